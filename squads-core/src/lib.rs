@@ -1,0 +1,9 @@
+//! Runs teams of AI agents from a folder of Markdown files.
+
+mod error;
+pub mod model;
+pub mod policy;
+pub mod provider;
+mod store;
+
+pub use error::{Error, ErrorKind, Result};

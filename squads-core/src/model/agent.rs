@@ -1,0 +1,75 @@
+//! An agent and the skills it draws on.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Caps, Extra, Role};
+
+/// One member of a squad, as its Markdown file defines it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
+pub struct Agent {
+    /// The file's stem, unique within its squad.
+    pub id: String,
+    /// The id of its squad.
+    pub squad: String,
+    /// A label for people.
+    pub name: String,
+    /// What it is for, in a sentence or two.
+    pub description: Option<String>,
+    /// Decides what it sees.
+    pub role: Role,
+    /// A model id or a tier, as written.
+    pub model: Option<String>,
+    /// A provider's name, as written.
+    pub provider: Option<String>,
+    /// How hard the model should think: `low`, `medium` or `high`.
+    pub effort: Option<String>,
+    /// The sampling temperature.
+    pub temperature: Option<f64>,
+    /// The only tools it may use, as written. Absent if it declares none; empty means no tools at all.
+    pub tools: Option<Vec<String>>,
+    /// Tools it may never use, as written.
+    pub disallowed_tools: Vec<String>,
+    /// The names of the skills it lists.
+    pub skills: Vec<String>,
+    /// Other squads whose learnings it sees.
+    pub context_from: Vec<String>,
+    /// What its answer must satisfy.
+    pub acceptance_criteria: Option<String>,
+    /// How often a call that failed for a passing reason is tried again.
+    pub max_retries: Option<u32>,
+    /// The limit for its whole prompt, in tokens.
+    pub max_context_tokens: Option<usize>,
+    /// How long one call may take.
+    pub timeout_seconds: Option<u64>,
+    /// The least time between two of its unattended runs.
+    pub cooldown_seconds: Option<u64>,
+    /// A five-field cron line, in local time.
+    pub schedule: Option<String>,
+    /// What it may spend.
+    pub budget: Caps,
+    /// Its file, relative to the workspace's root.
+    pub path: PathBuf,
+    /// Its instructions: the file without its front matter.
+    pub body: String,
+    /// The other keys of its front matter.
+    pub extra: Extra,
+}
+
+impl Agent {
+    /// `squad/agent`, the name that is unique in the workspace.
+    pub fn address(&self) -> String {
+        format!("{}/{}", self.squad, self.id)
+    }
+}
+
+/// Know-how that several agents can share.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Skill {
+    /// The name that agents list it by.
+    pub name: String,
+    /// Its file, relative to the workspace's root if it is inside it. Absent if no such skill exists.
+    pub path: Option<PathBuf>,
+}

@@ -1,0 +1,22 @@
+//! The types that a workspace is read into. Nothing here knows which format was on disk.
+
+mod agent;
+mod env;
+mod money;
+mod role;
+mod secrets;
+mod settings;
+mod squad;
+mod usage;
+
+pub use agent::{Agent, Skill};
+pub use env::Env;
+pub use money::{Caps, Money};
+pub use role::Role;
+pub(crate) use secrets::Secrets;
+pub use settings::{ModelSettings, Settings};
+pub use squad::{Goal, Kpi, Routine, Squad, SquadModels};
+pub use usage::Usage;
+
+/// Front matter keys that squads has no field for, kept as they were written.
+pub type Extra = serde_json::Map<String, serde_json::Value>;

@@ -1,0 +1,32 @@
+//! Keeps keys out of everything that is shown, sent or saved.
+
+use std::borrow::Cow;
+
+use memchr::memmem::Finder;
+
+use super::Env;
+
+const PLACEHOLDER: &str = "[redacted]";
+
+/// The secret values of an environment, ready to be searched for.
+#[derive(Default)]
+pub(crate) struct Secrets(Vec<(String, Finder<'static>)>);
+
+impl Secrets {
+    pub fn of(env: &Env) -> Self {
+        Self(env.secrets().into_iter().map(|secret| (secret.to_owned(), Finder::new(secret).into_owned())).collect())
+    }
+
+    pub fn redact<'a>(&self, text: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
+        self.0.iter().fold(text.into(), |text, (secret, finder)| match finder.find(text.as_bytes()) {
+            Some(_) => text.replace(secret, PLACEHOLDER).into(),
+            None => text,
+        })
+    }
+
+    /// How many bytes at the end of a stream to hold back, because a secret may begin in them.
+    pub fn undecided(&self, text: &str) -> usize {
+        let starts = self.0.iter().flat_map(|(secret, _)| secret.char_indices().map(|(end, _)| &secret[..end]));
+        starts.filter(|start| text.ends_with(start)).map(str::len).max().unwrap_or(0)
+    }
+}

@@ -1,0 +1,125 @@
+//! A squad, with its goals, measures and routines.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Caps, Extra};
+
+/// A team of agents, as its `SQUAD.md` defines it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
+pub struct Squad {
+    /// The folder's name.
+    pub id: String,
+    /// A label for people.
+    pub name: String,
+    /// What the squad is for.
+    pub mission: Option<String>,
+    /// The id of the agent that the file names as its lead.
+    pub lead: Option<String>,
+    /// The squads it waits for; `*` stands for all others.
+    pub depends_on: Vec<String>,
+    /// It also waits for all squads of an earlier phase.
+    pub phase: Option<u32>,
+    /// Whether unattended runs skip it.
+    pub paused: bool,
+    /// Why it is paused.
+    pub paused_reason: Option<String>,
+    /// The provider for agents that name none.
+    pub provider: Option<String>,
+    /// The models for agents that name none.
+    pub models: SquadModels,
+    /// How hard its models should think: `low`, `medium` or `high`.
+    pub effort: Option<String>,
+    /// The folder its agents work in, relative to the workspace's root.
+    pub workdir: Option<PathBuf>,
+    /// Skills that all its agents get.
+    pub skills: Vec<String>,
+    /// More memory that its agents read: paths under `memory/`, or `folder/*`.
+    pub memory_load: Vec<String>,
+    /// If given, the only agents that take part in a run of the whole squad.
+    pub conversation_agents: Option<Vec<String>>,
+    /// The order in which its file chains its agents.
+    pub pipeline: Vec<String>,
+    /// The least time between two of its unattended runs.
+    pub cooldown_seconds: Option<u64>,
+    /// What it may spend.
+    pub budget: Caps,
+    /// The goals in its file, finished ones included.
+    pub goals: Vec<Goal>,
+    /// What it measures itself by.
+    pub kpis: Vec<Kpi>,
+    /// What it runs by the clock.
+    pub routines: Vec<Routine>,
+    /// Its `SQUAD.md`, relative to the workspace's root.
+    pub path: PathBuf,
+    /// The file without its front matter.
+    pub body: String,
+    /// The other keys of its front matter.
+    pub extra: Extra,
+}
+
+/// A squad's choice of models, each an id or a tier.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct SquadModels {
+    /// For ordinary work.
+    pub default: Option<String>,
+    /// For simple work.
+    pub cheap: Option<String>,
+    /// For hard work.
+    pub strong: Option<String>,
+}
+
+/// Something a squad is trying to achieve.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Goal {
+    /// Its place in the squad's list, from 1, with finished goals counted.
+    pub number: usize,
+    /// What is to be achieved.
+    pub text: String,
+    /// Whether it is finished.
+    pub done: bool,
+    /// The latest word on how far it has come.
+    pub progress: Option<String>,
+    /// The file that holds it, relative to the workspace's root.
+    pub path: PathBuf,
+    /// Its line in that file, from 1.
+    pub line: usize,
+}
+
+/// A number that a squad tracks against a target.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
+pub struct Kpi {
+    /// The name that values are recorded under.
+    pub name: String,
+    /// The value to reach in each period.
+    pub target: f64,
+    /// What is counted.
+    pub unit: Option<String>,
+    /// `daily`, `weekly` or `monthly`.
+    pub period: String,
+    /// What it means.
+    pub description: Option<String>,
+}
+
+/// Work that runs by the clock.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
+pub struct Routine {
+    /// A label for people.
+    pub name: String,
+    /// A five-field cron line, in local time.
+    pub schedule: String,
+    /// The agents to run; none means the whole squad.
+    pub agents: Vec<String>,
+    /// The model to run them on.
+    pub model: Option<String>,
+    /// Whether it runs at all.
+    pub enabled: bool,
+    /// Of routines that are due together, the lowest goes first.
+    pub priority: Option<i64>,
+    /// The least time between two of its runs.
+    pub cooldown_seconds: Option<u64>,
+    /// Its other keys.
+    pub extra: Extra,
+}

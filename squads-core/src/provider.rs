@@ -1,0 +1,249 @@
+//! The seam between squads and a model.
+//!
+//! A provider makes one call and says truthfully how it ended. Retries, time-outs, budgets and
+//! the journal belong to the step. To cancel a call, the step drops its future.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, ErrorKind};
+use crate::model::{Money, Usage};
+use crate::policy::Policy;
+
+/// Anything that can answer a prompt.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// The name that runs are recorded under.
+    fn name(&self) -> &str;
+
+    /// Answers one request, passing text to `progress` as it arrives.
+    async fn complete(&self, request: &Request, progress: &Progress<'_>) -> Result<Reply, Failure>;
+
+    /// How its calls are paid for.
+    fn billing(&self) -> Billing {
+        Billing::PerCall
+    }
+
+    /// The window of a model that squads does not know, if the server can tell.
+    async fn window(&self, _model: &str) -> Option<usize> {
+        None
+    }
+}
+
+/// Hears of a call while it is under way.
+pub type Progress<'a> = dyn Fn(Update<'_>) + Send + Sync + 'a;
+
+/// News from a call that is under way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Update<'a> {
+    /// The next piece of the answer.
+    Text(&'a str),
+    /// The model is using this tool.
+    Tool(&'a str),
+    /// All that the call has used so far. The step ends a session that passes its allowance.
+    Used(Usage),
+}
+
+/// How a provider's calls are paid for, which decides what the ledger reserves.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Billing {
+    /// One request at the model's price, so its worst case is known.
+    PerCall,
+    /// A program that runs its own tools for many turns, within an allowance.
+    Session,
+    /// Nothing is paid, as with a rehearsal or Ollama.
+    Free,
+}
+
+/// What a provider is asked.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Request {
+    /// The agent that asks, as `squad/agent`.
+    pub agent: String,
+    /// The text that stays the same from run to run, which is worth caching.
+    pub system: String,
+    /// The conversation, starting with the agent's memory and task.
+    pub messages: Vec<Message>,
+    /// The model's id.
+    pub model: String,
+    /// The most that the model may write.
+    pub max_output_tokens: usize,
+    /// The tools that the model may call.
+    pub tools: Vec<ToolSpec>,
+    /// The sampling temperature.
+    pub temperature: Option<f64>,
+    /// How hard the model should think: `low`, `medium` or `high`.
+    pub effort: Option<String>,
+    /// What a provider that runs its own tools needs to know.
+    #[serde(skip)]
+    pub session: Session,
+}
+
+/// The bounds of a provider that runs its own tools.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Session {
+    /// The workspace's root.
+    pub root: PathBuf,
+    /// The folder to work in.
+    pub workdir: PathBuf,
+    /// What the agent may do.
+    pub policy: Policy,
+    /// The most that the session should spend, if its model has a price.
+    pub allowance: Option<Money>,
+}
+
+/// One turn of a conversation.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Message {
+    /// Who speaks.
+    pub role: Speaker,
+    /// What is said.
+    pub content: String,
+    /// The tools that the assistant called in this turn.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolCall>,
+    /// The call that a tool's message answers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tool_call_id: Option<String>,
+}
+
+impl Message {
+    /// Plain text from `role`.
+    pub fn new(role: Speaker, content: impl Into<String>) -> Self {
+        Self { role, content: content.into(), ..Self::default() }
+    }
+}
+
+/// Who speaks in a [`Message`].
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Speaker {
+    /// The person, or squads on their behalf.
+    #[default]
+    User,
+    /// The model.
+    Assistant,
+    /// A tool that the model called.
+    Tool,
+}
+
+/// A tool as the model is told of it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ToolSpec {
+    /// The name to call it by.
+    pub name: String,
+    /// What it does.
+    pub description: String,
+    /// A JSON Schema for its arguments.
+    pub parameters: serde_json::Value,
+}
+
+/// A model's wish to use a tool.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ToolCall {
+    /// Ties the tool's answer to this call.
+    #[serde(default)]
+    pub id: String,
+    /// The tool's name.
+    pub name: String,
+    /// Its arguments.
+    #[serde(default)]
+    pub arguments: serde_json::Value,
+}
+
+/// What a provider answered.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Reply {
+    /// The answer.
+    pub text: String,
+    /// The tokens used. Without it, squads counts them.
+    pub usage: Option<Usage>,
+    /// What the call cost, in dollars. Without it, squads prices the tokens.
+    pub cost: Option<Money>,
+    /// The tools that the model wants to use before it goes on.
+    pub tool_calls: Vec<ToolCall>,
+    /// Whether the model was stopped by the output limit before it had finished.
+    pub cut_off: bool,
+    /// Things the user should hear, such as a tool call that was denied.
+    pub notices: Vec<String>,
+}
+
+impl<T: Into<String>> From<T> for Reply {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
+/// A call that gave no answer.
+#[derive(Debug, Clone)]
+pub struct Failure {
+    /// What went wrong. The kinds `Auth` and `Quota` say that no call to this provider can succeed.
+    pub error: Error,
+    /// What the step may do about it.
+    pub remedy: Remedy,
+    /// What the call cost all the same.
+    pub spent: Spent,
+}
+
+/// What may be done about a [`Failure`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Remedy {
+    /// Nothing: the step fails.
+    None,
+    /// Try again later.
+    Retry {
+        /// How long the server asked us to wait.
+        after: Option<Duration>,
+    },
+    /// Send a shorter prompt.
+    Shorten {
+        /// The model's window, if the server named it.
+        window: Option<usize>,
+    },
+}
+
+/// What a failed call cost.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Spent {
+    /// Nothing: it was refused before the model ran.
+    Nothing,
+    /// The provider said what it used.
+    Known {
+        /// The tokens used.
+        usage: Usage,
+        /// The cost, if the provider gave one.
+        cost: Option<Money>,
+    },
+    /// The model may have run, as when a stream breaks off.
+    Unknown,
+}
+
+impl Failure {
+    /// A refusal that may pass, such as a rate limit.
+    pub fn retryable(message: impl Into<String>, after: Option<Duration>) -> Self {
+        Self { remedy: Remedy::Retry { after }, ..Error::new(ErrorKind::Failed, message).into() }
+    }
+
+    /// A refusal of a prompt that does not fit the model's window.
+    pub fn too_long(message: impl Into<String>, window: Option<usize>) -> Self {
+        Self { remedy: Remedy::Shorten { window }, ..Error::new(ErrorKind::Failed, message).into() }
+    }
+
+    /// Says what the call cost.
+    #[must_use]
+    pub fn having_spent(self, spent: Spent) -> Self {
+        Self { spent, ..self }
+    }
+}
+
+/// A final failure that cost nothing.
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, remedy: Remedy::None, spent: Spent::Nothing }
+    }
+}

@@ -1,0 +1,167 @@
+//! Reading text as people save it, and writing so that a crash loses nothing.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use atomic_write_file::AtomicWriteFile;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+use crate::error::{AtPath, Error, Result};
+
+/// The most that is read whole. Memory layers are read in part, and may be any size.
+pub const LARGEST_FILE: u64 = 256 << 20;
+
+/// Opens a regular file and gives its size, or nothing if there is no such file.
+pub fn open(path: &Path) -> Result<Option<(File, u64)>> {
+    // Opening a named pipe would block, so look before opening.
+    let metadata = match fs::metadata(path) {
+        Err(error) if is_absent(&error) => return Ok(None),
+        other => other.at(path)?,
+    };
+    if !metadata.is_file() {
+        return Err(Error::file("this is not a regular file").in_file(path).with_hint("replace it with a text file"));
+    }
+    match File::open(path) {
+        Err(error) if is_absent(&error) => Ok(None),
+        other => Ok(Some((other.at(path)?, metadata.len()))),
+    }
+}
+
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// A file's bytes, or nothing if there is no such file.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    let Some((file, size)) = open(path)? else { return Ok(None) };
+    if size > LARGEST_FILE {
+        return Err(Error::file(format!("the file is larger than {} MB", LARGEST_FILE >> 20))
+            .in_file(path)
+            .with_hint("split it, or move old text to another file"));
+    }
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    file.take(LARGEST_FILE).read_to_end(&mut bytes).at(path)?;
+    Ok(Some(bytes))
+}
+
+/// A file's text with `\n` for line ends, or nothing if there is no such file.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    read(path)?.map(|bytes| decode(&bytes, path).map(|(text, _)| unix_lines(text))).transpose()
+}
+
+fn decode(bytes: &[u8], path: &Path) -> Result<(String, &'static Encoding)> {
+    let (text, encoding, malformed) = UTF_8.decode(bytes);
+    if malformed {
+        let line = text.split(char::REPLACEMENT_CHARACTER).next().map_or(0, |good| good.matches('\n').count()) + 1;
+        return Err(not_text(path).at_line(line));
+    }
+    Ok((text.into_owned(), encoding))
+}
+
+pub fn not_text(path: &Path) -> Error {
+    Error::file("the file is not UTF-8 or UTF-16 text").in_file(path).with_hint("save it as UTF-8")
+}
+
+pub fn unix_lines(text: String) -> String {
+    match memchr::memchr(b'\r', text.as_bytes()) {
+        Some(_) => text.replace("\r\n", "\n").replace('\r', "\n"),
+        None => text,
+    }
+}
+
+/// Replaces a file, or what a link to it points at, by temp file, sync and rename.
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    create_parent(path)?;
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let mut file = AtomicWriteFile::open(target).at(path)?;
+    file.write_all(bytes.as_ref()).at(path)?;
+    file.commit().at(path)
+}
+
+/// Rewrites a person's file in the encoding and line ends it came in. A missing file is empty.
+///
+/// `change` sees and leaves `\n` line ends. The caller holds a [`lock`] against other writers.
+pub fn edit<T>(path: &Path, change: impl FnOnce(&mut String) -> Result<T>) -> Result<T> {
+    let bytes = read(path)?.unwrap_or_default();
+    let (saved, encoding) = decode(&bytes, path)?;
+    let before = unix_lines(saved.clone());
+    let mut text = before.clone();
+    let result = change(&mut text).map_err(|error| error.in_file(path))?;
+    if text != before {
+        let bom = if Encoding::for_bom(&bytes).is_some() { "\u{feff}" } else { "" };
+        write(path, encode(format!("{bom}{}", with_line_ends_of(&saved, &text)), encoding))?;
+    }
+    Ok(result)
+}
+
+/// `text` with the line ends of `saved`: each its own where the lines around the edit are unchanged.
+fn with_line_ends_of(saved: &str, text: &str) -> String {
+    if !saved.contains("\r\n") {
+        return text.to_owned();
+    }
+    let old: Vec<&str> = saved.split_inclusive('\n').collect();
+    let new: Vec<&str> = text.split_inclusive('\n').collect();
+    let unchanged = |(old, new): &(&&str, &&str)| old.replace("\r\n", "\n") == **new;
+    let head = old.iter().zip(&new).take_while(unchanged).count();
+    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(unchanged).count();
+    let edited = new[head..new.len() - tail].concat().replace('\n', "\r\n");
+    [old[..head].concat(), edited, old[old.len() - tail..].concat()].concat()
+}
+
+fn encode(text: String, encoding: &'static Encoding) -> Vec<u8> {
+    match encoding {
+        _ if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        _ if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => text.into_bytes(),
+    }
+}
+
+pub fn create_parent(path: &Path) -> Result<()> {
+    path.parent().map_or(Ok(()), |folder| fs::create_dir_all(folder).at(folder))
+}
+
+/// Opens a file for reading and appending, making it and its folder if need be.
+pub fn open_log(path: &Path) -> Result<File> {
+    create_parent(path)?;
+    OpenOptions::new().read(true).append(true).create(true).open(path).at(path)
+}
+
+/// Held until it is dropped or its process dies. The file behind it is never deleted.
+#[derive(Debug)]
+pub struct Lock(File);
+
+impl Drop for Lock {
+    /// Closing is not enough: a child that is being started shares the open file until it has loaded its program.
+    fn drop(&mut self) {
+        self.0.unlock().ok();
+    }
+}
+
+/// Waits for the lock at `path`.
+pub fn lock(path: &Path) -> Result<Lock> {
+    let file = open_log(path)?;
+    file.lock().at(path)?;
+    Ok(Lock(file))
+}
+
+/// Takes the lock at `path`, unless someone holds it.
+pub fn try_lock(path: &Path) -> Result<Option<Lock>> {
+    let file = open_log(path)?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(Lock(file))),
+        Err(fs::TryLockError::WouldBlock) => Ok(None),
+        Err(fs::TryLockError::Error(cause)) => Err(Error::io(path, cause)),
+    }
+}
+
+/// Whether a living process holds the lock at `path`. Makes no file.
+pub fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| match file.try_lock_shared() {
+        Ok(()) => {
+            drop(Lock(file));
+            false
+        }
+        Err(error) => matches!(error, fs::TryLockError::WouldBlock),
+    })
+}

@@ -1,0 +1,62 @@
+//! A workspace's files.
+
+pub mod files;
+mod watch;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub use watch::{Memo, Stamp, Watch};
+
+use crate::error::{AtPath, Result};
+use crate::model::{Env, Secrets, Settings};
+
+/// One workspace on disk, with the settings and variables that it was opened with.
+pub struct Store {
+    root: PathBuf,
+    pub(crate) settings: Settings,
+    pub(crate) env: Env,
+    pub(crate) secrets: Secrets,
+}
+
+impl Store {
+    pub(crate) fn new(root: PathBuf, settings: Settings, env: Env) -> Self {
+        Self { root, secrets: Secrets::of(&env), settings, env }
+    }
+
+    /// The folder that holds `.agents`.
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// A path under `.agents/memory`.
+    pub(crate) fn memory(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.root.join(".agents/memory").join(path)
+    }
+
+    /// A path under `.squads/state`, to read.
+    pub(crate) fn state(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.root.join(".squads/state").join(path)
+    }
+
+    /// A path under `.squads/state`, to write. The folder is hidden from git first.
+    pub(crate) fn writable_state(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
+        let ignore = self.state(".gitignore");
+        if !fs::metadata(&ignore).is_ok_and(|file| file.len() > 0) {
+            files::create_parent(&ignore)?;
+            fs::write(&ignore, "*\n").at(&ignore)?;
+        }
+        Ok(self.state(path))
+    }
+
+    /// Changes a person's file with [`files::edit`], one process at a time.
+    pub(crate) fn edit<T>(&self, path: &Path, change: impl FnOnce(&mut String) -> Result<T>) -> Result<T> {
+        let _lock = files::lock(&self.writable_state("edit.lock")?)?;
+        files::edit(path, change)
+    }
+
+    /// `path` as it is shown: relative to the root where it is inside it, with `/` between its parts.
+    pub(crate) fn shown(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    }
+}

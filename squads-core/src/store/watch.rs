@@ -1,0 +1,182 @@
+//! Remembers what was made from files, for as long as `stat` says they are unchanged.
+//!
+//! Two edits within one tick of the file system's clock get the same time stamp, so nothing is
+//! remembered that rests on a file younger than a tick.
+
+use std::collections::HashMap;
+use std::fs::{self, Metadata};
+use std::hash::Hash;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use super::files;
+use crate::error::{AtPath, Result};
+
+/// Above the 4 to 16 ms of the usual kernel clocks.
+const FINE_TICK: Duration = Duration::from_millis(25);
+/// For file systems that keep whole seconds; FAT keeps only even ones.
+const COARSE_TICK: Duration = Duration::from_millis(2_100);
+
+/// What `stat` says about a path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Stamp {
+    pub size: u64,
+    pub modified: SystemTime,
+    pub is_folder: bool,
+    /// Unlike `modified`, no program can set this back.
+    changed: SystemTime,
+    inode: u64,
+}
+
+impl Stamp {
+    fn of(path: &Path) -> Result<Option<Self>> {
+        let metadata = match fs::metadata(path) {
+            Err(error) if files::is_absent(&error) => return Ok(None),
+            other => other.at(path)?,
+        };
+        let modified = metadata.modified().at(path)?;
+        let (changed, inode) = identity(&metadata, modified);
+        Ok(Some(Self { size: metadata.len(), modified, is_folder: metadata.is_dir(), changed, inode }))
+    }
+
+    fn is_settled(&self, now: SystemTime) -> bool {
+        let whole_seconds = self.changed.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|at| at.subsec_nanos() == 0);
+        now.duration_since(self.changed).is_ok_and(|age| age > if whole_seconds { COARSE_TICK } else { FINE_TICK })
+    }
+}
+
+#[cfg(unix)]
+fn identity(metadata: &Metadata, _modified: SystemTime) -> (SystemTime, u64) {
+    use std::os::unix::fs::MetadataExt;
+    let since_epoch = Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32);
+    (SystemTime::UNIX_EPOCH + since_epoch, metadata.ino())
+}
+
+#[cfg(not(unix))]
+fn identity(_metadata: &Metadata, modified: SystemTime) -> (SystemTime, u64) {
+    (modified, 0)
+}
+
+/// The paths that something was made from. Look at a path through it before reading that path.
+#[derive(Debug, Clone, Default)]
+pub struct Watch {
+    seen: Vec<(Arc<Path>, Option<Stamp>)>,
+    unsettled: bool,
+}
+
+impl Watch {
+    /// The stamp of `path`, or nothing if it does not exist. Either way a later change is noticed.
+    pub fn stat(&mut self, path: &Path) -> Result<Option<Stamp>> {
+        if let Some(stamp) = self.stamp_of(path) {
+            return Ok(stamp);
+        }
+        let now = SystemTime::now();
+        let stamp = Stamp::of(path).inspect_err(|_| self.unsettled = true)?;
+        self.unsettled |= stamp.is_some_and(|stamp| !stamp.is_settled(now));
+        self.seen.push((path.into(), stamp));
+        Ok(stamp)
+    }
+
+    pub fn read_text(&mut self, path: &Path) -> Result<Option<String>> {
+        self.stat(path)?.map_or(Ok(None), |_| files::read_text(path))
+    }
+
+    /// The names in a folder, sorted. A missing folder has none.
+    pub fn list(&mut self, folder: &Path) -> Result<Vec<String>> {
+        if !self.stat(folder)?.is_some_and(|stamp| stamp.is_folder) {
+            return Ok(Vec::new());
+        }
+        let mut names = Vec::new();
+        for entry in fs::read_dir(folder).at(folder)? {
+            names.extend(entry.at(folder)?.file_name().into_string());
+        }
+        names.sort_unstable();
+        Ok(names)
+    }
+
+    /// Says that the result rests on something that `stat` cannot see, such as the time of day.
+    pub fn never_reuse(&mut self) {
+        self.unsettled = true;
+    }
+
+    /// Only the latest few are searched: enough to spare a repeated `stat`, without growing quadratically.
+    fn stamp_of(&self, path: &Path) -> Option<Option<Stamp>> {
+        let same = |(seen, _): &&(Arc<Path>, _)| seen.as_os_str() == path.as_os_str();
+        self.seen.iter().rev().take(48).find(same).map(|(_, stamp)| *stamp)
+    }
+
+    /// Whether all that `other` saw still holds. If so, this watch covers it too.
+    fn confirm(&mut self, other: &Self) -> bool {
+        other.seen.iter().all(|(path, stamp)| self.stat(path).is_ok_and(|now| now == *stamp))
+    }
+
+    fn still_holds(&self) -> bool {
+        self.seen.iter().all(|(path, stamp)| Stamp::of(path).is_ok_and(|now| now == *stamp))
+    }
+
+    fn absorb(&mut self, other: &Self) {
+        self.unsettled |= other.unsettled;
+        for (path, stamp) in &other.seen {
+            if self.stamp_of(path) != Some(*stamp) {
+                self.seen.push((path.clone(), *stamp));
+            }
+        }
+    }
+}
+
+/// Values made from files, each made again when one of its files has changed.
+pub struct Memo<K, V> {
+    entries: Mutex<HashMap<K, Arc<(Watch, V)>, foldhash::fast::RandomState>>,
+    capacity: usize,
+}
+
+impl<K: Hash + Eq + Clone, V: Clone> Memo<K, V> {
+    /// Once it holds `capacity` values it starts afresh.
+    pub fn new(capacity: usize) -> Self {
+        Self { entries: Mutex::default(), capacity }
+    }
+
+    /// The value for `key`, as a part of something that `outer` watches.
+    pub fn get_within(&self, outer: &mut Watch, key: &K, make: impl FnOnce(&mut Watch) -> Result<V>) -> Result<V> {
+        match self.entry(key) {
+            Some(entry) if outer.confirm(&entry.0) => Ok(entry.1.clone()),
+            _ => self.make(key, |watch| {
+                let made = make(watch);
+                outer.absorb(watch);
+                made
+            }),
+        }
+    }
+
+    /// The value for `key`.
+    pub fn get(&self, key: &K, make: impl FnOnce(&mut Watch) -> Result<V>) -> Result<V> {
+        match self.entry(key) {
+            Some(entry) if entry.0.still_holds() => Ok(entry.1.clone()),
+            _ => self.make(key, make),
+        }
+    }
+
+    fn entry(&self, key: &K) -> Option<Arc<(Watch, V)>> {
+        self.entries().get(key).cloned()
+    }
+
+    fn make(&self, key: &K, make: impl FnOnce(&mut Watch) -> Result<V>) -> Result<V> {
+        let mut watch = Watch::default();
+        let value = make(&mut watch)?;
+        let mut entries = self.entries();
+        if watch.unsettled {
+            entries.remove(key);
+        } else {
+            if entries.len() >= self.capacity {
+                entries.clear();
+            }
+            entries.insert(key.clone(), Arc::new((watch, value.clone())));
+        }
+        Ok(value)
+    }
+
+    fn entries(&self) -> MutexGuard<'_, HashMap<K, Arc<(Watch, V)>, foldhash::fast::RandomState>> {
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
