@@ -2,6 +2,7 @@
 
 mod error;
 pub mod model;
+mod parse;
 pub mod policy;
 pub mod provider;
 mod store;

@@ -63,6 +63,20 @@ impl Agent {
     pub fn address(&self) -> String {
         format!("{}/{}", self.squad, self.id)
     }
+
+    /// Whether `name`, as a person or a model wrote it, means this agent of its squad.
+    pub fn answers_to(&self, name: &str) -> bool {
+        is_name_of(&self.id, name)
+    }
+}
+
+/// Whether `name` is `id` but for letter case, a space for a hyphen, or a file's ending.
+pub(super) fn is_name_of(id: &str, name: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        let stem = name.trim_end_matches(".md").trim_end_matches(".agent");
+        stem.chars().map(|c| if c == ' ' { '-' } else { c.to_ascii_lowercase() })
+    }
+    letters(id).eq(letters(name))
 }
 
 /// Know-how that several agents can share.

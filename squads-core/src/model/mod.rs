@@ -15,7 +15,7 @@ pub use money::{Caps, Money};
 pub use role::Role;
 pub(crate) use secrets::Secrets;
 pub use settings::{ModelSettings, Settings};
-pub use squad::{Goal, Kpi, Routine, Squad, SquadModels};
+pub use squad::{Goal, Kpi, Member, Routine, Squad, SquadModels, Trigger};
 pub use usage::Usage;
 
 /// Front matter keys that squads has no field for, kept as they were written.

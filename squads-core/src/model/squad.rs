@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::agent::is_name_of;
 use super::{Caps, Extra};
 
 /// A team of agents, as its `SQUAD.md` defines it.
@@ -18,6 +19,8 @@ pub struct Squad {
     pub mission: Option<String>,
     /// The id of the agent that the file names as its lead.
     pub lead: Option<String>,
+    /// The agents that the file lists. Some may have no file, and some agents may not be listed.
+    pub roster: Vec<Member>,
     /// The squads it waits for; `*` stands for all others.
     pub depends_on: Vec<String>,
     /// It also waits for all squads of an earlier phase.
@@ -44,6 +47,8 @@ pub struct Squad {
     pub pipeline: Vec<String>,
     /// The least time between two of its unattended runs.
     pub cooldown_seconds: Option<u64>,
+    /// A five-field cron line, in local time.
+    pub schedule: Option<String>,
     /// What it may spend.
     pub budget: Caps,
     /// The goals in its file, finished ones included.
@@ -52,12 +57,38 @@ pub struct Squad {
     pub kpis: Vec<Kpi>,
     /// What it runs by the clock.
     pub routines: Vec<Routine>,
+    /// The conditions on which its file asks for an agent to be run.
+    pub triggers: Vec<Trigger>,
     /// Its `SQUAD.md`, relative to the workspace's root.
     pub path: PathBuf,
     /// The file without its front matter.
     pub body: String,
     /// The other keys of its front matter.
     pub extra: Extra,
+}
+
+impl Squad {
+    /// What the roster says about the agent with this id.
+    pub fn member(&self, id: &str) -> Option<&Member> {
+        self.roster.iter().find(|member| is_name_of(id, &member.agent))
+    }
+}
+
+/// An entry in a squad's roster, as written.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Member {
+    /// The agent's name.
+    pub agent: String,
+    /// A role's name, or a sentence.
+    pub role: Option<String>,
+    /// What it is for.
+    pub purpose: Option<String>,
+    /// How hard its model should think.
+    pub effort: Option<String>,
+    /// A word for people, such as `active`.
+    pub status: Option<String>,
+    /// Its line in the squad's file, from 1.
+    pub line: usize,
 }
 
 /// A squad's choice of models, each an id or a tier.
@@ -118,6 +149,21 @@ pub struct Routine {
     pub enabled: bool,
     /// Of routines that are due together, the lowest goes first.
     pub priority: Option<i64>,
+    /// The least time between two of its runs.
+    pub cooldown_seconds: Option<u64>,
+    /// Its other keys.
+    pub extra: Extra,
+}
+
+/// A condition on which an agent is meant to run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
+pub struct Trigger {
+    /// A label for people.
+    pub name: String,
+    /// The agent to run.
+    pub agent: Option<String>,
+    /// As written: `cron: …`, `event: …` or a query.
+    pub condition: Option<String>,
     /// The least time between two of its runs.
     pub cooldown_seconds: Option<u64>,
     /// Its other keys.

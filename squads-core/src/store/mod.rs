@@ -1,11 +1,15 @@
 //! A workspace's files.
 
 pub mod files;
+mod open;
+mod roster;
+mod skills;
 mod watch;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub use roster::Team;
 pub use watch::{Memo, Stamp, Watch};
 
 use crate::error::{AtPath, Result};
@@ -14,6 +18,7 @@ use crate::model::{Env, Secrets, Settings};
 /// One workspace on disk, with the settings and variables that it was opened with.
 pub struct Store {
     root: PathBuf,
+    roster: roster::Roster,
     pub(crate) settings: Settings,
     pub(crate) env: Env,
     pub(crate) secrets: Secrets,
@@ -21,7 +26,7 @@ pub struct Store {
 
 impl Store {
     pub(crate) fn new(root: PathBuf, settings: Settings, env: Env) -> Self {
-        Self { root, secrets: Secrets::of(&env), settings, env }
+        Self { root, roster: roster::Roster::default(), secrets: Secrets::of(&env), settings, env }
     }
 
     /// The folder that holds `.agents`.

@@ -1,0 +1,77 @@
+//! `.squads/config.yml` and `SQUADS_*` variables into [`Settings`].
+//!
+//! The keys are those of [`Settings`], so a new setting needs no code here.
+
+use serde_json::Value;
+
+use super::fields::Fields;
+use super::yaml;
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::{Env, Extra, Money, Settings};
+
+const VERSION: u32 = 1;
+
+/// The settings in a config file's text, under those that `env` gives.
+///
+/// An error has a line only if the file is at fault.
+pub fn settings(text: &str, env: &Env) -> Result<Settings> {
+    let mut fields = yaml::fields(text, 1)?;
+    check_version(&mut fields)?;
+    let Ok(Value::Object(known)) = serde_json::to_value(Settings::default()) else { return Ok(Settings::default()) };
+    let mut values = Extra::new();
+    for key in known.keys() {
+        if let Some(field) = fields.take(key) {
+            values.insert(key.clone(), checked(key, field.value).map_err(|error| error.at_line(field.line))?);
+        }
+        let variable = format!("SQUADS_{}", key.to_uppercase());
+        if let Some(text) = env.get(&variable) {
+            let value = checked(key, text.into()).or_else(|error| checked(key, yaml::value(text, 1).or(Err(error))?));
+            let in_variable = |error: Error| error.map_message(|message| format!("{variable}: {message}"));
+            values.insert(key.clone(), value.map_err(|error| in_variable(error).with_kind(ErrorKind::Usage))?);
+        }
+    }
+    fields.refuse_misspelt(&["cost_ceiling", "daily_budget_usd", "monthly_budget_usd"])?;
+    let mut settings = Settings { extra: fields.rest(), ..from_values(values)? };
+    // Existing config files say 0 where they set no cap of their own.
+    for cap in [&mut settings.daily_budget_usd, &mut settings.monthly_budget_usd] {
+        cap.take_if(|cap| *cap == Money::ZERO);
+    }
+    Ok(settings)
+}
+
+/// The provider that a `provider.yaml` names.
+pub fn provider(text: &str) -> Result<Option<String>> {
+    yaml::fields(text, 1)?.text("provider")
+}
+
+fn check_version(fields: &mut Fields) -> Result<()> {
+    let Some(field) = fields.take("version") else { return Ok(()) };
+    match super::fields::scalar(&field.value).and_then(|version| version.parse::<f64>().ok()) {
+        Some(version) if version <= f64::from(VERSION) => Ok(()),
+        Some(version) => {
+            Err(Error::file(format!("this file has version {version}, and this squads reads up to {VERSION}"))
+                .at_line(field.line)
+                .with_hint("upgrade squads"))
+        }
+        None => Err(field.must_be("a whole number", "1")),
+    }
+}
+
+/// The value, if it suits its key. A number in quotes is a number.
+fn checked(key: &str, value: Value) -> Result<Value> {
+    let read = |value: Value| from_values(Extra::from_iter([(key.to_owned(), value.clone())])).map(|_| value);
+    let unquoted = value.as_str().and_then(|text| text.trim().parse().ok()).map(Value::Number);
+    read(value)
+        .or_else(|error| unquoted.map_or(Err(error), read))
+        .map_err(|error| error.map_message(|reason| format!("`{key}` cannot have this value: {reason}")))
+}
+
+fn from_values(values: Extra) -> Result<Settings> {
+    let refuse = |reason: String| Error::file(reason).with_hint("correct the value, or remove it to get the default");
+    let settings: Settings = serde_json::from_value(Value::Object(values))
+        .map_err(|error| refuse(error.to_string().replace("f64", "a number").replace("usize", "a whole number")))?;
+    let is_zero = settings.agent_timeout_minutes.is_some_and(|minutes| minutes <= 0.0)
+        || settings.max_output_tokens == Some(0)
+        || settings.models.values().any(|model| model.window == Some(0));
+    if is_zero { Err(refuse("it must be above zero".to_owned())) } else { Ok(settings) }
+}

@@ -1,0 +1,201 @@
+//! Typed access to the keys of a YAML map, in any letter case, with the line in each error.
+//!
+//! Reading a key takes it out, so what is left at the end is what nobody understood.
+
+use std::str::FromStr;
+
+use jiff::{Span, SpanRelativeTo, Unit};
+use serde_json::Value;
+
+use super::keys;
+use crate::error::{Error, Result};
+use crate::model::{Caps, Extra, Money};
+
+/// One key with its value.
+pub struct Field {
+    pub key: String,
+    pub value: Value,
+    pub line: usize,
+}
+
+impl Field {
+    /// Says that the value is not `what`.
+    pub fn must_be(&self, what: &str, example: &str) -> Error {
+        Error::file(format!("`{}` must be {what}", self.key))
+            .at_line(self.line)
+            .with_hint(format!("write it like `{}: {example}`", self.key))
+    }
+
+    /// The keys under this one. Errors about them name this key's line.
+    pub fn into_fields(self, example: &str) -> Result<Fields> {
+        match self.value {
+            Value::Object(map) => Fields::new(map.into_iter().map(|(key, value)| (key, value, self.line))),
+            _ => Err(self.must_be("a group of keys", example)),
+        }
+    }
+
+    /// Each group of keys in a list of them.
+    pub fn into_groups(self, example: &str) -> Result<Vec<Fields>> {
+        let Value::Array(items) = self.value else { return Err(self.must_be("a list", &format!("[{example}]"))) };
+        let groups = items.into_iter().map(|value| Self { key: self.key.clone(), value, line: self.line });
+        groups.map(|group| group.into_fields(&format!("[{example}]"))).collect()
+    }
+}
+
+/// The keys of a map that have not been read yet.
+#[derive(Default)]
+pub struct Fields(Vec<Field>);
+
+impl Fields {
+    /// From keys, values and lines. A key may come twice only with the same value.
+    pub fn new(entries: impl IntoIterator<Item = (String, Value, usize)>) -> Result<Self> {
+        let mut fields: Vec<Field> = Vec::new();
+        let mut places = foldhash::HashMap::default();
+        for (key, value, line) in entries {
+            match fields.get(*places.entry(keys::folded(&key)).or_insert(fields.len())) {
+                None => fields.push(Field { key, value, line }),
+                Some(first) if first.value == value => {}
+                Some(first) => {
+                    return Err(Error::file(format!("`{key}` is given twice"))
+                        .at_line(line)
+                        .with_hint(format!("keep either this one or the one on line {}", first.line)));
+                }
+            }
+        }
+        Ok(Self(fields))
+    }
+
+    /// Takes a key out, even if it has no value.
+    pub fn take_even_empty(&mut self, key: &str) -> Option<Field> {
+        Some(self.0.remove(self.0.iter().position(|field| keys::same(&field.key, key))?))
+    }
+
+    /// Takes a key out. One with no value counts as absent.
+    pub fn take(&mut self, key: &str) -> Option<Field> {
+        let is_empty = |value: &Value| value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
+        self.take_even_empty(key).filter(|field| !is_empty(&field.value))
+    }
+
+    fn read<T>(&mut self, key: &str, what: &str, like: &str, read: impl Fn(&Value) -> Option<T>) -> Result<Option<T>> {
+        self.take(key).map(|field| read(&field.value).ok_or_else(|| field.must_be(what, like))).transpose()
+    }
+
+    /// Text, or a list of lines.
+    pub fn text(&mut self, key: &str) -> Result<Option<String>> {
+        self.read(key, "text", "\"some words\"", |value| match value {
+            Value::Array(lines) => Some(lines.iter().map(scalar).collect::<Option<Vec<_>>>()?.join("\n")),
+            _ => scalar(value),
+        })
+    }
+
+    /// A list, or names with commas between them.
+    pub fn names(&mut self, key: &str) -> Result<Option<Vec<String>>> {
+        self.read(key, "a list of names", "[first, second]", |value| {
+            let names = match value {
+                Value::Array(items) => items.iter().map(scalar).collect::<Option<Vec<_>>>()?,
+                _ => {
+                    let text = scalar(value)?;
+                    let names = text.strip_prefix('[').map_or(Some(&*text), |rest| rest.strip_suffix(']'))?;
+                    names.split(',').map(|name| name.trim().trim_matches(['"', '\'']).to_owned()).collect()
+                }
+            };
+            Some(names.into_iter().filter(|name| !name.is_empty()).collect())
+        })
+    }
+
+    pub fn whole_number<T: FromStr>(&mut self, key: &str) -> Result<Option<T>> {
+        self.read(key, "a whole number", "2", |value| scalar(value)?.parse().ok())
+    }
+
+    pub fn number(&mut self, key: &str) -> Result<Option<f64>> {
+        self.read(key, "a number", "0.5", |value| scalar(value)?.parse().ok().filter(|n: &f64| n.is_finite()))
+    }
+
+    pub fn flag(&mut self, key: &str) -> Result<Option<bool>> {
+        self.read(key, "true or false", "true", flag)
+    }
+
+    /// A length of time. A bare number is seconds.
+    pub fn seconds(&mut self, key: &str) -> Result<Option<u64>> {
+        self.read(key, "a length of time", "45m", |value| {
+            let text = scalar(value)?.to_lowercase();
+            let spelled = || text.parse::<Span>().ok()?.total((Unit::Second, SpanRelativeTo::days_are_24_hours())).ok();
+            let seconds: f64 = text.parse().ok().or_else(spelled)?;
+            (seconds.is_finite() && seconds >= 0.0).then_some(seconds.ceil() as u64)
+        })
+    }
+
+    /// A model's name. Of several choices, in a list or joined by `|`, the first.
+    pub fn model(&mut self, key: &str) -> Result<Option<String>> {
+        let choices = self.text(key)?.unwrap_or_default();
+        Ok(choices.split(['\n', '|']).map(str::trim).find(|choice| !choice.is_empty()).map(str::to_owned))
+    }
+
+    /// Reads some of the keys under `key`. The others stay.
+    pub fn within<T>(&mut self, key: &str, like: &str, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let Some(field) = self.take(key) else { return read(&mut Self::default()) };
+        let (key, line) = (field.key.clone(), field.line);
+        let mut inner = field.into_fields(like)?;
+        let result = read(&mut inner)?;
+        if !inner.0.is_empty() {
+            self.0.push(Field { key, value: Value::Object(inner.rest()), line });
+        }
+        Ok(result)
+    }
+
+    /// Whether `key` has keys under it.
+    pub fn is_group(&self, key: &str) -> bool {
+        self.0.iter().any(|field| keys::same(&field.key, key) && field.value.is_object())
+    }
+
+    /// The caps under `budget`.
+    pub fn budget(&mut self) -> Result<Caps> {
+        self.within("budget", "{ per_run: 0.50, daily: 5 }", |budget| {
+            let mut cap = |key| {
+                budget.read(key, "an amount in dollars", "2.50", |value| {
+                    serde_json::from_value::<Money>(value.clone()).ok()
+                })
+            };
+            let per_run = [cap("per_run")?, cap("per_execution")?].into_iter().flatten().min();
+            let caps = Caps { per_run, daily: cap("daily")?, weekly: cap("weekly")?, monthly: cap("monthly")? };
+            budget.refuse_misspelt(&["per_run", "per_execution", "daily", "weekly", "monthly"])?;
+            Ok(caps)
+        })
+    }
+
+    /// Refuses a key that is one slip away from a limit, since ignoring it would lift that limit.
+    pub fn refuse_misspelt(&self, limits: &[&str]) -> Result<()> {
+        for field in &self.0 {
+            let key = keys::folded(&field.key);
+            let is_near = |limit: &str| key.len().abs_diff(limit.len()) <= 1 && strsim::osa_distance(&key, limit) == 1;
+            if let Some(limit) = limits.iter().find(|limit| is_near(&keys::folded(limit))) {
+                return Err(Error::file(format!("`{}` looks like a misspelt limit", field.key))
+                    .at_line(field.line)
+                    .with_hint(format!("did you mean `{limit}`?")));
+            }
+        }
+        Ok(())
+    }
+
+    /// The keys that were not read.
+    pub fn rest(self) -> Extra {
+        self.0.into_iter().map(|field| (field.key, field.value)).collect()
+    }
+}
+
+/// A single value as text.
+pub fn scalar(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.trim().to_owned()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+pub fn flag(value: &Value) -> Option<bool> {
+    match scalar(value)?.to_lowercase().as_str() {
+        "true" | "yes" | "on" => Some(true),
+        "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}

@@ -1,0 +1,189 @@
+//! The sections, lists, tables and fences of a Markdown file, each with its line.
+//!
+//! This works on lines rather than a syntax tree, because goals are edited in place by line, and
+//! because a table or a list with a stray blank line in it still means what it did.
+
+use std::borrow::Cow;
+
+use super::fields::Fields;
+use super::{front_matter, keys, yaml};
+use crate::error::Result;
+
+/// A file that defines something, taken apart.
+pub struct Document<'a> {
+    /// The keys of its front matter.
+    pub fields: Fields,
+    /// The file without its front matter.
+    pub body: Cow<'a, str>,
+    /// The lines of `body`, numbered as in the file.
+    pub lines: Vec<Line<'a>>,
+}
+
+impl<'a> Document<'a> {
+    pub fn parse(text: &'a str) -> Result<Self> {
+        let Some(front) = front_matter::of_definition(text)? else {
+            return Ok(Self { fields: Fields::default(), body: text.into(), lines: lines(text, 1) });
+        };
+        let mut around = lines(&text[..front.span.start], 1);
+        around.extend(lines(&text[front.span.end..], front.line + front.yaml.lines().count() + 1));
+        let fields = yaml::fields(front.yaml, front.line)?;
+        Ok(Self { fields, body: front_matter::without(text, &front.span), lines: around })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Prose,
+    Fence,
+    Code,
+}
+
+/// One line of a file.
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    pub text: &'a str,
+    /// Counted from 1.
+    pub number: usize,
+    kind: Kind,
+}
+
+/// The lines of a text that starts on line `first` of its file.
+pub fn lines(text: &str, first: usize) -> Vec<Line<'_>> {
+    let mut open: Option<&str> = None;
+    let line = |(text, number): (_, usize)| {
+        let bare = str::trim(text);
+        let marks = &bare[..bare.len() - bare.trim_start_matches(['`', '~']).len()];
+        let kind = match open {
+            Some(opening) if marks == bare && marks.starts_with(opening) => Kind::Fence,
+            Some(_) => Kind::Code,
+            None if marks.len() >= 3 && !bare[marks.len()..].contains('`') => Kind::Fence,
+            None => Kind::Prose,
+        };
+        if kind == Kind::Fence {
+            open = open.xor(Some(marks));
+        }
+        Line { text, number, kind }
+    };
+    text.lines().zip(first..).map(line).collect()
+}
+
+/// An entry of a list.
+pub struct Item<'a> {
+    /// What follows the bullet, the number and the box.
+    pub text: &'a str,
+    /// Whether its box is ticked, if it has one.
+    pub checked: Option<bool>,
+}
+
+impl<'a> Line<'a> {
+    /// The trimmed text, unless the line is blank or code.
+    pub fn prose(&self) -> Option<&'a str> {
+        Some(self.text.trim()).filter(|text| self.kind == Kind::Prose && !text.is_empty())
+    }
+
+    /// The level and the title.
+    pub fn heading(&self) -> Option<(usize, &'a str)> {
+        let text = self.prose()?;
+        let title = text.trim_start_matches('#');
+        let level = text.len() - title.len();
+        (level > 0 && title.starts_with(char::is_whitespace)).then(|| (level, title.trim()))
+    }
+
+    pub fn item(&self) -> Option<Item<'a>> {
+        let text = self.prose()?;
+        let unnumbered = text.trim_start_matches(|c: char| c.is_ascii_digit());
+        let marks: &[char] = if unnumbered == text { &['-', '*', '+', '•'] } else { &['.', ')'] };
+        let text = unnumbered.strip_prefix(marks)?.strip_prefix(char::is_whitespace)?.trim_start();
+        let boxes = [("[ ]", false), ("[]", false), ("[x]", true), ("[X]", true)];
+        let boxed = boxes.iter().find_map(|(mark, checked)| Some((text.strip_prefix(mark)?.trim_start(), *checked)));
+        Some(Item { text: boxed.map_or(text, |(text, _)| text), checked: boxed.map(|(_, checked)| checked) })
+    }
+
+    fn cells(&self) -> Option<Vec<String>> {
+        let row = self.prose().filter(|text| text.contains('|'))?.replace("\\|", "\0");
+        let row = row.strip_prefix('|').unwrap_or(&row);
+        Some(row.strip_suffix('|').unwrap_or(row).split('|').map(|cell| plain(&cell.replace('\0', "|"))).collect())
+    }
+}
+
+/// Text without backticks and bold.
+pub fn plain(text: &str) -> String {
+    text.replace("**", "").replace('`', "").trim().to_owned()
+}
+
+/// The lines under each heading below the title that `wanted` accepts, up to the next of its level.
+///
+/// `wanted` sees the heading in lower case, without the emoji, numbers and marks around it.
+pub fn sections<'l, 'a>(lines: &'l [Line<'a>], wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = &'l [Line<'a>]> {
+    let mut rest = lines;
+    std::iter::from_fn(move || {
+        let (start, level) = rest.iter().enumerate().find_map(|(at, line)| {
+            let (level, title) = line.heading()?;
+            (level > 1 && wanted(&label(title))).then_some((at + 1, level))
+        })?;
+        let end = rest[start..].iter().position(|line| line.heading().is_some_and(|(next, _)| next <= level));
+        let section;
+        (section, rest) = rest[start..].split_at(end.unwrap_or(rest.len() - start));
+        Some(section)
+    })
+}
+
+/// The first section with this title, given in lower case.
+pub fn section<'l, 'a>(lines: &'l [Line<'a>], title: &str) -> &'l [Line<'a>] {
+    sections(lines, |heading| heading == title).next().unwrap_or_default()
+}
+
+/// A heading as [`sections`] compares it.
+pub fn label(title: &str) -> String {
+    title.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase()
+}
+
+/// The entries of a list, without the ones nested in them.
+pub fn outer_items<'a>(lines: &[Line<'a>]) -> Vec<(Line<'a>, Item<'a>)> {
+    let mut items: Vec<_> = lines.iter().filter_map(|line| Some((*line, line.item()?))).collect();
+    let margin = items.iter().map(|(line, _)| keys::indent(line.text)).min().unwrap_or(0);
+    items.retain(|(line, _)| keys::indent(line.text) <= margin + 1);
+    items
+}
+
+/// A row of a table.
+pub struct Row {
+    pub line: usize,
+    cells: Vec<(std::rc::Rc<str>, String)>,
+}
+
+impl Row {
+    /// The cell in a column, named in lower case, unless it is empty.
+    pub fn get(&self, column: &str) -> Option<&str> {
+        let (_, cell) = self.cells.iter().find(|(header, _)| &**header == column)?;
+        Some(cell.as_str()).filter(|cell| !matches!(*cell, "" | "-" | "—"))
+    }
+}
+
+/// The rows of all tables in `lines`.
+pub fn rows(lines: &[Line]) -> Vec<Row> {
+    let is_divider =
+        |cells: &[String]| cells.iter().all(|cell| cell.contains('-') && cell.trim_matches([':', '-']).is_empty());
+    let mut lines =
+        lines.iter().filter(|line| !line.text.trim().is_empty()).map(|line| (line.number, line.cells())).peekable();
+    let (mut header, mut rows) = (Vec::new(), Vec::new());
+    while let Some((line, cells)) = lines.next() {
+        match cells {
+            None => header.clear(),
+            Some(cells) if lines.next_if(|(_, next)| next.as_deref().is_some_and(is_divider)).is_some() => {
+                header = cells.iter().map(|cell| label(cell).into()).collect();
+            }
+            Some(_) if header.is_empty() => {}
+            Some(cells) => rows.push(Row { line, cells: header.iter().cloned().zip(cells).collect() }),
+        }
+    }
+    rows
+}
+
+/// The text in the first `yaml` fence, and the line it starts on.
+pub fn yaml_fence(lines: &[Line]) -> Option<(String, usize)> {
+    let is_yaml = |line: &&Line| line.kind == Kind::Fence && matches!(label(line.text).as_str(), "yaml" | "yml");
+    let mut lines = lines.iter().skip_while(|line| !is_yaml(line));
+    let first = lines.next()?.number + 1;
+    Some((lines.take_while(|line| line.kind == Kind::Code).flat_map(|line| [line.text, "\n"]).collect(), first))
+}

@@ -1,0 +1,20 @@
+//! Text to types. Nothing here touches the disk.
+
+mod agent;
+mod config;
+mod dotenv;
+pub mod fields;
+pub mod front_matter;
+mod goals;
+mod keys;
+pub mod markdown;
+mod roles;
+mod squad;
+mod tool_limits;
+pub mod yaml;
+
+pub use agent::agent;
+pub use config::{provider, settings};
+pub use dotenv::dotenv;
+pub use goals::goals;
+pub use squad::squad;

@@ -1,0 +1,174 @@
+//! The tools that an agent's file allows and forbids.
+//!
+//! A limit that cannot be read is an error, never "no limit". Where two limits are given, both hold.
+
+use serde_json::Value;
+
+use super::fields::{self, Field, Fields};
+use super::front_matter::is_rule;
+use super::keys::{self, ALLOWING, FORBIDDING, Key};
+use super::markdown::{self, Line};
+use crate::error::{Error, Result};
+
+/// Tools that change nothing.
+const READING: [&str; 6] = ["read", "grep", "glob", "ls", "websearch", "webfetch"];
+/// With [`READING`], the names that tell a list of rights from a list of favourite software.
+const CHANGING: [&str; 7] = ["write", "edit", "multiedit", "bash", "task", "todowrite", "notebookedit"];
+/// How far into the body a key still looks as if it was meant for the front matter.
+const TOP_LINES: usize = 60;
+
+pub struct ToolLimits {
+    pub allowed: Option<Vec<String>>,
+    pub forbidden: Vec<String>,
+}
+
+pub fn read(fields: &mut Fields, body: &[Line]) -> Result<ToolLimits> {
+    let mut limits = ToolLimits { allowed: None, forbidden: Vec::new() };
+    for field in ALLOWING.iter().filter_map(|key| fields.take_even_empty(key)) {
+        match &field.value {
+            Value::Object(switches) if !switches.is_empty() => limits.switch(switches, &field)?,
+            _ => limits.narrow_to(names(&field)?),
+        }
+    }
+    for field in FORBIDDING.iter().filter_map(|key| fields.take(key)) {
+        limits.forbidden.extend(names(&field)?);
+    }
+    fields.refuse_misspelt(&[ALLOWING, FORBIDDING].concat())?;
+    refuse_stray_limit(body)?;
+    limits.allowed = limits.allowed.or_else(|| listed(markdown::section(body, "tools")));
+    Ok(limits)
+}
+
+/// Whether an agent with these tools is sure to change nothing.
+pub fn only_read(tools: &[String]) -> bool {
+    tools.iter().all(|tool| is_among(&READING, tool))
+}
+
+fn is_among(known: &[&str], tool: &str) -> bool {
+    known.iter().any(|known| keys::same(known, tool.split('(').next().unwrap_or(tool)))
+}
+
+impl ToolLimits {
+    fn narrow_to(&mut self, tools: Vec<String>) {
+        self.allowed = Some(match self.allowed.take() {
+            Some(before) if tools == ["*"] => before,
+            Some(before) if before != ["*"] => {
+                let also: foldhash::HashSet<String> = tools.iter().map(|tool| tool.to_lowercase()).collect();
+                before.into_iter().filter(|tool| also.contains(&tool.to_lowercase())).collect()
+            }
+            _ => tools,
+        });
+    }
+
+    /// `{ write: false, read: true }`.
+    fn switch(&mut self, switches: &serde_json::Map<String, Value>, field: &Field) -> Result<()> {
+        let mut on = Vec::new();
+        for (tool, value) in switches {
+            let is_on = fields::flag(value).ok_or_else(|| unreadable(field))?;
+            if is_on { &mut on } else { &mut self.forbidden }.push(tool.clone());
+        }
+        if !on.is_empty() {
+            self.narrow_to(on);
+        }
+        Ok(())
+    }
+}
+
+fn unreadable(field: &Field) -> Error {
+    field.must_be("a list of tools, with each bracket and quote closed", "Read, Grep, Bash(git status:*)")
+}
+
+fn names(field: &Field) -> Result<Vec<String>> {
+    let names = match &field.value {
+        Value::Null | Value::Bool(false) => Some(Vec::new()),
+        Value::String(text) => written(text.trim()),
+        // YAML splits `[Bash(git add:*, x)]` at the comma, so the items are joined and split again.
+        Value::Array(items) => {
+            let items: Option<Vec<String>> = items.iter().map(fields::scalar).collect();
+            items.and_then(|items| split(&items.join(", "), |c| c == ','))
+        }
+        _ => None,
+    };
+    names.ok_or_else(|| unreadable(field))
+}
+
+/// Names in one piece of text: between commas, or else between spaces.
+fn written(text: &str) -> Option<Vec<String>> {
+    if text.eq_ignore_ascii_case("none") {
+        return Some(Vec::new());
+    }
+    let text = text.strip_prefix('[').map_or(Some(text), |rest| rest.strip_suffix(']'))?;
+    match split(text, |c| matches!(c, ',' | '，' | '、' | ';' | '\n'))? {
+        names if names.len() == 1 && !text.starts_with(['"', '\'']) => split(&names[0], char::is_whitespace),
+        names => Some(names),
+    }
+}
+
+/// Splits outside round brackets. Nothing if a bracket or a quote is left open.
+fn split(text: &str, is_separator: impl Fn(char) -> bool) -> Option<Vec<String>> {
+    let mut depth = 0_isize;
+    let parts = text.split(|c| {
+        depth += isize::from(c == '(') - isize::from(c == ')');
+        depth == 0 && is_separator(c)
+    });
+    let name = |part: &str| {
+        let unquoted = ['"', '\'', '`'].iter().find_map(|quote| part.strip_prefix(*quote)?.strip_suffix(*quote));
+        let name = unquoted.unwrap_or(part);
+        let is_closed = name.matches('(').count() == name.matches(')').count();
+        let has_stray_mark = name.split('(').next().is_some_and(|tool| tool.contains(['"', '\'', '[', ']', '{', '}']));
+        (is_closed && !has_stray_mark).then(|| name.to_owned())
+    };
+    parts.map(str::trim).filter(|part| !part.is_empty()).map(name).collect()
+}
+
+/// A limit just outside the front matter, as when a `---` is missing or mistyped, must not pass as prose.
+fn refuse_stray_limit(body: &[Line]) -> Result<()> {
+    let top = body.iter().take(TOP_LINES).take_while(|line| line.heading().is_none_or(|(level, _)| level == 1));
+    let top: Vec<Line> = top.copied().collect();
+    for paragraph in top.split(|line| line.prose().is_none()) {
+        let is_block = paragraph.iter().any(|line| is_rule(line.text));
+        let is_limit = |key: Key| keys::limits_tools(key.name) && (is_block || key.is_lower_case());
+        if let Some(stray) = paragraph.iter().find(|line| Key::of_line(line.text.trim()).is_some_and(is_limit)) {
+            return Err(Error::file("this tool limit is outside the front matter, where it would not hold")
+                .at_line(stray.number)
+                .with_hint(
+                    "put it between two `---` lines at the top of the file, or in a code fence if it is a sample",
+                ));
+        }
+    }
+    Ok(())
+}
+
+/// The tools in a `## Tools` section, unless it is about something else. An unticked box is a tool withheld.
+fn listed(section: &[Line]) -> Option<Vec<String>> {
+    let mut entries: Vec<_> =
+        markdown::outer_items(section).into_iter().map(|(_, item)| (item.text, item.checked)).collect();
+    if entries.is_empty() {
+        entries.extend(section.iter().find_map(Line::prose).map(|text| (text, None)));
+    }
+    let (mut tools, mut is_limit) = (Vec::new(), false);
+    for (text, checked) in entries {
+        let names = named_in(text);
+        let is_known =
+            |name: &String| is_among(&READING, name) || is_among(&CHANGING, name) || name.starts_with("mcp__");
+        let says_none = markdown::label(text) == "none";
+        is_limit |= checked.is_some() || says_none || names.iter().any(is_known);
+        if checked != Some(false) && !says_none {
+            tools.extend(names);
+        }
+    }
+    is_limit.then_some(tools)
+}
+
+/// The names that an entry such as "`Read`, `Grep` - look at files" starts with.
+fn named_in(entry: &str) -> Vec<String> {
+    let names =
+        [" - ", " — ", " – ", ": ", " ("].iter().fold(entry, |text, mark| text.split(mark).next().unwrap_or(text));
+    let names = names.replace("**", "");
+    if names.starts_with('`') {
+        return names.split('`').skip(1).step_by(2).map(str::to_owned).collect();
+    }
+    let mut names = split(names.trim_end_matches(':'), |c| c == ',').unwrap_or_default();
+    names.retain(|name| name.split('(').next().is_some_and(|tool| !tool.contains(' ')));
+    names
+}

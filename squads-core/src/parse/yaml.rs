@@ -1,0 +1,187 @@
+//! YAML into values, within limits that stop an alias bomb or endless nesting at once.
+//!
+//! People write YAML by hand and other tools read it loosely. So a block that is not strict YAML is
+//! read again key by key, and taken where each key's meaning is plain. No key is ever skipped.
+
+use serde_json::Value;
+
+use super::fields::Fields;
+use super::keys::{self, Key};
+use crate::error::{Error, Result};
+
+const DEEPEST: usize = 24;
+const MOST_NODES: usize = 20_000;
+const MOST_TEXT_BYTES: usize = 1 << 20;
+
+/// Keys whose value is a sentence, which may hold colons and run on over lines.
+const PROSE_KEYS: [&str; 5] = ["description", "mission", "vibe", "acceptance_criteria", "paused_reason"];
+
+/// Strict YAML that starts on line `first_line` of its file.
+pub fn value(yaml: &str, first_line: usize) -> Result<Value> {
+    strict(yaml).map_err(|error| explain(&error, first_line))
+}
+
+/// The keys of a block that starts on line `first_line` of its file.
+pub fn fields(yaml: &str, first_line: usize) -> Result<Fields> {
+    let entries = entries(yaml, first_line);
+    match strict(yaml) {
+        Ok(Value::Null) => Ok(Fields::default()),
+        // An open quote can swallow the lines below it and still be YAML.
+        Ok(Value::Object(map))
+            if entries.iter().all(|entry| !entry.limits_tools() || map.contains_key(entry.name())) =>
+        {
+            let lines: foldhash::HashMap<_, _> = entries.iter().map(|entry| (entry.name(), entry.line)).collect();
+            Fields::new(map.into_iter().map(|(key, value)| {
+                let line = lines.get(key.as_str()).copied().unwrap_or(first_line);
+                (key, value, line)
+            }))
+        }
+        Err(error) if is_over_limit(&error) => Err(explain(&error, first_line)),
+        _ => {
+            let recover = |entry: &Entry| Ok((entry.name().to_owned(), entry.recover()?, entry.line));
+            let recovered: Vec<_> = entries.iter().map(recover).collect::<Result<_>>()?;
+            entries.last().map_or(Ok(()), Entry::refuse_swallowed_body)?;
+            Fields::new(recovered)
+        }
+    }
+}
+
+fn strict(yaml: &str) -> Result<Value, Box<serde_saphyr::Error>> {
+    let options = serde_saphyr::options! {
+        strict_booleans: true,
+        with_snippet: false,
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MOST_NODES },
+        budget: serde_saphyr::budget! {
+            max_depth: DEEPEST,
+            max_nodes: MOST_NODES,
+            max_events: 2 * MOST_NODES,
+            max_total_scalar_bytes: MOST_TEXT_BYTES,
+        },
+    };
+    serde_saphyr::from_str_with_options(yaml, options).map_err(Box::new)
+}
+
+fn is_over_limit(error: &serde_saphyr::Error) -> bool {
+    use serde_saphyr::Error::{AliasReplayLimitExceeded, AliasReplayStackDepthExceeded, Budget};
+    matches!(
+        error.original_error(),
+        Budget { .. } | AliasReplayLimitExceeded { .. } | AliasReplayStackDepthExceeded { .. }
+    )
+}
+
+fn explain(error: &serde_saphyr::Error, first_line: usize) -> Error {
+    let line = first_line + error.location().map_or(0, |at| (at.line() as usize).saturating_sub(1));
+    if is_over_limit(error) {
+        return Error::file("this YAML is too large or too deeply nested").at_line(line).with_hint(format!(
+            "keep it within {MOST_NODES} values, {DEEPEST} levels and {} MB, with aliases written out",
+            MOST_TEXT_BYTES >> 20
+        ));
+    }
+    // The parser's own place counts from the start of the block, not of the file.
+    let reason = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+    Error::file(format!("this is not valid YAML: {}", reason.split(" at line ").next().unwrap_or_default()))
+        .at_line(line)
+        .with_hint("check the indentation, close each quote and bracket, and quote a value that holds `: ` or `*`")
+}
+
+/// An outermost key with the lines up to the next one.
+struct Entry<'a> {
+    /// Absent for text above the first key.
+    key: Option<Key<'a>>,
+    line: usize,
+    more: Vec<&'a str>,
+}
+
+fn entries(yaml: &str, first_line: usize) -> Vec<Entry<'_>> {
+    let margin = keys::margin(yaml);
+    let mut entries: Vec<Entry> = Vec::new();
+    for (text, line) in yaml.lines().zip(first_line..) {
+        let text = &text[keys::indent(text).min(margin)..];
+        let key = Key::of_line(text).filter(|key| !entries.last().is_some_and(|last| last.quotes(key)));
+        match entries.last_mut() {
+            Some(last) if key.is_none() => last.more.push(text),
+            None if text.trim().is_empty() || text.trim_start().starts_with('#') || text.trim_end() == "---" => {}
+            _ => entries.push(Entry { key, line, more: Vec::new() }),
+        }
+    }
+    entries
+}
+
+impl Entry<'_> {
+    fn name(&self) -> &str {
+        self.key.map_or("", |key| key.name)
+    }
+
+    fn limits_tools(&self) -> bool {
+        keys::limits_tools(self.name())
+    }
+
+    fn is_prose(&self) -> bool {
+        PROSE_KEYS.iter().any(|prose| keys::same(self.name(), prose))
+    }
+
+    /// Whether what looks like a key is a line of the sample dialogue that descriptions often hold.
+    fn quotes(&self, key: &Key) -> bool {
+        self.is_prose() && matches!(key.name, "user" | "assistant" | "User" | "Assistant" | "Context" | "Example")
+    }
+
+    fn numbered(&self) -> impl Iterator<Item = (&str, usize)> {
+        self.more.iter().copied().zip(self.line + 1..)
+    }
+
+    fn recover(&self) -> Result<Value> {
+        let Some(key) = self.key else {
+            return Err(Error::file("this line is not `key: value`")
+                .at_line(self.line)
+                .with_hint("give it a key, or start it with `#` to make it a comment"));
+        };
+        let lines = self.more.iter().map(|line| format!("\n{}", line.replace('\t', "  ")));
+        let error = match strict(&format!("key: {}{}", key.value, lines.collect::<String>())) {
+            Ok(Value::Object(mut map)) if map.len() == 1 => return Ok(map.remove("key").unwrap_or_default()),
+            Ok(_) => Error::file(format!("the lines under `{}` are not part of its value", key.name))
+                .at_line(self.line)
+                .with_hint("indent them, or close the front matter above them with `---`"),
+            Err(error) if is_over_limit(&error) => return Err(explain(&error, self.line)),
+            Err(error) => explain(&error, self.line),
+        };
+        self.refuse_swallowed_limit()?;
+        let is_one_line = self.more.iter().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
+        let is_alias = key.value.strip_prefix(['*', '&']).is_some_and(|name| name.starts_with(char::is_alphanumeric));
+        if self.is_prose() {
+            let lines: Vec<&str> = std::iter::once(key.value).chain(self.more.iter().map(|line| line.trim())).collect();
+            Ok(lines.join("\n").trim().into())
+        } else if is_one_line && !is_alias && (!key.value.starts_with(['"', '\'']) || self.limits_tools()) {
+            Ok(key.value.split(" #").next().unwrap_or_default().trim_end().into())
+        } else {
+            Err(error)
+        }
+    }
+
+    fn refuse_swallowed_limit(&self) -> Result<()> {
+        let is_limit = |text: &str| {
+            let word = text.trim_start().split([':', '：', '=', ' ']).next().unwrap_or_default();
+            keys::limits_tools(word)
+        };
+        self.numbered().find(|(text, _)| is_limit(text)).map_or(Ok(()), |(_, line)| {
+            Err(Error::file(format!("this line could be a tool limit or a part of `{}`", self.name()))
+                .at_line(line)
+                .with_hint(
+                    "write a limit as `tools: Read, Grep` at the start of a line, and put a long value in quotes",
+                ))
+        })
+    }
+
+    /// Front matter that was never closed seems to end at the first rule of the body.
+    fn refuse_swallowed_body(&self) -> Result<()> {
+        let mut after_gap = self.numbered().skip_while(|(text, _)| !text.trim().is_empty());
+        let paragraph = after_gap.find(|(text, _)| text.starts_with(|c: char| c.is_alphabetic() || c == '*'));
+        match paragraph {
+            Some((_, line)) if !self.more.iter().any(|text| text.contains("</example>")) => {
+                Err(Error::file("this paragraph is inside the front matter")
+                    .at_line(line)
+                    .with_hint("put a line with only `---` after the last key"))
+            }
+            _ => Ok(()),
+        }
+    }
+}

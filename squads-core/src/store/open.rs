@@ -1,0 +1,50 @@
+//! Finds a workspace and reads its variables and settings.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::roster::SQUADS;
+use super::{Store, files};
+use crate::error::{AtPath, Error, ErrorKind, Result};
+use crate::model::{Env, Settings};
+use crate::parse;
+
+/// The settings file, from the root.
+pub const CONFIG: &str = ".squads/config.yml";
+const PROVIDER: &str = ".agents/config/provider.yaml";
+
+impl Store {
+    /// Opens the workspace that `start` is in. Given `settings` stand in for the config files and `SQUADS_*`.
+    pub(crate) fn open(start: &Path, settings: Option<Settings>, mut env: Env) -> Result<Self> {
+        let root = find_root(start)?;
+        let own_keys = env.home().map(|home| home.join(".squads/.env"));
+        // A folder named `.env` is a Python environment.
+        for path in [Some(root.join(".env")), own_keys].into_iter().flatten().filter(|path| path.is_file()) {
+            let text = files::read_text(&path)?.unwrap_or_default();
+            env.fill_from(parse::dotenv(&text).map_err(|error| error.in_file(&path))?);
+        }
+        let settings = settings.map_or_else(|| read_settings(&root, &env), Ok)?;
+        Ok(Self::new(root, settings, env))
+    }
+}
+
+fn find_root(start: &Path) -> Result<PathBuf> {
+    let start = fs::canonicalize(start).at(start).map_err(|error| error.with_kind(ErrorKind::Usage))?;
+    let root = start.ancestors().find(|folder| folder.join(SQUADS).is_dir());
+    root.map(Path::to_owned).ok_or_else(|| {
+        Error::usage(format!("there is no {SQUADS} folder in {} or above it", start.display()))
+            .with_hint("run `squads init` to start a workspace here, or name one with -C")
+    })
+}
+
+fn read_settings(root: &Path, env: &Env) -> Result<Settings> {
+    let text = files::read_text(&root.join(CONFIG))?.unwrap_or_default();
+    let in_config = |error: Error| if error.line().is_some() { error.in_file(CONFIG) } else { error };
+    let mut settings = parse::settings(&text, env).map_err(in_config)?;
+    if settings.provider.is_none()
+        && let Some(text) = files::read_text(&root.join(PROVIDER))?
+    {
+        settings.provider = parse::provider(&text).map_err(|error| error.in_file(PROVIDER))?;
+    }
+    Ok(settings)
+}

@@ -1,0 +1,203 @@
+//! The squads and agents on disk.
+//!
+//! Asking for one agent looks at two files, its own and its squad's, and parses neither again until
+//! it changes. A name is only ever one part of a path, so no address leads out of `.agents/squads`.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Memo, Store, Watch, files};
+use crate::error::{Error, Result};
+use crate::model::{Agent, Goal, Role, Squad};
+use crate::parse;
+
+/// The folder of squads, from the root.
+pub const SQUADS: &str = ".agents/squads";
+const SQUAD_FILE: &str = "SQUAD.md";
+/// Far above any model's window, and small enough to parse at once.
+const LARGEST_DEFINITION: u64 = 16 << 20;
+/// Leaves room for `.agent.md` within what file systems allow.
+const LONGEST_NAME: usize = 240;
+
+/// The definitions that have been read.
+pub(super) struct Roster {
+    squads: Memo<String, Arc<Squad>>,
+    agents: Memo<String, (Arc<Squad>, Arc<Agent>)>,
+}
+
+impl Default for Roster {
+    fn default() -> Self {
+        Self { squads: Memo::new(4_096), agents: Memo::new(16_384) }
+    }
+}
+
+/// A squad with its agents.
+#[derive(Debug, Clone)]
+pub struct Team {
+    pub squad: Arc<Squad>,
+    /// In the order of the squad's roster, and then by name.
+    pub agents: Vec<Arc<Agent>>,
+    /// What is wrong with the agents that are missing from `agents`.
+    pub problems: Vec<Error>,
+}
+
+impl Team {
+    /// The agent that the squad names as its lead, else the first whose role it is.
+    pub fn lead(&self) -> Option<&Arc<Agent>> {
+        let named = |name: &str| self.agents.iter().find(|agent| agent.answers_to(name));
+        let by_role = || self.agents.iter().find(|agent| agent.role == Role::Lead);
+        self.squad.lead.as_deref().and_then(named).or_else(by_role).or_else(|| named("company-lead"))
+    }
+}
+
+impl Store {
+    /// The ids of all squads, sorted.
+    pub(crate) fn squad_ids(&self, watch: &mut Watch) -> Result<Vec<String>> {
+        let mut ids = watch.list(&self.root().join(SQUADS))?;
+        // A folder that cannot be read stays in, so that asking for it gives the reason.
+        ids.retain(|id| !matches!(self.squad_file(watch, id), Ok(None)));
+        Ok(ids)
+    }
+
+    pub(crate) fn squad(&self, watch: &mut Watch, id: &str) -> Result<Arc<Squad>> {
+        self.roster.squads.get_within(watch, &id.to_owned(), |watch| {
+            let Some(path) = self.squad_file(watch, id)? else {
+                return Err(Error::unknown("squad", id, self.squad_ids(watch)?));
+            };
+            self.definition(watch, &path, |text, shown| parse::squad(text, id, shown)).map(Arc::new)
+        })
+    }
+
+    /// The agent at `squad/agent`, with its squad.
+    pub(crate) fn agent(&self, watch: &mut Watch, address: &str) -> Result<(Arc<Squad>, Arc<Agent>)> {
+        self.roster.agents.get_within(watch, &address.to_owned(), |watch| {
+            let Some((squad, name)) = address.split_once('/') else { return Err(self.not_an_address(watch, address)) };
+            let squad = self.squad(watch, squad)?;
+            let (id, path) = self.agent_file(watch, &squad.id, name)?;
+            let agent = self.definition(watch, &path, |text, shown| parse::agent(text, &id, shown, &squad))?;
+            Ok((squad, Arc::new(agent)))
+        })
+    }
+
+    /// A squad with all its agents. A broken agent is a problem of the team, not an error.
+    pub(crate) fn team(&self, watch: &mut Watch, id: &str) -> Result<Team> {
+        let mut team = Team { squad: self.squad(watch, id)?, agents: Vec::new(), problems: Vec::new() };
+        for (name, _) in self.agent_files(watch, id)? {
+            match self.agent(watch, &format!("{id}/{name}")) {
+                Ok((_, agent)) => team.agents.push(agent),
+                Err(problem) => team.problems.push(problem),
+            }
+        }
+        team.agents.sort_by_cached_key(|agent| team.squad.member(&agent.id).map_or(usize::MAX, |member| member.line));
+        Ok(team)
+    }
+
+    /// The goals in a squad's file, and after them those in its `goals.md`.
+    pub(crate) fn goals(&self, watch: &mut Watch, squad: &Squad) -> Result<Vec<Goal>> {
+        let path = self.memory(&squad.id).join("goals.md");
+        let more = parse::goals(&watch.read_text(&path)?.unwrap_or_default(), self.shown(&path).as_ref());
+        let more = more.into_iter().map(|goal| Goal { number: squad.goals.len() + goal.number, ..goal });
+        Ok(squad.goals.iter().cloned().chain(more).collect())
+    }
+
+    pub(super) fn squad_folder(&self, id: &str) -> PathBuf {
+        self.root().join(SQUADS).join(id)
+    }
+
+    fn squad_file(&self, watch: &mut Watch, id: &str) -> Result<Option<PathBuf>> {
+        if !is_plain_name(id) || id.starts_with('_') {
+            return Ok(None);
+        }
+        file_in_any_case(watch, &self.squad_folder(id), SQUAD_FILE)
+    }
+
+    /// The id and the file of the agent that `name` means.
+    fn agent_file(&self, watch: &mut Watch, squad: &str, name: &str) -> Result<(String, PathBuf)> {
+        let folder = self.squad_folder(squad);
+        let usual = format!("{name}.md");
+        if agent_stem(&usual).is_some() && !name.ends_with(".agent") && folder.join(&usual).is_file() {
+            return Ok((name.to_owned(), folder.join(usual)));
+        }
+        let files = self.agent_files(watch, squad)?;
+        match files.iter().find(|(id, file)| id == name || agent_stem(file) == Some(name)) {
+            Some((id, file)) => Ok((id.clone(), folder.join(file))),
+            None => {
+                let addresses = files.iter().map(|(id, _)| format!("{squad}/{id}"));
+                Err(Error::unknown("agent", &format!("{squad}/{name}"), addresses))
+            }
+        }
+    }
+
+    /// The id and the file name of each agent. Beside `x.md`, the id of `x.agent.md` is `x.agent`.
+    fn agent_files(&self, watch: &mut Watch, squad: &str) -> Result<Vec<(String, String)>> {
+        let folder = self.squad_folder(squad);
+        let names = watch.list(&folder)?;
+        let identify = |file: &String| {
+            let stem = agent_stem(file).filter(|_| !folder.join(file).is_dir())?;
+            let short =
+                stem.strip_suffix(".agent").filter(|short| names.binary_search(&format!("{short}.md")).is_err());
+            Some((short.unwrap_or(stem).to_owned(), file.clone()))
+        };
+        Ok(names.iter().filter_map(identify).collect())
+    }
+
+    fn not_an_address(&self, watch: &mut Watch, name: &str) -> Error {
+        let mut meant = Vec::new();
+        for squad in self.squad_ids(watch).unwrap_or_default() {
+            let agents = self.agent_files(watch, &squad).unwrap_or_default().into_iter();
+            meant.extend(agents.filter(|(id, _)| id == name || squad == name).map(|(id, _)| format!("{squad}/{id}")));
+        }
+        let hint = match meant.is_empty() {
+            true => "`squads list` shows them all".to_owned(),
+            false => format!("choose from {}", meant[..meant.len().min(20)].join(", ")),
+        };
+        Error::usage(format!("`{name}` is not an agent's address, which is squad/agent")).with_hint(hint)
+    }
+
+    fn definition<T>(
+        &self,
+        watch: &mut Watch,
+        path: &Path,
+        parse: impl FnOnce(&str, PathBuf) -> Result<T>,
+    ) -> Result<T> {
+        let shown = PathBuf::from(self.shown(path));
+        let parsed =
+            if watch.stat(path)?.is_some_and(|stamp| stamp.size > LARGEST_DEFINITION) {
+                Err(Error::file(format!("the file is larger than {} MB", LARGEST_DEFINITION >> 20))
+                    .with_hint("move its long parts to skills or memory"))
+            } else {
+                match files::read_text(path)? {
+                    // UTF-16 with no byte order mark passes as UTF-8, and would hide every limit in it.
+                    Some(text) if text.contains('\0') => Err(files::not_text(&shown)),
+                    Some(text) => parse(&text, shown.clone()),
+                    None => Err(Error::file("the file is gone, or links to nothing")
+                        .with_hint("restore it, or remove the link")),
+                }
+            };
+        parsed.map_err(|error| error.in_file(shown))
+    }
+}
+
+/// Whether `name` is one visible entry of a folder, and not a way to somewhere else.
+pub(super) fn is_plain_name(name: &str) -> bool {
+    let is_normal = matches!(Path::new(name).components().next(), Some(Component::Normal(_)));
+    is_normal && name.len() <= LONGEST_NAME && !name.starts_with('.') && !name.contains(['/', '\\', '\0'])
+}
+
+pub(super) fn markdown_stem(file: &str) -> Option<&str> {
+    let (stem, extension) = file.rsplit_once('.')?;
+    (extension.eq_ignore_ascii_case("md") && is_plain_name(stem)).then_some(stem)
+}
+
+fn agent_stem(file: &str) -> Option<&str> {
+    markdown_stem(file).filter(|_| !file.eq_ignore_ascii_case(SQUAD_FILE))
+}
+
+/// So that a folder made on a system that ignores letter case opens on one that does not.
+pub(super) fn file_in_any_case(watch: &mut Watch, folder: &Path, name: &str) -> Result<Option<PathBuf>> {
+    let exact = folder.join(name);
+    if watch.stat(&exact)?.is_some() {
+        return Ok(Some(exact));
+    }
+    Ok(watch.list(folder)?.into_iter().find(|other| other.eq_ignore_ascii_case(name)).map(|name| folder.join(name)))
+}

@@ -1,0 +1,56 @@
+//! Finds the skills that an agent draws on.
+
+use std::path::{Path, PathBuf};
+
+use super::roster::{file_in_any_case, is_plain_name, markdown_stem};
+use super::{Store, Watch};
+use crate::error::Result;
+use crate::model::{Agent, Skill, Squad};
+
+impl Store {
+    /// The skills that the agent lists, those that its squad lists, and those in the squad's own folder.
+    ///
+    /// A name that matches no file, or would lead out of the skill folders, has no path.
+    pub(crate) fn skills(&self, watch: &mut Watch, squad: &Squad, agent: &Agent) -> Result<Vec<Skill>> {
+        let own = self.squad_folder(&squad.id).join("skills");
+        let entries = watch.list(&own)?;
+        let listed = agent.skills.iter().chain(&squad.skills).map(|name| (name, true));
+        let mut seen = foldhash::HashSet::default();
+        let mut skills = Vec::new();
+        for (name, is_listed) in listed.chain(entries.iter().map(|name| (name, false))) {
+            let name = markdown_stem(name).unwrap_or(name);
+            if !seen.insert(name) {
+                continue;
+            }
+            let path = if is_listed { self.search(watch, &own, name)? } else { skill_in(watch, &own, name)? };
+            if is_listed || path.is_some() {
+                skills.push(Skill { name: name.to_owned(), path: path.map(|path| self.shown(&path).into()) });
+            }
+        }
+        Ok(skills)
+    }
+
+    fn search(&self, watch: &mut Watch, own: &Path, name: &str) -> Result<Option<PathBuf>> {
+        let shared = [own.to_owned(), self.root().join(".agents/skills"), self.root().join(".claude/skills")];
+        for folder in shared.into_iter().chain(self.env.home().map(|home| home.join(".claude/skills"))) {
+            if watch.stat(&folder)?.is_some()
+                && let Some(path) = skill_in(watch, &folder, name)?
+            {
+                return Ok(Some(path));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// `<name>/SKILL.md`, else `<name>.md`.
+fn skill_in(watch: &mut Watch, folder: &Path, name: &str) -> Result<Option<PathBuf>> {
+    if !name.split('/').all(is_plain_name) {
+        return Ok(None);
+    }
+    if let Some(path) = file_in_any_case(watch, &folder.join(name), "SKILL.md")? {
+        return Ok(Some(path));
+    }
+    let single = folder.join(format!("{name}.md"));
+    Ok(watch.stat(&single)?.map(|_| single))
+}
