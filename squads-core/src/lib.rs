@@ -1,6 +1,7 @@
 //! Runs teams of AI agents from a folder of Markdown files.
 
 mod error;
+mod ledger;
 pub mod model;
 mod parse;
 pub mod policy;

@@ -25,6 +25,10 @@ pub struct Settings {
     pub daily_budget_usd: Option<Money>,
     /// The cap for one UTC month, in dollars.
     pub monthly_budget_usd: Option<Money>,
+    /// The cap for one run or cycle on models with no known price, in tokens. The default is a million.
+    pub unpriced_tokens_per_run: Option<u64>,
+    /// The cap for one UTC day on models with no known price, in tokens. The default is five million.
+    pub unpriced_tokens_per_day: Option<u64>,
     /// Facts about models, by id, that replace or add to the ones squads knows.
     pub models: BTreeMap<String, ModelSettings>,
     /// Keys that squads has no use for.

@@ -46,11 +46,7 @@ impl Store {
 
     /// A path under `.squads/state`, to write. The folder is hidden from git first.
     pub(crate) fn writable_state(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
-        let ignore = self.state(".gitignore");
-        if !fs::metadata(&ignore).is_ok_and(|file| file.len() > 0) {
-            files::create_parent(&ignore)?;
-            fs::write(&ignore, "*\n").at(&ignore)?;
-        }
+        hide_from_git(&self.state(""))?;
         Ok(self.state(path))
     }
 
@@ -64,4 +60,14 @@ impl Store {
     pub(crate) fn shown(&self, path: &Path) -> String {
         path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
     }
+}
+
+/// Makes `folder` with a `.gitignore` that covers all of it.
+pub fn hide_from_git(folder: &Path) -> Result<()> {
+    let ignore = folder.join(".gitignore");
+    if !fs::metadata(&ignore).is_ok_and(|file| file.len() > 0) {
+        files::create_parent(&ignore)?;
+        fs::write(&ignore, "*\n").at(&ignore)?;
+    }
+    Ok(())
 }
