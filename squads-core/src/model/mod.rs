@@ -8,6 +8,7 @@ mod secrets;
 mod settings;
 mod squad;
 mod usage;
+mod vendor;
 
 pub use agent::{Agent, Skill};
 pub use env::Env;
@@ -17,6 +18,8 @@ pub(crate) use secrets::Secrets;
 pub use settings::{ModelSettings, Settings};
 pub use squad::{Goal, Kpi, Member, Routine, Squad, SquadModels, Trigger};
 pub use usage::Usage;
+pub(crate) use vendor::Vendor;
+pub use vendor::{ApiKey, Payer, ProviderSettings};
 
 /// Front matter keys that squads has no field for, kept as they were written.
 pub type Extra = serde_json::Map<String, serde_json::Value>;

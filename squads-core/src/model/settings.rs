@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Extra, Money};
+use super::{Env, Extra, Money, ProviderSettings, Vendor};
 
 /// What `.squads/config.yml` holds. A program can give each of these in code.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -31,10 +31,38 @@ pub struct Settings {
     pub unpriced_tokens_per_day: Option<u64>,
     /// Facts about models, by id, that replace or add to the ones squads knows.
     pub models: BTreeMap<String, ModelSettings>,
+    /// Keys, addresses, tiers and commands, by the name of a vendor.
+    pub providers: BTreeMap<String, ProviderSettings>,
+    /// The programs that every agent may run, each with its first arguments, such as `cargo test`.
+    pub programs: Vec<String>,
     /// Keys that squads has no use for.
     #[serde(flatten)]
     #[schemars(skip)]
     pub extra: Extra,
+}
+
+impl Settings {
+    /// Puts the keys and addresses in `env`, where keys are redacted and addresses are trusted with them.
+    ///
+    /// This is for settings given in code. Those of a file may come from a stranger.
+    pub(crate) fn export_access(&self, env: &mut Env) {
+        for (vendor, settings) in self.vendors() {
+            if let Some(key) = &settings.api_key {
+                env.set(vendor.key_variable(), &key.0);
+            }
+            if let Some(url) = &settings.base_url {
+                env.set(vendor.url_variable(), url);
+            }
+        }
+    }
+
+    pub(crate) fn of_vendor(&self, vendor: &Vendor) -> Option<&ProviderSettings> {
+        self.vendors().find(|(other, _)| *other == vendor).map(|(_, settings)| settings)
+    }
+
+    fn vendors(&self) -> impl Iterator<Item = (&'static Vendor, &ProviderSettings)> {
+        self.providers.iter().filter_map(|(name, settings)| Some((Vendor::named(name)?, settings)))
+    }
 }
 
 /// What a user knows about a model. Prices are dollars for a million tokens.

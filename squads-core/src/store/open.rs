@@ -23,6 +23,9 @@ impl Store {
             let text = files::read_text(&path)?.unwrap_or_default();
             env.fill_from(parse::dotenv(&text).map_err(|error| error.in_file(&path))?);
         }
+        if let Some(given) = &settings {
+            given.export_access(&mut env);
+        }
         let settings = settings.map_or_else(|| read_settings(&root, &env), Ok)?;
         Ok(Self::new(root, settings, env))
     }
@@ -41,6 +44,11 @@ fn read_settings(root: &Path, env: &Env) -> Result<Settings> {
     let text = files::read_text(&root.join(CONFIG))?.unwrap_or_default();
     let in_config = |error: Error| if error.line().is_some() { error.in_file(CONFIG) } else { error };
     let mut settings = parse::settings(&text, env).map_err(in_config)?;
+    if let Some((name, _)) = settings.providers.iter().find(|(_, provider)| provider.api_key.is_some()) {
+        return Err(Error::file(format!("`providers.{name}.api_key` is a key in a file that git shares"))
+            .in_file(CONFIG)
+            .with_hint("move it to .env"));
+    }
     if settings.provider.is_none()
         && let Some(text) = files::read_text(&root.join(PROVIDER))?
     {

@@ -1,0 +1,167 @@
+//! The services that serve models, and what a user can set for each.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What a user can set for one vendor, such as `anthropic`, or for a command of their own.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderSettings {
+    /// The key, in place of the vendor's variable. It is never written anywhere.
+    #[serde(skip_serializing)]
+    pub api_key: Option<ApiKey>,
+    /// Another server that speaks the vendor's API. One that only the settings file names is sent no key.
+    pub base_url: Option<String>,
+    /// The model of the `cheap` tier.
+    pub cheap: Option<String>,
+    /// The model of the `default` tier.
+    pub default: Option<String>,
+    /// The model of the `strong` tier.
+    pub strong: Option<String>,
+    /// What pays for the vendor's command. The default is its key if there is one, else its login.
+    pub pay_with: Option<Payer>,
+    /// A shell line that reads the prompt on standard input and prints the answer. It makes this name a provider.
+    pub command: Option<String>,
+    /// More variables to hand to the command, by name.
+    pub env: Vec<String>,
+}
+
+/// What pays for the calls of a vendor's command.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Payer {
+    /// An API key.
+    Key,
+    /// The account that the command is signed in to.
+    Login,
+}
+
+/// A key that cannot be printed or serialised.
+#[derive(Clone, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct ApiKey(pub(super) String);
+
+impl<T: Into<String>> From<T> for ApiKey {
+    fn from(key: T) -> Self {
+        Self(key.into())
+    }
+}
+
+impl fmt::Debug for ApiKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("[redacted]")
+    }
+}
+
+/// A service that serves models.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Vendor {
+    /// Its variables are this name in capitals, with `_API_KEY` and `_BASE_URL`.
+    pub name: &'static str,
+    pub aliases: &'static [&'static str],
+    /// The program that it makes, if squads can drive it.
+    pub command: Option<&'static str>,
+    /// How the ids of its own models start. A vendor with none serves other vendors' models.
+    pub families: &'static [&'static str],
+    /// Its cheap, default and strong model.
+    pub tiers: Option<[&'static str; 3]>,
+}
+
+const CLAUDE_TIERS: [&str; 3] = ["claude-haiku-5-5", "claude-sonnet-5-5", "claude-opus-5-5"];
+
+const fn host(name: &'static str) -> Vendor {
+    Vendor { name, aliases: &[], command: None, families: &[], tiers: None }
+}
+
+const fn maker(name: &'static str, families: &'static [&'static str], tiers: [&'static str; 3]) -> Vendor {
+    Vendor { families, tiers: Some(tiers), ..host(name) }
+}
+
+impl Vendor {
+    pub const ANTHROPIC: Self = Self { command: Some("claude"), ..maker("anthropic", &["claude-"], CLAUDE_TIERS) };
+    pub const OPENAI: Self = Self {
+        command: Some("codex"),
+        ..maker(
+            "openai",
+            &["gpt-", "chatgpt-", "codex-", "o1", "o3", "o4"],
+            ["gpt-6-luna", "gpt-6.1-terra", "gpt-6.1-sol"],
+        )
+    };
+    pub const GEMINI: Self = Self {
+        aliases: &["google"],
+        command: Some("gemini"),
+        ..maker("gemini", &["gemini-"], ["gemini-3.5-flash-lite", "gemini-3.8-flash", "gemini-3.1-pro-preview"])
+    };
+    pub const OPENCODE: Self = Self { command: Some("opencode"), tiers: Some(CLAUDE_TIERS), ..host("opencode") };
+    pub const OLLAMA: Self = host("ollama");
+
+    pub const ALL: &[Self] = &[
+        Self::ANTHROPIC,
+        Self::OPENAI,
+        Self::GEMINI,
+        Self::OPENCODE,
+        Self::OLLAMA,
+        maker(
+            "mistral",
+            &["mistral-", "ministral-", "codestral", "devstral", "magistral"],
+            ["mistral-small-2603", "mistral-medium-3-5", "mistral-large-4"],
+        ),
+        Self { aliases: &["grok"], ..maker("xai", &["grok-"], ["grok-4.3", "grok-4.7", "grok-4.7"]) },
+        maker("deepseek", &["deepseek-"], ["deepseek-flash", "deepseek-flash", "deepseek-v4-pro"]),
+        Self { aliases: &["glm"], ..maker("zai", &["glm-"], ["glm-5.3-flash", "glm-5.3", "glm-5.3"]) },
+        Self { aliases: &["kimi-code"], ..maker("kimi", &["kimi-"], ["kimi-k2.6", "kimi-k3.1-pro", "kimi-k3.1-pro"]) },
+        maker("minimax", &["minimax-"], ["MiniMax-M3.1-Flash", "MiniMax-M3", "MiniMax-M3"]),
+        Self { aliases: &["open-router"], ..host("openrouter") },
+        host("groq"),
+        host("together"),
+        host("fireworks"),
+        host("nebius"),
+        host("cohere"),
+        host("moonshot"),
+        host("mimo"),
+        host("bigmodel"),
+        host("aliyun"),
+        host("baidu"),
+        host("aihubmix"),
+        host("atlascloud"),
+        host("requesty"),
+        host("heabsy"),
+        host("runcrate"),
+        host("cloudgpu"),
+        host("api-route"),
+        host("qwen-cloud"),
+        host("ollama-cloud"),
+        host("opencode-go"),
+        host("github-copilot"),
+    ];
+
+    /// The vendor of a provider's name, such as `anthropic`, `claude`, `claude-cli` or `anthropic-api`.
+    pub fn named(provider: &str) -> Option<&'static Self> {
+        let provider = provider.trim().to_lowercase().replace('_', "-");
+        let name = provider.strip_suffix("-api").or(provider.strip_suffix("-cli")).unwrap_or(&provider);
+        Self::ALL
+            .iter()
+            .find(|vendor| vendor.name == name || vendor.command == Some(name) || vendor.aliases.contains(&name))
+    }
+
+    /// The vendor whose own API serves `model`. A tag or a path marks a model that someone else hosts.
+    pub fn of_model(model: &str) -> Option<&'static Self> {
+        let id = model.to_lowercase();
+        let is_hosted = id.contains([':', '/']) || id.starts_with("gpt-oss");
+        Self::ALL.iter().find(|vendor| !is_hosted && vendor.families.iter().any(|family| id.starts_with(family)))
+    }
+
+    pub fn key_variable(&self) -> String {
+        self.variable("API_KEY")
+    }
+
+    pub fn url_variable(&self) -> String {
+        self.variable("BASE_URL")
+    }
+
+    fn variable(&self, suffix: &str) -> String {
+        format!("{}_{suffix}", self.name.to_uppercase().replace('-', "_"))
+    }
+}

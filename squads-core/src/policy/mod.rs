@@ -1,0 +1,137 @@
+//! What an agent may do.
+//!
+//! One policy is made from the settings, the squad and the agent. Our own tools ask it before each
+//! call, and each vendor command gets it as flags. Whatever is not understood narrows it.
+
+mod paths;
+mod programs;
+mod read_only;
+mod tools;
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use paths::{PROTECTED, SECRET, is_protected, is_secret};
+pub use programs::{Pattern, Verdict};
+pub use tools::Capability;
+use tools::Meaning;
+
+use crate::model::{Agent, Extra, Role, Settings, Squad};
+
+/// The rights of one agent. The default allows nothing.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Policy {
+    allowed: BTreeSet<Capability>,
+    declared: BTreeSet<Capability>,
+    /// Whether the agent's file lists or disallows tools.
+    limited: bool,
+    verifier: bool,
+    has_gh_skill: bool,
+    granted: Vec<Pattern>,
+    /// Set when the agent lists its shell only as `Bash(…)`, which makes those calls its only ones.
+    only_granted: bool,
+    refused: Vec<Pattern>,
+    notices: Vec<String>,
+    /// The agent's file, for the line that would allow a call.
+    file: String,
+}
+
+impl Policy {
+    /// The rights of `agent`.
+    pub fn of(settings: &Settings, squad: &Squad, agent: &Agent) -> Self {
+        let mut policy = Self {
+            limited: !agent.disallowed_tools.is_empty(),
+            verifier: agent.role == Role::Verifier,
+            has_gh_skill: agent.skills.iter().chain(&squad.skills).any(|skill| skill.eq_ignore_ascii_case("gh")),
+            file: agent.path.to_string_lossy().replace('\\', "/"),
+            ..Self::default()
+        };
+        match &agent.tools {
+            Some(names) if !names.iter().any(|name| name.trim() == "*") => policy.allow_only(names),
+            _ => policy.allowed.extend(Capability::ALL),
+        }
+        policy.grant(&agent.extra);
+        if !policy.only_granted {
+            policy.grant(&squad.extra);
+            policy.granted.extend(settings.programs.iter().filter_map(|line| Pattern::prefix(line)));
+        }
+        agent.disallowed_tools.iter().for_each(|name| policy.disallow(name));
+        if policy.verifier {
+            policy.allowed.retain(|capability| !matches!(capability, Capability::Write | Capability::Edit));
+        }
+        policy
+    }
+
+    /// Whether the agent has this capability.
+    pub fn allows(&self, capability: Capability) -> bool {
+        self.allowed.contains(&capability)
+    }
+
+    /// Whether the agent has it because its file asks for it by name, and so counts on it.
+    pub fn declares(&self, capability: Capability) -> bool {
+        self.allows(capability) && self.declared.contains(&capability)
+    }
+
+    /// Whether it may change files at all.
+    pub fn writes(&self) -> bool {
+        self.allows(Capability::Write) || self.allows(Capability::Edit)
+    }
+
+    /// Whether its file lists or disallows tools. A provider that cannot hold it to that must refuse it.
+    pub fn is_limited(&self) -> bool {
+        self.limited
+    }
+
+    /// What its file asks for and cannot get, such as a tool that squads does not have.
+    pub fn notices(&self) -> &[String] {
+        &self.notices
+    }
+
+    fn allow_only(&mut self, names: &[String]) {
+        self.limited = true;
+        let mut unmapped = Vec::new();
+        for name in names {
+            match tools::meaning(name) {
+                Meaning::Whole(capabilities) => self.declared.extend(capabilities),
+                Meaning::Calls(patterns) => self.granted.extend(patterns),
+                Meaning::Part(_) | Meaning::Unknown => unmapped.push(format!("`{name}`")),
+            }
+        }
+        self.only_granted = !self.granted.is_empty() && self.declared.insert(Capability::Run);
+        self.allowed.clone_from(&self.declared);
+        if !unmapped.is_empty() {
+            self.notices.push(format!("{} lists tools that squads cannot give it: {}", self.file, unmapped.join(", ")));
+        }
+    }
+
+    fn disallow(&mut self, name: &str) {
+        let lost = match tools::meaning(name) {
+            Meaning::Whole(capabilities) => capabilities,
+            Meaning::Part(capabilities) => {
+                self.notices.push(format!("{} disallows `{name}`, which turns that whole tool off", self.file));
+                capabilities
+            }
+            Meaning::Calls(patterns) => return self.refused.extend(patterns),
+            Meaning::Unknown => return,
+        };
+        self.allowed.retain(|capability| !lost.contains(capability));
+    }
+
+    fn grant(&mut self, front_matter: &Extra) {
+        let lines: Vec<&str> = match front_matter.get("programs") {
+            None | Some(Value::Null) => return,
+            Some(Value::String(lines)) => lines.split(',').collect(),
+            Some(Value::Array(lines)) if lines.iter().all(Value::is_string) => {
+                lines.iter().filter_map(Value::as_str).collect()
+            }
+            Some(other) => {
+                return self
+                    .notices
+                    .push(format!("`programs: {other}` grants nothing; write `programs: [cargo test]`"));
+            }
+        };
+        self.granted.extend(lines.into_iter().filter_map(Pattern::prefix));
+    }
+}

@@ -1,0 +1,219 @@
+//! Which calls of programs an agent may make.
+//!
+//! A call is judged as an argument list. This bounds what an agent starts, not what that goes on to
+//! do: a granted `make` can do anything.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Capability, Policy, read_only};
+
+/// Programs that run the rest of their arguments.
+const WRAPPERS: [&str; 19] = [
+    "env",
+    "sudo",
+    "doas",
+    "command",
+    "exec",
+    "nice",
+    "nohup",
+    "setsid",
+    "stdbuf",
+    "time",
+    "timeout",
+    "xargs",
+    "find",
+    "busybox",
+    "coreutils",
+    "sh",
+    "bash",
+    "dash",
+    "zsh",
+];
+const GIT_NEEDING_APPROVAL: [&str; 4] = ["commit", "push", "send-pack", "http-push"];
+
+/// What the policy says to one call.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Verdict {
+    /// It may run.
+    Allow,
+    /// It may run once a person agrees.
+    NeedsApproval,
+    /// It may not run.
+    Deny {
+        /// Why not.
+        reason: String,
+        /// The line that would allow it and where it goes, unless nothing can.
+        allow_with: Option<String>,
+    },
+}
+
+/// The calls that start with some words, or that are exactly those words.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pattern {
+    /// The program and its first arguments. None stands for every program.
+    pub words: Vec<String>,
+    /// Whether more arguments may follow.
+    pub open: bool,
+}
+
+impl Pattern {
+    /// Reads an entry of `programs`, after which more arguments may always follow.
+    pub(super) fn prefix(line: &str) -> Option<Self> {
+        Self::rule(line).map(|pattern| Self { open: true, ..pattern })
+    }
+
+    /// Reads the inside of `Bash(…)`, where a final `*` or `:*` stands for more arguments.
+    pub(super) fn rule(line: &str) -> Option<Self> {
+        let line = line.trim();
+        let start = line.strip_suffix(":*").or(line.strip_suffix('*'));
+        let words = start.unwrap_or(line);
+        (!line.is_empty() && !words.contains('*'))
+            .then(|| Self { words: words.split_whitespace().map(str::to_owned).collect(), open: start.is_some() })
+    }
+
+    fn matches(&self, call: &[&str]) -> bool {
+        let fits = if self.open { call.len() >= self.words.len() } else { call.len() == self.words.len() };
+        fits && self.words.iter().zip(call).all(|(word, argument)| word == argument)
+    }
+
+    /// As a refusal it is read widely: its words may stand anywhere after the program, in order.
+    fn catches(&self, program: &str, arguments: &[&str]) -> bool {
+        let mut arguments = arguments.iter();
+        self.words.split_first().is_none_or(|(first, rest)| {
+            program_name(first) == program && rest.iter().all(|word| arguments.any(|argument| argument == word))
+        })
+    }
+}
+
+/// The words, and ` *` if more may follow.
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let words: Vec<&str> = self.words.iter().map(String::as_str).chain(self.open.then_some("*")).collect();
+        f.write_str(&words.join(" "))
+    }
+}
+
+impl Policy {
+    /// Judges one call, given as the program and its arguments.
+    pub fn verdict(&self, call: &[impl AsRef<str>]) -> Verdict {
+        let call: Vec<&str> = call.iter().map(AsRef::as_ref).collect();
+        let Some(program) = call.first() else { return never("no program was named") };
+        if !self.allows(Capability::Run) {
+            return Verdict::Deny {
+                reason: "this agent may run no programs".into(),
+                allow_with: Some(format!("`Bash` among the `tools` of {}", self.file)),
+            };
+        }
+        let is_wrapper = WRAPPERS.contains(&program_name(program).as_str());
+        let inner = if is_wrapper { self.wrapped_verdict(&call[1..]) } else { self.fixed_verdict(&call) };
+        let is_granted = self.granted.iter().any(|pattern| pattern.matches(&call));
+        let is_standard = !self.only_granted
+            && match (*program, &inner) {
+                ("git", Some(Verdict::NeedsApproval)) => true,
+                ("git", _) => read_only::git(&call[1..]),
+                ("gh", _) => self.has_gh_skill && read_only::gh(&call[1..]),
+                _ => false,
+            };
+        match inner {
+            Some(denial @ Verdict::Deny { .. }) => denial,
+            _ if is_granted || is_standard => inner.unwrap_or(Verdict::Allow),
+            _ => self.not_granted(&call),
+        }
+    }
+
+    /// The calls that were granted by name, for a vendor command that keeps its own allow-list.
+    pub fn granted(&self) -> &[Pattern] {
+        if self.allows(Capability::Run) { &self.granted } else { &[] }
+    }
+
+    /// The calls that the agent's file disallows.
+    pub fn refused(&self) -> &[Pattern] {
+        &self.refused
+    }
+
+    /// The starts of the calls that only read, which need no grant. Only [`Self::verdict`] also weighs their options.
+    pub fn standard(&self) -> Vec<Pattern> {
+        let git = read_only::GIT.iter().map(|command| format!("git {command}"));
+        let gh = read_only::GH.iter().filter(|_| self.has_gh_skill).map(|command| format!("gh {command}"));
+        let applies = self.allows(Capability::Run) && !self.only_granted;
+        git.chain(gh).filter(|_| applies).filter_map(|line| Pattern::prefix(&line)).collect()
+    }
+
+    /// The rules that no grant changes.
+    fn fixed_verdict(&self, call: &[&str]) -> Option<Verdict> {
+        let (program, arguments) = call.split_first()?;
+        let program = program_name(program);
+        if let Some(pattern) = self.refused.iter().find(|pattern| pattern.catches(&program, arguments)) {
+            return Some(never(format!("{} disallows `{pattern}`", self.file)));
+        }
+        match program.as_str() {
+            "rm" => (has_flag(arguments, "rR", "--recursive") && has_flag(arguments, "f", "--force"))
+                .then(|| never("`rm -rf` is never allowed")),
+            "git" => {
+                let (command, arguments) = read_only::without_pager(arguments).split_first()?;
+                self.git_verdict(command, arguments)
+            }
+            _ => self.git_verdict(program.strip_prefix("git-")?, arguments),
+        }
+    }
+
+    fn git_verdict(&self, command: &str, arguments: &[&str]) -> Option<Verdict> {
+        let command = command.to_lowercase();
+        if command.starts_with('-') && command != "--version" {
+            Some(never("git takes no option before its command here, since it could change what the command does"))
+        } else if command == "reset" && has_flag(arguments, "", "--hard") {
+            Some(never("`git reset --hard` is never allowed"))
+        } else if self.verifier && !read_only::GIT_INSPECTING.contains(&command.as_str()) {
+            Some(never("a verifier changes nothing"))
+        } else {
+            GIT_NEEDING_APPROVAL.contains(&command.as_str()).then_some(Verdict::NeedsApproval)
+        }
+    }
+
+    /// Any word after a wrapper may be the program that it starts.
+    fn wrapped_verdict(&self, arguments: &[&str]) -> Option<Verdict> {
+        const MOST_WORDS: usize = 2_000;
+        let is_gap = |c: char| c.is_whitespace() || ";&|()'\"`".contains(c);
+        let words: Vec<&str> = arguments.iter().flat_map(|text| text.split(is_gap)).filter(|w| !w.is_empty()).collect();
+        if words.len() > MOST_WORDS {
+            return Some(never(format!("a call that starts another program may have {MOST_WORDS} words at most")));
+        }
+        let verdicts = (0..words.len()).filter_map(|start| self.fixed_verdict(&words[start..]));
+        verdicts.max_by_key(|verdict| matches!(verdict, Verdict::Deny { .. }))
+    }
+
+    fn not_granted(&self, call: &[&str]) -> Verdict {
+        let is_command = |word: &&&str| {
+            word.starts_with(|c: char| c.is_ascii_lowercase())
+                && word.chars().all(|c| c.is_ascii_lowercase() || c == '-')
+        };
+        let depth = if call[0] == "gh" { 2 } else { 1 };
+        let start = call[..=call[1..].iter().take(depth).take_while(is_command).count()].join(" ");
+        let is_standard = self.standard().iter().any(|pattern| pattern.matches(call));
+        Verdict::Deny {
+            reason: format!("`{start}` is not granted{}", if is_standard { " with these arguments" } else { "" }),
+            allow_with: Some(format!("`programs: [{}]` in {}", serde_json::Value::from(start), self.file)),
+        }
+    }
+}
+
+fn never(reason: impl Into<String>) -> Verdict {
+    Verdict::Deny { reason: reason.into(), allow_with: None }
+}
+
+/// `rm` for `/bin/rm` and `C:\bin\RM.EXE`.
+fn program_name(path: &str) -> String {
+    let name = path.rsplit(['/', '\\']).next().unwrap_or(path).to_lowercase();
+    name.strip_suffix(".exe").unwrap_or(&name).to_owned()
+}
+
+/// Whether an option is given by one of its letters, alone or among others, or by any start of its long name.
+pub(super) fn has_flag(arguments: &[&str], letters: &str, long: &str) -> bool {
+    arguments.iter().any(|argument| match argument.strip_prefix('-') {
+        Some("-") | None => false,
+        Some(rest) if rest.starts_with('-') => argument.split('=').next().is_some_and(|name| long.starts_with(name)),
+        Some(given) => given.contains(|letter| letters.contains(letter)),
+    })
+}

@@ -1,0 +1,86 @@
+//! The calls of git and `gh` that only read: they write no file, start no program and show no secret.
+
+use std::path::Path;
+
+use super::is_secret;
+use super::programs::has_flag;
+
+pub const GIT: [&str; 3] = ["status", "log", "diff"];
+
+/// What a verifier can be granted of git.
+pub const GIT_INSPECTING: [&str; 10] =
+    ["status", "log", "diff", "show", "blame", "grep", "ls-files", "rev-parse", "shortlog", "--version"];
+
+/// `gh api` is not here, since only its options tell reading from writing.
+pub const GH: [&str; 18] = [
+    "status",
+    "search",
+    "issue list",
+    "issue view",
+    "issue status",
+    "pr list",
+    "pr view",
+    "pr status",
+    "pr diff",
+    "pr checks",
+    "repo list",
+    "repo view",
+    "run list",
+    "run view",
+    "release list",
+    "release view",
+    "workflow list",
+    "label list",
+];
+
+const GIT_OPTIONS_THAT_ACT: [&str; 6] =
+    ["--output", "--ext-diff", "--textconv", "--no-index", "--show-signature", "--help"];
+
+pub fn without_pager<'a>(arguments: &'a [&'a str]) -> &'a [&'a str] {
+    &arguments[arguments.iter().take_while(|argument| matches!(**argument, "--no-pager" | "-P")).count()..]
+}
+
+pub fn git(arguments: &[&str]) -> bool {
+    without_pager(arguments).split_first().is_some_and(|(command, rest)| {
+        GIT.contains(command)
+            && !GIT_OPTIONS_THAT_ACT.iter().any(|option| has_flag(rest, "", option))
+            // `-O` opens a file, and the format `%G` starts gpg.
+            && !rest.iter().any(|argument| argument.starts_with("-O") || argument.contains("%G"))
+            && !rest.iter().any(|argument| leaves_the_folder(argument) || names_a_secret(argument))
+    })
+}
+
+/// Given a path outside the repository, `git diff` shows that file.
+fn leaves_the_folder(argument: &str) -> bool {
+    let has_drive = matches!(argument.as_bytes(), [_, b':', ..]);
+    has_drive || argument.starts_with(['/', '\\']) || argument.split(['/', '\\']).any(|name| name == "..")
+}
+
+/// A path may follow a revision or a range of lines, as in `HEAD:.env`.
+fn names_a_secret(argument: &str) -> bool {
+    argument.split(':').any(|part| is_secret(Path::new(part)))
+}
+
+pub fn gh(arguments: &[&str]) -> bool {
+    let starts_with =
+        |command: &&str| command.split(' ').enumerate().all(|(at, word)| arguments.get(at) == Some(&word));
+    // In `gh run list`, `-w` names a workflow. Elsewhere it opens a browser.
+    let opens_a_browser = has_flag(arguments, if starts_with(&"run list") { "" } else { "w" }, "--web");
+    // A jq filter can print the environment, which holds the token.
+    let shows_the_token = has_flag(arguments, "q", "--jq")
+        && arguments.iter().any(|argument| {
+            argument.split(|c: char| !c.is_ascii_alphabetic()).any(|word| matches!(word, "env" | "ENV" | "qenv"))
+        });
+    let reads = match arguments {
+        ["api", rest @ ..] => is_plain_get(rest),
+        _ => GH.iter().any(starts_with),
+    };
+    reads && !opens_a_browser && !shows_the_token
+}
+
+/// A request with a method, a body, a header or a host of its own is not known to only read.
+fn is_plain_get(arguments: &[&str]) -> bool {
+    let options = ["--method", "--field", "--raw-field", "--input", "--header", "--hostname"];
+    !options.iter().any(|option| has_flag(arguments, "XfFH", option))
+        && !arguments.iter().any(|argument| argument.contains("://"))
+}

@@ -1,0 +1,46 @@
+//! Runs git on our own behalf.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::time::Duration;
+
+use super::Command;
+use crate::error::{Error, Result};
+use crate::model::Env;
+
+const TIME_LIMIT: Duration = Duration::from_secs(600);
+const MOST_OUTPUT: usize = 64 << 20;
+const IDENTITY: [&str; 8] = [
+    "GIT_AUTHOR_NAME",
+    "GIT_AUTHOR_EMAIL",
+    "GIT_COMMITTER_NAME",
+    "GIT_COMMITTER_EMAIL",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_NOSYSTEM",
+    "GIT_SSH_COMMAND",
+    "SSH_AUTH_SOCK",
+];
+
+/// git in `folder`, with the user's identity, ready for arguments. It never prompts or starts a file monitor.
+pub fn git_command(env: &Env, folder: &Path) -> Command {
+    Command::new(env, "git")
+        .args(["--no-pager", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false"])
+        // Files that an agent wrote could otherwise pass for a repository, with a config of their own.
+        .args(["-c", "safe.bareRepository=explicit"])
+        .pass(env, IDENTITY)
+        .var("GIT_TERMINAL_PROMPT", "0")
+        .in_folder(folder)
+        .timeout(TIME_LIMIT)
+}
+
+/// All that git prints, without the final line break. A failure is an error in git's own words.
+pub async fn git(env: &Env, folder: &Path, arguments: &[impl AsRef<OsStr> + Sync]) -> Result<String> {
+    let output = git_command(env, folder).args(arguments).capture(MOST_OUTPUT).run().await?;
+    let name = arguments.first().map(|name| name.as_ref().to_string_lossy()).unwrap_or_default();
+    let problem = match (output.succeeded(), output.truncated) {
+        (true, false) => return Ok(output.stdout.trim_end_matches('\n').to_owned()),
+        (true, true) => format!("printed more than {} MB", MOST_OUTPUT >> 20),
+        (false, _) => format!("{}: {}", output.exit, [output.stderr, output.stdout].concat().trim()),
+    };
+    Err(Error::failed(format!("`git {name}` {problem}")).in_file(folder))
+}

@@ -1,0 +1,234 @@
+//! Runs child processes.
+//!
+//! A child gets an allow-listed environment, and no shell unless a user wrote a shell line. It ends
+//! with its children when it exits, times out or has its future dropped, and when we are killed.
+
+mod capture;
+mod git;
+mod tree;
+mod which;
+
+use std::ffi::{OsStr, OsString};
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+use std::{future, io};
+
+use tokio::io::AsyncWriteExt;
+
+use capture::Capture;
+pub use git::{git, git_command};
+use tree::Tree;
+pub use which::which;
+
+use crate::error::{AtPath, Error, Result};
+use crate::model::Env;
+
+/// What every child may see, in any letter case, along with `LC_*`.
+const INHERITED: &str = "PATH HOME USER LOGNAME SHELL LANG LANGUAGE TZ TERM TMPDIR TEMP TMP \
+    XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME XDG_STATE_HOME XDG_RUNTIME_DIR \
+    HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY \
+    SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE GIT_SSL_CAINFO \
+    CARGO_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN GOPATH GOROOT JAVA_HOME VIRTUAL_ENV \
+    SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT USERPROFILE USERNAME APPDATA LOCALAPPDATA PROGRAMDATA PROGRAMFILES";
+
+const DEFAULT_CAPTURE: usize = 1 << 20;
+/// How long output is still read after the tree has ended, should a daemon hold the pipe.
+const LAST_OUTPUT: Duration = Duration::from_secs(2);
+
+/// A program to run.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Command {
+    program: OsString,
+    arguments: Vec<OsString>,
+    is_shell_line: bool,
+    env: Env,
+    folder: Option<PathBuf>,
+    input: Vec<u8>,
+    timeout: Option<Duration>,
+    capture: usize,
+}
+
+/// How a child ended, and what it wrote.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Output {
+    /// How it ended.
+    pub exit: Exit,
+    /// Its standard output, or the start and the end of it.
+    pub stdout: String,
+    /// Its standard error, or the start and the end of it.
+    pub stderr: String,
+    /// Whether the middle of `stdout` was left out.
+    pub truncated: bool,
+}
+
+/// How a child ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    /// By itself, with this code.
+    Code(i32),
+    /// By a signal that was not ours.
+    Signal,
+    /// We ended it at its time limit.
+    TimedOut,
+    /// We ended it because the reader of its lines said so.
+    Stopped,
+}
+
+impl Output {
+    /// Whether it exited with 0.
+    pub fn succeeded(&self) -> bool {
+        self.exit == Exit::Code(0)
+    }
+}
+
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exited with code {code}"),
+            Self::Signal => f.write_str("was killed by a signal"),
+            Self::TimedOut => f.write_str("ran out of time"),
+            Self::Stopped => f.write_str("was stopped"),
+        }
+    }
+}
+
+impl Command {
+    /// A program, by its path or by its name on the `PATH` of `env`. It sees only the harmless part of `env`.
+    pub fn new(env: &Env, program: impl AsRef<OsStr>) -> Self {
+        let is_inherited = |name: &str| {
+            name.starts_with("LC_") || INHERITED.split_whitespace().any(|listed| listed.eq_ignore_ascii_case(name))
+        };
+        Self {
+            program: program.as_ref().to_owned(),
+            arguments: Vec::new(),
+            is_shell_line: false,
+            env: env.iter().filter(|(name, _)| is_inherited(name)).collect(),
+            folder: None,
+            input: Vec::new(),
+            timeout: None,
+            capture: DEFAULT_CAPTURE,
+        }
+    }
+
+    /// A line that a user wrote for the system's shell. A model's text must never be part of it.
+    pub fn shell(env: &Env, line: &str) -> Self {
+        let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("/bin/sh", "-c") };
+        Self { is_shell_line: true, ..Self::new(env, shell).args([flag, line]) }
+    }
+
+    /// Adds arguments.
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.arguments.extend(arguments.into_iter().map(|argument| argument.as_ref().to_owned()));
+        self
+    }
+
+    /// Sets a variable.
+    pub fn var(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.env.set(name, value);
+        self
+    }
+
+    /// Hands on those of `names` that `env` has.
+    pub fn pass(self, env: &Env, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        names.into_iter().fold(self, |command, name| match env.get(name.as_ref()) {
+            Some(value) => command.var(name.as_ref(), value),
+            None => command,
+        })
+    }
+
+    /// Sets the folder that it runs in.
+    pub fn in_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// Sets its standard input, which is otherwise empty.
+    pub fn stdin(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { input: input.into(), ..self }
+    }
+
+    /// Sets how long it may run, which is otherwise unlimited.
+    pub fn timeout(self, limit: Duration) -> Self {
+        Self { timeout: Some(limit), ..self }
+    }
+
+    /// Sets how many bytes of each stream are kept, which is otherwise 1 MB.
+    pub fn capture(self, bytes: usize) -> Self {
+        Self { capture: bytes, ..self }
+    }
+
+    /// Runs it to its end. A child that fails is an [`Output`]; one that cannot start is an error.
+    pub async fn run(self) -> Result<Output> {
+        self.finish(None).await
+    }
+
+    /// Runs it, passing each line of its standard output to `on_line`, which may stop it.
+    pub async fn stream(self, mut on_line: impl FnMut(&str) -> ControlFlow<()> + Send) -> Result<Output> {
+        self.finish(Some(&mut on_line)).await
+    }
+
+    async fn finish(self, on_line: Option<&mut capture::OnLine<'_>>) -> Result<Output> {
+        let mut tree = Tree::start(self.prepare()?).at(&self.program)?;
+        let (stdin, stdout, stderr) = tree.pipes();
+        let (mut out, mut err) = (Capture::new(self.capture), Capture::new(self.capture));
+        let exit = {
+            let feed = async {
+                // A child need not read its input, so a broken pipe is no failure.
+                if let Some(mut stdin) = stdin {
+                    stdin.write_all(&self.input).await.ok();
+                }
+                future::pending::<()>().await;
+            };
+            let read = async { tokio::try_join!(out.read(stdout, on_line), err.read(stderr, None)).map(drop) };
+            let deadline = tokio::time::sleep(self.timeout.unwrap_or(Duration::MAX));
+            tokio::pin!(feed, read, deadline);
+            let mut is_read = false;
+            let exit: io::Result<Exit> = loop {
+                tokio::select! {
+                    () = &mut feed => {}
+                    () = &mut deadline => break Ok(Exit::TimedOut),
+                    status = tree.wait() => break status.map(|status| status.code().map_or(Exit::Signal, Exit::Code)),
+                    result = &mut read, if !is_read => {
+                        is_read = true;
+                        if result.is_err() {
+                            break Ok(Exit::Stopped);
+                        }
+                    }
+                }
+            };
+            tree.end().await;
+            let stopped = !is_read && matches!(tokio::time::timeout(LAST_OUTPUT, read).await, Ok(Err(_)));
+            if stopped { Exit::Stopped } else { exit.at(&self.program)? }
+        };
+        Ok(Output { exit, truncated: out.is_truncated(), stdout: out.into_text(), stderr: err.into_text() })
+    }
+
+    fn prepare(&self) -> Result<tokio::process::Command> {
+        let named = Path::new(&self.program);
+        let folder = self.folder.as_deref().unwrap_or(Path::new("."));
+        if !folder.is_dir() {
+            return Err(Error::io(folder, io::ErrorKind::NotFound.into()));
+        }
+        let program = match named.components().count() {
+            1 => which(&self.env, named).ok_or_else(|| {
+                Error::failed(format!("`{}` is not installed", named.display()))
+                    .with_hint("install it, or put it on PATH")
+            })?,
+            _ => std::path::absolute(folder.join(named)).at(named)?,
+        };
+        let mut command = tokio::process::Command::new(program);
+        command.env_clear().envs(self.env.iter()).current_dir(folder);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        for argument in &self.arguments {
+            match self.is_shell_line {
+                // `cmd` reads its line by rules of its own, which quoting would break.
+                #[cfg(windows)]
+                true => command.raw_arg(argument),
+                _ => command.arg(argument),
+            };
+        }
+        Ok(command)
+    }
+}

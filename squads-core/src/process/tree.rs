@@ -1,0 +1,116 @@
+//! A child and everything that it starts, which end together.
+//!
+//! On Unix the child joins the process group of a watchdog: a small shell that waits on a socket,
+//! which the kernel closes however we die. We send no signal ourselves. The watchdog signals its own
+//! group, whose id cannot be reused while it lives. On Windows a job object does the same.
+
+use std::io;
+use std::process::ExitStatus;
+
+use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
+
+pub struct Tree {
+    #[cfg(unix)]
+    watchdog: watchdog::Watchdog,
+    child: Box<dyn ChildWrapper>,
+}
+
+impl Tree {
+    #[cfg(unix)]
+    pub fn start(mut command: Command) -> io::Result<Self> {
+        let watchdog = watchdog::Watchdog::start()?;
+        command.process_group(watchdog.group()?);
+        Ok(Self { child: CommandWrap::from(command).spawn()?, watchdog })
+    }
+
+    #[cfg(windows)]
+    pub fn start(command: Command) -> io::Result<Self> {
+        use process_wrap::tokio::{JobObject, KillOnDrop};
+        Ok(Self { child: CommandWrap::from(command).wrap(KillOnDrop).wrap(JobObject).spawn()? })
+    }
+
+    pub fn pipes(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>) {
+        (self.child.stdin().take(), self.child.stdout().take(), self.child.stderr().take())
+    }
+
+    /// Waits for the child alone, not for what it left running.
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.child.inner_mut().wait().await
+    }
+
+    /// Ends whatever still runs, and waits for that.
+    pub async fn end(mut self) {
+        #[cfg(unix)]
+        self.watchdog.end(matches!(self.child.try_wait(), Ok(Some(_)))).await;
+        self.child.start_kill().ok();
+        self.wait().await.ok();
+    }
+}
+
+#[cfg(unix)]
+mod watchdog {
+    use std::io::{self, Read, Write};
+    use std::os::fd::OwnedFd;
+    use std::os::unix::net::UnixStream;
+    use std::process::Stdio;
+    use std::time::Duration;
+
+    use tokio::process::{Child, Command};
+
+    /// Vendor commands start their tools in new groups, so groups led by a descendant are ended too.
+    /// TERM comes first so that git can take its lock files away.
+    const SCRIPT: &str = r#"
+        trap '' HUP INT TERM PIPE TSTP TTIN TTOU
+        read -r how
+        if [ "$how" != exited ]; then
+            groups=$(ps -A -o pid= -o ppid= -o pgid= | awk -v own=$$ '
+                { parent[$1] = $2; group[$1] = $3 }
+                END { for (p in parent) if (p == group[p])
+                    for (a = parent[p]; a > 1 && (a in parent); a = parent[a])
+                        if (group[a] == own) { print "-" p; break } }')
+            kill -s TERM -- $groups 0
+            echo
+            sleep 0.3
+            kill -s KILL -- $groups
+        fi
+        kill -s KILL 0"#;
+
+    const PATIENCE: Duration = Duration::from_secs(2);
+
+    pub struct Watchdog {
+        shell: Child,
+        socket: UnixStream,
+    }
+
+    impl Watchdog {
+        pub fn start() -> io::Result<Self> {
+            let (socket, theirs) = UnixStream::pair()?;
+            socket.set_read_timeout(Some(PATIENCE))?;
+            let theirs = OwnedFd::from(theirs);
+            let mut shell = Command::new("/bin/sh");
+            shell.args(["-c", SCRIPT]).process_group(0).current_dir("/");
+            shell.env_clear().env("PATH", "/usr/bin:/bin:/run/current-system/sw/bin");
+            shell.stdin(theirs.try_clone()?).stdout(theirs).stderr(Stdio::null());
+            Ok(Self { shell: shell.spawn()?, socket })
+        }
+
+        pub fn group(&self) -> io::Result<i32> {
+            self.shell.id().and_then(|id| id.try_into().ok()).ok_or_else(|| io::Error::other("the watchdog has ended"))
+        }
+
+        pub async fn end(&mut self, child_has_exited: bool) {
+            self.socket.write_all(if child_has_exited { b"exited\n" } else { b"\n" }).ok();
+            tokio::time::timeout(PATIENCE, self.shell.wait()).await.ok();
+        }
+    }
+
+    impl Drop for Watchdog {
+        /// Returns once the tree has been signalled. Closing would not do, since a forked host shares the socket.
+        fn drop(&mut self) {
+            if self.shell.id().is_some() && self.socket.write_all(b"\n").is_ok() {
+                self.socket.read_exact(&mut [0]).ok();
+            }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! What a model's tokens cost. Every amount is rounded up, so that sums never fall short.
+
+use genai_prices::{Calculator, PriceRequest, UsageKey};
+
+use super::Listing;
+use crate::model::{ModelSettings, Money, Usage};
+use crate::store::Store;
+
+/// The price of one model.
+#[derive(Debug, Clone)]
+pub struct Price {
+    stated: ModelSettings,
+    listing: Option<Listing>,
+}
+
+/// The price of `model`, unless a part of it is unknown.
+pub fn price(store: &Store, model: &str) -> Option<Price> {
+    let stated = store.settings.models.get(model).cloned().unwrap_or_default();
+    if stated.input.is_some() && stated.output.is_some() {
+        return Some(Price { stated, listing: None });
+    }
+    // An entry with no price for tokens says nothing of what they cost.
+    let sample = Usage { input_tokens: 1_000, ..Usage::default() };
+    let listing = Listing::of(model).filter(|listing| listing.cost(&sample).0 > 0.0 || model.ends_with(":free"))?;
+    Some(Price { stated, listing: Some(listing) })
+}
+
+impl Price {
+    /// What one request with this usage costs.
+    pub fn of(&self, usage: &Usage) -> Money {
+        let ModelSettings { input, output, cache_read, cache_write, .. } = self.stated;
+        let (listed_prompt, listed_output) = self.listing.as_ref().map_or((0.0, 0.0), |listing| listing.cost(usage));
+        let at = |rate: Money, tokens: u64| rate.dollars() * tokens as f64;
+        let prompt = input.map_or(listed_prompt, |input| {
+            at(input, usage.input_tokens)
+                + at(cache_read.unwrap_or(input), usage.cache_read_tokens)
+                + at(cache_write.unwrap_or(input), usage.cache_write_tokens)
+        });
+        let micros = prompt + output.map_or(listed_output, |output| at(output, usage.output_tokens));
+        // The noise of floating point must not add a millionth to an exact amount.
+        Money::from_micros((micros * (1.0 - 1e-12)).ceil() as u64)
+    }
+
+    /// The most that one request can cost, whatever the cache does with its prompt.
+    pub fn worst_case(&self, prompt_tokens: usize, output_tokens: usize) -> Money {
+        let (prompt, written) =
+            (prompt_tokens as u64, Usage { output_tokens: output_tokens as u64, ..Usage::default() });
+        self.of(&Usage { input_tokens: prompt, ..written })
+            .max(self.of(&Usage { cache_write_tokens: prompt, ..written }))
+            .max(self.of(&Usage { cache_read_tokens: prompt, ..written }))
+    }
+}
+
+impl Listing {
+    /// Millionths of a dollar for the prompt, with any fee for the request, and for the output.
+    fn cost(&self, usage: &Usage) -> (f64, f64) {
+        let usage = genai_prices::Usage::from([
+            (UsageKey::INPUT_TOKENS, usage.prompt_tokens() as f64),
+            (UsageKey::CACHE_READ_TOKENS, usage.cache_read_tokens as f64),
+            (UsageKey::CACHE_WRITE_TOKENS, usage.cache_write_tokens as f64),
+            (UsageKey::OUTPUT_TOKENS, usage.output_tokens as f64),
+        ]);
+        let request = PriceRequest::new(&self.model, &usage).with_provider_id(&self.provider);
+        // Only counts beyond all reason fail here, and they must not come out free.
+        Calculator::bundled().calculate(&request).map_or((f64::INFINITY, f64::INFINITY), |cost| {
+            ((cost.total_price - cost.output_price) * 1e6, cost.output_price * 1e6)
+        })
+    }
+}

@@ -1,0 +1,161 @@
+//! Turns the provider and model that files and flags name into the ones that run.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::access::base_url;
+use super::names::{Name, Tier, is_retired};
+use crate::error::{Error, Result};
+use crate::model::{ProviderSettings, Role, SquadModels, Vendor};
+use crate::process::which;
+use crate::store::Store;
+
+/// What the flags, the agent, its squad and the settings ask for, after the first has beaten the rest.
+#[derive(Debug, Clone, Copy)]
+pub struct Wanted<'a> {
+    /// A provider's name, as written.
+    pub provider: Option<&'a str>,
+    /// A model's id, display name or tier, as written.
+    pub model: Option<&'a str>,
+    /// Picks the tier when nothing names a model.
+    pub role: Role,
+    /// What the squad means by each tier.
+    pub squad_models: &'a SquadModels,
+}
+
+/// The provider and model that run.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Route {
+    /// The provider's full name, such as `claude-cli` or `openai-api`.
+    pub provider: String,
+    /// The model's id.
+    pub model: String,
+    /// Where this differs from what was asked for, and what pays.
+    pub notices: Vec<String>,
+}
+
+/// The id of the model that would run, or the tier's name if the provider has no model for it. Does no I/O.
+pub fn model_for(store: &Store, wanted: &Wanted<'_>) -> String {
+    choose(store, wanted).model.unwrap_or_else(|tier| tier.name().to_owned())
+}
+
+/// The provider and model that would run. It looks for vendor commands on `PATH`, and starts nothing.
+pub fn route(store: &Store, wanted: &Wanted<'_>) -> Result<Route> {
+    let Choice { vendor, model, notice } = choose(store, wanted);
+    let notices = Vec::from_iter(notice);
+    if let Some(name) = wanted.provider.filter(|name| own_command(store, name).is_some()) {
+        return Ok(Route { provider: name.to_owned(), model: model_for(store, wanted), notices });
+    }
+    let vendor = vendor.ok_or_else(|| no_vendor(store, wanted))?;
+    let model = model.map_err(|tier| {
+        let (vendor, tier) = (vendor.name, tier.name());
+        Error::usage(format!("squads does not know which model of `{vendor}` to use as `{tier}`")).with_hint(format!(
+            "name one with --model, or put `providers: {{{vendor}: {{default: MODEL}}}}` in .squads/config.yml"
+        ))
+    })?;
+    let asked = wanted.provider.unwrap_or_default().trim().to_lowercase().replace('_', "-");
+    let is_anothers_model = wanted.provider.is_none() && Vendor::of_model(&model).is_none();
+    let provider = match vendor.command {
+        Some(command) if asked.ends_with("-cli") || *vendor == Vendor::OPENCODE => format!("{command}-cli"),
+        Some(command) if !asked.ends_with("-api") && !is_anothers_model && which(&store.env, command).is_some() => {
+            format!("{command}-cli")
+        }
+        None if asked.ends_with("-cli") => return Err(no_vendor(store, wanted)),
+        _ if *vendor == Vendor::OLLAMA => vendor.name.to_owned(),
+        _ => format!("{}-api", vendor.name),
+    };
+    Ok(Route { provider, model, notices })
+}
+
+/// The settings of a provider that the user defined as a shell line.
+pub(super) fn own_command<'a>(store: &'a Store, provider: &str) -> Option<&'a ProviderSettings> {
+    store.settings.providers.get(provider).filter(|settings| settings.command.is_some())
+}
+
+struct Choice {
+    vendor: Option<&'static Vendor>,
+    /// An id, or the tier that has none.
+    model: Result<String, Tier>,
+    notice: Option<String>,
+}
+
+fn choose(store: &Store, wanted: &Wanted<'_>) -> Choice {
+    let asked = asked_for(store, wanted);
+    let own = wanted.provider.and_then(|name| own_command(store, name));
+    let vendor = match (wanted.provider, &asked) {
+        (Some(name), _) => Vendor::named(name).filter(|_| own.is_none()),
+        (None, Ok(id)) => Vendor::of_model(id).or_else(|| server_of(store, id)),
+        (None, Err(_)) => Some(&Vendor::ANTHROPIC),
+    };
+    let settings = own.or_else(|| store.settings.of_vendor(vendor?));
+    let model_of = |tier: Tier| {
+        let set = settings.and_then(|set| tier.pick([&set.cheap, &set.default, &set.strong]).as_deref());
+        let listed = || Some(tier.pick(vendor?.tiers?));
+        set.or_else(listed).or_else(|| settings?.default.as_deref()).map(str::to_owned).ok_or(tier)
+    };
+    let id = match asked {
+        Ok(id) => id,
+        Err(tier) => return Choice { vendor, model: model_of(tier), notice: None },
+    };
+    let stand_in = || Some((why_not(store, vendor?, &id)?, model_of(Tier::of_model(&id)).ok()?));
+    match stand_in().filter(|(_, model)| *model != id) {
+        Some((why, model)) => {
+            Choice { vendor, notice: Some(format!("`{id}` {why}, so `{model}` runs in its place")), model: Ok(model) }
+        }
+        None => Choice { vendor, model: Ok(id), notice: None },
+    }
+}
+
+/// An id, or else a tier for the vendor to fill.
+fn asked_for(store: &Store, wanted: &Wanted<'_>) -> Result<String, Tier> {
+    let SquadModels { cheap, default, strong } = wanted.squad_models;
+    let named = [wanted.model, default.as_deref(), store.settings.model.as_deref()];
+    let name = named.into_iter().flatten().map(Name::read).find(|name| *name != Name::Inherit);
+    match name.unwrap_or(Name::SquadTier(Tier::of_role(wanted.role))) {
+        Name::Id(id) => Ok(id),
+        Name::VendorTier(tier) => Err(tier),
+        Name::Inherit => Err(Tier::of_role(wanted.role)),
+        Name::SquadTier(tier) => match tier.pick([cheap, default, strong]).as_deref().map(Name::read) {
+            Some(Name::Id(id)) => Ok(id),
+            Some(Name::VendorTier(tier) | Name::SquadTier(tier)) => Err(tier),
+            Some(Name::Inherit) | None => Err(tier),
+        },
+    }
+}
+
+/// Why `vendor` cannot run the model `id`.
+fn why_not(store: &Store, vendor: &Vendor, id: &str) -> Option<String> {
+    // A model that the settings describe is one that the user can still reach.
+    if is_retired(id) && !store.settings.models.contains_key(id) {
+        return Some("is retired".to_owned());
+    }
+    let serves_only_its_own = !vendor.families.is_empty() && base_url(store, vendor).is_none();
+    let is_foreign = Vendor::of_model(id).is_some_and(|maker| maker != vendor);
+    (is_foreign && serves_only_its_own).then(|| format!("is not a model of `{}`", vendor.name))
+}
+
+/// Who serves a model whose id names no vendor: a server that the user points at, or Ollama if it has a tag.
+fn server_of(store: &Store, id: &str) -> Option<&'static Vendor> {
+    let mut servers = [&Vendor::OPENAI, &Vendor::ANTHROPIC, &Vendor::OLLAMA].into_iter();
+    servers.find(|vendor| base_url(store, vendor).is_some()).or(id.contains(':').then_some(&Vendor::OLLAMA))
+}
+
+fn no_vendor(store: &Store, wanted: &Wanted<'_>) -> Error {
+    match wanted.provider {
+        Some(name @ ("command" | "aider")) => Error::usage(format!("the provider `{name}` has no command yet"))
+            .with_hint(format!("put `providers: {{{name}: {{command: SHELL LINE}}}}` in .squads/config.yml")),
+        Some(name) => unknown_provider(store, name),
+        None => Error::usage(format!("squads cannot tell who serves the model `{}`", model_for(store, wanted)))
+            .with_hint("name a provider with --provider, or set OPENAI_BASE_URL to your server's address"),
+    }
+}
+
+pub(super) fn unknown_provider(store: &Store, name: &str) -> Error {
+    let with_commands = Vendor::ALL.iter().filter_map(|vendor| Some((vendor, vendor.command?)));
+    let full = with_commands.flat_map(|(vendor, command)| {
+        [Some(format!("{command}-cli")), (*vendor != Vendor::OPENCODE).then(|| format!("{}-api", vendor.name))]
+    });
+    let own = store.settings.providers.keys().filter(|name| own_command(store, name).is_some()).cloned();
+    let short = Vendor::ALL.iter().map(|vendor| vendor.name.to_owned());
+    Error::unknown("provider", name, own.chain(full.flatten()).chain(short))
+}
