@@ -1,1 +1,82 @@
-//! x
+//! The `squads` command as a library, so that the Python and Node packages can install it too.
+//!
+//! It only converts: arguments into calls on `squads-core`, and results into text.
+
+mod commands;
+mod console;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::Parser;
+use squads_core::{ErrorKind, Result, Workspace};
+
+use crate::commands::Command;
+use crate::console::Console;
+
+/// Runs teams of AI agents from a folder of Markdown files.
+#[derive(Parser)]
+#[command(name = "squads", version, arg_required_else_help = true)]
+struct Arguments {
+    /// Work in this folder instead of the current one
+    #[arg(short = 'C', global = true, value_name = "DIR", default_value = ".", hide_default_value = true)]
+    folder: PathBuf,
+    /// Print the result as JSON
+    #[arg(short, long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+/// What every command is given.
+struct App {
+    folder: PathBuf,
+    console: Console,
+}
+
+impl App {
+    fn workspace(&self) -> Result<Workspace> {
+        Workspace::open(&self.folder)
+    }
+}
+
+/// How the process ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Exit {
+    Done = 0,
+    Failed = 1,
+    BadInput = 2,
+    OutOfMoney = 3,
+    Waiting = 4,
+    Interrupted = 130,
+}
+
+impl From<ErrorKind> for Exit {
+    fn from(kind: ErrorKind) -> Self {
+        match kind {
+            ErrorKind::Failed | ErrorKind::Io | ErrorKind::Auth => Self::Failed,
+            ErrorKind::Usage | ErrorKind::File => Self::BadInput,
+            ErrorKind::Budget | ErrorKind::Quota => Self::OutOfMoney,
+            ErrorKind::Waiting => Self::Waiting,
+            ErrorKind::Cancelled => Self::Interrupted,
+        }
+    }
+}
+
+/// Runs the command with `arguments`, not counting the program's name, and returns its exit code.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let Arguments { folder, json, command } =
+        match Arguments::try_parse_from(["squads".into()].into_iter().chain(arguments)) {
+            Ok(arguments) => arguments,
+            Err(usage) => {
+                usage.print().ok();
+                return if usage.use_stderr() { Exit::BadInput } else { Exit::Done } as u8;
+            }
+        };
+    let app = App { folder, console: Console { json } };
+    let exit = command.run(&app).unwrap_or_else(|error| {
+        app.console.error(&error);
+        error.kind().into()
+    });
+    exit as u8
+}

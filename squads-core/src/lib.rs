@@ -3,11 +3,14 @@
 mod error;
 mod ledger;
 pub mod model;
+pub mod ops;
 mod parse;
 pub mod policy;
 pub mod process;
 pub mod provider;
 pub mod providers;
 mod store;
+mod workspace;
 
 pub use error::{Error, ErrorKind, Result};
+pub use workspace::{OpenOptions, Workspace, operations};

@@ -2,6 +2,8 @@
 
 mod agent;
 mod config;
+pub mod dates;
+pub mod fences;
 mod dotenv;
 pub mod fields;
 pub mod front_matter;

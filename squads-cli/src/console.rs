@@ -1,0 +1,74 @@
+//! Results go to standard output and everything else to standard error. Text from files and
+//! models never reaches a terminal with its control characters.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use comfy_table::{ContentArrangement, Table, presets};
+use serde::Serialize;
+use serde_json::json;
+use squads_core::{Error, Result};
+
+use crate::Exit;
+
+pub struct Console {
+    pub json: bool,
+}
+
+impl Console {
+    /// Prints a command's result: as JSON if that was asked for, else as `describe` words it.
+    pub fn show<T: Serialize, D: Display>(&self, result: &T, describe: impl FnOnce(&T) -> D) -> Result<Exit> {
+        let text = match self.json {
+            true => serde_json::to_string_pretty(result).map_err(|error| Error::failed(error.to_string()))?,
+            false => printable(&describe(result).to_string()).into_owned(),
+        };
+        let text = text.trim_end();
+        if text.is_empty() { Ok(Exit::Done) } else { write_out(&format!("{text}\n")) }
+    }
+
+    /// Prints text that a program may want byte for byte.
+    pub fn verbatim(&self, text: &str) -> Result<Exit> {
+        if io::stdout().is_terminal() { write_out(&printable(text)) } else { write_out(text) }
+    }
+
+    /// Says something beside the result.
+    pub fn note(&self, text: impl Display) {
+        writeln!(io::stderr(), "{}", printable(&text.to_string())).ok();
+    }
+
+    pub fn error(&self, error: &Error) {
+        self.note(format_args!("error: {error}"));
+        if self.json {
+            self.show(&json!({ "ok": false, "error": error }), |_| "").ok();
+        }
+    }
+}
+
+fn write_out(text: &str) -> Result<Exit> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        // A reader such as `head` has seen enough.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::io("standard output", error)),
+        _ => Ok(Exit::Done),
+    }
+}
+
+/// `text` without the characters that would steer a terminal.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let steers = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if text.contains(steers) { text.replace(steers, "\u{fffd}").into() } else { text.into() }
+}
+
+/// Rows in columns under a header, wrapped to the terminal's width.
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    table.set_header(header).add_rows(rows);
+    table.column_iter_mut().for_each(|column| {
+        column.set_padding((0, 2));
+    });
+    table.trim_fmt()
+}

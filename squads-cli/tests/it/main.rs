@@ -1,0 +1,3 @@
+//! The command, tested as a real process.
+
+mod support;

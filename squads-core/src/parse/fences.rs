@@ -1,0 +1,105 @@
+//! Where code fences open and close, found without parsing the Markdown around them.
+
+use std::ops::Range;
+
+/// One fenced block.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fence<'a> {
+    /// From the start of its opening line to the end of its closing line, or of the text.
+    pub range: Range<usize>,
+    /// Its opening line, without the line end.
+    pub opener: &'a str,
+    indent: usize,
+    marks: &'a str,
+    pub is_closed: bool,
+}
+
+/// A line that starts with three or more backticks or tildes, after its indent or list marker.
+struct Rule<'a> {
+    range: Range<usize>,
+    line: &'a str,
+    indent: usize,
+    marks: &'a str,
+}
+
+impl Rule<'_> {
+    fn info(&self) -> &str {
+        self.line[self.indent + self.marks.len()..].trim()
+    }
+
+    /// Fences in list items are indented, so any indent opens one.
+    fn can_open(&self) -> bool {
+        !(self.marks.starts_with('`') && self.info().contains('`'))
+    }
+
+    fn closes(&self, opener: &Self) -> bool {
+        self.marks.starts_with(opener.marks) && self.line.trim_start() == self.marks && self.indent <= opener.indent + 3
+    }
+}
+
+fn is_margin(c: char) -> bool {
+    matches!(c, ' ' | '\t' | '-' | '*' | '+' | '.' | '0'..='9')
+}
+
+fn rules(text: &str) -> impl Iterator<Item = Rule<'_>> {
+    let bytes = text.as_bytes();
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        loop {
+            let at = from + memchr::memchr2(b'`', b'~', &bytes[from..])?;
+            let length = bytes[at..].iter().take_while(|byte| **byte == bytes[at]).count();
+            from = at + length;
+            if length < 3 {
+                continue;
+            }
+            let indent = at - text[..at].trim_end_matches(is_margin).len();
+            let start = at - indent;
+            if (start == 0 || bytes[start - 1] == b'\n') && (indent == 0 || bytes[at - 1].is_ascii_whitespace()) {
+                from = memchr::memchr(b'\n', &bytes[at..]).map_or(text.len(), |end| at + end + 1);
+                let line = text[start..from].trim_end();
+                return Some(Rule { range: start..from, line, indent, marks: &text[at..at + length] });
+            }
+        }
+    })
+}
+
+/// The fenced blocks of `text`, in order. Only the last can be unclosed.
+pub fn fences(text: &str) -> impl Iterator<Item = Fence<'_>> {
+    let mut rules = rules(text);
+    std::iter::from_fn(move || {
+        let opener = rules.find(Rule::can_open)?;
+        let end = rules.find(|rule| rule.closes(&opener)).map(|closer| closer.range.end);
+        Some(Fence {
+            range: opener.range.start..end.unwrap_or(text.len()),
+            opener: opener.line,
+            indent: opener.indent,
+ marks: opener.marks,
+            is_closed: end.is_some(),
+        })
+    })
+}
+
+/// The line that would close the fence that `text` leaves open.
+pub fn missing_closer(text: &str) -> Option<String> {
+    fences(text).last().filter(|fence| !fence.is_closed).map(|fence| " ".repeat(fence.indent) + fence.marks)
+}
+
+/// The fenced blocks of the last part of a text, which may begin inside one.
+pub fn fences_of_tail(text: &str) -> Vec<Fence<'_>> {
+    let closes_earlier_fence = |first: &Rule<'_>| {
+        // Read the wrong way round, the fences swallow each other's openers or the last stays open.
+        let is_suspect = |fence: &Fence<'_>| {
+            let swallows = |rule: Rule<'_>| !rule.info().is_empty() && fence.marks == rule.marks;
+            !fence.is_closed || rules(&text[fence.range.clone()]).skip(1).any(swallows)
+        };
+        first.info().is_empty() && fences(text).any(|fence| is_suspect(&fence))
+    };
+    let Some(first) = rules(text).next().filter(closes_earlier_fence) else { return fences(text).collect() };
+    let shift = first.range.end;
+    let later = fences(&text[shift..])
+        .map(|fence| Fence { range: fence.range.start + shift..fence.range.end + shift, ..fence });
+    [Fence { range: 0..shift, opener: first.line, indent: first.indent, marks: first.marks, is_closed: true }]
+        .into_iter()
+        .chain(later)
+        .collect()
+}

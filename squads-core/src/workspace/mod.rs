@@ -1,0 +1,64 @@
+//! The public front: everything a program does starts from a [`Workspace`].
+
+mod registry;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use registry::operations;
+
+use crate::error::{Error, Result};
+use crate::model::{Env, Settings};
+use crate::ops::{Operation, Scope};
+use crate::store::Store;
+
+/// A folder of squads. It sees edits to their files as they happen, and is cheap to clone and share.
+#[derive(Clone)]
+pub struct Workspace {
+    store: Arc<Store>,
+}
+
+/// What a program can give in code when it opens a workspace.
+#[derive(Debug, Clone, Default)]
+pub struct OpenOptions {
+    /// Settings to use in place of `.squads/config.yml`.
+    pub settings: Option<Settings>,
+    /// Variables to use in place of this process's own.
+    pub env: Option<Env>,
+}
+
+impl Workspace {
+    /// Opens the workspace that holds `folder`.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(folder, OpenOptions::default())
+    }
+
+    /// Opens the workspace that holds `folder`, with settings or variables given in code.
+    pub fn open_with(folder: impl AsRef<Path>, options: OpenOptions) -> Result<Self> {
+        let env = options.env.unwrap_or_else(Env::of_process);
+        Ok(Self { store: Arc::new(Store::open(folder.as_ref(), options.settings, env)?) })
+    }
+
+    /// The folder that holds `.agents`.
+    pub fn root(&self) -> &Path {
+        self.store.root()
+    }
+
+    /// Does one of the operations in [`ops`](crate::ops).
+    pub fn call<T: Operation>(&self, operation: T) -> Result<T::Output> {
+        operation.apply(&self.scope())
+    }
+
+    /// Does the operation called `name`, with its parameters and its result as JSON.
+    pub fn call_json(&self, name: &str, parameters: Value) -> Result<Value> {
+        let names = || operations().iter().map(|entry| entry.name);
+        let entry = operations().iter().find(|entry| entry.name == name);
+        (entry.ok_or_else(|| Error::unknown("operation", name, names()))?.apply)(&self.scope(), parameters)
+    }
+
+    fn scope(&self) -> Scope<'_> {
+        Scope { store: &self.store, caller: None }
+    }
+}

@@ -1,0 +1,4 @@
+//! The library, tested through its public interface.
+
+mod rows;
+mod support;

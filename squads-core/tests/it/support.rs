@@ -1,0 +1,70 @@
+//! Workspaces on disk for tests.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use squads_core::model::Env;
+use squads_core::{OpenOptions, Workspace};
+use tempfile::TempDir;
+
+/// A workspace in a temporary folder, with an environment and a home of its own.
+pub struct Fixture {
+    folder: TempDir,
+    env: Env,
+}
+
+impl Fixture {
+    /// A workspace with no squads.
+    pub fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        fs::create_dir_all(folder.path().join("work/.agents/squads")).unwrap();
+        let env = Env::from_iter([("HOME", folder.path().join("home").to_str().unwrap())]);
+        Self { folder, env }
+    }
+
+    /// Adds `squad/agent` with the given file, and its squad if that is new.
+    pub fn agent(self, address: &str, text: &str) -> Self {
+        let (squad, _) = address.split_once('/').unwrap();
+        let squad_file = format!(".agents/squads/{squad}/SQUAD.md");
+        if !self.path(&squad_file).exists() {
+            self.write(&squad_file, format!("# Squad: {squad}\n"));
+        }
+        self.file(&format!(".agents/squads/{address}.md"), text)
+    }
+
+    pub fn file(self, path: &str, content: impl AsRef<[u8]>) -> Self {
+        self.write(path, content);
+        self
+    }
+
+    pub fn var(mut self, name: &str, value: &str) -> Self {
+        self.env.set(name, value);
+        self
+    }
+
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    pub fn root(&self) -> PathBuf {
+        self.folder.path().join("work")
+    }
+
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.root().join(path)
+    }
+
+    pub fn try_open(&self) -> squads_core::Result<Workspace> {
+        Workspace::open_with(self.root(), OpenOptions { env: Some(self.env.clone()), ..OpenOptions::default() })
+    }
+
+    pub fn open(&self) -> Workspace {
+        self.try_open().unwrap()
+    }
+}
