@@ -9,6 +9,7 @@ pub mod policy;
 pub mod process;
 pub mod provider;
 pub mod providers;
+mod schedule;
 mod store;
 mod workspace;
 

@@ -3,6 +3,7 @@
 //! Each operation is a type, defined once. The command, the bindings and the agents' tools all
 //! reach it through its [`Entry`].
 
+pub mod memory;
 mod operation;
 
 pub use operation::{Access, Entry, Operation, Scope};

@@ -18,8 +18,17 @@ const NEXT_ENTRY_BYTES: usize = 4 << 10;
 ///
 /// When in doubt the block stays: that costs a few tokens, where the opposite would lose an entry.
 pub fn body(text: &str) -> Cow<'_, str> {
+    metadata(text).map_or(Cow::Borrowed(text), |span| without(text, &span))
+}
+
+/// Where the front matter that [`body`] leaves out ends, or 0.
+pub fn end(text: &str) -> usize {
+    metadata(text).map_or(0, |span| span.end)
+}
+
+fn metadata(text: &str) -> Option<Range<usize>> {
     let block = Block::find(text).filter(|block| block.closed && block.is_metadata() && !block.is_log_entry(text));
-    block.map_or(Cow::Borrowed(text), |block| without(text, &block.span))
+    block.map(|block| block.span)
 }
 
 /// The front matter of a file that defines something.

@@ -4,6 +4,7 @@
 //! because a table or a list with a stray blank line in it still means what it did.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::fields::Fields;
 use super::{front_matter, keys, yaml};
@@ -79,6 +80,12 @@ impl<'a> Line<'a> {
     /// The trimmed text, unless the line is blank or code.
     pub fn prose(&self) -> Option<&'a str> {
         Some(self.text.trim()).filter(|text| self.kind == Kind::Prose && !text.is_empty())
+    }
+
+    /// Its bytes in the text that it is a line of, with the line end.
+    pub fn span_in(&self, whole: &str) -> Range<usize> {
+        let start = self.text.as_ptr().addr() - whole.as_ptr().addr();
+        start..whole[start..].find('\n').map_or(whole.len(), |end| start + end + 1)
     }
 
     /// The level and the title.

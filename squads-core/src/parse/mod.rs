@@ -3,8 +3,9 @@
 mod agent;
 mod config;
 pub mod dates;
-pub mod fences;
 mod dotenv;
+pub mod entries;
+pub mod fences;
 pub mod fields;
 pub mod front_matter;
 mod goals;

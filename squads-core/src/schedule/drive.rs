@@ -42,7 +42,8 @@ impl Schedule {
         let rank = |node: NodeIndex| (self.depths[node.index()], node);
         let id = |node: NodeIndex| graph[node].id.as_str();
         let mut outcomes: Vec<Option<Outcome<T, E>>> = graph.node_indices().map(|_| None).collect();
-        let mut waiting: Vec<usize> = graph.node_indices().map(|it| graph.edges_directed(it, Incoming).count()).collect();
+        let mut waiting: Vec<usize> =
+            graph.node_indices().map(|it| graph.edges_directed(it, Incoming).count()).collect();
         let mut ready: BTreeSet<_> = graph.externals(Incoming).map(rank).collect();
         let mut running = FuturesUnordered::new();
         loop {
@@ -50,7 +51,8 @@ impl Schedule {
             let (node, outcome) = if let Some((_, node)) = next {
                 let Some(failed) = self.failure_behind(node, &outcomes) else {
                     let earlier: BTreeSet<_> = graph.neighbors_directed(node, Incoming).map(rank).collect();
-                    let results = earlier.into_iter().filter_map(|(_, it)| Some((id(it), outcomes[it.index()].as_ref()?)));
+                    let results =
+                        earlier.into_iter().filter_map(|(_, it)| Some((id(it), outcomes[it.index()].as_ref()?)));
                     running.push(ending(node, start(id(node), &results.collect::<Vec<_>>())));
                     continue;
                 };

@@ -138,8 +138,8 @@ impl Schedule {
         needs.sort_unstable();
         needs.dedup();
         for (needed, node) in needs {
-self.graph.add_edge(needed, node, Wait::Needs);
-}
+            self.graph.add_edge(needed, node, Wait::Needs);
+        }
         Ok(())
     }
 
@@ -153,7 +153,8 @@ self.graph.add_edge(needed, node, Wait::Needs);
         let phase = |node: &NodeIndex| self.graph[*node].phase;
         let mut phased: Vec<_> = self.graph.node_indices().filter(|node| phase(node).is_some()).collect();
         phased.sort_by_key(phase);
-        let ends: Vec<_> = phased.iter().map(|node| phased.partition_point(|other| phase(other) < phase(node))).collect();
+        let ends: Vec<_> =
+            phased.iter().map(|node| phased.partition_point(|other| phase(other) < phase(node))).collect();
         for (node, end) in phased.iter().zip(&ends) {
             let later = self.waiting_for(*node);
             for early in phased[..*end].iter().filter(|early| later.contains(early)) {
@@ -171,8 +172,8 @@ self.graph.add_edge(needed, node, Wait::Needs);
         let mut settled = self.waiting_for(node);
         settled.extend(self.graph.neighbors_directed(node, Incoming));
         for other in others.iter().filter(|other| !settled.contains(other)) {
-self.graph.add_edge(*other, node, Wait::Follows);
-}
+            self.graph.add_edge(*other, node, Wait::Follows);
+        }
     }
 
     /// `node` and all that wait for it, directly or not.
@@ -194,7 +195,8 @@ self.graph.add_edge(*other, node, Wait::Follows);
     fn cycle(&self) -> Vec<NodeIndex> {
         let is_cyclic = |group: &Vec<NodeIndex>| group.len() > 1 || self.graph.contains_edge(group[0], group[0]);
         let group: HashSet<_> = kosaraju_scc(&self.graph).into_iter().find(is_cyclic).into_iter().flatten().collect();
-        let needed = |node: &NodeIndex| self.graph.neighbors_directed(*node, Incoming).filter(|it| group.contains(it)).min();
+        let needed =
+            |node: &NodeIndex| self.graph.neighbors_directed(*node, Incoming).filter(|it| group.contains(it)).min();
         let (mut path, mut places) = (Vec::new(), HashMap::new());
         for node in std::iter::successors(group.iter().min().copied(), needed) {
             path.push(node);

@@ -35,7 +35,10 @@ fn needs_stars_and_phases_order_the_nodes() {
 fn a_need_beats_a_phase_and_the_conflict_is_reported() {
     assert_eq!(phases("a:c@1 b@2 c@3"), "c | a | b");
     let conflicts = schedule("a:c@1 b@2 c@3").unwrap().conflicts().to_vec();
-    assert_eq!(conflicts.iter().map(Error::message).collect::<Vec<_>>(), ["a has an earlier phase than c, but depends on it"]);
+    assert_eq!(
+        conflicts.iter().map(Error::message).collect::<Vec<_>>(),
+        ["a has an earlier phase than c, but depends on it"]
+    );
     assert!(schedule("a@1 b:a@2").unwrap().conflicts().is_empty());
 }
 
@@ -63,7 +66,8 @@ fn a_failure_skips_only_those_that_need_it() {
 
 #[tokio::test]
 async fn a_node_does_not_wait_for_the_rest_of_the_phase_before_it() {
-    let (schedule, gate, ended) = (schedule("slow quick next:quick").unwrap(), &Notify::new(), &RefCell::new(Vec::new()));
+    let (schedule, gate, ended) =
+        (schedule("slow quick next:quick").unwrap(), &Notify::new(), &RefCell::new(Vec::new()));
     let work = |id| async move {
         match id {
             "slow" => gate.notified().await,

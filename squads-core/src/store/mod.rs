@@ -52,8 +52,13 @@ impl Store {
 
     /// Changes a person's file with [`files::edit`], one process at a time.
     pub(crate) fn edit<T>(&self, path: &Path, change: impl FnOnce(&mut String) -> Result<T>) -> Result<T> {
-        let _lock = files::lock(&self.writable_state("edit.lock")?)?;
+        let _lock = self.lock_edits()?;
         files::edit(path, change)
+    }
+
+    /// Keeps out every other [`Self::edit`], for a change that is not one edit of one file.
+    pub(crate) fn lock_edits(&self) -> Result<files::Lock> {
+        files::lock(&self.writable_state("edit.lock")?)
     }
 
     /// `path` as it is shown: relative to the root where it is inside it, with `/` between its parts.
