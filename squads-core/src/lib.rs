@@ -14,4 +14,5 @@ mod store;
 mod workspace;
 
 pub use error::{Error, ErrorKind, Result};
-pub use workspace::{OpenOptions, Workspace, operations};
+pub use store::Initialised;
+pub use workspace::{InitOptions, OpenOptions, Workspace, operations};

@@ -1,3 +1,4 @@
 //! The command, tested as a real process.
 
 mod support;
+mod workspace;

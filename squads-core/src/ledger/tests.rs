@@ -7,7 +7,7 @@ use futures::FutureExt;
 use tempfile::TempDir;
 
 use super::*;
-use crate::ErrorKind;
+use crate::error::ErrorKind;
 use crate::model::{Caps, Env, Settings};
 
 const MONDAY: &str = "2030-04-01T12:00:00Z";

@@ -68,10 +68,18 @@ fn checked(key: &str, value: Value) -> Result<Value> {
 
 fn from_values(values: Extra) -> Result<Settings> {
     let refuse = |reason: String| Error::file(reason).with_hint("correct the value, or remove it to get the default");
-    let settings: Settings = serde_json::from_value(Value::Object(values))
-        .map_err(|error| refuse(error.to_string().replace("f64", "a number").replace("usize", "a whole number")))?;
+    let settings: Settings = serde_json::from_value(Value::Object(values)).map_err(|error| refuse(reason(&error)))?;
     let is_zero = settings.agent_timeout_minutes.is_some_and(|minutes| minutes <= 0.0)
         || settings.max_output_tokens == Some(0)
         || settings.models.values().any(|model| model.window == Some(0));
     if is_zero { Err(refuse("it must be above zero".to_owned())) } else { Ok(settings) }
+}
+
+/// Without the text that was found, which may be a key in the wrong place.
+fn reason(error: &serde_json::Error) -> String {
+    let reason = error.to_string().replace("f64", "a number").replace("usize", "a whole number");
+    let expected = reason.rsplit_once(", expected ").filter(|_| reason.starts_with("invalid"));
+    expected.map_or(reason.clone(), |(_, what)| {
+        format!("expected {}", if what.starts_with("struct") { "a group of keys" } else { what })
+    })
 }

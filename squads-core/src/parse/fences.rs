@@ -73,7 +73,7 @@ pub fn fences(text: &str) -> impl Iterator<Item = Fence<'_>> {
             range: opener.range.start..end.unwrap_or(text.len()),
             opener: opener.line,
             indent: opener.indent,
- marks: opener.marks,
+            marks: opener.marks,
             is_closed: end.is_some(),
         })
     })

@@ -148,9 +148,46 @@ impl<'a> Block<'a> {
         let has_common_key = self.keys().any(|key| key.is_common());
         match self.first_key() {
             None => self.closed && !self.under_title && has_plain_key,
+            Some(_) if self.under_title && self.inside.trim_start().starts_with("##") => false,
             Some(_) if self.holds_only_keys() && self.closed => has_common_key || self.is_metadata(),
             Some(_) if self.under_title => has_plain_key && !self.starts_like_markdown(),
             Some(_) => has_common_key,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::body;
+
+    #[test]
+    fn front_matter_goes_and_a_title_above_it_stays() {
+        for (text, expected) in [
+            ("---\nsquad: mail\nupdated: 2030-01-02\n---\n\nText\n", "Text\n"),
+            ("\u{feff}\r\n---\r\nreview_by: May\r\n--- \r\nText", "Text"),
+            ("# Goals\n\n---\nName: a: b\ntags:\n- x\n---\nText\n---\nMore", "# Goals\n\nText\n---\nMore"),
+            ("---\nname: x\n---", ""),
+        ] {
+            assert_eq!(body(text), expected);
+        }
+    }
+
+    #[test]
+    fn rules_and_log_entries_are_not_front_matter() {
+        for text in [
+            "---\nPrices rose.\n---\nPrices fell.\n",
+            "# Log\n\n---\n## 2030-01-02\nstatus: done\n---\n",
+            "---\n2030-01-02: prices rose\n---\n",
+            "---\nLesson: ask first\n---\nText\n",
+            "---\n**Date**: today\n---\n",
+            "---\n- one\n- two\n---\n",
+            "---\nagent: a\nnote: one\n---\nagent: b\nnote: two\n---\n",
+            "---\ndate: 2030-01-02\n---\nOne\n\n---\ndate: 2030-01-03\n---\nTwo\n",
+            "---\nnote: one\n---\nlesson: two\n",
+            "Text\n\n---\nname: x\n---\n",
+            "---\nname: never closed\n",
+        ] {
+            assert_eq!(body(text), text);
         }
     }
 }

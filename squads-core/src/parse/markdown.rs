@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::fences::fences;
 use super::fields::Fields;
 use super::{front_matter, keys, yaml};
 use crate::error::Result;
@@ -49,23 +50,21 @@ pub struct Line<'a> {
 }
 
 /// The lines of a text that starts on line `first` of its file.
-pub fn lines(text: &str, first: usize) -> Vec<Line<'_>> {
-    let mut open: Option<&str> = None;
-    let line = |(text, number): (_, usize)| {
-        let bare = str::trim(text);
-        let marks = &bare[..bare.len() - bare.trim_start_matches(['`', '~']).len()];
-        let kind = match open {
-            Some(opening) if marks == bare && marks.starts_with(opening) => Kind::Fence,
+pub fn lines<'a>(text: &'a str, first: usize) -> Vec<Line<'a>> {
+    let mut fences = fences(text).peekable();
+    let mut end = 0;
+    let line = |(whole, number): (&'a str, usize)| {
+        let start = end;
+        end += whole.len();
+        fences.next_if(|fence| fence.range.end <= start);
+        let kind = match fences.peek().filter(|fence| fence.range.start <= start) {
+            Some(fence) if fence.range.start == start || (fence.is_closed && fence.range.end == end) => Kind::Fence,
             Some(_) => Kind::Code,
-            None if marks.len() >= 3 && !bare[marks.len()..].contains('`') => Kind::Fence,
             None => Kind::Prose,
         };
-        if kind == Kind::Fence {
-            open = open.xor(Some(marks));
-        }
-        Line { text, number, kind }
+        Line { text: whole.trim_end_matches(['\r', '\n']), number, kind }
     };
-    text.lines().zip(first..).map(line).collect()
+    text.split_inclusive('\n').zip(first..).map(line).collect()
 }
 
 /// An entry of a list.

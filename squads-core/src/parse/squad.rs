@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::fields::{Field, Fields};
 use super::markdown::{self, Document, Line};
 use super::{front_matter, goals, yaml};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::{Caps, Kpi, Member, Routine, Squad, SquadModels, Trigger};
 
 const ROSTER_HEADINGS: [&str; 5] = ["agent", "orchestrator", "evaluator", "builder", "priority"];
@@ -166,7 +166,7 @@ fn fenced(lines: &[Line], name: &str) -> Result<Vec<(Fields, usize)>> {
 fn routine((mut fields, line): (Fields, usize)) -> Result<Routine> {
     let name = fields.text("name")?.unwrap_or_default();
     let schedule = fields.text("schedule")?.ok_or_else(|| {
-        crate::Error::file(format!("the routine `{name}` has no schedule"))
+        Error::file(format!("the routine `{name}` has no schedule"))
             .at_line(line)
             .with_hint("give it a cron line, like `schedule: \"0 9 * * 1\"`")
     })?;

@@ -34,7 +34,7 @@ pub fn read(fields: &mut Fields, body: &[Line]) -> Result<ToolLimits> {
         limits.forbidden.extend(names(&field)?);
     }
     fields.refuse_misspelt(&[ALLOWING, FORBIDDING].concat())?;
-    refuse_stray_limit(body)?;
+    refuse_stray_limit(body, limits.allowed.is_some())?;
     limits.allowed = limits.allowed.or_else(|| listed(markdown::section(body, "tools")));
     Ok(limits)
 }
@@ -122,12 +122,16 @@ fn split(text: &str, is_separator: impl Fn(char) -> bool) -> Option<Vec<String>>
 }
 
 /// A limit just outside the front matter, as when a `---` is missing or mistyped, must not pass as prose.
-fn refuse_stray_limit(body: &[Line]) -> Result<()> {
-    let top = body.iter().take(TOP_LINES).take_while(|line| line.heading().is_none_or(|(level, _)| level == 1));
-    let top: Vec<Line> = top.copied().collect();
+fn refuse_stray_limit(body: &[Line], has_list: bool) -> Result<()> {
+    let top = &body[..body.len().min(TOP_LINES)];
+    let is_text = |line: &Line| line.heading().is_none() && line.prose().is_some_and(|text| !is_rule(text));
+    let top = &top[top.iter().position(is_text).unwrap_or(0).saturating_sub(1)..];
+    let first_section = top.iter().skip(1).position(|line| line.heading().is_some_and(|(level, _)| level > 1));
+    let top = &top[..first_section.map_or(top.len(), |at| at + 1)];
+    let missed = if has_list { FORBIDDING.to_vec() } else { [ALLOWING, FORBIDDING].concat() };
     for paragraph in top.split(|line| line.prose().is_none()) {
         let is_block = paragraph.iter().any(|line| is_rule(line.text));
-        let is_limit = |key: Key| keys::limits_tools(key.name) && (is_block || key.is_lower_case());
+        let is_limit = |key: Key| is_among(&missed, key.name) && (is_block || key.is_lower_case());
         if let Some(stray) = paragraph.iter().find(|line| Key::of_line(line.text.trim()).is_some_and(is_limit)) {
             return Err(Error::file("this tool limit is outside the front matter, where it would not hold")
                 .at_line(stray.number)

@@ -147,10 +147,13 @@ impl Entry<'_> {
         self.refuse_swallowed_limit()?;
         let is_one_line = self.more.iter().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));
         let is_alias = key.value.strip_prefix(['*', '&']).is_some_and(|name| name.starts_with(char::is_alphanumeric));
+        let brackets = key.value.matches(['[', '{']).count();
+        let is_closed = brackets <= DEEPEST && brackets == key.value.matches([']', '}']).count();
         if self.is_prose() {
             let lines: Vec<&str> = std::iter::once(key.value).chain(self.more.iter().map(|line| line.trim())).collect();
             Ok(lines.join("\n").trim().into())
-        } else if is_one_line && !is_alias && (!key.value.starts_with(['"', '\'']) || self.limits_tools()) {
+        } else if is_one_line && is_closed && !is_alias && (!key.value.starts_with(['"', '\'']) || self.limits_tools())
+        {
             Ok(key.value.split(" #").next().unwrap_or_default().trim_end().into())
         } else {
             Err(error)

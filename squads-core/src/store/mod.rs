@@ -4,12 +4,14 @@ pub mod files;
 mod open;
 mod roster;
 mod skills;
+pub mod templates;
 mod watch;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use roster::Team;
+pub use templates::Initialised;
 pub use watch::{Memo, Stamp, Watch};
 
 use crate::error::{AtPath, Result};

@@ -92,6 +92,21 @@ impl Store {
         Ok(team)
     }
 
+    /// Every squad that can be read, and what is wrong with the squads and agents that cannot.
+    pub(crate) fn teams(&self, watch: &mut Watch) -> Result<(Vec<Team>, Vec<Error>)> {
+        let (mut teams, mut problems) = (Vec::new(), Vec::new());
+        for id in self.squad_ids(watch)? {
+            match self.team(watch, &id) {
+                Ok(team) => {
+                    problems.extend(team.problems.iter().cloned());
+                    teams.push(team);
+                }
+                Err(problem) => problems.push(problem),
+            }
+        }
+        Ok((teams, problems))
+    }
+
     /// The goals in a squad's file, and after them those in its `goals.md`.
     pub(crate) fn goals(&self, watch: &mut Watch, squad: &Squad) -> Result<Vec<Goal>> {
         let path = self.memory(&squad.id).join("goals.md");

@@ -1,5 +1,6 @@
 //! The public front: everything a program does starts from a [`Workspace`].
 
+mod definitions;
 mod registry;
 
 use std::path::Path;
@@ -7,6 +8,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use definitions::InitOptions;
 pub use registry::operations;
 
 use crate::error::{Error, Result};

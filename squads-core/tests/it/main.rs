@@ -1,4 +1,7 @@
 //! The library, tested through its public interface.
 
+mod agent_files;
 mod rows;
+mod settings;
+mod squad_files;
 mod support;

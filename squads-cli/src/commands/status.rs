@@ -1,0 +1,107 @@
+//! `squads status`. Its JSON has the envelope and the names that existing agent files and scripts read.
+
+use std::slice;
+
+use clap::Args;
+use serde_json::{Value, json};
+use squads_core::Result;
+use squads_core::ops::{self, SquadStatus, StatusReport};
+
+use super::list::{self, NO_SQUADS, ShowAll};
+use crate::console::table;
+use crate::{App, Exit};
+
+#[derive(Args)]
+pub struct Status {
+    /// Show this squad in full
+    squad: Option<String>,
+    #[command(flatten)]
+    _all: ShowAll,
+}
+
+impl Status {
+    pub fn run(self, app: &App) -> Result<Exit> {
+        let report =
+            match app.workspace().and_then(|workspace| workspace.call(ops::Status { squad: self.squad.clone() })) {
+                Err(error) if app.console.json => {
+                    app.console.note(format_args!("error: {error}"));
+                    app.console
+                        .show(&json!({ "ok": false, "command": "status", "error": error.to_string() }), |_| "")?;
+                    return Ok(error.kind().into());
+                }
+                report => report?,
+            };
+        list::report(app, &report.problems);
+        let (data, text) = match &report.squads[..] {
+            [one] if self.squad.is_some() => {
+                (json!({ "squad": squad_data(one), "problems": report.problems }), detail(one))
+            }
+            _ => (overview_data(&report), overview(&report)),
+        };
+        app.console.show(&json!({ "ok": true, "command": "status", "data": data }), |_| text)
+    }
+}
+
+fn overview_data(report: &StatusReport) -> Value {
+    let squads: Vec<Value> = report.squads.iter().map(squad_data).collect();
+    json!({ "totalSquads": squads.len(), "squads": squads, "memoryEnabled": true, "problems": report.problems })
+}
+
+fn squad_data(status: &SquadStatus) -> Value {
+    let squad = &status.squad;
+    let state = if squad.paused { "paused" } else { "active" };
+    let agents = squad.agents.iter().map(|agent| json!({ "name": agent.id, "role": agent.role, "status": state }));
+    let pipeline = (!status.pipeline.is_empty()).then(|| json!({ "name": "default", "agents": status.pipeline }));
+    json!({
+        "name": squad.id,
+        "mission": squad.mission,
+        "status": state,
+        "agentCount": squad.agents.len(),
+        "agents": Value::from_iter(agents),
+        "pipelines": Value::from_iter(pipeline),
+        "context": { "skills": status.skills, "mcpServers": [], "model": status.model },
+        "goals": status.goals,
+        "memoryEntries": status.memory_entries,
+        "lastActivity": status.memory_changed,
+    })
+}
+
+fn overview(report: &StatusReport) -> String {
+    if report.squads.is_empty() && report.problems.is_empty() {
+        return NO_SQUADS.to_owned();
+    }
+    let rows = report.squads.iter().map(|status| {
+        let squad = &status.squad;
+        let done = status.goals.iter().filter(|goal| goal.done).count();
+        [
+            if squad.paused { format!("{} (paused)", squad.id) } else { squad.id.clone() },
+            squad.agents.len().to_string(),
+            format!("{} open, {done} done", status.goals.len() - done),
+            memory(status),
+            squad.depends_on.join(", "),
+        ]
+    });
+    table(["SQUAD", "AGENTS", "GOALS", "MEMORY", "WAITS FOR"], rows)
+}
+
+fn memory(status: &SquadStatus) -> String {
+    status.memory_changed.map_or("none yet".to_owned(), |at| at.strftime("changed %F %R UTC").to_string())
+}
+
+fn detail(status: &SquadStatus) -> String {
+    let squad = &status.squad;
+    let mut lines = vec![squad.name.clone()];
+    lines.extend(squad.mission.clone());
+    if squad.paused {
+        lines.push(format!("Paused: {}", status.paused_reason.as_deref().unwrap_or("no reason given")));
+    }
+    if !squad.depends_on.is_empty() {
+        lines.push(format!("Waits for: {}", squad.depends_on.join(", ")));
+    }
+    lines.push(format!("Memory: {}\n\n{}\n", memory(status), list::agents(slice::from_ref(squad))));
+    lines.extend(status.goals.iter().map(|goal| {
+        let progress = goal.progress.as_ref().map(|progress| format!(" ({progress})")).unwrap_or_default();
+        format!("{}. [{}] {}{progress}", goal.number, if goal.done { 'x' } else { ' ' }, goal.text)
+    }));
+    lines.join("\n")
+}

@@ -1,0 +1,92 @@
+//! Where each squad stands. Of an agent's memory only the time stamp is read, so this stays quick.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{ListedSquad, Operation, Scope};
+use crate::error::{Error, Result};
+use crate::model::Goal;
+use crate::store::{Stamp, Store, Team, Watch};
+
+/// Shows each squad's agents, goals and memory.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Status {
+    /// Only this squad.
+    pub squad: Option<String>,
+}
+
+/// Where the squads stand.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct StatusReport {
+    /// By id.
+    pub squads: Vec<SquadStatus>,
+    /// The files that could not be read.
+    pub problems: Vec<Error>,
+}
+
+/// Where one squad stands.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct SquadStatus {
+    /// Who is in it.
+    #[serde(flatten)]
+    pub squad: ListedSquad,
+    /// Why it is paused.
+    pub paused_reason: Option<String>,
+    /// The model or tier for its agents that name none.
+    pub model: Option<String>,
+    /// The skills it lists.
+    pub skills: Vec<String>,
+    /// The order in which its file chains its agents.
+    pub pipeline: Vec<String>,
+    /// Its goals, finished ones included.
+    pub goals: Vec<Goal>,
+    /// How many `state.md` files its memory holds.
+    pub memory_entries: usize,
+    /// When the newest of them changed.
+    #[schemars(with = "Option<String>")]
+    pub memory_changed: Option<Timestamp>,
+}
+
+impl Operation for Status {
+    const NAME: &'static str = "status";
+    type Output = StatusReport;
+
+    fn apply(self, scope: &Scope<'_>) -> Result<StatusReport> {
+        let (store, watch) = (scope.store, &mut Watch::default());
+        let (teams, mut problems) = match &self.squad {
+            Some(id) => store.team(watch, id).map(|team| (vec![team.clone()], team.problems))?,
+            None => store.teams(watch)?,
+        };
+        let squads = teams.iter().map(|team| SquadStatus::of(team, store, watch, &mut problems)).collect();
+        Ok(StatusReport { squads, problems })
+    }
+}
+
+impl SquadStatus {
+    fn of(team: &Team, store: &Store, watch: &mut Watch, problems: &mut Vec<Error>) -> Self {
+        let squad = &team.squad;
+        let goals = store.goals(watch, squad).map_err(|problem| problems.push(problem));
+        let states = states(store, watch, &squad.id).map_err(|problem| problems.push(problem)).unwrap_or_default();
+        Self {
+            squad: ListedSquad::of(team),
+            paused_reason: squad.paused_reason.clone(),
+            model: squad.models.default.clone(),
+            skills: squad.skills.clone(),
+            pipeline: squad.pipeline.clone(),
+            goals: goals.unwrap_or_else(|()| squad.goals.clone()),
+            memory_entries: states.len(),
+            memory_changed: states.iter().filter_map(|state| state.modified.try_into().ok()).max(),
+        }
+    }
+}
+
+fn states(store: &Store, watch: &mut Watch, squad: &str) -> Result<Vec<Stamp>> {
+    let folder = store.memory(squad);
+    watch
+        .list(&folder)?
+        .iter()
+        .filter_map(|agent| watch.stat(&folder.join(agent).join("state.md")).transpose())
+        .collect()
+}

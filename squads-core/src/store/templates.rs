@@ -1,0 +1,97 @@
+//! The files that a new workspace starts with. Writing them replaces nothing.
+//!
+//! In `templates/`, a name that starts with `dot-` stands for one that starts with a dot, which
+//! Cargo would leave out of the package and git might obey.
+
+use std::fs;
+use std::path::Path;
+
+use include_dir::{Dir, include_dir};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::files;
+use super::open::CONFIG;
+use crate::error::Result;
+
+/// What every workspace has.
+static BASE: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/base");
+/// The starter squads.
+static COMPANY: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/company");
+
+const IGNORED: [&str; 2] = [".env", ".squads/state/"];
+
+/// What the business brief says until someone fills it in.
+pub const BLANK_BRIEF: &str = "This brief is not filled in yet.";
+
+/// What starting a workspace did. Paths are relative to its root.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Initialised {
+    /// The files that were written.
+    pub created: Vec<String>,
+    /// The files that were not, because the folder has its own.
+    pub skipped: Vec<String>,
+    /// The lines that were added to `.gitignore`.
+    pub ignored: Vec<String>,
+}
+
+/// Writes the files that `root` lacks. `provider` goes into the config file, if that is one of them.
+pub fn write(root: &Path, provider: Option<&str>) -> Result<Initialised> {
+    let mut done = Initialised { ignored: ignore(root)?, ..Initialised::default() };
+    let template = [contents(&BASE), contents(&COMPANY)].concat();
+    let taken = taken_places(root, &template);
+    for (path, text) in template {
+        let target = root.join(&path);
+        if fs::symlink_metadata(&target).is_ok() || taken.iter().any(|place| path.starts_with(place)) {
+            done.skipped.push(path);
+            continue;
+        }
+        match provider.filter(|_| path == CONFIG) {
+            Some(provider) => files::write(&target, format!("{text}\nprovider: {provider}\n"))?,
+            None => files::write(&target, text)?,
+        }
+        done.created.push(path);
+    }
+    Ok(done)
+}
+
+fn contents(folder: &'static Dir) -> Vec<(String, &'static str)> {
+    let own = folder.files().filter_map(|file| {
+        let parts = file.path().iter().map(|part| {
+            let part = part.to_string_lossy();
+            part.strip_prefix("dot-").map_or(part.to_string(), |name| format!(".{name}"))
+        });
+        Some((parts.collect::<Vec<_>>().join("/"), file.contents_utf8()?))
+    });
+    own.chain(folder.dirs().flat_map(contents)).collect()
+}
+
+/// Where a new file would change what people have, though it replaces none: a starter agent in a
+/// squad of their own, or a second set of rules.
+fn taken_places(root: &Path, template: &[(String, &str)]) -> Vec<String> {
+    let mut places = Vec::new();
+    for (path, text) in template {
+        let Some(squad) = path.strip_prefix(".agents/squads/").and_then(|path| path.strip_suffix("SQUAD.md")) else {
+            continue;
+        };
+        if files::read_text(&root.join(path)).map_or(true, |theirs| theirs.is_some_and(|theirs| theirs != *text)) {
+            places.extend([format!(".agents/squads/{squad}"), format!(".agents/memory/{squad}")]);
+        }
+    }
+    if root.join(".agents/SYSTEM.md").exists() {
+        places.push(".agents/config/SYSTEM.md".to_owned());
+    }
+    places
+}
+
+fn ignore(root: &Path) -> Result<Vec<String>> {
+    files::edit(&root.join(".gitignore"), |text| {
+        let has = |entry: &str| text.lines().any(|line| line.trim_end().trim_matches('/') == entry.trim_matches('/'));
+        let missing: Vec<String> = IGNORED.into_iter().filter(|entry| !has(entry)).map(str::to_owned).collect();
+        for entry in &missing {
+            let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+            text.extend([gap, entry, "\n"]);
+        }
+        Ok(missing)
+    })
+}

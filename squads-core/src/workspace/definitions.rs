@@ -1,0 +1,53 @@
+//! Starting a workspace, and reading what it defines as typed values.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Workspace;
+use crate::error::{Error, Result};
+use crate::model::{Agent, Settings, Skill, Squad, Vendor};
+use crate::store::{Initialised, Watch, templates};
+
+/// How to start a workspace.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct InitOptions {
+    /// The provider to name in a new `.squads/config.yml`.
+    pub provider: Option<String>,
+}
+
+impl Workspace {
+    /// Writes the rules, a brief to fill in and four starter squads into `folder`. No file is replaced.
+    pub fn init(folder: impl AsRef<Path>, options: &InitOptions) -> Result<Initialised> {
+        let provider = options.provider.as_deref();
+        if let Some(name) = provider.filter(|name| Vendor::named(name).is_none()) {
+            return Err(Error::unknown("provider", name, Vendor::ALL.iter().map(|vendor| vendor.name)));
+        }
+        templates::write(folder.as_ref(), provider)
+    }
+
+    /// The settings that the workspace was opened with.
+    pub fn settings(&self) -> &Settings {
+        &self.store.settings
+    }
+
+    /// A squad as its file defines it.
+    pub fn squad(&self, id: &str) -> Result<Arc<Squad>> {
+        self.store.squad(&mut Watch::default(), id)
+    }
+
+    /// The agent at `squad/agent` as its file defines it.
+    pub fn agent(&self, address: &str) -> Result<Arc<Agent>> {
+        Ok(self.store.agent(&mut Watch::default(), address)?.1)
+    }
+
+    /// The skills that the agent at `squad/agent` gets.
+    pub fn skills(&self, address: &str) -> Result<Vec<Skill>> {
+        let watch = &mut Watch::default();
+        let (squad, agent) = self.store.agent(watch, address)?;
+        self.store.skills(watch, &squad, &agent)
+    }
+}

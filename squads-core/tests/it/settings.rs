@@ -1,0 +1,81 @@
+//! Opening a workspace: its root, its variables and its settings.
+
+use squads_core::model::{Env, Money, Settings};
+use squads_core::{ErrorKind, OpenOptions, Workspace};
+
+use crate::support::Fixture;
+
+const CONFIG: &str = ".squads/config.yml";
+
+fn settings(fixture: Fixture) -> Settings {
+    fixture.open().settings().clone()
+}
+
+#[test]
+fn the_root_is_the_nearest_folder_with_squads_and_code_beats_files() {
+    let fixture = Fixture::new().file("a/b/c.txt", "").file(CONFIG, "version: 9");
+    let options = OpenOptions { env: Some(Env::default()), settings: Some(Settings::default()) };
+    let workspace = Workspace::open_with(fixture.path("a/b"), options.clone()).unwrap();
+    assert_eq!(workspace.root(), fixture.root().canonicalize().unwrap());
+    let outside = Workspace::open_with(fixture.path(".."), options).err().unwrap();
+    assert!(outside.hint().unwrap().contains("squads init"));
+}
+
+#[test]
+fn the_process_beats_the_workspace_which_beats_home_and_then_the_config_file() {
+    let fixture = || Fixture::new().file(CONFIG, "model: config");
+    let home = || fixture().file("../home/.squads/.env", "SQUADS_MODEL=home");
+    let local = || home().file(".env", "SQUADS_MODEL=local");
+    let all = [fixture(), home(), local(), local().var("SQUADS_MODEL", "process")];
+    assert_eq!(all.map(|fixture| settings(fixture).model.unwrap()), ["config", "home", "local", "process"]);
+}
+
+#[test]
+fn env_values_are_literal() {
+    for (line, value) in [
+        ("=ab$cd", "ab$cd"),
+        (r"=C:\Users\new", r"C:\Users\new"),
+        (" = a#b=c # remark", "a#b=c"),
+        (r#"="a # b\n" # remark"#, r"a # b\n"),
+        ("='one\r\ntwo'", "one\ntwo"),
+    ] {
+        let fixture = Fixture::new().file(".env", format!("\u{feff}# Keys\n\nBARE\nexport SQUADS_MODEL{line}\r\nB=1"));
+        assert_eq!(settings(fixture).model.unwrap(), value);
+    }
+    Fixture::new().file(".env/pyvenv.cfg", "").open();
+}
+
+#[test]
+fn a_broken_env_line_is_named_but_never_shown() {
+    for line in ["KEY sk-secret", "KEY=\"sk-secret\nB=\"x\""] {
+        let error = Fixture::new().file(".env", format!("A=1\n{line}\n")).try_open().err().unwrap();
+        assert_eq!(error.line(), Some(2));
+        assert!(!error.to_string().contains("sk-secret"));
+    }
+}
+
+#[test]
+fn existing_config_files_open_unchanged() {
+    let config =
+        "daily_budget_usd: 0\nMonthly-Budget-USD: 40\ncost_ceiling: 0\ntelemetry: false\nagent_timeout_minutes: '5'";
+    let fixture = Fixture::new().file(CONFIG, config).file(".agents/config/provider.yaml", "provider: gemini\nx: 1");
+    let read = settings(fixture.var("SQUADS_MAX_OUTPUT_TOKENS", "2000"));
+    assert_eq!((read.daily_budget_usd, read.monthly_budget_usd), (None, Some(Money::from_cents(4_000))));
+    assert_eq!((read.cost_ceiling, read.agent_timeout_minutes), (Some(Money::ZERO), Some(5.0)));
+    assert_eq!((read.provider.as_deref(), read.max_output_tokens), (Some("gemini"), Some(2_000)));
+    assert_eq!(read.extra["telemetry"], false);
+}
+
+#[test]
+fn a_bad_setting_names_its_place() {
+    for line in
+        ["cost_ceiling: lots", "cost_ceiling: -1", "cost_celing: 1", "agent_timeout_minutes: 0", "version: 2", "oops"]
+    {
+        let error = Fixture::new().file(CONFIG, format!("# Ours\n{line}\n")).try_open().err().expect(line);
+        assert_eq!((error.path().unwrap(), error.line()), (CONFIG.as_ref(), Some(2)), "{error}");
+        assert!(error.hint().is_some());
+    }
+    let error = Fixture::new().var("SQUADS_COST_CEILING", "lots").try_open().err().unwrap();
+    assert_eq!((error.kind(), error.path()), (ErrorKind::Usage, None));
+    assert!(error.message().starts_with("SQUADS_COST_CEILING"));
+}
