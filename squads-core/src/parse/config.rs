@@ -57,13 +57,23 @@ fn check_version(fields: &mut Fields) -> Result<()> {
     }
 }
 
-/// The value, if it suits its key. A number in quotes is a number.
+/// The value, if it suits its key as written or once it is [`tidied`].
 fn checked(key: &str, value: Value) -> Result<Value> {
     let read = |value: Value| from_values(Extra::from_iter([(key.to_owned(), value.clone())])).map(|_| value);
-    let unquoted = value.as_str().and_then(|text| text.trim().parse().ok()).map(Value::Number);
-    read(value)
-        .or_else(|error| unquoted.map_or(Err(error), read))
+    read(value.clone())
+        .or_else(|_| read(tidied(value)))
         .map_err(|error| error.map_message(|reason| format!("`{key}` cannot have this value: {reason}")))
+}
+
+/// With a number in quotes as a number, and without the keys that have no value.
+fn tidied(value: Value) -> Value {
+    match value {
+        Value::String(text) => text.trim().parse().map_or(Value::String(text), Value::Number),
+        Value::Object(map) => {
+            map.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key, tidied(value))).collect()
+        }
+        other => other,
+    }
 }
 
 fn from_values(values: Extra) -> Result<Settings> {

@@ -9,7 +9,7 @@ pub const FORBIDDING: [&str; 2] = ["disallowed_tools", "denied_tools"];
 const COMMON: &str = "name description title role squad agent lead mission model provider providers effort skills \
                       budget context context_from depends_on phase status schema updated last_updated owner";
 
-/// Whether two keys differ only in letter case and in `_`, `-` or spaces.
+/// Whether two keys differ only in letter case and in `_`, `-` or spaces, seen or unseen.
 pub fn same(a: &str, b: &str) -> bool {
     letters(a).eq(letters(b))
 }
@@ -20,7 +20,9 @@ pub fn folded(key: &str) -> String {
 }
 
 fn letters(key: &str) -> impl Iterator<Item = char> {
-    key.chars().filter(|c| !matches!(c, '_' | '-' | ' ')).map(|c| c.to_ascii_lowercase())
+    key.chars()
+        .filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-' | '\u{200b}' | '\u{feff}'))
+        .map(|c| c.to_ascii_lowercase())
 }
 
 pub fn limits_tools(key: &str) -> bool {
@@ -52,7 +54,7 @@ impl<'a> Key<'a> {
         let is_word = key.name.starts_with(|c: char| c.is_alphabetic() || c == '_')
             && key.name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-' | '.'));
         let is_spaced = value.chars().next().is_none_or(char::is_whitespace);
-        ((is_word && is_spaced) || (indent(line) == 0 && key.is_common())).then_some(key)
+        ((is_word && is_spaced) || (!line.starts_with([' ', '\t', '-']) && key.is_common())).then_some(key)
     }
 
     pub fn is_common(&self) -> bool {

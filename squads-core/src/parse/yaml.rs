@@ -135,7 +135,9 @@ impl Entry<'_> {
                 .at_line(self.line)
                 .with_hint("give it a key, or start it with `#` to make it a comment"));
         };
-        let lines = self.more.iter().map(|line| format!("\n{}", line.replace('\t', "  ")));
+        // Among spaces, a tab could be any depth.
+        let tab = if self.more.iter().any(|line| line.starts_with(' ')) { "\t" } else { "  " };
+        let lines = self.more.iter().map(|line| format!("\n{}", line.replace('\t', tab)));
         let error = match strict(&format!("key: {}{}", key.value, lines.collect::<String>())) {
             Ok(Value::Object(mut map)) if map.len() == 1 => return Ok(map.remove("key").unwrap_or_default()),
             Ok(_) => Error::file(format!("the lines under `{}` are not part of its value", key.name))

@@ -1,7 +1,8 @@
 //! The squads and agents on disk.
 //!
-//! Asking for one agent looks at two files, its own and its squad's, and parses neither again until
-//! it changes. A name is only ever one part of a path, so no address leads out of `.agents/squads`.
+//! Asking for one agent looks at two files, its own and its squad's, and parses neither again until it changes.
+//! (For `x.agent.md` it also sees that there is no `x.md`.) A name is only ever one part of a path, so no
+//! address leads out of `.agents/squads`.
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
@@ -129,9 +130,14 @@ impl Store {
     /// The id and the file of the agent that `name` means.
     fn agent_file(&self, watch: &mut Watch, squad: &str, name: &str) -> Result<(String, PathBuf)> {
         let folder = self.squad_folder(squad);
-        let usual = format!("{name}.md");
-        if agent_stem(&usual).is_some() && !name.ends_with(".agent") && folder.join(&usual).is_file() {
-            return Ok((name.to_owned(), folder.join(usual)));
+        // Listing the folder is the last resort, or reading a whole team would take quadratic time.
+        if is_plain_name(name) && !name.ends_with(".agent") {
+            for file in [format!("{name}.md"), format!("{name}.agent.md")].iter().filter(|it| agent_stem(it).is_some())
+            {
+                if watch.stat(&folder.join(file))?.is_some_and(|stamp| !stamp.is_folder) {
+                    return Ok((name.to_owned(), folder.join(file)));
+                }
+            }
         }
         let files = self.agent_files(watch, squad)?;
         match files.iter().find(|(id, file)| id == name || agent_stem(file) == Some(name)) {

@@ -67,6 +67,14 @@ fn existing_config_files_open_unchanged() {
 }
 
 #[test]
+fn nested_settings_forgive_tabs_quotes_and_empty_keys() {
+    let read = settings(Fixture::new().file(CONFIG, "models:\n\tlocal:\n\t\twindow: \"8192\"\n\tlater:\n"));
+    assert_eq!(read.models["local"].window, Some(8_192));
+    let misplaced = Fixture::new().file(CONFIG, "providers: { openai: sk-secret }").try_open().err().unwrap();
+    assert!(!misplaced.to_string().contains("sk-secret"), "{misplaced}");
+}
+
+#[test]
 fn a_bad_setting_names_its_place() {
     for line in
         ["cost_ceiling: lots", "cost_ceiling: -1", "cost_celing: 1", "agent_timeout_minutes: 0", "version: 2", "oops"]
