@@ -20,6 +20,8 @@ pub struct ProviderSettings {
     pub default: Option<String>,
     /// The model of the `strong` tier.
     pub strong: Option<String>,
+    /// How long its API may be silent before a call fails. The default is 300.
+    pub stall_seconds: Option<f64>,
     /// What pays for the vendor's command. The default is its key if there is one, else its login.
     pub pay_with: Option<Payer>,
     /// A shell line that reads the prompt on standard input and prints the answer. It makes this name a provider.

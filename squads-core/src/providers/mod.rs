@@ -4,7 +4,12 @@
 
 mod access;
 pub mod catalog;
+mod connect;
+#[cfg(feature = "http")]
+mod http;
 mod names;
+mod refusal;
 mod route;
 
+pub use connect::connect;
 pub use route::{Route, Wanted, model_for, route};

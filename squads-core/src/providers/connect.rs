@@ -1,0 +1,29 @@
+//! Makes the provider that a route names.
+
+use std::sync::Arc;
+
+use super::route::{Route, unknown_provider};
+use crate::error::Result;
+use crate::model::Vendor;
+use crate::provider::Provider;
+use crate::store::Store;
+
+/// The provider of `route`, ready to be called. This uses no network and starts no program.
+///
+/// A missing key or command is an error of the kind `Auth`, whose hint says how to get one.
+pub fn connect(store: &Store, route: &Route) -> Result<Arc<dyn Provider>> {
+    let name = route.provider.as_str();
+    let vendor = Vendor::named(name).ok_or_else(|| unknown_provider(store, name))?;
+    api(store, name, vendor)
+}
+
+#[cfg(feature = "http")]
+fn api(store: &Store, name: &str, vendor: &'static Vendor) -> Result<Arc<dyn Provider>> {
+    Ok(Arc::new(super::http::Http::new(store, name, vendor)?))
+}
+
+#[cfg(not(feature = "http"))]
+fn api(_: &Store, name: &str, _: &'static Vendor) -> Result<Arc<dyn Provider>> {
+    Err(crate::Error::usage(format!("this build of squads cannot reach `{name}`"))
+        .with_hint("turn on the `http` feature of squads-core, or use a vendor's command"))
+}

@@ -1,0 +1,70 @@
+//! The HTTP client, which is built once since loading certificates is slow.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use reqwest::{Client, NoProxy, Proxy, Url, redirect};
+
+use crate::error::{Error, Result};
+use crate::model::Env;
+
+const CONNECT_LIMIT: Duration = Duration::from_secs(20);
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Setup {
+    is_plain: bool,
+    proxy: Option<String>,
+    no_proxy: Option<String>,
+}
+
+static CLIENTS: Mutex<BTreeMap<Setup, Client>> = Mutex::new(BTreeMap::new());
+
+/// A client for `url`, or for a vendor's own address, through the proxy that `env` names.
+pub fn shared(env: &Env, url: Option<&str>) -> Result<Client> {
+    let url = url.map(Url::parse).transpose().map_err(|problem| {
+        Error::usage(format!("the server's address is not valid: {problem}"))
+            .with_hint("write it like http://localhost:8080/v1")
+    })?;
+    let is_plain = url.as_ref().is_some_and(|url| url.scheme() == "http");
+    let is_local = url.as_ref().and_then(Url::host_str).is_some_and(|host| {
+        host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+    });
+    let variable = |name: &str| env.get(name).or(env.get(&name.to_lowercase())).map(str::to_owned);
+    let proxy = variable(if is_plain { "HTTP_PROXY" } else { "HTTPS_PROXY" }).or(variable("ALL_PROXY"));
+    let setup = Setup { is_plain, proxy: proxy.filter(|_| !is_local), no_proxy: variable("NO_PROXY") };
+    let mut clients = CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
+    if !clients.contains_key(&setup) {
+        let client = build(&setup).map_err(|problem| {
+            Error::failed(format!("no HTTP client could be made: {}", root_cause(&problem)))
+                .with_hint("check the proxy variables, and that the system has CA certificates")
+        })?;
+        clients.insert(setup.clone(), client);
+    }
+    Ok(clients[&setup].clone())
+}
+
+fn build(setup: &Setup) -> reqwest::Result<Client> {
+    let builder = Client::builder()
+        .no_proxy()
+        .connect_timeout(CONNECT_LIMIT)
+        // A redirect would carry the key to an address that the user never named.
+        .redirect(redirect::Policy::none())
+        // A kept connection belongs to the runtime that opened it, and hangs or fails in any other.
+        .pool_max_idle_per_host(0)
+        .user_agent(concat!("squads/", env!("CARGO_PKG_VERSION")));
+    match &setup.proxy {
+        Some(proxy) => {
+            builder.proxy(Proxy::all(proxy)?.no_proxy(setup.no_proxy.as_deref().and_then(NoProxy::from_string)))
+        }
+        None if setup.is_plain => builder.tls_certs_only([]),
+        None => builder,
+    }
+    .build()
+}
+
+/// The innermost error, which alone says what happened and shows no address.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}

@@ -1,0 +1,165 @@
+//! Reads a streamed answer, and says truthfully how it ended.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use futures::StreamExt;
+use genai::adapter::AdapterKind;
+use genai::chat::{self, ChatFrameSink, ChatStream, ChatStreamEvent, FrameCtx, RawFrameRef, StopReason, StreamEnd};
+use serde_json::{Value, json};
+
+use super::Http;
+use super::client::root_cause;
+use crate::error::Error;
+use crate::model::Usage;
+use crate::provider::{Failure, Progress, Remedy, Reply, Spent, ToolCall, Update};
+use crate::providers::refusal::Refusal;
+
+const LONGEST_ANSWER: usize = 32 << 20;
+
+/// Keeps what genai misses from servers that are loose with OpenAI's format: usage that comes in a
+/// chunk of its own with a choice, and a finish that no `[DONE]` follows.
+#[derive(Clone, Default)]
+pub struct Tap(Arc<Mutex<StreamEnd>>);
+
+impl ChatFrameSink for Tap {
+    fn on_frame(&self, _: &FrameCtx, frame: RawFrameRef<'_>) {
+        let Some(frame) = frame.json().filter(|frame| frame["choices"].is_array()) else { return };
+        let mut end = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if frame["usage"].is_object() {
+            end.captured_usage = serde_json::from_value(frame["usage"].clone()).ok();
+        }
+        if let Some(reason) = frame["choices"][0]["finish_reason"].as_str().filter(|reason| !reason.is_empty()) {
+            end.captured_stop_reason = Some(reason.to_owned().into());
+        }
+    }
+}
+
+impl Tap {
+    fn take(&self) -> StreamEnd {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Http {
+    pub(super) async fn read(
+        &self,
+        mut stream: ChatStream,
+        adapter: AdapterKind,
+        tap: &Tap,
+        progress: &Progress<'_>,
+    ) -> Result<Reply, Failure> {
+        // For these, genai makes up an end when the connection closes.
+        let needs_a_reason = matches!(adapter, AdapterKind::Gemini | AdapterKind::Ollama | AdapterKind::OpenAIResp);
+        let (mut text, mut has_calls) = (String::new(), false);
+        while let Some(event) = stream.next().await {
+            match event.map_err(|error| self.failure(&error))? {
+                ChatStreamEvent::Chunk(_) if text.len() > LONGEST_ANSWER => {
+                    let error = Error::failed(format!("{}: the answer passed {} MB", self.name, LONGEST_ANSWER >> 20));
+                    return Err(Failure::from(error).having_spent(Spent::Unknown));
+                }
+                ChatStreamEvent::Chunk(chunk) => {
+                    progress(Update::Text(&chunk.content));
+                    text.push_str(&chunk.content);
+                }
+                ChatStreamEvent::ToolCallChunk(_) => has_calls = true,
+                ChatStreamEvent::End(end) if needs_a_reason && end.captured_stop_reason.is_none() => break,
+                ChatStreamEvent::End(mut end) => {
+                    end.captured_usage = end.captured_usage.or(tap.take().captured_usage);
+                    return self.reply(text, end);
+                }
+                _ => {}
+            }
+        }
+        match tap.take() {
+            end if end.captured_stop_reason.is_some() && !has_calls => self.reply(text, end),
+            _ => Err(self.broke_off("the server closed the connection")),
+        }
+    }
+
+    fn reply(&self, text: String, end: StreamEnd) -> Result<Reply, Failure> {
+        let usage = end.captured_usage.as_ref().and_then(usage);
+        let spent = usage.map_or(Spent::Unknown, |usage| Spent::Known { usage, cost: None });
+        let cut_off = match &end.captured_stop_reason {
+            Some(StopReason::ContentFilter(reason)) => {
+                let error = Error::failed(format!("{}: the model refused to answer ({reason})", self.name));
+                return Err(Failure::from(error).having_spent(spent));
+            }
+            Some(StopReason::Other(reason)) if !reason.is_empty() && !reason.starts_with("eos") => {
+                return Err(self.broke_off(reason).having_spent(spent));
+            }
+            reason => matches!(reason, Some(StopReason::MaxTokens(_))),
+        };
+        let calls = end.captured_tool_calls().unwrap_or_default();
+        let is_well_formed = calls.iter().all(|call| call.fn_arguments.is_object());
+        let tool_calls: Vec<ToolCall> = calls.into_iter().map(tool_call).collect();
+        if let Some(turn) = end.into_assistant_message_for_tool_use().filter(|_| is_well_formed) {
+            self.thoughts.keep(&tool_calls, turn);
+        }
+        Ok(Reply { text, usage, tool_calls, cut_off, ..Reply::default() })
+    }
+
+    fn failure(&self, error: &genai::Error) -> Failure {
+        let judge = |refusal: Refusal| refusal.into_failure(&self.name, &self.access.key_hint());
+        match error {
+            genai::Error::HttpError { status, body, headers, .. } => {
+                let retry_after = headers.get("retry-after").and_then(|value| value.to_str().ok()).map(str::to_owned);
+                let body = serde_json::from_str(body).unwrap_or_else(|_| json!(body));
+                judge(Refusal { status: Some(status.as_u16()), retry_after, ..refusal(&body) })
+            }
+            genai::Error::ChatResponse { body, .. } => match judge(refusal(body)) {
+                failure if matches!(failure.remedy, Remedy::Shorten { .. }) => failure,
+                failure => failure.having_spent(Spent::Unknown),
+            },
+            genai::Error::WebStream { error, .. } => {
+                match (error.downcast_ref(), error.downcast_ref::<reqwest::Error>()) {
+                    (Some(inner), _) => self.failure(inner),
+                    (_, Some(cause)) if cause.is_connect() => {
+                        let host = cause.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+                        let failure = Failure::retryable(
+                            format!("{}: cannot reach {host}: {}", self.name, root_cause(cause)),
+                            None,
+                        );
+                        Failure {
+                            error: failure.error.with_hint("check the address, the network, and that the server runs"),
+                            ..failure
+                        }
+                    }
+                    _ => self.broke_off(&root_cause(&**error)),
+                }
+            }
+            genai::Error::StreamParse { serde_error, .. } => self.broke_off(&serde_error.to_string()),
+            other => self.broke_off(&other.to_string()),
+        }
+    }
+
+    fn broke_off(&self, why: &str) -> Failure {
+        Failure::retryable(format!("{}: the answer broke off: {why}", self.name), None).having_spent(Spent::Unknown)
+    }
+}
+
+fn refusal(body: &Value) -> Refusal {
+    let places = [&body["error"]["message"], &body["message"], &body["error"], &body["detail"], body];
+    let message = places.into_iter().find_map(Value::as_str).map_or_else(|| body.to_string(), str::to_owned);
+    Refusal { details: body.to_string(), ..Refusal::saying(message) }
+}
+
+fn tool_call(call: &chat::ToolCall) -> ToolCall {
+    let arguments = if call.fn_arguments == "" { json!({}) } else { call.fn_arguments.clone() };
+    ToolCall { id: call.call_id.clone(), name: call.fn_name.clone(), arguments }
+}
+
+/// genai counts cached tokens among the prompt's. A count of no prompt tokens is no count.
+fn usage(usage: &chat::Usage) -> Option<Usage> {
+    let count = |tokens: Option<i32>| tokens.and_then(|tokens| u64::try_from(tokens).ok()).unwrap_or(0);
+    let prompt = count(usage.prompt_tokens);
+    let details = usage.prompt_tokens_details.as_ref();
+    let cache_read_tokens = count(details.and_then(|details| details.cached_tokens));
+    let cache_write_tokens = count(details.and_then(|details| details.cache_creation_tokens));
+    (prompt > 0).then(|| Usage {
+        input_tokens: prompt.saturating_sub(cache_read_tokens + cache_write_tokens),
+        cache_read_tokens,
+        cache_write_tokens,
+        // Some servers count reasoning only in the total.
+        output_tokens: count(usage.completion_tokens).max(count(usage.total_tokens).saturating_sub(prompt)),
+    })
+}

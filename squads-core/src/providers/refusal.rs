@@ -1,0 +1,109 @@
+//! Tells why a service said no, from its status and its words.
+//!
+//! The status alone misleads: an empty account is 400 at Anthropic and 429 at OpenAI, and Google
+//! answers a wrong key with 400 and a passing rate limit with the word "quota".
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::error::{Error, ErrorKind};
+use crate::provider::Failure;
+
+const LONGEST_MESSAGE: usize = 600;
+
+const TOO_LONG: &str = "prompt is too long|prompt too long|context_length_exceeded|context length|context window|\
+    context size|context limit|exceed_context_size|contextoverflow|exceeds the maximum number of tokens|\
+    maximum prompt length|input_too_large|request_too_large|input is too long";
+const QUOTA: &str = "insufficient_quota|credit balance|billing_error|insufficient balance|insufficient credit|\
+    daily quota|perday|per day|usage limit|spend limit|spending limit|hit your limit|session limit|weekly limit|\
+    quota exceeded. check|out of credit";
+const AUTH: &str = "api key not valid|api key expired|api_key_invalid|invalid api key|invalid_api_key|\
+    incorrect api key|authentication|unauthorized|not logged in|sign in again|providerautherror";
+const PASSING: &str = "overloaded|rate limit|rate_limit|high demand|at capacity|server_error|api_error|internal error|\
+    try again|stream disconnected|timed out|connection error|connection refused|cannot connect|unable to connect|\
+    fetch failed|error sending request";
+/// What stands before the window in the words of OpenAI and vLLM, Anthropic, Google, llama.cpp, xAI and Claude Code.
+const BEFORE_WINDOW: &str =
+    "maximum context length is |tokens > |tokens allowed (|\"n_ctx\":|context size (|maximum prompt length is |(limit ";
+
+/// What a service or a vendor's command said when it failed.
+#[derive(Debug, Clone, Default)]
+pub struct Refusal {
+    pub status: Option<u16>,
+    /// Its words for people.
+    pub message: String,
+    /// Codes and bodies, which are searched but not shown.
+    pub details: String,
+    /// The `Retry-After` header.
+    pub retry_after: Option<String>,
+}
+
+impl Refusal {
+    pub fn saying(message: impl Into<String>) -> Self {
+        Self { message: message.into(), ..Self::default() }
+    }
+
+    /// The failure of `provider`, which has cost nothing so far. `auth_hint` says how to mend a rejected key or login.
+    pub fn into_failure(self, provider: &str, auth_hint: &str) -> Failure {
+        let words = format!("{} {}", self.message, self.details).to_lowercase();
+        let says = |phrases: &str| phrases.split('|').any(|phrase| words.contains(phrase));
+        let status = self.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+        let message = format!("{provider}: {}{status}", shortened(self.message.trim()));
+        let retry_after = || self.retry_after.as_deref().and_then(wait_in_header).or_else(|| wait_in_words(&words));
+        match self.status {
+            _ if self.status == Some(402) || says(QUOTA) => Error::new(ErrorKind::Quota, message)
+                .with_hint("add credit, wait for the limit to reset, or choose another provider")
+                .into(),
+            Some(429) => Failure::retryable(message, retry_after()),
+            _ if self.status == Some(413) || says(TOO_LONG) => Failure::too_long(message, window_in(&words)),
+            Some(408 | 409 | 425 | 500..) => Failure::retryable(message, retry_after()),
+            _ if matches!(self.status, Some(401 | 403)) || says(AUTH) => {
+                Error::new(ErrorKind::Auth, message).with_hint(auth_hint).into()
+            }
+            None if says(PASSING) => Failure::retryable(message, retry_after()),
+            Some(300..400 | 404 | 405) => {
+                Error::failed(message).with_hint("check the model's name and the server's address").into()
+            }
+            _ => Error::failed(message).into(),
+        }
+    }
+}
+
+/// Cuts at a space, since half a key would escape redaction.
+pub fn shortened(text: &str) -> String {
+    if text.len() <= LONGEST_MESSAGE {
+        return text.to_owned();
+    }
+    let start = &text[..text.floor_char_boundary(LONGEST_MESSAGE)];
+    format!("{}…", start.trim_end_matches(|c: char| c.is_ascii_graphic()))
+}
+
+/// The number that follows `marker`, and the text after it.
+pub fn number_after<'a>(text: &'a str, marker: &str) -> Option<(f64, &'a str)> {
+    let rest = text.split_once(marker)?.1.trim_start();
+    let (number, rest) =
+        rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && !".,".contains(c)).unwrap_or(rest.len()));
+    Some((number.replace(',', "").trim_end_matches('.').parse().ok()?, rest))
+}
+
+fn window_in(words: &str) -> Option<usize> {
+    BEFORE_WINDOW.split('|').find_map(|marker| number_after(words, marker)).map(|(window, _)| window as usize)
+}
+
+fn wait_in_header(value: &str) -> Option<Duration> {
+    match value.trim().parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => {
+            let date = jiff::fmt::rfc2822::DateTimeParser::new().relaxed_weekday(true).parse_timestamp(value).ok()?;
+            Some(date.duration_since(Timestamp::now()).try_into().unwrap_or_default())
+        }
+    }
+}
+
+fn wait_in_words(words: &str) -> Option<Duration> {
+    let (amount, unit) = ["retry in ", "try again in "].iter().find_map(|marker| number_after(words, marker))?;
+    let units = [("ms", 0.001), ("s", 1.0), ("m", 60.0)];
+    let (_, seconds) = units.iter().find(|(name, _)| unit.trim_start().starts_with(name))?;
+    Duration::try_from_secs_f64(amount * seconds).ok()
+}
