@@ -15,4 +15,4 @@ mod workspace;
 
 pub use error::{Error, ErrorKind, Result};
 pub use store::Initialised;
-pub use workspace::{InitOptions, OpenOptions, Workspace, operations};
+pub use workspace::{InitOptions, OpenOptions, Workspace, doctor, operations};

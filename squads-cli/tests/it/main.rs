@@ -1,4 +1,5 @@
 //! The command, tested as a real process.
 
+mod doctor;
 mod support;
 mod workspace;

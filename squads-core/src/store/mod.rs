@@ -10,7 +10,8 @@ mod watch;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub use roster::Team;
+pub use open::CONFIG;
+pub use roster::{SQUADS, Team};
 pub use templates::Initialised;
 pub use watch::{Memo, Stamp, Watch};
 

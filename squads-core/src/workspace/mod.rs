@@ -1,6 +1,7 @@
 //! The public front: everything a program does starts from a [`Workspace`].
 
 mod definitions;
+pub mod doctor;
 mod registry;
 
 use std::path::Path;

@@ -1,0 +1,136 @@
+//! Finds what would stop a run or quietly change it, and says how to mend each thing.
+//!
+//! It calls no model and writes nothing. The only program it runs is git, to ask two questions.
+
+mod files;
+mod git;
+mod providers;
+
+use std::fmt;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::ops::{Operation, Scope};
+use crate::store::Watch;
+
+/// Checks the files, skills, providers, keys and git, and gives the fix for each finding.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Doctor {}
+
+/// What the checks found.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Checkup {
+    /// Whether no finding is an error.
+    pub ok: bool,
+    /// Grouped by area.
+    pub findings: Vec<Finding>,
+}
+
+/// One thing that a check found.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Finding {
+    /// `files`, `skills`, `providers`, `keys` or `git`.
+    pub area: &'static str,
+    /// How much it matters.
+    pub severity: Severity,
+    /// What was found.
+    pub message: String,
+    /// The file at fault.
+    pub path: Option<PathBuf>,
+    /// The line at fault, from 1.
+    pub line: Option<usize>,
+    /// What to do about it.
+    pub fix: Option<String>,
+}
+
+/// How much a finding matters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    /// Nothing to do.
+    Ok,
+    /// Runs work, but perhaps not as meant.
+    Warning,
+    /// Something cannot run, or a key could leak.
+    Error,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Operation for Doctor {
+    const NAME: &'static str = "doctor";
+    type Output = Checkup;
+
+    fn apply(self, scope: &Scope<'_>) -> Result<Checkup> {
+        let (store, watch) = (scope.store, &mut Watch::default());
+        let (teams, problems) = store.teams(watch)?;
+        let repository = git::Repository::ask(store);
+        let mut findings = [
+            Area::check("files", |area| files::check(area, store, watch, &teams, &problems)),
+            Area::check("skills", |area| files::check_skills(area, store, watch, &teams)),
+            Area::check("providers", |area| providers::check(area, store, &teams)),
+            Area::check("keys", |area| providers::check_keys(area, store, repository.as_ref().ok())),
+            Area::check("git", |area| git::check(area, repository)),
+        ]
+        .concat();
+        for finding in &mut findings {
+            finding.message = store.secrets.redact(&finding.message).into_owned();
+        }
+        Ok(Checkup { ok: findings.iter().all(|finding| finding.severity != Severity::Error), findings })
+    }
+}
+
+/// The findings of one area, each said once.
+struct Area {
+    name: &'static str,
+    findings: Vec<Finding>,
+}
+
+impl Area {
+    /// A check that cannot finish is a finding too, and the other areas go on.
+    fn check(name: &'static str, check: impl FnOnce(&mut Self) -> Result<()>) -> Vec<Finding> {
+        let mut area = Self { name, findings: Vec::new() };
+        if let Err(error) = check(&mut area) {
+            area.error(error);
+        }
+        area.findings
+    }
+
+    fn ok(&mut self, message: impl Into<String>) {
+        self.add(Severity::Ok, &Error::usage(message));
+    }
+
+    fn warn(&mut self, problem: Error) {
+        self.add(Severity::Warning, &problem);
+    }
+
+    fn error(&mut self, problem: Error) {
+        self.add(Severity::Error, &problem);
+    }
+
+    fn add(&mut self, severity: Severity, problem: &Error) {
+        let finding = Finding {
+            area: self.name,
+            severity,
+            message: problem.message().to_owned(),
+            path: problem.path().map(PathBuf::from),
+            line: problem.line(),
+            fix: problem.hint().map(str::to_owned),
+        };
+        if !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
+    }
+}
+
+fn count(number: usize, thing: &str) -> String {
+    format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
+}
