@@ -24,6 +24,6 @@ fn api(store: &Store, name: &str, vendor: &'static Vendor) -> Result<Arc<dyn Pro
 
 #[cfg(not(feature = "http"))]
 fn api(_: &Store, name: &str, _: &'static Vendor) -> Result<Arc<dyn Provider>> {
-    Err(crate::Error::usage(format!("this build of squads cannot reach `{name}`"))
+    Err(crate::error::Error::usage(format!("this build of squads cannot reach `{name}`"))
         .with_hint("turn on the `http` feature of squads-core, or use a vendor's command"))
 }
