@@ -27,6 +27,24 @@ impl Console {
         if text.is_empty() { Ok(Exit::Done) } else { write_out(&format!("{text}\n")) }
     }
 
+    /// [`Self::show`], in the envelope that existing scripts read from `status`, `pause` and `resume`.
+    pub fn envelope<T: Serialize, D: Display>(
+        &self,
+        command: &str,
+        result: Result<T>,
+        describe: impl FnOnce(&T) -> D,
+    ) -> Result<Exit> {
+        match result {
+            Ok(data) => self.show(&json!({ "ok": true, "command": command, "data": data }), |_| describe(&data)),
+            Err(error) if self.json => {
+                self.note(format_args!("error: {error}"));
+                self.show(&json!({ "ok": false, "command": command, "error": error.to_string() }), |_| "")?;
+                Ok(error.kind().into())
+            }
+            Err(error) => Err(error),
+        }
+    }
+
     /// Prints text that a program may want byte for byte.
     pub fn verbatim(&self, text: &str) -> Result<Exit> {
         if io::stdout().is_terminal() { write_out(&printable(text)) } else { write_out(text) }

@@ -4,6 +4,7 @@
 
 mod commands;
 mod console;
+mod elsewhere;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -69,7 +70,10 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         match Arguments::try_parse_from(["squads".into()].into_iter().chain(arguments)) {
             Ok(arguments) => arguments,
             Err(usage) => {
-                usage.print().ok();
+                match elsewhere::instead(&usage) {
+                    Some(error) => Console { json: false }.error(&error),
+                    None => drop(usage.print()),
+                }
                 return if usage.use_stderr() { Exit::BadInput } else { Exit::Done } as u8;
             }
         };

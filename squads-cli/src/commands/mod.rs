@@ -1,8 +1,17 @@
 //! One file a command, each with its arguments and a `run` that converts.
 
+mod completions;
 mod doctor;
+mod feedback;
+mod goal;
 mod init;
+mod kpi;
+mod learn;
 mod list;
+mod memory;
+mod money;
+mod plan;
+mod squad;
 mod status;
 
 use clap::Subcommand;
@@ -20,6 +29,44 @@ pub enum Command {
     Status(status::Status),
     /// Check files, skills, providers, keys and git, and say how to fix what is wrong
     Doctor(doctor::Doctor),
+    /// Show the order in which the squads run
+    Plan(plan::Plan),
+    /// Add a squad with a lead agent
+    Add(squad::Add),
+    /// Keep a squad out of unattended runs
+    Pause(squad::Pause),
+    /// Set, list and finish goals
+    #[command(subcommand)]
+    Goal(goal::Goal),
+    /// Record and show the numbers that squads track
+    #[command(subcommand)]
+    Kpi(kpi::Kpi),
+    /// Rate a squad's work, and read what was said
+    #[command(subcommand)]
+    Feedback(feedback::Feedback),
+    /// Write, read, search, sync and archive what agents remember
+    #[command(subcommand)]
+    Memory(memory::Memory),
+    /// The same as `memory sync`
+    #[command(hide = true)]
+    Sync(memory::Sync),
+    /// Add a lesson that a whole squad shares
+    Learn(learn::Learn),
+    /// Show and search the lessons
+    #[command(subcommand)]
+    Learnings(learn::Learnings),
+    /// Add up calls, tokens and cost by squad, agent, model, tier and day
+    #[command(alias = "usage")]
+    Stats(money::Stats),
+    /// Show what was spent against each cap
+    #[command(visible_alias = "cost")]
+    Budget(money::Budget),
+    /// Show open goals, KPIs and spending together
+    #[command(alias = "dashboard")]
+    Dash,
+    /// Print a script that completes commands in your shell
+    #[command(alias = "completion")]
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -29,6 +76,20 @@ impl Command {
             Self::Init(command) => command.run(app),
             Self::List(command) => command.run(app),
             Self::Status(command) => command.run(app),
+            Self::Plan(command) => command.run(app),
+            Self::Add(command) => command.run(app),
+            Self::Pause(command) => command.run(app),
+            Self::Goal(command) => command.run(app),
+            Self::Kpi(command) => command.run(app),
+            Self::Feedback(command) => command.run(app),
+            Self::Memory(command) => command.run(app),
+            Self::Sync(command) => command.run(app),
+            Self::Learn(command) => command.run(app),
+            Self::Learnings(command) => command.run(app),
+            Self::Stats(command) => command.run(app),
+            Self::Budget(command) => command.run(app),
+            Self::Completions(command) => command.run(app),
+            Self::Dash => money::dash(app),
         }
     }
 }

@@ -23,13 +23,8 @@ impl Status {
     pub fn run(self, app: &App) -> Result<Exit> {
         let report =
             match app.workspace().and_then(|workspace| workspace.call(ops::Status { squad: self.squad.clone() })) {
-                Err(error) if app.console.json => {
-                    app.console.note(format_args!("error: {error}"));
-                    app.console
-                        .show(&json!({ "ok": false, "command": "status", "error": error.to_string() }), |_| "")?;
-                    return Ok(error.kind().into());
-                }
-                report => report?,
+                Ok(report) => report,
+                Err(error) => return app.console.envelope("status", Err::<(), _>(error), |_| ""),
             };
         list::report(app, &report.problems);
         let (data, text) = match &report.squads[..] {
@@ -38,7 +33,7 @@ impl Status {
             }
             _ => (overview_data(&report), overview(&report)),
         };
-        app.console.show(&json!({ "ok": true, "command": "status", "data": data }), |_| text)
+        app.console.envelope("status", Ok(data), |_| text)
     }
 }
 
@@ -99,9 +94,6 @@ fn detail(status: &SquadStatus) -> String {
         lines.push(format!("Waits for: {}", squad.depends_on.join(", ")));
     }
     lines.push(format!("Memory: {}\n\n{}\n", memory(status), list::agents(slice::from_ref(squad))));
-    lines.extend(status.goals.iter().map(|goal| {
-        let progress = goal.progress.as_ref().map(|progress| format!(" ({progress})")).unwrap_or_default();
-        format!("{}. [{}] {}{progress}", goal.number, if goal.done { 'x' } else { ' ' }, goal.text)
-    }));
+    lines.extend(status.goals.iter().map(super::goal::line));
     lines.join("\n")
 }

@@ -21,7 +21,9 @@ use jiff::civil::Date;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
+pub use self::account::monday_of;
 use self::book::Book;
+pub use self::book::date_of;
 use self::claim::{Cap, Limits, Verdict};
 pub use self::claim::{Claim, Worst};
 pub use self::day::{Call, Entry};

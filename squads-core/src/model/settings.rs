@@ -65,6 +65,18 @@ impl Settings {
     }
 }
 
+impl Settings {
+    /// The cap for one run or cycle that is given no budget of its own.
+    pub fn run_cap(&self) -> Money {
+        self.cost_ceiling.unwrap_or(Money::from_cents(500))
+    }
+
+    /// The cap for one UTC day, unless a run is given another.
+    pub fn daily_cap(&self) -> Money {
+        self.daily_budget_usd.unwrap_or(Money::from_cents(2_500))
+    }
+}
+
 /// What a user knows about a model. Prices are dollars for a million tokens.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -3,16 +3,58 @@
 //! Each operation is a type, defined once. The command, the bindings and the agents' tools all
 //! reach it through its [`Entry`].
 
+mod budget;
+mod feedback;
+mod goal;
+mod kpi;
 mod list;
 pub mod memory;
 mod operation;
+mod plan;
+mod scope;
+mod squad;
+mod stats;
 mod status;
 
+pub use budget::{Allowance, Budget, BudgetReport, Dashboard, Overview, Spending};
+pub use feedback::{Feedback, FeedbackAdd, FeedbackShow, SquadFeedback};
+pub use goal::{GoalComplete, GoalList, GoalProgress, GoalSet, Goals, SquadGoals};
+pub use kpi::{KpiHistory, KpiRecord, KpiShow, KpiStanding, KpiTrend, KpiValue, Kpis};
 pub use list::{List, ListedAgent, ListedSquad, Listing};
 pub use operation::{Access, Entry, Operation, Scope};
+pub use plan::{Phases, Plan};
+pub use squad::{PauseState, SquadAdd, SquadAdded, SquadPause, SquadUnpause};
+pub use stats::{Stats, StatsReport, Tally};
 pub use status::{SquadStatus, Status, StatusReport};
 
 /// The operations that need nothing but the files.
 pub(crate) fn entries() -> Vec<Entry> {
-    vec![Entry::of::<List>(), Entry::of::<Status>()]
+    vec![
+        Entry::of::<List>(),
+        Entry::of::<Status>(),
+        Entry::of::<Plan>(),
+        Entry::of::<SquadAdd>(),
+        Entry::of::<SquadPause>(),
+        Entry::of::<SquadUnpause>(),
+        Entry::of::<GoalSet>(),
+        Entry::of::<GoalList>(),
+        Entry::of::<GoalProgress>(),
+        Entry::of::<GoalComplete>(),
+        Entry::of::<KpiRecord>(),
+        Entry::of::<KpiShow>(),
+        Entry::of::<KpiTrend>(),
+        Entry::of::<FeedbackAdd>(),
+        Entry::of::<FeedbackShow>(),
+        Entry::of::<memory::MemoryWrite>(),
+        Entry::of::<memory::MemoryRead>(),
+        Entry::of::<memory::MemoryQuery>(),
+        Entry::of::<memory::MemoryList>(),
+        Entry::of::<memory::MemorySync>(),
+        Entry::of::<memory::MemoryArchive>(),
+        Entry::of::<memory::Learn>(),
+        Entry::of::<memory::LearningsShow>(),
+        Entry::of::<Stats>(),
+        Entry::of::<Budget>(),
+        Entry::of::<Dashboard>(),
+    ]
 }

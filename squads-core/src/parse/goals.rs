@@ -48,11 +48,7 @@ fn says_done(state: &str) -> bool {
 
 /// `Ship v2 (progress: half)`, or `**Fewer refunds** — metric: refunds | status: done`.
 fn of_item(item: &str) -> Goal {
-    const PROGRESS: &str = "(progress:";
-    let (item, progress) = match item.to_ascii_lowercase().find(PROGRESS).zip(item.strip_suffix(')')) {
-        Some((at, open)) => (&item[..at], Some(open[at + PROGRESS.len()..].trim().to_owned())),
-        None => (item, None),
-    };
+    let (item, progress) = split_progress(item);
     let bold = item
         .strip_prefix("**")
         .and_then(|rest| rest.split_once("**"))
@@ -61,4 +57,13 @@ fn of_item(item: &str) -> Goal {
     let mut details = details.split('|').filter_map(|detail| detail.split_once(':'));
     let done = details.any(|(name, value)| markdown::label(name) == "status" && says_done(value));
     Goal { text: text.replace("**", "").trim().to_owned(), done, progress, ..Goal::default() }
+}
+
+/// An item's words, and the progress that is noted after them.
+pub(super) fn split_progress(item: &str) -> (&str, Option<String>) {
+    const PROGRESS: &str = "(progress:";
+    match item.to_ascii_lowercase().find(PROGRESS).zip(item.strip_suffix(')')) {
+        Some((at, open)) => (&item[..at], Some(open[at + PROGRESS.len()..].trim().to_owned())),
+        None => (item, None),
+    }
 }

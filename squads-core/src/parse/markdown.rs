@@ -159,6 +159,11 @@ pub struct Row {
 }
 
 impl Row {
+    /// How many columns come before this one, named in lower case.
+    pub fn position(&self, column: &str) -> Option<usize> {
+        self.cells.iter().position(|(header, _)| &**header == column)
+    }
+
     /// The cell in a column, named in lower case, unless it is empty.
     pub fn get(&self, column: &str) -> Option<&str> {
         let (_, cell) = self.cells.iter().find(|(header, _)| &**header == column)?;

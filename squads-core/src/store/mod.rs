@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 pub use open::CONFIG;
 pub use roster::{SQUADS, Team};
+pub(crate) use roster::{is_plain_name, markdown_stem};
 pub use templates::Initialised;
 pub use watch::{Memo, Stamp, Watch};
 

@@ -116,7 +116,7 @@ impl Store {
         Ok(squad.goals.iter().cloned().chain(more).collect())
     }
 
-    pub(super) fn squad_folder(&self, id: &str) -> PathBuf {
+    pub(crate) fn squad_folder(&self, id: &str) -> PathBuf {
         self.root().join(SQUADS).join(id)
     }
 
@@ -200,12 +200,12 @@ impl Store {
 }
 
 /// Whether `name` is one visible entry of a folder, and not a way to somewhere else.
-pub(super) fn is_plain_name(name: &str) -> bool {
+pub(crate) fn is_plain_name(name: &str) -> bool {
     let is_normal = matches!(Path::new(name).components().next(), Some(Component::Normal(_)));
     is_normal && name.len() <= LONGEST_NAME && !name.starts_with('.') && !name.contains(['/', '\\', '\0'])
 }
 
-pub(super) fn markdown_stem(file: &str) -> Option<&str> {
+pub(crate) fn markdown_stem(file: &str) -> Option<&str> {
     let (stem, extension) = file.rsplit_once('.')?;
     (extension.eq_ignore_ascii_case("md") && is_plain_name(stem)).then_some(stem)
 }

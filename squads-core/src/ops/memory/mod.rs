@@ -1,5 +1,22 @@
 //! What agents and people remember: Markdown logs under `.agents/memory`.
+//!
+//! No name leads out of that folder, and for an agent no link does either.
 
+mod archive;
+mod folder;
 mod log;
+mod read;
+mod sync;
+mod write;
 
+pub use archive::{Archived, ArchivedLog, MemoryArchive};
+pub use folder::MemoryFile;
+pub(super) use folder::path;
 pub(crate) use log::append_entry;
+pub(super) use read::newest_passages;
+pub use read::{
+    LearningsShow, MemoryFiles, MemoryList, MemoryQuery, MemoryRead, MemoryText, MemoryTexts, Passage, Passages,
+};
+pub use sync::{MemorySync, Synced};
+pub(super) use write::write;
+pub use write::{Learn, MemoryKind, MemoryWrite, Written};

@@ -1,0 +1,101 @@
+//! Finds the files in memory, and keeps callers inside it.
+
+use std::fs;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::error::{AtPath, Error, Result};
+use crate::ops::Scope;
+use crate::store::{Watch, is_plain_name, markdown_stem};
+
+/// Beside a log, the folder that holds its old entries.
+pub(super) const ARCHIVE: &str = "archive";
+
+/// A Markdown file in memory.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct MemoryFile {
+    /// From the workspace's root.
+    pub path: String,
+    /// Its size.
+    pub bytes: u64,
+    /// When it last changed, in ISO 8601.
+    pub modified: String,
+}
+
+impl MemoryFile {
+    pub(super) fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub(super) fn is_archived(&self) -> bool {
+        // Past `.agents/memory/<squad>`, since a squad may have this name too.
+        self.path.split('/').skip(3).any(|part| part == ARCHIVE)
+    }
+}
+
+/// The path that `names` spell under the memory folder.
+pub(in crate::ops) fn path(scope: &Scope<'_>, names: &[&str]) -> Result<PathBuf> {
+    if let Some(name) = names.iter().find(|name| !is_plain_name(name) || name.contains(char::is_control)) {
+        return Err(Error::usage(format!("`{}` cannot name a squad or an agent", name.escape_debug()))
+            .with_hint("give one name, without slashes or a leading dot"));
+    }
+    let path = scope.store.memory(names.iter().collect::<PathBuf>());
+    if scope.caller.is_some() && leads_out(scope, &path) {
+        return Err(Error::usage("this is a link that leads out of memory").in_file(scope.store.shown(&path)));
+    }
+    Ok(path)
+}
+
+fn leads_out(scope: &Scope<'_>, path: &std::path::Path) -> bool {
+    let Ok(memory) = fs::canonicalize(scope.store.memory("")) else { return false };
+    path.ancestors().find_map(|path| fs::canonicalize(path).ok()).is_none_or(|real| !real.starts_with(memory))
+}
+
+/// The squad and the agent that were meant, where `squad` may be `squad/agent`.
+pub(super) fn split_address<'a>(squad: &'a str, agent: Option<&'a str>) -> (&'a str, Option<&'a str>) {
+    match (squad.split_once('/'), agent) {
+        (Some((squad, agent)), None) => (squad, Some(agent)),
+        _ => (squad, agent),
+    }
+}
+
+/// The Markdown files of a squad or of all, of an agent or of all, sorted. Links out of memory are left out.
+pub(super) fn list(scope: &Scope<'_>, squad: Option<&str>, agent: Option<&str>) -> Result<Vec<MemoryFile>> {
+    let (squad, agent) =
+        squad.map(|it| split_address(it, agent)).map_or((None, agent), |(it, agent)| (Some(it), agent));
+    let top = path(scope, squad.as_slice())?;
+    if let Some(squad) = squad.filter(|_| !top.is_dir()) {
+        let mut known = scope.store.squad_ids(&mut Watch::default())?;
+        if !known.iter().any(|id| id == squad) {
+            known.extend(Watch::default().list(&scope.store.memory(""))?.into_iter().filter(|it| !it.contains('.')));
+            known.sort_unstable();
+            known.dedup();
+            return Err(Error::unknown("squad", squad, known));
+        }
+    }
+    let (mut folders, mut found) = (vec![top], Vec::new());
+    folders.retain(|top| top.is_dir());
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(&folder).at(&folder)? {
+            let entry = entry.at(&folder)?;
+            let (path, kind, name) = (entry.path(), entry.file_type().at(&folder)?, entry.file_name());
+            let name = name.to_str().unwrap_or_default();
+            if kind.is_dir() && is_plain_name(name) {
+                folders.push(path);
+            } else if markdown_stem(name).is_some()
+                && !(kind.is_symlink() && leads_out(scope, &path))
+                && let Some(file) = fs::metadata(&path).ok().filter(fs::Metadata::is_file)
+            {
+                let modified = Timestamp::try_from(file.modified().at(&path)?).unwrap_or_default();
+                let (path, modified) = (scope.store.shown(&path), format!("{modified:.0}"));
+                found.push(MemoryFile { path, bytes: file.len(), modified });
+            }
+        }
+    }
+    found.retain(|file| agent.is_none() || file.path.split('/').nth(3) == agent);
+    found.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    Ok(found)
+}

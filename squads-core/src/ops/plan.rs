@@ -1,0 +1,80 @@
+//! The order in which a workspace's squads run.
+
+use std::collections::HashMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Operation, Scope};
+use crate::error::{Error, Result};
+use crate::schedule::{Node, Schedule, Wait};
+use crate::store::{Store, Watch};
+
+/// The schedule of all squads. A broken one is there with nothing to wait for, so it stops only those that need it.
+pub(crate) fn squad_schedule(store: &Store) -> Result<Schedule> {
+    let node = |id: String| match store.squad(&mut Watch::default(), &id) {
+        Ok(squad) => Node::from(&*squad),
+        Err(_) => Node { id, ..Node::default() },
+    };
+    Schedule::new("squad", store.squad_ids(&mut Watch::default())?.into_iter().map(node))
+}
+
+/// Works out the order in which the squads run.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Plan {}
+
+/// The order of the squads.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct Phases {
+    /// Squad ids in groups, each of which waits only for earlier groups.
+    pub phases: Vec<Vec<String>>,
+    /// The squads that unattended runs skip.
+    pub paused: Vec<String>,
+    /// The same order as a Mermaid flowchart.
+    pub mermaid: String,
+    /// The places where `depends_on` overruled a `phase`.
+    pub conflicts: Vec<Error>,
+    /// What is wrong with the squads that cannot run.
+    pub problems: Vec<Error>,
+}
+
+impl Operation for Plan {
+    const NAME: &'static str = "plan";
+    type Output = Phases;
+
+    fn apply(self, scope: &Scope<'_>) -> Result<Phases> {
+        let schedule = squad_schedule(scope.store)?;
+        let (paused, problems) = scope.each_squad(None, |squad| Ok(squad.paused.then(|| squad.id.clone())))?;
+        Ok(Phases {
+            phases: schedule.phases().iter().map(|phase| phase.iter().map(|id| (*id).to_owned()).collect()).collect(),
+            paused: paused.into_iter().flatten().collect(),
+            mermaid: mermaid(&schedule),
+            conflicts: schedule.conflicts().to_vec(),
+            problems,
+        })
+    }
+}
+
+/// Nodes are numbered and labels escaped, since a squad may be named `end` or hold a quote.
+fn mermaid(schedule: &Schedule) -> String {
+    let escape = |c: char| if c.is_alphanumeric() || c == '-' { c.to_string() } else { format!("#{};", c as u32) };
+    let (mut chart, mut places) = ("flowchart LR\n".to_owned(), HashMap::new());
+    for (phase, ids) in (1..).zip(schedule.phases()) {
+        chart += &format!("  subgraph phase{phase} [\"Phase {phase}\"]\n");
+        for id in ids {
+            chart += &format!("    s{}[\"{}\"]\n", places.len(), id.chars().map(escape).collect::<String>());
+            places.insert(id, (places.len(), phase));
+        }
+        chart += "  end\n";
+    }
+    for (earlier, later, wait) in schedule.waits() {
+        let ((from, from_phase), (to, to_phase)) = (places[earlier], places[later]);
+        match wait {
+            Wait::Needs => chart += &format!("  s{from} --> s{to}\n"),
+            Wait::Follows if from_phase + 1 == to_phase => chart += &format!("  s{from} -.-> s{to}\n"),
+            Wait::Follows => {}
+        }
+    }
+    chart
+}
