@@ -22,6 +22,7 @@ pub use goal::{GoalComplete, GoalList, GoalProgress, GoalSet, Goals, SquadGoals}
 pub use kpi::{KpiHistory, KpiRecord, KpiShow, KpiStanding, KpiTrend, KpiValue, Kpis};
 pub use list::{List, ListedAgent, ListedSquad, Listing};
 pub use operation::{Access, Entry, Operation, Scope};
+pub(crate) use plan::squad_schedule;
 pub use plan::{Phases, Plan};
 pub use squad::{PauseState, SquadAdd, SquadAdded, SquadPause, SquadUnpause};
 pub use stats::{Stats, StatsReport, Tally};

@@ -8,6 +8,8 @@ use crate::store::Watch;
 
 /// In bytes. Far above a long report, and small enough that a runaway agent cannot fill the disk in one call.
 const LONGEST_TEXT: usize = 1 << 20;
+/// In bytes. A goal or its progress is in every prompt of its squad.
+const LONGEST_LINE: usize = 10 << 10;
 
 impl Scope<'_> {
     /// What `make` gives for the squad named, or for each squad. Among all, a broken one is a problem, not an error.
@@ -48,6 +50,53 @@ impl Scope<'_> {
 
     /// [`Self::saveable`], on one line.
     pub(super) fn one_line(&self, what: &str, text: &str) -> Result<String> {
-        Ok(entries::one_line(&self.saveable(what, text)?))
+        match entries::one_line(&self.saveable(what, text)?) {
+            line if line.len() > LONGEST_LINE => Err(Error::usage(format!("{what} cannot be longer than 10 KB"))),
+            line => Ok(line),
+        }
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::model::{Agent, Env, Settings};
+    use crate::store::{Store, files};
+
+    #[test]
+    fn an_agent_writes_only_what_is_its_own_and_follows_no_link_out_of_memory() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::new(folder.path().into(), Settings::default(), Env::default());
+        for squad in ["mail", "sales"] {
+            files::write(&store.squad_folder(squad).join("SQUAD.md"), "## Goals\n- [ ] Win\n").unwrap();
+        }
+        let is_allowed = |role, name: &str, parameters: &Value| {
+            let caller = Agent { squad: "mail".into(), id: "sorter".into(), role, ..Agent::default() };
+            let entry = crate::ops::entries().into_iter().find(|entry| entry.name == name).unwrap();
+            (entry.apply)(&Scope { store: &store, caller: Some(&caller) }, parameters.clone()).is_ok()
+        };
+        let calls = |squad| {
+            [
+                ("memory_write", json!({ "squad": squad, "text": "a" })),
+                ("learn", json!({ "squad": squad, "text": "a" })),
+                ("feedback_add", json!({ "squad": squad, "rating": 5, "text": "a" })),
+                ("kpi_record", json!({ "squad": squad, "name": "a", "value": 1 })),
+                ("goal_progress", json!({ "squad": squad, "number": 1, "text": "a" })),
+                ("goal_complete", json!({ "squad": squad, "number": 1 })),
+            ]
+        };
+        let allowed = |role, squad| calls(squad).map(|(name, parameters)| is_allowed(role, name, &parameters));
+        assert_eq!(allowed(Role::Worker, "mail"), [true; 6]);
+        assert_eq!(allowed(Role::Lead, "sales"), [false; 6]);
+        assert_eq!(allowed(Role::Evaluator, "sales"), [false, true, true, true, true, true]);
+        assert!(!is_allowed(Role::Lead, "memory_write", &json!({ "agent": "other", "text": "a" })));
+
+        let outside = folder.path().join("outside");
+        std::fs::rename(store.memory("mail"), &outside).unwrap();
+        std::os::unix::fs::symlink(outside, store.memory("mail")).unwrap();
+        assert_eq!(allowed(Role::Worker, "mail")[..4], [false; 4]);
+        assert!(!is_allowed(Role::Worker, "memory_read", &json!({ "squad": "mail" })));
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Area, count};
 use crate::error::{Error, Result};
 use crate::model::Settings;
-use crate::schedule::{Node, Schedule};
+use crate::ops::squad_schedule;
 use crate::store::templates::BLANK_BRIEF;
 use crate::store::{CONFIG, SQUADS, Store, Team, Watch};
 
@@ -22,7 +22,10 @@ pub fn check(area: &mut Area, store: &Store, watch: &mut Watch, teams: &[Team], 
         area.ok(format!("read {} and {}", count(teams.len(), "squad"), count(agents, "agent")));
     }
     problems.iter().for_each(|problem| area.error(problem.clone()));
-    order(area, &ids, teams);
+    match squad_schedule(store) {
+        Ok(schedule) => schedule.conflicts().iter().for_each(|conflict| area.warn(conflict.clone())),
+        Err(error) => area.error(error),
+    }
     for team in teams {
         members(area, team);
         references(area, store, watch, team, &ids)?;
@@ -41,18 +44,6 @@ pub fn check(area: &mut Area, store: &Store, watch: &mut Watch, teams: &[Team], 
         area.warn(problem.with_hint("answer its questions, and delete its first paragraph"));
     }
     Ok(())
-}
-
-/// A broken squad still has its name, so those that wait for it are not blamed.
-fn order(area: &mut Area, ids: &[String], teams: &[Team]) {
-    let node = |id: &String| match teams.iter().find(|team| team.squad.id == *id) {
-        Some(team) => Node::from(&*team.squad),
-        None => Node { id: id.clone(), ..Node::default() },
-    };
-    match Schedule::new("squad", ids.iter().map(node)) {
-        Ok(schedule) => schedule.conflicts().iter().for_each(|conflict| area.warn(conflict.clone())),
-        Err(error) => area.error(error),
-    }
 }
 
 fn members(area: &mut Area, team: &Team) {

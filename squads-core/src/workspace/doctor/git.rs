@@ -1,11 +1,10 @@
 //! Whether the workspace is under git, and what git would make of its keys.
 
 use std::time::Duration;
-use std::{panic, thread};
 
 use super::Area;
-use crate::error::{AtPath, Error, Result};
-use crate::process::{Exit, git_command, which};
+use crate::error::{Error, Result};
+use crate::process::{Exit, git_command, wait_for, which};
 use crate::store::Store;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
@@ -24,15 +23,7 @@ impl Repository {
                 Error::failed("git is not installed").with_hint("install it, so that agents' edits can be undone")
             );
         }
-        // On a thread of its own, since the caller may be inside a runtime already.
-        let ask = || {
-            tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()
-                .at("git")?
-                .block_on(Self::questions(store))
-        };
-        thread::scope(|scope| scope.spawn(ask).join()).unwrap_or_else(|cause| panic::resume_unwind(cause))
+        wait_for(Self::questions(store))
     }
 
     async fn questions(store: &Store) -> Result<Self> {
