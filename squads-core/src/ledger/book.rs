@@ -75,16 +75,16 @@ pub fn date_of(at: Timestamp) -> Date {
 impl Book {
     pub fn open(folder: PathBuf, cache: PathBuf) -> Result<Self> {
         let days = day::list(&folder)?;
-        let summary = Summary::open(&cache, &days).unwrap_or_default();
+        let summary = Summary::open(&cache, &folder, &days).unwrap_or_default();
         let mut book = Self::read(folder, cache, summary, &days)?;
         book.sweep()?;
         book.summarise();
         Ok(book)
     }
 
-    fn read(folder: PathBuf, cache: PathBuf, summary: Summary, days: &[(Date, u64)]) -> Result<Self> {
+    fn read(folder: PathBuf, cache: PathBuf, summary: Summary, days: &[Date]) -> Result<Self> {
         let mut pages = Vec::new();
-        for (date, _) in &days[summary.days.len()..] {
+        for date in &days[summary.days.len()..] {
             let mut page = Page { day: Day::new(&folder, *date), totals: Totals::default() };
             page.read_on()?;
             pages.push(page);
@@ -106,7 +106,7 @@ impl Book {
     fn summarise(&mut self) {
         let earlier = &self.pages[..self.pages.len().saturating_sub(1)];
         let over = earlier.iter().take_while(|page| page.day.holds().next().is_none()).count();
-        let days = earlier[..over].iter().map(|page| ((page.day.date, page.day.size), &page.totals));
+        let days = earlier[..over].iter().map(|page| (&page.day, &page.totals));
         if over > 0 && self.summary.extend(&self.cache, days).is_some() {
             self.pages.drain(..over);
         }

@@ -126,20 +126,17 @@ pub(super) struct Day {
     holds: BTreeMap<u32, Hold>,
 }
 
-/// The days in `folder` with the sizes of their files, oldest first.
-pub(super) fn list(folder: &Path) -> Result<Vec<(Date, u64)>> {
+/// The days that have a file in `folder`, oldest first.
+pub(super) fn list(folder: &Path) -> Result<Vec<Date>> {
     let entries = match fs::read_dir(folder) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
         other => other.at(folder)?,
     };
     let mut days = Vec::new();
     for entry in entries {
-        let entry = entry.at(folder)?;
-        let name = entry.file_name();
+        let name = entry.at(folder)?.file_name();
         let stem = name.to_str().and_then(|name| name.strip_suffix(".jsonl")).filter(|stem| stem.len() == 10);
-        if let Some(date) = stem.and_then(|stem| stem.parse().ok()) {
-            days.push((date, entry.metadata().at(entry.path())?.len()));
-        }
+        days.extend(stem.and_then(|stem| stem.parse::<Date>().ok()));
     }
     days.sort_unstable();
     Ok(days)
@@ -162,13 +159,17 @@ impl Day {
 
     /// Reads the rows that were added since the last time, and reports each call that they end.
     pub fn read_on(&mut self, ended: &mut impl FnMut(Entry)) -> Result<Reading> {
-        let (mut file, size) = match files::open(&self.path)? {
-            Some((file, size)) if size >= self.size => (file, size),
-            _ => return Ok(Reading::Outdated),
+        let size = match fs::metadata(&self.path) {
+            Err(error) if files::is_absent(&error) => return Ok(Reading::Outdated),
+            other => other.at(&self.path)?.len(),
         };
+        if size < self.size {
+            return Ok(Reading::Outdated);
+        }
         let mut reading = Reading::UpToDate;
         self.torn = false;
         if size > self.size {
+            let mut file = File::open(&self.path).at(&self.path)?;
             file.seek(SeekFrom::Start(self.size)).at(&self.path)?;
             let (mut reader, mut line) = (BufReader::new(file), Vec::new());
             while reader.read_until(b'\n', &mut line).at(&self.path)? > 0 {

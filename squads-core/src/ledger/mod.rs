@@ -93,7 +93,7 @@ impl Ledger {
     /// Calls in progress are left out; those that will never settle are there, at their worst case.
     pub fn entries(&self, since: Option<Date>, mut visit: impl FnMut(Entry)) -> Result<()> {
         let folder = self.0.folder();
-        for (date, _) in day::list(&folder)?.into_iter().filter(|(date, _)| Some(*date) >= since) {
+        for date in day::list(&folder)?.into_iter().filter(|date| Some(*date) >= since) {
             let mut day = Day::new(&folder, date);
             day.read_on(&mut visit)?;
             let dead = day.holds().filter(|hold| !book::is_alive(&folder, hold.slot));

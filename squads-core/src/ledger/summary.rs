@@ -1,6 +1,6 @@
 //! The totals of the days that are over, in a cache that can be deleted at any time.
 //!
-//! It is a sorted table that is searched on disk, so opening it costs the same after years as after a day.
+//! It is a sorted table that is searched on disk, so years of history add little more than a folder listing.
 //! Each record carries a checksum: a damaged cache is noticed and made again from the days' files.
 
 use std::collections::BTreeMap;
@@ -12,6 +12,7 @@ use jiff::civil::Date;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 use super::account::{Account, Amount, Totals};
+use super::day::Day;
 use crate::model::Money;
 use crate::store::files;
 
@@ -22,8 +23,8 @@ const RECORD: usize = 32;
 /// The first record says which days are covered. Each of the others is an account, its money and its tokens.
 #[derive(Default)]
 pub(super) struct Summary {
-    /// The days it covers, with the sizes of their files.
-    pub days: Vec<(Date, u64)>,
+    /// The days it covers.
+    pub days: Vec<Date>,
     file: Option<File>,
     accounts: u64,
     /// Tells its records from those of any other summary.
@@ -32,12 +33,13 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    /// The summary at `path`, if it covers the first few of `days` as they now are.
-    pub fn open(path: &Path, days: &[(Date, u64)]) -> Option<Self> {
+    /// The summary at `path`, if it covers the first few of `days`, which are in `folder`.
+    pub fn open(path: &Path, folder: &Path, days: &[Date]) -> Option<Self> {
         let (mut file, _) = files::open(path).ok()??;
         let [count, digest, accounts] = read_record(&mut file, VERSION)?;
         let days = days.get(..usize::try_from(count).ok()?).filter(|covered| covered.len() < days.len())?.to_vec();
-        (digest == digest_of(&days)).then(|| Self {
+        let last_size = Day::new(folder, *days.last()?).path.metadata().ok()?.len();
+        (digest == digest_of(&days, last_size)).then(|| Self {
             days,
             file: Some(file),
             accounts,
@@ -68,7 +70,7 @@ impl Summary {
     }
 
     /// Saves a summary that also covers `later`, which add up to `totals`.
-    pub fn extend<'a>(&mut self, path: &Path, later: impl Iterator<Item = ((Date, u64), &'a Totals)>) -> Option<()> {
+    pub fn extend<'a>(&mut self, path: &Path, later: impl Iterator<Item = (&'a Day, &'a Totals)>) -> Option<()> {
         let mut accounts = BTreeMap::new();
         if let Some(file) = &mut self.file {
             file.seek(SeekFrom::Start(RECORD as u64)).ok()?;
@@ -76,12 +78,13 @@ impl Summary {
             accounts =
                 (0..self.accounts).map(|at| read_account(&mut reader, self.digest ^ at)).collect::<Option<_>>()?;
         }
-        let mut days = self.days.clone();
+        let (mut days, mut last_size) = (self.days.clone(), 0);
         for (day, totals) in later {
-            days.push(day);
+            days.push(day.date);
+            last_size = day.size;
             totals.iter().for_each(|(account, amount)| *accounts.entry(*account).or_default() += *amount);
         }
-        let (digest, count) = (digest_of(&days), accounts.len() as u64);
+        let (digest, count) = (digest_of(&days, last_size), accounts.len() as u64);
         let mut bytes = record([days.len() as u64, digest, count], VERSION).to_vec();
         for (at, (account, amount)) in (0..).zip(accounts) {
             bytes.extend(record([account.0, amount.money.micros(), amount.tokens], digest ^ at));
@@ -92,13 +95,14 @@ impl Summary {
     }
 }
 
-fn digest_of(days: &[(Date, u64)]) -> u64 {
+/// The last day can grow again, if the ones after it are moved away.
+fn digest_of(days: &[Date], last_size: u64) -> u64 {
     let mut hasher = Xxh3::with_seed(VERSION);
-    for (date, size) in days {
+    for date in days {
         hasher.update(&date.year().to_le_bytes());
         hasher.update(&date.day_of_year().to_le_bytes());
-        hasher.update(&size.to_le_bytes());
     }
+    hasher.update(&last_size.to_le_bytes());
     hasher.digest()
 }
 

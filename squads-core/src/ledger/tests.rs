@@ -193,6 +193,8 @@ fn a_clock_that_goes_back_frees_no_money() {
     assert!(reserve(&behind, &claim(6, 6), MONDAY).err().unwrap().hint().unwrap().contains("2030-04-02.jsonl"));
     fs::remove_file(books.path("ledger/2030-04-02.jsonl")).unwrap();
     assert_eq!(room(&behind, claim(0, 0), MONDAY), 90);
+    spend(&behind, 20, MONDAY);
+    assert_eq!(room(&books.open(), Claim { run_cap: cents(50), ..claim(0, 0) }, TUESDAY), 20);
 }
 
 #[test]

@@ -123,8 +123,8 @@ pub fn create_parent(path: &Path) -> Result<()> {
 
 /// Opens a file for reading and appending, making it and its folder if need be.
 pub fn open_log(path: &Path) -> Result<File> {
-    create_parent(path)?;
-    OpenOptions::new().read(true).append(true).create(true).open(path).at(path)
+    let open = || OpenOptions::new().read(true).append(true).create(true).open(path);
+    open().or_else(|_| create_parent(path).and_then(|()| open().at(path)))
 }
 
 /// Held until it is dropped or its process dies. The file behind it is never deleted.
