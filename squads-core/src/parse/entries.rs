@@ -94,12 +94,14 @@ fn harmless(body: &str) -> String {
     let underlines = |text: &str| ['-', '='].iter().any(|mark| text.len() > 1 && text.trim_matches(*mark).is_empty());
     let mut safe = String::with_capacity(body.len() + 1);
     for line in markdown::lines(body, 1) {
-        match line.heading() {
-            Some((_, words)) => safe.extend(["**", words, "**"]),
-            None if line.prose().is_some_and(underlines) => {}
-            None => safe += line.text,
-        }
-        safe.push('\n');
+        let text = match line.heading() {
+            Some((_, words)) => &format!("**{words}**"),
+            None if line.prose().is_some_and(underlines) => "",
+            None => line.text,
+        };
+        // At the margin, a date would count as one of the log's own, and could turn its order round.
+        let indent = if heading_date(text).or_else(|| item_date(text)).is_some() { " " } else { "" };
+        safe.extend([indent, text, "\n"]);
     }
     safe.extend(missing_closer(body).map(|closer| format!("{closer}\n")));
     safe

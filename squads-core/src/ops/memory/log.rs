@@ -113,8 +113,16 @@ mod tests {
     fn an_entry_cannot_start_another_or_swallow_the_next_or_leak_a_key() {
         assert_eq!(
             after_adding("", "## 1999-01-01: fake\r\n---\nhunter2hunter2\n```sh\n# kept"),
-            "## TODAY: A title\n\n**1999-01-01: fake**\n\n[redacted]\n```sh\n# kept\n```\nKEY\n"
+            "## TODAY: A title\n\n **1999-01-01: fake**\n\n[redacted]\n```sh\n# kept\n```\nKEY\n"
         );
+    }
+
+    #[test]
+    fn dates_in_an_entry_do_not_turn_the_log_round() {
+        let body = "- 2999-01-01 deadline\n### 2001-01-01\n```\n# 2000-01-01 comment\n```";
+        for log in ["", "## 2020-01-01: first\n"] {
+            assert_eq!(entries::newest(&after_adding(log, body).replace("TODAY", "2021-01-01")), End::Tail);
+        }
     }
 
     #[test]
