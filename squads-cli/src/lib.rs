@@ -5,12 +5,15 @@
 mod commands;
 mod console;
 mod elsewhere;
+mod follow;
+mod progress;
+mod run_flags;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{self, Path, PathBuf};
 
 use clap::Parser;
-use squads_core::{ErrorKind, Result, Workspace};
+use squads_core::{Error, ErrorKind, Result, Workspace};
 
 use crate::commands::Command;
 use crate::console::Console;
@@ -38,6 +41,11 @@ struct App {
 impl App {
     fn workspace(&self) -> Result<Workspace> {
         Workspace::open(&self.folder)
+    }
+
+    /// A path that the user typed, which like git's is relative to `-C`.
+    fn absolute(&self, path: &Path) -> Result<PathBuf> {
+        path::absolute(self.folder.join(path)).map_err(|error| Error::io(path, error))
     }
 }
 

@@ -1,6 +1,9 @@
 //! Runs teams of AI agents from a folder of Markdown files.
 
+mod context;
 mod error;
+pub mod flows;
+mod journal;
 mod ledger;
 pub mod model;
 pub mod ops;
@@ -10,9 +13,17 @@ pub mod process;
 pub mod provider;
 pub mod providers;
 mod schedule;
+mod step;
 mod store;
+mod tokens;
 mod workspace;
 
+pub use context::{Context, ContextDiff, Keep, Layer, LayerChange, LayerReceipt, LayerStatus, fit};
 pub use error::{Error, ErrorKind, Result};
+pub use journal::{RunResult, RunStatus, StepSummary};
+pub use step::{Event, RunOptions};
 pub use store::Initialised;
-pub use workspace::{InitOptions, OpenOptions, Workspace, doctor, operations};
+pub use tokens::{Tokenizer, count_tokens};
+pub use workspace::{
+    CompileOptions, InitOptions, OpenOptions, RunHandle, SinceLastRun, Workspace, doctor, flow_entries, operations,
+};

@@ -1,7 +1,9 @@
 //! One file a command, each with its arguments and a `run` that converts.
 
 mod completions;
+mod context;
 mod doctor;
+mod feed;
 mod feedback;
 mod goal;
 mod init;
@@ -11,6 +13,8 @@ mod list;
 mod memory;
 mod money;
 mod plan;
+mod run;
+mod runs;
 mod squad;
 mod status;
 
@@ -23,6 +27,21 @@ use crate::{App, Exit};
 pub enum Command {
     /// Start a workspace here, with four squads. No file is replaced
     Init(init::Init),
+    /// Print the prompt that an agent would get, or explain it
+    #[command(alias = "feed")]
+    Context(context::ShowContext),
+    /// Run an agent
+    Run(run::Run),
+    /// List runs, or show one
+    #[command(aliases = ["log", "history"])]
+    Runs(runs::Runs),
+    /// List the runs that are going on now
+    Sessions,
+    /// Stop a run
+    #[command(alias = "kill")]
+    Stop(runs::Stop),
+    /// Take up a run that was killed or stopped, or unpause a squad
+    Resume(runs::Resume),
     /// List the squads and their agents
     List(list::List),
     /// Show each squad's agents, goals and memory
@@ -72,6 +91,12 @@ pub enum Command {
 impl Command {
     pub fn run(self, app: &App) -> Result<Exit> {
         match self {
+            Self::Context(command) => command.run(app),
+            Self::Resume(command) => command.run(app),
+            Self::Run(command) => command.run(app),
+            Self::Runs(command) => command.run(app),
+            Self::Sessions => runs::sessions(app),
+            Self::Stop(command) => command.run(app),
             Self::Doctor(command) => command.run(app),
             Self::Init(command) => command.run(app),
             Self::List(command) => command.run(app),

@@ -3,8 +3,11 @@
 use std::borrow::Cow;
 
 use memchr::memmem::Finder;
+use serde::Serialize;
+use serde_json::Value;
 
 use super::Env;
+use crate::error::{Error, Result};
 
 const PLACEHOLDER: &str = "[redacted]";
 
@@ -22,6 +25,26 @@ impl Secrets {
             Some(_) => text.replace(secret, PLACEHOLDER).into(),
             None => text,
         })
+    }
+
+    /// `value` as JSON, with no secret in any of its strings.
+    pub fn redact_json(&self, value: &impl Serialize) -> Result<Value> {
+        let mut value = serde_json::to_value(value).map_err(|error| Error::failed(error.to_string()))?;
+        let mut pending = vec![&mut value];
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::String(text) => *text = self.redact(std::mem::take(text)).into_owned(),
+                Value::Array(items) => pending.extend(items),
+                Value::Object(fields) => pending.extend(fields.values_mut()),
+                _ => {}
+            }
+        }
+        Ok(value)
+    }
+
+    /// `error` with no secret in its message.
+    pub fn redact_error(&self, error: Error) -> Error {
+        error.map_message(|message| self.redact(message).into_owned())
     }
 
     /// How many bytes at the end of a stream to hold back, because a secret may begin in them.

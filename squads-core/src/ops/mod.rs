@@ -11,6 +11,7 @@ mod list;
 pub mod memory;
 mod operation;
 mod plan;
+mod runs;
 mod scope;
 mod squad;
 mod stats;
@@ -21,9 +22,11 @@ pub use feedback::{Feedback, FeedbackAdd, FeedbackShow, SquadFeedback};
 pub use goal::{GoalComplete, GoalList, GoalProgress, GoalSet, Goals, SquadGoals};
 pub use kpi::{KpiHistory, KpiRecord, KpiShow, KpiStanding, KpiTrend, KpiValue, Kpis};
 pub use list::{List, ListedAgent, ListedSquad, Listing};
+pub(crate) use operation::from_json;
 pub use operation::{Access, Entry, Operation, Scope};
 pub(crate) use plan::squad_schedule;
 pub use plan::{Phases, Plan};
+pub use runs::{RunList, RunRow, RunShow, Runs, Stop, Stopping};
 pub use squad::{PauseState, SquadAdd, SquadAdded, SquadPause, SquadUnpause};
 pub use stats::{Stats, StatsReport, Tally};
 pub use status::{SquadStatus, Status, StatusReport};
@@ -33,6 +36,9 @@ pub(crate) fn entries() -> Vec<Entry> {
     vec![
         Entry::of::<List>(),
         Entry::of::<Status>(),
+        Entry::of::<Runs>(),
+        Entry::of::<RunShow>(),
+        Entry::of::<Stop>(),
         Entry::of::<Plan>(),
         Entry::of::<SquadAdd>(),
         Entry::of::<SquadPause>(),

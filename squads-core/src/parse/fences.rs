@@ -9,8 +9,8 @@ pub struct Fence<'a> {
     pub range: Range<usize>,
     /// Its opening line, without the line end.
     pub opener: &'a str,
-    indent: usize,
-    marks: &'a str,
+    /// The indent and the marks that close it.
+    pub closer: String,
     pub is_closed: bool,
 }
 
@@ -72,8 +72,7 @@ pub fn fences(text: &str) -> impl Iterator<Item = Fence<'_>> {
         Some(Fence {
             range: opener.range.start..end.unwrap_or(text.len()),
             opener: opener.line,
-            indent: opener.indent,
-            marks: opener.marks,
+            closer: " ".repeat(opener.indent) + opener.marks,
             is_closed: end.is_some(),
         })
     })
@@ -81,7 +80,7 @@ pub fn fences(text: &str) -> impl Iterator<Item = Fence<'_>> {
 
 /// The line that would close the fence that `text` leaves open.
 pub fn missing_closer(text: &str) -> Option<String> {
-    fences(text).last().filter(|fence| !fence.is_closed).map(|fence| " ".repeat(fence.indent) + fence.marks)
+    fences(text).last().filter(|fence| !fence.is_closed).map(|fence| fence.closer)
 }
 
 /// The fenced blocks of the last part of a text, which may begin inside one.
@@ -89,7 +88,7 @@ pub fn fences_of_tail(text: &str) -> Vec<Fence<'_>> {
     let closes_earlier_fence = |first: &Rule<'_>| {
         // Read the wrong way round, the fences swallow each other's openers or the last stays open.
         let is_suspect = |fence: &Fence<'_>| {
-            let swallows = |rule: Rule<'_>| !rule.info().is_empty() && fence.marks == rule.marks;
+            let swallows = |rule: Rule<'_>| !rule.info().is_empty() && fence.closer.trim_start() == rule.marks;
             !fence.is_closed || rules(&text[fence.range.clone()]).skip(1).any(swallows)
         };
         first.info().is_empty() && fences(text).any(|fence| is_suspect(&fence))
@@ -98,7 +97,7 @@ pub fn fences_of_tail(text: &str) -> Vec<Fence<'_>> {
     let shift = first.range.end;
     let later = fences(&text[shift..])
         .map(|fence| Fence { range: fence.range.start + shift..fence.range.end + shift, ..fence });
-    [Fence { range: 0..shift, opener: first.line, indent: first.indent, marks: first.marks, is_closed: true }]
+    [Fence { range: 0..shift, opener: first.line, closer: first.line.to_owned(), is_closed: true }]
         .into_iter()
         .chain(later)
         .collect()

@@ -11,6 +11,7 @@ pub mod front_matter;
 mod goals;
 mod keys;
 pub mod markdown;
+pub mod markers;
 pub mod rewrite;
 mod roles;
 mod squad;

@@ -10,6 +10,9 @@ mod http;
 mod names;
 mod refusal;
 mod route;
+mod scripted;
 
 pub use connect::connect;
+pub(crate) use names::Tier;
 pub use route::{Route, Wanted, model_for, route};
+pub use scripted::Scripted;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::access::base_url;
 use super::names::{Name, Tier, is_retired};
 use crate::error::{Error, Result};
-use crate::model::{ProviderSettings, Role, SquadModels, Vendor};
+use crate::model::{Agent, ProviderSettings, Role, Settings, Squad, SquadModels, Vendor};
 use crate::process::which;
 use crate::store::Store;
 
@@ -21,6 +21,14 @@ pub struct Wanted<'a> {
     pub role: Role,
     /// What the squad means by each tier.
     pub squad_models: &'a SquadModels,
+}
+
+impl<'a> Wanted<'a> {
+    /// What the files ask for: the agent beats its squad, which beats the settings.
+    pub fn by(settings: &'a Settings, squad: &'a Squad, agent: &'a Agent) -> Self {
+        let provider = [&agent.provider, &squad.provider, &settings.provider].into_iter().find_map(Option::as_deref);
+        Self { provider, model: agent.model.as_deref(), role: agent.role, squad_models: &squad.models }
+    }
 }
 
 /// The provider and model that run.

@@ -165,3 +165,35 @@ pub fn is_locked(path: &Path) -> bool {
         Err(error) => matches!(error, fs::TryLockError::WouldBlock),
     })
 }
+
+/// Takes the lock at `path`, waiting only as long as a look by [`is_locked`] could hold it up.
+pub fn lock_soon(path: &Path) -> Result<Option<Lock>> {
+    for _ in 0..20 {
+        match try_lock(path)? {
+            None => std::thread::sleep(std::time::Duration::from_millis(5)),
+            lock => return Ok(lock),
+        }
+    }
+    Ok(None)
+}
+
+/// Appends all of `bytes` or, on a full disk, none, so that the next line does not follow half a line.
+pub fn append_whole(log: &mut File, mut bytes: &[u8]) -> io::Result<()> {
+    let wanted = bytes.len();
+    while !bytes.is_empty() {
+        match log.write(bytes) {
+            Ok(written @ 1..) => bytes = &bytes[written..],
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            failed => {
+                log.set_len(log.metadata()?.len().saturating_sub((wanted - bytes.len()) as u64))?;
+                return Err(failed.err().unwrap_or(io::ErrorKind::WriteZero.into()));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Saves the names in a folder, where the system has a way to.
+pub fn sync_folder(folder: &Path) {
+    File::open(folder).and_then(|folder| folder.sync_all()).ok();
+}

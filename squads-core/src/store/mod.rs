@@ -1,15 +1,23 @@
 //! A workspace's files.
 
+mod count_cache;
 pub mod files;
+mod layer_files;
+mod layers;
 mod open;
 mod roster;
+mod scratch;
 mod skills;
+mod source;
 pub mod templates;
 mod watch;
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
+pub(crate) use layers::Subject;
 pub use open::CONFIG;
 pub use roster::{SQUADS, Team};
 pub(crate) use roster::{is_plain_name, markdown_stem};
@@ -18,11 +26,19 @@ pub use watch::{Memo, Stamp, Watch};
 
 use crate::error::{AtPath, Result};
 use crate::model::{Env, Secrets, Settings};
+use crate::tokens::Counts;
+
+const REMEMBERED_FOLDERS: usize = 4_096;
 
 /// One workspace on disk, with the settings and variables that it was opened with.
 pub struct Store {
     root: PathBuf,
+    agents: PathBuf,
     roster: roster::Roster,
+    listings: Memo<OsString, Arc<[String]>>,
+    counts: OnceLock<Counts>,
+    /// For a throw-away copy: its folder, and the root of the original.
+    scratch: Option<(tempfile::TempDir, PathBuf)>,
     pub(crate) settings: Settings,
     pub(crate) env: Env,
     pub(crate) secrets: Secrets,
@@ -30,7 +46,17 @@ pub struct Store {
 
 impl Store {
     pub(crate) fn new(root: PathBuf, settings: Settings, env: Env) -> Self {
-        Self { root, roster: roster::Roster::default(), secrets: Secrets::of(&env), settings, env }
+        Self {
+            agents: root.join(".agents"),
+            root,
+            listings: Memo::new(REMEMBERED_FOLDERS),
+            counts: OnceLock::new(),
+            scratch: None,
+            roster: roster::Roster::default(),
+            secrets: Secrets::of(&env),
+            settings,
+            env,
+        }
     }
 
     /// The folder that holds `.agents`.

@@ -3,7 +3,6 @@
 //! Two edits within one tick of the file system's clock get the same time stamp, so nothing is
 //! remembered that rests on a file younger than a tick.
 
-use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::hash::Hash;
 use std::path::Path;
@@ -125,9 +124,11 @@ impl Watch {
     }
 }
 
+type Entries<K, V> = foldhash::HashMap<K, Arc<(Watch, V)>>;
+
 /// Values made from files, each made again when one of its files has changed.
 pub struct Memo<K, V> {
-    entries: Mutex<HashMap<K, Arc<(Watch, V)>, foldhash::fast::RandomState>>,
+    entries: Mutex<Entries<K, V>>,
     capacity: usize,
 }
 
@@ -176,7 +177,7 @@ impl<K: Hash + Eq + Clone, V: Clone> Memo<K, V> {
         Ok(value)
     }
 
-    fn entries(&self) -> MutexGuard<'_, HashMap<K, Arc<(Watch, V)>, foldhash::fast::RandomState>> {
+    fn entries(&self) -> MutexGuard<'_, Entries<K, V>> {
         self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

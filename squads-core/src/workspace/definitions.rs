@@ -31,23 +31,23 @@ impl Workspace {
 
     /// The settings that the workspace was opened with.
     pub fn settings(&self) -> &Settings {
-        &self.store.settings
+        &self.host.store.settings
     }
 
     /// A squad as its file defines it.
     pub fn squad(&self, id: &str) -> Result<Arc<Squad>> {
-        self.store.squad(&mut Watch::default(), id)
+        self.host.store.squad(&mut Watch::default(), id)
     }
 
     /// The agent at `squad/agent` as its file defines it.
     pub fn agent(&self, address: &str) -> Result<Arc<Agent>> {
-        Ok(self.store.agent(&mut Watch::default(), address)?.1)
+        Ok(self.host.store.agent(&mut Watch::default(), address)?.1)
     }
 
     /// The skills that the agent at `squad/agent` gets.
     pub fn skills(&self, address: &str) -> Result<Vec<Skill>> {
         let watch = &mut Watch::default();
-        let (squad, agent) = self.store.agent(watch, address)?;
-        self.store.skills(watch, &squad, &agent)
+        let (squad, agent) = self.host.store.agent(watch, address)?;
+        self.host.store.skills(watch, &squad, &agent)
     }
 }

@@ -1,26 +1,32 @@
 //! The public front: everything a program does starts from a [`Workspace`].
 
+mod compile;
 mod definitions;
 pub mod doctor;
+mod handle;
 mod registry;
+mod start;
 
 use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
 
+pub use compile::{CompileOptions, SinceLastRun};
 pub use definitions::InitOptions;
-pub use registry::operations;
+pub use handle::RunHandle;
+pub use registry::{flow_entries, operations};
 
 use crate::error::{Error, Result};
 use crate::model::{Env, Settings};
 use crate::ops::{Operation, Scope};
+use crate::step::Host;
 use crate::store::Store;
 
 /// A folder of squads. It sees edits to their files as they happen, and is cheap to clone and share.
 #[derive(Clone)]
 pub struct Workspace {
-    store: Arc<Store>,
+    host: Arc<Host>,
 }
 
 /// What a program can give in code when it opens a workspace.
@@ -41,12 +47,12 @@ impl Workspace {
     /// Opens the workspace that holds `folder`, with settings or variables given in code.
     pub fn open_with(folder: impl AsRef<Path>, options: OpenOptions) -> Result<Self> {
         let env = options.env.unwrap_or_else(Env::of_process);
-        Ok(Self { store: Arc::new(Store::open(folder.as_ref(), options.settings, env)?) })
+        Ok(Self { host: Host::new(Store::open(folder.as_ref(), options.settings, env)?) })
     }
 
     /// The folder that holds `.agents`.
     pub fn root(&self) -> &Path {
-        self.store.root()
+        self.host.store.root()
     }
 
     /// Does one of the operations in [`ops`](crate::ops).
@@ -62,6 +68,6 @@ impl Workspace {
     }
 
     fn scope(&self) -> Scope<'_> {
-        Scope { store: &self.store, caller: None }
+        Scope { store: &self.host.store, caller: None }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use super::doctor::Doctor;
+use crate::flows::{self, FlowEntry};
 use crate::ops::{self, Entry};
 
 /// Every operation. The Python and Node methods are generated from this list.
@@ -12,5 +13,11 @@ pub fn operations() -> &'static [Entry] {
         let later_rows = [Entry::of::<Doctor>()];
         ops::entries().into_iter().chain(later_rows).collect()
     });
+    &ALL
+}
+
+/// Every built-in flow. The Python and Node methods are generated from this list too.
+pub fn flow_entries() -> &'static [FlowEntry] {
+    static ALL: LazyLock<Vec<FlowEntry>> = LazyLock::new(flows::entries);
     &ALL
 }

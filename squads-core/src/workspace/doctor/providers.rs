@@ -12,11 +12,7 @@ pub fn check(area: &mut Area, store: &Store, teams: &[Team]) -> Result<()> {
     let mut routes: BTreeMap<(String, String), (Route, usize)> = BTreeMap::new();
     for Team { squad, agents, .. } in teams {
         for agent in agents {
-            let provider =
-                agent.provider.as_deref().or(squad.provider.as_deref()).or(store.settings.provider.as_deref());
-            let wanted =
-                Wanted { provider, model: agent.model.as_deref(), role: agent.role, squad_models: &squad.models };
-            match route(store, &wanted) {
+            match route(store, &Wanted::by(&store.settings, squad, agent)) {
                 Ok(route) => {
                     route.notices.iter().for_each(|notice| area.ok(notice));
                     routes.entry((route.provider.clone(), route.model.clone())).or_insert((route, 0)).1 += 1;

@@ -1,0 +1,102 @@
+//! `squads runs`, `sessions`, `stop` and `resume`.
+
+use clap::Args;
+use squads_core::ops::{self, RunList, RunRow};
+use squads_core::{Result, RunResult, RunStatus};
+
+use super::list::report;
+use crate::console::table;
+use crate::follow::{self, cost, steps};
+use crate::run_flags::RunFlags;
+use crate::{App, Exit};
+
+#[derive(Args, Default)]
+pub struct Runs {
+    /// Show this run in full
+    id: Option<String>,
+    /// Only the runs of this squad, or squad/agent
+    #[arg(short, long)]
+    squad: Option<String>,
+    /// How many to list [default: 50]
+    #[arg(short = 'n', long)]
+    limit: Option<usize>,
+}
+
+impl Runs {
+    pub fn run(self, app: &App) -> Result<Exit> {
+        match self.id {
+            Some(id) => app.console.show(&app.workspace()?.call(ops::RunShow { id })?, in_full),
+            None => {
+                list(app, ops::Runs { target: self.squad, status: None, limit: self.limit }, "Nothing has run yet.")
+            }
+        }
+    }
+}
+
+pub fn sessions(app: &App) -> Result<Exit> {
+    list(app, ops::Runs { status: Some(RunStatus::Running), ..ops::Runs::default() }, "Nothing is running.")
+}
+
+fn list(app: &App, runs: ops::Runs, if_none: &str) -> Result<Exit> {
+    let list = app.workspace()?.call(runs)?;
+    report(app, &list.problems);
+    let row = |run: &RunRow| {
+        [
+            run.id.clone(),
+            run.status.to_string(),
+            run.flow.clone(),
+            run.target.clone(),
+            run.tokens.to_string(),
+            cost(run.cost),
+        ]
+    };
+    app.console.show(&list, |RunList { runs, .. }| match runs.is_empty() {
+        true => if_none.to_owned(),
+        false => table(["RUN", "STATUS", "FLOW", "TARGET", "TOKENS", "COST"], runs.iter().map(row)),
+    })
+}
+
+fn in_full(run: &RunResult) -> String {
+    let head = format!("{} {}, started {}: {}, cost {}", run.flow, run.target, run.started, run.status, cost(run.cost));
+    let error = run.error.iter().map(|error| format!("error: {error}"));
+    let notices = run.notices.iter().map(|notice| format!("note: {notice}"));
+    let files = run.path.iter().map(|path| format!("files: {path}"));
+    let head = [head].into_iter().chain(error).chain(notices).chain(files).collect::<Vec<_>>().join("\n");
+    format!("{head}\n\n{}\n\n{}", steps(&run.steps, "COST", |step| step.cost), run.output)
+}
+
+#[derive(Args)]
+pub struct Stop {
+    /// The run, as `squads sessions` lists it
+    id: String,
+}
+
+impl Stop {
+    pub fn run(self, app: &App) -> Result<Exit> {
+        app.console.show(&app.workspace()?.call(ops::Stop { id: self.id })?, |ops::Stopping { id, was_running }| {
+            match was_running {
+                true => format!("Asked {id} to stop. `squads resume {id}` takes it up again."),
+                false => format!("{id} is not running."),
+            }
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Resume {
+    /// A run to take up again, or a squad that is paused
+    id: String,
+    #[command(flatten)]
+    flags: RunFlags,
+}
+
+impl Resume {
+    pub fn run(self, app: &App) -> Result<Exit> {
+        let (workspace, options) = (app.workspace()?, self.flags.options(app)?);
+        if workspace.squad(&self.id).is_ok() {
+            let state = workspace.call(ops::SquadUnpause { squad: self.id })?;
+            return app.console.show(&state, |state| format!("{} is not paused.", state.squad));
+        }
+        follow::to_the_end(app, &workspace.resume(&self.id, options.clone()), &options)
+    }
+}

@@ -1,0 +1,137 @@
+//! Follows a run to its end: shows its progress, answers its questions, and turns signals into a cancel.
+
+use std::io;
+
+use squads_core::model::{Money, Usage};
+use squads_core::{Error, Event, Result, RunHandle, RunOptions, RunResult, RunStatus, StepSummary};
+use tokio::task::{JoinSet, spawn_blocking};
+
+use crate::console::table;
+use crate::progress::Progress;
+use crate::{App, Exit};
+
+/// Follows the run, prints its result and gives the exit code.
+pub fn to_the_end(app: &App, run: &RunHandle, options: &RunOptions) -> Result<Exit> {
+    let result = events(app, run, !options.dry_run, |_| {})?;
+    app.console.show(&result, |result| if options.dry_run { forecast(result) } else { result.output.clone() })?;
+    Ok(conclude(app, &result))
+}
+
+/// Follows the run, passing each event to `also` after it has been shown.
+pub fn events(app: &App, run: &RunHandle, shows_steps: bool, mut also: impl FnMut(&Event)) -> Result<RunResult> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|error| Error::failed(error.to_string()))?;
+    let mut progress = Progress::new(&app.console);
+    runtime.block_on(async {
+        let (mut interrupted, mut answers) = (std::pin::pin!(interrupt()), JoinSet::new());
+        let mut is_cancelled = false;
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut interrupted, if !is_cancelled => {
+                    is_cancelled = true;
+                    run.cancel();
+                }
+                Some(Ok((key, answer))) = answers.join_next() => {
+                    let key: String = key;
+                    run.reply(&key, answer).ok();
+                }
+                // Other events wait while a question is open, so that they do not write over it.
+                event = run.next_event(), if answers.is_empty() || is_cancelled => match event {
+                    None => break,
+                    Some(Event::Question { key, text }) => {
+                        progress.clear();
+                        app.console.note(format_args!("\n{text}"));
+                        answers.spawn(async { (key, spawn_blocking(read_answer).await.ok().flatten()) });
+                    }
+                    Some(event) => {
+                        if shows_steps || matches!(event, Event::Notice { .. }) {
+                            progress.show(&event);
+                        }
+                        also(&event);
+                    }
+                },
+            }
+        }
+    });
+    progress.clear();
+    // A read of standard input may still be waiting.
+    runtime.shutdown_background();
+    run.wait()
+}
+
+fn read_answer() -> Option<String> {
+    Some(io::stdin().lines().next()?.ok()?.trim().to_owned())
+}
+
+/// Ctrl-C, or a polite request to end.
+#[cfg(unix)]
+async fn interrupt() {
+    use tokio::signal::unix::{SignalKind, signal};
+    match (signal(SignalKind::interrupt()), signal(SignalKind::terminate())) {
+        (Ok(mut interrupt), Ok(mut terminate)) => tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        },
+        _ => std::future::pending().await,
+    }
+}
+
+#[cfg(not(unix))]
+async fn interrupt() {
+    if tokio::signal::ctrl_c().await.is_err() {
+        std::future::pending().await
+    }
+}
+
+/// Says how the run ended, what it cost and where its files are.
+pub fn conclude(app: &App, result: &RunResult) -> Exit {
+    if let Some(error) = &result.error {
+        app.console.note(format_args!("error: {error}"));
+    }
+    if let Some(path) = &result.path {
+        app.console.note(format_args!(
+            "{}: {}. Prompts and answers are in {path}",
+            result.status,
+            spending(&result.usage, result.cost)
+        ));
+        if !result.status.is_final() {
+            app.console.note(format_args!("Take it up again with `squads resume {}`", result.id));
+        }
+    }
+    match (result.status, &result.error) {
+        (RunStatus::Done, _) => Exit::Done,
+        (_, Some(error)) => error.kind().into(),
+        (_, None) => Exit::Failed,
+    }
+}
+
+fn forecast(result: &RunResult) -> String {
+    let total = result.steps.iter().map(|step| step.worst_case).sum::<Option<Money>>();
+    let rows = steps(&result.steps, "AT MOST", |step| step.worst_case);
+    format!(
+        "{rows}\n\nThese calls could cost at most {}. Tool calls and further rounds add more, within the budget.",
+        cost(total)
+    )
+}
+
+pub fn steps(steps: &[StepSummary], heading: &str, amount: fn(&StepSummary) -> Option<Money>) -> String {
+    let row = |step: &StepSummary| {
+        [
+            step.agent.clone(),
+            step.provider.clone(),
+            step.model.clone(),
+            step.prompt_tokens.to_string(),
+            cost(amount(step)),
+        ]
+    };
+    table(["AGENT", "PROVIDER", "MODEL", "PROMPT", heading], steps.iter().map(row))
+}
+
+pub fn spending(usage: &Usage, spent: Option<Money>) -> String {
+    format!("{} tokens in, {} out, cost {}", usage.prompt_tokens(), usage.output_tokens, cost(spent))
+}
+
+pub fn cost(cost: Option<Money>) -> String {
+    cost.map_or("unknown".to_owned(), |cost| cost.to_string())
+}

@@ -1,0 +1,76 @@
+//! The flags of every command that calls a model.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use clap::Args;
+use squads_core::model::Money;
+use squads_core::{Result, RunOptions};
+
+use crate::App;
+
+#[derive(Args)]
+#[command(next_help_heading = "Model and money")]
+pub struct RunFlags {
+    /// The provider, such as anthropic, openai-api, claude-cli or ollama
+    #[arg(long)]
+    provider: Option<String>,
+    /// The model: an id, or a tier such as sonnet or cheap
+    #[arg(long)]
+    model: Option<String>,
+    /// How hard the model should think
+    #[arg(long, value_parser = ["low", "medium", "high"])]
+    effort: Option<String>,
+    /// The most that a run or cycle may spend, such as 5usd or 50c. A bare number is cents [default: 5usd]
+    #[arg(long, value_name = "AMOUNT")]
+    budget: Option<String>,
+    #[arg(long, hide = true, conflicts_with = "budget")]
+    cost_ceiling: Option<f64>,
+    /// The most that the workspace may spend today [default: 25usd]
+    #[arg(long, value_name = "AMOUNT")]
+    daily_budget: Option<String>,
+    /// The limit for each prompt
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<usize>,
+    /// How long one call may take [default: 15]
+    #[arg(short, long, value_name = "MINUTES")]
+    timeout: Option<f64>,
+    /// The folder that agents work in
+    #[arg(long, value_name = "DIR")]
+    workdir: Option<PathBuf>,
+    /// Leave memory as it is
+    #[arg(long)]
+    no_remember: bool,
+    /// Play it on a scratch copy with a scripted model. No key is needed
+    #[arg(long)]
+    rehearse: bool,
+    /// Show the order, each prompt's size and the most it could cost, and call no model
+    #[arg(short, long, conflicts_with = "rehearse")]
+    dry_run: bool,
+}
+
+impl RunFlags {
+    pub fn options(self, app: &App) -> Result<RunOptions> {
+        let amount = |what: &str, spelled: String| -> Result<Money> {
+            let amount = spelled.parse()?;
+            app.console.note(format_args!("{what}: {amount}"));
+            Ok(amount)
+        };
+        let budget = self.budget.or(self.cost_ceiling.map(|dollars| format!("{dollars}usd")));
+        Ok(RunOptions {
+            provider: self.provider,
+            model: self.model,
+            effort: self.effort,
+            max_tokens: self.max_tokens,
+            budget: budget.map(|spelled| amount("budget", spelled)).transpose()?,
+            daily_budget: self.daily_budget.map(|spelled| amount("daily budget", spelled)).transpose()?,
+            timeout_seconds: self.timeout.map(|minutes| minutes * 60.0),
+            workdir: self.workdir.map(|folder| app.absolute(&folder)).transpose()?,
+            remember: self.no_remember.then_some(false),
+            rehearse: self.rehearse,
+            dry_run: self.dry_run,
+            interactive: io::stdin().is_terminal(),
+            ..RunOptions::default()
+        })
+    }
+}

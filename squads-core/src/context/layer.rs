@@ -1,0 +1,159 @@
+//! What the compiler is given.
+
+use std::borrow::Cow;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::LayerStatus;
+use crate::error::Result;
+use crate::parse::dates::End;
+
+/// Text for a prompt, with a way to be cut.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Layer<'a> {
+    /// Its heading in the prompt, and its name on the receipt.
+    pub name: String,
+    /// Its text.
+    pub text: Cow<'a, str>,
+    /// Whether it must be kept whole.
+    #[serde(default)]
+    pub pinned: bool,
+    /// Which part of it survives a cut.
+    #[serde(default)]
+    pub keep: Keep,
+    /// Whether it grows by itself. If so it first gets half of the room left, to spare the layers after it.
+    #[serde(default)]
+    pub grows: bool,
+    /// Where the whole text can be found, for the marker at a cut.
+    #[serde(default)]
+    pub path: Option<String>,
+}
+
+/// Which part of a layer survives a cut.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Keep {
+    /// The start.
+    #[default]
+    Head,
+    /// The end.
+    Tail,
+    /// The end that its dates say is newest, or the tail if they do not say.
+    Newest,
+}
+
+impl<'a> Layer<'a> {
+    /// A layer that keeps its head when it is cut.
+    pub fn new(name: impl Into<String>, text: impl Into<Cow<'a, str>>) -> Self {
+        Self { name: name.into(), text: text.into(), ..Self::default() }
+    }
+
+    /// Never cuts it.
+    #[must_use]
+    pub fn pinned(self) -> Self {
+        Self { pinned: true, ..self }
+    }
+
+    /// Chooses which part survives a cut.
+    #[must_use]
+    pub fn keep(self, keep: Keep) -> Self {
+        Self { keep, ..self }
+    }
+
+    /// Marks it as growing by itself.
+    #[must_use]
+    pub fn growing(self) -> Self {
+        Self { grows: true, ..self }
+    }
+
+    /// Says where the whole text can be found.
+    #[must_use]
+    pub fn at_path(self, path: impl Into<String>) -> Self {
+        Self { path: Some(path.into()), ..self }
+    }
+
+    pub(crate) fn part(&self) -> Part<'_> {
+        let class = match self {
+            Self { pinned: true, .. } => Class::Pinned,
+            Self { grows: true, .. } => Class::Growing,
+            _ => Class::Ordinary,
+        };
+        Part {
+            name: &self.name,
+            heading: self.name.as_str().into(),
+            path: self.path.clone(),
+            class,
+            keep: self.keep,
+            place: 0,
+            is_stable: false,
+            content: Content::text(Cow::Borrowed(&self.text)),
+        }
+    }
+}
+
+/// One file or text of a layer. Neighbours with the same name share that layer's room.
+pub(crate) struct Part<'a> {
+    pub name: &'a str,
+    pub heading: Cow<'a, str>,
+    pub path: Option<String>,
+    pub class: Class,
+    pub keep: Keep,
+    /// Lower places come first on the page.
+    pub place: u8,
+    /// Whether it belongs to the system prompt.
+    pub is_stable: bool,
+    pub content: Content<'a>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Class {
+    /// Never cut.
+    Pinned,
+    /// May be cut, but the default limit makes room for it.
+    Standing,
+    Ordinary,
+    /// Takes at most half of the room on the first walk.
+    Growing,
+}
+
+pub(crate) enum Content<'a> {
+    Present(Box<dyn Source + 'a>),
+    /// Only listed on the receipt, with the reason.
+    Absent(LayerStatus, Cow<'static, str>),
+}
+
+impl<'a> Content<'a> {
+    pub fn text(text: Cow<'a, str>) -> Self {
+        Self::Present(Box::new(text))
+    }
+}
+
+/// Text that is read only as far as it is needed.
+pub(crate) trait Source {
+    /// The size of the whole, in bytes.
+    fn size(&self) -> u64;
+
+    /// About `bytes` from one end, or the whole if that is not much more.
+    fn read(&self, end: End, bytes: usize) -> Result<Excerpt<'_>>;
+}
+
+pub(crate) struct Excerpt<'a> {
+    pub text: Cow<'a, str>,
+    pub is_whole: bool,
+}
+
+impl Source for Cow<'_, str> {
+    fn size(&self) -> u64 {
+        self.len() as u64
+    }
+
+    fn read(&self, end: End, bytes: usize) -> Result<Excerpt<'_>> {
+        let text = match end {
+            End::Head => &self[..self.floor_char_boundary(bytes)],
+            End::Tail => &self[self.ceil_char_boundary(self.len().saturating_sub(bytes))..],
+        };
+        Ok(Excerpt { text: text.into(), is_whole: text.len() == self.len() })
+    }
+}

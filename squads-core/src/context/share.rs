@@ -1,0 +1,138 @@
+//! Shares the limit out among the layers.
+//!
+//! Pinned layers come first. A walk down the ranks then gives each layer what it needs until the
+//! room is gone, except that a growing layer gets at most half. A second walk hands out the rest.
+
+use super::slot::Slot;
+use super::{Class, Context, Part};
+use crate::error::{Error, Result};
+use crate::tokens::Counter;
+
+/// A growing layer may take this many tokens even where that is more than half.
+const GROWING_FLOOR: usize = 1_000;
+/// A cut may leave a twenty-fifth of the limit unused, or this many tokens, to end at a block or a line.
+const LEAST_SLACK: usize = 80;
+
+/// The bound on a whole prompt, in tokens of the model.
+#[derive(Debug, Clone, Copy)]
+pub enum Limit {
+    Exactly(usize),
+    /// The pinned and standing text plus `allowance`, up to `ceiling`.
+    Standing {
+        allowance: usize,
+        ceiling: usize,
+    },
+}
+
+/// Fits `parts`, given in the order they are kept.
+pub fn compile(parts: Vec<Part<'_>>, limit: Limit, model: &str, counter: Counter<'_>) -> Result<Context> {
+    let tokenizer = counter.tokenizer;
+    let mut slots: Vec<Slot<'_>> = parts.iter().map(Slot::new).collect();
+    let pinned = fill_class(&mut slots, Class::Pinned, usize::MAX, counter)?;
+    let max_tokens = match limit {
+        Limit::Exactly(tokens) => tokens,
+        Limit::Standing { allowance, ceiling } => {
+            let standing = fill_class(&mut slots, Class::Standing, tokenizer.unscale(ceiling), counter)?;
+            (tokenizer.scale(pinned + standing) + allowance).min(ceiling)
+        }
+    };
+    let room = tokenizer
+        .unscale(max_tokens)
+        .checked_sub(pinned)
+        .ok_or_else(|| too_small(&slots, max_tokens, limit, counter))?;
+
+    let slack = tokenizer.unscale((max_tokens / 25).max(LEAST_SLACK));
+    let mut unpinned: Vec<&mut Slot<'_>> = slots.iter_mut().filter(|slot| slot.part.class != Class::Pinned).collect();
+    Sharing { counter, slack }.share(&mut unpinned, room, |a, b| a.name == b.name)?;
+    Ok(assemble(&slots, max_tokens, model, counter))
+}
+
+fn fill_class(slots: &mut [Slot<'_>], class: Class, room: usize, counter: Counter<'_>) -> Result<usize> {
+    let mut used = 0;
+    for slot in slots.iter_mut().filter(|slot| slot.part.class == class) {
+        slot.fill(room - used, LEAST_SLACK, counter)?;
+        used += slot.section.tokens;
+    }
+    Ok(used)
+}
+
+struct Sharing<'a> {
+    counter: Counter<'a>,
+    slack: usize,
+}
+
+impl Sharing<'_> {
+    /// Shares `room` among the runs of slots that go `together`.
+    fn share(
+        &self,
+        slots: &mut [&mut Slot<'_>],
+        mut room: usize,
+        together: fn(&Part<'_>, &Part<'_>) -> bool,
+    ) -> Result<()> {
+        slots.iter_mut().for_each(|slot| slot.clear());
+        let floor = self.counter.tokenizer.unscale(GROWING_FLOOR);
+        for is_first_walk in [true, false] {
+            for layer in slots.chunk_by_mut(|a, b| together(a.part, b.part)).filter(|layer| wants_more(layer)) {
+                room += tokens(layer);
+                let is_held_back = is_first_walk && layer[0].part.class == Class::Growing;
+                let allowed = if is_held_back { room.min(floor.max(room / 2)) } else { room };
+                match &mut *layer {
+                    [slot] => slot.fill(allowed, self.slack, self.counter)?,
+                    // The files of one layer share its room by the same rule.
+                    files => self.share(files, allowed, |_, _| false)?,
+                }
+                if allowed == room && wants_more(layer) {
+                    return Ok(());
+                }
+                room -= tokens(layer);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn wants_more(layer: &[&mut Slot<'_>]) -> bool {
+    layer.iter().any(|slot| slot.wants_more())
+}
+
+fn tokens(layer: &[&mut Slot<'_>]) -> usize {
+    layer.iter().map(|slot| slot.section.tokens).sum()
+}
+
+fn assemble(slots: &[Slot<'_>], max_tokens: usize, model: &str, counter: Counter<'_>) -> Context {
+    let tokenizer = counter.tokenizer;
+    // Scaling the running total, not each layer, keeps the receipt's sum equal to the whole.
+    let mut count = 0;
+    let receipts = slots.iter().map(|slot| {
+        let before = tokenizer.scale(count);
+        count += slot.section.tokens;
+        slot.receipt(tokenizer.scale(count) - before)
+    });
+    let layers = receipts.collect();
+
+    let mut page: Vec<&Slot<'_>> = slots.iter().collect();
+    page.sort_by_key(|slot| slot.part.place);
+    Context {
+        text: page.iter().map(|slot| slot.section.text.as_str()).collect::<Vec<_>>().concat(),
+        tokens: tokenizer.scale(count),
+        max_tokens,
+        model: model.to_owned(),
+        tokenizer: tokenizer.name().to_owned(),
+        exact: tokenizer.is_exact(),
+        layers,
+        stable_bytes: page.iter().take_while(|slot| slot.part.is_stable).map(|slot| slot.section.text.len()).sum(),
+    }
+}
+
+fn too_small(slots: &[Slot<'_>], max_tokens: usize, limit: Limit, counter: Counter<'_>) -> Error {
+    let pinned = || slots.iter().filter(|slot| slot.part.class == Class::Pinned && slot.section.tokens > 0);
+    let size = |slot: &Slot<'_>| format!("{} {}", slot.part.name, counter.tokenizer.scale(slot.section.tokens));
+    let sizes = pinned().map(size).collect::<Vec<_>>().join(", ");
+    let needed = counter.tokenizer.scale(pinned().map(|slot| slot.section.tokens).sum());
+    let hint = match limit {
+        Limit::Exactly(_) => format!("raise the limit to at least {needed}, or shorten these layers"),
+        Limit::Standing { .. } => "shorten these layers, or use a model with a larger window".to_owned(),
+    };
+    Error::usage(format!("the pinned layers take {needed} tokens, over the limit of {max_tokens}: {sizes}"))
+        .with_hint(hint)
+}

@@ -1,0 +1,21 @@
+//! The things that can be run. Each is a plain async function that takes steps on a [`Run`].
+//!
+//! No flow calls a provider or the ledger, and none has recovery code: resuming a run is playing
+//! its flow again.
+
+mod agent;
+mod flow;
+mod play;
+mod remember;
+
+pub use agent::RunAgent;
+pub(crate) use agent::solo_task;
+pub use flow::{Flow, FlowEntry, Outcome};
+pub(crate) use play::{play, resume};
+
+pub use crate::step::{Answer, Run, Step};
+
+/// Every flow that can be started and resumed by name.
+pub(crate) fn entries() -> Vec<FlowEntry> {
+    vec![FlowEntry::of::<RunAgent>()]
+}

@@ -1,0 +1,96 @@
+//! Reads the journals of past and present runs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{JOURNAL, LOCK, Record, RunResult, RunStatus, STOP, Start, Tally, VERSION};
+use crate::error::{AtPath, Error, Result};
+use crate::store::{Store, Watch, files};
+
+/// A journal as it stood when it was read.
+pub struct History {
+    pub start: Start,
+    pub records: Vec<Record>,
+    pub folder: PathBuf,
+    /// The length of its whole lines.
+    pub(super) sound_bytes: u64,
+    was_running: bool,
+}
+
+/// The ids of all runs, newest first.
+pub fn run_ids(store: &Store) -> Result<impl Iterator<Item = String> + use<>> {
+    Ok(Watch::default().list(&store.state("runs"))?.into_iter().rev())
+}
+
+pub(super) fn folder(store: &Store, id: &str) -> Result<PathBuf> {
+    let folder = store.state("runs").join(id);
+    if id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') && folder.join(JOURNAL).is_file() {
+        return Ok(folder);
+    }
+    Err(Error::usage(format!("no run is named `{id}`")).with_hint("`squads runs` lists them"))
+}
+
+impl History {
+    pub fn of(store: &Store, id: &str) -> Result<Self> {
+        Self::read(&folder(store, id)?)
+    }
+
+    pub fn is_running(store: &Store, id: &str) -> bool {
+        files::is_locked(&store.state("runs").join(id).join(LOCK))
+    }
+
+    /// A last line with no line end was cut short by a crash, and is left out. Any other damage is an error.
+    pub(super) fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(JOURNAL);
+        // Asked first, so that a run that ends just now is not taken for killed.
+        let was_running = files::is_locked(&folder.join(LOCK));
+        let bytes = fs::read(&path).at(&path)?;
+        let sound = &bytes[..memchr::memrchr(b'\n', &bytes).map_or(0, |end| end + 1)];
+        let damaged = |line: usize, why: String| {
+            let hint = "the run cannot be resumed; start a new one";
+            Error::file(format!("the journal is damaged: {why}")).in_file(&path).at_line(line).with_hint(hint)
+        };
+        if sound.is_empty() {
+            return Err(Error::usage("the run has not begun").with_hint("start a new one"));
+        }
+        let mut lines = sound.split_inclusive(|byte| *byte == b'\n');
+        let first: Value = serde_json::from_slice(lines.next().unwrap_or_default()).unwrap_or_default();
+        if first["start"]["version"].as_u64().is_some_and(|version| version > VERSION.into()) {
+            return Err(Error::file("a newer squads wrote this journal").in_file(&path).with_hint("upgrade squads"));
+        }
+        let Ok(Record::Start(start)) = serde_json::from_value(first) else {
+            return Err(damaged(1, "it does not say what was run".to_owned()));
+        };
+        let parse = |(line, number)| serde_json::from_slice(line).map_err(|error| damaged(number, error.to_string()));
+        let records = lines.zip(2..).map(parse).collect::<Result<_>>()?;
+        Ok(Self { start, records, folder: folder.to_owned(), sound_bytes: sound.len() as u64, was_running })
+    }
+
+    /// Where the run stands.
+    pub fn result(&self) -> RunResult {
+        let status = if self.was_running { RunStatus::Running } else { RunStatus::Interrupted };
+        self.last_word().unwrap_or_else(|| RunResult::so_far(&self.start, self.tally(), status))
+    }
+
+    /// Asks the process that plays the run to stop. Says whether there is one.
+    pub fn ask_to_stop(&self) -> Result<bool> {
+        if self.was_running {
+            fs::write(self.folder.join(STOP), "").at(&self.folder)?;
+        }
+        Ok(self.was_running)
+    }
+
+    pub(super) fn last_word(&self) -> Option<RunResult> {
+        let Record::End(result) = self.records.last()? else { return None };
+        let Tally { steps, notices, .. } = self.tally();
+        Some(RunResult { steps, notices, ..(**result).clone() })
+    }
+
+    pub(super) fn tally(&self) -> Tally {
+        let mut tally = Tally::default();
+        self.records.iter().for_each(|record| tally.add(record));
+        tally
+    }
+}

@@ -1,0 +1,177 @@
+//! The record of a run, from which it can be shown, exported and resumed.
+//!
+//! A journal is one append-only file of JSON lines. Whatever was paid for or done to the world is
+//! synced before the flow hears of it. The process that plays the run holds the file's lock, so a
+//! journal with no lock and no last word belongs to a run that was killed.
+
+mod export;
+mod history;
+mod record;
+mod result;
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub(crate) use export::last_prompt;
+pub(crate) use history::{History, run_ids};
+pub(crate) use record::{Record, Start};
+pub use result::{RunResult, RunStatus, StepSummary};
+
+use crate::error::{AtPath, Error, Result};
+use crate::model::{Money, Usage};
+use crate::store::{Store, files};
+
+const VERSION: u32 = 1;
+const JOURNAL: &str = "journal.jsonl";
+const LOCK: &str = "lock";
+const STOP: &str = "stop";
+
+pub(crate) struct Journal {
+    pub start: Start,
+    folder: PathBuf,
+    file: Mutex<File>,
+    /// What was recorded before this process took over, by key.
+    earlier: Mutex<HashMap<String, Value>>,
+    tally: Mutex<Tally>,
+    _lock: files::Lock,
+}
+
+/// What a run has come to so far.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Tally {
+    pub usage: Usage,
+    pub cost: Money,
+    /// Whether a call was made whose cost is not known.
+    pub is_unpriced: bool,
+    pub steps: Vec<StepSummary>,
+    pub notices: Vec<String>,
+    /// Whether anything was recorded that is worth keeping.
+    pub has_begun: bool,
+}
+
+impl Tally {
+    fn add(&mut self, record: &Record) {
+        self.has_begun |= !matches!(record, Record::Start(_) | Record::Notice { .. } | Record::Prompt { .. });
+        match record {
+            Record::Spend { usage, cost, .. } => {
+                self.usage += *usage;
+                self.cost += cost.unwrap_or_default();
+                self.is_unpriced |= cost.is_none();
+            }
+            Record::Step { summary, .. } => self.steps.push(summary.clone()),
+            Record::Notice { message } => self.notices.push(message.clone()),
+            _ => {}
+        }
+    }
+}
+
+impl Journal {
+    /// Starts the journal of a new run. Its id sorts by time.
+    pub fn create(store: &Store, flow: &str, target: String, parameters: Value, options: Value) -> Result<Self> {
+        let runs = store.writable_state("runs")?;
+        fs::create_dir_all(&runs).at(&runs)?;
+        let (id, at) = loop {
+            let at = Timestamp::now();
+            let id = format!("{}-{:03}{:02x}", at.strftime("%Y%m%d-%H%M%S"), at.subsec_millisecond(), fastrand::u8(..));
+            match fs::create_dir(runs.join(&id)) {
+                Err(taken) if taken.kind() == io::ErrorKind::AlreadyExists => {}
+                made => break made.at(&runs).map(|()| (id, at))?,
+            }
+        };
+        let folder = runs.join(&id);
+        let lock = files::lock(&folder.join(LOCK))?;
+        let start = Start { version: VERSION, id, flow: flow.to_owned(), target, parameters, options, at };
+        let journal = Self::open(folder, start.clone(), lock)?;
+        journal.append(&[Record::Start(start)])?;
+        // Syncing the journal will not save its name.
+        files::sync_folder(&journal.folder);
+        Ok(journal)
+    }
+
+    /// Takes over the journal of a run that no process is playing, and gives its last word if it has one.
+    pub fn resume(store: &Store, id: &str) -> Result<(Self, Option<RunResult>)> {
+        let folder = history::folder(store, id)?;
+        let lock = files::lock_soon(&folder.join(LOCK))?.ok_or_else(|| {
+            Error::usage(format!("the run {id} is still going")).with_hint(format!("stop it with `squads stop {id}`"))
+        })?;
+        let history = History::read(&folder)?;
+        fs::remove_file(folder.join(STOP)).ok();
+        let journal = Self::open(folder, history.start.clone(), lock)?;
+        // What follows the last whole line was never acknowledged.
+        locked(&journal.file).set_len(history.sound_bytes).at(journal.path())?;
+        *locked(&journal.tally) = history.tally();
+        let last_word = history.last_word();
+        *locked(&journal.earlier) = history.records.into_iter().filter_map(Record::into_keyed).collect();
+        if !last_word.as_ref().is_some_and(|result| result.status.is_final()) {
+            journal.append(&[Record::Resume { at: Timestamp::now() }])?;
+        }
+        Ok((journal, last_word))
+    }
+
+    fn open(folder: PathBuf, start: Start, lock: files::Lock) -> Result<Self> {
+        let file = Mutex::new(files::open_log(&folder.join(JOURNAL))?);
+        Ok(Self { start, folder, file, earlier: Mutex::default(), tally: Mutex::default(), _lock: lock })
+    }
+
+    /// What an earlier process recorded under `key`.
+    pub fn replay<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        let recorded = locked(&self.earlier).remove(key).map(serde_json::from_value).transpose();
+        recorded.map_err(|error| {
+            Error::file(format!("`{key}` cannot be replayed: {error}"))
+                .in_file(self.path())
+                .with_hint("start a new run")
+        })
+    }
+
+    pub fn can_replay(&self, key: &str) -> bool {
+        locked(&self.earlier).contains_key(key)
+    }
+
+    /// Adds records that can be made again if they are lost. The next sync saves them.
+    pub fn append(&self, records: &[Record]) -> Result<()> {
+        let mut lines = Vec::new();
+        for record in records {
+            serde_json::to_writer(&mut lines, record).map_err(|error| Error::failed(error.to_string()))?;
+            lines.push(b'\n');
+        }
+        files::append_whole(&mut locked(&self.file), &lines).at(self.path())?;
+        let mut tally = locked(&self.tally);
+        records.iter().for_each(|record| tally.add(record));
+        Ok(())
+    }
+
+    /// Adds records and waits until they are on disk.
+    pub fn commit(&self, records: &[Record]) -> Result<()> {
+        self.append(records)?;
+        locked(&self.file).sync_data().at(self.path())
+    }
+
+    pub fn tally(&self) -> MutexGuard<'_, Tally> {
+        locked(&self.tally)
+    }
+
+    /// Whether another process has asked this run to stop.
+    pub fn is_asked_to_stop(&self) -> bool {
+        self.folder.join(STOP).exists()
+    }
+
+    /// Removes the record of a run that ended before it began.
+    pub fn discard(&self) {
+        fs::remove_dir_all(&self.folder).ok();
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.join(JOURNAL)
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

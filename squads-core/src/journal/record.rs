@@ -1,0 +1,77 @@
+//! The lines of a journal.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{RunResult, StepSummary};
+use crate::context::Context;
+use crate::model::{Money, Usage};
+
+/// Keys follow the shape of the flow, as in `research/round-1/analyst`, so a second play finds them again.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record {
+    Start(Start),
+    Resume {
+        at: Timestamp,
+    },
+    /// What the step `key` was shown. A later one for the same step replaces it.
+    Prompt {
+        key: String,
+        agent: String,
+        context: Arc<Context>,
+        system_bytes: usize,
+    },
+    /// What one call used, whether or not it gave an answer.
+    Spend {
+        key: String,
+        usage: Usage,
+        cost: Option<Money>,
+    },
+    /// A model's reply, or what an effect came to.
+    Value {
+        key: String,
+        value: Value,
+    },
+    /// How a step ended.
+    Step {
+        summary: StepSummary,
+        answer: String,
+    },
+    Notice {
+        message: String,
+    },
+    /// The last word of one play. Its steps and notices are the records above it.
+    End(Box<RunResult>),
+}
+
+/// All that is needed to play a run again.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Start {
+    pub version: u32,
+    pub id: String,
+    pub flow: String,
+    pub target: String,
+    pub parameters: Value,
+    pub options: Value,
+    pub at: Timestamp,
+}
+
+impl Record {
+    /// The key and the value that a second play asks for.
+    pub(super) fn into_keyed(self) -> Option<(String, Value)> {
+        match self {
+            Self::Value { key, value } => Some((key, value)),
+            Self::Prompt { key, context, system_bytes, .. } => {
+                Some((format!("{key}#prompt"), serde_json::to_value((context, system_bytes)).ok()?))
+            }
+            Self::Step { summary, answer } => {
+                Some((format!("{}#step", summary.key), serde_json::to_value((summary, answer)).ok()?))
+            }
+            _ => None,
+        }
+    }
+}

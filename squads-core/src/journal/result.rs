@@ -1,0 +1,137 @@
+//! What a run came to.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Start, Tally};
+use crate::error::{Error, ErrorKind};
+use crate::model::{Money, Usage};
+
+/// Where a run stands.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RunStatus {
+    /// It finished, and succeeded.
+    #[default]
+    Done,
+    /// An agent said that it cannot go on.
+    Blocked,
+    /// It finished without success.
+    Failed,
+    /// A budget, a quota or a rejected key stopped it. It can be resumed.
+    Stopped,
+    /// It waits for a person, and can be resumed when they have answered.
+    Waiting,
+    /// Someone cancelled it. It can be resumed.
+    Cancelled,
+    /// Its process died. It can be resumed.
+    Interrupted,
+    /// A process is playing it now.
+    Running,
+}
+
+impl RunStatus {
+    /// Whether resuming it would change nothing.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Done | Self::Blocked | Self::Failed)
+    }
+}
+
+impl From<ErrorKind> for RunStatus {
+    fn from(kind: ErrorKind) -> Self {
+        match kind {
+            ErrorKind::Failed => Self::Failed,
+            ErrorKind::Waiting => Self::Waiting,
+            ErrorKind::Cancelled => Self::Cancelled,
+            // A full disk or a broken file can be mended, and the run taken up again.
+            ErrorKind::Io | ErrorKind::File | ErrorKind::Usage => Self::Interrupted,
+            ErrorKind::Budget | ErrorKind::Quota | ErrorKind::Auth => Self::Stopped,
+        }
+    }
+}
+
+impl fmt::Display for RunStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What a run came to.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct RunResult {
+    /// The name to resume or inspect it by.
+    pub id: String,
+    /// The kind of run.
+    pub flow: String,
+    /// What was run, such as `research/analyst`.
+    pub target: String,
+    /// When it started, in RFC 3339.
+    pub started: String,
+    /// Where it stands. Only `done` is a success.
+    pub status: RunStatus,
+    /// Its answer.
+    pub output: String,
+    /// Why it is not done.
+    pub error: Option<Error>,
+    /// What it cost, in dollars. Absent if a model's price is unknown.
+    pub cost: Option<Money>,
+    /// The tokens that it used.
+    pub usage: Usage,
+    /// Its finished steps, in order.
+    pub steps: Vec<StepSummary>,
+    /// What the user should know, such as a layer that was dropped.
+    pub notices: Vec<String>,
+    /// The folder with its prompts, receipts and answers, relative to the workspace's root. A rehearsal has none.
+    pub path: Option<String>,
+    /// Whether it was played on a scratch copy with a scripted model.
+    pub rehearsal: bool,
+    /// What else its flow has to say.
+    pub details: Value,
+}
+
+impl RunResult {
+    /// A run with no last word yet.
+    pub(crate) fn so_far(start: &Start, tally: Tally, status: RunStatus) -> Self {
+        Self {
+            id: start.id.clone(),
+            flow: start.flow.clone(),
+            target: start.target.clone(),
+            started: format!("{:.0}", start.at),
+            status,
+            cost: (!tally.is_unpriced).then_some(tally.cost),
+            usage: tally.usage,
+            steps: tally.steps,
+            notices: tally.notices,
+            path: Some(format!(".squads/state/runs/{}", start.id)),
+            ..Self::default()
+        }
+    }
+}
+
+/// One agent's turn.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct StepSummary {
+    /// Its place in the flow.
+    pub key: String,
+    /// The agent, as `squad/agent`.
+    pub agent: String,
+    /// The provider that was called.
+    pub provider: String,
+    /// The model that was called.
+    pub model: String,
+    /// The size of its prompt.
+    pub prompt_tokens: usize,
+    /// The tokens that its calls used.
+    pub usage: Usage,
+    /// What its calls cost, in dollars. Absent if the model's price is unknown.
+    pub cost: Option<Money>,
+    /// The most that its first call could have cost, in dollars. Absent if the model's price is unknown.
+    pub worst_case: Option<Money>,
+    /// How long it took.
+    pub seconds: f64,
+    /// Why it failed.
+    pub error: Option<Error>,
+}

@@ -1,0 +1,149 @@
+//! Gets one reply from a provider: within a time-out, with retries, and never twice.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+
+use super::Event;
+use super::charge::Charge;
+use super::turn::Turn;
+use crate::error::{Error, ErrorKind};
+use crate::journal::Record;
+use crate::model::{Money, Usage};
+use crate::provider::{Failure, Remedy, Reply, Spent, Update};
+
+const DEFAULT_RETRIES: u32 = 2;
+const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
+/// A server that asks for a longer wait is out of quota in all but name.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10 * 60);
+
+/// What a call has said while under way.
+#[derive(Default)]
+struct Heard {
+    /// Text that may be the start of a secret.
+    held_back: String,
+    has_spoken: bool,
+    used: Option<Usage>,
+}
+
+impl Turn<'_> {
+    /// The reply to the request as it stands, which is the step's `number`th.
+    pub async fn reply(&mut self, number: usize) -> Result<Reply, Failure> {
+        let key = self.reply_key(number);
+        if let Some(reply) = self.run.journal.replay::<Reply>(&key)? {
+            self.tally(reply.usage.unwrap_or_default(), reply.cost);
+            return Ok(reply);
+        }
+        let retries = self.agent.max_retries.unwrap_or(DEFAULT_RETRIES);
+        let mut tries = 0;
+        loop {
+            let failure = match self.attempt(&key).await {
+                Ok(reply) => return Ok(reply),
+                Err(failure) => failure,
+            };
+            let wait = match failure.remedy {
+                Remedy::Retry { after: Some(wait) } if wait > LONGEST_RETRY_AFTER => {
+                    let hint = format!("the provider asks for a wait of {} minutes", wait.as_secs() / 60);
+                    return Err(failure.error.with_kind(ErrorKind::Quota).with_hint(hint).into());
+                }
+                Remedy::Retry { after } if tries < retries => after.unwrap_or_else(|| back_off(tries)),
+                _ => return Err(failure),
+            };
+            let reason = self.run.store().secrets.redact(failure.error.message()).into_owned();
+            self.run.link.emit(Event::Retry { key: self.summary.key.clone(), reason, seconds: wait.as_secs_f64() });
+            tokio::time::sleep(wait).await;
+            tries += 1;
+        }
+    }
+
+    /// Reserves, calls, journals and settles, in that order, so that no crash hides money that was spent.
+    async fn attempt(&mut self, key: &str) -> Result<Reply, Failure> {
+        let charge = Charge::reserve(self).await?;
+        let answered = self.listen(&charge).await;
+        let (usage, cost) = match &answered {
+            Ok(reply) => charge.of_reply(reply, self),
+            Err(failure) => charge.of_failure(failure.spent),
+        };
+        self.tally(usage, cost);
+        let spend = Record::Spend { key: key.to_owned(), usage, cost };
+        let answered = match answered {
+            Ok(reply) => {
+                let value = self.run.redacted(&Reply { usage: Some(usage), cost, ..reply })?;
+                let reply =
+                    serde_json::from_value::<Reply>(value.clone()).map_err(|error| Error::failed(error.to_string()))?;
+                self.run.journal.commit(&[spend, Record::Value { key: key.to_owned(), value }])?;
+                reply.notices.iter().for_each(|notice| self.run.notice(notice));
+                Ok(reply)
+            }
+            Err(failure) => self.run.journal.append(&[spend]).map_err(Failure::from).and(Err(failure)),
+        };
+        charge.settle(usage, cost)?;
+        answered
+    }
+
+    /// Makes the call and passes on what it says, until it ends or runs out of time or money.
+    async fn listen(&self, charge: &Charge) -> Result<Reply, Failure> {
+        let (link, secrets, key) = (&self.run.link, &self.run.store().secrets, &self.summary.key);
+        let say = |text: String| {
+            if !text.is_empty() {
+                link.emit(Event::Text { key: key.clone(), text });
+            }
+        };
+        let (heard, overspent) = (Mutex::new(Heard::default()), Notify::new());
+        let progress = |update: Update<'_>| {
+            let mut heard = heard.lock().unwrap_or_else(PoisonError::into_inner);
+            match update {
+                Update::Text(text) => {
+                    let mut text = secrets.redact(std::mem::take(&mut heard.held_back) + text).into_owned();
+                    (heard.held_back, heard.has_spoken) = (text.split_off(text.len() - secrets.undecided(&text)), true);
+                    say(text);
+                }
+                Update::Tool(name) => {
+                    link.emit(Event::Tool { key: key.clone(), name: secrets.redact(name).into_owned() })
+                }
+                Update::Used(usage) => {
+                    heard.used = Some(usage);
+                    if charge.is_passed_by(&usage) {
+                        overspent.notify_one();
+                    }
+                }
+            }
+        };
+        let agent = &self.request.agent;
+        let ended = tokio::select! {
+            biased;
+            answered = self.provider.complete(&self.request, &progress) => Ok(answered),
+            () = overspent.notified() => Err(charge.overspent(agent)),
+            () = tokio::time::sleep(self.timeout) => {
+                let message = format!("{agent} gave no answer within {} seconds", self.timeout.as_secs_f64());
+                Err(Error::failed(message).with_hint("raise --timeout, or `timeout` in the agent's file"))
+            }
+        };
+        let heard = heard.into_inner().unwrap_or_else(PoisonError::into_inner);
+        match ended {
+            Ok(Ok(reply)) => {
+                say(if heard.has_spoken { heard.held_back } else { secrets.redact(&reply.text).into_owned() });
+                Ok(reply)
+            }
+            Ok(failed) => failed,
+            Err(error) => {
+                let is_known = |_: &Usage| error.kind() == ErrorKind::Budget;
+                let spent =
+                    heard.used.filter(is_known).map_or(Spent::Unknown, |usage| Spent::Known { usage, cost: None });
+                Err(Failure::from(error).having_spent(spent))
+            }
+        }
+    }
+
+    fn tally(&mut self, usage: Usage, cost: Option<Money>) {
+        self.summary.usage += usage;
+        self.summary.cost = self.summary.cost.zip(cost).map(|(so_far, more)| so_far + more);
+    }
+}
+
+/// Doubles each time, and is spread so that parallel steps do not return together.
+fn back_off(tries: u32) -> Duration {
+    FIRST_BACK_OFF.saturating_mul(2u32.saturating_pow(tries)).min(LONGEST_BACK_OFF).mul_f64(0.5 + fastrand::f64() / 2.0)
+}

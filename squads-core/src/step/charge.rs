@@ -1,0 +1,172 @@
+//! The money side of one call: what is set aside before it, and what it turns out to cost.
+
+use super::prompt::{FRAMING_TOKENS, output_limit};
+use super::turn::Turn;
+use crate::error::{Error, ErrorKind, Result};
+use crate::ledger::{Claim, Reservation, Worst};
+use crate::model::{Money, Usage};
+use crate::provider::{Billing, Reply, Spent};
+use crate::providers::Tier;
+use crate::providers::catalog::{self, Price};
+use crate::tokens::Tokenizer;
+
+/// An output limit is lowered to fit the budget, but not below this.
+const LEAST_OUTPUT_TOKENS: usize = 1_024;
+/// What a vendor command may use in one session, unless a single call could take more.
+const SESSION_ALLOWANCE: Money = Money::from_cents(200);
+const SESSION_TOKENS: u64 = 400_000;
+/// What a chat template adds to each further message, generously.
+const MESSAGE_TOKENS: usize = 16;
+/// Vendors add their own instructions to a request that offers tools.
+const TOOL_PREAMBLE_TOKENS: usize = 600;
+
+pub struct Charge {
+    /// Absent if the provider is free.
+    reservation: Option<Reservation>,
+    price: Option<Price>,
+    billing: Billing,
+    prompt_tokens: usize,
+}
+
+impl Charge {
+    /// Sets aside the worst case of the turn's next call, and writes what was granted into its request.
+    pub async fn reserve(turn: &mut Turn<'_>) -> Result<Self> {
+        let (run, billing, prompt_tokens) = (turn.run, turn.provider.billing(), turn.request_tokens());
+        let (settings, options) = (&run.store().settings, &run.options);
+        let most_output = output_limit(settings, turn.window);
+        let least_output = LEAST_OUTPUT_TOKENS.min(most_output);
+        let needs_price = billing != Billing::Free || options.dry_run;
+        let price = needs_price.then(|| catalog::price(run.store(), &turn.request.model)).flatten();
+        let worst = |output: usize| match &price {
+            Some(price) => Worst::Priced(price.worst_case(prompt_tokens, output)),
+            None => Worst::Unpriced { tokens: (prompt_tokens + output) as u64 },
+        };
+        let is_session = billing == Billing::Session || options.dry_run && turn.summary.provider.ends_with("-cli");
+        let most = match worst(most_output) {
+            Worst::Priced(call) if is_session => {
+                let half_of_run = Money::from_micros(options.run_cap(settings).micros() / 2);
+                Worst::Priced(call.max(SESSION_ALLOWANCE.min(half_of_run)))
+            }
+            Worst::Unpriced { tokens } if is_session => Worst::Unpriced { tokens: tokens.max(SESSION_TOKENS) },
+            call => call,
+        };
+        turn.request.max_output_tokens = most_output;
+        turn.summary.worst_case = turn.summary.worst_case.or(if needs_price { money(most) } else { Some(Money::ZERO) });
+        if billing == Billing::Free {
+            return Ok(Self { reservation: None, price, billing, prompt_tokens });
+        }
+
+        let claim = Claim {
+            run: run.id().to_owned(),
+            step: turn.summary.key.clone(),
+            squad: turn.squad.id.clone(),
+            agent: turn.agent.id.clone(),
+            provider: turn.summary.provider.clone(),
+            model: turn.request.model.clone(),
+            tier: Some(Tier::of_model(&turn.request.model).name().to_owned()),
+            least: worst(least_output),
+            most,
+            run_cap: options.run_cap(settings),
+            daily_cap: options.daily_cap(settings),
+            squad_caps: turn.squad.budget,
+            agent_caps: turn.agent.budget,
+        };
+        let reservation = run.host.ledger.reserve(&claim).await?;
+        let granted = reservation.granted();
+        if granted != most {
+            let fits = |output: &usize| size(worst(*output)) <= size(granted);
+            let limits: Vec<usize> = (least_output..most_output).step_by(16).chain([most_output]).collect();
+            turn.request.max_output_tokens = limits[limits.partition_point(fits).saturating_sub(1)];
+        }
+        turn.request.session.allowance = money(granted);
+        Ok(Self { reservation: Some(reservation), price, billing, prompt_tokens })
+    }
+
+    /// Whether a session that has used this much must be ended.
+    pub fn is_passed_by(&self, usage: &Usage) -> bool {
+        self.billing == Billing::Session
+            && match self.granted() {
+                Some(Worst::Priced(allowance)) => self.cost(usage, None).is_some_and(|cost| cost > allowance),
+                Some(Worst::Unpriced { tokens }) => usage.total() > tokens,
+                None => false,
+            }
+    }
+
+    pub fn overspent(&self, agent: &str) -> Error {
+        let allowance = self.granted().and_then(money).map_or("tokens".to_owned(), |money| money.to_string());
+        Error::new(ErrorKind::Budget, format!("{agent} was stopped when it passed its allowance of {allowance}"))
+            .with_hint("give it a smaller task, or the run a larger --budget")
+    }
+
+    /// What a reply used. Where the provider does not say, the tokens are counted.
+    pub fn of_reply(&self, reply: &Reply, turn: &Turn<'_>) -> (Usage, Option<Money>) {
+        let counted = || {
+            let arguments = reply.tool_calls.iter().map(|call| turn.count(&call.arguments.to_string()));
+            let output_tokens = (turn.count(&reply.text) + arguments.sum::<usize>()) as u64;
+            Usage { input_tokens: (self.prompt_tokens - FRAMING_TOKENS) as u64, output_tokens, ..Usage::default() }
+        };
+        let usage = reply.usage.filter(|usage| usage.total() > 0).unwrap_or_else(counted);
+        (usage, self.cost(&usage, reply.cost))
+    }
+
+    /// What a failed call used. If nobody knows, it is the worst case.
+    pub fn of_failure(&self, spent: Spent) -> (Usage, Option<Money>) {
+        match (spent, self.granted()) {
+            (Spent::Known { usage, cost }, _) => (usage, self.cost(&usage, cost)),
+            (Spent::Unknown, Some(Worst::Priced(worst))) => (Usage::default(), Some(worst)),
+            (Spent::Unknown, Some(Worst::Unpriced { tokens })) => {
+                (Usage { input_tokens: tokens, ..Usage::default() }, None)
+            }
+            (Spent::Nothing, _) | (Spent::Unknown, None) => (Usage::default(), Some(Money::ZERO)),
+        }
+    }
+
+    pub fn settle(self, usage: Usage, cost: Option<Money>) -> Result<()> {
+        self.reservation.map_or(Ok(()), |reservation| reservation.settle(usage, cost))
+    }
+
+    fn cost(&self, usage: &Usage, stated: Option<Money>) -> Option<Money> {
+        match self.billing {
+            Billing::Free => Some(Money::ZERO),
+            _ => stated.or_else(|| Some(self.price.as_ref()?.of(usage))),
+        }
+    }
+
+    fn granted(&self) -> Option<Worst> {
+        self.reservation.as_ref().map(Reservation::granted)
+    }
+}
+
+impl Turn<'_> {
+    /// The most tokens that the request can take as it stands.
+    pub fn request_tokens(&self) -> usize {
+        let as_json = |value: serde_json::Result<String>| self.count(&value.unwrap_or_default());
+        let later = self.request.messages.iter().skip(1).map(|message| {
+            let calls =
+                if message.tool_calls.is_empty() { 0 } else { as_json(serde_json::to_string(&message.tool_calls)) };
+            self.count(&message.content) + calls + MESSAGE_TOKENS
+        });
+        let tools = &self.request.tools;
+        let tools = if tools.is_empty() { 0 } else { as_json(serde_json::to_string(tools)) + TOOL_PREAMBLE_TOKENS };
+        self.summary.prompt_tokens + FRAMING_TOKENS + later.sum::<usize>() + tools
+    }
+
+    pub fn count(&self, text: &str) -> usize {
+        let tokenizer = Tokenizer::for_model(&self.request.model);
+        tokenizer.scale(self.run.store().counts().counter(tokenizer).count(text))
+    }
+}
+
+fn money(worst: Worst) -> Option<Money> {
+    match worst {
+        Worst::Priced(money) => Some(money),
+        Worst::Unpriced { .. } => None,
+    }
+}
+
+fn size(worst: Worst) -> u64 {
+    match worst {
+        Worst::Priced(money) => money.micros(),
+        Worst::Unpriced { tokens } => tokens,
+    }
+}

@@ -1,0 +1,78 @@
+//! What a run says while it is under way.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::journal::{RunResult, StepSummary};
+
+/// News from a run. `key` tells apart steps that run at the same time.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// A run has started, or has been taken up again.
+    RunStarted {
+        /// The name to resume or stop it by.
+        id: String,
+        /// What is run.
+        target: String,
+    },
+    /// An agent's prompt is ready, and its model is about to be called.
+    StepStarted {
+        /// The step.
+        key: String,
+        /// The agent, as `squad/agent`.
+        agent: String,
+        /// The provider.
+        provider: String,
+        /// The model.
+        model: String,
+        /// The size of the prompt.
+        prompt_tokens: usize,
+    },
+    /// The next piece of an answer.
+    Text {
+        /// The step.
+        key: String,
+        /// The piece.
+        text: String,
+    },
+    /// An agent is using a tool.
+    Tool {
+        /// The step.
+        key: String,
+        /// The tool.
+        name: String,
+    },
+    /// A call failed and will be made again. The text that it streamed does not count.
+    Retry {
+        /// The step.
+        key: String,
+        /// What went wrong.
+        reason: String,
+        /// How long until the next try.
+        seconds: f64,
+    },
+    /// An agent's turn is over.
+    StepFinished {
+        /// How it went.
+        step: StepSummary,
+    },
+    /// Something that the user should know.
+    Notice {
+        /// What it is.
+        message: String,
+    },
+    /// The run waits for an answer, which goes to its handle's `reply`.
+    Question {
+        /// The name to answer it by.
+        key: String,
+        /// What is asked.
+        text: String,
+    },
+    /// A run has ended.
+    RunFinished {
+        /// What it came to.
+        result: Box<RunResult>,
+    },
+}

@@ -1,0 +1,117 @@
+//! What a caller can choose for any run.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::context::Layer;
+use crate::model::{Money, Settings};
+use crate::provider::Provider;
+
+const DEFAULT_BUDGET: Money = Money::from_cents(500);
+const DEFAULT_DAILY_BUDGET: Money = Money::from_cents(2_500);
+
+/// What a caller can choose for any run. A choice here beats the agent's file, which beats its squad's.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RunOptions {
+    /// The name of a provider.
+    pub provider: Option<String>,
+    /// A provider of the caller's own, which takes the place of any other.
+    #[serde(skip)]
+    pub own_provider: Option<Arc<dyn Provider>>,
+    /// A model's id, or a tier such as `sonnet` or `cheap`.
+    pub model: Option<String>,
+    /// How hard the model should think: `low`, `medium` or `high`.
+    pub effort: Option<String>,
+    /// The limit for each prompt.
+    pub max_tokens: Option<usize>,
+    /// The most that the run may spend, such as `$1` or `50c`. A bare whole number is cents.
+    #[serde(with = "spelled")]
+    #[schemars(with = "Option<String>")]
+    pub budget: Option<Money>,
+    /// The most that the workspace may spend in this UTC day, in the same forms.
+    #[serde(with = "spelled")]
+    #[schemars(with = "Option<String>")]
+    pub daily_budget: Option<Money>,
+    /// How long one call may take.
+    pub timeout_seconds: Option<f64>,
+    /// The folder that agents work in, relative to the workspace's root.
+    pub workdir: Option<PathBuf>,
+    /// More text for every prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`.
+    pub layers: Vec<Layer<'static>>,
+    /// Whether the run may change memory. It may, unless this is false.
+    pub remember: Option<bool>,
+    /// Plays the run on a scratch copy with a scripted model, which needs no key.
+    pub rehearse: bool,
+    /// Rehearses the run only to report its steps, their sizes and the most they could cost.
+    pub dry_run: bool,
+    /// Whether someone answers `question` events. If not, a run that needs an answer stops and waits.
+    pub interactive: bool,
+}
+
+impl RunOptions {
+    /// The defaults, with a provider of the caller's own.
+    pub fn with_provider(provider: Arc<dyn Provider>) -> Self {
+        Self { own_provider: Some(provider), ..Self::default() }
+    }
+
+    pub(crate) fn is_rehearsal(&self) -> bool {
+        self.rehearse || self.dry_run
+    }
+
+    pub(crate) fn run_cap(&self, settings: &Settings) -> Money {
+        self.budget.or(settings.cost_ceiling).unwrap_or(DEFAULT_BUDGET)
+    }
+
+    pub(crate) fn daily_cap(&self, settings: &Settings) -> Money {
+        self.daily_budget.or(settings.daily_budget_usd).unwrap_or(DEFAULT_DAILY_BUDGET)
+    }
+
+    /// These choices, with the ones that a run was started with wherever they make none.
+    pub(crate) fn or(self, first: Self) -> Self {
+        Self {
+            provider: self.provider.or(first.provider),
+            model: self.model.or(first.model),
+            effort: self.effort.or(first.effort),
+            max_tokens: self.max_tokens.or(first.max_tokens),
+            budget: self.budget.or(first.budget),
+            daily_budget: self.daily_budget.or(first.daily_budget),
+            timeout_seconds: self.timeout_seconds.or(first.timeout_seconds),
+            workdir: self.workdir.or(first.workdir),
+            layers: if self.layers.is_empty() { first.layers } else { self.layers },
+            remember: self.remember.or(first.remember),
+            ..self
+        }
+    }
+}
+
+impl fmt::Debug for RunOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "RunOptions {}", serde_json::to_value(self).map_err(|_| fmt::Error)?)
+    }
+}
+
+/// An amount as it is typed after `--budget`, so that `50` means the same in every language.
+mod spelled {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+    use serde_json::Value;
+
+    use crate::model::Money;
+
+    pub fn serialize<S: Serializer>(amount: &Option<Money>, serializer: S) -> Result<S::Ok, S::Error> {
+        amount.map(|amount| format!("{}usd", amount.dollars())).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Money>, D::Error> {
+        let text = match Value::deserialize(deserializer)? {
+            Value::Null => return Ok(None),
+            Value::String(text) => text,
+            other => other.to_string(),
+        };
+        text.parse().map(Some).map_err(de::Error::custom)
+    }
+}

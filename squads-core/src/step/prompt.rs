@@ -1,0 +1,98 @@
+//! Compiles an agent's prompt for the model that will read it, and remembers it until a file changes.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Host;
+use crate::context::{self, Context, Layer, Limit, table};
+use crate::error::{Error, Result};
+use crate::model::{Agent, Settings, Squad};
+use crate::providers::{self, Wanted, catalog};
+use crate::store::{Subject, Watch};
+use crate::tokens::Tokenizer;
+
+/// For a model that neither the catalog nor its server can tell us about.
+pub const ASSUMED_WINDOW: usize = 32_000;
+const DEFAULT_OUTPUT_TOKENS: usize = 8_192;
+/// What a chat template adds around the two messages of a prompt, generously.
+pub const FRAMING_TOKENS: usize = 64;
+
+/// All that a prompt depends on besides files.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct PromptSpec {
+    pub agent: String,
+    /// With its reply format.
+    pub task: String,
+    pub layers: Vec<Layer<'static>>,
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    pub max_tokens: Option<usize>,
+    pub workdir: Option<PathBuf>,
+    /// The most that the model can take, where the caller knows better than the catalog.
+    pub ceiling: Option<usize>,
+}
+
+pub type Prompt = Arc<Context>;
+
+impl PromptSpec {
+    pub(super) fn wanted<'a>(&'a self, settings: &'a Settings, squad: &'a Squad, agent: &'a Agent) -> Wanted<'a> {
+        let files = Wanted::by(settings, squad, agent);
+        Wanted {
+            provider: self.provider.as_deref().or(files.provider),
+            model: self.model.as_deref().or(files.model),
+            ..files
+        }
+    }
+}
+
+/// The most that a model with this window may write in one call.
+pub fn output_limit(settings: &Settings, window: usize) -> usize {
+    settings.max_output_tokens.map_or(DEFAULT_OUTPUT_TOKENS.min(window / 4), |tokens| tokens.min(window / 2))
+}
+
+/// The largest prompt that leaves room for the answer.
+pub fn prompt_ceiling(settings: &Settings, window: usize) -> usize {
+    window.saturating_sub(output_limit(settings, window) + FRAMING_TOKENS)
+}
+
+impl Host {
+    pub fn compile(&self, spec: &PromptSpec) -> Result<Prompt> {
+        self.prompts.get(spec, |watch| self.compile_afresh(watch, spec).map(Arc::new))
+    }
+
+    /// The folder that the agents of `squad` work in.
+    pub fn workdir(&self, spec: &PromptSpec, squad: &Squad) -> Result<PathBuf> {
+        let Some(named) = spec.workdir.as_ref().or(squad.workdir.as_ref()) else { return Ok(self.store.root().into()) };
+        let found = self.store.origin().join(named).canonicalize().ok().filter(|folder| folder.is_dir());
+        found.ok_or_else(|| {
+            Error::usage(format!("the working folder {} does not exist", named.display()))
+                .with_hint("create it, or correct `workdir`, which is relative to the workspace's root")
+        })
+    }
+
+    fn compile_afresh(&self, watch: &mut Watch, spec: &PromptSpec) -> Result<Context> {
+        let store = &self.store;
+        let (squad, agent) = store.agent(watch, &spec.agent)?;
+        let model = providers::model_for(store, &spec.wanted(&store.settings, &squad, &agent));
+        let limit = match spec.max_tokens.or(agent.max_context_tokens) {
+            Some(tokens) => Limit::Exactly(tokens.min(spec.ceiling.unwrap_or(tokens))),
+            None => {
+                let of_catalog =
+                    || prompt_ceiling(&store.settings, catalog::window(store, &model).unwrap_or(ASSUMED_WINDOW));
+                Limit::Standing {
+                    allowance: table::allowance(agent.role),
+                    ceiling: spec.ceiling.unwrap_or_else(of_catalog),
+                }
+            }
+        };
+        let workdir = self.workdir(spec, &squad)?;
+        let layers: Vec<&Layer<'_>> = spec.layers.iter().collect();
+        let subject = Subject { squad: &squad, agent: &agent, workdir: &workdir, task: &spec.task, layers: &layers };
+        context::compile(
+            store.parts(watch, &subject)?,
+            limit,
+            &model,
+            store.counts().counter(Tokenizer::for_model(&model)),
+        )
+    }
+}

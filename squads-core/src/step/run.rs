@@ -1,0 +1,110 @@
+//! A run as its flow sees it.
+
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Event, Host, Link, RunOptions};
+use crate::error::{Error, ErrorKind, Result};
+use crate::journal::{Journal, Record};
+use crate::model::Money;
+use crate::provider::Provider;
+use crate::store::Store;
+
+/// A provider, and the window of the model that it is asked for.
+pub(super) type Connection = (Arc<dyn Provider>, usize);
+
+/// What a flow takes its steps on.
+///
+/// A resumed run plays its flow again from the start, and gets the journaled result of each step
+/// and effect that it has already had. So a flow must learn of the outside world, and act on it,
+/// only through these, and must give each its own key, which is the same on every play.
+pub struct Run {
+    pub(crate) host: Arc<Host>,
+    pub(crate) link: Link,
+    pub(crate) options: RunOptions,
+    pub(crate) journal: Journal,
+    /// By provider and model.
+    pub(super) connections: RefCell<HashMap<(String, String), Connection>>,
+    /// The agents whose latest run this is known to be.
+    pub(super) marked: RefCell<HashSet<String>>,
+}
+
+impl Run {
+    pub(crate) fn new(host: Arc<Host>, link: Link, options: RunOptions, journal: Journal) -> Self {
+        Self { host, link, options, journal, connections: RefCell::default(), marked: RefCell::default() }
+    }
+
+    /// The name to resume or inspect it by.
+    pub fn id(&self) -> &str {
+        &self.journal.start.id
+    }
+
+    /// Whether it is played on a scratch copy. If so, the flow must start no program and touch nothing outside.
+    pub fn is_rehearsal(&self) -> bool {
+        self.options.is_rehearsal()
+    }
+
+    /// Whether it may change memory.
+    pub fn remembers(&self) -> bool {
+        self.options.remember != Some(false)
+    }
+
+    /// What it could still spend now, under its own cap, the day's and the month's.
+    pub fn headroom(&self) -> Result<Money> {
+        let settings = &self.store().settings;
+        self.host.ledger.headroom(self.id(), self.options.run_cap(settings), self.options.daily_cap(settings))
+    }
+
+    /// Looks at the world or changes it, once. A crash can repeat `act`, so it must be safe to repeat.
+    pub async fn effect<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &str,
+        act: impl AsyncFnOnce() -> Result<T>,
+    ) -> Result<T> {
+        if let Some(done) = self.journal.replay(key)? {
+            return Ok(done);
+        }
+        // Read back, so that this play goes on with just what a later one would get.
+        let value = self.redacted(&act().await?)?;
+        let done =
+            T::deserialize(&value).map_err(|error| Error::failed(format!("`{key}` cannot be journaled: {error}")))?;
+        self.journal.commit(&[Record::Value { key: key.to_owned(), value }])?;
+        Ok(done)
+    }
+
+    /// Asks the person. With nobody to answer, the run stops and waits to be resumed.
+    pub async fn ask(&self, key: &str, question: &str) -> Result<String> {
+        let question = self.store().secrets.redact(question).into_owned();
+        self.effect(key, async || {
+            let answer = if self.options.interactive { self.link.ask(key, question.clone()).await } else { None };
+            answer.ok_or_else(|| {
+                Error::new(ErrorKind::Waiting, format!("the run needs an answer: {question}"))
+                    .with_hint(format!("answer it in `squads resume {}`", self.id()))
+            })
+        })
+        .await
+    }
+
+    /// Tells the user something, once.
+    pub fn notice(&self, message: impl AsRef<str>) {
+        let message = self.store().secrets.redact(message.as_ref()).into_owned();
+        if !self.journal.tally().notices.contains(&message) {
+            // A disk that refuses this will refuse the next step too, and that one reports it.
+            self.journal.append(&[Record::Notice { message: message.clone() }]).ok();
+            self.link.emit(Event::Notice { message });
+        }
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.host.store
+    }
+
+    pub(crate) fn redacted(&self, value: &impl Serialize) -> Result<Value> {
+        self.store().secrets.redact_json(value)
+    }
+}

@@ -1,0 +1,102 @@
+//! Lines up an agent's files and the texts of this run as parts for the compiler. No file is opened here.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use jiff::tz::Offset;
+
+use super::layer_files::Finder;
+use super::source::FileSource;
+use super::{Store, Watch};
+use crate::context::table::{Kind, ROWS, Row};
+use crate::context::{Class, Content, Layer, LayerStatus, Part};
+use crate::error::Result;
+use crate::model::{Agent, Squad};
+
+/// Whose prompt it is, and what this run adds to the files.
+pub struct Subject<'a> {
+    pub squad: &'a Squad,
+    pub agent: &'a Agent,
+    pub workdir: &'a Path,
+    pub task: &'a str,
+    /// One named after a row of the table joins that row. Any other ranks with `handoff`.
+    pub layers: &'a [&'a Layer<'a>],
+}
+
+impl Store {
+    /// The parts of a prompt, in the order they are kept.
+    pub(crate) fn parts<'a>(&'a self, watch: &mut Watch, subject: &Subject<'a>) -> Result<Vec<Part<'a>>> {
+        let Subject { squad, agent, workdir, task, layers } = *subject;
+        let mut finder = Finder::new(self, watch, squad, agent, workdir);
+        let mut parts = Vec::with_capacity(2 * ROWS.len());
+        let text = |text: &'a str| Content::text(self.secrets.redact(text));
+        for row in &ROWS {
+            if !row.is_for(agent.role) {
+                let reason = format!("a {} does not see it", agent.role).into();
+                parts.push(row.part(finder.usual(row.kind)?, None, Content::Absent(LayerStatus::NotForRole, reason)));
+                continue;
+            }
+            let first = parts.len();
+            let mut usual = None;
+            match row.kind {
+                Kind::Agent => {
+                    parts.push(row.part(Some(self.shown(&agent.path)), Some(&agent.address()), text(&agent.body)))
+                }
+                Kind::Task => parts.push(row.part(None, None, text(task))),
+                Kind::Squad => {
+                    parts.push(row.part(Some(self.shown(&squad.path)), Some(&squad.id), self.squad_text(squad)))
+                }
+                Kind::Skill => {
+                    for skill in self.skills(finder.watch, squad, agent)? {
+                        let found = skill.path.map(|path| self.file_part(finder.watch, row, self.root().join(path)));
+                        let missing = || {
+                            Content::Absent(LayerStatus::Missing, format!("no skill is named `{}`", skill.name).into())
+                        };
+                        parts.push(found.transpose()?.flatten().unwrap_or_else(|| row.part(None, None, missing())));
+                    }
+                }
+                kind => {
+                    let files = finder.files(kind)?;
+                    usual = files.usual;
+                    for path in files.found {
+                        parts.extend(self.file_part(finder.watch, row, path)?);
+                    }
+                }
+            }
+            let given = layers.iter().filter(|layer| layer.name == row.name);
+            parts.extend(given.map(|layer| row.part(layer.path.clone(), layer.path.as_deref(), text(&layer.text))));
+            if parts.len() == first {
+                let reason = if usual.is_some() { "there is no such file" } else { "there is none" };
+                parts.push(row.part(usual, None, Content::Absent(LayerStatus::Missing, reason.into())));
+            }
+            if row.kind == Kind::Handoff {
+                let place = parts[first].place;
+                let own = layers.iter().filter(|layer| ROWS.iter().all(|row| row.name != layer.name));
+                parts.extend(own.map(|layer| Part { place, content: text(&layer.text), ..layer.part() }));
+            }
+        }
+        Ok(parts)
+    }
+
+    /// The mission is in the text even where only the front matter gives it.
+    fn squad_text<'a>(&self, squad: &'a Squad) -> Content<'a> {
+        let text: Cow<'_, str> = match squad.mission.as_deref().filter(|mission| !squad.body.contains(mission)) {
+            Some(mission) => format!("Mission: {mission}\n\n{}", squad.body).into(),
+            None => squad.body.as_str().into(),
+        };
+        Content::text(self.secrets.redact(text))
+    }
+
+    fn file_part(&self, watch: &mut Watch, row: &'static Row, path: PathBuf) -> Result<Option<Part<'_>>> {
+        let Some(stamp) = watch.stat(&path)?.filter(|stamp| !stamp.is_folder) else { return Ok(None) };
+        let shown = self.shown(&path);
+        // Standing text shows no date, so that touching it does not spoil a provider's cache.
+        let is_memory = !matches!(row.class, Class::Pinned | Class::Standing);
+        let changed = Timestamp::try_from(stamp.modified).ok().filter(|_| is_memory);
+        let origin = changed.map(|at| format!("{shown}, changed {}", Offset::UTC.to_datetime(at).date()));
+        let source = FileSource { path, size: stamp.size, secrets: &self.secrets };
+        let part = row.part(None, Some(origin.as_deref().unwrap_or(&shown)), Content::Present(Box::new(source)));
+        Ok(Some(Part { path: Some(shown), ..part }))
+    }
+}

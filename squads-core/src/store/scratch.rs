@@ -1,0 +1,53 @@
+//! A throw-away copy of a workspace, for work that must change nothing.
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use super::{Store, files};
+use crate::error::{AtPath, Result};
+
+/// What a prompt can be made from.
+const COPIED: [&str; 4] = [".agents", ".claude/skills", "AGENTS.md", "CLAUDE.md"];
+/// Ends a walk that links lead round in circles.
+const DEEPEST: usize = 12;
+
+impl Store {
+    /// A copy in a temporary folder, which goes when the copy is dropped.
+    pub(crate) fn scratch_copy(&self) -> Result<Self> {
+        let folder = TempDir::with_prefix("squads-scratch-").at(std::env::temp_dir())?;
+        for path in COPIED {
+            copy(&self.root().join(path), &folder.path().join(path), DEEPEST)?;
+        }
+        let mut copy = Self::new(folder.path().to_owned(), self.settings.clone(), self.env.clone());
+        copy.scratch = Some((folder, self.origin().to_owned()));
+        Ok(copy)
+    }
+
+    /// The root of the workspace that this is a copy of, or else its own.
+    pub(crate) fn origin(&self) -> &Path {
+        self.scratch.as_ref().map_or(self.root(), |(_, origin)| origin)
+    }
+}
+
+/// Copies what links point at, so that no write to the copy can reach the original.
+fn copy(from: &Path, to: &Path, depth: usize) -> Result<()> {
+    let Ok(metadata) = fs::metadata(from) else { return Ok(()) };
+    if metadata.is_dir() && depth > 0 {
+        fs::create_dir_all(to).at(to)?;
+        for entry in fs::read_dir(from).at(from)? {
+            let name = entry.at(from)?.file_name();
+            if name != ".git" {
+                copy(&from.join(&name), &to.join(&name), depth - 1)?;
+            }
+        }
+    } else if metadata.is_file() {
+        files::create_parent(to)?;
+        let mut copy = File::create(to).at(to)?;
+        std::io::copy(&mut File::open(from).at(from)?, &mut copy).at(to)?;
+        // Prompts show the date on which memory last changed.
+        metadata.modified().and_then(|at| copy.set_modified(at)).at(to)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! A file as the text of a layer: read from one end, and only as far as is asked.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use encoding_rs::{Encoding, UTF_8};
+
+use super::files;
+use crate::context::{Excerpt, Source};
+use crate::error::{AtPath, Result};
+use crate::model::Secrets;
+use crate::parse::dates::End;
+use crate::parse::front_matter;
+
+/// Read beyond what was asked for and then thrown away, so that an excerpt's edge splits no secret.
+const MARGIN: usize = 4 << 10;
+
+pub struct FileSource<'a> {
+    pub path: PathBuf,
+    pub size: u64,
+    pub secrets: &'a Secrets,
+}
+
+impl Source for FileSource<'_> {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read(&self, end: End, bytes: usize) -> Result<Excerpt<'_>> {
+        let is_whole = self.size <= bytes.saturating_add(2 * MARGIN) as u64;
+        let text = if is_whole { files::read_text(&self.path)? } else { read_end(&self.path, end, bytes + MARGIN)? };
+        let mut text = self.secrets.redact(text.unwrap_or_default()).into_owned();
+        if is_whole || end == End::Head {
+            text = match front_matter::body(&text) {
+                Cow::Borrowed(body) if body.len() == text.len() => text,
+                body => body.into_owned(),
+            };
+        }
+        let margin = MARGIN.min(text.len() / 2);
+        let from = match end {
+            End::Tail if !is_whole => text.ceil_char_boundary(margin),
+            _ => text[..text.len() - text.trim_start().len()].rfind('\n').map_or(0, |blank| blank + 1),
+        };
+        let to = match end {
+            End::Head if !is_whole => text.floor_char_boundary(text.len() - margin),
+            _ => text.trim_end().len(),
+        };
+        text.truncate(to.max(from));
+        text.drain(..from);
+        Ok(Excerpt { text: text.into(), is_whole })
+    }
+}
+
+fn read_end(path: &Path, end: End, bytes: usize) -> Result<Option<String>> {
+    let Some((mut file, size)) = files::open(path)? else { return Ok(None) };
+    let (encoding, bom) = Encoding::for_bom(&read_at(&mut file, 0, 3).at(path)?).unwrap_or((UTF_8, 0));
+    // An even length keeps the units of UTF-16 whole.
+    let bytes = bytes.next_multiple_of(2) as u64;
+    let start = if end == End::Head { 0 } else { size.saturating_sub(bytes) }.max(bom as u64);
+    let stretch = read_at(&mut file, start, bytes).at(path)?;
+    // The inner edge may fall inside a character.
+    let text = (0..stretch.len().min(4)).find_map(|split| {
+        let whole = if end == End::Head { &stretch[..stretch.len() - split] } else { &stretch[split..] };
+        encoding.decode_without_bom_handling_and_without_replacement(whole)
+    });
+    match text {
+        Some(text) => Ok(Some(files::unix_lines(text.into_owned()))),
+        // This fails too, and names the line.
+        None => files::read_text(path),
+    }
+}
+
+fn read_at(file: &mut File, start: u64, bytes: u64) -> io::Result<Vec<u8>> {
+    let mut stretch = Vec::with_capacity(bytes as usize);
+    file.seek(SeekFrom::Start(start))?;
+    file.take(bytes).read_to_end(&mut stretch)?;
+    Ok(stretch)
+}

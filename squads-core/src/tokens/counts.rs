@@ -1,0 +1,136 @@
+//! Remembers the count of each piece of text by its hash, in bounded memory.
+//!
+//! A snapshot carries the counts to the next process, which then loads no vocabulary.
+
+use std::collections::HashMap;
+use std::mem;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+
+use super::{Tokenizer, pieces};
+
+/// Pieces in one generation: about 10 MB of text, in 2 MB of table.
+const GENERATION: usize = 57_000;
+/// Changes whenever a snapshot's layout or meaning does.
+const SNAPSHOT_VERSION: &[u8; 8] = b"counts/1";
+
+/// 96 bits of the hash of a piece and its vocabulary.
+type Key = [u8; 12];
+/// A key and its count, as a snapshot holds them.
+type Record = [u8; 16];
+
+#[derive(Default)]
+pub struct Counts {
+    recent: Mutex<Generations>,
+    /// Records from an earlier process, sorted.
+    snapshot: Vec<u8>,
+}
+
+/// When `young` is full it becomes `old`, so what is in use survives and the rest is forgotten.
+#[derive(Default)]
+struct Generations {
+    young: HashMap<Key, u32, foldhash::fast::RandomState>,
+    old: HashMap<Key, u32, foldhash::fast::RandomState>,
+    has_news: bool,
+}
+
+impl Generations {
+    fn insert(&mut self, key: Key, count: u32) {
+        if self.young.len() >= GENERATION {
+            mem::swap(&mut self.young, &mut self.old);
+            self.young.clear();
+        }
+        self.young.insert(key, count);
+    }
+}
+
+impl Counts {
+    /// The counts for text that belongs to no workspace.
+    pub fn shared() -> &'static Self {
+        static SHARED: LazyLock<Counts> = LazyLock::new(Counts::default);
+        &SHARED
+    }
+
+    /// Starts from a snapshot, or from nothing if it is damaged or of another version.
+    pub fn restore(mut snapshot: Vec<u8>) -> Self {
+        let records = snapshot.len().saturating_sub(size_of::<Record>());
+        let is_sound = snapshot[records..] == seal(&snapshot[..records]);
+        snapshot.truncate(if is_sound { records } else { 0 });
+        Self { snapshot, ..Self::default() }
+    }
+
+    /// The counts most recently used, unless none is new.
+    pub fn snapshot(&self) -> Option<Vec<u8>> {
+        let recent = self.recent();
+        if !recent.has_news {
+            return None;
+        }
+        let record = |(key, count): (&Key, &u32)| -> Record {
+            std::array::from_fn(|at| if at < key.len() { key[at] } else { count.to_le_bytes()[at - key.len()] })
+        };
+        let by_age = recent.young.iter().chain(&recent.old).map(record).chain(self.records().iter().copied());
+        let mut records: Vec<Record> = by_age.take(2 * GENERATION).collect();
+        records.sort_unstable();
+        records.dedup();
+        Some([records.as_flattened(), &seal(records.as_flattened())].concat())
+    }
+
+    pub fn counter(&self, tokenizer: Tokenizer) -> Counter<'_> {
+        Counter { counts: self, tokenizer, salt: xxh3_128(tokenizer.name().as_bytes()) }
+    }
+
+    fn get(&self, key: Key) -> Option<u32> {
+        let mut recent = self.recent();
+        if let Some(count) = recent.young.get(&key) {
+            return Some(*count);
+        }
+        let count = recent.old.get(&key).copied().or_else(|| {
+            let found = self.records().binary_search_by(|record| record[..key.len()].cmp(&key)).ok()?;
+            self.records()[found].last_chunk().copied().map(u32::from_le_bytes)
+        })?;
+        recent.insert(key, count);
+        Some(count)
+    }
+
+    fn records(&self) -> &[Record] {
+        self.snapshot.as_chunks().0
+    }
+
+    fn recent(&self) -> MutexGuard<'_, Generations> {
+        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn seal(records: &[u8]) -> Vec<u8> {
+    [*SNAPSHOT_VERSION, xxh3_64(records).to_le_bytes()].concat()
+}
+
+/// Counts in one vocabulary, unscaled.
+#[derive(Clone, Copy)]
+pub struct Counter<'a> {
+    counts: &'a Counts,
+    pub tokenizer: Tokenizer,
+    salt: u128,
+}
+
+impl Counter<'_> {
+    pub fn count(&self, text: &str) -> usize {
+        pieces(text).map(|piece| self.count_piece(piece)).sum()
+    }
+
+    pub fn count_piece(&self, piece: &str) -> usize {
+        let hash = (xxh3_128(piece.as_bytes()) ^ self.salt).to_le_bytes();
+        let key: Key = std::array::from_fn(|at| hash[at]);
+        if let Some(count) = self.counts.get(key) {
+            return count as usize;
+        }
+        let count = self.tokenizer.count_afresh(piece);
+        if let Ok(count) = u32::try_from(count) {
+            let mut recent = self.counts.recent();
+            recent.insert(key, count);
+            recent.has_news = true;
+        }
+        count
+    }
+}

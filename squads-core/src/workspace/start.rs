@@ -1,0 +1,58 @@
+//! Starts and resumes runs.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{RunHandle, Workspace, flow_entries};
+use crate::error::{Error, Result};
+use crate::flows::{self, Flow, FlowEntry, RunAgent};
+use crate::journal::RunResult;
+use crate::step::RunOptions;
+
+impl Workspace {
+    /// Runs `target` on `task` and waits for the result. [`start`](Self::start) gives events and a way to cancel.
+    pub async fn run(&self, target: &str, task: Option<&str>, options: RunOptions) -> Result<RunResult> {
+        self.start(RunAgent { target: target.to_owned(), task: task.map(str::to_owned) }, options).finish().await
+    }
+
+    /// Starts one of the [`flows`], or a flow of the caller's own.
+    pub fn start<F: Flow>(&self, flow: F, options: RunOptions) -> RunHandle {
+        let parameters = serde_json::to_value(flow).map_err(|error| Error::usage(error.to_string()));
+        self.spawn(parameters.map(|parameters| (FlowEntry::of::<F>(), parameters)), options)
+    }
+
+    /// Starts the flow called `name`, with its parameters as JSON.
+    pub fn start_json(&self, name: &str, parameters: Value, options: RunOptions) -> RunHandle {
+        let names = || flow_entries().iter().map(|flow| flow.name);
+        let flow =
+            flow_entries().iter().find(|flow| flow.name == name).ok_or_else(|| Error::unknown("flow", name, names()));
+        self.spawn(flow.map(|flow| (*flow, parameters)), options)
+    }
+
+    /// Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again.
+    ///
+    /// It keeps the options that it was started with, but for those given here. A run that has
+    /// finished just gives its result again.
+    pub fn resume(&self, id: &str, options: RunOptions) -> RunHandle {
+        self.resume_among(flow_entries().to_vec(), id, options)
+    }
+
+    /// The same, for a flow of the caller's own.
+    pub fn resume_own<F: Flow>(&self, id: &str, options: RunOptions) -> RunHandle {
+        self.resume_among(vec![FlowEntry::of::<F>()], id, options)
+    }
+
+    fn spawn(&self, flow: Result<(FlowEntry, Value)>, options: RunOptions) -> RunHandle {
+        let host = Arc::clone(&self.host);
+        RunHandle::spawn(async move |link| {
+            let (flow, parameters) = flow?;
+            flows::play(&host, &link, flow, parameters, options).await
+        })
+    }
+
+    fn resume_among(&self, known: Vec<FlowEntry>, id: &str, options: RunOptions) -> RunHandle {
+        let (host, id) = (Arc::clone(&self.host), id.to_owned());
+        RunHandle::spawn(async move |link| flows::resume(&host, &link, &known, &id, options).await)
+    }
+}
