@@ -11,9 +11,6 @@ use crate::context::Layer;
 use crate::model::{Money, Settings};
 use crate::provider::Provider;
 
-const DEFAULT_BUDGET: Money = Money::from_cents(500);
-const DEFAULT_DAILY_BUDGET: Money = Money::from_cents(2_500);
-
 /// What a caller can choose for any run. A choice here beats the agent's file, which beats its squad's.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -64,11 +61,11 @@ impl RunOptions {
     }
 
     pub(crate) fn run_cap(&self, settings: &Settings) -> Money {
-        self.budget.or(settings.cost_ceiling).unwrap_or(DEFAULT_BUDGET)
+        self.budget.unwrap_or(settings.run_cap())
     }
 
     pub(crate) fn daily_cap(&self, settings: &Settings) -> Money {
-        self.daily_budget.or(settings.daily_budget_usd).unwrap_or(DEFAULT_DAILY_BUDGET)
+        self.daily_budget.unwrap_or(settings.daily_cap())
     }
 
     /// These choices, with the ones that a run was started with wherever they make none.
