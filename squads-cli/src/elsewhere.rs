@@ -3,10 +3,9 @@
 use clap::error::{ContextKind, ErrorKind};
 use squads_core::Error;
 
-const INSTEAD: [(&[&str], &str); 10] = [
-    (&["log", "logs", "exec", "history"], "`squads runs` lists past runs, and `squads stats` adds them up"),
-    (&["kill"], "`squads stop ID` stops a run, and `squads runs` lists their ids"),
-    (&["feed", "env"], "`squads context SQUAD/AGENT --explain` shows what an agent sees"),
+const INSTEAD: [(&[&str], &str); 9] = [
+    (&["logs", "exec"], "`squads runs` lists past runs, and `squads stats` adds them up"),
+    (&["env"], "`squads context SQUAD/AGENT --explain` shows what an agent sees"),
     (&["session"], "remove this call: `squads sessions` finds the running agents by itself"),
     (&["providers", "health"], "`squads doctor` shows which providers are ready"),
     (&["daemon", "autonomous", "trigger"], "`squads autopilot` runs squads and their routines when they are due"),

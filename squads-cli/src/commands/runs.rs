@@ -94,8 +94,8 @@ impl Resume {
     pub fn run(self, app: &App) -> Result<Exit> {
         let (workspace, options) = (app.workspace()?, self.flags.options(app)?);
         if workspace.squad(&self.id).is_ok() {
-            let state = workspace.call(ops::SquadUnpause { squad: self.id })?;
-            return app.console.show(&state, |state| format!("{} is not paused.", state.squad));
+            let state = workspace.call(ops::SquadUnpause { squad: self.id });
+            return app.console.envelope("resume", state, |state| format!("{} is not paused.", state.squad));
         }
         follow::to_the_end(app, &workspace.resume(&self.id, options.clone()), &options)
     }

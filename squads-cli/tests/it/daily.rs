@@ -30,6 +30,8 @@ fn existing_calls_keep_their_flags() {
         ("learnings search tone", "Listen"),
         ("pause care -r holiday -j", "\"command\": \"pause\""),
         ("plan", "care (paused)"),
+        ("resume care -j", "\"command\": \"resume\""),
+        ("pause care", "Paused"),
         ("cost", "$0.00 of $25.00"),
         ("budget care --json", "\"left\": 25"),
         ("usage", "No calls"),
@@ -46,7 +48,7 @@ fn existing_calls_keep_their_flags() {
 #[test]
 fn a_command_that_is_not_here_says_what_to_use() {
     let sandbox = Sandbox::new();
-    let ran = sandbox.run(&["history", "-d", "7"]);
+    let ran = sandbox.run(&["exec", "list"]);
     assert!(ran.code == 2 && ran.stderr.contains("`squads runs`"), "{ran:?}");
     assert!(sandbox.run(&["goal", "update"]).stderr.contains("squads goal"));
 }
