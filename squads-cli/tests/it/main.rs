@@ -3,6 +3,7 @@
 mod budget;
 mod daily;
 mod doctor;
+mod run;
 mod support;
 mod sync;
 mod workspace;

@@ -8,6 +8,7 @@ mod export;
 mod history;
 mod record;
 mod result;
+mod tally;
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -23,9 +24,9 @@ pub(crate) use export::last_prompt;
 pub(crate) use history::{History, run_ids};
 pub(crate) use record::{Record, Start};
 pub use result::{RunResult, RunStatus, StepSummary};
+pub(crate) use tally::Tally;
 
 use crate::error::{AtPath, Error, Result};
-use crate::model::{Money, Usage};
 use crate::store::{Store, files};
 
 const VERSION: u32 = 1;
@@ -41,35 +42,6 @@ pub(crate) struct Journal {
     earlier: Mutex<HashMap<String, Value>>,
     tally: Mutex<Tally>,
     _lock: files::Lock,
-}
-
-/// What a run has come to so far.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Tally {
-    pub usage: Usage,
-    pub cost: Money,
-    /// Whether a call was made whose cost is not known.
-    pub is_unpriced: bool,
-    pub steps: Vec<StepSummary>,
-    pub notices: Vec<String>,
-    /// Whether anything was recorded that is worth keeping.
-    pub has_begun: bool,
-}
-
-impl Tally {
-    fn add(&mut self, record: &Record) {
-        self.has_begun |= !matches!(record, Record::Start(_) | Record::Notice { .. } | Record::Prompt { .. });
-        match record {
-            Record::Spend { usage, cost, .. } => {
-                self.usage += *usage;
-                self.cost += cost.unwrap_or_default();
-                self.is_unpriced |= cost.is_none();
-            }
-            Record::Step { summary, .. } => self.steps.push(summary.clone()),
-            Record::Notice { message } => self.notices.push(message.clone()),
-            _ => {}
-        }
-    }
 }
 
 impl Journal {

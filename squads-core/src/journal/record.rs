@@ -25,6 +25,12 @@ pub enum Record {
         context: Arc<Context>,
         system_bytes: usize,
     },
+    /// The worst case of a call that is starting, which stands unless its `Spend` follows.
+    Hold {
+        key: String,
+        usage: Usage,
+        cost: Option<Money>,
+    },
     /// What one call used, whether or not it gave an answer.
     Spend {
         key: String,

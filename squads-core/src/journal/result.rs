@@ -95,14 +95,15 @@ pub struct RunResult {
 impl RunResult {
     /// A run with no last word yet.
     pub(crate) fn so_far(start: &Start, tally: Tally, status: RunStatus) -> Self {
+        let (usage, cost) = tally.spending(status != RunStatus::Running);
         Self {
             id: start.id.clone(),
             flow: start.flow.clone(),
             target: start.target.clone(),
             started: format!("{:.0}", start.at),
             status,
-            cost: (!tally.is_unpriced).then_some(tally.cost),
-            usage: tally.usage,
+            cost,
+            usage,
             steps: tally.steps,
             notices: tally.notices,
             path: Some(format!(".squads/state/runs/{}", start.id)),

@@ -61,6 +61,8 @@ impl Turn<'_> {
     /// Reserves, calls, journals and settles, in that order, so that no crash hides money that was spent.
     async fn attempt(&mut self, key: &str) -> Result<Reply, Failure> {
         let charge = Charge::reserve(self).await?;
+        let (usage, cost) = charge.of_failure(Spent::Unknown);
+        self.run.journal.append(&[Record::Hold { key: key.to_owned(), usage, cost }])?;
         let answered = self.listen(&charge).await;
         let (usage, cost) = match &answered {
             Ok(reply) => charge.of_reply(reply, self),

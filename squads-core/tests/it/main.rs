@@ -1,9 +1,12 @@
 //! The library, tested through its public interface.
 
 mod agent_files;
+mod compile;
+mod fit;
 mod goals;
 mod memory;
 mod rows;
 mod settings;
 mod squad_files;
+mod step;
 mod support;

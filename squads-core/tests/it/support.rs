@@ -52,6 +52,12 @@ impl Fixture {
         fs::read_to_string(self.path(path)).unwrap()
     }
 
+    /// Every file in the workspace.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let entries = walkdir::WalkDir::new(self.root()).sort_by_file_name().into_iter().map(Result::unwrap);
+        entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path()).collect()
+    }
+
     pub fn root(&self) -> PathBuf {
         self.folder.path().join("work")
     }
@@ -67,4 +73,14 @@ impl Fixture {
     pub fn open(&self) -> Workspace {
         self.try_open().unwrap()
     }
+}
+
+/// Text of exactly `count` tokens.
+pub fn words(count: usize) -> String {
+    vec!["word"; count].join(" ")
+}
+
+/// A count by a tokenizer that squads does not use.
+pub fn o200k(text: &str) -> usize {
+    tiktoken_rs::o200k_base_singleton().encode_ordinary(text).len()
 }

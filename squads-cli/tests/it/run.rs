@@ -1,0 +1,84 @@
+//! `squads context` and `squads run` of one agent, against a server on loopback.
+
+use std::process::Stdio;
+use std::thread::sleep;
+use std::time::Duration;
+
+use squads_testkit::{Answer, ModelServer, Refusal};
+
+use crate::support::Sandbox;
+
+const RUN: [&str; 2] = ["run", "research/analyst"];
+
+fn served_by(server: &ModelServer) -> Sandbox {
+    Sandbox::initialised().var("ANTHROPIC_BASE_URL", &server.url()).var("ANTHROPIC_API_KEY", "sk-test-0123456789")
+}
+
+#[test]
+fn context_prints_just_the_prompt_and_explains_it() {
+    let sandbox = Sandbox::initialised();
+    let context = ["context", "research/analyst", "--model", "gpt-4o", "--max-tokens", "750"];
+    let json = sandbox.json(&context);
+    assert_eq!(json["text"], sandbox.ok(&context));
+    assert_eq!(
+        (&json["max_tokens"], &json["exact"], &json["tokenizer"]),
+        (&750.into(), &true.into(), &"o200k_base".into())
+    );
+    let explained = sandbox.ok(&[&context[..], &["--explain"]].concat());
+    assert!(
+        explained.contains('█') && explained.contains("dropped") && explained.contains("not_for_role"),
+        "{explained}"
+    );
+    let too_small = sandbox.run(&["context", "research/analyst", "--max-tokens", "50"]);
+    assert!(too_small.code == 2 && too_small.stderr.contains("system "), "{too_small:?}");
+}
+
+#[test]
+fn a_run_is_retried_reports_its_cost_and_teaches_the_next() {
+    let server = ModelServer::start([
+        Refusal::RateLimit.into(),
+        Answer::text("Prices fell \u{1b}[31m4%."),
+        Answer::text("Flat."),
+    ]);
+    let sandbox = served_by(&server);
+    let ran = sandbox.run(&RUN);
+    assert_eq!((ran.code, ran.stdout.as_str()), (0, "Prices fell \u{fffd}[31m4%.\n"));
+    assert!(
+        ran.stderr.contains("trying again in 1.0 s")
+            && ran.stderr.contains("cost $0.00")
+            && ran.stderr.contains(".squads/state/runs/")
+    );
+    assert!(sandbox.ok(&["context", "research/analyst", "--diff"]).contains("+Prices fell"));
+    sandbox.ok(&RUN);
+    assert!(server.requests()[2].mentions("Prices fell"));
+    assert_eq!(sandbox.json(&["runs"])["runs"][1]["status"], "done");
+}
+
+#[test]
+fn exit_codes_tell_failures_apart() {
+    for (answer, code) in [(Refusal::Quota.into(), 3), (Refusal::Auth.into(), 1), (Answer::CutOff("Half".into()), 1)] {
+        let server = ModelServer::start([answer]);
+        assert_eq!(served_by(&server).run(&RUN).code, code);
+    }
+    let server = ModelServer::start([]);
+    let sandbox = served_by(&server);
+    assert_eq!(["0", "0.5"].map(|budget| sandbox.run(&[&RUN[..], &["--budget", budget]].concat()).code), [3, 2]);
+    assert!(sandbox.ok(&[&RUN[..], &["--dry-run"]].concat()).contains("at most $"));
+    assert!(sandbox.run(&[&RUN[..], &["--rehearse"]].concat()).stderr.contains("rehearsal"));
+    assert!(server.requests().is_empty() && !sandbox.path(".agents/memory/research/analyst").exists());
+}
+
+#[test]
+fn ctrl_c_ends_a_run_that_resume_then_finishes() {
+    let server = ModelServer::start([Answer::Stall("Pri".into()), Answer::text("Prices fell.")]);
+    let sandbox = served_by(&server);
+    let mut child = sandbox.command(&RUN).stderr(Stdio::null()).spawn().unwrap();
+    while server.requests().is_empty() {
+        sleep(Duration::from_millis(10));
+    }
+    assert!(sandbox.program("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    let run = &sandbox.json(&["runs"])["runs"][0];
+    assert_eq!(run["status"], "cancelled");
+    assert_eq!(sandbox.ok(&["resume", run["id"].as_str().unwrap()]), "Prices fell.\n");
+}
