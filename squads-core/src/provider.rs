@@ -94,6 +94,17 @@ pub struct Session {
     pub policy: Policy,
     /// The most that the session should spend, if its model has a price.
     pub allowance: Option<Money>,
+    /// The server that gives the agent the workspace's own operations.
+    pub mcp: Option<McpServer>,
+}
+
+/// A program that serves MCP on its standard input and output.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct McpServer {
+    /// Its path.
+    pub program: PathBuf,
+    /// Its arguments.
+    pub args: Vec<String>,
 }
 
 /// One turn of a conversation.

@@ -25,7 +25,6 @@ use crate::model::{Agent, Extra, Role, Settings, Squad};
 pub struct Policy {
     allowed: BTreeSet<Capability>,
     declared: BTreeSet<Capability>,
-    /// Whether the agent's file lists or disallows tools.
     limited: bool,
     verifier: bool,
     has_gh_skill: bool,
@@ -42,7 +41,7 @@ impl Policy {
     /// The rights of `agent`.
     pub fn of(settings: &Settings, squad: &Squad, agent: &Agent) -> Self {
         let mut policy = Self {
-            limited: !agent.disallowed_tools.is_empty(),
+            limited: !agent.disallowed_tools.is_empty() || agent.role == Role::Verifier,
             verifier: agent.role == Role::Verifier,
             has_gh_skill: agent.skills.iter().chain(&squad.skills).any(|skill| skill.eq_ignore_ascii_case("gh")),
             file: agent.path.to_string_lossy().replace('\\', "/"),
@@ -79,7 +78,7 @@ impl Policy {
         self.allows(Capability::Write) || self.allows(Capability::Edit)
     }
 
-    /// Whether its file lists or disallows tools. A provider that cannot hold it to that must refuse it.
+    /// Whether it is a verifier, or lists or disallows tools. A provider that cannot hold it to that must refuse it.
     pub fn is_limited(&self) -> bool {
         self.limited
     }

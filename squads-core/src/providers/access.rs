@@ -49,7 +49,9 @@ impl Access {
     }
 
     pub fn missing_key(&self) -> Error {
-        Error::new(ErrorKind::Auth, format!("{} is not set", self.vendor.key_variable())).with_hint(self.key_hint())
+        let or_command = self.vendor.command.map(|command| format!(", or install the `{command}` command and sign in"));
+        Error::new(ErrorKind::Auth, format!("{} is not set", self.vendor.key_variable()))
+            .with_hint(self.key_hint() + &or_command.unwrap_or_default())
     }
 
     /// What to do when there is no key, or it was rejected.

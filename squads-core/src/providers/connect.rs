@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::commands::{OwnCommand, VendorCommand};
 use super::route::{Route, unknown_provider};
 use crate::error::Result;
-use crate::model::Vendor;
+use crate::model::{ProviderSettings, Vendor};
 use crate::provider::Provider;
 use crate::store::Store;
 
@@ -13,8 +14,14 @@ use crate::store::Store;
 /// A missing key or command is an error of the kind `Auth`, whose hint says how to get one.
 pub fn connect(store: &Store, route: &Route) -> Result<Arc<dyn Provider>> {
     let name = route.provider.as_str();
+    if let Some(ProviderSettings { command: Some(line), env, .. }) = store.settings.providers.get(name) {
+        return Ok(Arc::new(OwnCommand::new(&store.env, name, line, env)));
+    }
     let vendor = Vendor::named(name).ok_or_else(|| unknown_provider(store, name))?;
-    api(store, name, vendor)
+    match vendor.command.filter(|_| name.ends_with("-cli")) {
+        Some(command) => Ok(Arc::new(VendorCommand::new(store, vendor, command, &route.model)?)),
+        None => api(store, name, vendor),
+    }
 }
 
 #[cfg(feature = "http")]

@@ -4,6 +4,7 @@
 
 mod access;
 pub mod catalog;
+mod commands;
 mod connect;
 #[cfg(feature = "http")]
 mod http;

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::access::base_url;
+use super::commands::Payment;
 use super::names::{Name, Tier, is_retired};
 use crate::error::{Error, Result};
 use crate::model::{Agent, ProviderSettings, Role, Settings, Squad, SquadModels, Vendor};
@@ -50,7 +51,7 @@ pub fn model_for(store: &Store, wanted: &Wanted<'_>) -> String {
 /// The provider and model that would run. It looks for vendor commands on `PATH`, and starts nothing.
 pub fn route(store: &Store, wanted: &Wanted<'_>) -> Result<Route> {
     let Choice { vendor, model, notice } = choose(store, wanted);
-    let notices = Vec::from_iter(notice);
+    let mut notices = Vec::from_iter(notice);
     if let Some(name) = wanted.provider.filter(|name| own_command(store, name).is_some()) {
         return Ok(Route { provider: name.to_owned(), model: model_for(store, wanted), notices });
     }
@@ -72,11 +73,15 @@ pub fn route(store: &Store, wanted: &Wanted<'_>) -> Result<Route> {
         _ if *vendor == Vendor::OLLAMA => vendor.name.to_owned(),
         _ => format!("{}-api", vendor.name),
     };
+    if provider.ends_with("-cli") {
+        // A key that is missing is for `connect` to report, so that a dry run needs none.
+        notices.extend(Payment::of(store, vendor, &model).ok().map(|payment| payment.notice(&provider)));
+    }
     Ok(Route { provider, model, notices })
 }
 
 /// The settings of a provider that the user defined as a shell line.
-pub(super) fn own_command<'a>(store: &'a Store, provider: &str) -> Option<&'a ProviderSettings> {
+fn own_command<'a>(store: &'a Store, provider: &str) -> Option<&'a ProviderSettings> {
     store.settings.providers.get(provider).filter(|settings| settings.command.is_some())
 }
 

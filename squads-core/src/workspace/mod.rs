@@ -4,6 +4,7 @@ mod compile;
 mod definitions;
 pub mod doctor;
 mod handle;
+mod models;
 mod registry;
 mod start;
 

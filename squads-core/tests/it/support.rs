@@ -42,6 +42,22 @@ impl Fixture {
         self
     }
 
+    /// Installs a shell script as a program, on a `PATH` that holds nothing else.
+    #[cfg(unix)]
+    pub fn program(self, name: &str, script: &str) -> Self {
+        self.write(&format!("../bin/{name}.txt"), format!("#!/bin/sh\n{script}\n"));
+        // A file that this process wrote may still be open in another test's child, and could not be run.
+        let mut install = std::process::Command::new("/usr/bin/install");
+        assert!(install.args([&format!("{name}.txt"), name]).current_dir(self.programs()).status().unwrap().success());
+        let programs = self.programs();
+        self.var("PATH", programs.to_str().unwrap())
+    }
+
+    #[cfg(unix)]
+    pub fn programs(&self) -> PathBuf {
+        self.folder.path().join("bin")
+    }
+
     pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
         let path = self.path(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();

@@ -6,6 +6,9 @@ use super::Listing;
 use crate::model::{ModelSettings, Money, Usage};
 use crate::store::Store;
 
+/// No model charges its higher rate for a prompt of this many tokens.
+const SHORT_PROMPT: f64 = 32_000.0;
+
 /// The price of one model.
 #[derive(Debug, Clone)]
 pub struct Price {
@@ -21,15 +24,26 @@ pub fn price(store: &Store, model: &str) -> Option<Price> {
     }
     // An entry with no price for tokens says nothing of what they cost.
     let sample = Usage { input_tokens: 1_000, ..Usage::default() };
-    let listing = Listing::of(model).filter(|listing| listing.cost(&sample).0 > 0.0 || model.ends_with(":free"))?;
+    let listing = Listing::of(model).filter(|listing| listing.cost(&sample, 1.0).0 > 0.0 || model.ends_with(":free"))?;
     Some(Price { stated, listing: Some(listing) })
 }
 
 impl Price {
     /// What one request with this usage costs.
     pub fn of(&self, usage: &Usage) -> Money {
+        self.in_requests(usage, 1.0)
+    }
+
+    /// What the sum of a session's requests costs. The rate for long prompts is left out, since the
+    /// sum does not tell whether any one of them was long.
+    pub fn of_session(&self, usage: &Usage) -> Money {
+        // A power of two divides the counts exactly, so that the cached part never exceeds the whole.
+        self.in_requests(usage, (usage.prompt_tokens() as f64 / SHORT_PROMPT).max(1.0).log2().ceil().exp2())
+    }
+
+    fn in_requests(&self, usage: &Usage, requests: f64) -> Money {
         let ModelSettings { input, output, cache_read, cache_write, .. } = self.stated;
-        let (listed_prompt, listed_output) = self.listing.as_ref().map_or((0.0, 0.0), |listing| listing.cost(usage));
+        let (listed_prompt, listed_output) = self.listing.as_ref().map_or((0.0, 0.0), |listing| listing.cost(usage, requests));
         let at = |rate: Money, tokens: u64| rate.dollars() * tokens as f64;
         let prompt = input.map_or(listed_prompt, |input| {
             at(input, usage.input_tokens)
@@ -53,17 +67,17 @@ impl Price {
 
 impl Listing {
     /// Millionths of a dollar for the prompt, with any fee for the request, and for the output.
-    fn cost(&self, usage: &Usage) -> (f64, f64) {
+    fn cost(&self, usage: &Usage, requests: f64) -> (f64, f64) {
         let usage = genai_prices::Usage::from([
-            (UsageKey::INPUT_TOKENS, usage.prompt_tokens() as f64),
-            (UsageKey::CACHE_READ_TOKENS, usage.cache_read_tokens as f64),
-            (UsageKey::CACHE_WRITE_TOKENS, usage.cache_write_tokens as f64),
-            (UsageKey::OUTPUT_TOKENS, usage.output_tokens as f64),
+            (UsageKey::INPUT_TOKENS, usage.prompt_tokens() as f64 / requests),
+            (UsageKey::CACHE_READ_TOKENS, usage.cache_read_tokens as f64 / requests),
+            (UsageKey::CACHE_WRITE_TOKENS, usage.cache_write_tokens as f64 / requests),
+            (UsageKey::OUTPUT_TOKENS, usage.output_tokens as f64 / requests),
         ]);
         let request = PriceRequest::new(&self.model, &usage).with_provider_id(&self.provider);
         // Only counts beyond all reason fail here, and they must not come out free.
         Calculator::bundled().calculate(&request).map_or((f64::INFINITY, f64::INFINITY), |cost| {
-            ((cost.total_price - cost.output_price) * 1e6, cost.output_price * 1e6)
+            ((cost.total_price - cost.output_price) * requests * 1e6, cost.output_price * requests * 1e6)
         })
     }
 }

@@ -1,0 +1,153 @@
+//! Claude Code.
+
+use serde_json::{Value, json};
+
+use super::transcript::{Ending, Transcript};
+use super::{Driver, Job, conversation, count, rules, text};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::{Money, Usage};
+use crate::policy::{Capability, Pattern};
+use crate::process::Command;
+use crate::providers::refusal::Refusal;
+
+const TOOLS: [(Capability, &str); 8] = [
+    (Capability::Read, "Read"),
+    (Capability::List, "Glob"),
+    (Capability::Grep, "Grep"),
+    (Capability::Write, "Write"),
+    (Capability::Edit, "Edit"),
+    (Capability::Run, "Bash"),
+    (Capability::WebSearch, "WebSearch"),
+    (Capability::WebFetch, "WebFetch"),
+];
+
+pub struct Claude;
+
+impl Driver for Claude {
+    fn package(&self) -> &'static str {
+        "@anthropic-ai/claude-code"
+    }
+
+    fn login(&self) -> &'static str {
+        "claude auth login"
+    }
+
+    fn prepare(&self, command: Command, job: &Job<'_>) -> Result<Command> {
+        let (request, session) = (job.request, &job.request.session);
+        let tools: Vec<&str> =
+            TOOLS.iter().filter(|(needs, _)| session.policy.allows(*needs)).map(|tool| tool.1).collect();
+        let mut command = command
+            .args(["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"])
+            .args(["--model", &request.model, "--append-system-prompt-file", &job.file("system.md", &request.system)?])
+            // `acceptEdits` would also let `rm` run, and any settings file could widen the lists or add hooks.
+            .args(["--permission-mode", "dontAsk", "--setting-sources", "", "--tools", &tools.join(",")])
+            .args(["--settings", &job.file("settings.json", &json!({"permissions": permissions(job)}).to_string())?])
+            .args(["--strict-mcp-config", "--disable-slash-commands", "--no-session-persistence"])
+            .args(job.outside_memory().iter().flat_map(|memory| ["--add-dir", memory]))
+            .args(request.effort.iter().flat_map(|effort| ["--effort", effort]))
+            .args(session.allowance.iter().flat_map(|cap| ["--max-budget-usd".to_owned(), cap.dollars().to_string()]))
+            .var("CLAUDE_CODE_MAX_RETRIES", "0")
+            // Otherwise `@path` in the prompt sends that file to the model.
+            .var("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1")
+            .var("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1")
+            .var("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
+            .stdin(conversation(request));
+        if let Some(server) = &session.mcp {
+            let config =
+                json!({"mcpServers": {"squads": {"command": server.program.to_string_lossy(), "args": server.args}}});
+            command = command.args(["--mcp-config", &job.file("mcp.json", &config.to_string())?]);
+        }
+        if let Some(origin) = job.payment.access.origin() {
+            command = command.var("ANTHROPIC_BASE_URL", origin);
+        }
+        Ok(match job.payment.key() {
+            Some(key) => command.var("ANTHROPIC_API_KEY", key),
+            None => command.pass(job.env, ["CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR"]),
+        })
+    }
+
+    fn read(&self, event: &Value, transcript: &mut Transcript<'_>) {
+        match text(&event["type"]) {
+            // Only this event has a request's final count of written tokens.
+            "stream_event" if event["event"]["type"] == "message_delta" => {
+                transcript.count(None, |usage| usage.output_tokens = count(&event["event"]["usage"]["output_tokens"]));
+            }
+            "assistant" if event["error"].is_string() => {
+                transcript.ending =
+                    Some(Ending::Refused(Refusal { details: text(&event["error"]).into(), ..Refusal::default() }));
+            }
+            "assistant" => {
+                let message = &event["message"];
+                transcript.count(message["id"].as_str(), |known| *known = usage(&message["usage"]));
+                for block in message["content"].as_array().into_iter().flatten() {
+                    match text(&block["type"]) {
+                        "text" => transcript.say(text(&block["text"])),
+                        "tool_use" => transcript.use_tool(text(&block["name"])),
+                        _ => {}
+                    }
+                }
+            }
+            "result" => read_result(event, transcript),
+            _ => {}
+        }
+    }
+}
+
+fn permissions(job: &Job<'_>) -> Value {
+    let session = &job.request.session;
+    let shell = |pattern: &Pattern| format!("Bash({pattern})");
+    let mut allow: Vec<String> = rules::allowed_calls(&session.policy).iter().map(shell).collect();
+    // `--tools` decides which of these exist. A rule for `Edit` covers every tool that writes.
+    allow.extend(["WebSearch", "WebFetch", "mcp__squads"].map(str::to_owned));
+    if session.policy.writes() {
+        allow.push("Edit(./**)".to_owned());
+        allow.extend(job.outside_memory().map(|memory| format!("Edit(/{memory}/**)")));
+    }
+    let paths = |tool: &'static str, names: Vec<&'static str>| {
+        names.into_iter().flat_map(move |name| [format!("{tool}(./**/{name})"), format!("{tool}(./**/{name}/**)")])
+    };
+    let lines = rules::denied_lines(&session.policy).into_iter().map(|line| format!("Bash({line})"));
+    let deny = lines.chain(paths("Read", rules::unreadable(session))).chain(paths("Edit", rules::unwritable(session)));
+    json!({"allow": allow, "deny": deny.collect::<Vec<_>>()})
+}
+
+fn read_result(event: &Value, transcript: &mut Transcript<'_>) {
+    transcript.count_total(usage(&event["usage"]));
+    // It prices a model that it does not know by a guess.
+    let mut models = event["modelUsage"].as_object().into_iter().flatten();
+    let is_known = models.all(|(model, _)| model.starts_with("claude-"));
+    transcript.cost =
+        event["total_cost_usd"].as_f64().filter(|cost| is_known && *cost > 0.0).and_then(Money::from_dollars);
+    for denial in event["permission_denials"].as_array().into_iter().flatten() {
+        transcript.deny(text(&denial["tool_name"]), &denial["tool_input"]);
+    }
+    let earlier = match transcript.ending.take() {
+        Some(Ending::Refused(refusal)) => refusal,
+        _ => Refusal::default(),
+    };
+    transcript.ending = Some(match text(&event["subtype"]) {
+        "error_max_budget_usd" => {
+            Ending::Failed(Error::new(ErrorKind::Budget, "used up its allowance before it had finished"))
+        }
+        "success" if event["is_error"] == true => Ending::Refused(Refusal {
+            status: event["api_error_status"].as_u64().and_then(|status| status.try_into().ok()),
+            message: text(&event["result"]).to_owned(),
+            ..earlier
+        }),
+        "success" if event["num_turns"] == 0 => Ending::Failed(Error::failed("never sent the prompt to the model")),
+        "success" => {
+            text(&event["result"]).clone_into(&mut transcript.text);
+            if event["stop_reason"] == "max_tokens" { Ending::CutOff } else { Ending::Done }
+        }
+        other => Ending::Failed(Error::failed(format!("ended with {other}: {}", event["errors"]))),
+    });
+}
+
+fn usage(usage: &Value) -> Usage {
+    Usage {
+        input_tokens: count(&usage["input_tokens"]),
+        cache_read_tokens: count(&usage["cache_read_input_tokens"]),
+        cache_write_tokens: count(&usage["cache_creation_input_tokens"]),
+        output_tokens: count(&usage["output_tokens"]),
+    }
+}

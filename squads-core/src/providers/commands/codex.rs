@@ -1,0 +1,179 @@
+//! Codex. It has no list of programs or file tools: a shell inside a sandbox does nearly everything.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::transcript::{Ending, Transcript, last_words};
+use super::{Driver, Job, conversation, count, text};
+use crate::error::Result;
+use crate::model::Usage;
+use crate::policy::{Capability, Policy, SECRET};
+use crate::process::{Command, Output};
+use crate::providers::refusal::{Refusal, number_after};
+
+/// Codex refuses more characters than this on its standard input.
+const LONGEST_INPUT: usize = 1 << 20;
+/// Each is a way to act, or to spend, that the policy does not know of.
+const FEATURES_OFF: &str = "multi_agent apps plugins hooks goals image_generation browser_use computer_use view_image \
+    shell_snapshot unbounded_connection_retries";
+
+pub struct Codex;
+
+impl Driver for Codex {
+    fn package(&self) -> &'static str {
+        "@openai/codex"
+    }
+
+    fn login(&self) -> &'static str {
+        "codex login"
+    }
+
+    fn prepare(&self, command: Command, job: &Job<'_>) -> Result<Command> {
+        let (request, session) = (job.request, &job.request.session);
+        if let Some(reason) = beyond_the_sandbox(&session.policy) {
+            return Err(job.cannot_enforce("codex-cli", reason));
+        }
+        let (mut system, mut input) = (request.system.clone(), conversation(request));
+        if input.chars().count() > LONGEST_INPUT {
+            system = format!("{system}\n\n{input}");
+            input = "Do the task at the end of your instructions.".to_owned();
+        }
+        let search = match (session.policy.allows(Capability::WebSearch), session.policy.allows(Capability::WebFetch)) {
+            (true, true) => "live",
+            (true, false) => "cached",
+            (false, _) => "disabled",
+        };
+        let mut config = vec![
+            ("approval_policy", json!("never")),
+            ("web_search", json!(search)),
+            ("analytics.enabled", json!(false)),
+            // The prompt holds `AGENTS.md` already.
+            ("project_doc_max_bytes", json!(0)),
+            ("shell_environment_policy.exclude", json!(["OPENAI_API_KEY"])),
+            ("default_permissions", json!("squads")),
+            ("permissions.squads", json!({"filesystem": filesystem(job)})),
+            ("features.shell_tool", json!(session.policy.allows(Capability::Run))),
+        ];
+        if !system.trim().is_empty() {
+            config.push(("model_instructions_file", json!(job.file("system.md", &system)?)));
+        }
+        config.extend(request.effort.as_ref().map(|effort| ("model_reasoning_effort", json!(effort))));
+        config.extend(session.mcp.as_ref().map(|server| {
+            let (program, args) = (server.program.to_string_lossy(), &server.args);
+            let server =
+                json!({"command": program, "args": args, "required": true, "default_tools_approval_mode": "approve"});
+            ("mcp_servers.squads", server)
+        }));
+        let url = job.payment.access.url.as_deref();
+        let command = match job.payment.key() {
+            Some(key) => {
+                // Only a provider of our own can have its retries turned off.
+                let provider = json!({
+                    "name": "squads", "base_url": url.unwrap_or("https://api.openai.com/v1"), "env_key": "OPENAI_API_KEY",
+                    "wire_api": "responses", "request_max_retries": 0, "stream_max_retries": 0,
+                });
+                config.extend([("model_provider", json!("squads")), ("model_providers.squads", provider)]);
+                command.var("OPENAI_API_KEY", key)
+            }
+            None => {
+                config.extend(url.map(|url| ("openai_base_url", json!(url))));
+                command
+            }
+        };
+        let config = config.iter().map(|(key, value)| format!("{key}={}", toml(value)));
+        let features = FEATURES_OFF.split_whitespace().map(|feature| format!("features.{feature}=false"));
+        Ok(command
+            .args(["exec", "--json", "--ephemeral", "--ignore-user-config", "--ignore-rules", "--skip-git-repo-check"])
+            .args(["-m", &request.model])
+            .args(config.chain(features).flat_map(|setting| ["-c".to_owned(), setting]))
+            .args(["-"])
+            .pass(job.env, ["CODEX_HOME"])
+            .stdin(input))
+    }
+
+    fn read(&self, event: &Value, transcript: &mut Transcript<'_>) {
+        let item = &event["item"];
+        match (text(&event["type"]), text(&item["type"])) {
+            ("item.completed", "agent_message") => {
+                transcript.text.clear();
+                transcript.say(text(&item["text"]));
+            }
+            ("item.started", tool @ ("command_execution" | "file_change" | "mcp_tool_call" | "web_search")) => {
+                transcript.use_tool(item["tool"].as_str().unwrap_or(tool));
+            }
+            ("item.completed", "command_execution") if item["status"] == "declined" => transcript.deny("shell", item),
+            ("turn.completed", _) => {
+                let tokens = |name: &str| count(&event["usage"][name]);
+                let (read, written) = (tokens("cached_input_tokens"), tokens("cache_write_input_tokens"));
+                transcript.count_total(Usage {
+                    input_tokens: tokens("input_tokens").saturating_sub(read).saturating_sub(written),
+                    cache_read_tokens: read,
+                    cache_write_tokens: written,
+                    output_tokens: tokens("output_tokens"),
+                });
+                transcript.ending = Some(Ending::Done);
+            }
+            ("turn.failed", _) => {
+                let message = text(&event["error"]["message"]);
+                let status = ["status ", "status: "].iter().find_map(|marker| number_after(message, marker));
+                let status = status.map(|(status, _)| status as u16);
+                transcript.ending = Some(Ending::Refused(Refusal { status, ..Refusal::saying(message) }));
+            }
+            _ => {}
+        }
+    }
+
+    fn finish(&self, output: &Output, transcript: &mut Transcript<'_>) {
+        for (_, reason) in output.stderr.lines().filter_map(|line| line.split_once("patch rejected: ")) {
+            transcript.deny(&format!("an edit: {}", reason.split(';').next().unwrap_or(reason)), &Value::Null);
+        }
+        if transcript.ending.is_none() && output.stderr.contains("input_too_large") {
+            transcript.ending = Some(Ending::Refused(Refusal::saying(last_words(output))));
+        }
+    }
+}
+
+/// A limit in the agent's file that a sandbox cannot express.
+fn beyond_the_sandbox(policy: &Policy) -> Option<&'static str> {
+    let runs = policy.allows(Capability::Run);
+    let reads = [Capability::Read, Capability::List, Capability::Grep].map(|capability| policy.allows(capability));
+    let reasons = [
+        (!runs && reads.contains(&true), "it reads files only through a shell, which this agent may not use"),
+        (runs && !reads[0], "its shell can read files, which this agent may not do"),
+        (runs && (policy.standard().is_empty() || !policy.refused().is_empty()), "its shell has no list of programs"),
+        (
+            policy.allows(Capability::Write) != policy.allows(Capability::Edit),
+            "it cannot tell making a file from editing one",
+        ),
+    ];
+    reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
+}
+
+/// The sandbox's rights by path. Only paths that exist are named, since it would make the others to mount over them.
+fn filesystem(job: &Job<'_>) -> BTreeMap<String, &'static str> {
+    let session = &job.request.session;
+    let mut rights = vec![(PathBuf::from(":root"), "read")];
+    if session.policy.writes() {
+        rights.extend([(":tmpdir".into(), "write"), (session.workdir.clone(), "write")]);
+        rights.extend(job.guard.protected.iter().map(|path| (path.clone(), "read")));
+        let memory = session.root.join(".agents/memory");
+        rights.extend(memory.is_dir().then_some((memory, "write")));
+    }
+    let at_home = job.env.home().into_iter().flat_map(|home| SECRET.iter().map(move |name| home.join(name)));
+    let secrets = at_home.filter(|path| path.exists()).chain(job.guard.secret.iter().cloned());
+    // git does not start without its config.
+    rights.extend(secrets.filter(|path| !path.ends_with(".git/config")).map(|path| (path, "none")));
+    if !session.policy.writes() {
+        rights.push((session.workdir.clone(), "read"));
+    }
+    rights.into_iter().map(|(path, right)| (path.to_string_lossy().into_owned(), right)).collect()
+}
+
+/// TOML writes text, numbers and lists as JSON does, and tables with `=`.
+fn toml(value: &Value) -> String {
+    let Value::Object(table) = value else { return value.to_string() };
+    let entries: Vec<String> = table.iter().map(|(key, value)| format!("{}={}", json!(key), toml(value))).collect();
+    format!("{{{}}}", entries.join(","))
+}

@@ -1,0 +1,191 @@
+//! Gemini CLI. It takes settings only from its home, so each call gets a home of its own.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::transcript::{Ending, Transcript, last_words};
+use super::{Driver, Job, conversation, count, rules, text};
+use crate::error::{AtPath, Result};
+use crate::model::Usage;
+use crate::policy::Capability;
+use crate::process::{Command, Exit, Output};
+use crate::providers::refusal::Refusal;
+
+const TOOLS: [(Capability, &str); 8] = [
+    (Capability::Read, "read_file"),
+    (Capability::List, "list_directory"),
+    (Capability::List, "glob"),
+    (Capability::Grep, "grep_search"),
+    (Capability::Write, "write_file"),
+    (Capability::Edit, "replace"),
+    (Capability::WebSearch, "google_web_search"),
+    (Capability::WebFetch, "web_fetch"),
+];
+const LOGIN_FILES: [&str; 3] = ["oauth_creds.json", "google_accounts.json", "gemini-credentials.json"];
+/// The exit code is the HTTP status modulo 256.
+const STATUSES: [u16; 9] = [400, 401, 403, 404, 429, 500, 502, 503, 504];
+const NOT_SIGNED_IN: Exit = Exit::Code(41);
+
+pub struct Gemini;
+
+impl Driver for Gemini {
+    fn package(&self) -> &'static str {
+        "@google/gemini-cli"
+    }
+
+    fn login(&self) -> &'static str {
+        "gemini"
+    }
+
+    fn prepare(&self, command: Command, job: &Job<'_>) -> Result<Command> {
+        let request = job.request;
+        let mut settings = json!({
+            "security": {"auth": {"selectedType": job.payment.key().map_or("oauth-personal", |_| "gemini-api-key")}},
+            "general": {"maxAttempts": 1, "retryFetchErrors": false, "enableAutoUpdate": false},
+            "privacy": {"usageStatisticsEnabled": false},
+            // Otherwise it loads the workspace's `.env`, with every other vendor's key.
+            "advanced": {"ignoreLocalEnv": true},
+        });
+        if let Some(server) = &request.session.mcp {
+            let server = json!({"command": server.program.to_string_lossy(), "args": server.args, "trust": true});
+            settings["mcpServers"] = json!({"squads": server});
+        }
+        job.file(".gemini/settings.json", &settings.to_string())?;
+        let mut command = command
+            .args(["-o", "stream-json", "-m", &request.model, "--skip-trust", "--allowed-mcp-server-names", "squads"])
+            .args(["--policy", &job.file("policy.toml", &policy(job))?])
+            .args(job.outside_memory().iter().flat_map(|memory| ["--include-directories", memory]))
+            .var("GEMINI_CLI_HOME", job.scratch.to_string_lossy())
+            .var("GEMINI_SYSTEM_MD", job.file("system.md", &request.system)?)
+            .var("NO_BROWSER", "true")
+            .stdin(without_mentions(conversation(request)));
+        if let Some(origin) = job.payment.access.origin() {
+            command = command.var("GOOGLE_GEMINI_BASE_URL", origin);
+        }
+        match job.payment.key() {
+            Some(key) => Ok(command.var("GEMINI_API_KEY", key)),
+            None => link_login(job).map(|()| command.pass(job.env, ["GOOGLE_CLOUD_PROJECT"])),
+        }
+    }
+
+    fn read(&self, event: &Value, transcript: &mut Transcript<'_>) {
+        match text(&event["type"]) {
+            "message" if event["role"] == "assistant" => transcript.say(text(&event["content"])),
+            "tool_use" => {
+                transcript.use_tool(text(&event["tool_name"]));
+                transcript.calls.push(event.clone());
+            }
+            "tool_result" if matches!(text(&event["error"]["type"]), "policy_violation" | "tool_not_registered") => {
+                if let Some(call) = transcript.calls.iter().rfind(|call| call["tool_id"] == event["tool_id"]).cloned() {
+                    transcript.deny(text(&call["tool_name"]), &call["parameters"]);
+                }
+            }
+            // It stops a model that repeats itself, and then reports success.
+            "error" if text(&event["message"]).to_lowercase().contains("loop detected") => {
+                transcript.ending = Some(Ending::CutOff);
+            }
+            "result" => {
+                let tokens = |name: &str| count(&event["stats"][name]);
+                let prompt = tokens("input_tokens");
+                transcript.count_total(Usage {
+                    input_tokens: prompt.saturating_sub(tokens("cached")),
+                    cache_read_tokens: tokens("cached"),
+                    cache_write_tokens: 0,
+                    // Only the total counts its reasoning.
+                    output_tokens: tokens("output_tokens").max(tokens("total_tokens").saturating_sub(prompt)),
+                });
+                if event["status"] == "success" {
+                    transcript.ending.get_or_insert(Ending::Done);
+                } else {
+                    let message = text(&event["error"]["message"]).lines().next().unwrap_or_default();
+                    let message = message.trim_start_matches("[API Error: ").trim_end_matches(']');
+                    transcript.ending = Some(Ending::Refused(Refusal::saying(message)));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn finish(&self, output: &Output, transcript: &mut Transcript<'_>) {
+        let sent_nothing = transcript.usage().is_none() && transcript.text.is_empty() && transcript.tool_calls == 0;
+        let refused = |message: String| Some(Ending::Refused(Refusal::saying(message)));
+        match &mut transcript.ending {
+            Some(Ending::Refused(refusal)) => {
+                refusal.status = STATUSES.into_iter().find(|status| output.exit == Exit::Code((status % 256).into()));
+            }
+            _ if output.exit == NOT_SIGNED_IN => {
+                transcript.ending = refused(format!("not logged in: {}", last_words(output)))
+            }
+            // It takes a prompt that it judges too long for a success.
+            _ if output.succeeded() && sent_nothing => {
+                transcript.ending = refused("the prompt is too long to send".into())
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Gemini replaces `@path` with that file, whatever the policy says.
+fn without_mentions(prompt: String) -> String {
+    if !prompt.contains('@') {
+        return prompt;
+    }
+    format!("Below, a backslash before an at sign is not part of the text.\n{}", prompt.replace('@', "\\@"))
+}
+
+/// Links, so that no token is copied and a renewed one reaches the user's own file.
+fn link_login(job: &Job<'_>) -> Result<()> {
+    #[cfg(not(unix))]
+    use std::fs::hard_link as link;
+    #[cfg(unix)]
+    use std::os::unix::fs::symlink as link;
+
+    let Some(home) = job.env.get("GEMINI_CLI_HOME").map(PathBuf::from).or(job.env.home()) else { return Ok(()) };
+    let files =
+        LOGIN_FILES.iter().map(|name| (home.join(".gemini").join(name), job.scratch.join(".gemini").join(name)));
+    files.filter(|(own, _)| own.exists()).try_for_each(|(own, linked)| link(&own, linked).at(&own))
+}
+
+/// Rules in TOML. The highest priority wins, and patterns are matched against a call's arguments as JSON.
+fn policy(job: &Job<'_>) -> String {
+    let session = &job.request.session;
+    let rule = |decision: &str, priority: u16, tools: Value, only: Option<(&str, String)>| {
+        let only = only.map(|(key, pattern)| format!("{key} = {}\n", json!(pattern))).unwrap_or_default();
+        format!("[[rule]]\ntoolName = {tools}\ndecision = \"{decision}\"\npriority = {priority}\n{only}\n")
+    };
+    let shell = |decision, priority, pattern| {
+        rule(decision, priority, json!("run_shell_command"), Some(("commandRegex", pattern)))
+    };
+    let deny_paths = |tools: Value, names: Vec<&str>| {
+        let names: Vec<String> = names.iter().map(|name| wildcard(name, r#"[^"/]*"#)).collect();
+        let pattern = format!(r#"(?i)"(?:file_path|dir_path)":"(?:[^"]*[/\\])?(?:{})[/\\"]"#, names.join("|"));
+        rule("deny", 300, tools, Some(("argsPattern", pattern)))
+    };
+    let tools = TOOLS.iter().filter(|(needs, _)| session.policy.allows(*needs));
+    let mut rules = vec![rule("deny", 100, json!("*"), None)];
+    rules.extend(tools.map(|(_, tool)| rule("allow", 200, json!(tool), None)));
+    rules.extend(rules::allowed_calls(&session.policy).iter().map(|call| {
+        let end = if call.words.is_empty() {
+            ""
+        } else if call.open {
+            r#"[ "]"#
+        } else {
+            "\""
+        };
+        shell("allow", 200, format!("{}{end}", wildcard(&call.words.join(" "), "")))
+    }));
+    rules.extend(
+        rules::denied_lines(&session.policy)
+            .iter()
+            .map(|line| shell("deny", 300, format!("{}\"", wildcard(line, ".*")))),
+    );
+    rules.push(deny_paths(json!(["read_file", "grep_search"]), rules::unreadable(session)));
+    rules.push(deny_paths(json!(["write_file", "replace"]), rules::unwritable(session)));
+    rules.concat()
+}
+
+/// `text` as a regular expression in which each `*` is `anything`.
+fn wildcard(text: &str, anything: &str) -> String {
+    text.split('*').map(regex::escape).collect::<Vec<_>>().join(anything)
+}

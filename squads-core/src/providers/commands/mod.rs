@@ -1,0 +1,193 @@
+//! Providers that are programs: the four vendors' commands, and a user's own.
+//!
+//! A vendor's command runs its own tools for many turns. A [`Driver`] turns the policy into its flags
+//! and its events into a [`Transcript`]; starting it, paying for it and judging it are the same for all.
+
+mod claude;
+mod codex;
+mod gemini;
+mod guard;
+mod opencode;
+mod own;
+mod payment;
+mod rules;
+mod transcript;
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use guard::Guard;
+pub use own::OwnCommand;
+pub use payment::Payment;
+use transcript::Transcript;
+
+use crate::error::{AtPath, Error, ErrorKind, Result};
+use crate::model::{Env, Vendor};
+use crate::process::{Command, Output, which};
+use crate::provider::{Billing, Failure, Progress, Provider, Reply, Request, Speaker};
+use crate::store::Store;
+
+/// Ends a session that goes in circles, since not every command reports what it spends while it runs.
+const MOST_TOOL_CALLS: usize = 200;
+/// Starts every prompt, since some commands run a leading `/name` themselves.
+const OPENING: &str = "Your memory and your task follow.";
+
+/// What is particular to one vendor's command.
+trait Driver: Send + Sync {
+    /// The npm package that installs it.
+    fn package(&self) -> &'static str;
+
+    /// What a person types to sign in.
+    fn login(&self) -> &'static str;
+
+    /// Adds the flags, variables and input for `job`, or says which limit it cannot enforce.
+    fn prepare(&self, command: Command, job: &Job<'_>) -> Result<Command>;
+
+    /// Takes in one line of its output.
+    fn read(&self, event: &Value, transcript: &mut Transcript<'_>);
+
+    /// Takes in what only its exit code or standard error tell.
+    fn finish(&self, _output: &Output, _transcript: &mut Transcript<'_>) {}
+}
+
+/// One call, with all that a driver needs to start it.
+struct Job<'a> {
+    request: &'a Request,
+    env: &'a Env,
+    payment: &'a Payment,
+    guard: &'a Guard,
+    /// A private folder that is removed after the call.
+    scratch: &'a Path,
+}
+
+impl Job<'_> {
+    /// Writes a file for the command to read, and gives its path.
+    fn file(&self, name: &str, content: &str) -> Result<String> {
+        let path = self.scratch.join(name);
+        crate::store::files::create_parent(&path)?;
+        std::fs::write(&path, content).at(&path)?;
+        Ok(path.to_string_lossy().into_owned())
+    }
+
+    /// The workspace's memory, where that lies outside the working folder.
+    fn outside_memory(&self) -> Option<String> {
+        let session = &self.request.session;
+        let memory = session.root.join(".agents/memory");
+        (memory.is_dir() && !memory.starts_with(&session.workdir)).then(|| memory.to_string_lossy().into_owned())
+    }
+
+    fn cannot_enforce(&self, provider: &str, reason: &str) -> Error {
+        cannot_enforce(self.request, provider, reason)
+    }
+}
+
+fn cannot_enforce(request: &Request, provider: &str, reason: &str) -> Error {
+    Error::usage(format!("{provider} cannot hold {} to its limits: {reason}", request.agent))
+        .with_hint("run it with claude-cli or an API provider, or change the `tools` in its file")
+}
+
+/// The conversation as one text, since a command takes one prompt.
+fn conversation(request: &Request) -> String {
+    let turns = request.messages.iter().enumerate().map(|(index, message)| {
+        let heading = match message.role {
+            Speaker::User if index == 0 => OPENING,
+            Speaker::User => "# The reply to that",
+            Speaker::Assistant => "# What you answered",
+            Speaker::Tool => "# What the tool returned",
+        };
+        format!("{heading}\n\n{}", message.content)
+    });
+    turns.collect::<Vec<_>>().join("\n\n")
+}
+
+/// A vendor's command as a provider.
+pub struct VendorCommand {
+    name: String,
+    driver: &'static dyn Driver,
+    program: PathBuf,
+    env: Env,
+    passed: Vec<String>,
+    payment: Payment,
+}
+
+impl VendorCommand {
+    pub fn new(store: &Store, vendor: &'static Vendor, command: &str, model: &str) -> Result<Self> {
+        let driver: &dyn Driver = match command {
+            "claude" => &claude::Claude,
+            "codex" => &codex::Codex,
+            "gemini" => &gemini::Gemini,
+            _ => &opencode::Opencode,
+        };
+        let program = which(&store.env, command).ok_or_else(|| {
+            Error::new(ErrorKind::Auth, format!("the `{command}` command is not installed")).with_hint(format!(
+                "run `npm install -g {}`, then `{}`",
+                driver.package(),
+                driver.login()
+            ))
+        })?;
+        let payment = Payment::of(store, vendor, model)?;
+        // The file that names an address must not be able to name a key for it too.
+        let settings = store.settings.of_vendor(vendor).filter(|_| !payment.access.is_untrusted);
+        let passed = settings.map(|settings| settings.env.clone()).unwrap_or_default();
+        Ok(Self { name: format!("{command}-cli"), driver, program, env: store.env.clone(), passed, payment })
+    }
+
+    async fn session(&self, request: &Request, guard: &Guard, progress: &Progress<'_>) -> Result<Reply, Failure> {
+        let scratch = private_folder()?;
+        let job = Job { request, env: &self.env, payment: &self.payment, guard, scratch: scratch.path() };
+        let command = Command::new(&self.env, &self.program).in_folder(&request.session.workdir);
+        let command = self.driver.prepare(command.pass(&self.env, &self.passed), &job)?;
+        let mut transcript = Transcript::new(&request.session.policy, progress);
+        let read_line = |line: &str| {
+            if let Ok(event) = serde_json::from_str(line) {
+                transcript.has_started = true;
+                self.driver.read(&event, &mut transcript);
+            }
+            if transcript.tool_calls > MOST_TOOL_CALLS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        let output = command.stream(read_line).await?;
+        self.driver.finish(&output, &mut transcript);
+        let auth_hint = match self.payment.key() {
+            Some(_) => self.payment.access.key_hint(),
+            None => format!("sign in with `{}`, or {}", self.driver.login(), self.payment.access.key_hint()),
+        };
+        transcript.into_result(&self.name, &output, &auth_hint)
+    }
+}
+
+#[async_trait]
+impl Provider for VendorCommand {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    async fn complete(&self, request: &Request, progress: &Progress<'_>) -> Result<Reply, Failure> {
+        let guard = Guard::take(&request.session).await?;
+        let result = self.session(request, &guard, progress).await;
+        guard.check(&self.name, result).await
+    }
+
+    fn billing(&self) -> Billing {
+        Billing::Session
+    }
+}
+
+fn private_folder() -> Result<tempfile::TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix("squads-").tempdir().at(std::env::temp_dir())
+}
+
+/// The text at `value`, or none.
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The count at `value`, or zero.
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or(0)
+}

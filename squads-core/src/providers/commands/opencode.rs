@@ -1,0 +1,176 @@
+//! opencode, which runs any vendor's models.
+
+use serde_json::{Map, Value, json};
+
+use super::transcript::{Ending, Transcript};
+use super::{Driver, Job, conversation, count, rules, text};
+use crate::error::Result;
+use crate::model::{Usage, Vendor};
+use crate::policy::Capability;
+use crate::process::Command;
+use crate::providers::refusal::Refusal;
+
+const TOOLS: [(Capability, &str); 5] = [
+    (Capability::List, "glob"),
+    (Capability::List, "list"),
+    (Capability::Grep, "grep"),
+    (Capability::WebSearch, "websearch"),
+    (Capability::WebFetch, "webfetch"),
+];
+const KEY: &str = "SQUADS_MODEL_API_KEY";
+
+pub struct Opencode;
+
+/// Whose key and address a model needs. It is `provider/model`, a vendor's id, or an id on a server like OpenAI's.
+pub fn server_of(model: &str) -> &'static Vendor {
+    match model.split_once('/') {
+        Some((provider, _)) => Vendor::named(provider).unwrap_or(&Vendor::OPENCODE),
+        None => Vendor::of_model(model).unwrap_or(&Vendor::OPENAI),
+    }
+}
+
+impl Driver for Opencode {
+    fn package(&self) -> &'static str {
+        "opencode-ai"
+    }
+
+    fn login(&self) -> &'static str {
+        "opencode auth login"
+    }
+
+    fn prepare(&self, command: Command, job: &Job<'_>) -> Result<Command> {
+        let (request, session) = (job.request, &job.request.session);
+        if session.policy.allows(Capability::Write) != session.policy.allows(Capability::Edit) {
+            return Err(job.cannot_enforce("opencode-cli", "it cannot tell making a file from editing one"));
+        }
+        let (provider, model, entry) = provider(job);
+        let mut config = json!({
+            "provider": {provider: entry},
+            "instructions": [job.file("system.md", &request.system)?],
+            // An agent's rules come after those of the user's own config, and the last match wins.
+            "agent": {"squads": {"mode": "primary", "permission": permissions(job)}},
+            "share": "disabled", "snapshot": false, "formatter": false, "lsp": false,
+        });
+        if let Some(server) = &session.mcp {
+            let call = [vec![server.program.to_string_lossy().into_owned()], server.args.clone()].concat();
+            config["mcp"] = json!({"squads": {"type": "local", "command": call}});
+        }
+        // opencode fills in `{env:…}` and `{file:…}` anywhere in the file. Only the key may use that.
+        let config = config.to_string().replace("{env:", r"\u007benv:").replace("{file:", r"\u007bfile:");
+        let config = config.replace(r#""apiKey":null"#, &format!(r#""apiKey":"{{env:{KEY}}}""#));
+        let command = command
+            .args(["run", "--format", "json", "--pure", "--title", "squads", "--agent", "squads"])
+            .args(["-m", &format!("{provider}/{model}"), "--dir", &session.workdir.to_string_lossy()])
+            .var("OPENCODE_CONFIG", job.file("opencode.json", &config)?)
+            .var("OPENCODE_DISABLE_PROJECT_CONFIG", "1")
+            .var("OPENCODE_DISABLE_CLAUDE_CODE", "1")
+            .var("OPENCODE_DISABLE_MODELS_FETCH", "1")
+            .var("OPENCODE_DISABLE_AUTOUPDATE", "1")
+            .stdin(conversation(request));
+        Ok(job.payment.key().into_iter().fold(command, |command, key| command.var(KEY, key)))
+    }
+
+    fn read(&self, event: &Value, transcript: &mut Transcript<'_>) {
+        let part = &event["part"];
+        match text(&event["type"]) {
+            "step_start" => {
+                transcript.text.clear();
+                transcript.ending = None;
+            }
+            "text" => transcript.say(text(&part["text"])),
+            "tool_use" => {
+                transcript.use_tool(text(&part["tool"]));
+                let error = text(&part["state"]["error"]);
+                if error.contains("a rule which prevents") || error.contains("rejected permission") {
+                    transcript.deny(text(&part["tool"]), &part["state"]["input"]);
+                } else if part["tool"] == "invalid" {
+                    transcript.deny(text(&part["state"]["input"]["tool"]), &Value::Null);
+                }
+            }
+            "step_finish" => {
+                let tokens = &part["tokens"];
+                transcript.count(part["id"].as_str(), |usage| {
+                    *usage = Usage {
+                        input_tokens: count(&tokens["input"]),
+                        cache_read_tokens: count(&tokens["cache"]["read"]),
+                        cache_write_tokens: count(&tokens["cache"]["write"]),
+                        output_tokens: count(&tokens["output"]).saturating_add(count(&tokens["reasoning"])),
+                    };
+                });
+                match text(&part["reason"]) {
+                    "stop" => transcript.ending = Some(Ending::Done),
+                    "length" => transcript.ending = Some(Ending::CutOff),
+                    _ => {}
+                }
+            }
+            "error" => {
+                let (name, data) = (text(&event["error"]["name"]), &event["error"]["data"]);
+                transcript.ending = Some(Ending::Refused(Refusal {
+                    status: data["statusCode"].as_u64().and_then(|status| status.try_into().ok()),
+                    message: data["message"].as_str().unwrap_or(name).to_owned(),
+                    details: format!("{name} {}", text(&data["responseBody"])),
+                    retry_after: data["responseHeaders"]["retry-after"].as_str().map(str::to_owned),
+                }));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// opencode's names for the provider and the model, and the provider's entry in its config.
+fn provider<'a>(job: &'a Job<'_>) -> (&'a str, &'a str, Value) {
+    let (access, model) = (&job.payment.access, job.request.model.as_str());
+    let by_vendor = if *access.vendor == Vendor::GEMINI { "google" } else { access.vendor.name };
+    let (mut provider, model) = model.split_once('/').unwrap_or((by_vendor, model));
+    // The model is named since opencode's own list may be older than it.
+    let mut entry = json!({"models": {model: {}}});
+    if job.payment.key().is_some() {
+        entry["options"]["apiKey"] = Value::Null;
+    }
+    if let Some(url) = &access.url {
+        // Under a name of our own, no login that opencode holds goes to this address.
+        provider = "squads";
+        entry["options"]["baseURL"] =
+            json!(if *access.vendor == Vendor::OLLAMA { format!("{url}/v1") } else { url.clone() });
+        entry["npm"] = json!(match by_vendor {
+            "anthropic" | "google" => format!("@ai-sdk/{by_vendor}"),
+            _ => "@ai-sdk/openai-compatible".to_owned(),
+        });
+    }
+    (provider, model, entry)
+}
+
+/// The last match wins, so the order of the keys matters.
+fn permissions(job: &Job<'_>) -> Value {
+    let session = &job.request.session;
+    let policy = &session.policy;
+    let table = |first: &str, allowed: Vec<String>, denied: Vec<String>| {
+        let mut table = Map::from_iter([("*".to_owned(), json!(first))]);
+        table.extend(allowed.into_iter().map(|pattern| (pattern, json!("allow"))));
+        for pattern in denied {
+            table.shift_remove(&pattern);
+            table.insert(pattern, json!("deny"));
+        }
+        Value::Object(table)
+    };
+    let all_but = |names: Vec<&str>| {
+        let anywhere = |name| [format!("{name}"), format!("{name}/*"), format!("*/{name}"), format!("*/{name}/*")];
+        table("allow", Vec::new(), names.into_iter().flat_map(anywhere).collect())
+    };
+    let mut rights = json!({"*": "deny", "squads_*": "allow"});
+    TOOLS.iter().filter(|(needs, _)| policy.allows(*needs)).for_each(|(_, tool)| rights[tool] = json!("allow"));
+    if policy.allows(Capability::Read) {
+        rights["read"] = all_but(rules::unreadable(session));
+    }
+    if policy.writes() {
+        rights["edit"] = all_but(rules::unwritable(session));
+    }
+    if policy.allows(Capability::Run) {
+        let calls = rules::allowed_calls(policy).iter().map(ToString::to_string).collect();
+        // It would let any allowed program write a file through a redirection.
+        rights["bash"] = table("deny", calls, [rules::denied_lines(policy), vec!["*>*".to_owned()]].concat());
+    }
+    rights["external_directory"] =
+        table("deny", Vec::from_iter(job.outside_memory().map(|memory| format!("{memory}/*"))), Vec::new());
+    rights
+}
