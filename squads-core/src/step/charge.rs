@@ -128,7 +128,8 @@ impl Charge {
     fn cost(&self, usage: &Usage, stated: Option<Money>) -> Option<Money> {
         match self.billing {
             Billing::Free => Some(Money::ZERO),
-            _ => stated.or_else(|| Some(self.price.as_ref()?.of(usage))),
+            Billing::PerCall => stated.or_else(|| Some(self.price.as_ref()?.of(usage))),
+            Billing::Session => stated.or_else(|| Some(self.price.as_ref()?.of_session(usage))),
         }
     }
 

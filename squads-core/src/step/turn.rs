@@ -106,8 +106,9 @@ impl Run {
             None => providers::connect(store, &route)?,
         };
         let window = match catalog::window(store, &route.model) {
-            Some(window) => window,
-            None => provider.window(&route.model).await.unwrap_or(ASSUMED_WINDOW),
+            // Ollama serves a model with less than it can hold, and cuts a longer prompt in silence.
+            Some(window) if route.provider != "ollama" => window,
+            known => provider.window(&route.model).await.into_iter().chain(known).min().unwrap_or(ASSUMED_WINDOW),
         };
         self.connections.borrow_mut().insert(key, (Arc::clone(&provider), window));
         Ok((route, provider, window))

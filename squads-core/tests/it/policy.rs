@@ -10,8 +10,8 @@ use crate::support::Fixture;
 
 /// The policy of an agent with this front matter.
 pub fn policy(front_matter: &str) -> Policy {
-    let workspace = Fixture::new().agent("team/ana", &format!("---\n{front_matter}\n---\nWork.\n")).open();
-    Policy::of(&Settings::default(), &Squad::default(), &workspace.agent("team/ana").unwrap())
+    let fixture = Fixture::new().agent("team/ana", &format!("---\n{front_matter}\n---\nWork.\n"));
+    Policy::of(&Settings::default(), &Squad::default(), &fixture.open().agent("team/ana").unwrap())
 }
 
 fn capabilities(front_matter: &str) -> Vec<Capability> {

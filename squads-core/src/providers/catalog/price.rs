@@ -24,7 +24,8 @@ pub fn price(store: &Store, model: &str) -> Option<Price> {
     }
     // An entry with no price for tokens says nothing of what they cost.
     let sample = Usage { input_tokens: 1_000, ..Usage::default() };
-    let listing = Listing::of(model).filter(|listing| listing.cost(&sample, 1.0).0 > 0.0 || model.ends_with(":free"))?;
+    let listing =
+        Listing::of(model).filter(|listing| listing.cost(&sample, 1.0).0 > 0.0 || model.ends_with(":free"))?;
     Some(Price { stated, listing: Some(listing) })
 }
 
@@ -43,7 +44,8 @@ impl Price {
 
     fn in_requests(&self, usage: &Usage, requests: f64) -> Money {
         let ModelSettings { input, output, cache_read, cache_write, .. } = self.stated;
-        let (listed_prompt, listed_output) = self.listing.as_ref().map_or((0.0, 0.0), |listing| listing.cost(usage, requests));
+        let (listed_prompt, listed_output) =
+            self.listing.as_ref().map_or((0.0, 0.0), |listing| listing.cost(usage, requests));
         let at = |rate: Money, tokens: u64| rate.dollars() * tokens as f64;
         let prompt = input.map_or(listed_prompt, |input| {
             at(input, usage.input_tokens)

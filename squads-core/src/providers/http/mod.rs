@@ -23,6 +23,7 @@ use crate::store::Store;
 
 const DEFAULT_STALL: Duration = Duration::from_secs(300);
 const OLLAMA: &str = "http://localhost:11434";
+const OWN_DIALECTS: [&str; 4] = ["anthropic", "minimax", "gemini", "ollama"];
 
 pub struct Http {
     name: String,
@@ -53,6 +54,10 @@ impl Http {
 
     fn adapter(&self, model: &str) -> Result<AdapterKind> {
         let vendor = self.access.vendor;
+        // Some of genai's adapters for OpenAI's dialect go to their vendor whatever address they are given.
+        if self.access.url.is_some() && !OWN_DIALECTS.contains(&vendor.name) {
+            return Ok(AdapterKind::OpenAI);
+        }
         // The newest models of OpenAI and Google need a newer API, which other servers seldom have.
         let is_at_home = self.access.url.is_none() && Vendor::of_model(model) == Some(vendor);
         let newer = AdapterKind::from_model(model).ok().filter(|_| is_at_home);
@@ -61,6 +66,22 @@ impl Http {
         newer
             .or_else(|| AdapterKind::all().iter().copied().find(is_vendors))
             .ok_or_else(|| Error::usage(format!("`{}` has no API", vendor.name)))
+    }
+
+    async fn ask(&self, adapter: AdapterKind, request: &Request, progress: &Progress<'_>) -> Result<Reply, Failure> {
+        let chat = request::chat(request, adapter, &self.thoughts);
+        let tap = stream::Tap::default();
+        let options = request::options(request, adapter)
+            .with_stream_header_timeout(self.stall)
+            .with_stream_read_timeout(self.stall)
+            .with_raw_frame_sink(tap.clone());
+        let started = async {
+            let client = genai::Client::builder().with_reqwest(self.web.clone()).build()?;
+            let target = self.target(&client, ModelIden::new(adapter, &request.model)).await?;
+            client.exec_chat_stream(target, chat, Some(&options)).await
+        };
+        let response = started.await.map_err(|error| Error::failed(format!("{}: {error}", self.name)))?;
+        self.read(response.stream, adapter, &tap, progress).await
     }
 
     /// Both the key and the address are given, so genai reads nothing from the process's environment.
@@ -80,20 +101,7 @@ impl Provider for Http {
     }
 
     async fn complete(&self, request: &Request, progress: &Progress<'_>) -> Result<Reply, Failure> {
-        let adapter = self.adapter(&request.model)?;
-        let chat = request::chat(request, adapter, self.access.url.is_none(), &self.thoughts);
-        let tap = stream::Tap::default();
-        let options = request::options(request, adapter)
-            .with_stream_header_timeout(self.stall)
-            .with_stream_read_timeout(self.stall)
-            .with_raw_frame_sink(tap.clone());
-        let started = async {
-            let client = genai::Client::builder().with_reqwest(self.web.clone()).build()?;
-            let target = self.target(&client, ModelIden::new(adapter, &request.model)).await?;
-            client.exec_chat_stream(target, chat, Some(&options)).await
-        };
-        let response = started.await.map_err(|error| Error::failed(format!("{}: {error}", self.name)))?;
-        self.read(response.stream, adapter, &tap, progress).await
+        self.ask(self.adapter(&request.model)?, request, progress).await
     }
 
     fn billing(&self) -> Billing {
@@ -106,5 +114,41 @@ impl Provider for Http {
         } else {
             self.served_window(model).await
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Env, Settings};
+
+    /// This cannot be seen from outside without calling each vendor.
+    #[test]
+    fn every_vendor_has_an_adapter_for_its_own_server() {
+        let env: Env = Vendor::ALL.iter().map(|vendor| (vendor.key_variable(), "key")).collect();
+        let store = Store::new(".".into(), Settings::default(), env);
+        let adapter = |vendor: &'static Vendor, model| Http::new(&store, vendor.name, vendor).unwrap().adapter(model);
+        for vendor in Vendor::ALL.iter().filter(|vendor| **vendor != Vendor::OPENCODE) {
+            assert!(adapter(vendor, "any").is_ok(), "{}", vendor.name);
+        }
+        assert_eq!(adapter(&Vendor::OPENAI, "gpt-6.1-sol").unwrap(), AdapterKind::OpenAIResp);
+        assert_eq!(adapter(&Vendor::OPENAI, "gpt-4o").unwrap(), AdapterKind::OpenAI);
+    }
+
+    #[tokio::test]
+    async fn the_responses_api_gives_text_calls_and_early_ends() {
+        use squads_testkit::{Answer, ModelServer};
+
+        let (text, call) = (Answer::text("The sum"), Answer::call("add", serde_json::json!({"a": 1})));
+        let server = ModelServer::start([text, call, Answer::CutOff("The".into()), Answer::BreakOff("The".into())]);
+        let store = Store::new(".".into(), Settings::default(), Env::from_iter([("OPENAI_BASE_URL", server.url())]));
+        let http = Http::new(&store, "openai-api", &Vendor::OPENAI).unwrap();
+        let request = Request { model: "gpt-6.1-sol".into(), system: "Add.".into(), ..Request::default() };
+        let ask = async || http.ask(AdapterKind::OpenAIResp, &request, &|_| {}).await;
+        let reply = ask().await.unwrap();
+        assert_eq!((&*reply.text, reply.usage.unwrap().cache_read_tokens), ("The sum", 200));
+        assert_eq!(ask().await.unwrap().tool_calls[0].arguments["a"], 1);
+        assert!(ask().await.unwrap().cut_off);
+        assert_eq!(ask().await.unwrap_err().spent, crate::provider::Spent::Unknown);
     }
 }

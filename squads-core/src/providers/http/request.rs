@@ -19,24 +19,25 @@ const MOST_THOUGHTS: usize = 1_000;
 pub struct Thoughts(Mutex<HashMap<String, ChatMessage>>);
 
 impl Thoughts {
-    pub fn keep(&self, calls: &[ToolCall], turn: ChatMessage) {
+    pub fn keep(&self, text: &str, calls: &[ToolCall], turn: ChatMessage) {
         let mut turns = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if turns.len() >= MOST_THOUGHTS {
             turns.clear();
         }
-        turns.insert(json!(calls).to_string(), turn);
+        turns.insert(json!([text, calls]).to_string(), turn);
     }
 
-    fn recall(&self, calls: &[ToolCall]) -> Option<ChatMessage> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(&json!(calls).to_string()).cloned()
+    fn recall(&self, message: &Message) -> Option<ChatMessage> {
+        let key = json!([message.content, message.tool_calls]).to_string();
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(&key).cloned()
     }
 }
 
-pub fn chat(request: &Request, adapter: AdapterKind, is_vendors_server: bool, thoughts: &Thoughts) -> ChatRequest {
+pub fn chat(request: &Request, adapter: AdapterKind, thoughts: &Thoughts) -> ChatRequest {
     let system = (!request.system.is_empty()).then(|| ChatMessage::system(&request.system));
     let turns = request.messages.iter().map(|message| turn(message, thoughts));
     let mut messages: Vec<ChatMessage> = system.into_iter().chain(turns).collect();
-    if adapter == AdapterKind::Anthropic || (adapter == AdapterKind::OpenAIResp && is_vendors_server) {
+    if matches!(adapter, AdapterKind::Anthropic | AdapterKind::OpenAIResp) {
         let mark = |message: &mut ChatMessage| message.options = Some(CacheControl::Ephemeral.into());
         messages.first_mut().filter(|_| !request.system.is_empty()).map(mark);
         // With tools, the next request repeats all of this one.
@@ -53,7 +54,7 @@ fn turn(message: &Message, thoughts: &Thoughts) -> ChatMessage {
     match message.role {
         Speaker::User => ChatMessage::user(&message.content),
         Speaker::Tool => ToolResponse::new(message.tool_call_id.clone().unwrap_or_default(), &message.content).into(),
-        Speaker::Assistant => thoughts.recall(&message.tool_calls).unwrap_or_else(|| {
+        Speaker::Assistant => thoughts.recall(message).unwrap_or_else(|| {
             let text = (!message.content.is_empty()).then(|| ContentPart::Text(message.content.clone()));
             let calls = message.tool_calls.iter().map(|call| {
                 ContentPart::ToolCall(chat::ToolCall {

@@ -93,7 +93,7 @@ impl Http {
         let is_well_formed = calls.iter().all(|call| call.fn_arguments.is_object());
         let tool_calls: Vec<ToolCall> = calls.into_iter().map(tool_call).collect();
         if let Some(turn) = end.into_assistant_message_for_tool_use().filter(|_| is_well_formed) {
-            self.thoughts.keep(&tool_calls, turn);
+            self.thoughts.keep(&text, &tool_calls, turn);
         }
         Ok(Reply { text, usage, tool_calls, cut_off, ..Reply::default() })
     }

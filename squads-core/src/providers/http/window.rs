@@ -17,8 +17,8 @@ const OLLAMA_DEFAULT: usize = 4_096;
 impl Http {
     pub(super) async fn served_window(&self, model: &str) -> Option<usize> {
         let (origin, url) = (self.access.origin()?, self.access.url.as_deref()?);
-        let props = self.ask(self.web.get(format!("{origin}/props")).timeout(QUESTION_LIMIT));
-        let models = self.ask(self.web.get(format!("{url}/models")).timeout(QUESTION_LIMIT));
+        let props = self.json(self.web.get(format!("{origin}/props")).timeout(QUESTION_LIMIT));
+        let models = self.json(self.web.get(format!("{url}/models")).timeout(QUESTION_LIMIT));
         let (props, models) = tokio::join!(props, models);
         props.and_then(|props| tokens(&props["default_generation_settings"]["n_ctx"])).or_else(|| {
             let entry = match &models.as_ref()?["data"].as_array()?[..] {
@@ -32,15 +32,15 @@ impl Http {
     /// Ollama cuts a longer prompt in silence, and tells the window only of a model that it has loaded.
     pub(super) async fn ollama_window(&self, model: &str) -> Option<usize> {
         let url = self.access.url.as_deref()?;
-        self.ask(self.web.post(format!("{url}/api/generate")).json(&json!({"model": model})).timeout(self.stall))
+        self.json(self.web.post(format!("{url}/api/generate")).json(&json!({"model": model})).timeout(self.stall))
             .await?;
-        let loaded = self.ask(self.web.get(format!("{url}/api/ps")).timeout(QUESTION_LIMIT)).await?;
+        let loaded = self.json(self.web.get(format!("{url}/api/ps")).timeout(QUESTION_LIMIT)).await?;
         let is_it = |entry: &&Value| entry["name"] == model || entry["name"] == format!("{model}:latest");
         let entry = loaded["models"].as_array()?.iter().find(is_it);
         Some(entry.and_then(|entry| tokens(&entry["context_length"])).unwrap_or(OLLAMA_DEFAULT))
     }
 
-    async fn ask(&self, request: RequestBuilder) -> Option<Value> {
+    async fn json(&self, request: RequestBuilder) -> Option<Value> {
         let response = request.bearer_auth(self.access.key_or_placeholder()).send().await.ok()?;
         response.error_for_status().ok()?.json().await.ok()
     }

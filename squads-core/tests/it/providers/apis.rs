@@ -222,9 +222,9 @@ fn a_missing_key_says_where_to_get_one() {
 }
 
 #[tokio::test]
-async fn every_service_is_reached_in_a_dialect_of_its_own() {
+async fn every_service_goes_to_the_address_it_is_given() {
     let server = ModelServer::start([Answer::text("42")]);
-    let services = "mistral xai deepseek zai kimi minimax openrouter groq together fireworks nebius moonshot mimo \
+    let services = "mistral xai deepseek zai kimi minimax openrouter groq together fireworks nebius cohere moonshot mimo \
         bigmodel aliyun baidu aihubmix atlascloud requesty heabsy runcrate cloudgpu api-route qwen-cloud ollama-cloud \
         opencode-go github-copilot";
     for service in services.split_whitespace() {
