@@ -4,6 +4,7 @@ mod budget;
 mod daily;
 mod doctor;
 mod run;
+mod same_prompt;
 mod support;
 mod sync;
 mod workspace;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// Token counts. The four kinds do not overlap, since each has its own price.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Usage {
     /// Prompt tokens that were neither read from nor written to the provider's cache.
     pub input_tokens: u64,

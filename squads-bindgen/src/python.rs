@@ -1,0 +1,176 @@
+//! Prints the Python package's result classes and methods. At run time the annotations drive the conversion.
+
+use crate::NOTICE;
+use crate::api::{Api, Definition, Field, Method, Shape, Type};
+
+/// Keywords, and the methods that a result needs in order to work as a `dict`.
+const RESERVED: &str = "and as assert async await break class continue def del elif else except finally for from \
+    global if import in is lambda nonlocal not or pass raise return self try while with yield get items keys";
+/// Methods of `dict` that give way to a field.
+const HIDDEN: [&str; 5] = ["clear", "copy", "pop", "update", "values"];
+
+pub fn types(api: &Api) -> String {
+    let (mut classes, mut aliases) = (String::new(), String::new());
+    for (name, Definition { doc, shape, is_input }) in &api.definitions {
+        match shape {
+            Shape::Record(fields) if !is_input => classes += &class(name, doc, fields),
+            Shape::Alias(kind) if !is_input => {
+                aliases += &format!("{name}: TypeAlias = {}\n", result(&spelled_out(api, kind), ""));
+            }
+            _ => {}
+        }
+    }
+    format!(
+        "# {NOTICE}\n\"\"\"What the methods of a workspace return. Each class is a `dict` whose keys are attributes too.\"\"\"\n\n\
+         from __future__ import annotations\n\nimport builtins\nfrom typing import Any, Literal, TypeAlias\n\n\
+         from ._records import Record\n{classes}\n\n{aliases}"
+    )
+}
+
+/// `kind` without the names of other aliases, so that aliases can stand in any order.
+fn spelled_out(api: &Api, kind: &Type) -> Type {
+    match kind {
+        Type::Named(name) => match &api.definitions[name].shape {
+            Shape::Alias(kind) => spelled_out(api, kind),
+            Shape::Record(_) => kind.clone(),
+        },
+        Type::List(item) => Type::List(spelled_out(api, item).into()),
+        Type::Map(value) => Type::Map(spelled_out(api, value).into()),
+        Type::Union(kinds) => Type::Union(kinds.iter().map(|kind| spelled_out(api, kind)).collect()),
+        plain => plain.clone(),
+    }
+}
+
+fn class(name: &str, doc: &str, fields: &[Field]) -> String {
+    let field = |field: &Field| {
+        let kind = result(&field.kind, "");
+        let kind = if field.is_required { kind } else { or_none(kind) };
+        let waiver = if HIDDEN.contains(&field.name.as_str()) { "  # type: ignore[assignment]" } else { "" };
+        format!("    {}: {kind}{waiver}\n    {}\n", identifier(&field.name), docstring(&field.doc))
+    };
+    format!("\n\nclass {name}(Record):\n    {}\n\n{}", docstring(doc), fields.iter().map(field).collect::<String>())
+}
+
+pub fn methods(api: &Api) -> String {
+    let option = |field: &Field| {
+        let kind = if field.name == "provider" { "str | Provider | None".into() } else { argument(api, &field.kind) };
+        format!("    {}: {kind}\n    {}\n", field.name, docstring(&field.doc))
+    };
+    let options: String = api.fields("RunOptions").iter().map(option).collect();
+    let operations = api.operations.iter().map(|method| operation(api, method));
+    let methods: String = operations.chain(api.flows.iter().map(|method| flow(api, method))).collect();
+    format!(
+        "# {NOTICE}\nfrom __future__ import annotations\n\nimport builtins\nimport os\n\
+         from collections.abc import Mapping, Sequence\nfrom typing import TYPE_CHECKING, Any, Literal, TypedDict\n\n\
+         from . import types\nfrom ._caller import Caller\n\n\
+         if TYPE_CHECKING:\n    from typing_extensions import Unpack\n\n    from ._provider import Provider\n    from ._run import Run\n\n\n\
+         class RunOptions(TypedDict, total=False):\n    {}\n\n{options}\n\nclass Methods(Caller):{methods}",
+        docstring(&api.definitions["RunOptions"].doc)
+    )
+}
+
+fn operation(api: &Api, method: &Method) -> String {
+    let (name, output) = (method.name, result(&method.output, "types."));
+    format!(
+        "\n    def {}({}) -> {output}:\n{}        return self._call({name:?}, {}, {output})\n",
+        identifier(name),
+        signature(api, method),
+        help(method, ""),
+        parameters(method)
+    )
+}
+
+fn flow(api: &Api, method: &Method) -> String {
+    let (name, signature) = (method.name, signature(api, method) + ", **options: Unpack[RunOptions]");
+    let start = format!("self._start({name:?}, {}, options)", parameters(method));
+    let form = |head: String, output: &str, note: &str, body: String| {
+        format!("\n    {head}({signature}) -> {output}:\n{}        return {body}\n", help(method, note))
+    };
+    [
+        form(
+            format!("def {}", identifier(name)),
+            "types.RunResult",
+            " Blocks until it ends.",
+            format!("{start}.wait()"),
+        ),
+        form(format!("async def {name}_async"), "types.RunResult", "", format!("await {start}")),
+        form(format!("def start_{name}"), "Run", " Returns at once, with a handle.", start.clone()),
+    ]
+    .concat()
+}
+
+fn signature(api: &Api, method: &Method) -> String {
+    let kind = |field: &Field| match argument(api, &field.kind) {
+        kind if is_path(field) => kind.replacen("str", "str | os.PathLike[str]", 1),
+        kind => kind,
+    };
+    let required = method.required.iter().map(|field| format!(", {}: {}", identifier(&field.name), kind(field)));
+    let optional =
+        method.optional.iter().map(|field| format!(", {}: {} = None", identifier(&field.name), or_none(kind(field))));
+    let star = if method.optional.is_empty() { "" } else { ", *" };
+    format!("self{}{star}{}", required.collect::<String>(), optional.collect::<String>())
+}
+
+/// A schema does not tell a path from other text, but its name does.
+fn is_path(field: &Field) -> bool {
+    ["path", "paths", "file", "files", "folder", "dir"].iter().any(|ending| field.name.ends_with(ending))
+}
+
+fn parameters(method: &Method) -> String {
+    let pair = |field: &Field| format!("{:?}: {}", field.name, identifier(&field.name));
+    format!("{{{}}}", method.required.iter().chain(&method.optional).map(pair).collect::<Vec<_>>().join(", "))
+}
+
+fn help(method: &Method, note: &str) -> String {
+    let line = |field: &Field| format!("            {}: {}\n", identifier(&field.name), field.doc);
+    let lines: String = method.required.iter().chain(&method.optional).map(line).collect();
+    let arguments = if lines.is_empty() { lines } else { format!("\n\n        Args:\n{lines}        ") };
+    format!("        {}\n", docstring(&format!("{}{note}{arguments}", method.doc)))
+}
+
+/// The annotation of a result. Builtins that a field or a method may hide are spelled in full.
+fn result(kind: &Type, module: &str) -> String {
+    match kind {
+        Type::Any => "Any".into(),
+        Type::Null => "None".into(),
+        Type::Bool => "bool".into(),
+        Type::Integer => "int".into(),
+        Type::Number => "float".into(),
+        Type::Text => "str".into(),
+        Type::Literal(word) => format!("Literal['{word}']"),
+        Type::Named(name) => format!("{module}{name}"),
+        Type::List(item) => format!("builtins.list[{}]", result(item, module)),
+        Type::Map(value) => format!("dict[str, {}]", result(value, module)),
+        Type::Union(kinds) => either(kinds, |kind| result(kind, module)),
+    }
+}
+
+/// The annotation of an argument, which takes any mapping for a record.
+fn argument(api: &Api, kind: &Type) -> String {
+    match kind {
+        Type::Named(name) => match &api.definitions[name].shape {
+            Shape::Record(_) => "Mapping[str, Any]".into(),
+            Shape::Alias(kind) => argument(api, kind),
+        },
+        Type::List(item) => format!("Sequence[{}]", argument(api, item)),
+        Type::Map(value) => format!("Mapping[str, {}]", argument(api, value)),
+        Type::Union(kinds) => either(kinds, |kind| argument(api, kind)),
+        plain => result(plain, ""),
+    }
+}
+
+fn either(kinds: &[Type], print: impl Fn(&Type) -> String) -> String {
+    kinds.iter().map(print).collect::<Vec<_>>().join(" | ").replace("'] | Literal['", "', '")
+}
+
+fn or_none(kind: String) -> String {
+    if kind.ends_with("| None") { kind } else { kind + " | None" }
+}
+
+fn identifier(name: &str) -> String {
+    if RESERVED.split(' ').any(|word| word == name) { format!("{name}_") } else { name.to_owned() }
+}
+
+fn docstring(text: &str) -> String {
+    format!("\"\"\"{}\"\"\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}

@@ -1,0 +1,93 @@
+//! What the Python and Node packages share: the core, spoken to in JSON text.
+//!
+//! Nothing here calls into an interpreter. The host pulls what a run has to say, requests for its
+//! provider included, so no thread of ours can outlive or deadlock it.
+
+mod methods;
+mod provider;
+mod run;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+use serde::{Deserialize, Serialize};
+use squads_core::model::{Env, Settings};
+use squads_core::{Error, Keep, OpenOptions, Result, Workspace};
+
+pub use methods::{Method, call, flows, operations};
+pub use run::Run;
+
+/// What a program can give in code when it opens a workspace.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct WorkspaceOptions {
+    /// Settings to use in place of `.squads/config.yml`.
+    settings: Option<Settings>,
+    /// Variables to use in place of this process's own.
+    env: Option<BTreeMap<String, String>>,
+}
+
+/// Opens a workspace with [`WorkspaceOptions`]. `command` is how this host starts the `squads` command.
+pub fn open(folder: &Path, options: &str, command: Vec<OsString>) -> Result<Workspace> {
+    let WorkspaceOptions { settings, env } = from_json("open", options)?;
+    // A file may hold other tools' keys, but in code an unknown key is a slip that could lose a cap.
+    if let Some(key) = settings.iter().flat_map(|settings| settings.extra.keys()).next() {
+        let known = serde_json::json!(Settings::default());
+        return Err(Error::unknown("setting", key, known.as_object().into_iter().flat_map(|known| known.keys())));
+    }
+    drop(command);
+    guarded(|| {
+        Workspace::open_with(folder, OpenOptions { settings, env: env.map(Env::from_iter), ..Default::default() })
+    })
+}
+
+/// Writes a starter workspace, and says what it wrote.
+pub fn init(folder: &Path, options: &str) -> Result<String> {
+    guarded(|| to_json(&Workspace::init(folder, &from_json("init", options)?)?))
+}
+
+/// Runs the `squads` command and gives its exit code. `command` is how this host starts it again.
+pub fn main(arguments: Vec<OsString>, command: Vec<OsString>) -> u8 {
+    const PANICKED: u8 = 101;
+    drop(command);
+    panic::catch_unwind(|| squads_cli::main(arguments)).unwrap_or(PANICKED)
+}
+
+/// Reads a layer's `keep`.
+pub fn keep(name: &str) -> Result<Keep> {
+    Keep::deserialize(name.into_deserializer()).map_err(|error: value::Error| Error::usage(format!("keep: {error}")))
+}
+
+/// Reads a token limit, which hosts give as any number.
+pub fn limit(tokens: f64) -> Result<usize> {
+    let is_whole = tokens >= 0.0 && tokens.fract() == 0.0;
+    is_whole.then_some(tokens as usize).ok_or_else(|| Error::usage(format!("{tokens} is not a number of tokens")))
+}
+
+/// Does `work`, turning a panic into an error that the host can catch like any other.
+pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Error::failed("squads panicked").with_hint("this is a bug; please report it")))
+}
+
+/// Reads what the host gave to `what`.
+pub fn from_json<T: DeserializeOwned>(what: &str, json: &str) -> Result<T> {
+    // By way of a value, so that the message names no line of a text that the user never saw.
+    serde_json::from_str(json)
+        .and_then(serde_json::from_value)
+        .map_err(|error| Error::usage(format!("{what}: {error}")))
+}
+
+/// Writes a value for the host.
+pub fn to_json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(|error| Error::failed(error.to_string()))
+}
+
+/// Writes an error for the host. One whose path is not Unicode keeps the path in its message.
+pub fn error_json(error: &Error) -> String {
+    to_json(error).or_else(|_| to_json(&Error::new(error.kind(), error.to_string()))).unwrap_or_default()
+}

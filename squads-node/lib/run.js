@@ -1,0 +1,110 @@
+// A run that is under way. It plays on other threads, and its signals arrive on the event loop.
+"use strict";
+
+const { AsyncResource } = require("node:async_hooks");
+const { inspect } = require("node:util");
+const { dump, fromCore } = require("./convert");
+const { SquadsError, guarded } = require("./errors");
+
+/** @import { Event, Provider, Request, RunResult } from "./index" */
+
+class Run {
+  #native;
+  /** @type {Event[]} */
+  #events = [];
+  /** @type {(() => void)[]} */
+  #waiting = [];
+  /** @type {Map<number, AbortController>} */
+  #calls = new Map();
+  /** @type {{ exception: unknown } | undefined} */
+  #thrown;
+  #hasEnded = false;
+  #keepsEvents;
+
+  /**
+   * @param {(listener: (signal: string) => void) => any} start
+   * @param {{ provider?: Provider, signal?: AbortSignal, keepsEvents: boolean }} options
+   */
+  constructor(start, { provider, signal, keepsEvents }) {
+    this.#keepsEvents = keepsEvents;
+    const abort = () => {
+      this.#thrown ??= { exception: signal?.reason };
+      this.cancel();
+    };
+    /** @type {(last: any) => void} */
+    let end;
+    /** @type {Promise<RunResult>} */
+    this.result = new Promise((resolve) => {
+      end = resolve;
+    }).then((last) => {
+      signal?.removeEventListener("abort", abort);
+      if (this.#thrown) throw this.#thrown.exception;
+      if (last.error) throw new SquadsError(last.error);
+      return fromCore("RunResult", last.result);
+    });
+    // A caller that only iterates hears of a failure there.
+    this.result.catch(() => {});
+
+    const listener = (/** @type {string} */ text) => {
+      const news = JSON.parse(text);
+      if (news.signal === "event") this.#keep(news.event);
+      else if (news.signal === "call") this.#call(news.call, fromCore("Request", news.request), provider);
+      else if (news.signal === "abandon") this.#calls.get(news.call)?.abort();
+      else {
+        this.#hasEnded = true;
+        end(news);
+      }
+      for (const wake of this.#waiting.splice(0)) wake();
+    };
+    this.#native = guarded(() => start(AsyncResource.bind(listener)));
+    signal?.addEventListener("abort", abort);
+  }
+
+  /**
+   * @param {string} key
+   * @param {string | null} answer
+   */
+  reply(key, answer) {
+    guarded(() => this.#native.reply(key, answer));
+  }
+
+  cancel() {
+    this.#native.cancel();
+  }
+
+  async *[Symbol.asyncIterator]() {
+    while (!this.#hasEnded || this.#events.length > 0) {
+      const event = this.#events.shift();
+      if (event) yield event;
+      else await new Promise((wake) => this.#waiting.push(() => wake(undefined)));
+    }
+    await this.result;
+  }
+
+  /** @param {unknown} event */
+  #keep(event) {
+    if (this.#keepsEvents) this.#events.push(fromCore("Event", event));
+  }
+
+  /**
+   * @param {number} call
+   * @param {Request} request
+   * @param {Provider} [provider]
+   */
+  async #call(call, request, provider) {
+    const controller = new AbortController();
+    this.#calls.set(call, controller);
+    try {
+      const reply = await provider?.(request, { signal: controller.signal });
+      guarded(() => this.#native.answer(call, dump("Reply", reply)));
+    } catch (exception) {
+      if (controller.signal.aborted) return;
+      this.#thrown ??= { exception };
+      this.#native.fail(call, exception instanceof Error ? String(exception) : inspect(exception));
+    } finally {
+      this.#calls.delete(call);
+    }
+  }
+}
+
+module.exports = { Run };

@@ -1,0 +1,71 @@
+//! The arguments and results of `compile` and `fit`, which are too hot to go through JSON.
+
+use napi::bindgen_prelude::{Either, Null, Utf16String};
+use napi_derive::napi;
+use squads_bridge as bridge;
+use squads_core::Result;
+
+/// V8 copies a string out as UTF-16 far faster than it encodes it, so the encoding is done here.
+pub fn utf8(text: &[u16]) -> String {
+    let mut encoded = "\0".repeat(text.len() * 3);
+    let length = encoding_rs::mem::convert_utf16_to_str(text, &mut encoded);
+    encoded.truncate(length);
+    encoded
+}
+
+#[napi(object, object_to_js = false)]
+pub struct Layer {
+    pub name: String,
+    pub text: Utf16String,
+    pub pinned: Option<bool>,
+    pub keep: Option<String>,
+    pub grows: Option<bool>,
+    pub path: Option<Either<String, Null>>,
+}
+
+pub fn owned_layers(layers: Vec<Layer>) -> Result<Vec<squads_core::Layer<'static>>> {
+    let owned = |Layer { name, text, pinned, keep, grows, path }| {
+        let keep = keep.as_deref().map(bridge::keep).transpose()?.unwrap_or_default();
+        let (pinned, grows) = (pinned.unwrap_or_default(), grows.unwrap_or_default());
+        let path = if let Some(Either::A(path)) = path { Some(path) } else { None };
+        Ok(squads_core::Layer { name, text: utf8(&text).into(), pinned, keep, grows, path })
+    };
+    layers.into_iter().map(owned).collect()
+}
+
+#[napi(object, object_from_js = false)]
+pub struct Context {
+    pub text: String,
+    pub tokens: f64,
+    pub max_tokens: f64,
+    pub model: String,
+    pub tokenizer: String,
+    pub exact: bool,
+    pub layers: Vec<LayerReceipt>,
+}
+
+impl From<squads_core::Context> for Context {
+    fn from(context: squads_core::Context) -> Self {
+        let squads_core::Context { text, tokens, max_tokens, model, tokenizer, exact, layers, .. } = context;
+        let layers = layers.into_iter().map(Into::into).collect();
+        Self { text, tokens: tokens as f64, max_tokens: max_tokens as f64, model, tokenizer, exact, layers }
+    }
+}
+
+#[napi(object, object_from_js = false, use_nullable = true)]
+pub struct LayerReceipt {
+    pub name: String,
+    pub path: Option<String>,
+    pub status: String,
+    pub tokens: f64,
+    pub bytes: f64,
+    pub reason: String,
+}
+
+impl From<squads_core::LayerReceipt> for LayerReceipt {
+    fn from(
+        squads_core::LayerReceipt { name, path, status, tokens, bytes, reason }: squads_core::LayerReceipt,
+    ) -> Self {
+        Self { name, path, status: status.to_string(), tokens: tokens as f64, bytes: bytes as f64, reason }
+    }
+}

@@ -1,0 +1,156 @@
+//! The native half of the Node package: it converts, calls and converts back. The JavaScript around it is in `lib`.
+
+// The macro's output has no docs.
+#![allow(missing_docs)]
+
+mod context;
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::sync::Arc;
+use std::thread;
+
+use napi::bindgen_prelude::{Function, Utf16String};
+use napi::threadsafe_function::ThreadsafeFunctionCallMode;
+use napi::{Env, Result};
+use napi_derive::napi;
+use squads_bridge as bridge;
+use squads_core::CompileOptions;
+
+use crate::context::{Context, Layer, owned_layers, utf8};
+
+/// Does `work`, and throws its error as JSON, which `lib/errors.js` turns into a `SquadsError`.
+fn throwing<T>(work: impl FnOnce() -> squads_core::Result<T>) -> Result<T> {
+    bridge::guarded(work).map_err(|error| napi::Error::from_reason(bridge::error_json(&error)))
+}
+
+fn os_strings(words: Vec<String>) -> Vec<OsString> {
+    words.into_iter().map(OsString::from).collect()
+}
+
+#[napi]
+pub struct Workspace {
+    core: squads_core::Workspace,
+    /// The prompt that JavaScript last got for each agent, and still holds.
+    handed_over: HashMap<String, Arc<squads_core::Context>>,
+}
+
+#[napi]
+impl Workspace {
+    #[napi(constructor)]
+    pub fn new(folder: String, options: String, command: Vec<String>) -> Result<Self> {
+        let core = throwing(|| bridge::open(folder.as_ref(), &options, os_strings(command)))?;
+        Ok(Self { core, handed_over: HashMap::new() })
+    }
+
+    #[napi(getter)]
+    pub fn root(&self) -> String {
+        self.core.root().to_string_lossy().into_owned()
+    }
+
+    /// Gives nothing if the prompt is the one that was last given for `agent`.
+    ///
+    /// A lazy native object would spare the same copy, but Node frees those only between turns of its loop.
+    #[napi]
+    #[allow(clippy::too_many_arguments, reason = "arguments are cheaper to read than an object")]
+    pub fn compile(
+        &mut self,
+        agent: String,
+        max_tokens: Option<f64>,
+        model: Option<String>,
+        provider: Option<String>,
+        task: Option<String>,
+        workdir: Option<String>,
+        layers: Option<Vec<Layer>>,
+    ) -> Result<Option<Context>> {
+        let context = throwing(|| {
+            let (max_tokens, workdir) = (max_tokens.map(bridge::limit).transpose()?, workdir.map(Into::into));
+            let layers = owned_layers(layers.unwrap_or_default())?;
+            self.core.compile(&agent, CompileOptions { max_tokens, model, provider, task, workdir, layers })
+        })?;
+        let before = self.handed_over.insert(agent, Arc::clone(&context));
+        let is_new = before.is_none_or(|before| !Arc::ptr_eq(&before, &context));
+        Ok(is_new.then(|| Arc::unwrap_or_clone(context).into()))
+    }
+
+    #[napi]
+    pub fn call(&self, name: String, parameters: String) -> Result<String> {
+        throwing(|| bridge::call(&self.core, &name, &parameters))
+    }
+
+    /// Starts a run, and a thread that passes its signals to `listener`. The process lives until the last.
+    #[napi]
+    pub fn start(
+        &self,
+        env: Env,
+        name: String,
+        parameters: String,
+        options: String,
+        free: Option<bool>,
+        listener: Function<'_, String, ()>,
+    ) -> Result<Run> {
+        let listener = listener.build_threadsafe_function::<String>().build()?;
+        let run = Arc::new(throwing(|| bridge::Run::start(&self.core, &name, &parameters, &options, free))?);
+        // A worker thread that ends must not leave its runs spending.
+        env.add_env_cleanup_hook(Arc::downgrade(&run), |run| run.upgrade().iter().for_each(|run| run.cancel()))?;
+        let source = Arc::clone(&run);
+        thread::Builder::new().name("squads-signals".into()).spawn(move || {
+            loop {
+                let (signal, is_last) = source.next_signal();
+                listener.call(signal, ThreadsafeFunctionCallMode::Blocking);
+                if is_last {
+                    break;
+                }
+            }
+        })?;
+        Ok(Run { bridge: run })
+    }
+}
+
+#[napi]
+pub struct Run {
+    bridge: Arc<bridge::Run>,
+}
+
+#[napi]
+impl Run {
+    #[napi]
+    pub fn answer(&self, call: u32, reply: String) -> Result<()> {
+        throwing(|| self.bridge.answer(call, &reply))
+    }
+
+    #[napi]
+    pub fn fail(&self, call: u32, exception: String) {
+        self.bridge.fail(call, &exception);
+    }
+
+    #[napi]
+    pub fn reply(&self, key: String, answer: Option<String>) -> Result<()> {
+        throwing(|| self.bridge.reply(&key, answer))
+    }
+
+    #[napi]
+    pub fn cancel(&self) {
+        self.bridge.cancel();
+    }
+}
+
+#[napi]
+pub fn fit(layers: Vec<Layer>, max_tokens: f64, model: String) -> Result<Context> {
+    throwing(|| Ok(squads_core::fit(&owned_layers(layers)?, bridge::limit(max_tokens)?, &model)?.into()))
+}
+
+#[napi]
+pub fn count_tokens(text: Utf16String, model: String) -> Result<f64> {
+    throwing(|| Ok(squads_core::count_tokens(&utf8(&text), &model) as f64))
+}
+
+#[napi]
+pub fn init(folder: String, options: String) -> Result<String> {
+    throwing(|| bridge::init(folder.as_ref(), &options))
+}
+
+#[napi]
+pub fn run_command(arguments: Vec<String>, command: Vec<String>) -> u8 {
+    bridge::main(os_strings(arguments), os_strings(command))
+}

@@ -1,0 +1,95 @@
+import assert from "node:assert/strict";
+import { createRequire } from "node:module";
+import test from "node:test";
+import * as squads from "squads";
+import { ANALYST, starter, write } from "./support.mjs";
+
+const { countTokens, fit, SquadsError, Workspace } = squads;
+
+test("import and require give the same things", () => {
+  for (const [name, value] of Object.entries(createRequire(import.meta.url)("squads"))) {
+    assert.equal({ ...squads }[name], value, name);
+  }
+});
+
+test("compile keeps to its limit, sees an edit and shares nothing between results", (t) => {
+  const ws = starter(t);
+  const options = { maxTokens: 8000, model: "gpt-4o" };
+  const first = ws.compile(ANALYST, options);
+  assert.equal(first.tokens, countTokens(first.text, "gpt-4o"));
+  assert.equal(first.maxTokens, 8000);
+  const copy = structuredClone(first);
+  first.layers.pop();
+  first.layers[0].name = "changed";
+  assert.deepEqual(ws.compile(ANALYST, options), copy);
+  write(ws, "memory/research/priorities.md", "Count the 🦀.");
+  assert.match(ws.compile(ANALYST, options).text, /Count the 🦀/);
+  assert.match(ws.compile(ANALYST, { layers: [{ name: "news", text: "Prices fell." }] }).text, /Prices fell/);
+});
+
+test("fit keeps pinned text and the chosen end", () => {
+  const log = Array.from({ length: 2000 }, (_, n) => `Event ${n} 发生了 📈\n`).join("");
+  const layers = [
+    { name: "rules", text: "Be brief, café. \ud800", pinned: true },
+    { name: "log", text: log, keep: "tail", path: null },
+  ];
+  const context = fit(layers, { maxTokens: 400, model: "gpt-4o" });
+  assert.deepEqual(
+    context.layers.map((layer) => [layer.status, layer.path, layer.bytes]),
+    [
+      ["kept", null, Buffer.byteLength(layers[0].text)],
+      ["cut", null, Buffer.byteLength(log)],
+    ],
+  );
+  assert.ok(context.tokens <= 400);
+  assert.match(context.text, /café\. \ufffd.*Event 1999 发生了 📈/s);
+});
+
+test("our keys are camelCase, and the user's own stay as they are", (t) => {
+  const models = { my_model: { window: 5000, cacheRead: 1 } };
+  const ws = starter(t, { settings: { model: "my_model", maxOutputTokens: 1000, models } });
+  write(ws, "squads/research/odd.md", "---\nmax_retries: 1\nmy_key: {max_tokens: 2, otherKey: 3}\n---\nWork.\n");
+  const agent = ws.agent("research/odd");
+  assert.equal(agent.maxRetries, 1);
+  assert.equal(agent.budget.perRun, null);
+  assert.deepEqual(agent.extra, { my_key: { max_tokens: 2, otherKey: 3 } });
+  assert.ok(ws.compile("research/odd").maxTokens <= 4000);
+  assert.deepEqual(ws.squad("company").dependsOn, ["*"]);
+});
+
+test("an operation takes required parameters by position", (t) => {
+  const ws = starter(t);
+  const goal = ws.goalSet("research", "Map the market", { metrics: ["rivals"] });
+  assert.equal(ws.goalComplete("research", goal.number).done, true);
+});
+
+test("an error carries its path, line and hint", (t) => {
+  const ws = starter(t);
+  write(ws, "squads/research/bad.md", "---\nrole: worker\nmax_retries: many\n---\nWork.\n");
+  const path = ".agents/squads/research/bad.md";
+  assert.throws(() => ws.compile("research/bad"), { name: "SquadsError", kind: "file", path, line: 3, hint: /./ });
+});
+
+test("a mistake in a call is named", async (t) => {
+  const ws = starter(t);
+  const small = { maxTokens: 99, model: "gpt-4o" };
+  for (const [mistake, words] of [
+    [() => ws.compile("research/analist"), /did you mean/],
+    [() => ws.compile(ANALYST, { max_tokens: 1 }), /maxTokens/],
+    [() => ws.compile(ANALYST, { maxTokens: -1 }), /not a number of tokens/],
+    [() => ws.compile(7), /String/],
+    [() => fit([{ name: "a", text: "b", pined: true }], small), /pined/],
+    [() => fit([{ name: "a", text: "b", keep: "middle" }], small), /middle/],
+    [() => fit([{ name: "a" }], small), /text/],
+    [() => ws.goalSet("research"), /text/],
+    [() => ws.run(ANALYST, "Scan prices"), /takes an object/],
+    [() => ws.run(ANALYST, { budgit: "$1" }), /budgit/],
+    [() => ws.run(ANALYST, { budget: Number.NaN }), /budget is NaN/],
+    [() => Workspace.open(ws.root, { settings: { costCieling: 1 } }), /costCieling/],
+  ]) {
+    await assert.rejects(
+      async () => mistake(),
+      (error) => error instanceof SquadsError && words.test(error.message),
+    );
+  }
+});

@@ -1,0 +1,29 @@
+"""Runs teams of AI agents from a folder of Markdown files."""
+
+from . import types
+from ._context import Context, Layer, count_tokens, fit
+from ._errors import SquadsError
+from ._methods import RunOptions
+from ._native import VERSION as __version__
+from ._provider import Provider, Scripted
+from ._run import Run
+from ._workspace import Workspace
+from .types import Event, Request, RunResult
+
+__all__ = [
+    "Context",
+    "Event",
+    "Layer",
+    "Provider",
+    "Request",
+    "Run",
+    "RunOptions",
+    "RunResult",
+    "Scripted",
+    "SquadsError",
+    "Workspace",
+    "__version__",
+    "count_tokens",
+    "fit",
+    "types",
+]

@@ -1,0 +1,91 @@
+"""Prompts that fit a token limit."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal
+
+from . import _native
+from ._records import Record, load
+from .types import LayerReceipt
+
+
+class Layer(Record):
+    """Text for a prompt, with a way to be cut.
+
+    Args:
+        name: Its heading in the prompt, and its name on the receipt.
+        text: Its text.
+        pinned: Whether it must be kept whole.
+        keep: Which end survives a cut. `newest` goes by its dates, or else keeps the tail.
+        grows: Whether it first gets only half of the room left, to spare the layers after it.
+        path: Where the whole text can be found, for the marker at a cut.
+    """
+
+    name: str
+    text: str
+    pinned: bool
+    keep: Literal["head", "tail", "newest"]
+    grows: bool
+    path: str | None
+
+    def __init__(
+        self,
+        name: str,
+        text: str,
+        *,
+        pinned: bool = False,
+        keep: Literal["head", "tail", "newest"] = "head",
+        grows: bool = False,
+        path: object = None,
+    ) -> None:
+        super().__init__(name=name, text=text, pinned=pinned, keep=keep, grows=grows, path=path and str(path))
+
+
+class Context:
+    """A prompt that fits its limit, with a receipt for each layer.
+
+    Attributes:
+        tokens: The tokens that `text` takes, headings and cut markers included.
+        max_tokens: The limit that it was fitted to.
+        model: The model that it was counted for.
+        tokenizer: The vocabulary that it was counted with.
+        exact: Whether that is the model's own. If not, all counts are high estimates.
+    """
+
+    def __init__(self, native: _native.Context) -> None:
+        self._native = native
+        self.tokens, self.max_tokens, self.model, self.tokenizer, self.exact = native.counts()
+
+    @cached_property
+    def text(self) -> str:
+        """The whole prompt."""
+        return self._native.text()
+
+    @cached_property
+    def layers(self) -> list[LayerReceipt]:
+        """What became of each layer, in the order they are kept. A layer has a row for each of its files."""
+        return [load(LayerReceipt, layer) for layer in json.loads(self._native.layers())]
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"<Context: {self.tokens} of {self.max_tokens} tokens for {self.model}>"
+
+    def _repr_html_(self) -> str:
+        from ._receipt import to_html
+
+        return to_html(self)
+
+
+def fit(layers: Sequence[Layer], max_tokens: int, model: str) -> Context:
+    """Fits layers into `max_tokens` of `model`. They keep their order, and later ones are given up first."""
+    return Context(_native.fit(layers, max_tokens, model))
+
+
+def count_tokens(text: str, model: str) -> int:
+    """The tokens that `text` takes on `model`: exact if its tokenizer is public, else a high estimate."""
+    return _native.count_tokens(text, model)

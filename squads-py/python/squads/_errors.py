@@ -1,0 +1,44 @@
+"""The one exception that squads raises."""
+
+from __future__ import annotations
+
+import json
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from .types import ErrorKind
+
+
+class SquadsError(Exception):
+    """What went wrong, where, and what to try."""
+
+    __module__ = "squads"
+
+    def __init__(
+        self,
+        message: str,
+        kind: ErrorKind = "usage",
+        path: Path | None = None,
+        line: int | None = None,
+        hint: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.kind = kind
+        self.path = path
+        self.line = line
+        self.hint = hint
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.path, self.line) if part)
+        return (f"{place}: " if place else "") + self.message + (f"\n  hint: {self.hint}" if self.hint else "")
+
+
+def from_json(text: str) -> SquadsError:
+    """The native module raises what this returns."""
+    from pathlib import Path
+
+    problem = json.loads(text)
+    return SquadsError(**{**problem, "path": problem["path"] and Path(problem["path"])})

@@ -1,0 +1,154 @@
+"""A run that is under way. A thread takes its signals, so it goes on whether or not anyone listens."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import json
+import os
+import threading
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from typing import Any
+
+from . import _errors, _native, types
+from ._provider import Calls, Provider
+from ._records import load
+
+# On Windows only a timed wait notices Ctrl-C.
+_POLL_SECONDS = 0.1
+
+_under_way: set[Run] = set()
+
+
+class Run:
+    """A run that is under way.
+
+    Iterate over it, with `for` or `async for`, to get its events. `wait()` or `await` gives its result.
+    Ctrl-C, a cancelled task, the end of a `with` block and the end of the process all cancel it.
+    """
+
+    def __init__(self, native: _native.Run, provider: Provider | None) -> None:
+        self._native = native
+        self._calls = Calls(native, provider) if provider is not None else None
+        self._events: deque[types.Event] = deque()
+        self._outcome: types.RunResult | BaseException | None = None
+        self._listeners: set[Callable[[], object]] = set()
+        self._thread = threading.Thread(target=self._take_signals, name="squads-signals", daemon=True)
+        _under_way.add(self)
+        self._thread.start()
+
+    def reply(self, key: str, answer: str | None) -> None:
+        """Answers the `question` event with this key. With `None`, the run stops and waits to be resumed."""
+        self._native.reply(key, answer)
+
+    def cancel(self) -> None:
+        """Ends the run and its child processes. It can be resumed."""
+        self._native.cancel()
+
+    def wait(self) -> types.RunResult:
+        """Blocks until the result is in, passing over events that have not been taken."""
+        for _ in self:
+            pass
+        return self._result()
+
+    def __await__(self) -> Generator[Any, None, types.RunResult]:
+        async def finish() -> types.RunResult:
+            async for _ in self:
+                pass
+            return self._result()
+
+        return finish().__await__()
+
+    def __iter__(self) -> Iterator[types.Event]:
+        news = threading.Event()
+        with self._listening(news.set):
+            while self._outcome is None or self._events:
+                if self._events:
+                    yield self._events.popleft()
+                else:
+                    if self._calls:
+                        self._calls.before_blocking()
+                    news.wait(_POLL_SECONDS)
+                    news.clear()
+        self._result()
+
+    async def __aiter__(self) -> AsyncIterator[types.Event]:
+        import asyncio
+
+        news, loop = asyncio.Event(), asyncio.get_running_loop()
+        with self._listening(lambda: loop.call_soon_threadsafe(news.set)):
+            while self._outcome is None or self._events:
+                if self._events:
+                    yield self._events.popleft()
+                else:
+                    await news.wait()
+                    news.clear()
+        self._result()
+
+    def __enter__(self) -> Run:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._end()
+
+    def _end(self) -> None:
+        self.cancel()
+        self._thread.join()
+
+    def _result(self) -> types.RunResult:
+        if isinstance(self._outcome, BaseException):
+            raise self._outcome
+        assert self._outcome is not None
+        return self._outcome
+
+    @contextlib.contextmanager
+    def _listening(self, wake: Callable[[], object]) -> Iterator[None]:
+        self._listeners.add(wake)
+        try:
+            yield
+        except (GeneratorExit, _errors.SquadsError):
+            raise
+        except BaseException:
+            self._end()
+            raise
+        finally:
+            self._listeners.discard(wake)
+
+    def _take_signals(self) -> None:
+        while self._outcome is None:
+            try:
+                self._take(json.loads(self._native.next_signal()))
+            except Exception as exception:
+                self.cancel()
+                self._outcome = exception
+            for wake in tuple(self._listeners):
+                # A listener's loop may have closed.
+                with contextlib.suppress(RuntimeError):
+                    wake()
+        _under_way.discard(self)
+
+    def _take(self, signal: dict[str, Any]) -> None:
+        match signal, self._calls:
+            case {"signal": "event", "event": event}, _:
+                self._events.append(load(types.Event, event))
+            case {"signal": "call", "call": call, "request": request}, Calls() as calls:
+                calls.make(call, load(types.Request, request))
+            case {"signal": "abandon", "call": call}, Calls() as calls:
+                calls.abandon(call)
+            case _, Calls(exception=BaseException() as exception):
+                self._outcome = exception
+            case {"signal": "result", "result": result}, _:
+                self._outcome = load(types.RunResult, result)
+            case {"signal": "error", "error": error}, _:
+                self._outcome = _errors.from_json(json.dumps(error))
+
+
+@atexit.register
+def _end_all() -> None:
+    for run in tuple(_under_way):
+        run._end()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_under_way.clear)

@@ -1,0 +1,84 @@
+"""The front of the package."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._command import command
+from ._context import Context, Layer
+from ._methods import Methods
+from ._records import dump, load
+from .types import Initialised
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+
+class Workspace(Methods):
+    """A folder of squads. It sees edits to their files as they happen, and threads can share it.
+
+    Args:
+        folder: The workspace's root, or a folder inside it.
+        settings: Settings to use in place of `.squads/config.yml`, with the same keys.
+        env: Variables to use in place of this process's own.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] = ".",
+        *,
+        settings: Mapping[str, Any] | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
+        self._options = dump({"settings": settings, "env": env})
+        self._native = _native.Workspace(folder, self._options, command())
+
+    @staticmethod
+    def init(folder: str | os.PathLike[str] = ".", *, provider: str | None = None) -> Initialised:
+        """Writes the rules, a brief to fill in and four starter squads into `folder`. No file is replaced."""
+        written: Initialised = load(Initialised, json.loads(_native.init(folder, dump({"provider": provider}))))
+        return written
+
+    @property
+    def root(self) -> Path:
+        """The folder that holds `.agents`."""
+        return self._native.root
+
+    def compile(
+        self,
+        agent: str,
+        *,
+        max_tokens: int | None = None,
+        model: str | None = None,
+        provider: str | None = None,
+        task: str | None = None,
+        workdir: str | os.PathLike[str] | None = None,
+        layers: Sequence[Layer] = (),
+    ) -> Context:
+        """The prompt that an agent would get if it ran now.
+
+        Args:
+            agent: The agent, as `squad/agent`.
+            max_tokens: The limit for the whole prompt. Without it, the agent's role and its model's window decide.
+            model: The model to count for, as an id or a tier.
+            provider: The provider, which decides what model a tier means.
+            task: What the agent is to do.
+            workdir: The folder that the agent works in, relative to the workspace's root.
+            layers: More text. One named after a layer of the receipt joins it, and any other ranks with `handoff`.
+        """
+        return Context(self._native.compile(agent, (max_tokens, model, provider, task, workdir, layers)))
+
+    def __repr__(self) -> str:
+        return f"Workspace({str(self.root)!r})"
+
+    def __getstate__(self) -> tuple[Path, str]:
+        """Another process opens the same folder with the same options."""
+        return self.root, self._options
+
+    def __setstate__(self, state: tuple[Path, str]) -> None:
+        root, self._options = state
+        self._native = _native.Workspace(root, self._options, command())

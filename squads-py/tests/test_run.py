@@ -1,0 +1,140 @@
+import asyncio
+import contextvars
+import threading
+
+import pytest
+
+import squads
+
+ANALYST = "research/analyst"
+PATIENCE = 30
+
+
+async def async_provider(request):
+    await asyncio.sleep(0)
+    return f"I am {request.agent}."
+
+
+def test_a_function_answers_and_is_priced_by_the_model(ws):
+    requests = []
+
+    def provider(request):
+        requests.append(request)
+        return "Prices fell."
+
+    run = ws.run(ANALYST, task="Scan prices", budget="$1", model="gpt-4o", provider=provider)
+    assert (run.status, run.output) == ("done", "Prices fell.") and 0 < run.cost < 1
+    [request] = requests
+    assert {"system", "messages", "model", "max_output_tokens", "tools"} <= request.keys()
+    assert request.model == request["model"] == "gpt-4o"
+    assert "Scan prices" in request.messages[0].content == request["messages"][0]["content"]
+
+
+def test_a_mapping_gives_the_usage(ws):
+    reply = {"text": "Fine.", "usage": {"input_tokens": 1000, "output_tokens": 100}}
+    assert ws.run(ANALYST, model="gpt-4o", provider=lambda request: reply).cost == pytest.approx(0.0035)
+
+
+@pytest.mark.parametrize("reply", [None, 7, object(), {"txt": "Hi."}, {"text": "Hi.", "usage": {"prompt_tokens": 9}}])
+def test_a_reply_of_another_shape_raises(ws, reply):
+    with pytest.raises(squads.SquadsError):
+        ws.run(ANALYST, provider=lambda request: reply)
+
+
+def test_memory_changes_only_if_the_run_remembers(ws):
+    model = squads.Scripted(otherwise="Fine.\n\n## MEMORY\nThe rival is Acme.")
+    assert ws.run(ANALYST, provider=model, remember=False).cost == 0
+    assert ws.diff(ANALYST).diff == ""
+    ws.run(ANALYST, provider=model)
+    assert "The rival is Acme." in ws.diff(ANALYST).diff
+    assert len(model.requests) == 2
+
+
+def test_a_run_that_fails_returns_and_one_that_cannot_start_raises(ws):
+    assert ws.run(ANALYST, provider=lambda request: "").status == "failed"
+    stopped = ws.run(ANALYST, provider=lambda request: "Fine.", budget="0usd")
+    assert (stopped.status, stopped.error.kind) == ("stopped", "budget")
+    with pytest.raises(squads.SquadsError, match="nobody"):
+        ws.run("research/nobody", provider=async_provider)
+
+
+@pytest.mark.parametrize("exception", [KeyError("mine"), TimeoutError("mine"), SystemExit(3)])
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_providers_exception_arrives_as_itself_and_the_run_can_be_resumed(ws, exception, is_async):
+    def raises(request):
+        raise exception
+
+    async def raises_later(request):
+        raise exception
+
+    with pytest.raises(type(exception)) as caught:
+        ws.run(ANALYST, provider=raises_later if is_async else raises)
+    assert caught.value is exception
+    assert ws.resume(ws.runs().runs[0].id, provider=async_provider).status == "done"
+
+
+def test_events_come_in_order_as_classes(ws):
+    run = ws.start_run(ANALYST, provider=squads.Scripted({ANALYST: ["Fine."]}))
+    events = [event for event in run if event.type != "notice"]
+    assert [event.type for event in events] == ["run_started", "step_started", "text", "step_finished", "run_finished"]
+    assert isinstance(events[2], squads.types.TextEvent) and events[2].text == "Fine."
+    assert events[-1].result == run.wait()
+
+
+def test_a_run_goes_on_with_nobody_listening_and_a_with_block_cancels_it(ws):
+    called, released = threading.Event(), threading.Event()
+    with ws.start_run(ANALYST, provider=lambda request: called.set() or released.wait()) as run:
+        assert called.wait(PATIENCE)
+        with pytest.raises(squads.SquadsError, match="open question"):
+            run.reply("unasked", "yes")
+    released.set()
+    assert run.wait().status == "cancelled"
+
+
+def test_a_call_that_hangs_is_timed_out(ws):
+    run = ws.run(ANALYST, provider=lambda request: asyncio.sleep(PATIENCE), timeout_seconds=0.05)
+    assert run.status == "failed" and "no answer within" in run.error.message
+
+
+def test_an_async_run_calls_its_provider_on_the_callers_loop_and_context(ws):
+    user = contextvars.ContextVar("user")
+
+    async def main():
+        loop = asyncio.get_running_loop()
+        user.set("Ada")
+
+        async def provider(request):
+            return f"{user.get()} {asyncio.get_running_loop() is loop}"
+
+        return await asyncio.gather(*(ws.run_async(agent, provider=provider) for agent in [ANALYST, "product/lead"]))
+
+    assert [run.output for run in asyncio.run(main())] == ["Ada True"] * 2
+
+
+def test_a_blocking_run_works_inside_a_running_loop(ws):
+    async def cell():
+        return ws.run(ANALYST, provider=async_provider)
+
+    assert asyncio.run(cell()).output == "I am research/analyst."
+
+
+def test_cancelling_the_task_cancels_the_run_and_its_provider(ws):
+    async def main():
+        called, stopped = asyncio.Event(), asyncio.Event()
+
+        async def provider(request):
+            called.set()
+            try:
+                await asyncio.sleep(PATIENCE)
+            finally:
+                stopped.set()
+
+        task = asyncio.create_task(ws.run_async(ANALYST, provider=provider))
+        await called.wait()
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+        await asyncio.wait_for(stopped.wait(), PATIENCE / 2)
+
+    asyncio.run(main())
+    assert ws.runs().runs[0].status == "cancelled"
