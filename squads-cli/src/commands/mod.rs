@@ -10,6 +10,7 @@ mod init;
 mod kpi;
 mod learn;
 mod list;
+mod mail;
 mod memory;
 mod money;
 mod plan;
@@ -17,6 +18,7 @@ mod run;
 mod runs;
 mod squad;
 mod status;
+mod task;
 
 use clap::Subcommand;
 use squads_core::Result;
@@ -69,6 +71,11 @@ pub enum Command {
     /// The same as `memory sync`
     #[command(hide = true)]
     Sync(memory::Sync),
+    /// Send, list and read the team's mail
+    #[command(subcommand)]
+    Mail(mail::Mail),
+    /// Add, claim and finish tasks on the board
+    Task(task::Task),
     /// Add a lesson that a whole squad shares
     Learn(learn::Learn),
     /// Show and search the lessons
@@ -109,6 +116,8 @@ impl Command {
             Self::Feedback(command) => command.run(app),
             Self::Memory(command) => command.run(app),
             Self::Sync(command) => command.run(app),
+            Self::Mail(command) => command.run(app),
+            Self::Task(command) => command.run(app),
             Self::Learn(command) => command.run(app),
             Self::Learnings(command) => command.run(app),
             Self::Stats(command) => command.run(app),

@@ -7,4 +7,5 @@ mod run;
 mod same_prompt;
 mod support;
 mod sync;
+mod teams;
 mod workspace;

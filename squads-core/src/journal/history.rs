@@ -38,7 +38,7 @@ impl History {
     }
 
     pub fn is_running(store: &Store, id: &str) -> bool {
-        files::is_locked(&store.state("runs").join(id).join(LOCK))
+        store.is_running(id)
     }
 
     /// A last line with no line end was cut short by a crash, and is left out. Any other damage is an error.

@@ -31,7 +31,7 @@ use crate::store::{Store, files};
 
 const VERSION: u32 = 1;
 const JOURNAL: &str = "journal.jsonl";
-const LOCK: &str = "lock";
+const LOCK: &str = crate::store::RUN_LOCK;
 const STOP: &str = "stop";
 
 pub(crate) struct Journal {

@@ -2,21 +2,26 @@
 
 mod agent;
 mod env;
+mod mail;
 mod money;
 mod role;
 mod secrets;
 mod settings;
 mod squad;
+mod task;
 mod usage;
 mod vendor;
 
+pub(crate) use agent::is_name_of;
 pub use agent::{Agent, Skill};
 pub use env::Env;
+pub use mail::{HUMAN, Mail, MailPriority};
 pub use money::{Caps, Money};
 pub use role::Role;
 pub(crate) use secrets::Secrets;
 pub use settings::{ModelSettings, Settings};
 pub use squad::{Goal, Kpi, Member, Routine, Squad, SquadModels, Trigger};
+pub use task::{Task, TaskChange, TaskHolder, TaskStatus};
 pub use usage::Usage;
 pub(crate) use vendor::Vendor;
 pub use vendor::{ApiKey, Payer, ProviderSettings};

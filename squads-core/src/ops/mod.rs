@@ -8,6 +8,7 @@ mod feedback;
 mod goal;
 mod kpi;
 mod list;
+mod mail;
 pub mod memory;
 mod operation;
 mod plan;
@@ -16,12 +17,14 @@ mod scope;
 mod squad;
 mod stats;
 mod status;
+mod task;
 
 pub use budget::{Allowance, Budget, BudgetReport, Dashboard, Overview, Spending};
 pub use feedback::{Feedback, FeedbackAdd, FeedbackShow, SquadFeedback};
 pub use goal::{GoalComplete, GoalList, GoalProgress, GoalSet, Goals, SquadGoals};
 pub use kpi::{KpiHistory, KpiRecord, KpiShow, KpiStanding, KpiTrend, KpiValue, Kpis};
 pub use list::{List, ListedAgent, ListedSquad, Listing};
+pub use mail::{MailCheck, MailCount, MailList, MailRead, MailSend, Mailbox};
 pub(crate) use operation::from_json;
 pub use operation::{Access, Entry, Operation, Scope};
 pub(crate) use plan::squad_schedule;
@@ -30,6 +33,7 @@ pub use runs::{RunList, RunRow, RunShow, Runs, Stop, Stopping};
 pub use squad::{PauseState, SquadAdd, SquadAdded, SquadPause, SquadUnpause};
 pub use stats::{Stats, StatsReport, Tally};
 pub use status::{SquadStatus, Status, StatusReport};
+pub use task::{TaskAdd, TaskBlock, TaskBoard, TaskClaim, TaskDone, TaskList, TaskRelease};
 
 /// The operations that need nothing but the files.
 pub(crate) fn entries() -> Vec<Entry> {
@@ -60,6 +64,16 @@ pub(crate) fn entries() -> Vec<Entry> {
         Entry::of::<memory::MemoryArchive>(),
         Entry::of::<memory::Learn>(),
         Entry::of::<memory::LearningsShow>(),
+        Entry::of::<MailSend>(),
+        Entry::of::<MailList>(),
+        Entry::of::<MailRead>(),
+        Entry::of::<MailCheck>(),
+        Entry::of::<TaskAdd>(),
+        Entry::of::<TaskClaim>(),
+        Entry::of::<TaskBlock>(),
+        Entry::of::<TaskDone>(),
+        Entry::of::<TaskRelease>(),
+        Entry::of::<TaskList>(),
         Entry::of::<Stats>(),
         Entry::of::<Budget>(),
         Entry::of::<Dashboard>(),

@@ -42,6 +42,8 @@ pub struct Scope<'a> {
     pub(crate) store: &'a Store,
     /// The agent that calls, which may act only as itself. Absent for people and their programs.
     pub(crate) caller: Option<&'a Agent>,
+    /// The run that the agent calls from. Its claims end with that run.
+    pub(crate) run: Option<&'a str>,
 }
 
 /// An operation with its types erased, for callers that speak JSON.

@@ -1,9 +1,11 @@
 //! The checks and walks that operations share.
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::Scope;
 use crate::error::{Error, Result};
-use crate::model::{Role, Squad};
-use crate::parse::entries;
+use crate::model::{HUMAN, Role, Squad};
+use crate::parse::{entries, fields};
 use crate::store::Watch;
 
 /// In bytes. Far above a long report, and small enough that a runaway agent cannot fill the disk in one call.
@@ -38,6 +40,19 @@ impl Scope<'_> {
         }
     }
 
+    /// Who acts. An agent is always itself, while a person may take any name.
+    pub(super) fn actor(&self, name: Option<&str>) -> Result<String> {
+        let Some(caller) = self.caller else {
+            let Some(name) = name else { return Ok(HUMAN.to_owned()) };
+            return self.store.find_agent(name, None)?.map_or_else(|| self.one_line("a name", name), Ok);
+        };
+        let own = caller.address();
+        match name.filter(|name| !name.is_empty() && *name != own && !caller.answers_to(name)) {
+            Some(other) => Err(Error::usage(format!("{own} may not act as `{other}`")).with_hint("leave the name out")),
+            None => Ok(own),
+        }
+    }
+
     /// `text` as it may be saved: trimmed, without secrets, and neither empty nor huge. `what` names it in errors.
     pub(super) fn saveable(&self, what: &str, text: &str) -> Result<String> {
         match text.trim() {
@@ -48,6 +63,11 @@ impl Scope<'_> {
         }
     }
 
+    /// [`Self::saveable`], where no text is fine.
+    pub(super) fn saveable_or_empty(&self, what: &str, text: &str) -> Result<String> {
+        if text.trim().is_empty() { Ok(String::new()) } else { self.saveable(what, text) }
+    }
+
     /// [`Self::saveable`], on one line.
     pub(super) fn one_line(&self, what: &str, text: &str) -> Result<String> {
         match entries::one_line(&self.saveable(what, text)?) {
@@ -55,6 +75,14 @@ impl Scope<'_> {
             line => Ok(line),
         }
     }
+}
+
+/// The moment that is a length of time, such as `2h`, from now.
+pub(super) fn from_now(length: &str) -> Result<Timestamp> {
+    let seconds = fields::seconds(length).and_then(|seconds| i64::try_from(seconds).ok());
+    let moment = seconds.and_then(|seconds| Timestamp::now().checked_add(SignedDuration::from_secs(seconds)).ok());
+    moment
+        .ok_or_else(|| Error::usage(format!("`{length}` is not a length of time")).with_hint("write it like 45m or 2d"))
 }
 
 #[cfg(all(test, unix))]
@@ -75,7 +103,7 @@ mod tests {
         let is_allowed = |role, name: &str, parameters: &Value| {
             let caller = Agent { squad: "mail".into(), id: "sorter".into(), role, ..Agent::default() };
             let entry = crate::ops::entries().into_iter().find(|entry| entry.name == name).unwrap();
-            (entry.apply)(&Scope { store: &store, caller: Some(&caller) }, parameters.clone()).is_ok()
+            (entry.apply)(&Scope { store: &store, caller: Some(&caller), run: None }, parameters.clone()).is_ok()
         };
         let calls = |squad| {
             [

@@ -117,12 +117,7 @@ impl Fields {
 
     /// A length of time. A bare number is seconds.
     pub fn seconds(&mut self, key: &str) -> Result<Option<u64>> {
-        self.read(key, "a length of time", "45m", |value| {
-            let text = scalar(value)?.to_lowercase();
-            let spelled = || text.parse::<Span>().ok()?.total((Unit::Second, SpanRelativeTo::days_are_24_hours())).ok();
-            let seconds: f64 = text.parse().ok().or_else(spelled)?;
-            (seconds.is_finite() && seconds >= 0.0).then_some(seconds.ceil() as u64)
-        })
+        self.read(key, "a length of time", "45m", |value| seconds(&scalar(value)?))
     }
 
     /// A model's name. Of several choices, in a list or joined by `|`, the first.
@@ -190,6 +185,14 @@ pub fn scalar(value: &Value) -> Option<String> {
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
         _ => None,
     }
+}
+
+/// A length of time such as `45m`. A bare number is seconds.
+pub fn seconds(text: &str) -> Option<u64> {
+    let text = text.trim().to_lowercase();
+    let spelled = || text.parse::<Span>().ok()?.total((Unit::Second, SpanRelativeTo::days_are_24_hours())).ok();
+    let seconds: f64 = text.parse().ok().or_else(spelled)?;
+    (seconds.is_finite() && seconds >= 0.0).then_some(seconds.ceil() as u64)
 }
 
 pub fn flag(value: &Value) -> Option<bool> {

@@ -35,7 +35,7 @@ pub fn without_status(reply: &str) -> String {
     joined(lines(reply, 1).iter().filter(|line| status(line).is_none()))
 }
 
-fn joined<'a>(lines: impl Iterator<Item = &'a Line<'a>>) -> String {
+pub(super) fn joined<'a>(lines: impl Iterator<Item = &'a Line<'a>>) -> String {
     lines.map(|line| line.text).collect::<Vec<_>>().join("\n").trim().to_owned()
 }
 
@@ -55,7 +55,7 @@ fn status(line: &Line<'_>) -> Option<TurnEnd> {
 /// What follows `name` on a line such as `## NAME: value` or `**NAME:** value`.
 ///
 /// Outside a heading the name must be in capitals, since `Status: done` is how reports speak of other things.
-fn marker<'a>(line: &Line<'a>, name: &str) -> Option<&'a str> {
+pub(super) fn marker<'a>(line: &Line<'a>, name: &str) -> Option<&'a str> {
     let text = own_words(line)?.trim_start_matches(['#', '*', ' ']);
     let (word, rest) = text.split_at_checked(name.len())?;
     let is_named = if line.heading().is_some() { word.eq_ignore_ascii_case(name) } else { word == name };

@@ -12,6 +12,7 @@ mod goals;
 mod keys;
 pub mod markdown;
 pub mod markers;
+pub mod post;
 pub mod rewrite;
 mod roles;
 mod squad;

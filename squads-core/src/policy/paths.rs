@@ -48,6 +48,8 @@ pub const PROTECTED: &[&str] = &[
     ".agents/squads",
     ".agents/skills",
     ".agents/config",
+    ".agents/mail",
+    ".agents/tasks",
     ".claude",
     ".codex",
     ".gemini",

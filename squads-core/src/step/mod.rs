@@ -8,6 +8,7 @@ mod charge;
 mod event;
 mod host;
 mod options;
+mod post;
 mod prompt;
 mod run;
 mod turn;

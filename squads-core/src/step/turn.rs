@@ -186,6 +186,7 @@ impl<'a> Turn<'a> {
             Err(stop) => return Err(stop),
         };
         self.summary.seconds = began.elapsed().as_secs_f64();
+        self.correspond(&self.prompt, &answer).await?;
         // Needs no sync of its own: it follows from the replies, which have been synced.
         run.journal.append(&[Record::Step { summary: self.summary.clone(), answer: answer.clone() }])?;
         run.journal.export(&self.summary, &self.prompt, &answer)?;

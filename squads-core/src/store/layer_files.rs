@@ -126,9 +126,8 @@ impl<'a> Finder<'a> {
         if let Some((_, names)) = self.listings.iter().rfind(|(seen, _)| seen.as_os_str() == folder.as_os_str()) {
             return Ok(Arc::clone(names));
         }
-        let key = folder.as_os_str().to_owned();
-        let names = self.store.listings.get_within(self.watch, &key, |watch| Ok(watch.list(folder)?.into()))?;
-        self.listings.push((key.into(), Arc::clone(&names)));
+        let names = self.store.listing(self.watch, folder)?;
+        self.listings.push((folder.to_owned(), Arc::clone(&names)));
         Ok(names)
     }
 }

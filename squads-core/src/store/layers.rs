@@ -47,6 +47,7 @@ impl Store {
                 Kind::Squad => {
                     parts.push(row.part(Some(self.shown(&squad.path)), Some(&squad.id), self.squad_text(squad)))
                 }
+                Kind::Inbox => parts.extend(self.inbox(finder.watch, row, agent)?),
                 Kind::Skill => {
                     for skill in self.skills(finder.watch, squad, agent)? {
                         let found = skill.path.map(|path| self.file_part(finder.watch, row, self.root().join(path)));

@@ -2,13 +2,18 @@
 
 mod count_cache;
 pub mod files;
+mod inbox;
 mod layer_files;
 mod layers;
+mod mail;
+mod names;
 mod open;
+pub mod records;
 mod roster;
 mod scratch;
 mod skills;
 mod source;
+mod tasks;
 pub mod templates;
 mod watch;
 
@@ -18,6 +23,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use layers::Subject;
+pub(crate) use mail::{Envelope, new_mail_id};
 pub use open::CONFIG;
 pub use roster::{SQUADS, Team};
 pub(crate) use roster::{is_plain_name, markdown_stem};
@@ -28,6 +34,8 @@ use crate::error::{AtPath, Result};
 use crate::model::{Env, Secrets, Settings};
 use crate::tokens::Counts;
 
+/// The file in a run's folder that its process keeps locked.
+pub const RUN_LOCK: &str = "lock";
 const REMEMBERED_FOLDERS: usize = 4_096;
 
 /// One workspace on disk, with the settings and variables that it was opened with.
@@ -78,6 +86,21 @@ impl Store {
     pub(crate) fn writable_state(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         hide_from_git(&self.state(""))?;
         Ok(self.state(path))
+    }
+
+    /// Whether a process is playing the run `id`.
+    pub(crate) fn is_running(&self, id: &str) -> bool {
+        files::is_locked(&self.state("runs").join(id).join(RUN_LOCK))
+    }
+
+    /// Whether `.agents` holds `name`. A compile has looked at that folder already, so this costs it nothing.
+    fn has_folder(&self, watch: &mut Watch, name: &str) -> Result<bool> {
+        Ok(self.listing(watch, &self.agents)?.iter().any(|other| other == name))
+    }
+
+    /// The names in a folder, remembered until it changes.
+    fn listing(&self, watch: &mut Watch, folder: &Path) -> Result<Arc<[String]>> {
+        self.listings.get_within(watch, &folder.as_os_str().to_owned(), |watch| Ok(watch.list(folder)?.into()))
     }
 
     /// Changes a person's file with [`files::edit`], one process at a time.

@@ -83,7 +83,7 @@ impl Store {
     /// A squad with all its agents. A broken agent is a problem of the team, not an error.
     pub(crate) fn team(&self, watch: &mut Watch, id: &str) -> Result<Team> {
         let mut team = Team { squad: self.squad(watch, id)?, agents: Vec::new(), problems: Vec::new() };
-        for (name, _) in self.agent_files(watch, id)? {
+        for name in self.agent_ids(watch, id)? {
             match self.agent(watch, &format!("{id}/{name}")) {
                 Ok((_, agent)) => team.agents.push(agent),
                 Err(problem) => team.problems.push(problem),
@@ -147,6 +147,10 @@ impl Store {
                 Err(Error::unknown("agent", &format!("{squad}/{name}"), addresses))
             }
         }
+    }
+
+    pub(super) fn agent_ids(&self, watch: &mut Watch, squad: &str) -> Result<Vec<String>> {
+        Ok(self.agent_files(watch, squad)?.into_iter().map(|(id, _)| id).collect())
     }
 
     /// The id and the file name of each agent. Beside `x.md`, the id of `x.agent.md` is `x.agent`.

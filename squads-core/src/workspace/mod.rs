@@ -69,6 +69,6 @@ impl Workspace {
     }
 
     fn scope(&self) -> Scope<'_> {
-        Scope { store: &self.host.store, caller: None }
+        Scope { store: &self.host.store, caller: None, run: None }
     }
 }

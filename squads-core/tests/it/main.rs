@@ -4,6 +4,7 @@ mod agent_files;
 mod compile;
 mod fit;
 mod goals;
+mod mail;
 mod memory;
 mod policy;
 mod process;

@@ -27,6 +27,8 @@ const BUSY: [&str; 9] = [
     ".agents/observability",
     ".agents/conversations",
 ];
+/// Protected, but changed through squads by anyone while a program runs.
+const SHARED: [&str; 2] = [".agents/mail", ".agents/tasks"];
 /// The parts of `.git` that can make git run a program.
 const IN_GIT: [&str; 3] = ["config", "hooks", "info/attributes"];
 
@@ -101,6 +103,7 @@ impl Guard {
             note(&mut self.secret, &path);
         }
         match (is_folder, is_guarded) {
+            _ if SHARED.iter().any(|name| relative.ends_with(name)) => {}
             (true, _) if relative.ends_with(".git") => {
                 IN_GIT.iter().for_each(|part| self.visit(base, &relative.join(part), depth));
             }

@@ -1,0 +1,94 @@
+//! The markers by which a model that can only write text sends mail and works the task board.
+//!
+//! They follow the rules of [`markers`](super::markers), and must be in capitals even in a heading.
+
+use super::markdown::{Line, lines, plain};
+use super::markers::{joined, marker};
+use crate::model::MailPriority;
+
+/// What an agent is told. Spelled so that a model which copies it out has set no marker.
+pub const FORMAT: &str = "To send mail, write a line `## MAIL: recipient | subject` and the message under it; \
+    the recipient is an agent, or `human` for any person. For the task board, write a line \
+    `## BOARD: add agent | title`, `## BOARD: claim id`, `## BOARD: done id | note` or `## BOARD: block id | reason`.";
+
+/// The markers that end the text under another.
+const MARKERS: [&str; 6] = ["MAIL", "BOARD", "MEMORY", "STATUS", "VERDICT", "HANDOFF"];
+
+/// One thing that a reply asks for.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Errand {
+    Mail {
+        to: String,
+        subject: String,
+        priority: MailPriority,
+        text: String,
+    },
+    Add {
+        to: Option<String>,
+        title: String,
+        text: String,
+    },
+    Claim {
+        id: String,
+    },
+    Done {
+        id: String,
+        note: Option<String>,
+    },
+    Block {
+        id: String,
+        reason: String,
+    },
+    /// A marker line that says none of these.
+    Unclear(String),
+}
+
+/// What a reply asks for, in order.
+pub fn errands(reply: &str) -> Vec<Errand> {
+    if !reply.contains("MAIL") && !reply.contains("BOARD") {
+        return Vec::new();
+    }
+    let lines = lines(reply, 1);
+    let errand = |(at, line): (usize, &Line<'_>)| {
+        let is_text = |line: &&Line<'_>| MARKERS.iter().all(|name| in_capitals(line, name).is_none());
+        let text = || joined(lines[at + 1..].iter().take_while(is_text));
+        let read = match in_capitals(line, "MAIL") {
+            Some(value) => mail(&plain(value), text()),
+            None => board(&plain(in_capitals(line, "BOARD")?), text()),
+        };
+        Some(read.unwrap_or_else(|| Errand::Unclear(line.text.trim().to_owned())))
+    };
+    lines.iter().enumerate().filter_map(errand).collect()
+}
+
+fn in_capitals<'a>(line: &Line<'a>, name: &str) -> Option<&'a str> {
+    marker(line, name).filter(|_| line.text.trim_start_matches(['#', '*', ' ']).starts_with(name))
+}
+
+fn halves(value: &str) -> (&str, Option<&str>) {
+    match value.split_once(['|', '｜']) {
+        Some((first, rest)) => (first.trim(), Some(rest.trim()).filter(|rest| !rest.is_empty())),
+        None => (value.trim(), None),
+    }
+}
+
+fn mail(value: &str, text: String) -> Option<Errand> {
+    let (to, subject) = halves(value);
+    let subject = subject?;
+    let ranked = subject.rsplit_once('|').and_then(|(subject, word)| Some((subject, MailPriority::named(word)?)));
+    let (subject, priority) = ranked.unwrap_or((subject, MailPriority::Normal));
+    Some(Errand::Mail { to: to.to_owned(), subject: subject.trim().to_owned(), priority, text })
+}
+
+fn board(value: &str, text: String) -> Option<Errand> {
+    let (command, words) = halves(value);
+    let (verb, name) = command.split_once(' ').map_or((command, None), |(verb, name)| (verb, Some(name.trim())));
+    let (name, words) = (name.map(str::to_owned), words.map(str::to_owned));
+    Some(match verb.to_lowercase().as_str() {
+        "add" => Errand::Add { to: name, title: words?, text },
+        "claim" => Errand::Claim { id: name? },
+        "done" => Errand::Done { id: name?, note: words },
+        "block" => Errand::Block { id: name?, reason: words? },
+        _ => return None,
+    })
+}

@@ -1,0 +1,85 @@
+//! The `inbox` layer: an agent's unread mail and open tasks.
+//!
+//! Each message is a part of its own, so the receipt says which ones were shown whole. What others
+//! wrote is quoted, so it cannot pass for another sender's message or for a marker.
+
+use std::fmt::Write;
+
+use super::{Envelope, Store, Watch};
+use crate::context::table::Row;
+use crate::context::{Content, Context, LayerStatus, Part};
+use crate::error::{Error, Result};
+use crate::model::{Agent, Mail, MailPriority, Task, TaskStatus};
+use crate::parse::post;
+
+/// The rest wait for the next turn.
+const MOST_SHOWN: usize = 50;
+
+impl Store {
+    pub(super) fn inbox(&self, watch: &mut Watch, row: &'static Row, agent: &Agent) -> Result<Vec<Part<'_>>> {
+        let address = agent.address();
+        let unread = self.unread(watch, &address)?;
+        let (mut tasks, problems) = self.tasks(watch, false)?;
+        tasks.retain(|task| task.is_held_by(&address) || (task.status == TaskStatus::Open && task.is_for(agent)));
+        tasks.sort_by_key(|task| task.to.as_ref() != Some(&address));
+
+        let text = |text: String| Content::text(self.secrets.redact(text));
+        let unreadable = |problem: &Error| {
+            let reason = Content::Absent(LayerStatus::Missing, problem.message().to_owned().into());
+            row.part(problem.path().map(|path| self.shown(path)), None, reason)
+        };
+        let mut parts = Vec::new();
+        if !unread.is_empty() || !tasks.is_empty() {
+            let counts = format!("Unread messages: {}. Open tasks: {}.", unread.len(), tasks.len());
+            parts.push(row.part(None, None, text(format!("{counts} {}", post::FORMAT))));
+        }
+        for envelope in unread.iter().take(MOST_SHOWN) {
+            watch.stat(&envelope.path)?;
+            match self.open_mail(envelope) {
+                Ok(mail) => parts.extend(mail.map(|mail| {
+                    row.part(Some(self.place_of(envelope)), Some(&format!("message {}", mail.id)), text(letter(&mail)))
+                })),
+                Err(problem) => parts.push(unreadable(&problem)),
+            }
+        }
+        for task in tasks.iter().take(MOST_SHOWN) {
+            let path = self.task_file("open", &task.id);
+            watch.stat(&path)?;
+            parts.push(row.part(Some(self.shown(&path)), Some(&format!("task {}", task.id)), text(card(task))));
+        }
+        parts.extend(problems.iter().map(unreadable));
+        Ok(parts)
+    }
+
+    /// Marks as read the messages that `prompt` holds whole.
+    pub(crate) fn mark_shown(&self, agent: &Agent, prompt: &Context) -> Result<()> {
+        let whole = prompt.layers.iter().filter(|layer| layer.name == "inbox" && layer.status == LayerStatus::Kept);
+        let shown: Vec<&String> = whole.filter_map(|layer| layer.path.as_ref()).collect();
+        self.mark_read(&agent.address(), |envelope| shown.contains(&&self.place_of(envelope)))
+    }
+
+    fn place_of(&self, envelope: &Envelope) -> String {
+        self.shown(&envelope.path)
+    }
+}
+
+fn letter(mail: &Mail) -> String {
+    let mut letter = format!("From: {}\nSubject: {}\n", mail.from, mail.subject);
+    if mail.priority != MailPriority::Normal {
+        writeln!(letter, "Priority: {}", mail.priority).ok();
+    }
+    for action in &mail.actions {
+        writeln!(letter, "Action: {}", serde_json::Value::Object(action.clone())).ok();
+    }
+    letter + &quoted(&mail.text)
+}
+
+fn card(task: &Task) -> String {
+    let from = task.history.first().map(|added| format!("From: {}\n", added.by)).unwrap_or_default();
+    let to = task.to.as_deref().unwrap_or("anybody");
+    format!("{from}For: {to}\nTitle: {}\nStatus: {}\n{}", task.title, task.status, quoted(&task.text))
+}
+
+fn quoted(text: &str) -> String {
+    text.lines().flat_map(|line| line.split('\r')).flat_map(|line| ["\n> ", line]).collect()
+}

@@ -1,0 +1,146 @@
+//! Mailboxes: one file for each message, which a rename moves from `unread/` to `read/`.
+//!
+//! No lock is needed, so a killed sender holds up nobody. The name of an unread file gives its
+//! priority and expiry, so an inbox opens only the messages that it shows, and never looks at read ones.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use super::{Store, Watch, files, is_plain_name, records};
+use crate::error::{AtPath, Error, Result};
+use crate::model::{HUMAN, Mail, MailPriority};
+
+const FOLDER: &str = "mail";
+/// No squad's name starts with `_`.
+const HUMANS_BOX: &str = "_human";
+
+/// An unread message, as far as its file's name tells.
+#[derive(Debug, Clone)]
+pub struct Envelope {
+    pub id: String,
+    pub to: String,
+    pub priority: MailPriority,
+    pub expires: Option<i64>,
+    pub path: PathBuf,
+}
+
+impl Envelope {
+    fn of_file(to: &str, folder: &Path, name: &str) -> Option<Self> {
+        let mut parts = name.strip_suffix(".json").filter(|stem| is_plain_name(stem))?.split('.');
+        Some(Self {
+            id: parts.next()?.to_owned(),
+            to: to.to_owned(),
+            priority: parts.next().and_then(MailPriority::named).unwrap_or_default(),
+            expires: parts.next().and_then(|second| second.parse().ok()),
+            path: folder.join(name),
+        })
+    }
+
+    fn has_expired(&self) -> bool {
+        self.expires.is_some_and(|second| second <= Timestamp::now().as_second())
+    }
+}
+
+/// An id that no other message has.
+pub fn new_mail_id() -> String {
+    format!("{}{:06x}", Timestamp::now().strftime("%Y%m%d-%H%M%S-%6f"), fastrand::u32(..1 << 24))
+}
+
+impl Store {
+    /// Saves `mail`, unless a message with its id has been delivered before.
+    pub(crate) fn deliver(&self, mail: &Mail) -> Result<()> {
+        let expires = mail.expires.map(|at| format!(".{}", at.as_second())).unwrap_or_default();
+        let path = self.mailbox(&mail.to).join("unread").join(format!("{}.{}{expires}.json", mail.id, mail.priority));
+        // In this order, since a message only ever moves from the first place to the second.
+        if path.exists() || self.read_file(&mail.to, &mail.id).exists() { Ok(()) } else { records::write(&path, mail) }
+    }
+
+    /// What waits for `to`: the most urgent first, and of those the oldest.
+    pub(crate) fn unread(&self, watch: &mut Watch, to: &str) -> Result<Vec<Envelope>> {
+        let mut envelopes = self.envelopes(watch, to)?;
+        envelopes.retain(|envelope| !envelope.has_expired());
+        if envelopes.iter().any(|envelope| envelope.expires.is_some()) {
+            watch.never_reuse();
+        }
+        envelopes.sort_by_key(|envelope| envelope.priority);
+        Ok(envelopes)
+    }
+
+    /// The message in an envelope, unless someone has read it meanwhile.
+    pub(crate) fn open_mail(&self, envelope: &Envelope) -> Result<Option<Mail>> {
+        let mail = records::read::<Mail>(&envelope.path)?;
+        Ok(mail.map(|mail| Mail { id: envelope.id.clone(), to: envelope.to.clone(), read: false, ..mail }))
+    }
+
+    /// The message `id` of `to`, if it has been read.
+    pub(crate) fn read_mail(&self, to: &str, id: &str) -> Result<Option<Mail>> {
+        let mail = if is_plain_name(id) { records::read::<Mail>(&self.read_file(to, id))? } else { None };
+        Ok(mail.map(|mail| Mail { id: id.to_owned(), to: to.to_owned(), read: true, ..mail }))
+    }
+
+    /// The newest `limit` messages of these mailboxes, newest first, and what is wrong with the ones left out.
+    pub(crate) fn mail(&self, boxes: &[String], only_unread: bool, limit: usize) -> Result<(Vec<Mail>, Vec<Error>)> {
+        let (mut found, watch) = (BTreeMap::new(), &mut Watch::default());
+        for to in boxes {
+            found.extend(self.unread(watch, to)?.into_iter().map(|it| ((it.id.clone(), to), Some(it))));
+            let read = if only_unread { Vec::new() } else { watch.list(&self.mailbox(to).join("read"))? };
+            found.extend(read.iter().filter_map(|name| Some(((name.strip_suffix(".json")?.to_owned(), to), None))));
+        }
+        let (mut messages, mut problems) = (Vec::new(), Vec::new());
+        for ((id, to), envelope) in found.into_iter().rev().take(limit) {
+            let opened = match envelope.map_or(Ok(None), |envelope| self.open_mail(&envelope)) {
+                Ok(None) if !only_unread => self.read_mail(to, &id),
+                opened => opened,
+            };
+            opened.map_or_else(|problem| problems.push(problem), |mail| messages.extend(mail));
+        }
+        Ok((messages, problems))
+    }
+
+    /// Everyone who has a mailbox. Mail outlives the agent that it was for.
+    pub(crate) fn mailboxes(&self, watch: &mut Watch) -> Result<Vec<String>> {
+        let (folder, mut boxes) = (self.agents.join(FOLDER), Vec::new());
+        for squad in watch.list(&folder)? {
+            if squad == HUMANS_BOX {
+                boxes.push(HUMAN.to_owned());
+            } else {
+                boxes.extend(watch.list(&folder.join(&squad))?.iter().map(|agent| format!("{squad}/{agent}")));
+            }
+        }
+        Ok(boxes)
+    }
+
+    /// Marks the messages of `to` that `is_read` picks, and clears the expired ones out of the way.
+    pub(crate) fn mark_read(&self, to: &str, is_read: impl Fn(&Envelope) -> bool) -> Result<()> {
+        for envelope in self.envelopes(&mut Watch::default(), to)? {
+            let target = match is_read(&envelope) {
+                true => self.read_file(to, &envelope.id),
+                false if envelope.has_expired() => self.mailbox(to).join(format!("expired/{}.json", envelope.id)),
+                false => continue,
+            };
+            files::create_parent(&target)?;
+            match fs::rename(&envelope.path, target) {
+                Err(error) if files::is_absent(&error) => {}
+                moved => moved.at(&envelope.path)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn envelopes(&self, watch: &mut Watch, to: &str) -> Result<Vec<Envelope>> {
+        let folder = self.mailbox(to).join("unread");
+        let names = if self.has_folder(watch, FOLDER)? { watch.list(&folder)? } else { Vec::new() };
+        Ok(names.iter().filter_map(|name| Envelope::of_file(to, &folder, name)).collect())
+    }
+
+    fn mailbox(&self, to: &str) -> PathBuf {
+        self.agents.join(FOLDER).join(if to == HUMAN { HUMANS_BOX } else { to })
+    }
+
+    fn read_file(&self, to: &str, id: &str) -> PathBuf {
+        self.mailbox(to).join(format!("read/{id}.json"))
+    }
+}

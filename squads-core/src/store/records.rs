@@ -1,0 +1,45 @@
+//! Small JSON files of our own, each with a version.
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::files;
+use crate::error::{Error, Result};
+
+const VERSION: u64 = 1;
+
+#[derive(Serialize)]
+struct Versioned<'a, T> {
+    version: u64,
+    #[serde(flatten)]
+    record: &'a T,
+}
+
+/// The record in a file, or nothing if there is no such file.
+pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let Some(value) = read_json(path)? else { return Ok(None) };
+    if value["version"].as_u64().is_some_and(|version| version > VERSION) {
+        return Err(Error::file("a newer squads wrote this file").in_file(path).with_hint("upgrade squads"));
+    }
+    serde_json::from_value(value).map_err(|error| damaged(path, error))
+}
+
+/// Any JSON file, or nothing if there is no such file.
+pub fn read_json(path: &Path) -> Result<Option<Value>> {
+    let parse = |text: String| serde_json::from_str(&text).map_err(|error| damaged(path, &error).at_line(error.line()));
+    files::read_text(path)?.map(parse).transpose()
+}
+
+pub fn write(path: &Path, record: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string_pretty(&Versioned { version: VERSION, record });
+    files::write(path, json.map_err(|error| Error::failed(error.to_string()))? + "\n")
+}
+
+pub fn damaged(path: &Path, why: impl std::fmt::Display) -> Error {
+    Error::file(format!("the file is damaged: {why}"))
+        .in_file(path)
+        .with_hint("mend or remove it; it was left as it is")
+}

@@ -1,0 +1,121 @@
+//! The task board: one file for each task, in `open/` until it is done.
+//!
+//! Changes are made under one lock, so a claim has exactly one winner. Whether a claim still holds
+//! is worked out when the task is read, so nothing has to clean up after a killed run.
+
+use std::fs;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+
+use super::{Store, Watch, files, is_plain_name, records};
+use crate::error::{AtPath, Error, Result};
+use crate::model::{Task, TaskHolder, TaskStatus};
+
+const FOLDER: &str = "tasks";
+
+impl Store {
+    /// The tasks that are not done, or all, oldest first, and what is wrong with the ones left out.
+    pub(crate) fn tasks(&self, watch: &mut Watch, with_done: bool) -> Result<(Vec<Task>, Vec<Error>)> {
+        let mut ids = Vec::new();
+        if self.has_folder(watch, FOLDER)? {
+            for shelf in ["open"].into_iter().chain(with_done.then_some("done")) {
+                let names = watch.list(&self.agents.join(FOLDER).join(shelf))?;
+                ids.extend(names.iter().filter_map(|name| name.strip_suffix(".json").map(str::to_owned)));
+            }
+        }
+        ids.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
+        ids.dedup();
+        let (mut tasks, mut problems) = (Vec::new(), Vec::new());
+        for id in ids {
+            match self.stored_task(&id) {
+                Ok(task) => tasks.extend(task.map(|task| self.as_it_stands(watch, task))),
+                Err(problem) => problems.push(problem),
+            }
+        }
+        tasks.retain(|task| with_done || task.status != TaskStatus::Done);
+        Ok((tasks, problems))
+    }
+
+    pub(crate) fn task(&self, id: &str) -> Result<Task> {
+        let task = self.stored_task(id.trim().trim_start_matches('#'))?.ok_or_else(|| {
+            Error::usage(format!("no task is named `{id}`")).with_hint("`squads task list --all` shows them")
+        })?;
+        Ok(self.as_it_stands(&mut Watch::default(), task))
+    }
+
+    /// An id that no task has had.
+    pub(crate) fn new_task_id(&self) -> Result<String> {
+        let (_lock, counter) = (self.lock_tasks()?, self.agents.join(FOLDER).join("last-id"));
+        // A counter that a merge has spoilt only makes the search longer.
+        let mut number: u64 = files::read_text(&counter)?.and_then(|text| text.trim().parse().ok()).unwrap_or(0);
+        let id = loop {
+            number = number.wrapping_add(1);
+            let id = number.to_string();
+            if !["open", "done"].iter().any(|shelf| self.task_file(shelf, &id).exists()) {
+                break id;
+            }
+        };
+        files::write(&counter, format!("{id}\n")).map(|()| id)
+    }
+
+    /// Saves `task`, unless one with its id has been saved before.
+    pub(crate) fn add_task(&self, task: &Task) -> Result<Task> {
+        let _lock = self.lock_tasks()?;
+        if self.stored_task(&task.id)?.is_none() {
+            records::write(&self.task_file("open", &task.id), task)?;
+        }
+        self.task(&task.id)
+    }
+
+    /// Changes a task, one process at a time.
+    pub(crate) fn change_task(&self, id: &str, change: impl FnOnce(&mut Task) -> Result<()>) -> Result<Task> {
+        let _lock = self.lock_tasks()?;
+        let before = self.task(id)?;
+        let mut task = before.clone();
+        change(&mut task)?;
+        if task != before {
+            let (open, done) = (self.task_file("open", &task.id), self.task_file("done", &task.id));
+            records::write(&open, &task)?;
+            if task.status == TaskStatus::Done {
+                files::create_parent(&done)?;
+                fs::rename(&open, &done).at(&done)?;
+            }
+        }
+        Ok(self.as_it_stands(&mut Watch::default(), task))
+    }
+
+    pub(super) fn task_file(&self, shelf: &str, id: &str) -> PathBuf {
+        self.agents.join(FOLDER).join(shelf).join(format!("{id}.json"))
+    }
+
+    fn stored_task(&self, id: &str) -> Result<Option<Task>> {
+        for shelf in ["open", "done"].into_iter().filter(|_| is_plain_name(id)) {
+            if let Some(task) = records::read(&self.task_file(shelf, id))? {
+                return Ok(Some(Task { id: id.to_owned(), ..task }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Without a claim that has ended, and waiting only while something that it depends on is not done.
+    fn as_it_stands(&self, watch: &mut Watch, mut task: Task) -> Task {
+        task.claim.take_if(|claim| !self.still_holds(claim));
+        if task.claim.is_some() {
+            watch.never_reuse();
+        } else if !matches!(task.status, TaskStatus::Blocked | TaskStatus::Done) {
+            let is_done = |id: &String| matches!(self.stored_task(id), Ok(Some(it)) if it.status == TaskStatus::Done);
+            task.status = if task.depends_on.iter().all(is_done) { TaskStatus::Open } else { TaskStatus::Waiting };
+        }
+        task
+    }
+
+    fn still_holds(&self, claim: &TaskHolder) -> bool {
+        claim.run.as_ref().is_some_and(|run| self.is_running(run))
+            || claim.until.is_some_and(|until| until > Timestamp::now())
+    }
+
+    fn lock_tasks(&self) -> Result<files::Lock> {
+        files::lock(&self.writable_state("tasks.lock")?)
+    }
+}
