@@ -23,7 +23,7 @@ pub struct Corpus {
 impl Corpus {
     /// Sorts the Markdown under `folder` into English files, Chinese files, and the code in their fences.
     pub fn of_folder(folder: &Path) -> Vec<Self> {
-        let (chinese, english): (Vec<String>, Vec<String>) = texts(folder, "md").partition(|text| is_chinese(text));
+        let (chinese, english): (Vec<String>, Vec<String>) = texts(folder, "md").map(without_front_matter).partition(|text| is_chinese(text));
         let fenced = english.iter().flat_map(|text| text.split("\n```").skip(1).step_by(2));
         let code = fenced.filter_map(|block| Some(block.split_once('\n')?.1.to_owned())).collect();
         Self::all([english, chinese, code])
@@ -67,6 +67,11 @@ fn texts(folder: &Path, extension: &'static str) -> impl Iterator<Item = String>
     let files = WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
     let wanted = files.filter(move |file| file.path().extension().is_some_and(|ending| ending == extension));
     wanted.filter_map(|file| fs::read_to_string(file.path()).ok())
+}
+
+fn without_front_matter(text: String) -> String {
+    let body = text.strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
+    body.map_or(text.as_str(), |(_, body)| body).to_owned()
 }
 
 fn is_chinese(text: &str) -> bool {
