@@ -40,7 +40,7 @@ impl Corpus {
         let large = |(_, texts): &(_, Vec<String>)| texts.iter().map(String::len).sum::<usize>() >= LEAST_BYTES;
         let corpus = |(name, texts): (_, Vec<String>)| Self {
             name,
-            lines: texts.join("\n\n").lines().map(str::to_owned).collect(),
+            lines: texts.join("\n\n").lines().filter(|line| !reads_as_tool_limit(line)).map(str::to_owned).collect(),
         };
         ["English", "Chinese", "code"].into_iter().zip(texts).filter(large).map(corpus).collect()
     }
@@ -72,6 +72,11 @@ fn texts(folder: &Path, extension: &'static str) -> impl Iterator<Item = String>
 fn without_front_matter(text: String) -> String {
     let body = text.strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
     body.map_or(text.as_str(), |(_, body)| body).to_owned()
+}
+
+/// An agent's file with such a line outside its front matter is refused.
+fn reads_as_tool_limit(line: &str) -> bool {
+    line.split_once(':').is_some_and(|(key, _)| key.to_lowercase().ends_with("tools"))
 }
 
 fn is_chinese(text: &str) -> bool {

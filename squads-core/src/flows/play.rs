@@ -94,6 +94,9 @@ async fn perform(run: &Run, flow: FlowEntry) -> Result<Outcome> {
 
 fn conclude(run: &Run, outcome: Result<Outcome>) -> Result<RunResult> {
     let Outcome { status, output, error, details } = outcome.unwrap_or_else(Outcome::from);
+    if let Err(error) = run.journal.finish_exports() {
+        run.notice(format!("the readable copies of this run are not complete: {error}"));
+    }
     let secrets = &run.store().secrets;
     let mut result = RunResult {
         output: if run.options.dry_run { String::new() } else { secrets.redact(output).into_owned() },

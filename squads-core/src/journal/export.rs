@@ -1,37 +1,75 @@
 //! The readable copies of each step's prompt, receipt and answer.
 //!
-//! They are made from the journal and never read back, so they are not synced.
+//! The journal holds the same, and they are never read back, so they are not synced.
 
 use std::fs;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread::{Builder, JoinHandle};
 
 use serde_json::json;
 
-use super::{History, Journal, Record, StepSummary};
+use super::{History, Journal, Record, StepSummary, locked};
 use crate::context::Context;
 use crate::error::{AtPath, Result};
 use crate::store::{Store, files};
 
 const LONGEST_STEM: usize = 120;
+const LONGEST_QUEUE: usize = 64;
 
-impl Journal {
-    /// Writes `<n>-<key>.prompt.md`, `.receipt.json` and `.answer.md` for the step that has just ended.
-    pub fn export(&self, summary: &StepSummary, context: &Context, answer: &str) -> Result<()> {
-        let safe =
-            summary.key.chars().map(|c| if c.is_alphanumeric() || c == '_' { c } else { '-' }).collect::<String>();
-        let stem = format!("{:03}-{}", self.tally().steps.len(), &safe[..safe.floor_char_boundary(LONGEST_STEM)]);
-        let Context { tokens, max_tokens, model, tokenizer, exact, layers, .. } = context;
+/// One step's files, before they are written.
+struct Copies {
+    stem: PathBuf,
+    context: Arc<Context>,
+    answer: String,
+}
+
+/// Writes copies on a thread of its own, while the run waits for its syncs and its model.
+pub(super) struct Copier {
+    queue: SyncSender<Copies>,
+    thread: JoinHandle<Result<()>>,
+}
+
+impl Copies {
+    fn write(self) -> Result<()> {
+        let Context { text, tokens, max_tokens, model, tokenizer, exact, layers, .. } = &*self.context;
         let receipt = json!({
             "version": super::VERSION, "tokens": tokens, "max_tokens": max_tokens,
             "model": model, "tokenizer": tokenizer, "exact": exact, "layers": layers,
         });
-        for (ending, text) in
-            [("prompt.md", &*context.text), ("receipt.json", &format!("{receipt:#}\n")), ("answer.md", answer)]
-        {
-            let path = self.folder.join(format!("{stem}.{ending}"));
+        for (ending, text) in [("prompt.md", text), ("receipt.json", &format!("{receipt:#}\n")), ("answer.md", &self.answer)] {
+            let path = self.stem.with_extension(ending);
             fs::write(&path, text).at(path)?;
         }
         Ok(())
+    }
+}
+
+impl Journal {
+    /// Has `<n>-<key>.prompt.md`, `.receipt.json` and `.answer.md` written for the step that has just ended.
+    pub fn export(&self, summary: &StepSummary, context: &Arc<Context>, answer: &str) -> Result<()> {
+        let safe: String = summary.key.chars().map(|c| if c.is_alphanumeric() || c == '_' { c } else { '-' }).collect();
+        let stem = format!("{:03}-{}", self.tally().steps.len(), &safe[..safe.floor_char_boundary(LONGEST_STEM)]);
+        let mut copier = locked(&self.copier);
+        let copier = match &mut *copier {
+            Some(copier) => copier,
+            none => {
+                let (queue, waiting) = sync_channel(LONGEST_QUEUE);
+                let thread = Builder::new().spawn(|| waiting.into_iter().try_for_each(Copies::write));
+                none.insert(Copier { queue, thread: thread.at(&self.folder)? })
+            }
+        };
+        // A copier that has failed says so when the run ends.
+        copier.queue.send(Copies { stem: self.folder.join(stem), context: Arc::clone(context), answer: answer.to_owned() }).ok();
+        Ok(())
+    }
+
+    /// Waits until every copy has been written.
+    pub fn finish_exports(&self) -> Result<()> {
+        let Some(Copier { queue, thread }) = locked(&self.copier).take() else { return Ok(()) };
+        drop(queue);
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
     /// Notes that this is the latest run of `agent`.

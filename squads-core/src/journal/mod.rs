@@ -41,6 +41,7 @@ pub(crate) struct Journal {
     /// What was recorded before this process took over, by key.
     earlier: Mutex<HashMap<String, Value>>,
     tally: Mutex<Tally>,
+    copier: Mutex<Option<export::Copier>>,
     _lock: files::Lock,
 }
 
@@ -89,7 +90,7 @@ impl Journal {
 
     fn open(folder: PathBuf, start: Start, lock: files::Lock) -> Result<Self> {
         let file = Mutex::new(files::open_log(&folder.join(JOURNAL))?);
-        Ok(Self { start, folder, file, earlier: Mutex::default(), tally: Mutex::default(), _lock: lock })
+        Ok(Self { start, folder, file, earlier: Mutex::default(), tally: Mutex::default(), copier: Mutex::default(), _lock: lock })
     }
 
     /// What an earlier process recorded under `key`.
