@@ -9,3 +9,4 @@ mod support;
 mod sync;
 mod teams;
 mod workspace;
+mod docs;

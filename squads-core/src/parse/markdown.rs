@@ -47,6 +47,8 @@ pub struct Line<'a> {
     /// Counted from 1.
     pub number: usize,
     kind: Kind,
+    /// Worked out once, since each section that is looked for walks all lines.
+    trimmed: &'a str,
 }
 
 /// The lines of a text that starts on line `first` of its file.
@@ -62,7 +64,7 @@ pub fn lines<'a>(text: &'a str, first: usize) -> Vec<Line<'a>> {
             Some(_) => Kind::Code,
             None => Kind::Prose,
         };
-        Line { text: whole.trim_end_matches(['\r', '\n']), number, kind }
+        Line { text: whole.trim_end_matches(['\r', '\n']), number, kind, trimmed: whole.trim() }
     };
     text.split_inclusive('\n').zip(first..).map(line).collect()
 }
@@ -78,7 +80,7 @@ pub struct Item<'a> {
 impl<'a> Line<'a> {
     /// The trimmed text, unless the line is blank or code.
     pub fn prose(&self) -> Option<&'a str> {
-        Some(self.text.trim()).filter(|text| self.kind == Kind::Prose && !text.is_empty())
+        Some(self.trimmed).filter(|text| self.kind == Kind::Prose && !text.is_empty())
     }
 
     /// Its bytes in the text that it is a line of, with the line end.
@@ -89,7 +91,7 @@ impl<'a> Line<'a> {
 
     /// The level and the title.
     pub fn heading(&self) -> Option<(usize, &'a str)> {
-        let text = self.prose()?;
+        let text = self.prose().filter(|text| text.starts_with('#'))?;
         let title = text.trim_start_matches('#');
         let level = text.len() - title.len();
         (level > 0 && title.starts_with(char::is_whitespace)).then(|| (level, title.trim()))
