@@ -13,7 +13,7 @@ use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
 
 use clap::Parser;
-use squads_core::{Error, ErrorKind, Result, Workspace};
+use squads_core::{Error, ErrorKind, OpenOptions, Result, Workspace};
 
 use crate::commands::Command;
 use crate::console::Console;
@@ -28,6 +28,9 @@ struct Arguments {
     /// Print the result as JSON
     #[arg(short, long, global = true)]
     json: bool,
+    /// Use this person's keys and tool logins, from ~/.squads/users/NAME
+    #[arg(long, global = true, value_name = "NAME")]
+    user: Option<String>,
     #[command(subcommand)]
     command: Command,
 }
@@ -35,12 +38,13 @@ struct Arguments {
 /// What every command is given.
 struct App {
     folder: PathBuf,
+    options: OpenOptions,
     console: Console,
 }
 
 impl App {
     fn workspace(&self) -> Result<Workspace> {
-        Workspace::open(&self.folder)
+        Workspace::open_with(&self.folder, self.options.clone())
     }
 
     /// A path that the user typed, which like git's is relative to `-C`.
@@ -74,7 +78,12 @@ impl From<ErrorKind> for Exit {
 
 /// Runs the command with `arguments`, not counting the program's name, and returns its exit code.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let Arguments { folder, json, command } =
+    main_as(None, arguments)
+}
+
+/// The same for a host that knows how to start this command again, as [`OpenOptions::command`] describes.
+pub fn main_as(itself: Option<Vec<String>>, arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let Arguments { folder, json, user, command } =
         match Arguments::try_parse_from(["squads".into()].into_iter().chain(arguments)) {
             Ok(arguments) => arguments,
             Err(usage) => {
@@ -85,7 +94,8 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
                 return if usage.use_stderr() { Exit::BadInput } else { Exit::Done } as u8;
             }
         };
-    let app = App { folder, console: Console { json } };
+    let options = OpenOptions { user, command: itself, ..OpenOptions::default() };
+    let app = App { folder, options, console: Console { json } };
     let exit = command.run(&app).unwrap_or_else(|error| {
         app.console.error(&error);
         error.kind().into()

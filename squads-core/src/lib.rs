@@ -16,6 +16,7 @@ mod schedule;
 mod step;
 mod store;
 mod tokens;
+mod tools;
 mod workspace;
 
 pub use context::{Context, ContextDiff, Keep, Layer, LayerChange, LayerReceipt, LayerStatus, fit};
@@ -24,6 +25,8 @@ pub use journal::{RunResult, RunStatus, StepSummary};
 pub use step::{Event, RunOptions};
 pub use store::Initialised;
 pub use tokens::{Tokenizer, count_tokens};
+pub use tools::ToolOutput;
 pub use workspace::{
-    CompileOptions, InitOptions, OpenOptions, RunHandle, SinceLastRun, Workspace, doctor, flow_entries, operations,
+    CompileOptions, InitOptions, OpenOptions, RunHandle, SinceLastRun, ToolServer, Workspace, doctor, flow_entries,
+    operations,
 };

@@ -1,5 +1,6 @@
 //! One file a command, each with its arguments and a `run` that converts.
 
+mod approvals;
 mod completions;
 mod context;
 mod doctor;
@@ -11,6 +12,7 @@ mod kpi;
 mod learn;
 mod list;
 mod mail;
+mod mcp;
 mod memory;
 mod money;
 mod plan;
@@ -44,6 +46,14 @@ pub enum Command {
     Stop(runs::Stop),
     /// Take up a run that was killed or stopped, or unpause a squad
     Resume(runs::Resume),
+    /// List the commands that agents wait to have approved
+    Approvals,
+    /// Let a waiting command run
+    Approve(approvals::Approve),
+    /// Refuse a waiting command
+    Deny(approvals::Deny),
+    /// Serve context, memory, goals and more to an MCP client on standard input and output
+    Mcp(mcp::Mcp),
     /// List the squads and their agents
     List(list::List),
     /// Show each squad's agents, goals and memory
@@ -104,6 +114,10 @@ impl Command {
             Self::Runs(command) => command.run(app),
             Self::Sessions => runs::sessions(app),
             Self::Stop(command) => command.run(app),
+            Self::Approvals => approvals::list(app),
+            Self::Approve(command) => command.run(app),
+            Self::Deny(command) => command.run(app),
+            Self::Mcp(command) => command.run(app),
             Self::Doctor(command) => command.run(app),
             Self::Init(command) => command.run(app),
             Self::List(command) => command.run(app),

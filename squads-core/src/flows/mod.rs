@@ -13,6 +13,7 @@ pub(crate) use agent::solo_task;
 pub use flow::{Flow, FlowEntry, Outcome};
 pub(crate) use play::{play, resume};
 
+pub use crate::policy::ToolUse;
 pub use crate::step::{Answer, Run, Step};
 
 /// Every flow that can be started and resumed by name.

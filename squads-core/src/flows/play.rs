@@ -22,7 +22,7 @@ pub async fn play(
     parameters: Value,
     options: RunOptions,
 ) -> Result<RunResult> {
-    let host = if options.is_rehearsal() { Host::new(host.store.scratch_copy()?) } else { Arc::clone(host) };
+    let host = if options.is_rehearsal() { host.scratch_copy()? } else { Arc::clone(host) };
     let secrets = &host.store.secrets;
     let (parameters, recorded) = (secrets.redact_json(&parameters)?, secrets.redact_json(&options)?);
     let journal = Journal::create(&host.store, flow.name, (flow.target)(&parameters)?, parameters, recorded)?;

@@ -60,7 +60,8 @@ impl Journal {
         };
         let folder = runs.join(&id);
         let lock = files::lock(&folder.join(LOCK))?;
-        let start = Start { version: VERSION, id, flow: flow.to_owned(), target, parameters, options, at };
+        let (flow, user) = (flow.to_owned(), store.user.clone());
+        let start = Start { version: VERSION, id, flow, target, parameters, options, user, at };
         let journal = Self::open(folder, start.clone(), lock)?;
         journal.append(&[Record::Start(start)])?;
         // Syncing the journal will not save its name.
@@ -75,6 +76,10 @@ impl Journal {
             Error::usage(format!("the run {id} is still going")).with_hint(format!("stop it with `squads stop {id}`"))
         })?;
         let history = History::read(&folder)?;
+        if history.start.user != store.user {
+            let how = history.start.user.map_or("without --user".to_owned(), |user| format!("with --user {user}"));
+            return Err(Error::usage(format!("the run {id} was started {how}")).with_hint(format!("resume it {how}")));
+        }
         fs::remove_file(folder.join(STOP)).ok();
         let journal = Self::open(folder, history.start.clone(), lock)?;
         // What follows the last whole line was never acknowledged.

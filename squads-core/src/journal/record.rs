@@ -63,6 +63,9 @@ pub struct Start {
     pub target: String,
     pub parameters: Value,
     pub options: Value,
+    /// Whose keys it runs on, and who alone may resume it.
+    #[serde(default)]
+    pub user: Option<String>,
     pub at: Timestamp,
 }
 

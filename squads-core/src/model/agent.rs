@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Caps, Extra, Role};
+use super::{AnswerChecks, Caps, Extra, Role};
 
 /// One member of a squad, as its Markdown file defines it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
@@ -38,6 +38,12 @@ pub struct Agent {
     pub context_from: Vec<String>,
     /// What its answer must satisfy.
     pub acceptance_criteria: Option<String>,
+    /// What squads itself checks in its answer, and runs around its turn.
+    pub checks: AnswerChecks,
+    /// How many times its model may be called in one step.
+    pub max_turns: Option<usize>,
+    /// The provider that takes over in an outage.
+    pub fallback: Option<String>,
     /// How often a call that failed for a passing reason is tried again.
     pub max_retries: Option<u32>,
     /// The limit for its whole prompt, in tokens.

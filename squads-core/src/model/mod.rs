@@ -1,6 +1,7 @@
 //! The types that a workspace is read into. Nothing here knows which format was on disk.
 
 mod agent;
+mod checks;
 mod env;
 mod mail;
 mod money;
@@ -9,11 +10,13 @@ mod secrets;
 mod settings;
 mod squad;
 mod task;
+mod tier;
 mod usage;
 mod vendor;
 
 pub(crate) use agent::is_name_of;
 pub use agent::{Agent, Skill};
+pub use checks::AnswerChecks;
 pub use env::Env;
 pub use mail::{HUMAN, Mail, MailPriority};
 pub use money::{Caps, Money};
@@ -22,6 +25,7 @@ pub(crate) use secrets::Secrets;
 pub use settings::{ModelSettings, Settings};
 pub use squad::{Goal, Kpi, Member, Routine, Squad, SquadModels, Trigger};
 pub use task::{Task, TaskChange, TaskHolder, TaskStatus};
+pub use tier::Tier;
 pub use usage::Usage;
 pub(crate) use vendor::Vendor;
 pub use vendor::{ApiKey, Payer, ProviderSettings};

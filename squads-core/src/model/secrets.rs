@@ -12,12 +12,19 @@ use crate::error::{Error, Result};
 const PLACEHOLDER: &str = "[redacted]";
 
 /// The secret values of an environment, ready to be searched for.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Secrets(Vec<(String, Finder<'static>)>);
 
 impl Secrets {
     pub fn of(env: &Env) -> Self {
-        Self(env.secrets().into_iter().map(|secret| (secret.to_owned(), Finder::new(secret).into_owned())).collect())
+        Self::default().and(env)
+    }
+
+    /// These and the secrets of `env`, longest first.
+    pub fn and(mut self, env: &Env) -> Self {
+        self.0.extend(env.secrets().into_iter().map(|secret| (secret.to_owned(), Finder::new(secret).into_owned())));
+        self.0.sort_by_key(|(secret, _)| std::cmp::Reverse(secret.len()));
+        self
     }
 
     pub fn redact<'a>(&self, text: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
@@ -25,6 +32,11 @@ impl Secrets {
             Some(_) => text.replace(secret, PLACEHOLDER).into(),
             None => text,
         })
+    }
+
+    /// `text` with a zero byte for each byte of a secret, so that all else stays where it is.
+    pub fn masked(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, (secret, _)| text.replace(secret, &"\0".repeat(secret.len())))
     }
 
     /// `value` as JSON, with no secret in any of its strings.

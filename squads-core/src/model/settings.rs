@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Env, Extra, Money, ProviderSettings, Vendor};
+use super::{Env, Extra, Money, ProviderSettings, Tier, Vendor};
 
 /// What `.squads/config.yml` holds. A program can give each of these in code.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +35,16 @@ pub struct Settings {
     pub providers: BTreeMap<String, ProviderSettings>,
     /// The programs that every agent may run, each with its first arguments, such as `cargo test`.
     pub programs: Vec<String>,
+    /// The private hosts that agents may fetch pages from, each with or without a port.
+    pub allowed_hosts: Vec<String>,
+    /// The service that searches the web: `brave`, or the address of a SearXNG server.
+    pub web_search: Option<String>,
+    /// How many times a model may be called in one step. The default is 40.
+    pub max_turns: Option<usize>,
+    /// The strongest tier that a role, a lead or an escalation may give an agent, where its squad names none.
+    pub max_tier: Option<Tier>,
+    /// The provider that takes over in an outage.
+    pub fallback: Option<String>,
     /// Keys that squads has no use for.
     #[serde(flatten)]
     #[schemars(skip)]

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::agent::is_name_of;
-use super::{Caps, Extra};
+use super::{Caps, Extra, Tier};
 
 /// A team of agents, as its `SQUAD.md` defines it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
@@ -33,6 +33,10 @@ pub struct Squad {
     pub provider: Option<String>,
     /// The models for agents that name none.
     pub models: SquadModels,
+    /// The strongest tier that a role, a lead or an escalation may give its agents.
+    pub max_tier: Option<Tier>,
+    /// The provider that takes over in an outage.
+    pub fallback: Option<String>,
     /// How hard its models should think: `low`, `medium` or `high`.
     pub effort: Option<String>,
     /// The folder its agents work in, relative to the workspace's root.

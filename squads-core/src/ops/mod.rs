@@ -3,6 +3,7 @@
 //! Each operation is a type, defined once. The command, the bindings and the agents' tools all
 //! reach it through its [`Entry`].
 
+pub(crate) mod approval;
 mod budget;
 mod feedback;
 mod goal;
@@ -19,6 +20,7 @@ mod stats;
 mod status;
 mod task;
 
+pub use approval::{Approval, ApprovalList, Approvals, Approve, Decision, Deny};
 pub use budget::{Allowance, Budget, BudgetReport, Dashboard, Overview, Spending};
 pub use feedback::{Feedback, FeedbackAdd, FeedbackShow, SquadFeedback};
 pub use goal::{GoalComplete, GoalList, GoalProgress, GoalSet, Goals, SquadGoals};
@@ -43,6 +45,9 @@ pub(crate) fn entries() -> Vec<Entry> {
         Entry::of::<Runs>(),
         Entry::of::<RunShow>(),
         Entry::of::<Stop>(),
+        Entry::of::<Approvals>(),
+        Entry::of::<Approve>(),
+        Entry::of::<Deny>(),
         Entry::of::<Plan>(),
         Entry::of::<SquadAdd>(),
         Entry::of::<SquadPause>(),

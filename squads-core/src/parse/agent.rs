@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::markdown::{self, Document, Line};
-use super::{roles, tool_limits};
+use super::{checks, roles, tool_limits};
 use crate::error::Result;
 use crate::model::{Agent, Squad};
 
@@ -35,6 +35,9 @@ pub fn agent(text: &str, id: &str, path: PathBuf, squad: &Squad) -> Result<Agent
         skills: fields.names("skills")?.unwrap_or_default(),
         context_from: fields.names("context_from")?.unwrap_or_default(),
         acceptance_criteria: fields.text("acceptance_criteria")?,
+        checks: checks::checks(&mut fields)?,
+        max_turns: fields.whole_number("max_turns")?.filter(|turns| *turns > 0),
+        fallback: fields.text("fallback")?,
         max_retries: fields.whole_number("max_retries")?,
         max_context_tokens: fields.whole_number("max_context_tokens")?,
         timeout_seconds: fields.seconds("timeout")?.filter(|seconds| *seconds > 0),

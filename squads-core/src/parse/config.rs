@@ -81,6 +81,7 @@ fn from_values(values: Extra) -> Result<Settings> {
     let settings: Settings = serde_json::from_value(Value::Object(values)).map_err(|error| refuse(reason(&error)))?;
     let is_zero = settings.agent_timeout_minutes.is_some_and(|minutes| minutes <= 0.0)
         || settings.max_output_tokens == Some(0)
+        || settings.max_turns == Some(0)
         || settings.models.values().any(|model| model.window == Some(0));
     if is_zero { Err(refuse("it must be above zero".to_owned())) } else { Ok(settings) }
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::keys;
 use crate::error::{Error, Result};
-use crate::model::{Caps, Extra, Money};
+use crate::model::{Caps, Extra, Money, Tier};
 
 /// One key with its value.
 pub struct Field {
@@ -113,6 +113,13 @@ impl Fields {
 
     pub fn flag(&mut self, key: &str) -> Result<Option<bool>> {
         self.read(key, "true or false", "true", flag)
+    }
+
+    pub fn tier(&mut self, key: &str) -> Result<Option<Tier>> {
+        self.read(key, "cheap, default or strong", "default", |value| {
+            let word = scalar(value)?;
+            Tier::ALL.into_iter().find(|tier| word.eq_ignore_ascii_case(tier.name()))
+        })
     }
 
     /// A length of time. A bare number is seconds.

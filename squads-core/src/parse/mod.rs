@@ -1,6 +1,7 @@
 //! Text to types. Nothing here touches the disk.
 
 mod agent;
+pub mod checks;
 mod config;
 pub mod dates;
 mod dotenv;

@@ -34,6 +34,8 @@ pub fn squad(text: &str, id: &str, path: PathBuf) -> Result<Squad> {
             cheap: top.models.cheap.or(context.models.cheap),
             strong: top.models.strong.or(context.models.strong),
         },
+        max_tier: fields.tier("max_tier")?,
+        fallback: fields.text("fallback")?,
         effort: fields.text("effort")?.map(|effort| effort.to_lowercase()),
         workdir: fields.text("workdir")?.map(PathBuf::from),
         skills: [top.skills, context.skills].concat(),
@@ -51,7 +53,7 @@ pub fn squad(text: &str, id: &str, path: PathBuf) -> Result<Squad> {
         body: body.into_owned(),
         ..Squad::default()
     };
-    fields.refuse_misspelt(&["budget"])?;
+    fields.refuse_misspelt(&["budget", "max_tier"])?;
     squad.extra = fields.rest();
     Ok(squad)
 }

@@ -3,6 +3,7 @@
 //! One policy is made from the settings, the squad and the agent. Our own tools ask it before each
 //! call, and each vendor command gets it as flags. Whatever is not understood narrows it.
 
+mod narrow;
 mod paths;
 mod programs;
 mod read_only;
@@ -13,6 +14,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use narrow::ToolUse;
 pub use paths::{PROTECTED, SECRET, is_protected, is_secret};
 pub use programs::{Pattern, Verdict};
 pub use tools::Capability;

@@ -47,6 +47,11 @@ pub(crate) fn wait_for<T: Send>(work: impl Future<Output = Result<T>> + Send) ->
     std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|cause| std::panic::resume_unwind(cause))
 }
 
+/// Whether every child may see the variable `name`.
+pub(crate) fn is_inherited(name: &str) -> bool {
+    name.starts_with("LC_") || INHERITED.split_whitespace().any(|listed| listed.eq_ignore_ascii_case(name))
+}
+
 /// A program to run.
 #[derive(Debug, Clone)]
 #[must_use]
@@ -108,9 +113,6 @@ impl std::fmt::Display for Exit {
 impl Command {
     /// A program, by its path or by its name on the `PATH` of `env`. It sees only the harmless part of `env`.
     pub fn new(env: &Env, program: impl AsRef<OsStr>) -> Self {
-        let is_inherited = |name: &str| {
-            name.starts_with("LC_") || INHERITED.split_whitespace().any(|listed| listed.eq_ignore_ascii_case(name))
-        };
         Self {
             program: program.as_ref().to_owned(),
             arguments: Vec::new(),

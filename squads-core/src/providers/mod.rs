@@ -14,6 +14,8 @@ mod route;
 mod scripted;
 
 pub use connect::connect;
-pub(crate) use names::Tier;
+#[cfg(feature = "http")]
+pub(crate) use http::client::{root_cause, shared as web_client};
+pub(crate) use names::{Name, Tier};
 pub use route::{Route, Wanted, model_for, route};
 pub use scripted::Scripted;

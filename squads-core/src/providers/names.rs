@@ -1,29 +1,10 @@
 //! What the words in a `model` key mean.
 
 use crate::model::Role;
-
-/// A model's rank within its vendor's range.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Tier {
-    Cheap,
-    Default,
-    Strong,
-}
+pub(crate) use crate::model::Tier;
 
 impl Tier {
-    pub fn name(self) -> &'static str {
-        self.pick(["cheap", "default", "strong"])
-    }
-
-    pub fn pick<T>(self, [cheap, default, strong]: [T; 3]) -> T {
-        match self {
-            Self::Cheap => cheap,
-            Self::Default => default,
-            Self::Strong => strong,
-        }
-    }
-
-    pub fn of_role(role: Role) -> Self {
+    pub(crate) fn of_role(role: Role) -> Self {
         match role {
             Role::Scanner => Self::Cheap,
             Role::Worker | Role::Verifier => Self::Default,
@@ -32,7 +13,7 @@ impl Tier {
     }
 
     /// The tier that a model's id suggests.
-    pub fn of_model(id: &str) -> Self {
+    pub(crate) fn of_model(id: &str) -> Self {
         let has = |words: &[&str]| id.split('-').any(|word| words.contains(&word));
         match () {
             () if has(&["haiku", "instant", "mini", "nano", "luna", "lite", "small"]) => Self::Cheap,

@@ -1,5 +1,6 @@
 //! Gets one reply from a provider: within a time-out, with retries, and never twice.
 
+use std::cell::RefCell;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use crate::error::{Error, ErrorKind};
 use crate::journal::Record;
 use crate::model::{Money, Usage};
 use crate::provider::{Failure, Remedy, Reply, Spent, Update};
+use crate::tools::relay::Relay;
 
 const DEFAULT_RETRIES: u32 = 2;
 const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
@@ -44,6 +46,7 @@ impl Turn<'_> {
                 Err(failure) => failure,
             };
             let wait = match failure.remedy {
+                _ if self.is_refusal_of_tools(&failure) => return Err(failure),
                 Remedy::Retry { after: Some(wait) } if wait > LONGEST_RETRY_AFTER => {
                     let hint = format!("the provider asks for a wait of {} minutes", wait.as_secs() / 60);
                     return Err(failure.error.with_kind(ErrorKind::Quota).with_hint(hint).into());
@@ -60,10 +63,11 @@ impl Turn<'_> {
 
     /// Reserves, calls, journals and settles, in that order, so that no crash hides money that was spent.
     async fn attempt(&mut self, key: &str) -> Result<Reply, Failure> {
+        let relay = self.open_relay().await?;
         let charge = Charge::reserve(self).await?;
         let (usage, cost) = charge.of_failure(Spent::Unknown);
         self.run.journal.append(&[Record::Hold { key: key.to_owned(), usage, cost }])?;
-        let answered = self.listen(&charge).await;
+        let answered = self.listen(&charge, relay).await;
         let (usage, cost) = match &answered {
             Ok(reply) => charge.of_reply(reply, self),
             Err(failure) => charge.of_failure(failure.spent),
@@ -86,7 +90,7 @@ impl Turn<'_> {
     }
 
     /// Makes the call and passes on what it says, until it ends or runs out of time or money.
-    async fn listen(&self, charge: &Charge) -> Result<Reply, Failure> {
+    async fn listen(&self, charge: &Charge, relay: Option<Relay>) -> Result<Reply, Failure> {
         let (link, secrets, key) = (&self.run.link, &self.run.store().secrets, &self.summary.key);
         let say = |text: String| {
             if !text.is_empty() {
@@ -114,10 +118,18 @@ impl Turn<'_> {
             }
         };
         let agent = &self.request.agent;
+        let queued = RefCell::default();
+        let serve = async {
+            match &relay {
+                Some(relay) => relay.serve(async |wish| self.grant(wish, &queued).await).await,
+                None => std::future::pending().await,
+            }
+        };
         let ended = tokio::select! {
             biased;
             answered = self.provider.complete(&self.request, &progress) => Ok(answered),
             () = overspent.notified() => Err(charge.overspent(agent)),
+            never = serve => match never {},
             () = tokio::time::sleep(self.timeout) => {
                 let message = format!("{agent} gave no answer within {} seconds", self.timeout.as_secs_f64());
                 Err(Error::failed(message).with_hint("raise --timeout, or `timeout` in the agent's file"))
@@ -125,7 +137,8 @@ impl Turn<'_> {
         };
         let heard = heard.into_inner().unwrap_or_else(PoisonError::into_inner);
         match ended {
-            Ok(Ok(reply)) => {
+            Ok(Ok(mut reply)) => {
+                reply.tool_calls.extend(queued.take());
                 say(if heard.has_spoken { heard.held_back } else { secrets.redact(&reply.text).into_owned() });
                 Ok(reply)
             }

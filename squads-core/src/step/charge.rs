@@ -15,10 +15,6 @@ const LEAST_OUTPUT_TOKENS: usize = 1_024;
 /// What a vendor command may use in one session, unless a single call could take more.
 const SESSION_ALLOWANCE: Money = Money::from_cents(200);
 const SESSION_TOKENS: u64 = 400_000;
-/// What a chat template adds to each further message, generously.
-const MESSAGE_TOKENS: usize = 16;
-/// Vendors add their own instructions to a request that offers tools.
-const TOOL_PREAMBLE_TOKENS: usize = 600;
 
 pub struct Charge {
     /// Absent if the provider is free.
@@ -31,7 +27,7 @@ pub struct Charge {
 impl Charge {
     /// Sets aside the worst case of the turn's next call, and writes what was granted into its request.
     pub async fn reserve(turn: &mut Turn<'_>) -> Result<Self> {
-        let (run, billing, prompt_tokens) = (turn.run, turn.provider.billing(), turn.request_tokens());
+        let (run, billing, prompt_tokens) = (turn.run, turn.provider.billing(), turn.request_tokens() + FRAMING_TOKENS);
         let (settings, options) = (&run.store().settings, &run.options);
         let most_output = output_limit(settings, turn.window);
         let least_output = LEAST_OUTPUT_TOKENS.min(most_output);
@@ -41,7 +37,7 @@ impl Charge {
             Some(price) => Worst::Priced(price.worst_case(prompt_tokens, output)),
             None => Worst::Unpriced { tokens: (prompt_tokens + output) as u64 },
         };
-        let is_session = billing == Billing::Session || options.dry_run && turn.summary.provider.ends_with("-cli");
+        let is_session = turn.is_session();
         let most = match worst(most_output) {
             Worst::Priced(call) if is_session => {
                 let half_of_run = Money::from_micros(options.run_cap(settings).micros() / 2);
@@ -139,19 +135,6 @@ impl Charge {
 }
 
 impl Turn<'_> {
-    /// The most tokens that the request can take as it stands.
-    pub fn request_tokens(&self) -> usize {
-        let as_json = |value: serde_json::Result<String>| self.count(&value.unwrap_or_default());
-        let later = self.request.messages.iter().skip(1).map(|message| {
-            let calls =
-                if message.tool_calls.is_empty() { 0 } else { as_json(serde_json::to_string(&message.tool_calls)) };
-            self.count(&message.content) + calls + MESSAGE_TOKENS
-        });
-        let tools = &self.request.tools;
-        let tools = if tools.is_empty() { 0 } else { as_json(serde_json::to_string(tools)) + TOOL_PREAMBLE_TOKENS };
-        self.summary.prompt_tokens + FRAMING_TOKENS + later.sum::<usize>() + tools
-    }
-
     pub fn count(&self, text: &str) -> usize {
         let tokenizer = Tokenizer::for_model(&self.request.model);
         tokenizer.scale(self.run.store().counts().counter(tokenizer).count(text))

@@ -7,9 +7,11 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::Event;
+use super::offer::Offer;
 use super::prompt::{Prompt, PromptSpec};
 use crate::error::{Error, Result};
 use crate::ledger::Ledger;
+use crate::ops::Entry;
 use crate::store::{Memo, Store};
 
 /// Enough for every agent of a large workspace, and small beside a vocabulary.
@@ -18,12 +20,24 @@ const REMEMBERED_PROMPTS: usize = 256;
 pub struct Host {
     pub store: Store,
     pub ledger: Ledger,
+    /// Every operation. Agents get those that are marked for them.
+    pub(super) operations: &'static [Entry],
+    /// What starts the `squads` command, if the caller has said.
+    pub(super) command: Option<Vec<String>>,
     pub(super) prompts: Memo<PromptSpec, Prompt>,
+    /// The newest first.
+    pub(super) offers: Mutex<Vec<Arc<Offer>>>,
 }
 
 impl Host {
-    pub fn new(store: Store) -> Arc<Self> {
-        Arc::new(Self { ledger: Ledger::new(&store), store, prompts: Memo::new(REMEMBERED_PROMPTS) })
+    pub fn new(store: Store, operations: &'static [Entry], command: Option<Vec<String>>) -> Arc<Self> {
+        let (ledger, prompts) = (Ledger::new(&store), Memo::new(REMEMBERED_PROMPTS));
+        Arc::new(Self { store, ledger, operations, command, prompts, offers: Mutex::default() })
+    }
+
+    /// The same on a throw-away copy of the files.
+    pub fn scratch_copy(&self) -> Result<Arc<Self>> {
+        Ok(Self::new(self.store.scratch_copy()?, self.operations, self.command.clone()))
     }
 }
 

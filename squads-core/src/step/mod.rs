@@ -1,16 +1,25 @@
-//! One agent turn: compile, reserve money, call the provider, retry, journal, settle.
+//! One agent turn: compile, reserve money, call the provider, retry, use tools, check, journal, settle.
 //!
 //! Budgets, retries, redaction and crash recovery are written here once. A flow sees only a
 //! [`Run`], on which it takes steps and has effects.
 
+mod approval;
 mod call;
 mod charge;
+mod checks;
+mod converse;
 mod event;
 mod host;
+mod mcp;
+mod offer;
 mod options;
 mod post;
+mod preflight;
 mod prompt;
+mod room;
+mod routing;
 mod run;
+mod tool_use;
 mod turn;
 
 pub use event::Event;

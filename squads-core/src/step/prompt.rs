@@ -87,7 +87,8 @@ impl Host {
         };
         let workdir = self.workdir(spec, &squad)?;
         let layers: Vec<&Layer<'_>> = spec.layers.iter().collect();
-        let subject = Subject { squad: &squad, agent: &agent, workdir: &workdir, task: &spec.task, layers: &layers };
+        let task = super::checks::requirements(store, watch, &agent)? + &spec.task;
+        let subject = Subject { squad: &squad, agent: &agent, workdir: &workdir, task: &task, layers: &layers };
         context::compile(
             store.parts(watch, &subject)?,
             limit,

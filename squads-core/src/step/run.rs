@@ -1,6 +1,6 @@
 //! A run as its flow sees it.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -32,11 +32,27 @@ pub struct Run {
     pub(super) connections: RefCell<HashMap<(String, String), Connection>>,
     /// The agents whose latest run this is known to be.
     pub(super) marked: RefCell<HashSet<String>>,
+    /// The providers and models that have turned tools down.
+    pub(super) toolless: RefCell<HashSet<(String, String)>>,
+    /// The squads whose sign-ins have been checked.
+    pub(super) preflown: RefCell<HashSet<String>>,
+    /// The steps that are under way and wait for no person.
+    working: Cell<isize>,
+}
+
+/// Changes the count of working steps for as long as it lives.
+pub(super) struct Shift<'a>(&'a Cell<isize>, isize);
+
+impl Drop for Shift<'_> {
+    fn drop(&mut self) {
+        self.0.update(|count| count - self.1);
+    }
 }
 
 impl Run {
     pub(crate) fn new(host: Arc<Host>, link: Link, options: RunOptions, journal: Journal) -> Self {
-        Self { host, link, options, journal, connections: RefCell::default(), marked: RefCell::default() }
+        let (connections, marked, toolless, preflown, working) = Default::default();
+        Self { host, link, options, journal, connections, marked, toolless, preflown, working }
     }
 
     /// The name to resume or inspect it by.
@@ -98,6 +114,15 @@ impl Run {
             self.journal.append(&[Record::Notice { message: message.clone() }]).ok();
             self.link.emit(Event::Notice { message });
         }
+    }
+
+    pub(super) fn shift_working(&self, by: isize) -> Shift<'_> {
+        self.working.update(|count| count + by);
+        Shift(&self.working, by)
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        self.working.get() > 0
     }
 
     pub(crate) fn store(&self) -> &Store {

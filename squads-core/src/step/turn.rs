@@ -4,15 +4,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::prompt::{self, ASSUMED_WINDOW, Prompt};
+use super::prompt::{self, Prompt};
+use super::routing::Tiers;
 use super::{Event, PromptSpec, Run};
 use crate::context::{Layer, LayerStatus};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Record, StepSummary};
 use crate::model::{Agent, Money, Squad};
-use crate::policy::Policy;
-use crate::provider::{Failure, Message, Provider, Remedy, Reply, Request, Session, Speaker};
-use crate::providers::{self, Route, Scripted, catalog};
+use crate::policy::{Policy, ToolUse};
+use crate::provider::{Message, Provider, Request, Session, Speaker};
+use crate::providers::{Route, Scripted};
 use crate::store::Watch;
 
 const DEFAULT_TIMEOUT_MINUTES: f64 = 15.0;
@@ -28,10 +29,14 @@ pub struct Step {
     pub task: String,
     /// What the flow hands on, such as `handoff` and `input` layers.
     pub layers: Vec<Layer<'static>>,
-    /// A model or tier that beats the agent's own, though not the caller's.
+    /// A model or tier that beats the agent's own, though not the caller's or its squad's `max_tier`.
     pub model: Option<String>,
     /// A folder to work in that beats any other.
     pub workdir: Option<PathBuf>,
+    /// How many of its tools the agent has.
+    pub tools: ToolUse,
+    /// What was said after the task, ending with the user's latest words. The oldest goes first when room runs out.
+    pub conversation: Vec<Message>,
     /// What the scripted model answers in a rehearsal.
     pub rehearsal: Option<String>,
 }
@@ -59,11 +64,14 @@ pub(super) struct Turn<'a> {
     pub agent: Arc<Agent>,
     pub provider: Arc<dyn Provider>,
     pub window: usize,
+    /// The most tokens that a request may take, which leaves the rest of the window for the reply.
+    pub room: usize,
+    pub tool_tokens: usize,
     pub timeout: Duration,
     pub request: Request,
     pub summary: StepSummary,
-    spec: PromptSpec,
-    prompt: Prompt,
+    pub spec: PromptSpec,
+    pub prompt: Prompt,
 }
 
 impl Run {
@@ -72,46 +80,13 @@ impl Run {
     /// An error of the kind `Failed` is the step's own, and is journaled like an answer: a flow may
     /// go on without it. After any other the flow should end, so that a resumed run tries again.
     pub async fn step(&self, step: Step) -> Result<Answer> {
+        let _working = self.shift_working(1);
         let (summary, text) = match self.journal.replay(&format!("{}#step", step.key))? {
             Some(taken) => taken,
             None => Turn::prepare(self, step).await?.take().await?,
         };
         let StepSummary { error, .. } = &summary;
         error.clone().map_or(Ok(Answer { text, summary }), Err)
-    }
-
-    /// The provider that answers, the route under which it is recorded, and the model's window.
-    async fn connect(
-        &self,
-        spec: &PromptSpec,
-        squad: &Squad,
-        agent: &Agent,
-    ) -> Result<(Route, Arc<dyn Provider>, usize)> {
-        let (store, options) = (self.store(), &self.options);
-        let wanted = spec.wanted(&store.settings, squad, agent);
-        let unrouted =
-            |name: &str| Route { provider: name.into(), model: providers::model_for(store, &wanted), notices: vec![] };
-        let route = match &options.own_provider {
-            _ if options.rehearse => unrouted("scripted"),
-            Some(own) => unrouted(own.name()),
-            None => providers::route(store, &wanted)?,
-        };
-        let key = (route.provider.clone(), route.model.clone());
-        if let Some((provider, window)) = self.connections.borrow().get(&key) {
-            return Ok((route, Arc::clone(provider), *window));
-        }
-        let provider = match &options.own_provider {
-            _ if self.is_rehearsal() => Arc::new(Scripted::new()),
-            Some(own) => Arc::clone(own),
-            None => providers::connect(store, &route)?,
-        };
-        let window = match catalog::window(store, &route.model) {
-            // Ollama serves a model with less than it can hold, and cuts a longer prompt in silence.
-            Some(window) if route.provider != "ollama" => window,
-            known => provider.window(&route.model).await.into_iter().chain(known).min().unwrap_or(ASSUMED_WINDOW),
-        };
-        self.connections.borrow_mut().insert(key, (Arc::clone(&provider), window));
-        Ok((route, provider, window))
     }
 }
 
@@ -124,20 +99,24 @@ impl<'a> Turn<'a> {
             task: step.task,
             layers: step.layers.into_iter().chain(options.layers.iter().cloned()).collect(),
             provider: options.provider.clone(),
-            model: options.model.clone().or(step.model),
+            model: options.model.clone(),
             max_tokens: options.max_tokens,
             workdir: step.workdir.or_else(|| options.workdir.clone()),
             ceiling: None,
         };
+        if options.model.is_none() {
+            let tiers = Tiers { store, squad: &squad, agent: &agent };
+            tiers.choose(&mut spec, step.model).inspect(|notice| run.notice(notice));
+        }
         let (route, mut provider, window) = run.connect(&spec, &squad, &agent).await?;
         if run.is_rehearsal() {
             provider = Arc::new(Scripted::always(
                 step.rehearsal.unwrap_or_else(|| format!("{} rehearsed its turn.", spec.agent)),
             ));
         }
-        spec.ceiling = Some(prompt::prompt_ceiling(settings, window));
-        let policy = Policy::of(settings, &squad, &agent);
-        route.notices.iter().chain(policy.notices()).for_each(|notice| run.notice(notice));
+        run.preflight(&squad).await?;
+        let policy = Policy::of(settings, &squad, &agent).narrowed(step.tools);
+        policy.notices().iter().for_each(|notice| run.notice(notice));
 
         let seconds = options.timeout_seconds.or(agent.timeout_seconds.map(|seconds| seconds as f64));
         let seconds = seconds.unwrap_or(settings.agent_timeout_minutes.unwrap_or(DEFAULT_TIMEOUT_MINUTES) * 60.0);
@@ -145,9 +124,10 @@ impl<'a> Turn<'a> {
         let timeout = timeout.ok_or_else(|| {
             Error::usage(format!("{seconds} seconds is no time-out")).with_hint("give one above zero")
         })?;
+        let redacted = |said: Message| Message { content: store.secrets.redact(said.content).into_owned(), ..said };
         let request = Request {
             agent: spec.agent.clone(),
-            model: route.model.clone(),
+            messages: [Message::default()].into_iter().chain(step.conversation.into_iter().map(redacted)).collect(),
             temperature: agent.temperature,
             effort: [&options.effort, &agent.effort, &squad.effort].into_iter().find_map(Clone::clone),
             session: Session {
@@ -158,28 +138,35 @@ impl<'a> Turn<'a> {
             },
             ..Request::default()
         };
-        let Route { provider: name, model, .. } = route;
-        let summary = StepSummary {
-            key: step.key,
-            agent: spec.agent.clone(),
-            provider: name,
-            model,
-            cost: Some(Money::ZERO),
-            ..StepSummary::default()
-        };
-        let prompt = run.host.compile(&spec)?;
-        Ok(Self { run, squad, agent, provider, window, timeout, request, summary, spec, prompt })
+        let summary =
+            StepSummary { key: step.key, agent: spec.agent.clone(), cost: Some(Money::ZERO), ..StepSummary::default() };
+        let (seated, prompt, room, tool_tokens) = (Arc::clone(&provider), Prompt::default(), 0, 0);
+        let mut turn =
+            Self { run, squad, agent, provider, window, room, tool_tokens, timeout, request, summary, spec, prompt };
+        turn.seat(route, seated, window).map(|()| turn)
+    }
+
+    /// Gives the turn to a model, with the tools and the prompt that suit it.
+    pub fn seat(&mut self, route: Route, provider: Arc<dyn Provider>, window: usize) -> Result<()> {
+        route.notices.iter().for_each(|notice| self.run.notice(notice));
+        self.request.model.clone_from(&route.model);
+        (self.summary.provider, self.summary.model) = (route.provider, route.model);
+        (self.provider, self.window) = (provider, window);
+        self.room = prompt::prompt_ceiling(&self.run.store().settings, window);
+        self.offer_tools()?;
+        self.fit_prompt()
     }
 
     async fn take(mut self) -> Result<(StepSummary, String)> {
         let (run, began) = (self.run, Instant::now());
-        self.show_prompt()?;
-        let StepSummary { key, agent, provider, model, prompt_tokens, .. } = self.summary.clone();
-        run.link.emit(Event::StepStarted { key, agent, provider, model, prompt_tokens });
-
-        let answer = match self.converse().await.map_err(|error| run.store().secrets.redact_error(error)) {
+        let answer = match self.between_checkpoints().await.map_err(|error| run.store().secrets.redact_error(error)) {
             Ok(answer) => answer,
             Err(error) if error.kind() == ErrorKind::Failed => {
+                if let Err(unheard) =
+                    self.checkpoint("on_failure", &self.agent.checks.on_failure, error.message()).await
+                {
+                    run.notice(unheard.message());
+                }
                 self.summary.error = Some(error);
                 String::new()
             }
@@ -198,7 +185,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Puts the prompt in the request and the journal. A step that a crash cut short keeps the prompt it had.
-    fn show_prompt(&mut self) -> Result<()> {
+    pub fn show_prompt(&mut self) -> Result<()> {
         let (journal, key) = (&self.run.journal, &self.summary.key);
         let earlier = journal.replay(&format!("{key}#prompt"))?.filter(|_| journal.can_replay(&self.reply_key(1)));
         let system_bytes;
@@ -211,7 +198,7 @@ impl<'a> Turn<'a> {
         }
         let (system, message) = self.prompt.text.split_at_checked(system_bytes).unwrap_or(("", &self.prompt.text));
         self.request.system = system.to_owned();
-        self.request.messages = vec![Message::new(Speaker::User, message)];
+        self.request.messages[0] = Message::new(Speaker::User, message);
         self.summary.prompt_tokens = self.prompt.tokens;
 
         let mut dropped: Vec<&str> = self
@@ -229,46 +216,18 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
-    async fn converse(&mut self) -> Result<String> {
-        let reply = match self.reply(1).await {
-            Err(Failure { remedy: Remedy::Shorten { window }, .. }) => {
-                self.refit(window)?;
-                self.reply(1).await
-            }
-            first => first,
-        };
-        self.accept(reply.map_err(|failure| failure.error)?)
-    }
-
-    /// Shrinks a prompt that the model found too long, since its count or its window was not what we took it for.
-    fn refit(&mut self, window: Option<usize>) -> Result<()> {
-        self.window = window.unwrap_or(self.window).min(self.window);
-        let ceiling = prompt::prompt_ceiling(&self.run.store().settings, self.window);
-        let ceiling = if ceiling < self.prompt.tokens { ceiling } else { self.prompt.tokens * 2 / 3 };
-        self.run.notice(format!(
-            "{}: the model found the prompt too long, so it is fitted to {ceiling} tokens",
-            self.spec.agent
-        ));
-        self.spec.ceiling = Some(ceiling);
-        self.prompt = self.run.host.compile(&self.spec).map_err(|error| error.with_kind(ErrorKind::Failed))?;
-        self.show_prompt()
-    }
-
-    fn accept(&self, reply: Reply) -> Result<String> {
-        let agent = &self.spec.agent;
-        if reply.cut_off {
-            return Err(Error::failed(format!("the answer of {agent} was cut off at its output limit"))
-                .with_hint("ask for less, or raise `max_output_tokens` in .squads/config.yml and the budget"));
+    async fn between_checkpoints(&mut self) -> Result<String> {
+        let agent = Arc::clone(&self.agent);
+        if !agent.checks.before.is_empty() {
+            self.checkpoint("before", &agent.checks.before, "").await?;
+            // They may have changed what the prompt is made from.
+            self.fit_prompt()?;
         }
-        if !reply.tool_calls.is_empty() {
-            return Err(Error::failed(format!("{agent} called a tool that it was not given")));
-        }
-        if reply.text.trim().is_empty() {
-            return Err(
-                Error::failed(format!("{agent} gave an empty answer")).with_hint("try again, or try another model")
-            );
-        }
-        Ok(reply.text)
+        self.show_prompt()?;
+        let StepSummary { key, agent: address, provider, model, prompt_tokens, .. } = self.summary.clone();
+        self.run.link.emit(Event::StepStarted { key, agent: address, provider, model, prompt_tokens });
+        let answer = self.converse().await?;
+        self.checkpoint("after", &agent.checks.after, &answer).await.map(|()| answer)
     }
 
     pub fn reply_key(&self, number: usize) -> String {

@@ -47,7 +47,12 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
 
 /// A file's text with `\n` for line ends, or nothing if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
-    read(path)?.map(|bytes| decode(&bytes, path).map(|(text, _)| unix_lines(text))).transpose()
+    read(path)?.map(|bytes| text(&bytes, path)).transpose()
+}
+
+/// The same for the `bytes` of a file that has been read.
+pub fn text(bytes: &[u8], path: &Path) -> Result<String> {
+    decode(bytes, path).map(|(text, _)| unix_lines(text))
 }
 
 fn decode(bytes: &[u8], path: &Path) -> Result<(String, &'static Encoding)> {
@@ -83,16 +88,22 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 ///
 /// `change` sees and leaves `\n` line ends. The caller holds a [`lock`] against other writers.
 pub fn edit<T>(path: &Path, change: impl FnOnce(&mut String) -> Result<T>) -> Result<T> {
-    let bytes = read(path)?.unwrap_or_default();
-    let (saved, encoding) = decode(&bytes, path)?;
+    let (result, changed) = rewritten(&read(path)?.unwrap_or_default(), path, change)?;
+    changed.map_or(Ok(()), |bytes| write(path, bytes)).map(|()| result)
+}
+
+/// What [`edit`] would save in place of `bytes`, if `change` changes anything.
+pub fn rewritten<T>(
+    bytes: &[u8],
+    path: &Path,
+    change: impl FnOnce(&mut String) -> Result<T>,
+) -> Result<(T, Option<Vec<u8>>)> {
+    let (saved, encoding) = decode(bytes, path)?;
     let before = unix_lines(saved.clone());
     let mut text = before.clone();
     let result = change(&mut text).map_err(|error| error.in_file(path))?;
-    if text != before {
-        let bom = if Encoding::for_bom(&bytes).is_some() { "\u{feff}" } else { "" };
-        write(path, encode(format!("{bom}{}", with_line_ends_of(&saved, &text)), encoding))?;
-    }
-    Ok(result)
+    let bom = if Encoding::for_bom(bytes).is_some() { "\u{feff}" } else { "" };
+    Ok((result, (text != before).then(|| encode(format!("{bom}{}", with_line_ends_of(&saved, &text)), encoding))))
 }
 
 /// `text` with the line ends of `saved`: each its own where the lines around the edit are unchanged.

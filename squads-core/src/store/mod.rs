@@ -15,6 +15,7 @@ mod skills;
 mod source;
 mod tasks;
 pub mod templates;
+mod user;
 mod watch;
 
 use std::ffi::OsString;
@@ -50,6 +51,8 @@ pub struct Store {
     pub(crate) settings: Settings,
     pub(crate) env: Env,
     pub(crate) secrets: Secrets,
+    /// Whose keys and logins `env` holds, if people share the workspace.
+    pub(crate) user: Option<String>,
 }
 
 impl Store {
@@ -62,6 +65,7 @@ impl Store {
             scratch: None,
             roster: roster::Roster::default(),
             secrets: Secrets::of(&env),
+            user: None,
             settings,
             env,
         }
@@ -111,7 +115,12 @@ impl Store {
 
     /// Keeps out every other [`Self::edit`], for a change that is not one edit of one file.
     pub(crate) fn lock_edits(&self) -> Result<files::Lock> {
-        files::lock(&self.writable_state("edit.lock")?)
+        files::lock(&self.edit_lock()?)
+    }
+
+    /// The file behind [`Self::lock_edits`], for work on another thread.
+    pub(crate) fn edit_lock(&self) -> Result<PathBuf> {
+        self.writable_state("edit.lock")
     }
 
     /// `path` as it is shown: relative to the root where it is inside it, with `/` between its parts.

@@ -15,20 +15,33 @@ const PROVIDER: &str = ".agents/config/provider.yaml";
 
 impl Store {
     /// Opens the workspace that `start` is in. Given `settings` stand in for the config files and `SQUADS_*`.
-    pub(crate) fn open(start: &Path, settings: Option<Settings>, mut env: Env) -> Result<Self> {
+    pub(crate) fn open(start: &Path, settings: Option<Settings>, mut env: Env, user: Option<String>) -> Result<Self> {
         let root = find_root(start)?;
+        let of_user = user.as_deref().map(|user| super::user::variables(&env, user)).transpose()?;
         let own_keys = env.home().map(|home| home.join(".squads/.env"));
-        // A folder named `.env` is a Python environment.
-        for path in [Some(root.join(".env")), own_keys].into_iter().flatten().filter(|path| path.is_file()) {
-            let text = files::read_text(&path)?.unwrap_or_default();
-            env.fill_from(parse::dotenv(&text).map_err(|error| error.in_file(&path))?);
+        read_keys(&mut env, [Some(root.join(".env")), own_keys])?;
+        // A user is given none of these, and is shown none either.
+        let others = of_user.map(|own| std::mem::replace(&mut env, own));
+        if others.is_some() {
+            let own_keys = env.home().map(|home| home.join(".env"));
+            read_keys(&mut env, [own_keys])?;
         }
         if let Some(given) = &settings {
             given.export_access(&mut env);
         }
         let settings = settings.map_or_else(|| read_settings(&root, &env), Ok)?;
-        Ok(Self::new(root, settings, env))
+        let store = Self::new(root, settings, env);
+        Ok(Self { secrets: store.secrets.and(&others.unwrap_or_default()), user, ..store })
     }
+}
+
+fn read_keys(env: &mut Env, paths: impl IntoIterator<Item = Option<PathBuf>>) -> Result<()> {
+    // A folder named `.env` is a Python environment.
+    for path in paths.into_iter().flatten().filter(|path| path.is_file()) {
+        let text = files::read_text(&path)?.unwrap_or_default();
+        env.fill_from(parse::dotenv(&text).map_err(|error| error.in_file(&path))?);
+    }
+    Ok(())
 }
 
 fn find_root(start: &Path) -> Result<PathBuf> {

@@ -21,6 +21,7 @@ impl Store {
             copy(&self.root().join(path), &folder.path().join(path), DEEPEST)?;
         }
         let mut copy = Self::new(folder.path().to_owned(), self.settings.clone(), self.env.clone());
+        (copy.secrets, copy.user) = (self.secrets.clone(), self.user.clone());
         copy.scratch = Some((folder, self.origin().to_owned()));
         Ok(copy)
     }

@@ -7,6 +7,7 @@ mod handle;
 mod models;
 mod registry;
 mod start;
+mod tool_server;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ pub use compile::{CompileOptions, SinceLastRun};
 pub use definitions::InitOptions;
 pub use handle::RunHandle;
 pub use registry::{flow_entries, operations};
+pub use tool_server::ToolServer;
 
 use crate::error::{Error, Result};
 use crate::model::{Env, Settings};
@@ -37,6 +39,11 @@ pub struct OpenOptions {
     pub settings: Option<Settings>,
     /// Variables to use in place of this process's own.
     pub env: Option<Env>,
+    /// The person whose keys and tool logins are used, in place of those of the process and the workspace.
+    pub user: Option<String>,
+    /// The program and first arguments that start the `squads` command, which serves vendors' commands their tools.
+    /// Without it, `squads` is looked for on `PATH`.
+    pub command: Option<Vec<String>>,
 }
 
 impl Workspace {
@@ -48,7 +55,8 @@ impl Workspace {
     /// Opens the workspace that holds `folder`, with settings or variables given in code.
     pub fn open_with(folder: impl AsRef<Path>, options: OpenOptions) -> Result<Self> {
         let env = options.env.unwrap_or_else(Env::of_process);
-        Ok(Self { host: Host::new(Store::open(folder.as_ref(), options.settings, env)?) })
+        let store = Store::open(folder.as_ref(), options.settings, env, options.user)?;
+        Ok(Self { host: Host::new(store, operations(), options.command) })
     }
 
     /// The folder that holds `.agents`.

@@ -14,7 +14,8 @@ fn settings(fixture: Fixture) -> Settings {
 #[test]
 fn the_root_is_the_nearest_folder_with_squads_and_code_beats_files() {
     let fixture = Fixture::new().file("a/b/c.txt", "").file(CONFIG, "version: 9");
-    let options = OpenOptions { env: Some(Env::default()), settings: Some(Settings::default()) };
+    let options =
+        OpenOptions { env: Some(Env::default()), settings: Some(Settings::default()), ..OpenOptions::default() };
     let workspace = Workspace::open_with(fixture.path("a/b"), options.clone()).unwrap();
     assert_eq!(workspace.root(), fixture.root().canonicalize().unwrap());
     let outside = Workspace::open_with(fixture.path(".."), options).err().unwrap();

@@ -3,7 +3,7 @@
 //! An answer counts only if the server said that it had ended. One that breaks off or stalls is a
 //! failure whose cost is unknown.
 
-mod client;
+pub mod client;
 mod request;
 mod stream;
 mod window;

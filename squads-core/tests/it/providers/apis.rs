@@ -202,9 +202,11 @@ fn a_key_and_an_address_given_in_code_work_from_any_runtime_and_are_never_shown(
     let settings = Settings { providers: [("openai".into(), openai)].into(), ..Settings::default() };
     assert!(!format!("{settings:?} {}", json!(settings)).contains(KEY));
     let fixture = Fixture::new();
-    let workspace =
-        Workspace::open_with(fixture.root(), OpenOptions { settings: Some(settings), env: Some(Env::default()) })
-            .unwrap();
+    let workspace = Workspace::open_with(
+        fixture.root(),
+        OpenOptions { settings: Some(settings), env: Some(Env::default()), ..OpenOptions::default() },
+    )
+    .unwrap();
     let provider = workspace.connect(&route(&workspace, Some("openai"), None).unwrap()).unwrap();
     for _ in 0..2 {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();

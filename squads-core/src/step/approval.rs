@@ -1,0 +1,54 @@
+//! Waits for a person to agree to a call, while the rest of the run goes on.
+
+use std::time::Duration;
+
+use super::turn::Turn;
+use crate::error::{Error, ErrorKind, Result};
+use crate::ops::approval::{self, Approval, Decision};
+
+const POLL: Duration = Duration::from_millis(100);
+
+impl Turn<'_> {
+    /// What a person says to `command`: at a prompt, or by `approve` or `deny` from anywhere.
+    ///
+    /// With nobody at a prompt, it waits as long as other work goes on, and then ends the run as waiting.
+    pub async fn decision(&self, key: &str, command: String) -> Result<Approval> {
+        let (run, store) = (self.run, self.run.store());
+        let asked = approval::ask(store, run.id(), key, &self.spec.agent, command, &self.request.session.workdir)?;
+        if asked.decision.is_some() {
+            return Ok(asked);
+        }
+        let Approval { id, agent, command, folder, .. } = &asked;
+        let _idle = run.shift_working(-1);
+        let at_the_prompt = async {
+            if !run.options.interactive {
+                return run
+                    .notice(format!("{agent} asks to run `{command}`: `squads approve {id}` or `squads deny {id}`"));
+            }
+            let question = format!("{agent} asks to run this in {folder}:\n\n    {command}\n\nAllow it? [y/N]");
+            if let Some(answer) = run.link.ask(key, question).await {
+                let is_yes = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
+                // A decision made elsewhere in the meantime stands.
+                approval::decide(store, id, if is_yes { Decision::Approved } else { Decision::Denied }, None).ok();
+            }
+        };
+        let mut at_the_prompt = std::pin::pin!(futures::future::maybe_done(at_the_prompt));
+        loop {
+            let is_unattended = tokio::time::timeout(POLL, at_the_prompt.as_mut()).await.is_ok();
+            let now = approval::read(store, id)?;
+            if now.decision.is_some() {
+                return Ok(now);
+            }
+            if is_unattended {
+                tokio::time::sleep(POLL).await;
+            }
+            if is_unattended && !run.is_busy() {
+                return Err(Error::new(ErrorKind::Waiting, format!("{agent} waits for approval to run `{command}`"))
+                    .with_hint(format!(
+                        "`squads approve {id}` or `squads deny {id}`, then `squads resume {}`",
+                        run.id()
+                    )));
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Judges an answer by the checks in its agent's file, and runs the commands around a turn.
+//!
+//! The step runs these, so no model can skip one. A rehearsal runs none.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::turn::Turn;
+use crate::context::Keep;
+use crate::error::{Error, Result};
+use crate::model::Agent;
+use crate::parse::{self, markdown};
+use crate::process::Command;
+use crate::store::{Store, Watch};
+
+const LONGEST_FAULT: usize = 1_500;
+const SCHEMA_ADDRESS: &str = "urn:squads:answer";
+
+/// What the checks ask of an answer, in words for the agent's prompt.
+pub fn requirements(store: &Store, watch: &mut Watch, agent: &Agent) -> Result<String> {
+    let checks = &agent.checks;
+    let wanted = [
+        schema(store, watch, agent)?
+            .map(|schema| format!("Begin your answer with JSON that fits this schema: {schema}")),
+        (!checks.headings.is_empty())
+            .then(|| format!("Your answer must have the headings: {}.", checks.headings.join(", "))),
+        checks.pattern.as_ref().map(|pattern| format!("Your answer must match the regular expression `{pattern}`.")),
+    ];
+    Ok(wanted.into_iter().flatten().map(|line| line + "\n\n").collect())
+}
+
+impl Turn<'_> {
+    /// Why `answer`, the step's `number`th reply, does not pass, if it does not.
+    pub async fn fault_in(&self, answer: &str, number: usize) -> Result<Option<String>> {
+        let checks = &self.agent.checks;
+        let has_any = checks.schema.is_some() || checks.pattern.is_some() || checks.command.is_some();
+        if self.run.is_rehearsal() || !has_any && checks.headings.is_empty() {
+            return Ok(None);
+        }
+        let judge = async || {
+            let fault = match (self.fault_in_text(answer)?, &checks.command) {
+                (None, Some(line)) => return self.fault_of_command(line, answer).await,
+                (fault, _) => fault,
+            };
+            fault.map(|fault| Ok(self.cut(&fault, Keep::Head, LONGEST_FAULT)?.unwrap_or(fault))).transpose()
+        };
+        self.run.effect(&format!("{}#check-{number}", self.summary.key), judge).await
+    }
+
+    /// Runs the commands of the checkpoint `name`, each with `input`. The first that fails is an error.
+    pub async fn checkpoint(&self, name: &str, lines: &[String], input: &str) -> Result<()> {
+        for (line, index) in lines.iter().zip(1..).filter(|_| !self.run.is_rehearsal()) {
+            let key = format!("{}#{name}-{index}", self.summary.key);
+            if let Some(fault) = self.run.effect(&key, async || self.fault_of_command(line, input).await).await? {
+                return Err(Error::failed(format!("the `{name}` command of {} failed: {fault}", self.spec.agent)));
+            }
+        }
+        Ok(())
+    }
+
+    fn fault_in_text(&self, answer: &str) -> Result<Option<String>> {
+        let (checks, mut faults) = (&self.agent.checks, Vec::new());
+        if let Some(schema) = schema(self.run.store(), &mut Watch::default(), &self.agent)? {
+            let (schemas, index) = compiled(&schema, &self.agent.path)?;
+            faults.extend(match json_in(answer) {
+                Ok(value) => schemas.validate(&value, index).err().map(|problem| format!("{problem:#}")),
+                Err(problem) => Some(format!("it does not begin with JSON: {problem}")),
+            });
+        }
+        let lines = markdown::lines(answer, 1);
+        let label = |title: &str| markdown::plain(title).trim_matches(['#', ':', ' ']).to_lowercase();
+        let present: Vec<String> = lines.iter().filter_map(|line| Some(label(line.heading()?.1))).collect();
+        let missing = checks.headings.iter().filter(|heading| !present.contains(&label(heading)));
+        faults.extend(missing.map(|heading| format!("it has no Markdown heading `{heading}`")));
+        if let Some(pattern) = &checks.pattern
+            && !parse::checks::pattern(pattern)?.is_match(answer)
+        {
+            faults.push(format!("it does not match `{pattern}`"));
+        }
+        Ok((!faults.is_empty()).then(|| faults.join("; ")))
+    }
+
+    /// A model's text reaches the command only as its input.
+    async fn fault_of_command(&self, line: &str, input: &str) -> Result<Option<String>> {
+        let store = self.run.store();
+        // A command sees no key but those that its own line names.
+        let is_named = |name: &&str| [format!("${name}"), format!("${{{name}}}")].iter().any(|it| names(line, it));
+        let command = Command::shell(&store.env, line)
+            .pass(&store.env, store.env.iter().map(|(name, _)| name).filter(is_named))
+            .var("SQUADS_AGENT", &self.spec.agent)
+            .var("SQUADS_RUN", self.run.id());
+        let ran = command.in_folder(&self.request.session.workdir).stdin(input).timeout(self.timeout).run().await?;
+        if ran.succeeded() {
+            return Ok(None);
+        }
+        let output = store.secrets.redact([ran.stdout, ran.stderr].concat()).into_owned();
+        let output = self.cut(&output, Keep::Tail, LONGEST_FAULT)?.unwrap_or(output);
+        Ok(Some(format!("`{line}` {}\n{output}", ran.exit).trim_end().to_owned()))
+    }
+}
+
+/// Whether `line` has `variable` as a whole word.
+fn names(line: &str, variable: &str) -> bool {
+    let goes_on =
+        |rest: &str| !variable.ends_with('}') && rest.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    line.split(variable).skip(1).any(|rest| !goes_on(rest))
+}
+
+/// The agent's schema, read from its own file if it names one, and known to be sound.
+fn schema(store: &Store, watch: &mut Watch, agent: &Agent) -> Result<Option<Value>> {
+    let schema = match &agent.checks.schema {
+        None => return Ok(None),
+        Some(Value::String(name)) => {
+            let path = agent.path.with_file_name(name);
+            let text = watch.read_text(&store.root().join(&path))?.ok_or_else(|| {
+                let error = Error::file(format!("the schema {} does not exist", path.display())).in_file(&agent.path);
+                error.with_hint("its path starts at the agent's folder")
+            })?;
+            let broken = |problem: serde_json::Error| Error::file(problem.to_string()).at_line(problem.line());
+            serde_json::from_str(&text)
+                .map_err(|problem| broken(problem).in_file(path).with_hint("write it as JSON"))?
+        }
+        Some(inline) => inline.clone(),
+    };
+    compiled(&schema, &agent.path).map(|_| Some(schema))
+}
+
+fn compiled(schema: &Value, file: &Path) -> Result<(boon::Schemas, boon::SchemaIndex)> {
+    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    // With no scheme registered, a `$ref` can open no file and no address.
+    compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
+    let index = compiler.add_resource(SCHEMA_ADDRESS, schema.clone());
+    let index = index.and_then(|()| compiler.compile(SCHEMA_ADDRESS, &mut schemas)).map_err(|problem| {
+        Error::file(format!("`schema` is not a JSON Schema: {problem:#}")).in_file(file).with_hint("correct it")
+    })?;
+    Ok((schemas, index))
+}
+
+/// The JSON that an answer starts with, or else that of its first fence. Markers such as `## STATUS` may follow.
+fn json_in(answer: &str) -> serde_json::Result<Value> {
+    let is_bare = answer.trim_start().starts_with(['{', '[']);
+    let fenced = answer.split_once("```").and_then(|(_, rest)| rest.split_once('\n')).filter(|_| !is_bare);
+    let text = fenced.map_or(answer, |(_, body)| body);
+    serde::Deserialize::deserialize(&mut serde_json::Deserializer::from_str(text))
+}

@@ -1,0 +1,79 @@
+//! Gives a vendor's command the workspace's operations, as the agent that it runs for.
+//!
+//! A command cannot wait hours inside a tool call. So a call that needs a person is queued: it is
+//! journaled with the command's reply, and made by the step once the command has ended.
+
+use std::cell::RefCell;
+
+use serde_json::{Value, json};
+
+use super::turn::Turn;
+use crate::error::Result;
+use crate::policy::{Capability, Verdict};
+use crate::process::which;
+use crate::provider::{McpServer, ToolCall, ToolSpec};
+use crate::tools::relay::{Relay, Wish};
+use crate::tools::{self, Outcome, SHELL, ToolOutput};
+
+/// The id of a queued call, which tells it from one whose result a model waits for.
+const QUEUED_ID: &str = "queued-for-a-person";
+const QUEUED: &str = "Queued, and not run yet. It runs after your final answer, if a person approves.";
+
+pub fn is_queued(call: &ToolCall) -> bool {
+    call.id == QUEUED_ID
+}
+
+impl Turn<'_> {
+    /// Puts a server in the request, if the provider is a vendor's command and there is anything to serve.
+    pub async fn open_relay(&mut self) -> Result<Option<Relay>> {
+        self.request.session.mcp = None;
+        let (host, name) = (&self.run.host, &self.summary.provider);
+        let serves = [Capability::Workspace, Capability::Run].map(|it| self.request.session.policy.allows(it));
+        if !name.ends_with("-cli") || self.run.is_rehearsal() || !serves.contains(&true) {
+            return Ok(None);
+        }
+        let on_path = || Some(vec![which(&host.store.env, "squads")?.to_string_lossy().into_owned()]);
+        let command = host.command.clone().or_else(on_path).unwrap_or_default();
+        let Some((program, leading)) = command.split_first() else {
+            self.run.notice(format!("{name} gets no memory, goal or approval tools, since `squads` is not on PATH"));
+            return Ok(None);
+        };
+        let relay = Relay::open().await?;
+        let args = ["mcp".to_owned(), "--ticket".to_owned(), relay.ticket().to_string_lossy().into_owned()];
+        self.request.session.mcp = Some(McpServer { program: program.into(), args: [leading, &args].concat() });
+        Ok(Some(relay))
+    }
+
+    /// Answers the server, and adds to `queued` the calls that must wait for a person.
+    pub async fn grant(&self, wish: Wish, queued: &RefCell<Vec<ToolCall>>) -> Value {
+        let Wish::Call { name, arguments } = wish else { return json!(self.served_tools()) };
+        let toolbox = self.toolbox();
+        if toolbox.needs_approval(&name, &arguments).is_some() {
+            let call = ToolCall { id: QUEUED_ID.to_owned(), name, arguments };
+            let is_new = !queued.borrow().contains(&call);
+            queued.borrow_mut().extend(is_new.then_some(call));
+            return json!(ToolOutput { text: QUEUED.to_owned(), is_error: false });
+        }
+        // Files and other programs stay with the command, inside whatever sandbox it has.
+        let is_gh = toolbox.words(&name, &arguments).is_some_and(|call| call.first().is_some_and(|it| it == "gh"));
+        let is_operation = toolbox.entries.iter().any(|entry| entry.name == name);
+        let outcome = match is_gh || is_operation {
+            true => toolbox.call(&name, &arguments).await,
+            false => Outcome::denied("this call: only the team's operations, git commit, git push and gh run here"),
+        };
+        json!(self.reported(outcome).unwrap_or_else(ToolOutput::from))
+    }
+
+    fn served_tools(&self) -> Vec<ToolSpec> {
+        let (toolbox, policy) = (self.toolbox(), &self.request.session.policy);
+        let uses = [
+            (["git", "commit"], "`git commit …` and `git push …`, which wait for a person"),
+            (["gh", "status"], "`gh …`, signed in"),
+        ];
+        let is_open = |call: &[&str; 2]| !matches!(policy.verdict(call), Verdict::Deny { .. });
+        let uses: Vec<&str> = uses.iter().filter(|(call, _)| is_open(call)).map(|(_, words)| *words).collect();
+        let shell = tools::spec(SHELL, format!("Runs what your own shell cannot: {}.", uses.join("; ")), "command");
+        let operations = policy.allows(Capability::Workspace).then(|| toolbox.operations().specs());
+        operations.into_iter().flatten().chain((!uses.is_empty()).then_some(shell)).collect()
+    }
+}

@@ -1,0 +1,122 @@
+//! The tools that a step offers its model, and what becomes of a model that cannot take them.
+
+use std::sync::{Arc, PoisonError};
+
+use super::turn::Turn;
+use crate::error::{Error, ErrorKind, Result};
+use crate::policy::{Capability, Policy};
+use crate::provider::{Billing, Failure, Remedy, Speaker, ToolSpec};
+use crate::store::CONFIG;
+use crate::tools::Toolbox;
+
+/// Vendors add their own instructions to a request that offers tools.
+const PREAMBLE_TOKENS: usize = 600;
+const REMEMBERED_OFFERS: usize = 64;
+
+/// Tools as they are offered and counted, which is done once for all steps with the same rights and model.
+pub(super) struct Offer {
+    policy: Policy,
+    remembers: bool,
+    model: String,
+    specs: Vec<ToolSpec>,
+    tokens: usize,
+}
+
+impl Turn<'_> {
+    /// Whether the provider runs tools of its own.
+    pub fn is_session(&self) -> bool {
+        self.provider.billing() == Billing::Session
+            || self.run.options.dry_run && self.summary.provider.ends_with("-cli")
+    }
+
+    pub fn toolbox(&self) -> Toolbox<'_> {
+        let (run, session) = (self.run, &self.request.session);
+        Toolbox {
+            store: run.store(),
+            entries: run.host.operations,
+            agent: &self.agent,
+            policy: &session.policy,
+            workdir: &session.workdir,
+            remembers: run.remembers(),
+            timeout: self.timeout,
+        }
+    }
+
+    /// Puts the agent's tools in the request, unless its provider brings its own.
+    pub fn offer_tools(&mut self) -> Result<()> {
+        (self.request.tools, self.tool_tokens) = (Vec::new(), 0);
+        if self.is_session() {
+            return Ok(());
+        }
+        if self.request.session.policy.declares(Capability::WebSearch) {
+            self.require_search()?;
+        }
+        let toolless = self.run.toolless.borrow();
+        if toolless.iter().any(|(provider, model)| *provider == self.summary.provider && *model == self.request.model) {
+            return self.go_without_tools("its server does not take them");
+        }
+        let offer = self.offer();
+        (self.request.tools, self.tool_tokens) = (offer.specs.clone(), offer.tokens);
+        Ok(())
+    }
+
+    /// Takes the tools away for `reason`. That is a failure for an agent whose file counts on them.
+    pub fn go_without_tools(&mut self, reason: &str) -> Result<()> {
+        let (agent, model) = (&self.spec.agent, &self.request.model);
+        if Capability::ALL.into_iter().any(|capability| self.request.session.policy.declares(capability)) {
+            return Err(Error::failed(format!("{agent} cannot have its tools with {model}: {reason}"))
+                .with_hint(format!("{agent} lists `tools`, so give it a model that can use them")));
+        }
+        self.run.notice(format!("{model} runs without tools: {reason}"));
+        (self.request.tools, self.tool_tokens) = (Vec::new(), 0);
+        Ok(())
+    }
+
+    /// Whether the server turned the request down for its tools, before any was used. Some say so with status 500.
+    pub fn is_refusal_of_tools(&self, failure: &Failure) -> bool {
+        let words = failure.error.message().to_lowercase();
+        !self.request.tools.is_empty()
+            && !self.has_used_tools()
+            && failure.error.kind() == ErrorKind::Failed
+            && !matches!(failure.remedy, Remedy::Shorten { .. })
+            && words.contains("(http ")
+            && (words.contains("tool") || words.contains("function"))
+    }
+
+    pub fn has_used_tools(&self) -> bool {
+        self.request.messages.iter().any(|message| message.role == Speaker::Tool)
+    }
+
+    fn require_search(&self) -> Result<()> {
+        let store = self.run.store();
+        let is_brave = store.settings.web_search.as_ref().is_some_and(|service| service.eq_ignore_ascii_case("brave"));
+        let hint = match self.toolbox().is_set_up(Capability::WebSearch) {
+            true if is_brave && store.env.get("BRAVE_API_KEY").is_none() => "put BRAVE_API_KEY=… in .env".to_owned(),
+            true => return Ok(()),
+            false => format!("put `web_search: brave`, or a SearXNG server's address, in {CONFIG}"),
+        };
+        let error = Error::usage(format!("{} lists web search, and none is set up", self.spec.agent)).with_hint(hint);
+        if !self.run.options.rehearse {
+            return Err(error);
+        }
+        self.run.notice(error.to_string());
+        Ok(())
+    }
+
+    fn offer(&self) -> Arc<Offer> {
+        let (policy, remembers, model) = (&self.request.session.policy, self.run.remembers(), &self.request.model);
+        let mut offers = self.run.host.offers.lock().unwrap_or_else(PoisonError::into_inner);
+        let fits =
+            |offer: &&Arc<Offer>| offer.policy == *policy && offer.remembers == remembers && offer.model == *model;
+        if let Some(offer) = offers.iter().find(fits) {
+            return Arc::clone(offer);
+        }
+        let specs = self.toolbox().specs();
+        let tokens =
+            if specs.is_empty() { 0 } else { self.count(&serde_json::json!(specs).to_string()) + PREAMBLE_TOKENS };
+        let offer = Arc::new(Offer { policy: policy.clone(), remembers, model: model.clone(), specs, tokens });
+        offers.truncate(REMEMBERED_OFFERS - 1);
+        offers.insert(0, Arc::clone(&offer));
+        offer
+    }
+}

@@ -1,0 +1,145 @@
+//! Keeps a conversation within its model's window.
+//!
+//! Nothing is touched while all fits, so that each request extends the last and providers' caches hit.
+//! Then the prompt gives up to half of the room, old tool results shrink, the oldest rounds go, and
+//! at last the newest results are cut.
+
+use std::ops::Range;
+
+use super::prompt::prompt_ceiling;
+use super::turn::Turn;
+use crate::context::{self, Keep, Layer};
+use crate::error::{Error, ErrorKind, Result};
+use crate::provider::{Message, Speaker};
+use crate::tools::{Outcome, ToolOutput};
+
+/// One tool result takes at most this many tokens, or a third of the room.
+const LONGEST_RESULT: usize = 12_000;
+/// What is left of an old result.
+const STUB_TOKENS: usize = 80;
+/// What a chat template adds to each further message, generously.
+const MESSAGE_TOKENS: usize = 16;
+/// No text has this many bytes in a token, so a longer one need not be counted to know that it is too long.
+const MOST_BYTES_PER_TOKEN: usize = 128;
+
+impl Turn<'_> {
+    /// The most tokens that the prompt, the tools and the conversation take together.
+    pub fn request_tokens(&self) -> usize {
+        let later = self.request.messages.iter().skip(1).map(|message| self.size_of(message));
+        self.summary.prompt_tokens + self.tool_tokens + later.sum::<usize>()
+    }
+
+    /// Compiles the prompt for the room that the tools leave. If it needs their room too, they go.
+    pub fn fit_prompt(&mut self) -> Result<()> {
+        match self.compile_within(self.room.saturating_sub(self.tool_tokens)) {
+            Err(error) if error.kind() == ErrorKind::Usage && self.tool_tokens > 0 && !self.has_used_tools() => {
+                self.compile_within(self.room)?;
+                self.go_without_tools("its window has no room for them")
+                    .map_err(|error| error.with_kind(ErrorKind::Usage))
+            }
+            compiled => compiled,
+        }
+    }
+
+    /// Takes note that the model found the request too long, since its count or its window is not what we took it for.
+    pub fn lower_room(&mut self, window: Option<usize>) {
+        self.window = window.unwrap_or(self.window).min(self.window);
+        let (room, sent) = (prompt_ceiling(&self.run.store().settings, self.window), self.request_tokens());
+        self.room = if room < sent { room } else { self.tool_tokens + (sent - self.tool_tokens) * 2 / 3 };
+        let (agent, room) = (&self.spec.agent, self.room);
+        self.run.notice(format!("{agent}: the model found the prompt too long, so it is fitted to {room} tokens"));
+    }
+
+    /// Makes the request fit.
+    pub fn make_room(&mut self) -> Result<()> {
+        if self.excess() == 0 {
+            return Ok(());
+        }
+        if self.request.messages.len() == 1 {
+            self.fit_prompt().map_err(|error| error.with_kind(ErrorKind::Failed))?;
+            return self.show_prompt();
+        }
+        self.run
+            .notice(format!("{}: the conversation outgrew the window, so its older parts are cut", self.spec.agent));
+        // Pinned layers may not fit in half.
+        let half = self.room.saturating_sub(self.tool_tokens) / 2;
+        let mut ceilings = [half, half * 3 / 2].into_iter();
+        if ceilings.any(|ceiling| ceiling < self.summary.prompt_tokens && self.compile_within(ceiling).is_ok()) {
+            self.show_prompt()?;
+        }
+        let newest = |messages: &[Message]| messages.iter().rposition(|it| it.role == Speaker::Assistant).unwrap_or(0);
+        self.shrink_results(0..newest(&self.request.messages), STUB_TOKENS)?;
+        while let Some(round) = oldest_round(&self.request.messages).filter(|_| self.excess() > 0) {
+            self.request.messages.drain(round);
+        }
+        let results = newest(&self.request.messages) + 1..self.request.messages.len();
+        let taken: usize = self.request.messages[results.clone()].iter().map(|it| self.count(&it.content)).sum();
+        self.shrink_results(results.clone(), taken.saturating_sub(self.excess()) / results.len().max(1))?;
+        match self.excess() {
+            0 => Ok(()),
+            _ => Err(Error::failed(format!("the last turn of {} does not fit its model's window", self.spec.agent))
+                .with_hint("use a model with a larger window")),
+        }
+    }
+
+    /// A tool's result, cut if it is long.
+    pub fn fitted(&self, Outcome { mut output, keep, first_line, .. }: Outcome) -> Result<ToolOutput> {
+        let limit = (self.room.saturating_sub(self.tool_tokens) / 3).min(LONGEST_RESULT);
+        if let Some(mut cut) = self.cut(&output.text, keep, limit)? {
+            if let Some(first) = first_line {
+                let blank = output.text.lines().take_while(|line| line.trim().is_empty()).count();
+                let kept = cut.lines().skip(1).skip_while(|line| line.trim().is_empty());
+                let whole = kept.zip(output.text.lines().skip(blank)).take_while(|(a, b)| a.trim() == b.trim()).count();
+                cut += &format!("[Go on with offset {}.]", first + blank + whole.max(1));
+            }
+            output.text = cut;
+        }
+        Ok(output)
+    }
+
+    /// `text` in `limit` tokens, unless it fits as it is.
+    pub fn cut(&self, text: &str, keep: Keep, limit: usize) -> Result<Option<String>> {
+        if text.len() <= limit * MOST_BYTES_PER_TOKEN && self.count(text) <= limit {
+            return Ok(None);
+        }
+        let cut = context::fit(&[Layer::new("Part of the output", text).keep(keep)], limit, &self.request.model)?.text;
+        Ok(Some(if cut.is_empty() { "[cut]".to_owned() } else { cut }))
+    }
+
+    /// Cuts the tool results among these messages, oldest first, until the request fits.
+    fn shrink_results(&mut self, among: Range<usize>, limit: usize) -> Result<()> {
+        for index in among {
+            let message = &self.request.messages[index];
+            if message.role == Speaker::Tool
+                && self.excess() > 0
+                && let Some(cut) = self.cut(&message.content, Keep::Head, limit)?
+            {
+                self.request.messages[index].content = cut;
+            }
+        }
+        Ok(())
+    }
+
+    fn compile_within(&mut self, ceiling: usize) -> Result<()> {
+        self.spec.ceiling = Some(ceiling);
+        self.prompt = self.run.host.compile(&self.spec)?;
+        Ok(())
+    }
+
+    fn excess(&self) -> usize {
+        self.request_tokens().saturating_sub(self.room)
+    }
+
+    fn size_of(&self, Message { content, tool_calls, .. }: &Message) -> usize {
+        let calls = if tool_calls.is_empty() { 0 } else { self.count(&serde_json::json!(tool_calls).to_string()) };
+        self.count(content) + calls + MESSAGE_TOKENS
+    }
+}
+
+/// The oldest reply with what answered it. The prompt, the last reply and the user's last words are in none.
+fn oldest_round(messages: &[Message]) -> Option<Range<usize>> {
+    let last_words = messages.iter().rposition(|message| message.role == Speaker::User)?;
+    let next_reply = |after: usize| (after + 1..messages.len()).find(|at| messages[*at].role == Speaker::Assistant);
+    let before = next_reply(1).filter(|end| *end < last_words).map(|end| 1..end);
+    before.or_else(|| Some(last_words + 1..next_reply(last_words + 1)?))
+}

@@ -1,0 +1,146 @@
+//! Which provider and model take a step: a picked tier under its ceiling, a stronger one, or the fallback.
+
+use std::sync::Arc;
+
+use super::prompt::ASSUMED_WINDOW;
+use super::turn::Turn;
+use super::{PromptSpec, Run};
+use crate::error::{ErrorKind, Result};
+use crate::model::{Agent, Squad, Vendor};
+use crate::provider::{Failure, Provider, Remedy};
+use crate::providers::{self, Name, Route, Scripted, Tier, catalog};
+use crate::store::Store;
+
+/// The models that one agent could be given.
+pub(super) struct Tiers<'a> {
+    pub store: &'a Store,
+    pub squad: &'a Squad,
+    pub agent: &'a Agent,
+}
+
+impl Tiers<'_> {
+    /// Puts a flow's `pick` in `spec`, and holds it and the role's default to the ceiling. Says if it had to.
+    pub fn choose(&self, spec: &mut PromptSpec, pick: Option<String>) -> Option<String> {
+        let is_the_agents_own = pick.is_none() && self.agent.model.is_some();
+        match pick.as_deref().map(Name::read) {
+            Some(Name::SquadTier(tier) | Name::VendorTier(tier)) => self.move_to(spec, tier),
+            Some(Name::Id(_)) => spec.model.clone_from(&pick),
+            Some(Name::Inherit) | None => {}
+        }
+        let ceiling = self.ceiling().filter(|ceiling| !is_the_agents_own && self.tier_of(spec) > *ceiling)?;
+        self.move_to(spec, ceiling);
+        pick.map(|pick| format!("{} may not have `{pick}`, since its `max_tier` is `{}`", spec.agent, ceiling.name()))
+    }
+
+    fn ceiling(&self) -> Option<Tier> {
+        self.squad.max_tier.or(self.store.settings.max_tier)
+    }
+
+    /// Changes the tier and keeps the vendor. A model on the user's own server stays, unless they named tiers for it.
+    fn move_to(&self, spec: &mut PromptSpec, tier: Tier) {
+        let vendor = Vendor::of_model(&self.model(spec));
+        let named = spec.wanted(&self.store.settings, self.squad, self.agent).provider;
+        let provider = named.or(vendor.map(|vendor| vendor.name)).map(str::to_owned);
+        let moved = PromptSpec { provider, model: Some(tier.name().to_owned()), ..spec.clone() };
+        let model = self.model(&moved);
+        if model != tier.name() && (vendor.is_some() || Vendor::of_model(&model).is_none()) {
+            *spec = moved;
+        }
+    }
+
+    fn tier_of(&self, spec: &PromptSpec) -> Tier {
+        let model = self.model(spec);
+        let runs_it =
+            |tier: &Tier| self.model(&PromptSpec { model: Some(tier.name().into()), ..spec.clone() }) == model;
+        Tier::ALL.into_iter().find(runs_it).unwrap_or_else(|| Tier::of_model(&model))
+    }
+
+    fn model(&self, spec: &PromptSpec) -> String {
+        providers::model_for(self.store, &spec.wanted(&self.store.settings, self.squad, self.agent))
+    }
+}
+
+impl Run {
+    /// The provider that answers, the route under which it is recorded, and the model's window.
+    pub(super) async fn connect(
+        &self,
+        spec: &PromptSpec,
+        squad: &Squad,
+        agent: &Agent,
+    ) -> Result<(Route, Arc<dyn Provider>, usize)> {
+        let (store, options) = (self.store(), &self.options);
+        let wanted = spec.wanted(&store.settings, squad, agent);
+        let unrouted =
+            |name: &str| Route { provider: name.into(), model: providers::model_for(store, &wanted), notices: vec![] };
+        let route = match &options.own_provider {
+            _ if options.rehearse => unrouted("scripted"),
+            Some(own) => unrouted(own.name()),
+            None => providers::route(store, &wanted)?,
+        };
+        let key = (route.provider.clone(), route.model.clone());
+        if let Some((provider, window)) = self.connections.borrow().get(&key) {
+            return Ok((route, Arc::clone(provider), *window));
+        }
+        let provider = match &options.own_provider {
+            _ if self.is_rehearsal() => Arc::new(Scripted::new()),
+            Some(own) => Arc::clone(own),
+            None => providers::connect(store, &route)?,
+        };
+        let window = match catalog::window(store, &route.model) {
+            // Ollama serves a model with less than it can hold, and cuts a longer prompt in silence.
+            Some(window) if route.provider != "ollama" => window,
+            known => provider.window(&route.model).await.into_iter().chain(known).min().unwrap_or(ASSUMED_WINDOW),
+        };
+        self.connections.borrow_mut().insert(key, (Arc::clone(&provider), window));
+        Ok((route, provider, window))
+    }
+}
+
+impl Turn<'_> {
+    /// Goes on with the next tier, unless the caller named the model or the ceiling is reached.
+    pub async fn escalate(&mut self) -> Result<()> {
+        let (tiers, mut spec) = (self.tiers(), self.spec.clone());
+        let next = Tier::ALL.into_iter().find(|tier| *tier > tiers.tier_of(&spec));
+        let is_allowed = |tier: &Tier| tiers.ceiling().is_none_or(|ceiling| *tier <= ceiling);
+        let Some(next) = next.filter(is_allowed).filter(|_| self.run.options.model.is_none()) else { return Ok(()) };
+        tiers.move_to(&mut spec, next);
+        if tiers.model(&spec) != self.request.model {
+            self.switch_to(spec).await?;
+            self.run.notice(format!(
+                "{}: its answer failed a check, so {} takes over",
+                self.spec.agent, self.request.model
+            ));
+        }
+        Ok(())
+    }
+
+    /// After an outage or a spent quota, goes on with the fallback provider at the same tier. Says whether it does.
+    pub async fn fall_back(&mut self, failure: &Failure) -> bool {
+        let (run, settings) = (self.run, &self.run.store().settings);
+        let is_outage = matches!(failure.remedy, Remedy::Retry { .. }) || failure.error.kind() == ErrorKind::Quota;
+        let provider =
+            [&self.agent.fallback, &self.squad.fallback, &settings.fallback].into_iter().find_map(Clone::clone);
+        if !is_outage || provider.is_none() || provider == self.spec.provider || run.options.own_provider.is_some() {
+            return false;
+        }
+        let (failed, tier) = (self.summary.provider.clone(), self.tiers().tier_of(&self.spec));
+        let switched =
+            self.switch_to(PromptSpec { provider, model: Some(tier.name().into()), ..self.spec.clone() }).await;
+        run.notice(match &switched {
+            Ok(()) => format!("{}; {} takes over from {failed}", failure.error.message(), self.summary.provider),
+            Err(error) => format!("the fallback provider cannot take over from {failed}: {error}"),
+        });
+        switched.is_ok()
+    }
+
+    async fn switch_to(&mut self, spec: PromptSpec) -> Result<()> {
+        let (route, provider, window) = self.run.connect(&spec, &self.squad, &self.agent).await?;
+        self.spec = spec;
+        self.seat(route, provider, window)?;
+        self.show_prompt()
+    }
+
+    fn tiers(&self) -> Tiers<'_> {
+        Tiers { store: self.run.store(), squad: &self.squad, agent: &self.agent }
+    }
+}

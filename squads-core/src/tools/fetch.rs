@@ -1,0 +1,103 @@
+//! Reads a web page as text.
+//!
+//! Each hop looks its host up once, checks every address, and connects to those addresses alone, so a
+//! name cannot be public for the check and private for the request. A proxy would look the name up
+//! again, so none is used.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use encoding_rs::{Encoding, UTF_8};
+use reqwest::header::{CONTENT_TYPE, LOCATION};
+use reqwest::{Client, Response, Url, redirect};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::addresses::is_public;
+use super::{Called, Outcome, Trouble, off_the_run, read_arguments};
+use crate::error::{Error, Result};
+use crate::providers::root_cause;
+use crate::store::{CONFIG, Store};
+
+pub const TIME_LIMIT: Duration = Duration::from_secs(30);
+const MOST_REDIRECTS: usize = 8;
+const LARGEST_PAGE: usize = 5 << 20;
+
+#[derive(Deserialize)]
+struct Fetching {
+    url: String,
+    offset: Option<usize>,
+}
+
+pub(super) async fn page(store: &Store, arguments: &Value) -> Called {
+    let Fetching { url, offset } = read_arguments(arguments)?;
+    let fetched = async {
+        let response = follow(store, Url::parse(&url).map_err(|problem| not_an_address(&url, &problem))?).await?;
+        let (is_html, text) = text_of(response).await?;
+        let secrets = store.secrets.clone();
+        off_the_run(move || {
+            let text = if is_html { nanohtml2text::html2text(&text) } else { text };
+            Ok(Outcome::from_line(&secrets.redact(crate::store::files::unix_lines(text)), offset))
+        })
+        .await
+    };
+    tokio::time::timeout(TIME_LIMIT, fetched).await.map_err(|_| Error::failed(format!("{url} took too long")))?
+}
+
+async fn follow(store: &Store, mut url: Url) -> Result<Response, Trouble> {
+    for _ in 0..=MOST_REDIRECTS {
+        let response = pinned_client(store, &url).await?.get(url.clone()).send().await.map_err(failed)?;
+        let next = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+        let Some(next) = next.map(|next| String::from_utf8_lossy(next.as_bytes())) else { return Ok(response) };
+        url = url.join(&next).map_err(|problem| not_an_address(&next, &problem))?;
+    }
+    Err(Error::failed("the page redirects too many times").into())
+}
+
+async fn pinned_client(store: &Store, url: &Url) -> Result<Client, Trouble> {
+    let (Some(host), Some(port), "http" | "https") = (url.host_str(), url.port_or_known_default(), url.scheme()) else {
+        return Err(Trouble::Denied(format!("fetching {url}: only http and https are read")));
+    };
+    let place = format!("{host}:{port}");
+    let found = tokio::net::lookup_host(&place).await.map_err(|problem| Error::failed(format!("{host}: {problem}")))?;
+    let addresses: Vec<SocketAddr> = found.collect();
+    let is_named = |allowed: &String| allowed.eq_ignore_ascii_case(host) || allowed.eq_ignore_ascii_case(&place);
+    if !addresses.iter().all(|address| is_public(address.ip())) && !store.settings.allowed_hosts.iter().any(is_named) {
+        return Err(Trouble::Denied(format!(
+            "fetching from {place}: it is a private address; to allow it, put `allowed_hosts: [\"{place}\"]` in {CONFIG}"
+        )));
+    }
+    let builder = Client::builder().no_proxy().redirect(redirect::Policy::none()).resolve_to_addrs(host, &addresses);
+    let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
+    Ok(builder.user_agent(concat!("squads/", env!("CARGO_PKG_VERSION"))).build().map_err(failed)?)
+}
+
+/// The body of a successful response, and whether it is HTML.
+pub async fn text_of(mut response: Response) -> Result<(bool, String)> {
+    if !response.status().is_success() {
+        return Err(Error::failed(format!("the server answered {}", response.status())));
+    }
+    let kind =
+        response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or("text").to_lowercase();
+    if !["text", "json", "xml", "javascript", "yaml"].iter().any(|textual| kind.contains(textual)) {
+        return Err(Error::failed(format!("the page is {kind}, not text")));
+    }
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(failed)? {
+        bytes.extend(chunk);
+        if bytes.len() > LARGEST_PAGE {
+            return Err(Error::failed(format!("the page is larger than {} MB", LARGEST_PAGE >> 20)));
+        }
+    }
+    let label = kind.split_once("charset=").map(|(_, label)| label.trim_matches(['"', ';']));
+    let encoding = label.and_then(|label| Encoding::for_label(label.as_bytes())).unwrap_or(UTF_8);
+    Ok((kind.contains("html"), encoding.decode(&bytes).0.into_owned()))
+}
+
+pub fn failed(problem: reqwest::Error) -> Error {
+    Error::failed(root_cause(&problem))
+}
+
+pub fn not_an_address(text: &str, problem: &dyn std::error::Error) -> Error {
+    Error::usage(format!("`{text}` is not a web address: {problem}"))
+}

@@ -1,0 +1,140 @@
+//! Decides whether a path is one that an agent's file tools may touch.
+//!
+//! A path is judged twice: as it was written, and as what it leads to once links are followed. It is
+//! then opened through a handle on the working folder or on memory, so a link that appears later
+//! cannot lead out of them.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use cap_std::fs::Dir;
+
+use super::Trouble;
+use crate::error::{AtPath, Result};
+use crate::policy::{is_protected, is_secret};
+
+const MEMORY: &str = ".agents/memory";
+/// The protected folders whose files people link to from elsewhere.
+const DEFINITIONS: [&str; 2] = [".agents", ".claude"];
+const DEEPEST_DEFINITION: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    Read,
+    Write,
+}
+
+/// The folders of one agent, with links resolved.
+pub struct Places {
+    root: PathBuf,
+    workdir: PathBuf,
+    memory: PathBuf,
+    remembers: bool,
+    /// What protected names link to, each with that name. The target is as protected as its name.
+    linked: Vec<(PathBuf, PathBuf)>,
+}
+
+/// A path that may be used.
+pub struct Place {
+    pub folder: Dir,
+    /// Inside `folder`.
+    pub inner: PathBuf,
+    pub real: PathBuf,
+}
+
+impl Places {
+    pub fn new(root: &Path, workdir: &Path, remembers: bool) -> Result<Self> {
+        let (root, workdir) = (root.canonicalize().at(root)?, workdir.canonicalize().at(workdir)?);
+        let memory = real(&root.join(MEMORY)).unwrap_or_else(|| root.join(MEMORY));
+        let mut linked = Vec::new();
+        find_links(&root, Path::new(""), &mut linked);
+        if workdir != root {
+            find_links(&workdir, Path::new(""), &mut linked);
+        }
+        Ok(Self { root, workdir, memory, remembers, linked })
+    }
+
+    /// `path` is relative to the working folder, but `.agents/memory` is the workspace's, as prompts spell it.
+    pub(super) fn find(&self, path: &str, wanted: Use) -> Result<Place, Trouble> {
+        let verb = if wanted == Use::Read { "reading" } else { "writing" };
+        let denied = |reason: &str| Trouble::Denied(format!("{verb} {path}: {reason}"));
+        let written = match without_dots(Path::new(path)).strip_prefix(MEMORY) {
+            Ok(inner) if !Path::new(path).starts_with("..") => self.memory.join(inner),
+            _ => without_dots(&self.workdir.join(path)),
+        };
+        self.judge(&written, wanted).map_err(denied)?;
+        let real = real(&written).ok_or_else(|| denied("it is a link that leads nowhere"))?;
+        self.judge(&real, wanted).map_err(denied)?;
+        let base = if real.starts_with(&self.memory) { &self.memory } else { &self.workdir };
+        if wanted == Use::Write {
+            fs::create_dir_all(base).at(path)?;
+        }
+        let folder = Dir::open_ambient_dir(base, cap_std::ambient_authority()).at(path)?;
+        Ok(Place { folder, inner: Path::new(".").join(real.strip_prefix(base).unwrap_or(&real)), real })
+    }
+
+    /// Judges an absolute path by its names alone.
+    pub fn judge(&self, path: &Path, wanted: Use) -> Result<(), &'static str> {
+        let own = self.name(path).ok_or("it is outside the working folder and memory")?;
+        // A working folder inside `.agents` must not hide that name.
+        let in_team = path.strip_prefix(&self.root).ok().filter(|name| name.starts_with(".agents"));
+        let by_link = self.linked.iter().filter_map(|(target, name)| Some(name.join(path.strip_prefix(target).ok()?)));
+        let names: Vec<PathBuf> = by_link.chain([own]).chain(in_team.map(Path::to_owned)).map(folded).collect();
+        let is_memory = || folded(path.into()).starts_with(folded(self.memory.clone()));
+        match wanted {
+            _ if names.iter().any(|name| is_secret(name)) => Err("it may hold keys"),
+            Use::Write if names.iter().any(|name| is_protected(name)) => Err("it decides what agents and tools do"),
+            Use::Write if !self.remembers && is_memory() => Err("this run may not change memory"),
+            _ => Ok(()),
+        }
+    }
+
+    /// What an agent calls the absolute `path`, unless that is outside its folders.
+    pub fn name(&self, path: &Path) -> Option<PathBuf> {
+        let in_memory = path.strip_prefix(&self.memory).map(|inner| Path::new(MEMORY).join(inner));
+        in_memory.or_else(|_| path.strip_prefix(&self.workdir).map(Path::to_owned)).ok()
+    }
+}
+
+fn find_links(base: &Path, folder: &Path, found: &mut Vec<(PathBuf, PathBuf)>) {
+    for entry in fs::read_dir(base.join(folder)).into_iter().flatten().flatten() {
+        let name = folder.join(entry.file_name());
+        if !is_protected(&name) {
+            continue;
+        }
+        if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
+            found.extend(entry.path().canonicalize().map(|target| (target, name.clone())));
+        }
+        let is_definition = DEFINITIONS.iter().any(|top| name.starts_with(top)) && !name.ends_with("worktrees");
+        if is_definition && name.components().count() <= DEEPEST_DEFINITION && entry.path().is_dir() {
+            find_links(base, &name, found);
+        }
+    }
+}
+
+/// `path` with its links followed, as far as it exists.
+fn real(path: &Path) -> Option<PathBuf> {
+    let existing = path.ancestors().find(|start| start.symlink_metadata().is_ok())?;
+    let mut real = existing.canonicalize().ok()?;
+    real.extend(path.strip_prefix(existing).ok()?);
+    Some(real)
+}
+
+fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => drop(plain.pop()),
+            name => plain.push(name),
+        }
+    }
+    plain
+}
+
+/// As the least strict disk reads a name: `ſ` is an `s` there, and unseen characters are not there at all.
+fn folded(path: PathBuf) -> PathBuf {
+    let is_unseen =
+        |c| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
+    path.to_string_lossy().replace(is_unseen, "").to_uppercase().to_lowercase().into()
+}
