@@ -29,20 +29,25 @@ pub struct WorkspaceOptions {
     settings: Option<Settings>,
     /// Variables to use in place of this process's own.
     env: Option<BTreeMap<String, String>>,
+    /// The person whose keys and tool logins are used, in place of those of the process and the workspace.
+    user: Option<String>,
 }
 
 /// Opens a workspace with [`WorkspaceOptions`]. `command` is how this host starts the `squads` command.
 pub fn open(folder: &Path, options: &str, command: Vec<OsString>) -> Result<Workspace> {
-    let WorkspaceOptions { settings, env } = from_json("open", options)?;
+    let WorkspaceOptions { settings, env, user } = from_json("open", options)?;
     // A file may hold other tools' keys, but in code an unknown key is a slip that could lose a cap.
     if let Some(key) = settings.iter().flat_map(|settings| settings.extra.keys()).next() {
         let known = serde_json::json!(Settings::default());
         return Err(Error::unknown("setting", key, known.as_object().into_iter().flat_map(|known| known.keys())));
     }
-    drop(command);
-    guarded(|| {
-        Workspace::open_with(folder, OpenOptions { settings, env: env.map(Env::from_iter), ..Default::default() })
-    })
+    let options = OpenOptions { settings, env: env.map(Env::from_iter), user, command: as_text(command) };
+    guarded(|| Workspace::open_with(folder, options))
+}
+
+/// Vendors' commands are given it in JSON, so a path that is not Unicode is of no use.
+fn as_text(command: Vec<OsString>) -> Option<Vec<String>> {
+    command.into_iter().map(|word| word.into_string().ok()).collect::<Option<Vec<_>>>().filter(|it| !it.is_empty())
 }
 
 /// Writes a starter workspace, and says what it wrote.
@@ -53,8 +58,7 @@ pub fn init(folder: &Path, options: &str) -> Result<String> {
 /// Runs the `squads` command and gives its exit code. `command` is how this host starts it again.
 pub fn main(arguments: Vec<OsString>, command: Vec<OsString>) -> u8 {
     const PANICKED: u8 = 101;
-    drop(command);
-    panic::catch_unwind(|| squads_cli::main(arguments)).unwrap_or(PANICKED)
+    panic::catch_unwind(|| squads_cli::main_as(as_text(command), arguments)).unwrap_or(PANICKED)
 }
 
 /// Reads a layer's `keep`.

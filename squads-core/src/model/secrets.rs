@@ -17,14 +17,15 @@ pub(crate) struct Secrets(Vec<(String, Finder<'static>)>);
 
 impl Secrets {
     pub fn of(env: &Env) -> Self {
-        Self::default().and(env)
+        let mut secrets = Self::default();
+        secrets.add(env);
+        secrets
     }
 
-    /// These and the secrets of `env`, longest first.
-    pub fn and(mut self, env: &Env) -> Self {
+    /// Adds those of `env`. The longest come first, since one may hold another.
+    pub fn add(&mut self, env: &Env) {
         self.0.extend(env.secrets().into_iter().map(|secret| (secret.to_owned(), Finder::new(secret).into_owned())));
         self.0.sort_by_key(|(secret, _)| std::cmp::Reverse(secret.len()));
-        self
     }
 
     pub fn redact<'a>(&self, text: impl Into<Cow<'a, str>>) -> Cow<'a, str> {

@@ -34,6 +34,7 @@ impl Turn<'_> {
         Toolbox {
             store: run.store(),
             entries: run.host.operations,
+            run: run.id(),
             agent: &self.agent,
             policy: &session.policy,
             workdir: &session.workdir,

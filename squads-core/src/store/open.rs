@@ -30,8 +30,10 @@ impl Store {
             given.export_access(&mut env);
         }
         let settings = settings.map_or_else(|| read_settings(&root, &env), Ok)?;
-        let store = Self::new(root, settings, env);
-        Ok(Self { secrets: store.secrets.and(&others.unwrap_or_default()), user, ..store })
+        let mut store = Self::new(root, settings, env);
+        others.inspect(|others| store.secrets.add(others));
+        store.user = user;
+        Ok(store)
     }
 }
 

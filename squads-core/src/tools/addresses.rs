@@ -14,7 +14,7 @@ fn is_public_v4(address: Ipv4Addr) -> bool {
     let is_reserved = matches!(
         address.octets(),
         // "This network", carriers' shared range, protocol assignments, benchmarks, multicast and above.
-        [0, ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..] | [224.., ..]
+        [0, ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..] | [224..=255, ..]
         // Azure's host services, which sit at a public address.
         | [168, 63, 129, 16]
     );

@@ -39,6 +39,8 @@ use crate::store::Store;
 pub struct Toolbox<'a> {
     pub store: &'a Store,
     pub entries: &'a [Entry],
+    /// The run's id.
+    pub run: &'a str,
     pub agent: &'a Agent,
     pub policy: &'a Policy,
     pub workdir: &'a Path,
@@ -95,7 +97,7 @@ impl Toolbox<'_> {
 
     /// The workspace's operations, as this agent.
     pub fn operations(&self) -> Operations<'_> {
-        let scope = Scope { store: self.store, caller: Some(self.agent) };
+        let scope = Scope { store: self.store, caller: Some(self.agent), run: Some(self.run) };
         Operations { scope, entries: self.entries, may_write: self.remembers && !self.policy.is_read_only() }
     }
 

@@ -38,7 +38,7 @@ impl Operations<'_> {
                 |name: &str| parameters["required"].as_array().is_some_and(|all| all.contains(&name.into()));
             let names = parameters["properties"].as_object().into_iter().flat_map(Map::keys);
             let names: Vec<String> =
-                names.map(|name| [name, if is_required(name) { "" } else { "?" }].concat()).collect();
+                names.map(|name| [name.as_str(), if is_required(name) { "" } else { "?" }].concat()).collect();
             format!("{name}({})", names.join(", "))
         };
         self.specs().into_iter().map(signature).collect::<Vec<_>>().join(" ")

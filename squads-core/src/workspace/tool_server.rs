@@ -79,7 +79,7 @@ impl Workspace {
         let found = agent.map(|agent| store.agent(&mut Watch::default(), agent)).transpose()?;
         let policy = found.as_ref().map(|(squad, agent)| Policy::of(&store.settings, squad, agent));
         act(Operations {
-            scope: Scope { store, caller: found.as_ref().map(|(_, agent)| &**agent) },
+            scope: Scope { store, caller: found.as_ref().map(|(_, agent)| &**agent), run: None },
             entries: if policy.as_ref().is_none_or(|it| it.allows(Capability::Workspace)) { operations() } else { &[] },
             may_write: !policy.is_some_and(|policy| policy.is_read_only()),
         })
