@@ -31,6 +31,12 @@ export interface Agent {
   contextFrom: string[];
   /** What its answer must satisfy. */
   acceptanceCriteria: string | null;
+  /** What squads itself checks in its answer, and runs around its turn. */
+  checks: AnswerChecks;
+  /** How many times its model may be called in one step. */
+  maxTurns: number | null;
+  /** The provider that takes over in an outage. */
+  fallback: string | null;
   /** How often a call that failed for a passing reason is tried again. */
   maxRetries: number | null;
   /** The limit for its whole prompt, in tokens. */
@@ -63,8 +69,59 @@ export interface Allowance {
   left: number | null;
 }
 
+/** The checks and checkpoints in an agent's file. Each command is a line for the system's shell. */
+export interface AnswerChecks {
+  /** A JSON Schema for the answer, or the path of one from the agent's file. */
+  schema: unknown;
+  /** The headings that the answer must have. */
+  headings: string[];
+  /** A regular expression that must match somewhere in the answer. */
+  pattern: string | null;
+  /** A command that gets the answer as its input, and must succeed. */
+  command: string | null;
+  /** How often a failing answer goes back. The default is 2. */
+  retries: number | null;
+  /** Whether a failing answer goes to the next tier of model. */
+  escalate: boolean;
+  /** Commands that must succeed before the model is called. */
+  before: string[];
+  /** Commands that must succeed once the answer has passed. */
+  after: string[];
+  /** Commands that run when the step has failed. */
+  onFailure: string[];
+}
+
 /** A key that cannot be printed or serialised. */
 export type ApiKey = string;
+
+/** An agent's request to run a command. */
+export interface Approval {
+  /** The name to approve or deny it by. */
+  id: string;
+  /** The run that waits, to be resumed if it has ended. */
+  run: string;
+  /** The agent, as `squad/agent`. */
+  agent: string;
+  /** The program and its arguments, as a person would type them. */
+  command: string;
+  /** Where it would run. */
+  folder: string;
+  /** When it was asked, in RFC 3339. */
+  asked: string;
+  /** What a person said. Absent while it waits. */
+  decision: ApprovalDecision | null;
+  /** Why it was denied, which the agent is told. */
+  reason: string | null;
+}
+
+/** What a person said to an agent's request. */
+export type ApprovalDecision = "approved" | "denied";
+
+/** What waits for a person. */
+export interface ApprovalList {
+  /** The requests, oldest first. */
+  approvals: Approval[];
+}
 
 /** What was archived. */
 export interface Archived {
@@ -368,6 +425,51 @@ export interface Listing {
   /** By id. */
   squads: ListedSquad[];
   /** The files that could not be read, and so are not listed. */
+  problems: Error[];
+}
+
+/** One message. */
+export interface Mail {
+  /** The name to read it by. Ids sort by the time of sending. */
+  id: string;
+  /** An agent, as `squad/agent`, or a person's name. */
+  from: string;
+  /** An agent, as `squad/agent`, or `human`. */
+  to: string;
+  /** What it is about, on one line. */
+  subject: string;
+  /** What it says. */
+  text: string;
+  /** More urgent mail is shown first. */
+  priority: MailPriority;
+  /** What the sender asks for, as data. */
+  actions: { [key: string]: unknown }[];
+  /** When it was sent, in RFC 3339. Mail that another tool wrote may not say. */
+  sent: string | null;
+  /** After this it is no longer shown, unless it has been read. */
+  expires: string | null;
+  /** Whether the agent sent it itself, and not a person in its name. */
+  byAgent: boolean;
+  /** Whether it has been read. */
+  read: boolean;
+}
+
+/** What waits. */
+export interface MailCount {
+  /** The unread messages. */
+  unread: number;
+  /** The tasks that can be claimed. */
+  tasks: number;
+}
+
+/** How urgent a message is. */
+export type MailPriority = "urgent" | "high" | "normal" | "low";
+
+/** Messages, newest first. */
+export interface Mailbox {
+  /** The messages. */
+  messages: Mail[];
+  /** What is wrong with the files that are missing from them. */
   problems: Error[];
 }
 
@@ -760,6 +862,16 @@ export interface Settings {
   providers?: { [key: string]: ProviderSettings };
   /** The programs that every agent may run, each with its first arguments, such as `cargo test`. */
   programs?: string[];
+  /** The private hosts that agents may fetch pages from, each with or without a port. */
+  allowedHosts?: string[];
+  /** The service that searches the web: `brave`, or the address of a SearXNG server. */
+  webSearch?: string | null;
+  /** How many times a model may be called in one step. The default is 40. */
+  maxTurns?: number | null;
+  /** The strongest tier that a role, a lead or an escalation may give an agent, where its squad names none. */
+  maxTier?: Tier | null;
+  /** The provider that takes over in an outage. */
+  fallback?: string | null;
 }
 
 /** How much a finding matters. */
@@ -824,6 +936,10 @@ export interface Squad {
   provider: string | null;
   /** The models for agents that name none. */
   models: SquadModels;
+  /** The strongest tier that a role, a lead or an escalation may give its agents. */
+  maxTier: Tier | null;
+  /** The provider that takes over in an outage. */
+  fallback: string | null;
   /** How hard its models should think: `low`, `medium` or `high`. */
   effort: string | null;
   /** The folder its agents work in, relative to the workspace's root. */
@@ -1046,6 +1162,63 @@ export interface Tally {
   costShare: number;
 }
 
+/** One task, with all that has happened to it. */
+export interface Task {
+  /** The name to claim or finish it by. */
+  id: string;
+  /** What is to be done, on one line. */
+  title: string;
+  /** The details. */
+  text: string;
+  /** The agent or the squad that it is for. Without one it is for anybody. */
+  to: string | null;
+  /** The tasks that must be done first. */
+  dependsOn: string[];
+  /** Where it stands. */
+  status: TaskStatus;
+  /** Who has it, while it is claimed. */
+  claim: TaskHolder | null;
+  /** Why it is blocked. */
+  reason: string | null;
+  /** Who did what when, oldest first. */
+  history: TaskChange[];
+}
+
+/** Tasks, oldest first. */
+export interface TaskBoard {
+  /** The tasks. */
+  tasks: Task[];
+  /** What is wrong with the files that are missing from them. */
+  problems: Error[];
+}
+
+/** One thing that was done to a task. */
+export interface TaskChange {
+  /** When, in RFC 3339. */
+  at: string;
+  /** An agent, as `squad/agent`, or a person's name. */
+  by: string;
+  /** Whether the agent did it itself, and not a person in its name. */
+  byAgent: boolean;
+  /** The status that it gave the task. */
+  status: TaskStatus;
+  /** What they said. */
+  note: string | null;
+}
+
+/** A claim on a task. It ends by itself, so that no task is lost with the one who took it. */
+export interface TaskHolder {
+  /** An agent, as `squad/agent`, or a person's name. */
+  by: string;
+  /** The run that it ends with. */
+  run: string | null;
+  /** When the lease of a claim made outside a run ends, in RFC 3339. */
+  until: string | null;
+}
+
+/** Where a task stands. */
+export type TaskStatus = "open" | "waiting" | "claimed" | "blocked" | "done";
+
 /** The next piece of an answer. */
 export interface TextEvent {
   type: "text";
@@ -1054,6 +1227,9 @@ export interface TextEvent {
   /** The piece. */
   text: string;
 }
+
+/** A model's rank within its vendor's range. */
+export type Tier = "cheap" | "default" | "strong";
 
 /** A model's wish to use a tool. */
 export interface ToolCall {
@@ -1138,6 +1314,8 @@ export interface WorkspaceOptions {
   settings?: Settings | null;
   /** Variables to use in place of this process's own. */
   env?: { [key: string]: string } | null;
+  /** The person whose keys and tool logins are used, in place of those of the process and the workspace. */
+  user?: string | null;
 }
 
 /** Where an entry went. */
@@ -1195,6 +1373,17 @@ export declare class Methods {
   /** Asks a run to stop, whichever process plays it. It can be resumed.
    * @param id The run. */
   stop(id: string): Stopping;
+  /** Lists the commands that wait for a person, oldest first. */
+  approvals(): ApprovalList;
+  /** Lets a waiting command run, once. A run that has ended makes the call when it is resumed.
+   * @param id The request, as `approvals` names it. */
+  approve(id: string): Approval;
+  /** Refuses a waiting command. Its agent is told, and goes on.
+   * @param id The request, as `approvals` names it. */
+  deny(id: string, options?: {
+    /** Why, for the agent. */
+    reason?: string | null;
+  }): Approval;
   /** Works out the order in which the squads run. */
   plan(): Phases;
   /** Adds a squad with a lead agent.
@@ -1340,6 +1529,93 @@ export declare class Methods {
     /** The most to give. The default is 10. */
     limit?: number | null;
   }): Passages;
+  /** Sends a message to an agent or to a person.
+   * @param to An agent, a squad for its lead, or `human`.
+   * @param subject What it is about, on one line. */
+  mailSend(to: string, subject: string, options?: {
+    /** What it says. */
+    text?: string;
+    /** Who it is from. An agent always sends as itself. */
+    sender?: string | null;
+    /** More urgent mail is shown first. */
+    priority?: MailPriority;
+    /** What is asked for, as objects such as `{"type": "review", "file": "a.md"}`. */
+    actions?: { [key: string]: unknown }[];
+    /** How long it stays in the inbox if nobody reads it, such as `2h`. */
+    expiresIn?: string | null;
+  }): Mail;
+  /** Lists messages, newest first. It marks none as read. */
+  mailList(options?: {
+    /** Only this recipient's. An agent always gets its own. */
+    to?: string | null;
+    /** Only the unread ones. */
+    unread?: boolean;
+    /** At most so many. */
+    limit?: number | null;
+  }): Mailbox;
+  /** Gives one message whole, and marks it as read.
+   * @param id The message's id. */
+  mailRead(id: string, options?: {
+    /** Leaves it unread. */
+    peek?: boolean;
+  }): Mail;
+  /** Counts the unread mail and open tasks. It opens no message, so it is cheap enough for an editor's hook. */
+  mailCheck(options?: {
+    /** Only what is for this recipient. */
+    to?: string | null;
+  }): MailCount;
+  /** Puts a task on the board.
+   * @param title What is to be done, on one line. */
+  taskAdd(title: string, options?: {
+    /** The details. */
+    text?: string;
+    /** The agent or squad that it is for, or `human`. Without one it is for anybody. */
+    to?: string | null;
+    /** The ids of the tasks that must be done first. */
+    dependsOn?: string[];
+    /** Who adds it. An agent always acts as itself. */
+    by?: string | null;
+  }): Task;
+  /** Takes an open task. Of several who try at once, exactly one succeeds.
+   * @param id The task's id. */
+  taskClaim(id: string, options?: {
+    /** Who takes it. An agent always acts as itself. */
+    by?: string | null;
+    /** How long a claim made outside a run lasts, such as `2h`. The default is `30m`. */
+    lease?: string | null;
+    /** Extends a claim of one's own. */
+    renew?: boolean;
+  }): Task;
+  /** Says that a task cannot go on, and why.
+   * @param id The task's id.
+   * @param reason What stands in the way. */
+  taskBlock(id: string, reason: string, options?: {
+    /** Who says so. An agent always acts as itself. */
+    by?: string | null;
+  }): Task;
+  /** Marks a task as finished.
+   * @param id The task's id. */
+  taskDone(id: string, options?: {
+    /** What came of it. */
+    note?: string | null;
+    /** Who finished it. An agent always acts as itself. */
+    by?: string | null;
+  }): Task;
+  /** Opens a claimed or blocked task again.
+   * @param id The task's id. */
+  taskRelease(id: string, options?: {
+    /** Why. */
+    note?: string | null;
+    /** Who opens it. An agent always acts as itself. */
+    by?: string | null;
+  }): Task;
+  /** Lists the tasks that are not done, oldest first. */
+  taskList(options?: {
+    /** Only those for this agent or squad, or claimed by it. */
+    to?: string | null;
+    /** Finished tasks too. */
+    all?: boolean;
+  }): TaskBoard;
   /** Adds up calls, tokens and cost by squad, agent, model, tier and day. */
   stats(options?: {
     /** Only this squad. */

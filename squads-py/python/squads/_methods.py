@@ -124,6 +124,27 @@ class Methods(Caller):
         """
         return self._call("stop", {"id": id}, types.Stopping)
 
+    def approvals(self) -> types.ApprovalList:
+        """Lists the commands that wait for a person, oldest first."""
+        return self._call("approvals", {}, types.ApprovalList)
+
+    def approve(self, id: str) -> types.Approval:
+        """Lets a waiting command run, once. A run that has ended makes the call when it is resumed.
+
+        Args:
+            id: The request, as `approvals` names it.
+        """
+        return self._call("approve", {"id": id}, types.Approval)
+
+    def deny(self, id: str, *, reason: str | None = None) -> types.Approval:
+        """Refuses a waiting command. Its agent is told, and goes on.
+
+        Args:
+            id: The request, as `approvals` names it.
+            reason: Why, for the agent.
+        """
+        return self._call("deny", {"id": id, "reason": reason}, types.Approval)
+
     def plan(self) -> types.Phases:
         """Works out the order in which the squads run."""
         return self._call("plan", {}, types.Phases)
@@ -322,6 +343,109 @@ class Methods(Caller):
             limit: The most to give. The default is 10.
         """
         return self._call("learnings_show", {"squad": squad, "limit": limit}, types.Passages)
+
+    def mail_send(self, to: str, subject: str, *, text: str | None = None, sender: str | None = None, priority: Literal['urgent', 'high', 'normal', 'low'] | None = None, actions: Sequence[Mapping[str, Any]] | None = None, expires_in: str | None = None) -> types.Mail:
+        """Sends a message to an agent or to a person.
+
+        Args:
+            to: An agent, a squad for its lead, or `human`.
+            subject: What it is about, on one line.
+            text: What it says.
+            sender: Who it is from. An agent always sends as itself.
+            priority: More urgent mail is shown first.
+            actions: What is asked for, as objects such as `{\"type\": \"review\", \"file\": \"a.md\"}`.
+            expires_in: How long it stays in the inbox if nobody reads it, such as `2h`.
+        """
+        return self._call("mail_send", {"to": to, "subject": subject, "text": text, "sender": sender, "priority": priority, "actions": actions, "expires_in": expires_in}, types.Mail)
+
+    def mail_list(self, *, to: str | None = None, unread: bool | None = None, limit: int | None = None) -> types.Mailbox:
+        """Lists messages, newest first. It marks none as read.
+
+        Args:
+            to: Only this recipient's. An agent always gets its own.
+            unread: Only the unread ones.
+            limit: At most so many.
+        """
+        return self._call("mail_list", {"to": to, "unread": unread, "limit": limit}, types.Mailbox)
+
+    def mail_read(self, id: str, *, peek: bool | None = None) -> types.Mail:
+        """Gives one message whole, and marks it as read.
+
+        Args:
+            id: The message's id.
+            peek: Leaves it unread.
+        """
+        return self._call("mail_read", {"id": id, "peek": peek}, types.Mail)
+
+    def mail_check(self, *, to: str | None = None) -> types.MailCount:
+        """Counts the unread mail and open tasks. It opens no message, so it is cheap enough for an editor's hook.
+
+        Args:
+            to: Only what is for this recipient.
+        """
+        return self._call("mail_check", {"to": to}, types.MailCount)
+
+    def task_add(self, title: str, *, text: str | None = None, to: str | None = None, depends_on: Sequence[str] | None = None, by: str | None = None) -> types.Task:
+        """Puts a task on the board.
+
+        Args:
+            title: What is to be done, on one line.
+            text: The details.
+            to: The agent or squad that it is for, or `human`. Without one it is for anybody.
+            depends_on: The ids of the tasks that must be done first.
+            by: Who adds it. An agent always acts as itself.
+        """
+        return self._call("task_add", {"title": title, "text": text, "to": to, "depends_on": depends_on, "by": by}, types.Task)
+
+    def task_claim(self, id: str, *, by: str | None = None, lease: str | None = None, renew: bool | None = None) -> types.Task:
+        """Takes an open task. Of several who try at once, exactly one succeeds.
+
+        Args:
+            id: The task's id.
+            by: Who takes it. An agent always acts as itself.
+            lease: How long a claim made outside a run lasts, such as `2h`. The default is `30m`.
+            renew: Extends a claim of one's own.
+        """
+        return self._call("task_claim", {"id": id, "by": by, "lease": lease, "renew": renew}, types.Task)
+
+    def task_block(self, id: str, reason: str, *, by: str | None = None) -> types.Task:
+        """Says that a task cannot go on, and why.
+
+        Args:
+            id: The task's id.
+            reason: What stands in the way.
+            by: Who says so. An agent always acts as itself.
+        """
+        return self._call("task_block", {"id": id, "reason": reason, "by": by}, types.Task)
+
+    def task_done(self, id: str, *, note: str | None = None, by: str | None = None) -> types.Task:
+        """Marks a task as finished.
+
+        Args:
+            id: The task's id.
+            note: What came of it.
+            by: Who finished it. An agent always acts as itself.
+        """
+        return self._call("task_done", {"id": id, "note": note, "by": by}, types.Task)
+
+    def task_release(self, id: str, *, note: str | None = None, by: str | None = None) -> types.Task:
+        """Opens a claimed or blocked task again.
+
+        Args:
+            id: The task's id.
+            note: Why.
+            by: Who opens it. An agent always acts as itself.
+        """
+        return self._call("task_release", {"id": id, "note": note, "by": by}, types.Task)
+
+    def task_list(self, *, to: str | None = None, all: bool | None = None) -> types.TaskBoard:
+        """Lists the tasks that are not done, oldest first.
+
+        Args:
+            to: Only those for this agent or squad, or claimed by it.
+            all: Finished tasks too.
+        """
+        return self._call("task_list", {"to": to, "all": all}, types.TaskBoard)
 
     def stats(self, *, squad: str | None = None, days: int | None = None) -> types.StatsReport:
         """Adds up calls, tokens and cost by squad, agent, model, tier and day.

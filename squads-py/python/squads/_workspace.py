@@ -25,6 +25,7 @@ class Workspace(Methods):
         folder: The workspace's root, or a folder inside it.
         settings: Settings to use in place of `.squads/config.yml`, with the same keys.
         env: Variables to use in place of this process's own.
+        user: The person whose keys and tool logins are used, in place of the process's and the workspace's.
     """
 
     def __init__(
@@ -33,8 +34,9 @@ class Workspace(Methods):
         *,
         settings: Mapping[str, Any] | None = None,
         env: Mapping[str, str] | None = None,
+        user: str | None = None,
     ) -> None:
-        self._options = dump({"settings": settings, "env": env})
+        self._options = dump({"settings": settings, "env": env, "user": user})
         self._native = _native.Workspace(folder, self._options, command())
 
     @staticmethod

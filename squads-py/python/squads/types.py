@@ -40,6 +40,12 @@ class Agent(Record):
     """Other squads whose learnings it sees."""
     acceptance_criteria: str | None
     """What its answer must satisfy."""
+    checks: AnswerChecks
+    """What squads itself checks in its answer, and runs around its turn."""
+    max_turns: int | None
+    """How many times its model may be called in one step."""
+    fallback: str | None
+    """The provider that takes over in an outage."""
     max_retries: int | None
     """How often a call that failed for a passing reason is tried again."""
     max_context_tokens: int | None
@@ -71,6 +77,57 @@ class Allowance(Record):
     """Absent if there is none."""
     left: float | None
     """What the cap leaves."""
+
+
+class AnswerChecks(Record):
+    """The checks and checkpoints in an agent's file. Each command is a line for the system's shell."""
+
+    schema: Any
+    """A JSON Schema for the answer, or the path of one from the agent's file."""
+    headings: builtins.list[str]
+    """The headings that the answer must have."""
+    pattern: str | None
+    """A regular expression that must match somewhere in the answer."""
+    command: str | None
+    """A command that gets the answer as its input, and must succeed."""
+    retries: int | None
+    """How often a failing answer goes back. The default is 2."""
+    escalate: bool
+    """Whether a failing answer goes to the next tier of model."""
+    before: builtins.list[str]
+    """Commands that must succeed before the model is called."""
+    after: builtins.list[str]
+    """Commands that must succeed once the answer has passed."""
+    on_failure: builtins.list[str]
+    """Commands that run when the step has failed."""
+
+
+class Approval(Record):
+    """An agent's request to run a command."""
+
+    id: str
+    """The name to approve or deny it by."""
+    run: str
+    """The run that waits, to be resumed if it has ended."""
+    agent: str
+    """The agent, as `squad/agent`."""
+    command: str
+    """The program and its arguments, as a person would type them."""
+    folder: str
+    """Where it would run."""
+    asked: str
+    """When it was asked, in RFC 3339."""
+    decision: ApprovalDecision | None
+    """What a person said. Absent while it waits."""
+    reason: str | None
+    """Why it was denied, which the agent is told."""
+
+
+class ApprovalList(Record):
+    """What waits for a person."""
+
+    approvals: builtins.list[Approval]
+    """The requests, oldest first."""
 
 
 class Archived(Record):
@@ -344,6 +401,51 @@ class Listing(Record):
     """By id."""
     problems: builtins.list[Error]
     """The files that could not be read, and so are not listed."""
+
+
+class Mail(Record):
+    """One message."""
+
+    id: str
+    """The name to read it by. Ids sort by the time of sending."""
+    from_: str
+    """An agent, as `squad/agent`, or a person's name."""
+    to: str
+    """An agent, as `squad/agent`, or `human`."""
+    subject: str
+    """What it is about, on one line."""
+    text: str
+    """What it says."""
+    priority: MailPriority
+    """More urgent mail is shown first."""
+    actions: builtins.list[dict[str, Any]]
+    """What the sender asks for, as data."""
+    sent: str | None
+    """When it was sent, in RFC 3339. Mail that another tool wrote may not say."""
+    expires: str | None
+    """After this it is no longer shown, unless it has been read."""
+    by_agent: bool
+    """Whether the agent sent it itself, and not a person in its name."""
+    read: bool
+    """Whether it has been read."""
+
+
+class MailCount(Record):
+    """What waits."""
+
+    unread: int
+    """The unread messages."""
+    tasks: int
+    """The tasks that can be claimed."""
+
+
+class Mailbox(Record):
+    """Messages, newest first."""
+
+    messages: builtins.list[Mail]
+    """The messages."""
+    problems: builtins.list[Error]
+    """What is wrong with the files that are missing from them."""
 
 
 class Member(Record):
@@ -710,6 +812,10 @@ class Squad(Record):
     """The provider for agents that name none."""
     models: SquadModels
     """The models for agents that name none."""
+    max_tier: Tier | None
+    """The strongest tier that a role, a lead or an escalation may give its agents."""
+    fallback: str | None
+    """The provider that takes over in an outage."""
     effort: str | None
     """How hard its models should think: `low`, `medium` or `high`."""
     workdir: str | None
@@ -947,6 +1053,64 @@ class Tally(Record):
     """Their part of all cost, from 0 to 1."""
 
 
+class Task(Record):
+    """One task, with all that has happened to it."""
+
+    id: str
+    """The name to claim or finish it by."""
+    title: str
+    """What is to be done, on one line."""
+    text: str
+    """The details."""
+    to: str | None
+    """The agent or the squad that it is for. Without one it is for anybody."""
+    depends_on: builtins.list[str]
+    """The tasks that must be done first."""
+    status: TaskStatus
+    """Where it stands."""
+    claim: TaskHolder | None
+    """Who has it, while it is claimed."""
+    reason: str | None
+    """Why it is blocked."""
+    history: builtins.list[TaskChange]
+    """Who did what when, oldest first."""
+
+
+class TaskBoard(Record):
+    """Tasks, oldest first."""
+
+    tasks: builtins.list[Task]
+    """The tasks."""
+    problems: builtins.list[Error]
+    """What is wrong with the files that are missing from them."""
+
+
+class TaskChange(Record):
+    """One thing that was done to a task."""
+
+    at: str
+    """When, in RFC 3339."""
+    by: str
+    """An agent, as `squad/agent`, or a person's name."""
+    by_agent: bool
+    """Whether the agent did it itself, and not a person in its name."""
+    status: TaskStatus
+    """The status that it gave the task."""
+    note: str | None
+    """What they said."""
+
+
+class TaskHolder(Record):
+    """A claim on a task. It ends by itself, so that no task is lost with the one who took it."""
+
+    by: str
+    """An agent, as `squad/agent`, or a person's name."""
+    run: str | None
+    """The run that it ends with."""
+    until: str | None
+    """When the lease of a claim made outside a run ends, in RFC 3339."""
+
+
 class TextEvent(Record):
     """The next piece of an answer."""
 
@@ -1026,11 +1190,15 @@ class Written(Record):
     """The file, from the workspace's root."""
 
 
+ApprovalDecision: TypeAlias = Literal['approved', 'denied']
 Error: TypeAlias = Problem
 ErrorKind: TypeAlias = Literal['usage', 'file', 'io', 'failed', 'auth', 'quota', 'budget', 'waiting', 'cancelled']
 Event: TypeAlias = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | RetryEvent | StepFinishedEvent | NoticeEvent | QuestionEvent | RunFinishedEvent
 LayerStatus: TypeAlias = Literal['kept', 'cut', 'dropped', 'missing', 'not_for_role']
+MailPriority: TypeAlias = Literal['urgent', 'high', 'normal', 'low']
 Role: TypeAlias = Literal['scanner', 'worker', 'verifier', 'lead', 'evaluator']
 RunStatus: TypeAlias = Literal['done', 'blocked', 'failed', 'stopped', 'waiting', 'cancelled', 'interrupted', 'running']
 Severity: TypeAlias = Literal['ok', 'warning', 'error']
 Speaker: TypeAlias = Literal['user', 'assistant', 'tool']
+TaskStatus: TypeAlias = Literal['open', 'waiting', 'claimed', 'blocked', 'done']
+Tier: TypeAlias = Literal['cheap', 'default', 'strong']
