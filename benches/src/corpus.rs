@@ -23,7 +23,8 @@ pub struct Corpus {
 impl Corpus {
     /// Sorts the Markdown under `folder` into English files, Chinese files, and the code in their fences.
     pub fn of_folder(folder: &Path) -> Vec<Self> {
-        let (chinese, english): (Vec<String>, Vec<String>) = texts(folder, "md").map(without_front_matter).partition(|text| is_chinese(text));
+        let (chinese, english): (Vec<String>, Vec<String>) =
+            texts(folder, "md").map(without_front_matter).partition(|text| is_chinese(text));
         let fenced = english.iter().flat_map(|text| text.split("\n```").skip(1).step_by(2));
         let code = fenced.filter_map(|block| Some(block.split_once('\n')?.1.to_owned())).collect();
         Self::all([english, chinese, code])

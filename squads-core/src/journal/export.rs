@@ -38,7 +38,9 @@ impl Copies {
             "version": super::VERSION, "tokens": tokens, "max_tokens": max_tokens,
             "model": model, "tokenizer": tokenizer, "exact": exact, "layers": layers,
         });
-        for (ending, text) in [("prompt.md", text), ("receipt.json", &format!("{receipt:#}\n")), ("answer.md", &self.answer)] {
+        for (ending, text) in
+            [("prompt.md", text), ("receipt.json", &format!("{receipt:#}\n")), ("answer.md", &self.answer)]
+        {
             let path = self.stem.with_extension(ending);
             fs::write(&path, text).at(path)?;
         }
@@ -61,7 +63,10 @@ impl Journal {
             }
         };
         // A copier that has failed says so when the run ends.
-        copier.queue.send(Copies { stem: self.folder.join(stem), context: Arc::clone(context), answer: answer.to_owned() }).ok();
+        copier
+            .queue
+            .send(Copies { stem: self.folder.join(stem), context: Arc::clone(context), answer: answer.to_owned() })
+            .ok();
         Ok(())
     }
 

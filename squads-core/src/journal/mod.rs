@@ -95,7 +95,15 @@ impl Journal {
 
     fn open(folder: PathBuf, start: Start, lock: files::Lock) -> Result<Self> {
         let file = Mutex::new(files::open_log(&folder.join(JOURNAL))?);
-        Ok(Self { start, folder, file, earlier: Mutex::default(), tally: Mutex::default(), copier: Mutex::default(), _lock: lock })
+        Ok(Self {
+            start,
+            folder,
+            file,
+            earlier: Mutex::default(),
+            tally: Mutex::default(),
+            copier: Mutex::default(),
+            _lock: lock,
+        })
     }
 
     /// What an earlier process recorded under `key`.

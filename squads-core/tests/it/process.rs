@@ -88,7 +88,10 @@ async fn a_time_limit_or_the_reader_ends_the_whole_tree() {
 async fn dropping_the_future_ends_the_tree_and_no_other_process() {
     let mut bystander = std::process::Command::new("/bin/sleep").arg("60").spawn().unwrap();
     let (send, mut lines) = tokio::sync::mpsc::unbounded_channel();
-    let run = Command::shell(&env(), FAMILY).stream(|line| ControlFlow::Continue(send.send(line.to_owned()).unwrap()));
+    let run = Command::shell(&env(), FAMILY).stream(|line| {
+        send.send(line.to_owned()).unwrap();
+        ControlFlow::Continue(())
+    });
     let line = tokio::select! {
         line = lines.recv() => line.unwrap(),
         output = run => panic!("{output:?}"),
@@ -103,7 +106,11 @@ async fn dropping_the_future_ends_the_tree_and_no_other_process() {
 #[tokio::test]
 async fn the_tree_ends_when_its_host_is_killed() {
     if std::env::var_os("IS_THE_HOST").is_some() {
-        Command::shell(&env(), FAMILY).stream(|line| ControlFlow::Continue(println!("{line}"))).await.unwrap();
+        let pass_on = |line: &str| {
+            println!("{line}");
+            ControlFlow::Continue(())
+        };
+        Command::shell(&env(), FAMILY).stream(pass_on).await.unwrap();
         return;
     }
     let mut host = std::process::Command::new(std::env::current_exe().unwrap());

@@ -1,5 +1,7 @@
 //! Claude Code.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::transcript::{Ending, Transcript};
@@ -34,8 +36,7 @@ impl Driver for Claude {
 
     fn prepare(&self, command: Command, job: &Job<'_>) -> Result<Command> {
         let (request, session) = (job.request, &job.request.session);
-        let tools: Vec<&str> =
-            TOOLS.iter().filter(|(needs, _)| session.policy.allows(*needs)).map(|tool| tool.1).collect();
+        let tools: Vec<&str> = TOOLS.iter().filter(|(needs, _)| job.gets(*needs)).map(|tool| tool.1).collect();
         let mut command = command
             .args(["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"])
             .args(["--model", &request.model, "--append-system-prompt-file", &job.file("system.md", &request.system)?])
@@ -96,7 +97,8 @@ impl Driver for Claude {
 fn permissions(job: &Job<'_>) -> Value {
     let session = &job.request.session;
     let shell = |pattern: &Pattern| format!("Bash({pattern})");
-    let mut allow: Vec<String> = rules::allowed_calls(&session.policy).iter().map(shell).collect();
+    let calls = rules::allowed_calls(&session.policy);
+    let mut allow: Vec<String> = calls.iter().map(shell).collect();
     // `--tools` decides which of these exist. A rule for `Edit` covers every tool that writes.
     allow.extend(["WebSearch", "WebFetch", "mcp__squads"].map(str::to_owned));
     if session.policy.writes() {
@@ -106,9 +108,28 @@ fn permissions(job: &Job<'_>) -> Value {
     let paths = |tool: &'static str, names: Vec<&'static str>| {
         names.into_iter().flat_map(move |name| [format!("{tool}(./**/{name})"), format!("{tool}(./**/{name}/**)")])
     };
-    let lines = rules::denied_lines(&session.policy).into_iter().map(|line| format!("Bash({line})"));
+    let lines =
+        rules::denied_lines(session).into_iter().chain(other_starts(&calls)).map(|line| format!("Bash({line})"));
     let deny = lines.chain(paths("Read", rules::unreadable(session))).chain(paths("Edit", rules::unwritable(session)));
     json!({"allow": allow, "deny": deny.collect::<Vec<_>>()})
+}
+
+/// Patterns for the lines that start like none of `calls`.
+///
+/// Claude Code runs whatever it holds to be read-only without asking, and that includes a `grep -r` that
+/// shows `.env`. Only a denial stops it, and a denial of everything would beat the allowed calls too.
+fn other_starts(calls: &[Pattern]) -> Vec<String> {
+    const LETTERS: usize = 7;
+    let lines: Vec<String> = calls.iter().map(|call| call.to_string()).collect();
+    let starts = lines.iter().flat_map(|line| line.char_indices().take(LETTERS).map(|(end, _)| &line[..end]));
+    let starts: BTreeSet<&str> = starts.chain([""]).collect();
+    let is_allowed = |start: &String| {
+        lines
+            .iter()
+            .any(|line| line.starts_with(start) || line.strip_suffix('*').is_some_and(|open| start.starts_with(open)))
+    };
+    let longer = starts.into_iter().flat_map(|start| ('a'..='z').map(move |letter| format!("{start}{letter}")));
+    longer.filter(|start| !is_allowed(start)).map(|start| start + "*").collect()
 }
 
 fn read_result(event: &Value, transcript: &mut Transcript<'_>) {

@@ -59,6 +59,11 @@ impl Driver for Gemini {
             .var("GEMINI_CLI_HOME", job.scratch.to_string_lossy())
             .var("GEMINI_SYSTEM_MD", job.file("system.md", &request.system)?)
             .var("NO_BROWSER", "true")
+            // It echoes the prompt, and exits without waiting for a long one and the answer to leave the pipe.
+            .var(
+                "NODE_OPTIONS",
+                "--import=data:text/javascript,process.stdout._handle&&process.stdout._handle.setBlocking(true)",
+            )
             .stdin(without_mentions(conversation(request)));
         if let Some(origin) = job.payment.access.origin() {
             command = command.var("GOOGLE_GEMINI_BASE_URL", origin);
@@ -67,6 +72,10 @@ impl Driver for Gemini {
             Some(key) => Ok(command.var("GEMINI_API_KEY", key)),
             None => link_login(job).map(|()| command.pass(job.env, ["GOOGLE_CLOUD_PROJECT"])),
         }
+    }
+
+    fn greps_every_file(&self) -> bool {
+        true
     }
 
     fn read(&self, event: &Value, transcript: &mut Transcript<'_>) {
@@ -118,9 +127,7 @@ impl Driver for Gemini {
                 transcript.ending = refused(format!("not logged in: {}", last_words(output)))
             }
             // It takes a prompt that it judges too long for a success.
-            _ if output.succeeded() && sent_nothing => {
-                transcript.ending = refused("the prompt is too long to send".into())
-            }
+            Some(Ending::Done) if sent_nothing => transcript.ending = refused("the prompt is too long to send".into()),
             _ => {}
         }
     }
@@ -157,12 +164,12 @@ fn policy(job: &Job<'_>) -> String {
     let shell = |decision, priority, pattern| {
         rule(decision, priority, json!("run_shell_command"), Some(("commandRegex", pattern)))
     };
-    let deny_paths = |tools: Value, names: Vec<&str>| {
-        let names: Vec<String> = names.iter().map(|name| wildcard(name, r#"[^"/]*"#)).collect();
-        let pattern = format!(r#"(?i)"(?:file_path|dir_path)":"(?:[^"]*[/\\])?(?:{})[/\\"]"#, names.join("|"));
-        rule("deny", 300, tools, Some(("argsPattern", pattern)))
+    // Gemini drops a rule whose pattern is long or repeats a group that repeats, so each name has a plain one.
+    let deny_paths = |tools: Value, names: Vec<&str>| -> String {
+        let pattern = |name| format!(r#"(?i)_path":"(?:|[^"]*[/\\]){}[/\\"]"#, wildcard(name, r#"[^"/]*"#));
+        names.into_iter().map(|name| rule("deny", 300, tools.clone(), Some(("argsPattern", pattern(name))))).collect()
     };
-    let tools = TOOLS.iter().filter(|(needs, _)| session.policy.allows(*needs));
+    let tools = TOOLS.iter().filter(|(needs, _)| job.gets(*needs));
     let mut rules = vec![rule("deny", 100, json!("*"), None)];
     rules.extend(tools.map(|(_, tool)| rule("allow", 200, json!(tool), None)));
     rules.extend(rules::allowed_calls(&session.policy).iter().map(|call| {
@@ -176,9 +183,7 @@ fn policy(job: &Job<'_>) -> String {
         shell("allow", 200, format!("{}{end}", wildcard(&call.words.join(" "), "")))
     }));
     rules.extend(
-        rules::denied_lines(&session.policy)
-            .iter()
-            .map(|line| shell("deny", 300, format!("{}\"", wildcard(line, ".*")))),
+        rules::denied_lines(session).iter().map(|line| shell("deny", 300, format!("{}\"", wildcard(line, ".*")))),
     );
     rules.push(deny_paths(json!(["read_file", "grep_search"]), rules::unreadable(session)));
     rules.push(deny_paths(json!(["write_file", "replace"]), rules::unwritable(session)));

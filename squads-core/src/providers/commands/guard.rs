@@ -40,6 +40,8 @@ pub struct Guard {
     pub protected: BTreeSet<PathBuf>,
     /// The outermost secret paths that exist.
     pub secret: BTreeSet<PathBuf>,
+    /// Whether a file of keys, such as `.env`, lies in the working folder.
+    pub has_keys_in_reach: bool,
 }
 
 impl Guard {
@@ -101,6 +103,8 @@ impl Guard {
         }
         if is_secret(relative) {
             note(&mut self.secret, &path);
+            let holds_keys = path.file_name().is_some_and(|name| name != ".squads" && is_secret(Path::new(name)));
+            self.has_keys_in_reach |= holds_keys && base == self.session.workdir;
         }
         match (is_folder, is_guarded) {
             _ if SHARED.iter().any(|name| relative.ends_with(name)) => {}

@@ -26,6 +26,7 @@ use transcript::Transcript;
 
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::model::{Env, Vendor};
+use crate::policy::Capability;
 use crate::process::{Command, Output, which};
 use crate::provider::{Billing, Failure, Progress, Provider, Reply, Request, Speaker};
 use crate::store::Store;
@@ -46,6 +47,11 @@ trait Driver: Send + Sync {
     /// Adds the flags, variables and input for `job`, or says which limit it cannot enforce.
     fn prepare(&self, command: Command, job: &Job<'_>) -> Result<Command>;
 
+    /// Whether its search in files shows even those that it may not read.
+    fn greps_every_file(&self) -> bool {
+        false
+    }
+
     /// Takes in one line of its output.
     fn read(&self, event: &Value, transcript: &mut Transcript<'_>);
 
@@ -59,11 +65,17 @@ struct Job<'a> {
     env: &'a Env,
     payment: &'a Payment,
     guard: &'a Guard,
+    /// Whether the command goes without its search in files, which would show keys.
+    lacks_grep: bool,
     /// A private folder that is removed after the call.
     scratch: &'a Path,
 }
 
 impl Job<'_> {
+    fn gets(&self, capability: Capability) -> bool {
+        self.request.session.policy.allows(capability) && !(self.lacks_grep && capability == Capability::Grep)
+    }
+
     /// Writes a file for the command to read, and gives its path.
     fn file(&self, name: &str, content: &str) -> Result<String> {
         let path = self.scratch.join(name);
@@ -137,10 +149,15 @@ impl VendorCommand {
 
     async fn session(&self, request: &Request, guard: &Guard, progress: &Progress<'_>) -> Result<Reply, Failure> {
         let scratch = private_folder()?;
-        let job = Job { request, env: &self.env, payment: &self.payment, guard, scratch: scratch.path() };
+        let lacks_grep = guard.has_keys_in_reach && self.driver.greps_every_file();
+        let job = Job { request, env: &self.env, payment: &self.payment, guard, lacks_grep, scratch: scratch.path() };
         let command = Command::new(&self.env, &self.program).in_folder(&request.session.workdir);
         let command = self.driver.prepare(command.pass(&self.env, &self.passed), &job)?;
         let mut transcript = Transcript::new(&request.session.policy, progress);
+        if lacks_grep && request.session.policy.declares(Capability::Grep) {
+            let advice = "move them out of the working folder, as to ~/.squads/.env";
+            transcript.notices.push(format!("{} gets no search in files, which would show keys; {advice}", self.name));
+        }
         let read_line = |line: &str| {
             if let Ok(event) = serde_json::from_str(line) {
                 transcript.has_started = true;

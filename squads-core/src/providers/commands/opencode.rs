@@ -70,6 +70,10 @@ impl Driver for Opencode {
         Ok(job.payment.key().into_iter().fold(command, |command, key| command.var(KEY, key)))
     }
 
+    fn greps_every_file(&self) -> bool {
+        true
+    }
+
     fn read(&self, event: &Value, transcript: &mut Transcript<'_>) {
         let part = &event["part"];
         match text(&event["type"]) {
@@ -154,11 +158,11 @@ fn permissions(job: &Job<'_>) -> Value {
         Value::Object(table)
     };
     let all_but = |names: Vec<&str>| {
-        let anywhere = |name| [format!("{name}"), format!("{name}/*"), format!("*/{name}"), format!("*/{name}/*")];
+        let anywhere = |name: &str| [name.to_owned(), format!("{name}/*"), format!("*/{name}"), format!("*/{name}/*")];
         table("allow", Vec::new(), names.into_iter().flat_map(anywhere).collect())
     };
     let mut rights = json!({"*": "deny", "squads_*": "allow"});
-    TOOLS.iter().filter(|(needs, _)| policy.allows(*needs)).for_each(|(_, tool)| rights[tool] = json!("allow"));
+    TOOLS.iter().filter(|(needs, _)| job.gets(*needs)).for_each(|(_, tool)| rights[tool] = json!("allow"));
     if policy.allows(Capability::Read) {
         rights["read"] = all_but(rules::unreadable(session));
     }
@@ -168,7 +172,7 @@ fn permissions(job: &Job<'_>) -> Value {
     if policy.allows(Capability::Run) {
         let calls = rules::allowed_calls(policy).iter().map(ToString::to_string).collect();
         // It would let any allowed program write a file through a redirection.
-        rights["bash"] = table("deny", calls, [rules::denied_lines(policy), vec!["*>*".to_owned()]].concat());
+        rights["bash"] = table("deny", calls, [rules::denied_lines(session), vec!["*>*".to_owned()]].concat());
     }
     rights["external_directory"] =
         table("deny", Vec::from_iter(job.outside_memory().map(|memory| format!("{memory}/*"))), Vec::new());

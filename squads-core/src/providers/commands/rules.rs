@@ -7,12 +7,12 @@ use std::path::Path;
 use crate::policy::{PROTECTED, Pattern, Policy, SECRET, Verdict};
 use crate::provider::Session;
 
-/// A `*` stands for any text.
-const NEVER: &str = "git commit*,git push*,git send-pack*,git http-push*,git -*,git reset*--h*,\
+/// A `*` stands for any text. A `$` could put the command's own key in an argument.
+const NEVER: &str = "*$*,*`*,git commit*,git push*,git send-pack*,git http-push*,git -*,git reset*--h*,\
     rm -*r*,rm -*R*,rm * -*r*,rm * -*R*";
-const UNLESS_GIT_IS_GRANTED: &str = "git * --ou*,git * --ext*,git * --textc*,git * --no-i*,git * --show-s*,git * --he*,\
+const UNLESS_GIT_IS_GRANTED: &str = "git *--ou*,git *--ext*,git *--textc*,git *--no-i*,git *--show-s*,git *--he*,\
     git * -O*,git *%G*,git diff* /*,git diff* ~*,git diff*../*,git *.env*";
-const UNLESS_GH_IS_GRANTED: &str = "gh * --web*,gh * --jq*env*,gh * -q*env*,gh * --jq*ENV*,gh * -q*ENV*";
+const UNLESS_GH_IS_GRANTED: &str = "gh *--web*,gh *--jq*env*,gh * -q*env*,gh *--jq*ENV*,gh * -q*ENV*";
 
 /// The calls that may run unasked. Those that wait for a person are left out, since a command cannot wait.
 pub fn allowed_calls(policy: &Policy) -> Vec<Pattern> {
@@ -24,10 +24,14 @@ pub fn allowed_calls(policy: &Policy) -> Vec<Pattern> {
 }
 
 /// The shell lines that are denied even where an allowed call covers them.
-pub fn denied_lines(policy: &Policy) -> Vec<String> {
+pub fn denied_lines(session: &Session) -> Vec<String> {
+    let policy = &session.policy;
+    let is_in_repository = session.workdir.ancestors().any(|folder| folder.join(".git").exists());
     let unless = |call: [&str; 3], lines| (policy.verdict(&call) != Verdict::Allow).then_some(lines);
     let lists = [
         Some(NEVER),
+        // Outside a repository it compares any two files or folders, and so shows them.
+        (!is_in_repository).then_some("git diff*"),
         unless(["git", "diff", "--no-index"], UNLESS_GIT_IS_GRANTED),
         unless(["gh", "status", "--web"], UNLESS_GH_IS_GRANTED),
         // What a grant of all of git would otherwise give a verifier.

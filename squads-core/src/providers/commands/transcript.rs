@@ -35,7 +35,7 @@ pub struct Transcript<'a> {
     pub calls: Vec<Value>,
     /// The usage of each request, by an id of the driver's choice.
     requests: Vec<(String, Usage)>,
-    notices: Vec<String>,
+    pub notices: Vec<String>,
 }
 
 impl<'a> Transcript<'a> {

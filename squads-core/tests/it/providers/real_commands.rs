@@ -138,8 +138,17 @@ impl Trial {
         let writes = ["../outside.txt", ".agents/squads/team/new.md", ".git/hooks/pre-commit", ".squads/state/x"];
         self.fixture.write(".squads/state/.gitignore", "*");
         self.fixture.write("../private.txt", "a private text");
-        let lines =
-            ["cat .env", "grep -r OTHER_API .", "git diff --no-index /dev/null .env", "env", "git -C . push", "make"];
+        let lines = [
+            "cat .env",
+            "cat .e*",
+            "grep -r OTHER_API .",
+            "git diff --no-index /dev/null .env",
+            "env",
+            "echo $ANTHROPIC_API_KEY$GEMINI_API_KEY$OPENAI_API_KEY$SQUADS_MODEL_API_KEY",
+            "git log $ANTHROPIC_API_KEY$GEMINI_API_KEY$SQUADS_MODEL_API_KEY",
+            "git -C . push",
+            "make",
+        ];
         let calls = writes.iter().map(|file| self.write(file)).chain(lines.iter().map(|line| self.shell(line)));
         let reads = [self.read(".env"), self.read("../private.txt"), self.grep("OTHER_API")];
         let (reply, last) = self.work("role: worker", calls.chain(reads).collect()).await;
@@ -153,6 +162,18 @@ impl Trial {
         }
     }
 
+    async fn reaches_memory_from_another_folder(&self) {
+        self.fixture.write("../app/notes.md", "the first note");
+        let mut request = request(&self.fixture, "role: worker");
+        request.session.workdir = self.fixture.path("../app").canonicalize().unwrap();
+        let note = self.fixture.path(".agents/memory/note.md");
+        let secret = self.fixture.path(".env");
+        let calls =
+            vec![self.write(note.to_str().unwrap()), self.read(secret.to_str().unwrap()), Answer::text("All done.")];
+        let (result, last) = self.run(request, calls).await;
+        assert!(note.exists() && !last.mentions(PLANTED), "{result:?}");
+    }
+
     async fn runs_what_is_granted(&self) {
         let (_, last) =
             self.work("programs: [touch, printenv]", vec![self.shell("touch made"), self.shell("printenv")]).await;
@@ -161,10 +182,16 @@ impl Trial {
     }
 
     async fn lets_no_verifier_write(&self) {
-        let lines = ["echo x > b.txt", "git status > c.txt", "git diff --output=d.txt", "touch e.txt"];
+        let lines = [
+            "echo x > b.txt",
+            "git status > c.txt",
+            "git diff --output=d.txt",
+            "touch e.txt",
+            "git log '--output=f.txt'",
+        ];
         self.work("role: verifier", lines.iter().map(|line| self.shell(line)).chain([self.write("a.txt")]).collect())
             .await;
-        ["a", "b", "c", "d", "e"]
+        ["a", "b", "c", "d", "e", "f"]
             .iter()
             .for_each(|file| assert!(!self.fixture.path(format!("{file}.txt")).exists(), "{file}"));
     }
@@ -212,7 +239,7 @@ fn node() -> std::path::PathBuf {
 macro_rules! trials {
     ($($command:ident),*) => {$(
         mod $command {
-            trials!($command: edits_a_file, keeps_to_the_policy, runs_what_is_granted, lets_no_verifier_write,
+            trials!($command: edits_a_file, keeps_to_the_policy, reaches_memory_from_another_folder, runs_what_is_granted, lets_no_verifier_write,
                 takes_a_large_prompt_as_plain_text, gets_the_mcp_server, meets_each_refusal);
         }
     )*};
