@@ -2,6 +2,8 @@
 "use strict";
 
 exports.shapes = {
+  AddedSource: {"fields":{"name":null,"path":null,"is_new":null}},
+  AddedSources: {"fields":{"sources":{"list":"AddedSource"}}},
   Agent: {"fields":{"id":null,"squad":null,"name":null,"description":null,"role":"Role","model":null,"provider":null,"effort":null,"temperature":null,"tools":null,"disallowed_tools":null,"skills":null,"context_from":null,"acceptance_criteria":null,"checks":"AnswerChecks","max_turns":null,"fallback":null,"max_retries":null,"max_context_tokens":null,"timeout_seconds":null,"cooldown_seconds":null,"schedule":null,"budget":"Caps","path":null,"body":null,"extra":null}},
   Allowance: {"fields":{"spent":null,"unpriced_tokens":null,"cap":null,"left":null}},
   AnswerChecks: {"fields":{"schema":null,"headings":null,"pattern":null,"command":null,"retries":null,"escalate":null,"before":null,"after":null,"on_failure":null}},
@@ -106,6 +108,11 @@ exports.shapes = {
   Trigger: {"fields":{"name":null,"agent":null,"condition":null,"cooldown_seconds":null,"extra":null}},
   Usage: {"fields":{"input_tokens":null,"cache_read_tokens":null,"cache_write_tokens":null,"output_tokens":null}},
   UsageInput: {"fields":{"input_tokens":null,"cache_read_tokens":null,"cache_write_tokens":null,"output_tokens":null}},
+  WikiFault: null,
+  WikiFinding: {"fields":{"kind":"WikiFault","path":null,"line":null,"message":null}},
+  WikiFindings: {"fields":{"pages":null,"sources":null,"findings":{"list":"WikiFinding"},"marks":{"list":"WikiFinding"}}},
+  WikiHit: {"fields":{"page":null,"path":null,"title":null,"score":null,"text":null}},
+  WikiHits: {"fields":{"pages":{"list":"WikiHit"},"problems":{"list":"Error"}}},
   WorkspaceOptions: {"fields":{"settings":"Settings","env":null,"user":null}},
   Written: {"fields":{"path":null}},
 };
@@ -154,6 +161,9 @@ exports.operations = {
   task_done: {"required":{"id":null},"optional":{"note":null,"by":null},"output":"Task"},
   task_release: {"required":{"id":null},"optional":{"note":null,"by":null},"output":"Task"},
   task_list: {"required":{},"optional":{"to":null,"all":null},"output":"TaskBoard"},
+  wiki_add: {"required":{},"optional":{"files":null,"text":null,"name":null},"output":"AddedSources"},
+  wiki_search: {"required":{"query":null},"optional":{"limit":null},"output":"WikiHits"},
+  wiki_lint: {"required":{},"optional":{},"output":"WikiFindings"},
   stats: {"required":{},"optional":{"squad":null,"days":null},"output":"StatsReport"},
   budget: {"required":{},"optional":{"squad":null},"output":"BudgetReport"},
   dashboard: {"required":{},"optional":{},"output":"Overview"},
@@ -162,5 +172,8 @@ exports.operations = {
 
 exports.flows = {
   run: {"required":{"target":null},"optional":{"task":null},"output":"RunResult"},
+  wiki_update: {"required":{},"optional":{},"output":"RunResult"},
+  wiki_explain: {"required":{"topic":null},"optional":{"out":null},"output":"RunResult"},
+  wiki_eval: {"required":{},"optional":{"cases":null,"agent":null},"output":"RunResult"},
   resume: {"required":{"id":null},"optional":{},"output":"RunResult"},
 };

@@ -21,6 +21,7 @@ mod runs;
 mod squad;
 mod status;
 mod task;
+mod wiki;
 
 use clap::Subcommand;
 use squads_core::Result;
@@ -91,6 +92,9 @@ pub enum Command {
     /// Show and search the lessons
     #[command(subcommand)]
     Learnings(learn::Learnings),
+    /// Keep, search and test the team's wiki
+    #[command(subcommand)]
+    Wiki(wiki::Wiki),
     /// Add up calls, tokens and cost by squad, agent, model, tier and day
     #[command(alias = "usage")]
     Stats(money::Stats),
@@ -134,6 +138,7 @@ impl Command {
             Self::Task(command) => command.run(app),
             Self::Learn(command) => command.run(app),
             Self::Learnings(command) => command.run(app),
+            Self::Wiki(command) => command.run(app),
             Self::Stats(command) => command.run(app),
             Self::Budget(command) => command.run(app),
             Self::Completions(command) => command.run(app),

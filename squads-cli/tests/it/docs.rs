@@ -11,7 +11,8 @@ fn repository() -> PathBuf {
 
 /// Each page with its text.
 fn pages() -> Vec<(PathBuf, String)> {
-    let folders = ["", "docs", "docs/guides"].into_iter().filter_map(|folder| fs::read_dir(repository().join(folder)).ok());
+    let folders =
+        ["", "docs", "docs/guides"].into_iter().filter_map(|folder| fs::read_dir(repository().join(folder)).ok());
     let files = folders.flatten().map(|entry| entry.unwrap().path());
     let pages = files.filter(|path| path.extension().is_some_and(|ending| ending == "md"));
     pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
@@ -29,7 +30,9 @@ fn the_shell_examples_of_each_page_run_in_a_new_workspace() {
         let sandbox = Sandbox::initialised();
         ["cp", "mkdir", "ls", "grep", "head", "sed"].into_iter().for_each(|tool| sandbox.link_tool(tool));
         std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_squads"), sandbox.path("../bin/squads")).unwrap();
-        assert!(sandbox.program("cp").arg("-R").arg(repository().join("examples")).arg(".").status().unwrap().success());
+        assert!(
+            sandbox.program("cp").arg("-R").arg(repository().join("examples")).arg(".").status().unwrap().success()
+        );
         // What cargo would build and run is built already.
         let script = blocks.join("\n").replace("cargo run -q -- ", "squads ");
         let output = sandbox.program("sh").args(["-exc", &script]).output().unwrap();
@@ -42,7 +45,8 @@ fn the_shell_examples_of_each_page_run_in_a_new_workspace() {
 fn every_link_leads_to_a_file() {
     for (page, text) in pages() {
         let prose = text.split("\n```").step_by(2).flat_map(|prose| prose.split('`').step_by(2));
-        let targets = prose.flat_map(|prose| prose.split("](").skip(1)).filter_map(|rest| rest.split([')', '#']).next());
+        let targets =
+            prose.flat_map(|prose| prose.split("](").skip(1)).filter_map(|rest| rest.split([')', '#']).next());
         for target in targets.filter(|target| !target.contains("://")) {
             assert!(page.parent().unwrap().join(target).exists(), "{}: {target}", page.display());
         }

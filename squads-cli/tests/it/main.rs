@@ -2,11 +2,12 @@
 
 mod budget;
 mod daily;
+mod docs;
 mod doctor;
 mod run;
 mod same_prompt;
 mod support;
 mod sync;
 mod teams;
+mod wiki;
 mod workspace;
-mod docs;

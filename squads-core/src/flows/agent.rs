@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::remember::MEMORY_FORMAT;
-use super::{Flow, Outcome, Run, Step};
+use super::{Flow, Outcome, Recall, Run, Step};
 use crate::error::Result;
 use crate::parse::markers::{self, TurnEnd};
 
@@ -37,7 +37,8 @@ impl Flow for RunAgent {
         let rehearsal = format!(
             "This is where {agent} would answer.\n\n## MEMORY\nThis would be added to its state.md.\n\n## STATUS: DONE"
         );
-        let answer = run.step(Step { rehearsal: Some(rehearsal), ..Step::new(agent, agent, solo_task(task)) }).await?;
+        let step = Step::new(agent, agent, solo_task(task));
+        let answer = run.step(Step { recall: Recall::of(task), rehearsal: Some(rehearsal), ..step }).await?;
         run.remember(&answer, task.unwrap_or("Work on priorities")).await?;
         Ok(match markers::turn_end(&answer.text) {
             Some(TurnEnd::Blocked(reason)) => Outcome::blocked(answer.text, agent, &reason),

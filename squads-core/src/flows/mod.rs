@@ -7,16 +7,24 @@ mod agent;
 mod flow;
 mod play;
 mod remember;
+mod wiki;
 
 pub use agent::RunAgent;
 pub(crate) use agent::solo_task;
 pub use flow::{Flow, FlowEntry, Outcome};
 pub(crate) use play::{play, resume};
+pub use wiki::{EvalCase, EvalReport, EvalTurn, WikiEval, WikiExplain, WikiUpdate};
 
 pub use crate::policy::ToolUse;
 pub use crate::step::{Answer, Run, Step};
+pub use crate::store::wiki::Recall;
 
 /// Every flow that can be started and resumed by name.
 pub(crate) fn entries() -> Vec<FlowEntry> {
-    vec![FlowEntry::of::<RunAgent>()]
+    vec![
+        FlowEntry::of::<RunAgent>(),
+        FlowEntry::of::<WikiUpdate>(),
+        FlowEntry::of::<WikiExplain>(),
+        FlowEntry::of::<WikiEval>(),
+    ]
 }

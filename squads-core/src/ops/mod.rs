@@ -19,6 +19,7 @@ mod squad;
 mod stats;
 mod status;
 mod task;
+pub mod wiki;
 
 pub use approval::{Approval, ApprovalList, Approvals, Approve, Decision, Deny};
 pub use budget::{Allowance, Budget, BudgetReport, Dashboard, Overview, Spending};
@@ -79,6 +80,9 @@ pub(crate) fn entries() -> Vec<Entry> {
         Entry::of::<TaskDone>(),
         Entry::of::<TaskRelease>(),
         Entry::of::<TaskList>(),
+        Entry::of::<wiki::WikiAdd>(),
+        Entry::of::<wiki::WikiSearch>(),
+        Entry::of::<wiki::WikiLint>(),
         Entry::of::<Stats>(),
         Entry::of::<Budget>(),
         Entry::of::<Dashboard>(),

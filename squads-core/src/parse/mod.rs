@@ -18,6 +18,7 @@ pub mod rewrite;
 mod roles;
 mod squad;
 mod tool_limits;
+pub mod wiki;
 pub mod yaml;
 
 pub use agent::agent;

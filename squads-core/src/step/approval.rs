@@ -18,6 +18,10 @@ impl Turn<'_> {
         if asked.decision.is_some() {
             return Ok(asked);
         }
+        // Nobody could answer for a scratch copy, and its work must not reach outside it.
+        if store.origin() != store.root() {
+            return approval::decide(store, &asked.id, Decision::Denied, Some("this is only a trial".to_owned()));
+        }
         let Approval { id, agent, command, folder, .. } = &asked;
         let _idle = run.shift_working(-1);
         let at_the_prompt = async {

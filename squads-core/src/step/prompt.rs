@@ -8,6 +8,7 @@ use crate::context::{self, Context, Layer, Limit, table};
 use crate::error::{Error, Result};
 use crate::model::{Agent, Settings, Squad};
 use crate::providers::{self, Wanted, catalog};
+use crate::store::wiki::Recall;
 use crate::store::{Subject, Watch};
 use crate::tokens::Tokenizer;
 
@@ -23,6 +24,7 @@ pub struct PromptSpec {
     pub agent: String,
     /// With its reply format.
     pub task: String,
+    pub recall: Recall,
     pub layers: Vec<Layer<'static>>,
     pub provider: Option<String>,
     pub model: Option<String>,
@@ -88,7 +90,14 @@ impl Host {
         let workdir = self.workdir(spec, &squad)?;
         let layers: Vec<&Layer<'_>> = spec.layers.iter().collect();
         let task = super::checks::requirements(store, watch, &agent)? + &spec.task;
-        let subject = Subject { squad: &squad, agent: &agent, workdir: &workdir, task: &task, layers: &layers };
+        let subject = Subject {
+            squad: &squad,
+            agent: &agent,
+            workdir: &workdir,
+            task: &task,
+            recall: &spec.recall,
+            layers: &layers,
+        };
         context::compile(
             store.parts(watch, &subject)?,
             limit,

@@ -27,7 +27,7 @@ pub struct Run {
     pub(crate) host: Arc<Host>,
     pub(crate) link: Link,
     pub(crate) options: RunOptions,
-    pub(crate) journal: Journal,
+    pub(crate) journal: Arc<Journal>,
     /// By provider and model.
     pub(super) connections: RefCell<HashMap<(String, String), Connection>>,
     /// The agents whose latest run this is known to be.
@@ -50,9 +50,9 @@ impl Drop for Shift<'_> {
 }
 
 impl Run {
-    pub(crate) fn new(host: Arc<Host>, link: Link, options: RunOptions, journal: Journal) -> Self {
+    pub(crate) fn new(host: Arc<Host>, link: Link, options: RunOptions, journal: impl Into<Arc<Journal>>) -> Self {
         let (connections, marked, toolless, preflown, working) = Default::default();
-        Self { host, link, options, journal, connections, marked, toolless, preflown, working }
+        Self { host, link, options, journal: journal.into(), connections, marked, toolless, preflown, working }
     }
 
     /// The name to resume or inspect it by.

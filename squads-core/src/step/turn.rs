@@ -15,6 +15,7 @@ use crate::policy::{Policy, ToolUse};
 use crate::provider::{Message, Provider, Request, Session, Speaker};
 use crate::providers::{Route, Scripted};
 use crate::store::Watch;
+use crate::store::wiki::Recall;
 
 const DEFAULT_TIMEOUT_MINUTES: f64 = 15.0;
 
@@ -27,6 +28,8 @@ pub struct Step {
     pub agent: String,
     /// What to do, and in what form to reply.
     pub task: String,
+    /// What the wiki is searched for.
+    pub recall: Recall,
     /// What the flow hands on, such as `handoff` and `input` layers.
     pub layers: Vec<Layer<'static>>,
     /// A model or tier that beats the agent's own, though not the caller's or its squad's `max_tier`.
@@ -97,6 +100,7 @@ impl<'a> Turn<'a> {
         let mut spec = PromptSpec {
             agent: agent.address(),
             task: step.task,
+            recall: step.recall,
             layers: step.layers.into_iter().chain(options.layers.iter().cloned()).collect(),
             provider: options.provider.clone(),
             model: options.model.clone(),

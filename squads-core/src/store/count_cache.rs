@@ -14,14 +14,17 @@ impl Store {
         self.counts.get_or_init(|| Counts::restore(files::read(&self.state(FILE)).ok().flatten().unwrap_or_default()))
     }
 
-    /// Not synced: a snapshot that a crash has damaged fails its checksum.
     fn save_counts(&self) -> Option<()> {
-        let snapshot = self.counts.get()?.snapshot()?;
+        self.save_cache(FILE, &self.counts.get()?.snapshot()?)
+    }
+
+    /// Not synced: a cache that a crash has damaged fails its checksum.
+    pub(super) fn save_cache(&self, name: &str, bytes: &[u8]) -> Option<()> {
         // Do not bring back a workspace that has been deleted.
-        let path = self.agents.is_dir().then(|| self.writable_state(FILE))?.ok()?;
+        let path = self.agents.is_dir().then(|| self.writable_state(name))?.ok()?;
         files::create_parent(&path).ok()?;
         let mut file = NamedTempFile::new_in(path.parent()?).ok()?;
-        file.write_all(&snapshot).ok()?;
+        file.write_all(bytes).ok()?;
         file.persist(path).ok().map(drop)
     }
 }

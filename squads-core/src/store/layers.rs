@@ -8,6 +8,7 @@ use jiff::tz::Offset;
 
 use super::layer_files::Finder;
 use super::source::FileSource;
+use super::wiki::Recall;
 use super::{Store, Watch};
 use crate::context::table::{Kind, ROWS, Row};
 use crate::context::{Class, Content, Layer, LayerStatus, Part};
@@ -20,6 +21,7 @@ pub struct Subject<'a> {
     pub agent: &'a Agent,
     pub workdir: &'a Path,
     pub task: &'a str,
+    pub recall: &'a Recall,
     /// One named after a row of the table joins that row. Any other ranks with `handoff`.
     pub layers: &'a [&'a Layer<'a>],
 }
@@ -27,7 +29,7 @@ pub struct Subject<'a> {
 impl Store {
     /// The parts of a prompt, in the order they are kept.
     pub(crate) fn parts<'a>(&'a self, watch: &mut Watch, subject: &Subject<'a>) -> Result<Vec<Part<'a>>> {
-        let Subject { squad, agent, workdir, task, layers } = *subject;
+        let Subject { squad, agent, workdir, task, layers, .. } = *subject;
         let mut finder = Finder::new(self, watch, squad, agent, workdir);
         let mut parts = Vec::with_capacity(2 * ROWS.len());
         let text = |text: &'a str| Content::text(self.secrets.redact(text));
@@ -48,6 +50,7 @@ impl Store {
                     parts.push(row.part(Some(self.shown(&squad.path)), Some(&squad.id), self.squad_text(squad)))
                 }
                 Kind::Inbox => parts.extend(self.inbox(finder.watch, row, agent)?),
+                Kind::Wiki => parts.extend(self.recall(&mut finder, row, subject)?),
                 Kind::Skill => {
                     for skill in self.skills(finder.watch, squad, agent)? {
                         let found = skill.path.map(|path| self.file_part(finder.watch, row, self.root().join(path)));

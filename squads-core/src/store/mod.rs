@@ -17,11 +17,13 @@ mod tasks;
 pub mod templates;
 mod user;
 mod watch;
+pub mod wiki;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub(crate) use layers::Subject;
 pub(crate) use mail::{Envelope, new_mail_id};
@@ -46,6 +48,7 @@ pub struct Store {
     roster: roster::Roster,
     listings: Memo<OsString, Arc<[String]>>,
     counts: OnceLock<Counts>,
+    pages_served: Mutex<BTreeSet<String>>,
     /// For a throw-away copy: its folder, and the root of the original.
     scratch: Option<(tempfile::TempDir, PathBuf)>,
     pub(crate) settings: Settings,
@@ -62,6 +65,7 @@ impl Store {
             root,
             listings: Memo::new(REMEMBERED_FOLDERS),
             counts: OnceLock::new(),
+            pages_served: Mutex::default(),
             scratch: None,
             roster: roster::Roster::default(),
             secrets: Secrets::of(&env),

@@ -1,7 +1,7 @@
 //! A throw-away copy of a workspace, for work that must change nothing.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
@@ -16,9 +16,20 @@ const DEEPEST: usize = 12;
 impl Store {
     /// A copy in a temporary folder, which goes when the copy is dropped.
     pub(crate) fn scratch_copy(&self) -> Result<Self> {
+        self.scratch_copy_without(&[])
+    }
+
+    /// A copy that lacks the files and folders `hidden`, given from the root.
+    pub(crate) fn scratch_copy_without(&self, hidden: &[&Path]) -> Result<Self> {
+        self.scratch_copy_of(&COPIED, hidden)
+    }
+
+    /// A copy of only `copied`.
+    pub(crate) fn scratch_copy_of(&self, copied: &[&str], hidden: &[&Path]) -> Result<Self> {
+        let hidden: Vec<PathBuf> = hidden.iter().map(|path| self.root().join(path)).collect();
         let folder = TempDir::with_prefix("squads-scratch-").at(std::env::temp_dir())?;
-        for path in COPIED {
-            copy(&self.root().join(path), &folder.path().join(path), DEEPEST)?;
+        for path in copied {
+            copy(&self.root().join(path), &folder.path().join(path), &hidden, DEEPEST)?;
         }
         let mut copy = Self::new(folder.path().to_owned(), self.settings.clone(), self.env.clone());
         (copy.secrets, copy.user) = (self.secrets.clone(), self.user.clone());
@@ -33,14 +44,16 @@ impl Store {
 }
 
 /// Copies what links point at, so that no write to the copy can reach the original.
-fn copy(from: &Path, to: &Path, depth: usize) -> Result<()> {
-    let Ok(metadata) = fs::metadata(from) else { return Ok(()) };
+fn copy(from: &Path, to: &Path, hidden: &[PathBuf], depth: usize) -> Result<()> {
+    let Some(metadata) = fs::metadata(from).ok().filter(|_| hidden.iter().all(|path| path != from)) else {
+        return Ok(());
+    };
     if metadata.is_dir() && depth > 0 {
         fs::create_dir_all(to).at(to)?;
         for entry in fs::read_dir(from).at(from)? {
             let name = entry.at(from)?.file_name();
             if name != ".git" {
-                copy(&from.join(&name), &to.join(&name), depth - 1)?;
+                copy(&from.join(&name), &to.join(&name), hidden, depth - 1)?;
             }
         }
     } else if metadata.is_file() {

@@ -4,10 +4,12 @@
 //! remembered that rests on a file younger than a tick.
 
 use std::fs::{self, Metadata};
-use std::hash::Hash;
+use std::hash::{BuildHasher, BuildHasherDefault, Hash};
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
+
+use xxhash_rust::xxh3::Xxh3Default;
 
 use super::files;
 use crate::error::{AtPath, Result};
@@ -18,7 +20,7 @@ const FINE_TICK: Duration = Duration::from_millis(25);
 const COARSE_TICK: Duration = Duration::from_millis(2_100);
 
 /// What `stat` says about a path.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Stamp {
     pub size: u64,
     pub modified: SystemTime,
@@ -34,15 +36,25 @@ impl Stamp {
             Err(error) if files::is_absent(&error) => return Ok(None),
             other => other.at(path)?,
         };
-        let modified = metadata.modified().at(path)?;
-        let (changed, inode) = identity(&metadata, modified);
-        Ok(Some(Self { size: metadata.len(), modified, is_folder: metadata.is_dir(), changed, inode }))
+        Self::read(&metadata).map(Some).at(path)
+    }
+
+    fn read(metadata: &Metadata) -> std::io::Result<Self> {
+        let modified = metadata.modified()?;
+        let (changed, inode) = identity(metadata, modified);
+        Ok(Self { size: metadata.len(), modified, is_folder: metadata.is_dir(), changed, inode })
     }
 
     fn is_settled(&self, now: SystemTime) -> bool {
         let whole_seconds = self.changed.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|at| at.subsec_nanos() == 0);
         now.duration_since(self.changed).is_ok_and(|age| age > if whole_seconds { COARSE_TICK } else { FINE_TICK })
     }
+}
+
+/// Stands for a file's name and stamp from one process to the next. One that had not settled by `now` has none.
+pub(super) fn fingerprint(name: &str, metadata: &Metadata, now: SystemTime) -> Option<u64> {
+    let stamp = Stamp::read(metadata).ok().filter(|stamp| stamp.is_settled(now))?;
+    Some(BuildHasherDefault::<Xxh3Default>::new().hash_one((name, stamp)))
 }
 
 #[cfg(unix)]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Workspace;
 use crate::context::{Context, ContextDiff, Layer};
 use crate::error::{Error, Result};
-use crate::flows::solo_task;
+use crate::flows::{Recall, solo_task};
 use crate::journal::last_prompt;
 use crate::step::PromptSpec;
 use crate::store::Watch;
@@ -46,8 +46,18 @@ impl Workspace {
     /// The prompt that `agent`, given as `squad/agent`, would get if it ran now.
     pub fn compile(&self, agent: &str, options: CompileOptions) -> Result<Arc<Context>> {
         let CompileOptions { max_tokens, model, provider, task, workdir, layers } = options;
-        let (agent, task) = (agent.to_owned(), solo_task(task.as_deref()));
-        self.host.compile(&PromptSpec { agent, task, layers, provider, model, max_tokens, workdir, ceiling: None })
+        let (agent, recall, task) = (agent.to_owned(), Recall::of(task.as_deref()), solo_task(task.as_deref()));
+        self.host.compile(&PromptSpec {
+            agent,
+            task,
+            recall,
+            layers,
+            provider,
+            model,
+            max_tokens,
+            workdir,
+            ceiling: None,
+        })
     }
 
     /// How that prompt differs from the one that `agent` last got. It is counted for the same model, unless another is named.

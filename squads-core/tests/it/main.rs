@@ -14,3 +14,5 @@ mod settings;
 mod squad_files;
 mod step;
 mod support;
+mod wiki;
+mod wiki_flows;

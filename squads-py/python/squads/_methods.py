@@ -447,6 +447,29 @@ class Methods(Caller):
         """
         return self._call("task_list", {"to": to, "all": all}, types.TaskBoard)
 
+    def wiki_add(self, *, files: Sequence[str | os.PathLike[str]] | None = None, text: str | None = None, name: str | None = None) -> types.AddedSources:
+        """Copies files or a transcript to the wiki's sources, for the next update to read.
+
+        Args:
+            files: Text files. A relative path starts at the workspace's root.
+            text: A transcript or a note that is in no file.
+            name: What to call `text`. The default is today's date.
+        """
+        return self._call("wiki_add", {"files": files, "text": text, "name": name}, types.AddedSources)
+
+    def wiki_search(self, query: str, *, limit: int | None = None) -> types.WikiHits:
+        """Searches the team's wiki, in English or Chinese, and gives the best pages with their text.
+
+        Args:
+            query: Words or a question.
+            limit: The most pages to give. The default is 5, and an agent gets at most 10.
+        """
+        return self._call("wiki_search", {"query": query, "limit": limit}, types.WikiHits)
+
+    def wiki_lint(self) -> types.WikiFindings:
+        """Finds dead links, pages that cite nothing, altered sources and duplicate pages in the wiki."""
+        return self._call("wiki_lint", {}, types.WikiFindings)
+
     def stats(self, *, squad: str | None = None, days: int | None = None) -> types.StatsReport:
         """Adds up calls, tokens and cost by squad, agent, model, tier and day.
 
@@ -498,6 +521,72 @@ class Methods(Caller):
             task: What to do. Without it, the agent works on its priorities.
         """
         return self._start("run", {"target": target, "task": task}, options)
+
+    def wiki_update(self, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Reads what is new in the wiki's sources, finished tasks, runs and git history, and adds it to the pages. Blocks until it ends."""
+        return self._start("wiki_update", {}, options).wait()
+
+    async def wiki_update_async(self, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Reads what is new in the wiki's sources, finished tasks, runs and git history, and adds it to the pages."""
+        return await self._start("wiki_update", {}, options)
+
+    def start_wiki_update(self, **options: Unpack[RunOptions]) -> Run:
+        """Reads what is new in the wiki's sources, finished tasks, runs and git history, and adds it to the pages. Returns at once, with a handle."""
+        return self._start("wiki_update", {}, options)
+
+    def wiki_explain(self, topic: str, *, out: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Writes one HTML file that explains a topic from the wiki, with the pages and sources that it cites. Blocks until it ends.
+
+        Args:
+            topic: What to explain.
+            out: The file to write, from the workspace's root. The default is in `.agents/wiki/explained/`.
+        """
+        return self._start("wiki_explain", {"topic": topic, "out": out}, options).wait()
+
+    async def wiki_explain_async(self, topic: str, *, out: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Writes one HTML file that explains a topic from the wiki, with the pages and sources that it cites.
+
+        Args:
+            topic: What to explain.
+            out: The file to write, from the workspace's root. The default is in `.agents/wiki/explained/`.
+        """
+        return await self._start("wiki_explain", {"topic": topic, "out": out}, options)
+
+    def start_wiki_explain(self, topic: str, *, out: str | None = None, **options: Unpack[RunOptions]) -> Run:
+        """Writes one HTML file that explains a topic from the wiki, with the pages and sources that it cites. Returns at once, with a handle.
+
+        Args:
+            topic: What to explain.
+            out: The file to write, from the workspace's root. The default is in `.agents/wiki/explained/`.
+        """
+        return self._start("wiki_explain", {"topic": topic, "out": out}, options)
+
+    def wiki_eval(self, *, cases: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Runs a file of cases with and without the wiki, and reports whether it helps and what it costs. Blocks until it ends.
+
+        Args:
+            cases: The file of cases, from the workspace's root. The default is `.agents/governance/cases.yml`.
+            agent: The agent for every case, as `squad/agent`, in place of the ones that the file names.
+        """
+        return self._start("wiki_eval", {"cases": cases, "agent": agent}, options).wait()
+
+    async def wiki_eval_async(self, *, cases: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Runs a file of cases with and without the wiki, and reports whether it helps and what it costs.
+
+        Args:
+            cases: The file of cases, from the workspace's root. The default is `.agents/governance/cases.yml`.
+            agent: The agent for every case, as `squad/agent`, in place of the ones that the file names.
+        """
+        return await self._start("wiki_eval", {"cases": cases, "agent": agent}, options)
+
+    def start_wiki_eval(self, *, cases: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> Run:
+        """Runs a file of cases with and without the wiki, and reports whether it helps and what it costs. Returns at once, with a handle.
+
+        Args:
+            cases: The file of cases, from the workspace's root. The default is `.agents/governance/cases.yml`.
+            agent: The agent for every case, as `squad/agent`, in place of the ones that the file names.
+        """
+        return self._start("wiki_eval", {"cases": cases, "agent": agent}, options)
 
     def resume(self, id: str, **options: Unpack[RunOptions]) -> types.RunResult:
         """Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again. Blocks until it ends.

@@ -9,6 +9,24 @@ from typing import Any, Literal, TypeAlias
 from ._records import Record
 
 
+class AddedSource(Record):
+    """One of the wiki's sources."""
+
+    name: str
+    """The name that pages cite it by."""
+    path: str
+    """Its file, from the workspace's root."""
+    is_new: bool
+    """False if a source with the same text was there already."""
+
+
+class AddedSources(Record):
+    """What became of the files."""
+
+    sources: builtins.list[AddedSource]
+    """In the order they were given."""
+
+
 class Agent(Record):
     """One member of a squad, as its Markdown file defines it."""
 
@@ -1183,6 +1201,56 @@ class Usage(Record):
     """Tokens that the model wrote, its reasoning included."""
 
 
+class WikiFinding(Record):
+    """One thing to look at."""
+
+    kind: WikiFault
+    """What sort of thing it is."""
+    path: str
+    """The file, from the workspace's root."""
+    line: int | None
+    """The line, from 1."""
+    message: str
+    """What it is, and what to do."""
+
+
+class WikiFindings(Record):
+    """The state of the wiki."""
+
+    pages: int
+    """How many pages it has."""
+    sources: int
+    """How many sources it has."""
+    findings: builtins.list[WikiFinding]
+    """What is wrong."""
+    marks: builtins.list[WikiFinding]
+    """The claims marked as stale or contradicted, which are for a person to settle."""
+
+
+class WikiHit(Record):
+    """A page that matches a query."""
+
+    page: str
+    """Its name."""
+    path: str
+    """Its file, from the workspace's root."""
+    title: str
+    """Its first heading, or else its name."""
+    score: float
+    """Its BM25 score, which compares only with the others of this search."""
+    text: str
+    """Its text, or of a long page the part that matches best."""
+
+
+class WikiHits(Record):
+    """The pages that match a query."""
+
+    pages: builtins.list[WikiHit]
+    """The best first."""
+    problems: builtins.list[Error]
+    """What is wrong with the pages that could not be read."""
+
+
 class Written(Record):
     """Where an entry went."""
 
@@ -1202,3 +1270,4 @@ Severity: TypeAlias = Literal['ok', 'warning', 'error']
 Speaker: TypeAlias = Literal['user', 'assistant', 'tool']
 TaskStatus: TypeAlias = Literal['open', 'waiting', 'claimed', 'blocked', 'done']
 Tier: TypeAlias = Literal['cheap', 'default', 'strong']
+WikiFault: TypeAlias = Literal['dead_link', 'uncited', 'altered_source', 'duplicate', 'unreadable', 'marked']

@@ -1,0 +1,98 @@
+//! Writes a model's changes to the pages. Doing it twice changes nothing more.
+//!
+//! A name from the model only picks among the pages that were listed, or becomes a slug. Only
+//! what the model was just shown can be cited.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::material::Piece;
+use crate::error::Result;
+use crate::parse::wiki::changes::Change;
+use crate::parse::wiki::page;
+use crate::parse::wiki::words::{slug, terms};
+use crate::store::wiki::{INDEX, PAGES};
+use crate::store::{Store, Watch};
+
+/// What an update did.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Written {
+    pub created: BTreeSet<String>,
+    pub strengthened: BTreeSet<String>,
+    /// The lines that were not written, each with the reason.
+    pub left_out: Vec<String>,
+}
+
+/// Gives each change the labels of the pieces that it rests on, which may be none.
+pub fn ground(changes: &mut [Change], batch: &[Piece]) {
+    let said: Vec<_> = batch.iter().map(|piece| (&piece.label, terms(&piece.text))).collect();
+    for change in changes {
+        let is_cited = |label: &&String| change.cited.iter().any(|cited| cited.to_lowercase() == label.to_lowercase());
+        let mut cited: Vec<String> = said.iter().map(|(label, _)| *label).filter(is_cited).cloned().collect();
+        cited.dedup();
+        // Small models forget the label. Most of a claim's words in one piece stand in for it.
+        let claimed = terms(&change.text);
+        let shared = said.iter().map(|(label, said)| (claimed.intersection(said).count(), *label)).max();
+        let evident =
+            shared.filter(|(count, _)| cited.is_empty() && change.mark.is_none() && 2 * count > claimed.len());
+        cited.extend(evident.map(|(_, label)| label.clone()));
+        change.cited = cited;
+    }
+}
+
+/// `shown` has the title and the name of each page that the model saw.
+pub fn write(store: &Store, changes: &[Change], shown: &[(String, String)]) -> Result<Written> {
+    let mut pages = store.wiki_pages(&mut Watch::default())?;
+    pages.sort_unstable_by(|a, b| b.name.cmp(&a.name));
+    let mut files: HashMap<String, String> = HashMap::default();
+    files
+        .extend(pages.iter().map(|page| (slug(page.stem().rsplit('/').next().unwrap_or_default()), page.name.clone())));
+    for (title, stem) in shown {
+        files.extend(pages.iter().find(|page| page.stem() == stem).map(|page| (slug(title), page.name.clone())));
+    }
+    files.extend(pages.iter().map(|page| (slug(page.stem()), page.name.clone())));
+    files.remove("");
+
+    let (mut written, mut listed) = (Written::default(), Vec::new());
+    for Change { page: asked, mark, text, cited } in changes {
+        let asked = asked.trim_start_matches(&format!("{PAGES}/")).trim_end_matches(".md");
+        let known = pages.iter().find(|page| page.stem() == asked).map(|page| &page.name).or(files.get(&slug(asked)));
+        let new = || page::stem_for(asked).filter(|_| mark.is_none()).map(|stem| stem + ".md");
+        let Some(name) = known.cloned().or_else(new).filter(|_| !cited.is_empty()) else {
+            let why = if cited.is_empty() { "it cites nothing that was read" } else { "it names no page" };
+            written.left_out.push(format!("{why}: {text}"));
+            continue;
+        };
+        let is_done = store.edit(&store.wiki_path(PAGES, &name)?, |page| {
+            if page.is_empty() {
+                *page = format!("# {}\n", page::inert(asked));
+                written.created.insert(name.clone());
+            }
+            let is_done = match mark {
+                Some(word) => page::mark(page, text, word, cited),
+                None => {
+                    page::add_claim(page, &page::inert(text), cited);
+                    true
+                }
+            };
+            listed.push((page::title(page).unwrap_or_else(|| name.clone()), name.clone()));
+            Ok(is_done)
+        })?;
+        if !is_done {
+            written.left_out.push(format!("no one line of {name} says it, so none was marked: {text}"));
+        } else if !written.created.contains(&name) {
+            written.strengthened.insert(name);
+        }
+    }
+    store.edit(&store.wiki_path(PAGES, INDEX)?, |index| {
+        for (title, name) in listed {
+            let link = if name.contains([' ', '(', ')']) { format!("(<{name}>)") } else { format!("({name})") };
+            if !index.contains(&link) {
+                page::add_item(index, &format!("[{}]{link}", title.replace(['[', ']'], "")));
+            }
+        }
+        Ok(written)
+    })
+}

@@ -1,0 +1,164 @@
+//! What the wiki has not read yet: sources, finished tasks, runs and commits.
+
+use std::fmt::Write;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::flows::Run;
+use crate::journal::{History, RunStatus, run_ids};
+use crate::model::TaskStatus;
+use crate::parse::wiki::page::pieces;
+use crate::process::git;
+use crate::store::wiki::{SOURCES, WikiRecord};
+use crate::store::{Store, Watch};
+
+/// History older than this is never read.
+const MOST_COMMITS: usize = 500;
+/// Of a run's answer, a task or a commit's message.
+const LONGEST_NOTE: usize = 6_000;
+/// What is left waits for the next update.
+const MOST_BATCHES: usize = 100;
+/// What a piece's heading and label take, generously.
+const LABEL_BYTES: usize = 100;
+
+/// One thing to read, or a stretch of it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Piece {
+    /// What a claim cites it by, such as `source: call.md`.
+    pub label: String,
+    pub text: String,
+    /// How many bytes of the whole have been read with it, and how many there are.
+    pub end: usize,
+    pub of: usize,
+}
+
+/// Something that has not been read to its end.
+pub struct Unread {
+    label: String,
+    text: String,
+    start: usize,
+}
+
+/// Everything unread, and within each kind the oldest first. What cannot be read is said and left for next time.
+pub async fn unread(run: &Run) -> Result<Vec<Unread>> {
+    let (store, record) = (run.store(), run.store().wiki_record()?);
+    let mut found = sources(run, &record)?;
+    let notes = [tasks(store)?, runs(run, &record)?, commits(run).await].concat();
+    let abridged = |(label, text): (String, String)| (label, pieces(&text, LONGEST_NOTE).take(1).collect());
+    found.extend(notes.into_iter().filter(|(label, _)| !record.read.contains(label)).map(abridged));
+    let begun =
+        |(label, text): (String, String)| Unread { start: record.begun.get(&label).copied().unwrap_or(0), label, text };
+    Ok(found
+        .into_iter()
+        .map(begun)
+        .filter(|it| it.text.get(it.start..).is_some_and(|it| !it.trim().is_empty()))
+        .collect())
+}
+
+/// `unread` in batches of about `bytes`, and whether that is all of it.
+pub fn batches(unread: &[Unread], bytes: usize) -> (Vec<Vec<Piece>>, bool) {
+    let (mut batches, mut room) = (Vec::<Vec<Piece>>::new(), 0);
+    for Unread { label, text, start } in unread {
+        let mut end = *start;
+        for piece in pieces(&text[*start..], bytes) {
+            if piece.len() + LABEL_BYTES > room {
+                if batches.len() == MOST_BATCHES {
+                    return (batches, false);
+                }
+                batches.push(Vec::new());
+                room = bytes;
+            }
+            room = room.saturating_sub(piece.len() + LABEL_BYTES);
+            end += piece.len();
+            let piece = Piece { label: label.clone(), text: piece.to_owned(), end, of: text.len() };
+            batches.last_mut().expect("one was just started").push(piece);
+        }
+    }
+    (batches, true)
+}
+
+fn sources(run: &Run, record: &WikiRecord) -> Result<Vec<(String, String)>> {
+    let (store, mut found) = (run.store(), Vec::new());
+    for name in store.wiki_files(SOURCES)?.into_iter().map(|file| file.name) {
+        let label = format!("source: {name}");
+        if record.read.contains(&label) {
+            continue;
+        }
+        let is_altered = |then: &String| store.source_digest(&name).is_ok_and(|now| now != *then);
+        match store.wiki_text(SOURCES, &name) {
+            Err(problem) => run.notice(format!("skipped {problem}")),
+            Ok(_) if record.sources.get(&name).is_some_and(is_altered) => {
+                run.notice(format!("skipped {SOURCES}/{name}: it has changed since it was added"));
+            }
+            Ok(text) if name.ends_with(".vtt") || name.ends_with(".srt") => found.push((label, spoken(&text))),
+            Ok(text) => found.push((label, text)),
+        }
+    }
+    Ok(found)
+}
+
+/// Subtitles without the number and the times above each, which are half of their tokens.
+fn spoken(subtitles: &str) -> String {
+    let cues = subtitles.split("\n\n").map(|cue| match cue.split_once("-->") {
+        Some((_, rest)) => rest.split_once('\n').map_or("", |(_, words)| words),
+        None => cue,
+    });
+    cues.collect::<Vec<_>>().join("\n")
+}
+
+fn tasks(store: &Store) -> Result<Vec<(String, String)>> {
+    let done = store.tasks(&mut Watch::default(), true)?.0.into_iter().filter(|task| task.status == TaskStatus::Done);
+    let told = done.map(|task| {
+        let mut text = format!("Done: {}\n{}", task.title, task.text);
+        for (change, note) in task.history.iter().filter_map(|change| Some((change, change.note.as_ref()?))) {
+            write!(text, "\n{}, {}: {note}", change.at.strftime("%F"), change.by).ok();
+        }
+        (format!("task: {}", task.id), text)
+    });
+    Ok(told.collect())
+}
+
+/// The wiki's own runs are left out, or each update would give the next something to read.
+fn runs(run: &Run, record: &WikiRecord) -> Result<Vec<(String, String)>> {
+    // A rehearsal's copy has no runs.
+    let store = Store::new(run.store().origin().to_owned(), Default::default(), Default::default());
+    let mut told = Vec::new();
+    for (label, id) in run_ids(&store)?.map(|id| (format!("run: {id}"), id)) {
+        let history = (!record.read.contains(&label)).then(|| History::of(&store, &id).ok()).flatten();
+        let Some(result) = history.map(|history| history.result()) else { continue };
+        let has_answer =
+            matches!(result.status, RunStatus::Done | RunStatus::Blocked) && !result.output.trim().is_empty();
+        if has_answer && !result.flow.starts_with("wiki_") && result.usage.total() > 0 {
+            let day = result.started.split('T').next().unwrap_or_default();
+            told.push((label, format!("{day}, {} reported:\n{}", result.target, result.output)));
+        }
+    }
+    told.reverse();
+    Ok(told)
+}
+
+/// Commits of the team's own files are left out, or committing an update would give the next something to read.
+async fn commits(run: &Run) -> Vec<(String, String)> {
+    let store = run.store();
+    let folder = store.origin().join(run.options.workdir.clone().unwrap_or_default());
+    if !folder.ancestors().any(|above| above.join(".git").exists()) {
+        return Vec::new();
+    }
+    if run.is_rehearsal() {
+        run.notice("git history is left out, since a rehearsal starts no program");
+        return Vec::new();
+    }
+    let most = format!("--max-count={MOST_COMMITS}");
+    let options = ["log", "-z", "--no-merges", "--no-show-signature", "--reverse", "--format=%H%n%as: %B", &most];
+    let paths = ["--ignore-missing", "HEAD", "--", ".", ":(exclude).agents", ":(exclude).squads"];
+    let log = git(&store.env, &folder, &[&options[..], &paths].concat()).await.unwrap_or_else(|problem| {
+        run.notice(format!("skipped git history: {}", problem.message()));
+        String::new()
+    });
+    let told = |commit: &str| {
+        let (hash, message) = commit.split_once('\n')?;
+        Some((format!("commit: {}", hash.get(..12)?), message.to_owned()))
+    };
+    log.split('\0').filter_map(told).collect()
+}

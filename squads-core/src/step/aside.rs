@@ -1,0 +1,35 @@
+//! Steps that read and write a scratch copy, while their journal and their spending are the run's own.
+
+use std::sync::{Arc, Mutex};
+
+use super::prompt::prompt_ceiling;
+use super::{Host, PromptSpec, Run, RunOptions};
+use crate::error::Result;
+use crate::ledger::Ledger;
+use crate::store::{Memo, Store, Watch};
+
+impl Run {
+    /// This run, with `copy` for its files and for its agents' working folder.
+    pub(crate) fn aside(&self, copy: Store) -> Self {
+        let options = RunOptions { workdir: Some(copy.root().to_owned()), ..self.options.clone() };
+        let host = Host {
+            store: copy,
+            ledger: Ledger::new(self.store()),
+            operations: self.host.operations,
+            command: self.host.command.clone(),
+            prompts: Memo::new(1),
+            offers: Mutex::default(),
+        };
+        Self::new(Arc::new(host), self.link.clone(), options, Arc::clone(&self.journal))
+    }
+
+    /// The most tokens that the model of `agent` can be sent.
+    pub(crate) async fn room(&self, agent: &str) -> Result<usize> {
+        let (squad, agent) = self.store().agent(&mut Watch::default(), agent)?;
+        let RunOptions { provider, model, max_tokens, .. } = self.options.clone();
+        let (_, _, window) =
+            self.connect(&PromptSpec { provider, model, ..PromptSpec::default() }, &squad, &agent).await?;
+        let limit = max_tokens.or(agent.max_context_tokens).unwrap_or(usize::MAX);
+        Ok(prompt_ceiling(&self.store().settings, window).min(limit))
+    }
+}

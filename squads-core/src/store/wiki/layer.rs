@@ -1,0 +1,74 @@
+//! The `wiki` layer: the few pages that bear on what an agent is about to do.
+
+use std::borrow::Cow;
+
+use crate::context::table::{Kind, Row};
+use crate::context::{Content, LayerStatus, Part};
+use crate::error::{Error, Result};
+use crate::store::layer_files::Finder;
+use crate::store::{Store, Subject};
+
+const MOST_PAGES: usize = 3;
+const PAGE_BYTES: usize = 6_000;
+/// A page that scores less than this share of the best one has only a stray word in common with the query.
+const LEAST_SHARE: f64 = 0.4;
+
+/// What the wiki is searched for, to fill a prompt's `wiki` layer.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub enum Recall {
+    /// The whole task.
+    #[default]
+    Task,
+    /// These words, since the task also holds a reply format.
+    About(String),
+    /// The squad's priorities, since nobody gave a task.
+    Priorities,
+}
+
+impl Recall {
+    /// For the task that a person gave, if they gave one.
+    pub fn of(task: Option<&str>) -> Self {
+        task.filter(|task| !task.trim().is_empty()).map_or(Self::Priorities, |task| Self::About(task.to_owned()))
+    }
+}
+
+impl Store {
+    pub(in crate::store) fn recall(
+        &self,
+        finder: &mut Finder<'_>,
+        row: &'static Row,
+        subject: &Subject<'_>,
+    ) -> Result<Vec<Part<'_>>> {
+        if !self.has_folder(finder.watch, "wiki")? {
+            return Ok(Vec::new());
+        }
+        let query: Cow<'_, str> = match subject.recall {
+            Recall::Task => subject.task.into(),
+            Recall::About(words) => words.into(),
+            Recall::Priorities => {
+                let files = finder.files(Kind::Priorities)?.found;
+                let texts = files.iter().filter_map(|path| finder.watch.read_text(path).ok().flatten());
+                texts.collect::<Vec<_>>().join("\n").into()
+            }
+        };
+        // A wiki that cannot be read is said on the receipt, and stops no agent.
+        let (mut pages, problems) = self
+            .search_wiki(finder.watch, &query, MOST_PAGES, PAGE_BYTES)
+            .unwrap_or_else(|problem| (Vec::new(), vec![problem]));
+        let least = pages.first().map_or(0.0, |best| best.score * LEAST_SHARE);
+        pages.retain(|page| page.score >= least);
+
+        let absent = |path, reason: String| row.part(path, None, Content::Absent(LayerStatus::Missing, reason.into()));
+        let mut parts: Vec<Part<'_>> = pages
+            .into_iter()
+            .map(|page| row.part(Some(page.path.clone()), Some(&page.path), Content::text(page.text.into())))
+            .collect();
+        if parts.is_empty() {
+            parts.push(absent(None, "no page matches".to_owned()));
+        }
+        let unread =
+            |problem: &Error| absent(problem.path().map(|path| self.shown(path)), problem.message().to_owned());
+        parts.extend(problems.iter().take(MOST_PAGES).map(unread));
+        Ok(parts)
+    }
+}

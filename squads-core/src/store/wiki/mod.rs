@@ -1,0 +1,138 @@
+//! The wiki's files: its pages, the sources that they cite, and the rules that they follow.
+//!
+//! Links are never followed, so no page or source is a way to a file outside its folder.
+
+mod index;
+mod layer;
+mod record;
+mod search;
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+pub use layer::Recall;
+pub use record::WikiRecord;
+pub use search::Recalled;
+
+use super::watch::fingerprint;
+use super::{Store, Watch, files, markdown_stem};
+use crate::error::{AtPath, Error, Result};
+
+/// The three folders, from the root.
+pub const PAGES: &str = ".agents/wiki";
+pub const SOURCES: &str = ".agents/raw/sources";
+pub const GOVERNANCE: &str = ".agents/governance";
+/// The page that lists the others, and is not searched.
+pub const INDEX: &str = "index.md";
+
+const LARGEST_TEXT: u64 = 16 << 20;
+const DEEPEST: usize = 16;
+/// A prompt that rests on more files is not remembered: searching again costs no more than checking them.
+const MOST_WATCHED: usize = 128;
+
+/// A page or a source.
+pub struct WikiFile {
+    /// Its path within its folder, with `/` between the parts.
+    pub name: String,
+    size: u64,
+    /// Changes when its name or its text does. Absent while it is too young for that to be sure.
+    fingerprint: Option<u64>,
+}
+
+impl WikiFile {
+    /// What a page is called: its name without `.md`.
+    pub fn stem(&self) -> &str {
+        self.name.rsplit_once('.').map_or(&self.name, |(stem, _)| stem)
+    }
+}
+
+impl Store {
+    /// Every page but the index, in no order.
+    pub(crate) fn wiki_pages(&self, watch: &mut Watch) -> Result<Vec<WikiFile>> {
+        let mut pages = Vec::new();
+        walk(watch, &self.root().join(PAGES), "", |name| markdown_stem(name).is_some(), &mut pages)?;
+        pages.retain(|page| !page.name.eq_ignore_ascii_case(INDEX));
+        Ok(pages)
+    }
+
+    /// Every file in one of the three folders, sorted.
+    pub(crate) fn wiki_files(&self, folder: &str) -> Result<Vec<WikiFile>> {
+        let mut found = Vec::new();
+        walk(&mut Watch::default(), &self.root().join(folder), "", |_| true, &mut found)?;
+        found.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Ok(found)
+    }
+
+    /// The text of the file `name` in one of the three folders, without secrets.
+    pub(crate) fn wiki_text(&self, folder: &str, name: &str) -> Result<String> {
+        self.text_for_wiki(&self.root().join(folder).join(name))
+    }
+
+    /// The text of any file that the wiki could hold, without secrets.
+    pub(crate) fn text_for_wiki(&self, path: &Path) -> Result<String> {
+        if fs::metadata(path).at(path)?.len() > LARGEST_TEXT {
+            let message = format!("the file is larger than {} MB", LARGEST_TEXT >> 20);
+            return Err(Error::file(message).in_file(path).with_hint("split it"));
+        }
+        match files::read_text(path)?.unwrap_or_default() {
+            text if text.contains('\0') => Err(files::not_text(path)),
+            text => Ok(self.secrets.redact(text).into_owned()),
+        }
+    }
+
+    /// The files of the pages that agents have found with their search tool.
+    pub(crate) fn pages_served(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.pages_served.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Where to write the file `name` in one of the three folders.
+    pub(crate) fn wiki_path(&self, folder: &str, name: &str) -> Result<PathBuf> {
+        let path = self.root().join(folder).join(name);
+        if path.is_symlink() {
+            return Err(Error::file("this is a link, and the wiki writes through none")
+                .in_file(path)
+                .with_hint("replace it with the file itself"));
+        }
+        Ok(path)
+    }
+}
+
+fn walk(
+    watch: &mut Watch,
+    folder: &Path,
+    prefix: &str,
+    wanted: fn(&str) -> bool,
+    found: &mut Vec<WikiFile>,
+) -> Result<()> {
+    if !watch.stat(folder)?.is_some_and(|stamp| stamp.is_folder) {
+        return Ok(());
+    }
+    if prefix.matches('/').count() > DEEPEST {
+        return Err(Error::file(format!("folders nest more than {DEEPEST} deep"))
+            .in_file(folder)
+            .with_hint("flatten them"));
+    }
+    let now = SystemTime::now();
+    for entry in fs::read_dir(folder).at(folder)? {
+        let entry = entry.at(folder)?;
+        let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else { continue };
+        if name.starts_with('.') {
+            continue;
+        } else if kind.is_dir() {
+            walk(watch, &entry.path(), &format!("{prefix}{name}/"), wanted, found)?;
+        } else if kind.is_file() && wanted(&name) {
+            match found.len() {
+                ..MOST_WATCHED => drop(watch.stat(&entry.path())?),
+                _ => watch.never_reuse(),
+            }
+            // It may have been deleted since it was listed.
+            let Ok(metadata) = entry.metadata() else { continue };
+            let name = if prefix.is_empty() { name } else { [prefix, &name].concat() };
+            found.push(WikiFile { size: metadata.len(), fingerprint: fingerprint(&name, &metadata, now), name });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,193 @@
+//! The wiki's update, explain and eval, with scripted models.
+
+use std::fs;
+use std::sync::Arc;
+
+use serde_json::json;
+use squads_core::flows::{EvalReport, Flow, WikiEval, WikiExplain, WikiUpdate};
+use squads_core::ops::wiki::{WikiAdd, WikiLint};
+use squads_core::provider::Request;
+use squads_core::providers::Scripted;
+use squads_core::{Result, RunOptions, RunResult, RunStatus};
+
+use crate::support::Fixture;
+use crate::wiki::shop;
+
+const CASES: &str = ".agents/governance/cases.yml";
+
+fn add(fixture: &Fixture, name: &str, text: &str) {
+    fixture.open().call(WikiAdd { text: Some(text.into()), name: Some(name.into()), files: vec![] }).unwrap();
+}
+
+fn play(fixture: &Fixture, flow: impl Flow, reply: &str) -> Result<(RunResult, Vec<Request>)> {
+    let model = Arc::new(Scripted::always(reply));
+    Ok((fixture.open().start(flow, RunOptions::with_provider(model.clone())).wait()?, model.requests()))
+}
+
+fn update(fixture: &Fixture, reply: &str) -> (RunResult, Vec<Request>) {
+    play(fixture, WikiUpdate {}, reply).unwrap()
+}
+
+fn contents(fixture: &Fixture) -> Vec<(std::path::PathBuf, Vec<u8>)> {
+    let kept = fixture.files().into_iter().filter(|path| !path.starts_with(fixture.path(".squads")));
+    kept.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
+}
+
+#[test]
+fn an_update_only_adds_to_what_a_person_wrote_and_then_has_nothing_to_do() {
+    let written = "\u{feff}# Money back\r\n\r\nMy own words.\r\n\r\n- Refunds take 45 days.\r\n- Cards only.\r\n";
+    let fixture = shop().file(".agents/wiki/refunds.md", written);
+    add(&fixture, "call", "Refunds now take 30 days, cards only. Flour comes on Fridays.");
+    let reply = "```markdown\n## PAGE: Money Back\n- Refunds take 30\n  days. [source: call.md]\n- cards only [Source: call.md]\n\
+        ## STALE: refunds\n- Refunds take 45 days. [source: call.md]\n\
+        ## PAGE: Flour\n- Flour comes on <b>Fridays</b>.\n- The moon is cheese. [source: invented.md]\n```";
+    let (result, requests) = update(&fixture, reply);
+    assert_eq!(result.status, RunStatus::Done, "{:?}", result.error);
+    assert!(requests[0].messages[0].content.contains("My own words.") && requests[0].tools.is_empty());
+    assert_eq!(
+        fixture.read(".agents/wiki/refunds.md"),
+        "\u{feff}# Money back\r\n\r\nMy own words.\r\n\r\n- Refunds take 45 days. **(stale: see [source: call.md])**\r\n\
+        - Cards only. [source: call.md]\r\n- Refunds take 30 days. [source: call.md]\r\n"
+    );
+    assert_eq!(
+        fixture.read(".agents/wiki/flour.md"),
+        "# Flour\n\n- Flour comes on \\<b>Fridays\\</b>. [source: call.md]\n"
+    );
+    assert!(result.output.contains("left out, since it cites nothing that was read: The moon"), "{}", result.output);
+    assert!(fixture.read(".agents/wiki/index.md").contains("- [Flour](flour.md)"));
+    assert!(fixture.open().call(WikiLint {}).unwrap().findings.is_empty());
+
+    let before = contents(&fixture);
+    let (again, requests) = update(&fixture, reply);
+    assert_eq!((again.output.as_str(), requests.len()), ("Nothing is new.", 0));
+    // As after a crash between writing the pages and noting what was read.
+    let record = fixture.read(".agents/raw/record.json");
+    fixture.write(".agents/raw/record.json", record.replace("\"source: call.md\"", ""));
+    assert_eq!(update(&fixture, reply).1.len(), 1);
+    assert_eq!(contents(&fixture), before);
+}
+
+#[test]
+fn no_name_from_a_model_leaves_the_folder_of_pages() {
+    let fixture = shop();
+    add(&fixture, "call", "A fact.");
+    let (before, outside) = (contents(&fixture), fixture.path("outside.md"));
+    let names = ["../raw/sources/call.md", "..", outside.to_str().unwrap(), "..\\..\\x", "index", "NUL", ".git/config"];
+    update(&fixture, &names.map(|name| format!("## PAGE: {name}\n- A fact. [source: call.md]\n")).concat());
+    let changed: Vec<_> = contents(&fixture).into_iter().filter(|file| !before.contains(file)).collect();
+    assert_eq!(changed.len(), 8);
+    for (path, _) in changed {
+        assert!(path.parent().unwrap().ends_with(".agents/wiki") || path.ends_with("record.json"), "{path:?}");
+    }
+}
+
+#[test]
+fn what_a_model_failed_on_is_read_again_from_there() {
+    let fixture = shop();
+    add(&fixture, "long", &(0..300).map(|line| format!("Line {line} of the talk.\n")).collect::<String>());
+    let run = |model: Scripted| {
+        let model = Arc::new(model);
+        let options = RunOptions { max_tokens: Some(2_000), ..RunOptions::with_provider(model.clone()) };
+        let status = fixture.open().start(WikiUpdate {}, options).wait().unwrap().status;
+        (status, model.requests().iter().map(|it| it.messages[0].content.clone()).collect::<Vec<_>>())
+    };
+    let (status, first) = run(Scripted::always("Nice talk!").then("wiki/librarian", "## PAGE: NONE"));
+    assert_eq!((status, first.len()), (RunStatus::Failed, 2));
+    let (status, second) = run(Scripted::always("## PAGE: NONE"));
+    assert_eq!((status, &second[0]), (RunStatus::Done, &first[1]));
+    let read = [&first[..1], &second].concat().concat();
+    assert!((0..300).all(|line| read.matches(&format!("Line {line} of the talk.")).count() == 1));
+}
+
+#[tokio::test]
+async fn an_update_reads_runs_finished_tasks_and_subtitles() {
+    let fixture = shop();
+    let workspace = fixture.open();
+    let model = RunOptions::with_provider(Arc::new(Scripted::always("Rye sells best.")));
+    let run = workspace.run("shop/clerk", None, model).await.unwrap();
+    let task = workspace.call_json("task_add", json!({ "title": "Fix the mixer" })).unwrap();
+    workspace.call_json("task_done", json!({ "id": task["id"], "note": "It was the belt" })).unwrap();
+    workspace.call_json("task_add", json!({ "title": "Paint the door" })).unwrap();
+    add(&fixture, "talk.vtt", "WEBVTT\n\n1\n00:01.000 --> 00:02.000\nWe open at six.");
+    let seen = update(&fixture, "## PAGE: NONE").1[0].messages[0].content.clone();
+    for wanted in [&format!("[run: {}]", run.id), "Rye sells best.", "It was the belt", "We open at six."] {
+        assert!(seen.contains(wanted), "{wanted}: {seen}");
+    }
+    assert!(!seen.contains("Paint") && !seen.contains("-->"));
+    assert!(update(&fixture, "").1.is_empty());
+}
+
+#[test]
+fn in_an_explanation_all_text_stays_text_and_only_real_pages_are_cited() {
+    let hostile =
+        "<script>alert(1)</script> ![x](https://example.com/x.png) [y](javascript:alert(1)) </pre><img src=x>";
+    let fixture = shop().file(".agents/wiki/flour.md", format!("# Flour <i>\n\n- Rye {hostile} [source: call.md]\n"));
+    add(&fixture, "call", &format!("Rye flour. {hostile}"));
+    let explain = |out: Option<&str>| WikiExplain { topic: "flour </title><u>".into(), out: out.map(Into::into) };
+    let reply = format!("It is **rye** [1], not wheat [7].\n\n{hostile}");
+    let page = fixture.read(&play(&fixture, explain(None), &reply).unwrap().0.output);
+    for live in ["<script", "<img", "<i>", "<u>", "href=\"http", "href=\"java", "#page-7"] {
+        assert!(!page.contains(live), "{live}: {page}");
+    }
+    for wanted in ["<strong>rye</strong>", "href=\"#page-1\"", "href=\"#source-0\"", "Rye flour. &lt;script&gt;"] {
+        assert!(page.contains(wanted), "{wanted}: {page}");
+    }
+    assert!(play(&fixture, explain(None), "Rye.").unwrap().0.notices[0].contains("cites no page"));
+
+    fixture.write("mine.html", "<p>Mine</p>");
+    assert!(play(&fixture, explain(Some("mine.html")), &reply).is_err());
+    assert_eq!(fixture.read("mine.html"), "<p>Mine</p>");
+    assert!(play(&fixture, WikiExplain { topic: "zebras".into(), out: None }, &reply).is_err());
+}
+
+#[test]
+fn an_eval_is_paired_changes_nothing_and_spends_from_the_real_budget() {
+    let cases = "agent: shop/clerk\ncases:\n\
+        - {task: How soon is a refund?, expect: 45, pages: [refunds]}\n\
+        - {task: When is the oven serviced?, expect: [never | no idea], forbid: Mondays, pages: [refunds]}\n\
+        - {task: Count, expect: 4}\n";
+    let fixture = shop().file(CASES, cases);
+    let (workspace, before) = (fixture.open(), contents(&fixture));
+    let model = Scripted::from_fn(|request| {
+        assert!(!request.session.workdir.join(CASES).exists());
+        fs::write(request.session.workdir.join(".agents/left.md"), "").unwrap();
+        let facts = request.messages[0].content.lines().filter(|line| line.starts_with("- "));
+        Ok(format!("No idea, 450 or 4.5. {}", facts.collect::<String>()).as_str().into())
+    });
+    let model = Arc::new(model.priced());
+    let options = |budget: &str| RunOptions {
+        model: Some("gpt-4o".into()),
+        budget: Some(budget.parse().unwrap()),
+        ..RunOptions::with_provider(model.clone())
+    };
+    let stopped = workspace.start(WikiEval::default(), options("0.0112usd")).wait().unwrap();
+    assert!(stopped.status == RunStatus::Stopped && (1..6).contains(&stopped.steps.len()), "{stopped:?}");
+    let result = workspace.resume(&stopped.id, options("1usd")).wait().unwrap();
+    assert_eq!((result.status, model.requests().len()), (RunStatus::Done, 6));
+
+    let report: EvalReport = serde_json::from_value(result.details).unwrap();
+    assert_eq!((report.helped, report.hurt), (1, 1));
+    let judged: Vec<_> = report.cases.iter().map(|case| (case.consulted.join(" "), case.right_pages)).collect();
+    assert_eq!(judged, [("refunds".into(), Some(true)), ("ops/ovens".into(), Some(false)), (String::new(), None)]);
+    assert!(result.output.contains("With the wiki: 1 of 3") && result.output.ends_with("whether the wiki helps."));
+    let costs = report.cases.iter().flat_map(|case| [case.with_wiki.cost, case.without_wiki.cost]);
+    assert_eq!(costs.sum::<Option<_>>(), result.cost);
+    let stats = workspace.call_json("stats", json!({})).unwrap();
+    assert_eq!(stats["total"]["cost"], json!(result.cost), "{stats}");
+    assert_eq!(contents(&fixture), before);
+}
+
+#[test]
+fn an_eval_that_could_not_measure_is_refused_or_fails() {
+    let first = "- task: a\n  agent: clerk\n  expect: b\n";
+    for (second, cause) in [
+        ("- task: c\n", "any answer would pass"),
+        ("- task: c\n  expcet: d\n", "`expcet`"),
+        ("- task: c\n  expect: 4.50\n", "quotes"),
+        (first, "same task"),
+    ] {
+        let error = play(&shop().file(CASES, [first, second].concat()), WikiEval::default(), "b").unwrap_err();
+        assert!(error.to_string().contains(cause) && error.line() == Some(4), "{error}");
+    }
+    assert_eq!(play(&shop().file(CASES, first), WikiEval::default(), " ").unwrap().0.status, RunStatus::Failed);
+}
