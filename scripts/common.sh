@@ -17,7 +17,7 @@ clean() {
 
 # Runs a packaging tool on the build that the Rust tests use.
 with_shared_build() {
-  SQUADS_CARGO=${CARGO:-cargo} CARGO=$root/scripts/cargo-shared "$@"
+  env SQUADS_CARGO="${CARGO:-cargo}" CARGO="$root/scripts/cargo-shared" "$@"
 }
 
 # Makes a Python environment in $1 that holds nothing but what pip installs from the other arguments.

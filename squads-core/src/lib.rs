@@ -30,3 +30,7 @@ pub use workspace::{
     CompileOptions, InitOptions, OpenOptions, RunHandle, SinceLastRun, ToolServer, Workspace, doctor, flow_entries,
     operations,
 };
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct Manual;

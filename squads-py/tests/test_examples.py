@@ -1,0 +1,24 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_the_notebook_runs_and_shows_a_receipt():
+    nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
+    notebook = nbformat.read(ROOT / "examples/python/why-did-my-agent-forget.ipynb", as_version=4)
+    nbclient.NotebookClient(notebook, timeout=120).execute()
+    pages = [
+        output.get("data", {}).get("text/html", "") for cell in notebook.cells for output in cell.get("outputs", [])
+    ]
+    assert any("of 4,000 tokens" in page and ">cut<" in page for page in pages)
+
+
+def test_the_manuals_code_runs(tmp_path):
+    code = re.findall(r"```python\n(.*?)```", (ROOT / "python.md").read_text(encoding="utf-8"), re.DOTALL)
+    ran = subprocess.run([sys.executable, "-c", "\n".join(code)], cwd=tmp_path, capture_output=True, text=True)
+    assert ran.returncode == 0 and "done Prices fell." in ran.stdout, ran.stderr
