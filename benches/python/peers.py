@@ -70,7 +70,7 @@ def time_fit(folder: Path) -> None:
         for name, fit in [("squads", with_squads), ("LangChain", with_langchain), ("prompt-poet", with_poet)]:
             for case in ["new", "repeated"]:
                 text = timed(f"{name} {case}", partial(fit, layers))
-            # prompt-poet drops whole layers. LangChain counts line by line, so it may pass the limit a little.
+            # prompt-poet drops whole layers, and LangChain counts each by itself.
             assert MAX_TOKENS * 0.6 < len(ENCODING.encode_ordinary(text)) <= MAX_TOKENS * 1.01, name
 
 
