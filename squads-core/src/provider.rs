@@ -4,6 +4,7 @@
 //! the journal belong to the step. To cancel a call, the step drops its future.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -73,7 +74,7 @@ pub struct Request {
     /// The most that the model may write.
     pub max_output_tokens: usize,
     /// The tools that the model may call.
-    pub tools: Vec<ToolSpec>,
+    pub tools: Arc<[ToolSpec]>,
     /// The sampling temperature.
     pub temperature: Option<f64>,
     /// How hard the model should think: `low`, `medium` or `high`.

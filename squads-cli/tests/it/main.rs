@@ -9,5 +9,6 @@ mod same_prompt;
 mod support;
 mod sync;
 mod teams;
+mod tools;
 mod wiki;
 mod workspace;

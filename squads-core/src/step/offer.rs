@@ -18,7 +18,7 @@ pub(super) struct Offer {
     policy: Policy,
     remembers: bool,
     model: String,
-    specs: Vec<ToolSpec>,
+    specs: Arc<[ToolSpec]>,
     tokens: usize,
 }
 
@@ -45,7 +45,7 @@ impl Turn<'_> {
 
     /// Puts the agent's tools in the request, unless its provider brings its own.
     pub fn offer_tools(&mut self) -> Result<()> {
-        (self.request.tools, self.tool_tokens) = (Vec::new(), 0);
+        (self.request.tools, self.tool_tokens) = Default::default();
         if self.is_session() {
             return Ok(());
         }
@@ -57,7 +57,7 @@ impl Turn<'_> {
             return self.go_without_tools("its server does not take them");
         }
         let offer = self.offer();
-        (self.request.tools, self.tool_tokens) = (offer.specs.clone(), offer.tokens);
+        (self.request.tools, self.tool_tokens) = (Arc::clone(&offer.specs), offer.tokens);
         Ok(())
     }
 
@@ -69,7 +69,7 @@ impl Turn<'_> {
                 .with_hint(format!("{agent} lists `tools`, so give it a model that can use them")));
         }
         self.run.notice(format!("{model} runs without tools: {reason}"));
-        (self.request.tools, self.tool_tokens) = (Vec::new(), 0);
+        (self.request.tools, self.tool_tokens) = Default::default();
         Ok(())
     }
 
@@ -81,6 +81,7 @@ impl Turn<'_> {
             && failure.error.kind() == ErrorKind::Failed
             && !matches!(failure.remedy, Remedy::Shorten { .. })
             && words.contains("(http ")
+            && !words.contains("(http 429")
             && (words.contains("tool") || words.contains("function"))
     }
 
@@ -112,7 +113,7 @@ impl Turn<'_> {
         if let Some(offer) = offers.iter().find(fits) {
             return Arc::clone(offer);
         }
-        let specs = self.toolbox().specs();
+        let specs: Arc<[ToolSpec]> = self.toolbox().specs().into();
         let tokens =
             if specs.is_empty() { 0 } else { self.count(&serde_json::json!(specs).to_string()) + PREAMBLE_TOKENS };
         let offer = Arc::new(Offer { policy: policy.clone(), remembers, model: model.clone(), specs, tokens });

@@ -36,23 +36,26 @@ impl Tiers<'_> {
         self.squad.max_tier.or(self.store.settings.max_tier)
     }
 
-    /// Changes the tier and keeps the vendor. A model on the user's own server stays, unless they named tiers for it.
+    /// A model on the user's own server stays, unless they have named tiers for that server.
     fn move_to(&self, spec: &mut PromptSpec, tier: Tier) {
-        let vendor = Vendor::of_model(&self.model(spec));
-        let named = spec.wanted(&self.store.settings, self.squad, self.agent).provider;
-        let provider = named.or(vendor.map(|vendor| vendor.name)).map(str::to_owned);
-        let moved = PromptSpec { provider, model: Some(tier.name().to_owned()), ..spec.clone() };
-        let model = self.model(&moved);
-        if model != tier.name() && (vendor.is_some() || Vendor::of_model(&model).is_none()) {
+        let moved = self.at(spec, tier);
+        let (before, after) = (self.model(spec), self.model(&moved));
+        if after != tier.name() && (Vendor::of_model(&before).is_some() || Vendor::of_model(&after).is_none()) {
             *spec = moved;
         }
     }
 
     fn tier_of(&self, spec: &PromptSpec) -> Tier {
         let model = self.model(spec);
-        let runs_it =
-            |tier: &Tier| self.model(&PromptSpec { model: Some(tier.name().into()), ..spec.clone() }) == model;
+        let runs_it = |tier: &Tier| self.model(&self.at(spec, *tier)) == model;
         Tier::ALL.into_iter().find(runs_it).unwrap_or_else(|| Tier::of_model(&model))
+    }
+
+    /// `spec` at `tier` with the same vendor, which until now only the model's id may have named.
+    fn at(&self, spec: &PromptSpec, tier: Tier) -> PromptSpec {
+        let named = spec.wanted(&self.store.settings, self.squad, self.agent).provider;
+        let provider = named.or_else(|| Some(Vendor::of_model(&self.model(spec))?.name)).map(str::to_owned);
+        PromptSpec { provider, model: Some(tier.name().to_owned()), ..spec.clone() }
     }
 
     fn model(&self, spec: &PromptSpec) -> String {

@@ -31,6 +31,7 @@ pub use open::CONFIG;
 pub use roster::{SQUADS, Team};
 pub(crate) use roster::{is_plain_name, markdown_stem};
 pub use templates::Initialised;
+pub(crate) use user::keys_of_others;
 pub use watch::{Memo, Stamp, Watch};
 
 use crate::error::{AtPath, Result};

@@ -14,5 +14,7 @@ mod settings;
 mod squad_files;
 mod step;
 mod support;
+#[cfg(unix)]
+mod tools;
 mod wiki;
 mod wiki_flows;

@@ -12,6 +12,7 @@ use crate::model::Usage;
 use crate::policy::{Capability, Policy, SECRET};
 use crate::process::{Command, Output};
 use crate::providers::refusal::{Refusal, number_after};
+use crate::store::keys_of_others;
 
 /// Codex refuses more characters than this on its standard input.
 const LONGEST_INPUT: usize = 1 << 20;
@@ -162,6 +163,7 @@ fn filesystem(job: &Job<'_>) -> BTreeMap<String, &'static str> {
         rights.extend(memory.is_dir().then_some((memory, "write")));
     }
     let at_home = job.env.home().into_iter().flat_map(|home| SECRET.iter().map(move |name| home.join(name)));
+    let at_home = at_home.chain(job.env.home().into_iter().flat_map(|home| keys_of_others(&home)));
     let secrets = at_home.filter(|path| path.exists()).chain(job.guard.secret.iter().cloned());
     // git does not start without its config.
     rights.extend(secrets.filter(|path| !path.ends_with(".git/config")).map(|path| (path, "none")));

@@ -60,7 +60,7 @@ async fn a_tool_call_and_its_result_go_back_to_the_model() {
         let route = route(&workspace, Some(api), None).unwrap();
         let provider = workspace.connect(&route).unwrap();
         let tool = ToolSpec { name: "add".into(), description: "Adds.".into(), parameters: json!({"type": "object"}) };
-        let mut request = Request { model: route.model, tools: vec![tool], ..plain(&fixture) };
+        let mut request = Request { model: route.model, tools: [tool].into(), ..plain(&fixture) };
         let tool_calls = provider.complete(&request, &|_| {}).await.unwrap().tool_calls;
         assert_eq!((&*tool_calls[0].name, &tool_calls[0].arguments), ("add", &json!({"numbers": [40, 2]})), "{api}");
         let result =

@@ -1,0 +1,67 @@
+//! Agents that act: their tools, the conversation around them, checked answers and tiers.
+
+mod approvals;
+mod checks;
+mod conversation;
+mod files;
+mod models;
+mod web;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use squads_core::provider::{Reply, Speaker, ToolCall};
+use squads_core::providers::Scripted;
+use squads_core::{RunOptions, RunResult};
+
+use crate::support::Fixture;
+
+const AGENT: &str = "team/ana";
+const KEY: &str = "sk-planted-0123456789abcdef";
+
+/// A workspace with one agent and a key, and the system's programs on its `PATH`.
+fn with_agent(front_matter: &str) -> Fixture {
+    let fixture = Fixture::new().agent(AGENT, &format!("---\nmodel: gpt-4o\n{front_matter}\n---\nYou do the work."));
+    fixture.file(".env", format!("OTHER_API_KEY={KEY}\n")).var("PATH", "/usr/bin:/bin")
+}
+
+fn calling(name: &str, arguments: Value) -> Reply {
+    Reply { tool_calls: vec![ToolCall { id: String::new(), name: name.into(), arguments }], ..Reply::default() }
+}
+
+/// A model that makes these calls, one a turn, and then says that it is done.
+fn making(calls: &[(&str, Value)]) -> Arc<Scripted> {
+    let then = |model: Scripted, (name, arguments): &(&str, Value)| model.then(AGENT, calling(name, arguments.clone()));
+    Arc::new(calls.iter().fold(Scripted::always("Done."), then))
+}
+
+fn run_with(fixture: &Fixture, options: RunOptions) -> squads_core::Result<RunResult> {
+    futures::executor::block_on(fixture.open().run(AGENT, Some("Do it."), options))
+}
+
+fn run(fixture: &Fixture, model: &Arc<Scripted>) -> RunResult {
+    run_with(fixture, RunOptions::with_provider(model.clone())).unwrap()
+}
+
+/// The tool results in the last request that `model` got.
+fn told(model: &Scripted) -> Vec<String> {
+    let messages = model.requests().pop().unwrap().messages.into_iter();
+    messages.filter(|message| message.role == Speaker::Tool).map(|message| message.content).collect()
+}
+
+/// What each of these calls gives.
+fn results(fixture: &Fixture, calls: &[(&str, Value)]) -> Vec<String> {
+    let model = making(calls);
+    let result = run(fixture, &model);
+    assert_eq!(result.output, "Done.", "{result:?}");
+    let results = told(&model);
+    assert_eq!(results.len(), calls.len());
+    results
+}
+
+#[track_caller]
+fn assert_denied(results: &[String]) {
+    for (result, index) in results.iter().zip(0..) {
+        assert!(result.starts_with("denied "), "call {index}: {result}");
+    }
+}
