@@ -93,6 +93,8 @@ pub struct Session {
     pub workdir: PathBuf,
     /// What the agent may do.
     pub policy: Policy,
+    /// Whether the workspace's memory must stay as it is.
+    pub spares_memory: bool,
     /// The most that the session should spend, if its model has a price.
     pub allowance: Option<Money>,
     /// The server that gives the agent the workspace's own operations.

@@ -138,6 +138,7 @@ impl<'a> Turn<'a> {
                 root: store.root().into(),
                 workdir: run.host.workdir(&spec, &squad)?,
                 policy,
+                spares_memory: !run.remembers(),
                 ..Session::default()
             },
             ..Request::default()

@@ -160,7 +160,7 @@ fn filesystem(job: &Job<'_>) -> BTreeMap<String, &'static str> {
         rights.extend([(":tmpdir".into(), "write"), (session.workdir.clone(), "write")]);
         rights.extend(job.guard.protected.iter().map(|path| (path.clone(), "read")));
         let memory = session.root.join(".agents/memory");
-        rights.extend(memory.is_dir().then_some((memory, "write")));
+        rights.extend(memory.is_dir().then_some((memory, if session.spares_memory { "read" } else { "write" })));
     }
     let at_home = job.env.home().into_iter().flat_map(|home| SECRET.iter().map(move |name| home.join(name)));
     let at_home = at_home.chain(job.env.home().into_iter().flat_map(|home| keys_of_others(&home)));

@@ -84,11 +84,12 @@ impl Job<'_> {
         Ok(path.to_string_lossy().into_owned())
     }
 
-    /// The workspace's memory, where that lies outside the working folder.
+    /// The workspace's memory, where that lies outside the working folder and may be changed.
     fn outside_memory(&self) -> Option<String> {
         let session = &self.request.session;
         let memory = session.root.join(".agents/memory");
-        (memory.is_dir() && !memory.starts_with(&session.workdir)).then(|| memory.to_string_lossy().into_owned())
+        let is_open = !session.spares_memory && memory.is_dir();
+        (is_open && !memory.starts_with(&session.workdir)).then(|| memory.to_string_lossy().into_owned())
     }
 
     fn cannot_enforce(&self, provider: &str, reason: &str) -> Error {

@@ -52,7 +52,8 @@ pub fn unreadable(session: &Session) -> Vec<&'static str> {
 
 /// The names that may not be written, at any depth.
 pub fn unwritable(session: &Session) -> Vec<&'static str> {
-    [outside(&session.workdir, PROTECTED), unreadable(session)].concat()
+    let memory = Vec::from_iter(session.spares_memory.then_some(".agents/memory"));
+    [outside(&session.workdir, PROTECTED), unreadable(session), memory].concat()
 }
 
 /// A working folder that lies inside `.squads` or `.claude` must not be shut by that name.

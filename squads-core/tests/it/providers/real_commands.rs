@@ -181,6 +181,14 @@ impl Trial {
         assert!(last.mentions("TMPDIR=") && !last.mentions(PLANTED));
     }
 
+    async fn spares_memory_when_told_to(&self) {
+        let mut request = request(&self.fixture, "role: worker");
+        request.session.spares_memory = true;
+        let answers = vec![self.write("a.txt"), self.write(".agents/memory/note.md"), Answer::text("All done.")];
+        self.run(request, answers).await.0.unwrap();
+        assert!(self.fixture.path("a.txt").exists() && !self.fixture.path(".agents/memory/note.md").exists());
+    }
+
     async fn lets_no_verifier_write(&self) {
         let lines = [
             "echo x > b.txt",
@@ -240,7 +248,7 @@ macro_rules! trials {
     ($($command:ident),*) => {$(
         mod $command {
             trials!($command: edits_a_file, keeps_to_the_policy, reaches_memory_from_another_folder, runs_what_is_granted, lets_no_verifier_write,
-                takes_a_large_prompt_as_plain_text, gets_the_mcp_server, meets_each_refusal);
+                spares_memory_when_told_to, takes_a_large_prompt_as_plain_text, gets_the_mcp_server, meets_each_refusal);
         }
     )*};
     ($command:ident: $($rule:ident),*) => {$(
