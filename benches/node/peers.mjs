@@ -49,9 +49,11 @@ for (const round of inside(join(folder, "rounds"))) {
   for (const [name, work] of Object.entries({ squads: withSquads, peer: withPromptTsx })) {
     let text;
     for (const kind of ["new", "repeated"]) {
-      const began = performance.now();
+      // CPU time, since a busy machine interrupts long calls more often than short ones.
+      const began = process.cpuUsage();
       text = await work(texts);
-      note(`${name} ${kind}`, performance.now() - began);
+      const { user, system } = process.cpuUsage(began);
+      note(`${name} ${kind}`, (user + system) / 1000);
     }
     assert.ok(count(text) > options.maxTokens * 0.6 && count(text) <= options.maxTokens, name);
   }

@@ -53,10 +53,11 @@ def with_poet(layers: list[str]) -> str:
     return prompt.string
 
 
-def timed(name: str, work: Callable[[], str]) -> str:
-    began = time.perf_counter()
+def timed(name: str, work: Callable[[], str], clock: Callable[[], float] = time.process_time) -> str:
+    """Takes CPU time by default, since a busy machine interrupts long calls more often than short ones."""
+    began = clock()
     text = work()
-    samples[name].append((time.perf_counter() - began) * 1e3)
+    samples[name].append((clock() - began) * 1e3)
     return text
 
 
@@ -75,7 +76,7 @@ def time_fit(folder: Path) -> None:
 
 
 def time_import() -> None:
-    script = "import time; began = time.perf_counter(); import {}; print((time.perf_counter() - began) * 1e3)"
+    script = "import time; began = time.process_time(); import {}; print((time.process_time() - began) * 1e3)"
     for _ in range(15):
         for module in ["squads", "langgraph.graph"]:
             samples[module].append(output_of(sys.executable, "-c", script.format(module)))
@@ -86,7 +87,9 @@ def time_compile(package_job: str, folder: Path) -> None:
     for _ in range(20):
         samples["Rust"].append(output_of(package_job, "time", folder))
         for _ in range(200):
-            timed("compile", lambda: ws.compile("team/worker", max_tokens=MAX_TOKENS, model=MODEL).text)
+            timed(
+                "compile", lambda: ws.compile("team/worker", max_tokens=MAX_TOKENS, model=MODEL).text, time.perf_counter
+            )
 
 
 def main(package_job: str, folder: Path) -> None:

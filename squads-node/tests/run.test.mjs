@@ -100,3 +100,11 @@ test("runs that wait leave the event loop and Node's thread pool free", async (t
   const runs = await Promise.all(Array.from({ length: 8 }, () => ws.run(ANALYST, { provider, remember: false })));
   assert.ok(runs.every((run) => run.status === "done"));
 });
+
+test("a tool call goes round with its arguments as they were written", async (t) => {
+  const call = { id: "1", name: "no_such_tool", arguments: { snake_key: 1, camelKey: { max_tokens: 2 } } };
+  const provider = scripted({ [ANALYST]: [{ toolCalls: [call] }, "Fine."] });
+  assert.equal((await starter(t).run(ANALYST, { provider })).output, "Fine.");
+  const [, asked, answered] = provider.requests[1].messages;
+  assert.deepEqual([asked.toolCalls, answered.toolCallId], [[call], "1"]);
+});
