@@ -43,6 +43,8 @@ fn search_finds_inflected_english_and_unspaced_chinese() {
     for query in ["一杯绿茶多少钱", "茶", "元", "paypal"] {
         assert_eq!(search(&workspace, query), ["茶"], "{query}");
     }
+    fixture.write(".agents/wiki/filling.md", "Cre\u{300}me");
+    assert_eq!(search(&workspace, "CRÈME"), ["filling"]);
     assert!(search(&workspace, "is the").is_empty() && search(&workspace, "咖啡").is_empty());
 }
 
@@ -128,7 +130,7 @@ fn of_a_long_page_the_part_that_matches_is_given() {
     let filler = "- Nothing of note happened on this day.\n".repeat(500);
     let fixture = shop().file(".agents/wiki/log.md", format!("# Log\n{filler}- The mixer broke.\n{filler}"));
     let found = fixture.open().call(WikiSearch { query: "mixer".into(), limit: None }).unwrap();
-    assert!(found.pages[0].text.contains("The mixer broke.") && found.pages[0].text.len() < 2_100);
+    assert!(found.pages[0].text.starts_with("…\n- The mixer broke.") && found.pages[0].text.len() < 2_100);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::words::narrow;
+use super::words::normalised;
 use crate::error::{Error, Result};
 use crate::parse::entries::one_line;
 use crate::parse::fields::{Fields, scalar};
@@ -36,7 +36,7 @@ impl Case {
 }
 
 fn folded(text: &str) -> String {
-    one_line(&text.chars().map(narrow).filter(|c| !matches!(c, '*' | '`')).collect::<String>().to_lowercase())
+    one_line(&normalised(text).replace(['*', '`'], "").to_lowercase())
 }
 
 /// Only whole words and numbers count: `14` is not in `140`, `14.5` or `1,14`.

@@ -40,8 +40,6 @@ pub fn changes(reply: &str) -> Option<Vec<Change>> {
             let page = page.trim_matches(['`', '*', '"', ' ', '.', '[', ']']);
             has_none |= page.eq_ignore_ascii_case("none");
             under = Some((page.to_owned(), mark)).filter(|_| !page.eq_ignore_ascii_case("none"));
-        } else if line.heading().is_some_and(|(level, _)| level == 2) && changes.last().is_some() {
-            under = None;
         } else if let (Some((page, mark)), Some(prose), None) = (&under, line.prose(), line.heading()) {
             let said = line.item().map_or(prose, |item| item.text);
             let (text, cited) = (one_line(&CITATION.replace_all(said, "")), citations(said));

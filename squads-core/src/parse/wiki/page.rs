@@ -35,15 +35,16 @@ pub fn excerpt(text: &str, wanted: &BTreeSet<String>, bytes: usize) -> String {
     }
     let pieces: Vec<&str> = body.split_inclusive('\n').flat_map(|line| pieces(line, bytes)).collect();
     let worth: Vec<usize> = pieces.iter().map(|piece| terms(piece).intersection(wanted).count().pow(2)).collect();
-    let (mut best, mut start, mut size, mut sum) = ((0, 0..0), 0, 0, 0);
-    for end in 0..pieces.len() {
-        (size, sum) = (size + pieces[end].len(), sum + worth[end]);
+    // From the end, so that the run starts at a match and goes on to what follows it.
+    let (mut best, mut end, mut size, mut sum) = ((0, 0..0), pieces.len(), 0, 0);
+    for start in (0..pieces.len()).rev() {
+        (size, sum) = (size + pieces[start].len(), sum + worth[start]);
         while size > bytes {
-            (size, sum) = (size - pieces[start].len(), sum - worth[start]);
-            start += 1;
+            end -= 1;
+            (size, sum) = (size - pieces[end].len(), sum - worth[end]);
         }
-        if sum > best.0 || (sum == best.0 && start == best.1.start) {
-            best = (sum, start..end + 1);
+        if sum >= best.0 && (worth[start] > 0 || start == 0) {
+            best = (sum, start..end);
         }
     }
     let (before, after) = (best.1.start > 0, best.1.end < pieces.len());

@@ -3,9 +3,11 @@
 //! English is split at what is no letter or digit, and stemmed. Chinese, Japanese and Korean need
 //! no dictionary: each pair of neighbouring characters is a word.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use rust_stemmers::{Algorithm, Stemmer};
+use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfkc_quick};
 
 /// In bytes. Anything longer is data, such as base64.
 const LONGEST_WORD: usize = 64;
@@ -22,7 +24,9 @@ pub enum Word<'a> {
 /// Passes each word of `text` to `found`, in order.
 pub fn split(text: &str, mut found: impl FnMut(Word<'_>)) {
     let (mut word, mut run) = (String::new(), 0);
-    for c in text.chars().chain([' ']).map(narrow) {
+    // Line by line, since most lines need no work.
+    let text: String = text.split_inclusive('\n').map(normalised).collect();
+    for c in text.chars().chain([' ']) {
         let is_unspaced = is_unspaced(c);
         if !word.is_empty() && (is_unspaced != (run > 0) || !c.is_alphanumeric()) {
             if run == 1 || (run == 0 && word.len() <= LONGEST_WORD) {
@@ -75,18 +79,16 @@ pub fn terms(text: &str) -> BTreeSet<String> {
 /// `text` as a file's stem: its letters and digits in lower case, with single hyphens between them.
 pub fn slug(text: &str) -> String {
     const LONGEST_SLUG: usize = 80;
-    let lower = text.to_lowercase();
+    let lower = normalised(text).to_lowercase();
     let slug =
         lower.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-");
     slug[..slug.floor_char_boundary(LONGEST_SLUG)].trim_end_matches('-').to_owned()
 }
 
-/// Chinese keyboards type wide Latin letters and digits.
-pub fn narrow(c: char) -> char {
-    match c {
-        '\u{ff01}'..='\u{ff5e}' => char::from((u32::from(c) - 0xfee0) as u8),
-        c => c,
-    }
+/// One spelling for what looks alike, such as wide and narrow letters, or accents saved apart from their letters.
+pub fn normalised(text: &str) -> Cow<'_, str> {
+    let is_normal = text.is_ascii() || is_nfkc_quick(text.chars()) == IsNormalized::Yes;
+    if is_normal { text.into() } else { text.nfkc().collect::<String>().into() }
 }
 
 fn is_unspaced(c: char) -> bool {
