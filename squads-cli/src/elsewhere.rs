@@ -8,7 +8,7 @@ const INSTEAD: [(&[&str], &str); 9] = [
     (&["env"], "`squads context SQUAD/AGENT --explain` shows what an agent sees"),
     (&["session"], "remove this call: `squads sessions` finds the running agents by itself"),
     (&["providers", "health"], "`squads doctor` shows which providers are ready"),
-    (&["daemon", "autonomous", "trigger"], "`squads autopilot` runs squads and their routines when they are due"),
+    (&["autonomous", "trigger"], "`squads autopilot` runs squads and their routines when they are due"),
     (&["orchestrate"], "`squads run SQUAD` has the lead hand out the work"),
     (&["goals", "progress"], "`squads goal list` shows each goal with its progress"),
     (&["login", "logout", "whoami", "deploy"], "there is no account or hosted service; put your keys in .env"),

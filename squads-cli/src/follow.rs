@@ -13,7 +13,9 @@ use crate::{App, Exit};
 /// Follows the run, prints its result and gives the exit code.
 pub fn to_the_end(app: &App, run: &RunHandle, options: &RunOptions) -> Result<Exit> {
     let result = events(app, run, !options.dry_run, |_| {})?;
-    app.console.show(&result, |result| if options.dry_run { forecast(result) } else { result.output.clone() })?;
+    app.console.show(&result, |result| {
+        if options.dry_run && !result.steps.is_empty() { forecast(result) } else { result.output.clone() }
+    })?;
     Ok(conclude(app, &result))
 }
 
@@ -99,6 +101,10 @@ pub fn conclude(app: &App, result: &RunResult) -> Exit {
             app.console.note(format_args!("Take it up again with `squads resume {}`", result.id));
         }
     }
+    exit(result)
+}
+
+pub fn exit(result: &RunResult) -> Exit {
     match (result.status, &result.error) {
         (RunStatus::Done, _) => Exit::Done,
         (_, Some(error)) => error.kind().into(),

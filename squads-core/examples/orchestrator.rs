@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use squads_core::flows::RunAgent;
+use squads_core::flows::RunTarget;
 use squads_core::provider::{Failure, Progress, Provider, Reply, Request, Update};
 use squads_core::{Event, InitOptions, Layer, RunOptions, RunStatus, Workspace};
 
@@ -40,7 +40,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
             layers: vec![Layer::new("news", news).pinned()],
             ..RunOptions::with_provider(Arc::new(PriceReader))
         };
-        let run = workspace.start(RunAgent { target: agent.into(), task: Some(task.into()) }, options);
+        let run = workspace.start(RunTarget::new(agent, Some(task)), options);
         while let Some(event) = run.next_event().await {
             if let Event::StepStarted { agent, prompt_tokens, .. } = event {
                 println!("{agent} reads {prompt_tokens} tokens");

@@ -10,13 +10,13 @@ use crate::{App, Exit};
 pub const NO_SQUADS: &str = "There are no squads yet. `squads init` adds four to start from.";
 
 /// Flags that existing scripts pass to `list` and `status`, which always show everything.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct ShowAll {
     #[arg(short, long, short_alias = 'v', alias = "verbose", hide = true, overrides_with = "all")]
     all: bool,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct List {
     #[command(flatten)]
     _all: ShowAll,

@@ -1,6 +1,7 @@
 //! One file a command, each with its arguments and a `run` that converts.
 
 mod approvals;
+mod autopilot;
 mod completions;
 mod context;
 mod doctor;
@@ -16,6 +17,7 @@ mod mcp;
 mod memory;
 mod money;
 mod plan;
+mod results;
 mod run;
 mod runs;
 mod squad;
@@ -35,11 +37,16 @@ pub enum Command {
     /// Print the prompt that an agent would get, or explain it
     #[command(alias = "feed")]
     Context(context::ShowContext),
-    /// Run an agent
+    /// Run a squad or an agent
     Run(run::Run),
+    /// Run the squads that have work, cycle after cycle, within a budget
+    #[command(alias = "daemon")]
+    Autopilot(autopilot::Autopilot),
     /// List runs, or show one
     #[command(aliases = ["log", "history"])]
     Runs(runs::Runs),
+    /// Show the files, commits, issues and pull requests that runs produced
+    Results(results::Results),
     /// List the runs that are going on now
     Sessions,
     /// Stop a run
@@ -115,6 +122,8 @@ impl Command {
             Self::Context(command) => command.run(app),
             Self::Resume(command) => command.run(app),
             Self::Run(command) => command.run(app),
+            Self::Autopilot(command) => command.run(app),
+            Self::Results(command) => command.run(app),
             Self::Runs(command) => command.run(app),
             Self::Sessions => runs::sessions(app),
             Self::Stop(command) => command.run(app),

@@ -34,8 +34,9 @@ impl Stats {
 }
 
 fn tallies(stats: &StatsReport) -> String {
+    let idle = (stats.idle_cycles > 0).then(|| format!("Idle cycles, which cost nothing: {}", stats.idle_cycles));
     if stats.total.calls == 0 {
-        return "No calls have been made.".to_owned();
+        return format!("No calls have been made.\n{}", idle.unwrap_or_default());
     }
     let latest = &stats.days[stats.days.len().saturating_sub(DAYS_SHOWN)..];
     let groups = [
@@ -54,6 +55,7 @@ fn tallies(stats: &StatsReport) -> String {
     parts.extend((stats.total.unsettled_calls > 0).then(|| {
         format!("Calls that never reported back, counted at their worst case: {}", stats.total.unsettled_calls)
     }));
+    parts.extend(idle);
     parts.join("\n\n")
 }
 

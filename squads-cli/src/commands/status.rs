@@ -1,11 +1,12 @@
 //! `squads status`. Its JSON has the envelope and the names that existing agent files and scripts read.
 
+use std::collections::BTreeSet;
 use std::slice;
 
 use clap::Args;
 use serde_json::{Value, json};
-use squads_core::Result;
-use squads_core::ops::{self, SquadStatus, StatusReport};
+use squads_core::ops::{self, Activity, RunRow, SquadStatus, StatusReport};
+use squads_core::{Result, RunStatus};
 
 use super::list::{self, NO_SQUADS, ShowAll};
 use crate::console::table;
@@ -29,17 +30,47 @@ impl Status {
         list::report(app, &report.problems);
         let (data, text) = match &report.squads[..] {
             [one] if self.squad.is_some() => {
-                (json!({ "squad": squad_data(one), "problems": report.problems }), detail(one))
+                let mut squad = squad_data(one);
+                squad["recentExecutions"] = json!(report.activity.runs);
+                (json!({ "squad": squad, "problems": report.problems }), detail(one))
             }
             _ => (overview_data(&report), overview(&report)),
         };
-        app.console.envelope("status", Ok(data), |_| text)
+        app.console.envelope("status", Ok(data), |_| text + &activity(&report.activity))
     }
 }
 
 fn overview_data(report: &StatusReport) -> Value {
     let squads: Vec<Value> = report.squads.iter().map(squad_data).collect();
-    json!({ "totalSquads": squads.len(), "squads": squads, "memoryEnabled": true, "problems": report.problems })
+    let Activity { runs, working } = &report.activity;
+    let (running, completed) = (count(runs, RunStatus::Running), count(runs, RunStatus::Done));
+    let busy: BTreeSet<_> = working.iter().map(|it| &it.squad).collect();
+    json!({
+        "totalSquads": squads.len(),
+        "squads": squads,
+        "sessions": { "totalSessions": running, "squadCount": busy.len() },
+        "executions24h": {
+            "total": runs.len(), "running": running, "completed": completed, "failed": runs.len() - running - completed,
+        },
+        "working_now": working,
+        "memoryEnabled": true,
+        "problems": report.problems,
+    })
+}
+
+fn count(runs: &[RunRow], status: RunStatus) -> usize {
+    runs.iter().filter(|run| run.status == status).count()
+}
+
+fn activity(Activity { runs, working }: &Activity) -> String {
+    if runs.is_empty() {
+        return String::new();
+    }
+    let (running, done) = (count(runs, RunStatus::Running), count(runs, RunStatus::Done));
+    let now =
+        working.iter().map(|it| format!("\nWorking now: {}/{} on {}, in {}", it.squad, it.agent, it.model, it.id));
+    let (rest, now) = (runs.len() - running - done, now.collect::<String>());
+    format!("\n\nRuns in the last 24 hours: {done} done, {running} running, {rest} without success{now}")
 }
 
 fn squad_data(status: &SquadStatus) -> Value {

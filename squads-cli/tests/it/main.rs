@@ -1,5 +1,6 @@
 //! The command, tested as a real process.
 
+mod autopilot;
 mod budget;
 mod daily;
 mod docs;

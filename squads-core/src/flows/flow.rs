@@ -1,5 +1,7 @@
 //! The shape that every flow has.
 
+use std::sync::Arc;
+
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -8,9 +10,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::journal::RunStatus;
+use crate::journal::{RunResult, RunStatus};
 use crate::ops::from_json;
-use crate::step::Run;
+use crate::step::{Host, Link, Run, RunOptions};
 
 /// Something that can be run, and resumed after a crash.
 ///
@@ -68,7 +70,11 @@ pub struct FlowEntry {
     pub parameters: fn(&mut SchemaGenerator) -> Schema,
     pub(super) target: fn(&Value) -> Result<String>,
     pub(super) play: fn(&Run, Value) -> LocalBoxFuture<'_, Result<Outcome>>,
+    /// For what is no run itself, and starts runs as it goes. It takes the place of `play`.
+    pub(super) drive: Option<Drive>,
 }
+
+type Drive = for<'a> fn(Arc<Host>, &'a Link, Value, RunOptions) -> LocalBoxFuture<'a, Result<RunResult>>;
 
 impl FlowEntry {
     pub(crate) fn of<T: Flow>() -> Self {
@@ -77,6 +83,7 @@ impl FlowEntry {
             parameters: T::json_schema,
             target: |parameters| Ok(from_json::<T>(T::NAME, parameters.clone())?.target()),
             play: |run, parameters| async move { from_json::<T>(T::NAME, parameters)?.play(run).await }.boxed_local(),
+            drive: None,
         }
     }
 }

@@ -4,15 +4,21 @@
 //! its flow again.
 
 mod agent;
+mod autopilot;
+mod cycle;
 mod flow;
 mod play;
 mod remember;
+mod squad;
+mod target;
 mod wiki;
 
-pub use agent::RunAgent;
 pub(crate) use agent::solo_task;
+pub use autopilot::Autopilot;
+pub use cycle::{Cycle, CycleScope};
 pub use flow::{Flow, FlowEntry, Outcome};
 pub(crate) use play::{play, resume};
+pub use target::RunTarget;
 pub use wiki::{EvalCase, EvalReport, EvalTurn, WikiEval, WikiExplain, WikiUpdate};
 
 pub use crate::policy::ToolUse;
@@ -22,7 +28,9 @@ pub use crate::store::wiki::Recall;
 /// Every flow that can be started and resumed by name.
 pub(crate) fn entries() -> Vec<FlowEntry> {
     vec![
-        FlowEntry::of::<RunAgent>(),
+        FlowEntry::of::<RunTarget>(),
+        FlowEntry::of::<Cycle>(),
+        Autopilot::entry(),
         FlowEntry::of::<WikiUpdate>(),
         FlowEntry::of::<WikiExplain>(),
         FlowEntry::of::<WikiEval>(),

@@ -23,6 +23,20 @@ pub async fn play(
     options: RunOptions,
 ) -> Result<RunResult> {
     let host = if options.is_rehearsal() { host.scratch_copy()? } else { Arc::clone(host) };
+    match flow.drive {
+        Some(drive) => drive(host, link, parameters, options).await,
+        None => play_in_place(host, link, flow, parameters, options).await,
+    }
+}
+
+/// [`play`], where `host` is already a scratch copy if this is a rehearsal.
+pub(super) async fn play_in_place(
+    host: Arc<Host>,
+    link: &Link,
+    flow: FlowEntry,
+    parameters: Value,
+    options: RunOptions,
+) -> Result<RunResult> {
     let secrets = &host.store.secrets;
     let (parameters, recorded) = (secrets.redact_json(&parameters)?, secrets.redact_json(&options)?);
     let journal = Journal::create(&host.store, flow.name, (flow.target)(&parameters)?, parameters, recorded)?;

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{JOURNAL, LOCK, Record, RunResult, RunStatus, STOP, Start, Tally, VERSION};
@@ -80,6 +81,17 @@ impl History {
             fs::write(self.folder.join(STOP), "").at(&self.folder)?;
         }
         Ok(self.was_running)
+    }
+
+    /// When something was last recorded.
+    pub fn last_written(&self) -> Result<Timestamp> {
+        let time = fs::metadata(self.folder.join(JOURNAL)).and_then(|file| file.modified()).at(&self.folder)?;
+        Ok(time.try_into().unwrap_or(self.start.at))
+    }
+
+    /// Removes the record of a run that has ended with nothing to show.
+    pub fn discard(self) -> Result<()> {
+        fs::remove_dir_all(&self.folder).at(&self.folder)
     }
 
     pub(super) fn last_word(&self) -> Option<RunResult> {

@@ -38,7 +38,7 @@ impl Tally {
     }
 
     /// As in the ledger, a call that was cut short counts at its worst case once the run has ended.
-    pub(super) fn spending(&self, has_ended: bool) -> Spending {
+    pub fn spending(&self, has_ended: bool) -> Spending {
         let cut_short = self.held.values().copied().filter(|_| has_ended);
         self.spent.into_iter().chain(cut_short).fold((Usage::default(), Some(Money::ZERO)), sum)
     }

@@ -74,6 +74,8 @@ pub struct Claim {
     pub most: Worst,
     pub run_cap: Money,
     pub daily_cap: Money,
+    /// What it must leave under the workspace's caps, for a later call of its run.
+    pub kept_back: Money,
     pub squad_caps: Caps,
     pub agent_caps: Caps,
 }
@@ -106,7 +108,7 @@ impl Claim {
             };
             let Some(limit) = limit else { continue };
             let (spent, held) = (kind.measure(balance.spent), kind.measure(balance.held));
-            let left = limit.saturating_sub(spent);
+            let left = limit.saturating_sub(spent).saturating_sub(self.kept_under(cap));
             if left < least {
                 return Verdict::Refuse(self.over(cap, limit, spent));
             }
@@ -118,10 +120,16 @@ impl Claim {
         wait.map_or(Verdict::Grant(kind.resized(granted)), Verdict::Wait)
     }
 
+    fn kept_under(&self, cap: &Cap) -> u64 {
+        let money = if cap.holder == Holder::Workspace { self.kept_back } else { Money::ZERO };
+        self.least.measure(Amount { money, tokens: 0 })
+    }
+
     fn over(&self, cap: &Cap, limit: u64, spent: u64) -> Error {
         let Self { squad, agent, model, least: kind, .. } = self;
         let least = kind.measure(kind.amount());
-        let enough = spent.saturating_add(least);
+        let kept = self.kept_under(cap);
+        let enough = spent.saturating_add(least).saturating_add(kept);
         let (name, remedy) = match kind {
             Worst::Priced(_) => (cap.name(), cap.remedy(Money::from_micros(enough))),
             Worst::Unpriced { .. } => {
@@ -134,8 +142,9 @@ impl Claim {
             }
         };
         let (limit, spent, least) = (kind.show(limit), kind.show(spent), kind.show(least));
+        let kept = if kept > 0 { format!(" and {} kept back", kind.show(kept)) } else { String::new() };
         let message =
-            format!("{name} is {limit}, with {spent} spent, and the next call of {squad}/{agent} needs {least}");
+            format!("{name} is {limit}, with {spent} spent{kept}, and the next call of {squad}/{agent} needs {least}");
         Error::new(ErrorKind::Budget, message).with_hint(remedy)
     }
 

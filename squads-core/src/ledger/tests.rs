@@ -38,6 +38,7 @@ fn cents(cents: u64) -> Money {
 /// Asks for between `least` and `most` cents, under a dollar a day and ten a run.
 fn claim(least: u64, most: u64) -> Claim {
     Claim {
+        kept_back: Money::ZERO,
         run: "run".into(),
         step: "step".into(),
         squad: "mail".into(),

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::agent::is_name_of;
 use super::{Caps, Extra, Tier};
@@ -139,7 +139,7 @@ pub struct Kpi {
 }
 
 /// Work that runs by the clock.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Routine {
     /// A label for people.
     pub name: String,

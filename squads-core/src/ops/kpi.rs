@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Access, Operation, Scope, memory};
+use crate::context::Layer;
 use crate::error::{Error, Result};
 use crate::model::{Kpi, Squad};
 use crate::store::{Store, Watch, files};
@@ -97,6 +98,23 @@ fn from_json<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
 pub(crate) fn standings(store: &Store, squad: &Squad) -> Result<Vec<KpiStanding>> {
     let recorded = Recorded::read(store, squad)?;
     Ok(recorded.names(squad).map(|name| recorded.standing(squad, name)).collect())
+}
+
+/// Every squad's KPIs, as a part of what an evaluator sees. A squad whose files are broken is left out.
+pub(crate) fn kpi_layer(store: &Store, watch: &mut Watch) -> Result<Option<Layer<'static>>> {
+    let mut lines = String::new();
+    for id in store.squad_ids(watch)? {
+        watch.stat(&store.memory(&id).join(FILE))?;
+        for kpi in store.squad(watch, &id).and_then(|squad| standings(store, &squad)).unwrap_or_default() {
+            let current = kpi.current.map_or("not recorded".to_owned(), |value| value.to_string());
+            let previous = kpi.previous.map(|value| format!(", before that {value}")).unwrap_or_default();
+            let target = kpi.definition.map(|Kpi { target, unit, period, .. }| {
+                format!(" (target {target}{}, {period})", unit.map(|unit| format!(" {unit}")).unwrap_or_default())
+            });
+            lines += &format!("- {id}, {}: {current}{previous}{}\n", kpi.name, target.unwrap_or_default());
+        }
+    }
+    Ok((!lines.is_empty()).then(|| Layer::new("org", format!("KPIs:\n\n{lines}"))))
 }
 
 /// Records a KPI's current value.

@@ -3,16 +3,19 @@
 //! Each operation is a type, defined once. The command, the bindings and the agents' tools all
 //! reach it through its [`Entry`].
 
+mod activity;
 pub(crate) mod approval;
 mod budget;
 mod feedback;
 mod goal;
+pub(crate) mod inputs;
 mod kpi;
 mod list;
 mod mail;
 pub mod memory;
 mod operation;
 mod plan;
+mod results;
 mod runs;
 mod scope;
 mod squad;
@@ -21,19 +24,23 @@ mod status;
 mod task;
 pub mod wiki;
 
+pub use activity::{Activity, AgentAtWork};
 pub use approval::{Approval, ApprovalList, Approvals, Approve, Decision, Deny};
 pub use budget::{Allowance, Budget, BudgetReport, Dashboard, Overview, Spending};
 pub use feedback::{Feedback, FeedbackAdd, FeedbackShow, SquadFeedback};
 pub use goal::{GoalComplete, GoalList, GoalProgress, GoalSet, Goals, SquadGoals};
+pub(crate) use kpi::kpi_layer;
 pub use kpi::{KpiHistory, KpiRecord, KpiShow, KpiStanding, KpiTrend, KpiValue, Kpis};
 pub use list::{List, ListedAgent, ListedSquad, Listing};
 pub use mail::{MailCheck, MailCount, MailList, MailRead, MailSend, Mailbox};
-pub(crate) use operation::from_json;
 pub use operation::{Access, Entry, Operation, Scope};
+pub(crate) use operation::{from_json, to_json};
 pub(crate) use plan::squad_schedule;
 pub use plan::{Phases, Plan};
+pub use results::{Produced, Results, ResultsReport};
 pub use runs::{RunList, RunRow, RunShow, Runs, Stop, Stopping};
 pub use squad::{PauseState, SquadAdd, SquadAdded, SquadPause, SquadUnpause};
+pub(crate) use stats::count_idle_cycle;
 pub use stats::{Stats, StatsReport, Tally};
 pub use status::{SquadStatus, Status, StatusReport};
 pub use task::{TaskAdd, TaskBlock, TaskBoard, TaskClaim, TaskDone, TaskList, TaskRelease};
@@ -49,6 +56,7 @@ pub(crate) fn entries() -> Vec<Entry> {
         Entry::of::<Approvals>(),
         Entry::of::<Approve>(),
         Entry::of::<Deny>(),
+        Entry::of::<Results>(),
         Entry::of::<Plan>(),
         Entry::of::<SquadAdd>(),
         Entry::of::<SquadPause>(),

@@ -67,10 +67,7 @@ impl Entry {
             access: T::ACCESS,
             parameters: T::json_schema,
             output: SchemaGenerator::subschema_for::<T::Output>,
-            apply: |scope, parameters| {
-                let output = from_json::<T>(T::NAME, parameters)?.apply(scope)?;
-                serde_json::to_value(output).map_err(|error| Error::failed(error.to_string()))
-            },
+            apply: |scope, parameters| to_json(&from_json::<T>(T::NAME, parameters)?.apply(scope)?),
         }
     }
 }
@@ -78,4 +75,8 @@ impl Entry {
 /// Reads the parameters that a caller gave to `what`.
 pub(crate) fn from_json<T: DeserializeOwned>(what: &str, parameters: Value) -> Result<T> {
     serde_json::from_value(parameters).map_err(|error| Error::usage(format!("{what}: {error}")))
+}
+
+pub(crate) fn to_json(value: &impl Serialize) -> Result<Value> {
+    serde_json::to_value(value).map_err(|error| Error::failed(error.to_string()))
 }

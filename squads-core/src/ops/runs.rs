@@ -1,5 +1,6 @@
 //! Past and present runs.
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -7,6 +8,7 @@ use super::{Operation, Scope};
 use crate::error::{Error, Result};
 use crate::journal::{History, RunResult, RunStatus, run_ids};
 use crate::model::Money;
+use crate::store::Store;
 
 const DEFAULT_LIMIT: usize = 50;
 
@@ -66,19 +68,7 @@ impl Operation for Runs {
                 continue;
             }
             match History::of(scope.store, &id).map(|history| history.result()) {
-                Ok(run) if self.matches(&run) => {
-                    let RunResult { id, status, flow, target, started, steps, usage, cost, .. } = run;
-                    list.runs.push(RunRow {
-                        id,
-                        status,
-                        flow,
-                        target,
-                        started,
-                        steps: steps.len(),
-                        tokens: usage.total(),
-                        cost,
-                    });
-                }
+                Ok(run) if self.matches(&run) => list.runs.push(run.into()),
                 Err(problem) if problem.path().is_some() => list.problems.push(problem),
                 _ => {}
             }
@@ -89,13 +79,31 @@ impl Operation for Runs {
 
 impl Runs {
     fn matches(&self, run: &RunResult) -> bool {
-        let is_under = |name: &str, target: &str| {
-            name.strip_prefix(target).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
-        let involves =
-            |target: &str| is_under(&run.target, target) || run.steps.iter().any(|step| is_under(&step.agent, target));
-        self.status.is_none_or(|status| status == run.status) && self.target.as_deref().is_none_or(involves)
+        self.status.is_none_or(|status| status == run.status)
+            && self.target.as_deref().is_none_or(|it| involves(run, it))
     }
+}
+
+impl From<RunResult> for RunRow {
+    fn from(RunResult { id, status, flow, target, started, steps, usage, cost, .. }: RunResult) -> Self {
+        Self { id, status, flow, target, started, steps: steps.len(), tokens: usage.total(), cost }
+    }
+}
+
+/// Whether a squad, or a `squad/agent`, took part in `run`.
+pub(super) fn involves(run: &RunResult, target: &str) -> bool {
+    is_under(&run.target, target) || run.steps.iter().any(|step| is_under(&step.agent, target))
+}
+
+pub(super) fn is_under(name: &str, target: &str) -> bool {
+    name.strip_prefix(target).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// The journals of the runs that started after `time` or are still going, newest first. Damaged ones are left out.
+pub(super) fn since(store: &Store, time: Timestamp) -> Result<impl Iterator<Item = History>> {
+    let first = time.strftime("%Y%m%d-%H%M%S").to_string();
+    let ids = run_ids(store)?.filter(move |id| *id >= first || History::is_running(store, id));
+    Ok(ids.filter_map(|id| History::of(store, &id).ok()))
 }
 
 /// Shows where one run stands.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ListedSquad, Operation, Scope};
+use super::{Activity, ListedSquad, Operation, Scope};
 use crate::error::{Error, Result};
 use crate::model::Goal;
 use crate::store::{Stamp, Store, Team, Watch};
@@ -22,6 +22,8 @@ pub struct Status {
 pub struct StatusReport {
     /// By id.
     pub squads: Vec<SquadStatus>,
+    /// The runs that are going on, and those of the last 24 hours.
+    pub activity: Activity,
     /// The files that could not be read.
     pub problems: Vec<Error>,
 }
@@ -60,7 +62,7 @@ impl Operation for Status {
             None => store.teams(watch)?,
         };
         let squads = teams.iter().map(|team| SquadStatus::of(team, store, watch, &mut problems)).collect();
-        Ok(StatusReport { squads, problems })
+        Ok(StatusReport { squads, activity: Activity::of(store, self.squad.as_deref())?, problems })
     }
 }
 

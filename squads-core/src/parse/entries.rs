@@ -67,7 +67,8 @@ pub fn key_mark(key: &str) -> String {
     format!("<!-- {} -->", &blake3::hash(key.as_bytes()).to_hex()[..12])
 }
 
-fn is_key_mark(line: &str) -> bool {
+/// Whether `line` is a [`key_mark`].
+pub fn is_key_mark(line: &str) -> bool {
     let key = line.strip_prefix("<!-- ").and_then(|rest| rest.strip_suffix(" -->"));
     key.is_some_and(|key| key.len() == 12 && key.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
@@ -90,7 +91,7 @@ pub fn entry(date: Date, title: &str, body: &str) -> String {
 }
 
 /// `body` with nothing in it that would start another entry, or swallow the next.
-fn harmless(body: &str) -> String {
+pub(super) fn harmless(body: &str) -> String {
     let underlines = |text: &str| ['-', '='].iter().any(|mark| text.len() > 1 && text.trim_matches(*mark).is_empty());
     let mut safe = String::with_capacity(body.len() + 1);
     for line in markdown::lines(body, 1) {

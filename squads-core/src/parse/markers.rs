@@ -3,7 +3,12 @@
 //! Only a marker on a line of its own counts. One in a code fence, a quotation or an indented block
 //! was quoted from somewhere, and prose never counts.
 
-use super::markdown::{Line, lines};
+use super::fences::{Fence, fences};
+use super::markdown::{Line, label, lines, plain};
+use crate::model::Tier;
+
+/// Each of these ends the text under the one before, however deep its heading is.
+const NAMES: [&str; 8] = ["MAIL", "BOARD", "STATUS", "VERDICT", "MEMORY", "FEEDBACK", "PRIORITIES", "BRIEFING"];
 
 /// How an agent ended its turn.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -21,13 +26,114 @@ pub fn turn_end(reply: &str) -> Option<TurnEnd> {
     marked.or_else(|| bare_block().map(|reason| TurnEnd::Blocked(reason.trim().to_owned())))
 }
 
+/// A task that a lead hands out.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Assignment {
+    /// As the lead wrote it.
+    pub agent: String,
+    pub task: String,
+    pub tier: Option<Tier>,
+}
+
+/// The lines `- worker: NAME | task: TEXT` of a reply's `plan` fences, or else of its own words.
+pub fn assignments(reply: &str) -> Vec<Assignment> {
+    let inside = |fence: Fence<'_>| reply[fence.range].split_once('\n').map(|(_, inside)| inside);
+    let mut plans: Vec<&str> = fences(reply).filter(|fence| label(fence.opener) == "plan").filter_map(inside).collect();
+    if plans.is_empty() {
+        plans.push(reply);
+    }
+    let lines: Vec<_> = plans.into_iter().flat_map(|plan| lines(plan, 1)).collect();
+    let goes_on = |_: &Line<'_>, next: &Line<'_>| {
+        next.prose().is_some() && next.text.starts_with([' ', '\t']) && assignment(next).is_none()
+    };
+    let whole = |part: &[Line<'_>]| {
+        let mut assignment = assignment(&part[0])?;
+        assignment.task.extend(part[1..].iter().flat_map(|more| [" ", more.text.trim()]));
+        Some(assignment)
+    };
+    lines.chunk_by(goes_on).filter_map(whole).collect()
+}
+
+fn assignment(line: &Line<'_>) -> Option<Assignment> {
+    let text = own_words(line)?;
+    let (who, what) = line.item().map_or(text, |item| item.text).split_once('|')?;
+    let (tier, what) = match what.split_once('|').and_then(|(field, rest)| Some((field.split_once(':')?, rest))) {
+        Some(((key, name), rest)) if label(key) == "tier" => {
+            (Tier::ALL.into_iter().find(|it| it.name() == label(name)), rest)
+        }
+        _ => (None, what),
+    };
+    let ((role, agent), (key, task)) = (who.split_once([':', '：'])?, what.split_once([':', '：'])?);
+    let task = task.strip_prefix("** ").unwrap_or(task).trim();
+    let names_an_agent = ["worker", "scanner", "agent", "verifier"].contains(&plain(role).to_lowercase().as_str());
+    (names_an_agent && label(key) == "task" && !task.is_empty()).then(|| Assignment {
+        agent: plain(agent),
+        task: task.to_owned(),
+        tier,
+    })
+}
+
+/// What a verifier decided.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Approved,
+    Rejected,
+}
+
+/// The last verdict of a reply.
+pub fn verdict(reply: &str) -> Option<Verdict> {
+    lines(reply, 1).iter().rev().find_map(|line| {
+        let (word, rest) = first_word(marker(line, "VERDICT")?);
+        match word.to_ascii_uppercase().as_str() {
+            "APPROVED" if !rest.contains("REJECTED") => Some(Verdict::Approved),
+            "REJECTED" if !rest.contains("APPROVED") => Some(Verdict::Rejected),
+            _ => None,
+        }
+    })
+}
+
+/// Whether a reply says that work remains: by its status, or by an `undone:` line under `## HANDOFF`.
+pub fn leaves_work(reply: &str) -> bool {
+    let is_undone = |line: &str| {
+        let is_something = |what: &str| !["", "none", "nothing", "n/a"].contains(&label(what).as_str());
+        line.split_once(':').is_some_and(|(key, what)| label(key) == "undone" && is_something(what))
+    };
+    turn_end(reply) == Some(TurnEnd::Continue)
+        || sections(reply, "HANDOFF").iter().any(|(_, text)| text.lines().any(is_undone))
+}
+
 /// What a reply asks to have remembered: the text under its last `## MEMORY`.
 pub fn memory(reply: &str) -> Option<String> {
+    sections(reply, "MEMORY").into_iter().rfind(|(value, _)| value.is_empty()).map(|(_, text)| text)
+}
+
+/// The value of each `## NAME: value`, with the text under it. One with no text is left out.
+pub fn sections<'a>(reply: &'a str, name: &str) -> Vec<(&'a str, String)> {
     let lines = lines(reply, 1);
-    let start = lines.iter().rposition(|line| marker(line, "MEMORY").is_some_and(str::is_empty))?;
-    let depth = lines[start].heading().map_or(2, |(level, _)| level);
-    let continues = |line: &&Line<'_>| status(line).is_none() && line.heading().is_none_or(|(level, _)| level > depth);
-    Some(joined(lines[start + 1..].iter().take_while(continues))).filter(|text| !text.is_empty())
+    let section = |(at, line)| Some((marker(line, name)?, joined(under(&lines, at).iter())));
+    lines.iter().enumerate().filter_map(section).filter(|(_, text)| !text.is_empty()).collect()
+}
+
+/// The lines that belong to the marker on line `at`.
+fn under<'l, 'a>(lines: &'l [Line<'a>], at: usize) -> &'l [Line<'a>] {
+    let depth = lines[at].heading().map_or(2, |(level, _)| level);
+    let ends = |line: &Line<'_>| {
+        NAMES.iter().any(|name| marker(line, name).is_some()) || line.heading().is_some_and(|(level, _)| level <= depth)
+    };
+    let rest = &lines[at + 1..];
+    &rest[..rest.iter().position(ends).unwrap_or(rest.len())]
+}
+
+/// What a reply says to others: all but its status and the notes that its agent keeps for itself.
+pub fn for_others(reply: &str) -> String {
+    let mut lines = lines(reply, 1);
+    if let Some(at) = lines.iter().rposition(|line| marker(line, "MEMORY").is_some_and(str::is_empty)) {
+        lines.drain(at..=at + under(&lines, at).len());
+    }
+    Some(joined(lines.iter().filter(|line| status(line).is_none())))
+        .filter(|text| !text.is_empty())
+        .or_else(|| memory(reply))
+        .unwrap_or_default()
 }
 
 /// A reply without its status markers, so that they steer nothing when it is read again.
@@ -40,8 +146,7 @@ pub(super) fn joined<'a>(lines: impl Iterator<Item = &'a Line<'a>>) -> String {
 }
 
 fn status(line: &Line<'_>) -> Option<TurnEnd> {
-    let value = marker(line, "STATUS")?;
-    let (word, rest) = value.split_at(value.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(value.len()));
+    let (word, rest) = first_word(marker(line, "STATUS")?);
     // A model that copies out the choices has not chosen.
     let is_menu = rest.contains("BLOCKED") || rest.contains("CONTINUE");
     match word.to_ascii_uppercase().as_str() {
@@ -50,6 +155,10 @@ fn status(line: &Line<'_>) -> Option<TurnEnd> {
         "BLOCKED" => Some(TurnEnd::Blocked(rest.trim_matches([' ', ':', '-', '—', '*']).to_owned())),
         _ => None,
     }
+}
+
+fn first_word(value: &str) -> (&str, &str) {
+    value.split_at(value.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(value.len()))
 }
 
 /// What follows `name` on a line such as `## NAME: value` or `**NAME:** value`.

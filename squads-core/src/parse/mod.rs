@@ -13,6 +13,7 @@ mod goals;
 mod keys;
 pub mod markdown;
 pub mod markers;
+pub mod own_sections;
 pub mod post;
 pub mod rewrite;
 mod roles;

@@ -4,11 +4,11 @@ use crate::model::Role;
 pub(crate) use crate::model::Tier;
 
 impl Tier {
+    /// Never the strong tier: nobody should meet its prices without having asked for it.
     pub(crate) fn of_role(role: Role) -> Self {
         match role {
             Role::Scanner => Self::Cheap,
-            Role::Worker | Role::Verifier => Self::Default,
-            Role::Lead | Role::Evaluator => Self::Strong,
+            Role::Worker | Role::Verifier | Role::Lead | Role::Evaluator => Self::Default,
         }
     }
 

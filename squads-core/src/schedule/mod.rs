@@ -14,6 +14,7 @@ use petgraph::Direction::Incoming;
 use petgraph::algo::{kosaraju_scc, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, EdgeRef, Walker};
+use serde::{Deserialize, Serialize};
 
 pub use self::drive::Outcome;
 use crate::error::{Error, ErrorKind, Result};
@@ -22,7 +23,7 @@ use crate::model::Squad;
 const ALL_OTHERS: &str = "*";
 
 /// One thing to run.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Node {
     /// Its name, unique in the schedule.
     pub id: String,
@@ -97,6 +98,11 @@ impl Schedule {
         let mut phases = vec![Vec::new(); self.depths.iter().max().map_or(0, |depth| depth + 1)];
         self.graph.node_weights().zip(&self.depths).for_each(|(node, depth)| phases[*depth].push(node.id.as_str()));
         phases
+    }
+
+    /// What it was made from.
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.graph.node_weights()
     }
 
     /// Each wait, as the node waited for, the node that waits, and why.

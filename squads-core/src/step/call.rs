@@ -90,7 +90,7 @@ impl Turn<'_> {
     }
 
     /// Makes the call and passes on what it says, until it ends or runs out of time or money.
-    async fn listen(&self, charge: &Charge, relay: Option<Relay>) -> Result<Reply, Failure> {
+    async fn listen(&self, charge: &Charge<'_>, relay: Option<Relay>) -> Result<Reply, Failure> {
         let (link, secrets, key) = (&self.run.link, &self.run.store().secrets, &self.summary.key);
         let say = |text: String| {
             if !text.is_empty() {

@@ -5,6 +5,7 @@ use super::turn::Turn;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{Claim, Reservation, Worst};
 use crate::model::{Money, Usage};
+use crate::ops::inputs::ToolsAtWork;
 use crate::provider::{Billing, Reply, Spent};
 use crate::providers::Tier;
 use crate::providers::catalog::{self, Price};
@@ -16,17 +17,19 @@ const LEAST_OUTPUT_TOKENS: usize = 1_024;
 const SESSION_ALLOWANCE: Money = Money::from_cents(200);
 const SESSION_TOKENS: u64 = 400_000;
 
-pub struct Charge {
+pub struct Charge<'a> {
     /// Absent if the provider is free.
     reservation: Option<Reservation>,
     price: Option<Price>,
     billing: Billing,
     prompt_tokens: usize,
+    /// A session runs its own tools for as long as it is being paid for.
+    _session: Option<ToolsAtWork<'a>>,
 }
 
-impl Charge {
+impl<'a> Charge<'a> {
     /// Sets aside the worst case of the turn's next call, and writes what was granted into its request.
-    pub async fn reserve(turn: &mut Turn<'_>) -> Result<Self> {
+    pub async fn reserve(turn: &mut Turn<'a>) -> Result<Self> {
         let (run, billing, prompt_tokens) = (turn.run, turn.provider.billing(), turn.request_tokens() + FRAMING_TOKENS);
         let (settings, options) = (&run.store().settings, &run.options);
         let most_output = output_limit(settings, turn.window);
@@ -49,7 +52,7 @@ impl Charge {
         turn.request.max_output_tokens = most_output;
         turn.summary.worst_case = turn.summary.worst_case.or(if needs_price { money(most) } else { Some(Money::ZERO) });
         if billing == Billing::Free {
-            return Ok(Self { reservation: None, price, billing, prompt_tokens });
+            return Ok(Self { reservation: None, price, billing, prompt_tokens, _session: None });
         }
 
         let claim = Claim {
@@ -64,6 +67,7 @@ impl Charge {
             most,
             run_cap: options.run_cap(settings),
             daily_cap: options.daily_cap(settings),
+            kept_back: run.kept_back(),
             squad_caps: turn.squad.budget,
             agent_caps: turn.agent.budget,
         };
@@ -75,7 +79,8 @@ impl Charge {
             turn.request.max_output_tokens = limits[limits.partition_point(fits).saturating_sub(1)];
         }
         turn.request.session.allowance = money(granted);
-        Ok(Self { reservation: Some(reservation), price, billing, prompt_tokens })
+        let _session = (billing == Billing::Session).then(|| ToolsAtWork::in_session(run.store(), &turn.agent));
+        Ok(Self { reservation: Some(reservation), price, billing, prompt_tokens, _session })
     }
 
     /// Whether a session that has used this much must be ended.

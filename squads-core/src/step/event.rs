@@ -70,6 +70,15 @@ pub enum Event {
         /// What is asked.
         text: String,
     },
+    /// An autopilot has ended a cycle. One that had work was a run, with that run's events.
+    CycleFinished {
+        /// Which of this autopilot's cycles it was, from 1.
+        number: u64,
+        /// Whether it called no model, and so left no run behind.
+        idle: bool,
+        /// What each squad did, or why it did nothing.
+        report: String,
+    },
     /// A run has ended.
     RunFinished {
         /// What it came to.

@@ -10,6 +10,7 @@ mod charge;
 mod checks;
 mod converse;
 mod event;
+mod forecast;
 mod host;
 mod mcp;
 mod offer;

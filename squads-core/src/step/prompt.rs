@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::Host;
 use crate::context::{self, Context, Layer, Limit, table};
 use crate::error::{Error, Result};
-use crate::model::{Agent, Settings, Squad};
+use crate::model::{Agent, Role, Settings, Squad};
+use crate::ops;
 use crate::providers::{self, Wanted, catalog};
 use crate::store::wiki::Recall;
 use crate::store::{Subject, Watch};
@@ -88,7 +89,8 @@ impl Host {
             }
         };
         let workdir = self.workdir(spec, &squad)?;
-        let layers: Vec<&Layer<'_>> = spec.layers.iter().collect();
+        let kpis = (agent.role == Role::Evaluator).then(|| ops::kpi_layer(store, watch)).transpose()?.flatten();
+        let layers: Vec<&Layer<'_>> = spec.layers.iter().chain(&kpis).collect();
         let task = super::checks::requirements(store, watch, &agent)? + &spec.task;
         let subject = Subject {
             squad: &squad,

@@ -32,6 +32,7 @@ pub struct Run {
     pub(super) connections: RefCell<HashMap<(String, String), Connection>>,
     /// The agents whose latest run this is known to be.
     pub(super) marked: RefCell<HashSet<String>>,
+    pub(super) kept_back: Cell<Money>,
     /// The providers and models that have turned tools down.
     pub(super) toolless: RefCell<HashSet<(String, String)>>,
     /// The squads whose sign-ins have been checked.
@@ -51,8 +52,19 @@ impl Drop for Shift<'_> {
 
 impl Run {
     pub(crate) fn new(host: Arc<Host>, link: Link, options: RunOptions, journal: impl Into<Arc<Journal>>) -> Self {
-        let (connections, marked, toolless, preflown, working) = Default::default();
-        Self { host, link, options, journal: journal.into(), connections, marked, toolless, preflown, working }
+        let (connections, marked, toolless, preflown, working, kept_back) = Default::default();
+        Self {
+            host,
+            link,
+            options,
+            journal: journal.into(),
+            connections,
+            marked,
+            toolless,
+            preflown,
+            working,
+            kept_back,
+        }
     }
 
     /// The name to resume or inspect it by.

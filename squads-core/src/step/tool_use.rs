@@ -4,6 +4,7 @@ use super::Event;
 use super::turn::Turn;
 use crate::error::{Error, Result};
 use crate::ops::approval;
+use crate::ops::inputs::ToolsAtWork;
 use crate::provider::ToolCall;
 use crate::tools::{Outcome, ToolOutput, command_line};
 
@@ -35,6 +36,8 @@ impl Turn<'_> {
         };
         let call = async || {
             run.link.emit(Event::Tool { key: self.summary.key.clone(), name: name.clone() });
+            // Fetching takes long enough for a person to edit a file meanwhile, and writes none.
+            let _own = (!name.starts_with("web_")).then(|| ToolsAtWork::briefly(run.store()));
             self.reported(match decided.as_ref().and_then(approval::Approval::refusal) {
                 Some(refusal) => Outcome::denied(&refusal),
                 None => toolbox.call(name, arguments).await,

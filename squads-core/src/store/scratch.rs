@@ -8,8 +8,8 @@ use tempfile::TempDir;
 use super::{Store, files};
 use crate::error::{AtPath, Result};
 
-/// What a prompt can be made from.
-const COPIED: [&str; 4] = [".agents", ".claude/skills", "AGENTS.md", "CLAUDE.md"];
+/// What a prompt can be made from, and what says which squads are due.
+const COPIED: [&str; 5] = [".agents", ".claude/skills", "AGENTS.md", "CLAUDE.md", ".squads/state/autopilot"];
 /// Ends a walk that links lead round in circles.
 const DEEPEST: usize = 12;
 

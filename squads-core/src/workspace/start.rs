@@ -6,20 +6,25 @@ use serde_json::Value;
 
 use super::{RunHandle, Workspace, flow_entries};
 use crate::error::{Error, Result};
-use crate::flows::{self, Flow, FlowEntry, RunAgent};
+use crate::flows::{self, Autopilot, Flow, FlowEntry, RunTarget};
 use crate::journal::RunResult;
+use crate::ops::to_json;
 use crate::step::RunOptions;
 
 impl Workspace {
     /// Runs `target` on `task` and waits for the result. [`start`](Self::start) gives events and a way to cancel.
     pub async fn run(&self, target: &str, task: Option<&str>, options: RunOptions) -> Result<RunResult> {
-        self.start(RunAgent { target: target.to_owned(), task: task.map(str::to_owned) }, options).finish().await
+        self.start(RunTarget::new(target, task), options).finish().await
     }
 
     /// Starts one of the [`flows`], or a flow of the caller's own.
     pub fn start<F: Flow>(&self, flow: F, options: RunOptions) -> RunHandle {
-        let parameters = serde_json::to_value(flow).map_err(|error| Error::usage(error.to_string()));
-        self.spawn(parameters.map(|parameters| (FlowEntry::of::<F>(), parameters)), options)
+        self.spawn(to_json(&flow).map(|parameters| (FlowEntry::of::<F>(), parameters)), options)
+    }
+
+    /// Starts an autopilot. The budget in `options` is that of each cycle.
+    pub fn autopilot(&self, autopilot: Autopilot, options: RunOptions) -> RunHandle {
+        self.spawn(to_json(&autopilot).map(|parameters| (Autopilot::entry(), parameters)), options)
     }
 
     /// Starts the flow called `name`, with its parameters as JSON.

@@ -2,6 +2,7 @@
 
 mod agent_files;
 mod compile;
+mod cycles;
 mod fit;
 mod goals;
 mod mail;
@@ -12,6 +13,7 @@ mod providers;
 mod rows;
 mod settings;
 mod squad_files;
+mod squad_run;
 mod step;
 mod support;
 #[cfg(unix)]

@@ -145,6 +145,15 @@ class Methods(Caller):
         """
         return self._call("deny", {"id": id, "reason": reason}, types.Approval)
 
+    def results(self, *, squad: str | None = None, days: int | None = None) -> types.ResultsReport:
+        """Shows the files, commits, issues and pull requests that recent runs produced.
+
+        Args:
+            squad: Only the runs that this squad took part in.
+            days: Only the runs of the last so many days. The default is 7.
+        """
+        return self._call("results", {"squad": squad, "days": days}, types.ResultsReport)
+
     def plan(self) -> types.Phases:
         """Works out the order in which the squads run."""
         return self._call("plan", {}, types.Phases)
@@ -495,32 +504,125 @@ class Methods(Caller):
         """Checks the files, skills, providers, keys and git, and gives the fix for each finding."""
         return self._call("doctor", {}, types.Checkup)
 
-    def run(self, target: str, *, task: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
-        """Runs an agent on a task, and adds what it learned to its memory. Blocks until it ends.
+    def run(self, target: str, *, task: str | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Runs a squad or an agent on a task, and adds what was learned to memory. Blocks until it ends.
 
         Args:
-            target: The agent, as `squad/agent`.
-            task: What to do. Without it, the agent works on its priorities.
+            target: A squad, or an agent as `squad/agent`.
+            task: What to do. Without it, the work follows the priorities.
+            parallel: Whether a squad's members work at the same time.
+            lead_only: Whether a squad's lead works alone.
+            verify: Whether a squad's verifiers check its work. They do, unless this is false.
+            max_turns: The most turns that a squad may take.
+            force: Whether to run even if the squad is paused.
         """
-        return self._start("run", {"target": target, "task": task}, options).wait()
+        return self._start("run", {"target": target, "task": task, "parallel": parallel, "lead_only": lead_only, "verify": verify, "max_turns": max_turns, "force": force}, options).wait()
 
-    async def run_async(self, target: str, *, task: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
-        """Runs an agent on a task, and adds what it learned to its memory.
+    async def run_async(self, target: str, *, task: str | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Runs a squad or an agent on a task, and adds what was learned to memory.
 
         Args:
-            target: The agent, as `squad/agent`.
-            task: What to do. Without it, the agent works on its priorities.
+            target: A squad, or an agent as `squad/agent`.
+            task: What to do. Without it, the work follows the priorities.
+            parallel: Whether a squad's members work at the same time.
+            lead_only: Whether a squad's lead works alone.
+            verify: Whether a squad's verifiers check its work. They do, unless this is false.
+            max_turns: The most turns that a squad may take.
+            force: Whether to run even if the squad is paused.
         """
-        return await self._start("run", {"target": target, "task": task}, options)
+        return await self._start("run", {"target": target, "task": task, "parallel": parallel, "lead_only": lead_only, "verify": verify, "max_turns": max_turns, "force": force}, options)
 
-    def start_run(self, target: str, *, task: str | None = None, **options: Unpack[RunOptions]) -> Run:
-        """Runs an agent on a task, and adds what it learned to its memory. Returns at once, with a handle.
+    def start_run(self, target: str, *, task: str | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, **options: Unpack[RunOptions]) -> Run:
+        """Runs a squad or an agent on a task, and adds what was learned to memory. Returns at once, with a handle.
 
         Args:
-            target: The agent, as `squad/agent`.
-            task: What to do. Without it, the agent works on its priorities.
+            target: A squad, or an agent as `squad/agent`.
+            task: What to do. Without it, the work follows the priorities.
+            parallel: Whether a squad's members work at the same time.
+            lead_only: Whether a squad's lead works alone.
+            verify: Whether a squad's verifiers check its work. They do, unless this is false.
+            max_turns: The most turns that a squad may take.
+            force: Whether to run even if the squad is paused.
         """
-        return self._start("run", {"target": target, "task": task}, options)
+        return self._start("run", {"target": target, "task": task, "parallel": parallel, "lead_only": lead_only, "verify": verify, "max_turns": max_turns, "force": force}, options)
+
+    def cycle(self, *, scope: Literal['due', 'all', 'routines'] | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Runs the squads that have work in their order, and has the company squad judge the results. Blocks until it ends.
+
+        Args:
+            scope: What to run.
+            max_parallel: How many squads may run at once. The default is 2.
+            parallel: Whether a squad's members work at the same time.
+            verify: Whether verifiers check their squads' work. They do, unless this is false.
+            evaluate: Whether the results are judged. They are, unless this is false.
+        """
+        return self._start("cycle", {"scope": scope, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options).wait()
+
+    async def cycle_async(self, *, scope: Literal['due', 'all', 'routines'] | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Runs the squads that have work in their order, and has the company squad judge the results.
+
+        Args:
+            scope: What to run.
+            max_parallel: How many squads may run at once. The default is 2.
+            parallel: Whether a squad's members work at the same time.
+            verify: Whether verifiers check their squads' work. They do, unless this is false.
+            evaluate: Whether the results are judged. They are, unless this is false.
+        """
+        return await self._start("cycle", {"scope": scope, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options)
+
+    def start_cycle(self, *, scope: Literal['due', 'all', 'routines'] | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> Run:
+        """Runs the squads that have work in their order, and has the company squad judge the results. Returns at once, with a handle.
+
+        Args:
+            scope: What to run.
+            max_parallel: How many squads may run at once. The default is 2.
+            parallel: Whether a squad's members work at the same time.
+            verify: Whether verifiers check their squads' work. They do, unless this is false.
+            evaluate: Whether the results are judged. They are, unless this is false.
+        """
+        return self._start("cycle", {"scope": scope, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options)
+
+    def autopilot(self, *, interval_minutes: float | None = None, once: bool | None = None, cycles: int | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Runs a cycle at each interval, and each routine at its time, until it is cancelled. The budget is that of each cycle. The result is the last cycle's, with the cost of all. Blocks until it ends.
+
+        Args:
+            interval_minutes: The minutes from the end of one cycle to the start of the next. The default is 30.
+            once: Whether to end after one cycle, as a rehearsal does unless `cycles` is given.
+            cycles: Ends after so many cycles.
+            max_parallel: How many squads may run at once. The default is 2.
+            parallel: Whether a squad's members work at the same time.
+            verify: Whether verifiers check their squads' work. They do, unless this is false.
+            evaluate: Whether the results are judged. They are, unless this is false.
+        """
+        return self._start("autopilot", {"interval_minutes": interval_minutes, "once": once, "cycles": cycles, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options).wait()
+
+    async def autopilot_async(self, *, interval_minutes: float | None = None, once: bool | None = None, cycles: int | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Runs a cycle at each interval, and each routine at its time, until it is cancelled. The budget is that of each cycle. The result is the last cycle's, with the cost of all.
+
+        Args:
+            interval_minutes: The minutes from the end of one cycle to the start of the next. The default is 30.
+            once: Whether to end after one cycle, as a rehearsal does unless `cycles` is given.
+            cycles: Ends after so many cycles.
+            max_parallel: How many squads may run at once. The default is 2.
+            parallel: Whether a squad's members work at the same time.
+            verify: Whether verifiers check their squads' work. They do, unless this is false.
+            evaluate: Whether the results are judged. They are, unless this is false.
+        """
+        return await self._start("autopilot", {"interval_minutes": interval_minutes, "once": once, "cycles": cycles, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options)
+
+    def start_autopilot(self, *, interval_minutes: float | None = None, once: bool | None = None, cycles: int | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> Run:
+        """Runs a cycle at each interval, and each routine at its time, until it is cancelled. The budget is that of each cycle. The result is the last cycle's, with the cost of all. Returns at once, with a handle.
+
+        Args:
+            interval_minutes: The minutes from the end of one cycle to the start of the next. The default is 30.
+            once: Whether to end after one cycle, as a rehearsal does unless `cycles` is given.
+            cycles: Ends after so many cycles.
+            max_parallel: How many squads may run at once. The default is 2.
+            parallel: Whether a squad's members work at the same time.
+            verify: Whether verifiers check their squads' work. They do, unless this is false.
+            evaluate: Whether the results are judged. They are, unless this is false.
+        """
+        return self._start("autopilot", {"interval_minutes": interval_minutes, "once": once, "cycles": cycles, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options)
 
     def wiki_update(self, **options: Unpack[RunOptions]) -> types.RunResult:
         """Reads what is new in the wiki's sources, finished tasks, runs and git history, and adds it to the pages. Blocks until it ends."""

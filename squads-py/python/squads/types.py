@@ -9,6 +9,15 @@ from typing import Any, Literal, TypeAlias
 from ._records import Record
 
 
+class Activity(Record):
+    """The runs that are going on, and those of the last 24 hours."""
+
+    runs: builtins.list[RunRow]
+    """Newest first."""
+    working: builtins.list[AgentAtWork]
+    """The agents that are in the middle of a turn."""
+
+
 class AddedSource(Record):
     """One of the wiki's sources."""
 
@@ -82,6 +91,23 @@ class Agent(Record):
     """Its instructions: the file without its front matter."""
     extra: dict[str, Any]
     """The other keys of its front matter."""
+
+
+class AgentAtWork(Record):
+    """An agent in the middle of a turn."""
+
+    id: str
+    """Its run."""
+    squad: str
+    """Its squad's id."""
+    agent: str
+    """Its own id."""
+    model: str
+    """The model that it runs on."""
+    provider: str | None
+    """That model's vendor, if its id tells."""
+    since: str
+    """When its run started, in RFC 3339."""
 
 
 class Allowance(Record):
@@ -218,6 +244,19 @@ class Context(Record):
     """Whether that is the model's own vocabulary. If not, all counts are high estimates."""
     layers: builtins.list[LayerReceipt]
     """What became of each layer, in the order they are kept. A layer has a row for each of its files."""
+
+
+class CycleFinishedEvent(Record):
+    """An autopilot has ended a cycle. One that had work was a run, with that run's events."""
+
+    type: Literal['cycle_finished']
+    """"""
+    number: int
+    """Which of this autopilot's cycles it was, from 1."""
+    idle: bool
+    """Whether it called no model, and so left no run behind."""
+    report: str
+    """What each squad did, or why it did nothing."""
 
 
 class Feedback(Record):
@@ -621,6 +660,21 @@ class Problem(Record):
     """"""
 
 
+class Produced(Record):
+    """What one run produced."""
+
+    run: RunRow
+    """The run."""
+    files: builtins.list[str]
+    """The files that its flow and its agents' file tools wrote."""
+    commits: builtins.list[str]
+    """The commits made in its working folders while it ran, by anyone, each as its hash and subject."""
+    issues: builtins.list[str]
+    """The addresses of issues that its agents reported and no prompt had given them."""
+    pull_requests: builtins.list[str]
+    """The same for pull requests."""
+
+
 class QuestionEvent(Record):
     """The run waits for an answer, which goes to its handle's `reply`."""
 
@@ -651,6 +705,13 @@ class Request(Record):
     """The sampling temperature."""
     effort: str | None
     """How hard the model should think: `low`, `medium` or `high`."""
+
+
+class ResultsReport(Record):
+    """What runs produced."""
+
+    runs: builtins.list[Produced]
+    """Newest first. Runs that produced nothing are left out."""
 
 
 class RetryEvent(Record):
@@ -960,6 +1021,8 @@ class StatsReport(Record):
     """By the model's tier."""
     days: builtins.list[Tally]
     """By UTC day."""
+    idle_cycles: int
+    """How many autopilot cycles called no model, and so cost nothing."""
     skipped_lines: int
     """How many lines of `executions.jsonl` could not be read."""
 
@@ -969,6 +1032,8 @@ class StatusReport(Record):
 
     squads: builtins.list[SquadStatus]
     """By id."""
+    activity: Activity
+    """The runs that are going on, and those of the last 24 hours."""
     problems: builtins.list[Error]
     """The files that could not be read."""
 
@@ -1261,7 +1326,7 @@ class Written(Record):
 ApprovalDecision: TypeAlias = Literal['approved', 'denied']
 Error: TypeAlias = Problem
 ErrorKind: TypeAlias = Literal['usage', 'file', 'io', 'failed', 'auth', 'quota', 'budget', 'waiting', 'cancelled']
-Event: TypeAlias = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | RetryEvent | StepFinishedEvent | NoticeEvent | QuestionEvent | RunFinishedEvent
+Event: TypeAlias = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | RetryEvent | StepFinishedEvent | NoticeEvent | QuestionEvent | CycleFinishedEvent | RunFinishedEvent
 LayerStatus: TypeAlias = Literal['kept', 'cut', 'dropped', 'missing', 'not_for_role']
 MailPriority: TypeAlias = Literal['urgent', 'high', 'normal', 'low']
 Role: TypeAlias = Literal['scanner', 'worker', 'verifier', 'lead', 'evaluator']

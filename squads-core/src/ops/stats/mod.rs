@@ -1,6 +1,7 @@
 //! What the calls so far used and cost, added up in one pass over the ledger.
 
 mod executions;
+mod idle;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
@@ -11,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+pub(crate) use self::idle::count_idle_cycle;
 use super::{Access, Operation, Scope};
 use crate::error::{Error, Result};
 use crate::ledger::{Entry, Ledger, date_of};
@@ -45,6 +47,8 @@ pub struct StatsReport {
     pub tiers: Vec<Tally>,
     /// By UTC day.
     pub days: Vec<Tally>,
+    /// How many autopilot cycles called no model, and so cost nothing.
+    pub idle_cycles: u64,
     /// How many lines of `executions.jsonl` could not be read.
     pub skipped_lines: usize,
 }
@@ -127,7 +131,8 @@ impl Operation for Stats {
             tallies.sort_by_key(|tally| Reverse((tally.cost, tally.calls)));
         }
         let total = total.finish("total".into(), whole);
-        Ok(StatsReport { total, squads, agents, models, tiers, days, skipped_lines })
+        let idle_cycles = idle::cycles_since(scope.store, since)?;
+        Ok(StatsReport { total, squads, agents, models, tiers, days, idle_cycles, skipped_lines })
     }
 }
 

@@ -88,7 +88,7 @@ fn the_squad_and_then_the_role_fill_in_a_model() {
         SquadModels { default: Some("opus".into()), cheap: Some("gpt-4o".into()), strong: None },
     );
     assert_eq!(model(None, Role::Scanner, &none), "claude-haiku-5-5");
-    assert_eq!(model(None, Role::Lead, &none), "claude-opus-5-5");
+    assert_eq!(model(None, Role::Lead, &none), "claude-sonnet-5-5");
     assert_eq!(model(Some("inherit"), Role::Scanner, &own), "claude-opus-5-5");
     assert_eq!(model(Some("cheap"), Role::Worker, &own), "gpt-4o");
     assert_eq!(model(Some("sonnet"), Role::Worker, &own), "claude-sonnet-5-5");

@@ -1,0 +1,181 @@
+//! Cycle after cycle, until it is cancelled.
+//!
+//! It is no run itself. A cycle that has work is one, and an idle cycle leaves only a count, so nothing
+//! grows while nothing happens.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::cycle::{self, Cycle, CycleScope};
+use super::play::{play_in_place, resume};
+use super::{Flow, FlowEntry, Outcome};
+use crate::error::{Error, ErrorKind, Result};
+use crate::journal::{History, RunResult, RunStatus};
+use crate::model::{Money, Usage};
+use crate::ops::{count_idle_cycle, from_json, to_json};
+use crate::step::{Event, Host, Link, RunOptions};
+use crate::store::files;
+
+const NAME: &str = "autopilot";
+const USUAL_INTERVAL_MINUTES: f64 = 30.0;
+/// A timer stands still while the machine sleeps, and routines get edited, so the clock is read this often.
+const LONGEST_NAP: Duration = Duration::from_secs(20);
+
+/// Runs a cycle at each interval, and each routine at its time, until it is cancelled.
+///
+/// The budget is that of each cycle. The result is the last cycle's, with the cost of all.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Autopilot {
+    /// The minutes from the end of one cycle to the start of the next. The default is 30.
+    pub interval_minutes: Option<f64>,
+    /// Whether to end after one cycle, as a rehearsal does unless `cycles` is given.
+    pub once: bool,
+    /// Ends after so many cycles.
+    pub cycles: Option<u64>,
+    /// How many squads may run at once. The default is 2.
+    pub max_parallel: Option<usize>,
+    /// Whether a squad's members work at the same time.
+    pub parallel: bool,
+    /// Whether verifiers check their squads' work. They do, unless this is false.
+    pub verify: Option<bool>,
+    /// Whether the results are judged. They are, unless this is false.
+    pub evaluate: Option<bool>,
+}
+
+impl Autopilot {
+    pub(crate) fn entry() -> FlowEntry {
+        FlowEntry {
+            name: NAME,
+            parameters: Self::json_schema,
+            drive: Some(|host, link, parameters, options| {
+                async move { from_json::<Self>(NAME, parameters)?.fly(Pilot { host, link, options }).await }
+                    .boxed_local()
+            }),
+            ..FlowEntry::of::<Cycle>()
+        }
+    }
+
+    async fn fly(self, pilot: Pilot<'_>) -> Result<RunResult> {
+        let (store, link, is_rehearsal) = (&pilot.host.store, pilot.link, pilot.options.is_rehearsal());
+        let interval = self.interval()?;
+        let last = if self.once { Some(1) } else { self.cycles.or(is_rehearsal.then_some(1)) };
+        let _only_one = files::lock_soon(&store.writable_state("autopilot.lock")?)?.ok_or_else(|| {
+            Error::usage("an autopilot is already running in this workspace").with_hint("end that one first")
+        })?;
+        let (mut cost, mut usage) = (Some(Money::ZERO), Usage::default());
+        let (mut number, mut scope, mut next_cycle) = (0, CycleScope::Due, Timestamp::MIN);
+        loop {
+            let (began, Self { max_parallel, parallel, verify, evaluate, .. }) = (Timestamp::now(), &self);
+            let cycle =
+                Cycle { scope, max_parallel: *max_parallel, parallel: *parallel, verify: *verify, evaluate: *evaluate };
+            let mut result = match pilot.cycle(&cycle).await {
+                // A file that someone breaks at night may be mended by morning.
+                Err(error) if number > 0 => pilot.without_run(Outcome { output: error.to_string(), ..error.into() }),
+                result => result?,
+            };
+            number += 1;
+            let idle = result.id.is_empty();
+            link.emit(Event::CycleFinished { number, idle, report: result.output.clone() });
+            cost = cost.zip(result.cost).map(|(before, now)| before + now);
+            usage += result.usage;
+            (result.cost, result.usage) = (cost, usage);
+
+            let never_signed_in =
+                number == 1 && idle && result.error.as_ref().is_some_and(|it| it.kind() == ErrorKind::Auth);
+            if last.is_some_and(|last| number >= last) || result.status == RunStatus::Cancelled || never_signed_in {
+                return Ok(result);
+            }
+            if scope == CycleScope::Due {
+                next_cycle = Timestamp::now().checked_add(interval).unwrap_or(Timestamp::MAX);
+            }
+            scope = tokio::select! {
+                biased;
+                () = link.cancel.cancelled() => {
+                    let error = Some(Error::new(ErrorKind::Cancelled, "the autopilot was cancelled"));
+                    return Ok(RunResult { cost, usage, ..pilot.without_run(Outcome { status: RunStatus::Cancelled, error, ..Outcome::default() }) });
+                }
+                scope = pilot.wait(began, next_cycle, interval) => scope,
+            };
+        }
+    }
+
+    fn interval(&self) -> Result<SignedDuration> {
+        let minutes = self.interval_minutes.unwrap_or(USUAL_INTERVAL_MINUTES);
+        let interval = SignedDuration::try_from_secs_f64(minutes * 60.0).ok().filter(SignedDuration::is_positive);
+        interval
+            .ok_or_else(|| Error::usage(format!("{minutes} minutes is no interval")).with_hint("give one above zero"))
+    }
+}
+
+struct Pilot<'a> {
+    host: Arc<Host>,
+    link: &'a Link,
+    options: RunOptions,
+}
+
+impl Pilot<'_> {
+    /// Takes up the last cycle if it was cut short, and else plays a new one if there is work.
+    async fn cycle(&self, cycle: &Cycle) -> Result<RunResult> {
+        let (store, entry, options) = (&self.host.store, FlowEntry::of::<Cycle>(), self.options.clone());
+        let is_cut_short = |id: &String| {
+            let status = History::of(store, id).map(|history| history.result().status);
+            matches!(status, Ok(RunStatus::Interrupted | RunStatus::Cancelled))
+        };
+        let result = if let Some(id) = cycle::last(store)?.filter(is_cut_short) {
+            self.link.emit(Event::Notice { message: format!("taking up the cycle {id}, which was cut short") });
+            resume(&self.host, self.link, &[entry], &id, options).await?
+        } else if let Some(outcome) = cycle.idle(store)? {
+            self.without_run(outcome)
+        } else {
+            play_in_place(Arc::clone(&self.host), self.link, entry, to_json(cycle)?, options).await?
+        };
+        let is_cut_short = matches!(result.status, RunStatus::Interrupted | RunStatus::Cancelled);
+        if is_cut_short || !result.steps.is_empty() || result.usage.total() > 0 || result.cost != Some(Money::ZERO) {
+            return Ok(result);
+        }
+        // A day with no money left would otherwise leave an empty run at every interval.
+        if !result.id.is_empty() {
+            History::of(store, &result.id)?.discard()?;
+        }
+        count_idle_cycle(store)?;
+        Ok(RunResult { id: String::new(), path: None, ..result })
+    }
+
+    fn without_run(&self, Outcome { status, output, error, details }: Outcome) -> RunResult {
+        let secrets = &self.host.store.secrets;
+        RunResult {
+            flow: Cycle::NAME.to_owned(),
+            started: format!("{:.0}", Timestamp::now()),
+            status,
+            output: secrets.redact(output).into_owned(),
+            error: error.map(|error| secrets.redact_error(error)),
+            details: secrets.redact_json(&details).unwrap_or_default(),
+            cost: Some(Money::ZERO),
+            rehearsal: self.options.is_rehearsal(),
+            ..RunResult::default()
+        }
+    }
+
+    /// Waits for the next cycle, or for a routine's time if that comes first. A rehearsal does not wait.
+    async fn wait(&self, since: Timestamp, next_cycle: Timestamp, interval: SignedDuration) -> CycleScope {
+        loop {
+            let now = Timestamp::now();
+            let until_cycle = next_cycle.duration_since(now);
+            // More than an interval to go means that the clock was set back.
+            if !until_cycle.is_positive() || until_cycle > interval || self.options.is_rehearsal() {
+                return CycleScope::Due;
+            }
+            let routine = cycle::next_routine(&self.host.store, since).map(|time| time.duration_since(now));
+            match routine.map_or(until_cycle, |routine| routine.min(until_cycle)) {
+                nap if nap.is_positive() => tokio::time::sleep(nap.unsigned_abs().min(LONGEST_NAP)).await,
+                _ => return CycleScope::Routines,
+            }
+        }
+    }
+}

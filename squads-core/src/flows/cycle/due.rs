@@ -1,0 +1,142 @@
+//! Decides from files alone whether a squad has work, and says why.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::state::{SquadState, State};
+use crate::error::{Error, Result};
+use crate::flows::squad::{Work, busy_with, latest_result};
+use crate::journal::{History, RunStatus};
+use crate::ops::inputs::{self, Inputs};
+use crate::store::{Store, Team, Watch};
+
+const PARKING_FAILURES: u32 = 2;
+const DAY: SignedDuration = SignedDuration::from_hours(24);
+
+#[derive(Serialize, Deserialize)]
+pub enum Decision {
+    /// With the squad's state as this run finds and sees it.
+    Due {
+        why: String,
+        state: SquadState,
+    },
+    Skip {
+        why: String,
+    },
+    Broken(Error),
+}
+
+/// What a decision is made from, besides the squad's files.
+pub struct Outlook<'a> {
+    pub store: &'a Store,
+    pub state: &'a State,
+    /// The run that asks.
+    pub run: &'a str,
+    /// Whether all squads were asked for, with work or without.
+    pub takes_all: bool,
+}
+
+impl Outlook<'_> {
+    pub fn decide(&self, squad: &str) -> Decision {
+        self.store.team(&mut Watch::default(), squad).and_then(|team| self.of(&team)).unwrap_or_else(Decision::Broken)
+    }
+
+    fn of(&self, team: &Team) -> Result<Decision> {
+        let (squad, now) = (&team.squad, Timestamp::now());
+        let before = self.state.squads.get(&squad.id).cloned().unwrap_or_default();
+        let skip = |why: &str| Ok(Decision::Skip { why: why.to_owned() });
+        if squad.paused {
+            return skip(
+                &squad.paused_reason.as_ref().map_or("it is paused".into(), |why| format!("it is paused: {why}")),
+            );
+        }
+        if team.agents.is_empty() {
+            return team.problems.first().map_or_else(|| skip("it has no agents"), |problem| Err(problem.clone()));
+        }
+        if let Some((run, _)) = busy_with(self.store, &squad.id, self.run)?.first() {
+            return skip(&format!("the run {run} is working on it"));
+        }
+        let is_waiting =
+            |id: &&String| History::of(self.store, id).is_ok_and(|it| it.result().status == RunStatus::Waiting);
+        if let Some(run) = before.waits_in.as_ref().filter(is_waiting) {
+            return skip(&format!("it waits for a person, and then for `squads resume {run}`"));
+        }
+        if before.unfinished.is_some() {
+            return Ok(Decision::Due { why: "it goes on from where it was stopped".into(), state: before });
+        }
+        if let Some(end) = cooldown_end(before.last_run, squad.cooldown_seconds, now).filter(|_| !self.takes_all) {
+            return skip(&format!("it is cooling down until {}", end.strftime("%F %R UTC")));
+        }
+
+        let seen = seen_by(self.store, team)?;
+        let due = |why: &str, earns_follow_up, failures| {
+            let state = SquadState { seen: seen.clone(), earns_follow_up, failures, ..before.clone() };
+            Ok(Decision::Due { why: why.to_owned(), state })
+        };
+        let changes: Vec<_> =
+            seen.iter().filter(|(what, sum)| before.seen.get(*what) != Some(sum)).map(|it| it.0).collect();
+        // A result that only answers feedback is worth reading, but must not start the round of feedback again.
+        let is_echo =
+            |what: &str| self.state.squads.iter().any(|(id, state)| !state.earns_follow_up && what == new_result(id));
+        let has_open_goals =
+            || Ok::<_, Error>(self.store.goals(&mut Watch::default(), squad)?.iter().any(|goal| !goal.done));
+        match (before.last_run, changes.iter().find(|what| !is_echo(what)), changes.first()) {
+            _ if self.takes_all => due("all squads were asked for", true, 0),
+            (None, ..) => due("it has not run yet", true, 0),
+            (_, Some(change), _) => due(change, true, 0),
+            (_, _, Some(echo)) => due(echo, false, 0),
+            _ if before.is_blocked => skip("it is blocked, and waits for its inputs to change"),
+            _ if before.failures >= PARKING_FAILURES => {
+                skip("it failed twice in a row, and waits for its inputs to change")
+            }
+            _ if before.failures > 0 => due("its last run failed", before.earns_follow_up, before.failures),
+            _ if before.continues => due("it said that work remains", true, 0),
+            _ if before.has_feedback => due("it has feedback on its last run", false, 0),
+            (Some(last), ..) if now.duration_since(last) >= DAY && has_open_goals()? => {
+                due("it has open goals, and last ran over a day ago", false, 0)
+            }
+            _ => skip("nothing has changed since its last run"),
+        }
+    }
+}
+
+/// A squad's inputs, with the results of the squads that it needs.
+pub fn seen_by(store: &Store, team: &Team) -> Result<Inputs> {
+    let mut seen = inputs::of(store, team)?;
+    for id in store.squad_ids(&mut Watch::default())? {
+        if team.squad.depends_on.iter().any(|name| name.to_lowercase() == id.to_lowercase()) {
+            seen.extend(latest_result(store, &id)?.map(|result| (new_result(&id), inputs::checksum([&*result]))));
+        }
+    }
+    Ok(seen)
+}
+
+fn new_result(squad: &str) -> String {
+    format!("{squad} has a new result")
+}
+
+/// When a cooldown ends, if it has not yet.
+pub fn cooldown_end(last_run: Option<Timestamp>, seconds: Option<u64>, now: Timestamp) -> Option<Timestamp> {
+    let length = SignedDuration::from_secs(seconds?.try_into().unwrap_or(i64::MAX));
+    Some(last_run?.checked_add(length).unwrap_or(Timestamp::MAX)).filter(|end| *end > now)
+}
+
+impl SquadState {
+    /// The state once `work` has been done.
+    pub fn after(self, work: &Work, is_judged: bool) -> Self {
+        if !work.status.is_final() {
+            return Self { unfinished: Some(work.turns.clone()), ..self };
+        }
+        Self {
+            last_run: Some(Timestamp::now()),
+            continues: work.continues,
+            is_blocked: work.status == RunStatus::Blocked,
+            failures: if work.status == RunStatus::Failed { self.failures + 1 } else { 0 },
+            has_feedback: false,
+            is_unjudged: is_judged && work.turns.iter().any(|turn| turn.answer.is_some()),
+            unfinished: None,
+            waits_in: None,
+            ..self
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! The end of a cycle: the company squad judges the new results, and briefs the owner.
+//!
+//! It never writes the company's own `feedback.md`, which every agent reads as people's words.
+
+use jiff::{Timestamp, ZonedDateTime};
+use serde::{Deserialize, Serialize};
+
+use super::due::{cooldown_end, seen_by};
+use super::state::State;
+use crate::error::Result;
+use crate::flows::Run;
+use crate::flows::remember::MEMORY_FORMAT;
+use crate::flows::squad::{Crew, TurnRequest, Work, handoff, latest_result, put_section, tolerated};
+use crate::model::{Money, Role, is_name_of};
+use crate::ops::inputs::{EVALUATION, Inputs};
+use crate::ops::memory::append_entry;
+use crate::parse::{markers, own_sections};
+use crate::store::{Saved, Store, Team, Watch};
+
+const COMPANY: &str = "company";
+/// What one squad's result adds to a prompt, generously.
+const RESULT_TOKENS: usize = 1_500;
+
+/// The squad that evaluates.
+#[derive(Serialize, Deserialize)]
+pub struct Judge {
+    pub squad: String,
+    evaluator: String,
+    /// Who writes the briefing, if not the evaluator.
+    lead: Option<String>,
+    /// Whether the evaluator's role gives it the `org` layer.
+    sees_results: bool,
+    /// Whether it has members that take no part in an evaluation.
+    pub has_other_work: bool,
+}
+
+impl Judge {
+    /// The squad named `company`, else one that waits for all others and has an evaluator. A resting one judges nothing.
+    pub fn find(store: &Store, state: &State) -> Result<Option<Self>> {
+        let (teams, _) = store.teams(&mut Watch::default())?;
+        let evaluator = |team: &Team| team.agents.iter().find(|agent| agent.role == Role::Evaluator).cloned();
+        let comes_last =
+            |team: &&Team| team.squad.depends_on.iter().any(|name| name == "*") && evaluator(team).is_some();
+        let team = teams.iter().find(|team| team.squad.id == COMPANY).or_else(|| teams.iter().find(comes_last));
+        let is_resting = |team: &Team| {
+            let last_run = state.squads.get(&team.squad.id).and_then(|state| state.last_run);
+            team.squad.paused || cooldown_end(last_run, team.squad.cooldown_seconds, Timestamp::now()).is_some()
+        };
+        Ok(team.filter(|team| !is_resting(team)).and_then(|team| {
+            let evaluator = evaluator(team).or(team.lead().cloned()).or(team.agents.first().cloned())?;
+            let lead = team.lead().filter(|lead| lead.id != evaluator.id).map(|lead| lead.id.clone());
+            Some(Self {
+                squad: team.squad.id.clone(),
+                evaluator: evaluator.id.clone(),
+                sees_results: evaluator.role == Role::Evaluator,
+                has_other_work: team.agents.len() > 1 + usize::from(lead.is_some()),
+                lead,
+            })
+        }))
+    }
+
+    /// Whether it judges the results of `squad`.
+    pub fn judges(&self, squad: &str) -> bool {
+        squad != self.squad
+    }
+
+    /// Enough for an evaluation of so many results. An agent that cannot run says why when its turn comes.
+    pub fn likely_cost(&self, run: &Run, results: usize) -> Money {
+        let cost = |agent| run.likely_cost(&format!("{}/{agent}", self.squad), results * RESULT_TOKENS).ok();
+        self.lead.iter().chain([&self.evaluator]).filter_map(cost).sum()
+    }
+}
+
+/// What is to be judged.
+#[derive(Serialize, Deserialize)]
+pub struct Docket {
+    /// By squad.
+    results: Vec<(String, String)>,
+    /// The inputs of the judge's own squad.
+    seen: Inputs,
+}
+
+impl Docket {
+    /// `unsaved` has the results that are in no file.
+    pub fn read(store: &Store, judge: &Judge, unsaved: &[(String, String)]) -> Result<Self> {
+        let (state, mut results) = (State::read(store)?, Vec::new());
+        for id in waiting(store, &state)? {
+            let result = unsaved.iter().rfind(|(squad, _)| *squad == id).map(|(_, result)| result.clone());
+            let result = result.or(latest_result(store, &id).ok().flatten());
+            results.push((id, result.unwrap_or_else(|| "Its result was not kept.".to_owned())));
+        }
+        Ok(Self {
+            results,
+            seen: seen_by(store, &store.team(&mut Watch::default(), &judge.squad)?).unwrap_or_default(),
+        })
+    }
+
+    pub fn squads(&self) -> Vec<&str> {
+        self.results.iter().map(|(squad, _)| squad.as_str()).collect()
+    }
+}
+
+/// The squads whose latest result has not been judged.
+pub fn waiting(store: &Store, state: &State) -> Result<Vec<String>> {
+    let mut ids = store.squad_ids(&mut Watch::default())?;
+    ids.retain(|id| state.squads.get(id).is_some_and(|state| state.is_unjudged));
+    Ok(ids)
+}
+
+pub async fn evaluate(crew: &Crew<'_>, judge: &Judge, docket: &Docket) -> Result<Work> {
+    let (run, store, squads) = (crew.run, crew.run.store(), docket.squads());
+    let results = || docket.results.iter().map(|(squad, result)| handoff(&format!("The squad {squad}"), result));
+    let request = TurnRequest {
+        key: "judge".into(),
+        agent: &judge.evaluator,
+        purpose: "Judges each result, and sets the next priorities",
+        task: judge_task(&squads, judge.lead.is_none()),
+        handoff: results().filter(|_| !(judge.sees_results && run.remembers())).collect(),
+        rehearsal: squads.iter().map(|squad| rehearsed(squad)).collect(),
+        tier: None,
+        topic: None,
+        is_passing: true,
+    };
+    let judged = tolerated(crew.turn(request).await)?;
+    let files = crew.effect("feedback", || record(crew, judge, docket, judged.as_deref().ok())).await?;
+    let judged = judged?;
+
+    let own = markers::sections(&judged, "BRIEFING").pop().map(|(_, briefing)| briefing);
+    let mut work = Work { output: own.unwrap_or_else(|| markers::for_others(&judged)), files, ..Work::default() };
+    if let Some(lead) = &judge.lead {
+        let request = TurnRequest {
+            key: "brief".into(),
+            agent: lead,
+            purpose: "Writes the daily briefing",
+            task: format!("Write the owner's briefing from the results and their evaluation. {MEMORY_FORMAT}"),
+            handoff: [handoff("The evaluation", &markers::for_others(&judged))].into_iter().chain(results()).collect(),
+            rehearsal: format!(
+                "This is where {} would tell you what was learned and what to decide.",
+                crew.address(lead)
+            ),
+            tier: None,
+            topic: None,
+            is_passing: true,
+        };
+        // Without its lead, the evaluation itself is the briefing.
+        match crew.turn(request).await {
+            Ok(briefing) => work.output = markers::for_others(&briefing),
+            Err(error) => work = Work { output: work.output, files: work.files, ..error.into() },
+        }
+    }
+    if run.remembers() {
+        let save = || {
+            let text = format!("Written on {}.\n\n{}", ZonedDateTime::now().date(), work.output);
+            put_section(store, &store.memory("daily-briefing.md"), "Briefing from the latest cycle", &text)
+        };
+        let file = crew.effect("briefing", save).await?;
+        work.files.push(file);
+    }
+    Ok(work)
+}
+
+/// Writes what the evaluator `said` of each squad, and marks them as judged. One that failed is not asked again.
+fn record(crew: &Crew<'_>, judge: &Judge, docket: &Docket, said: Option<&str>) -> Result<Vec<String>> {
+    let (run, store) = (crew.run, crew.run.store());
+    let said = said.filter(|_| run.remembers()).unwrap_or_default();
+    let (mut feedback, priorities) = (markers::sections(said, "FEEDBACK"), markers::sections(said, "PRIORITIES"));
+    let squads = docket.squads();
+    if !said.is_empty() && !feedback.iter().any(|(name, _)| squads.iter().any(|squad| is_name_of(squad, name))) {
+        run.notice(format!(
+            "{} named no squad in its feedback, so each gets all of it",
+            crew.address(&judge.evaluator)
+        ));
+        feedback = squads.iter().map(|squad| (*squad, markers::for_others(said))).collect();
+    }
+    let (mut files, mut answered) = (Vec::new(), Vec::new());
+    for squad in squads.iter().filter(|squad| **squad != COMPANY) {
+        let part =
+            |parts: &[(&str, String)]| parts.iter().rfind(|(name, _)| is_name_of(squad, name)).map(|it| it.1.clone());
+        let in_log = part(&feedback).map(|text| {
+            let (path, key) = (store.memory(squad).join("feedback.md"), crew.write_key(squad));
+            append_entry(store, &path, EVALUATION, &own_sections::without_marks(&text), Some(&key))?;
+            answered.push(*squad);
+            Ok(store.shown(&path))
+        });
+        let path = store.memory(squad).join("priorities.md");
+        let next =
+            part(&priorities).map(|text| put_section(store, &path, "Next priorities, from the evaluation", &text));
+        for written in in_log.into_iter().chain(next) {
+            written.map_or_else(
+                |problem| run.notice(format!("the evaluation was not saved: {problem}")),
+                |file| files.push(file),
+            );
+        }
+    }
+    State::change(store, |state| {
+        for squad in &squads {
+            let state = state.squad(squad);
+            (state.is_unjudged, state.has_feedback) = (false, state.earns_follow_up && answered.contains(squad));
+        }
+        let own = state.squad(&judge.squad);
+        if !judge.has_other_work {
+            (own.seen, own.last_run, own.unfinished) = (docket.seen.clone(), Some(Timestamp::now()), None);
+        }
+    })?;
+    Ok(files)
+}
+
+fn judge_task(squads: &[&str], also_briefs: bool) -> String {
+    let briefing = if also_briefs {
+        " Then, under `## BRIEFING`, tell the owner what was learned and what to decide."
+    } else {
+        ""
+    };
+    format!(
+        "Judge the latest result of each of these squads: {}. For each, write under a heading `## FEEDBACK: ` and its \
+         name what was useful and what to do differently, starting with `Rated N/5`. Under `## PRIORITIES: ` and its \
+         name, list up to three things for it to do next.{briefing} {MEMORY_FORMAT}",
+        squads.join(", ")
+    )
+}
+
+fn rehearsed(squad: &str) -> String {
+    format!(
+        "## FEEDBACK: {squad}\nThis is where it would be judged.\n\n## PRIORITIES: {squad}\n1. This would come next.\n\n"
+    )
+}

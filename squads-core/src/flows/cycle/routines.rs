@@ -1,0 +1,93 @@
+//! Work that runs by the clock, in local time. However many of its times were missed, a routine runs once.
+
+use croner::Cron;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::due::cooldown_end;
+use super::state::{RoutineState, State};
+use crate::error::{Error, Result};
+use crate::model::Routine;
+use crate::store::{Saved, Store, Team, Watch};
+
+/// A routine that is first seen within its minute still runs.
+const GRACE: SignedDuration = SignedDuration::from_mins(1);
+
+#[derive(Serialize, Deserialize)]
+pub struct Timed {
+    pub squad: String,
+    pub routine: Routine,
+}
+
+impl Timed {
+    /// A routine whose time or agents are edited is a new one, and has missed nothing.
+    pub fn id(&self) -> String {
+        let Routine { name, schedule, agents, .. } = &self.routine;
+        format!("{}/{name} [{}] {schedule}", self.squad, agents.join(" "))
+    }
+
+    fn next_after(&self, time: Timestamp) -> Result<Timestamp> {
+        let Routine { name, schedule, .. } = &self.routine;
+        let next = schedule
+            .parse::<Cron>()
+            .and_then(|cron| cron.find_next_occurrence(&time.to_zoned_datetime(TimeZone::system()), false));
+        next.map(|next| next.timestamp()).map_err(|error| {
+            Error::file(format!("the schedule `{schedule}` of `{name}` in {} cannot be kept: {error}", self.squad))
+                .with_hint("give five fields, like `0 9 * * 1` for Mondays at nine")
+        })
+    }
+}
+
+/// The routines that are due, in the order of their priority, and what is wrong with those that never can be.
+pub fn due(store: &Store) -> Result<(Vec<(Timed, RoutineState)>, Vec<Error>)> {
+    let (all, now) = (all(store)?, Timestamp::now());
+    State::change(store, |state| {
+        let (mut due, mut problems) = (Vec::new(), Vec::new());
+        for timed in all {
+            let first_seen = RoutineState { since: now - GRACE, has_run: false, unfinished: Vec::new() };
+            let state = state.routines.entry(timed.id()).or_insert(first_seen);
+            let is_cool =
+                cooldown_end(state.has_run.then_some(state.since), timed.routine.cooldown_seconds, now).is_none();
+            match timed.next_after(state.since) {
+                Ok(next) if next <= now && is_cool => due.push((timed, state.clone())),
+                Ok(_) => {}
+                Err(problem) => problems.push(problem),
+            }
+        }
+        due.sort_by_key(|(timed, _)| timed.routine.priority.unwrap_or(i64::MAX));
+        (due, problems)
+    })
+}
+
+/// The first time of any routine after `time`.
+pub fn next_after(store: &Store, time: Timestamp) -> Option<Timestamp> {
+    all(store).ok()?.iter().filter_map(|timed| timed.next_after(time).ok()).min()
+}
+
+fn all(store: &Store) -> Result<Vec<Timed>> {
+    let (teams, _) = store.teams(&mut Watch::default())?;
+    let of = |team: &Team| {
+        let timed = |routine| Timed { squad: team.squad.id.clone(), routine };
+        of_team(team).filter(|routine| routine.enabled).map(timed).collect::<Vec<_>>()
+    };
+    Ok(teams.iter().filter(|team| !team.squad.paused).flat_map(of).collect())
+}
+
+/// A `schedule` key and a `cron:` trigger are routines by another name.
+fn of_team(team: &Team) -> impl Iterator<Item = Routine> {
+    let routine = |name: &str, schedule: Option<&str>, agent: Option<&String>, cooldown_seconds| {
+        let (name, schedule) = (name.to_owned(), schedule?.trim().trim_matches(['"', '\'']).to_owned());
+        let agents = agent.into_iter().cloned().collect();
+        Some(Routine { name, schedule, agents, cooldown_seconds, enabled: true, ..Routine::default() })
+    };
+    let squad = &team.squad;
+    let own = routine("schedule", squad.schedule.as_deref(), None, squad.cooldown_seconds);
+    let agents = team.agents.iter();
+    let agents =
+        agents.filter_map(move |it| routine(&it.id, it.schedule.as_deref(), Some(&it.id), it.cooldown_seconds));
+    let triggers = squad.triggers.iter().filter_map(move |it| {
+        routine(&it.name, it.condition.as_deref()?.strip_prefix("cron:"), it.agent.as_ref(), it.cooldown_seconds)
+    });
+    squad.routines.iter().cloned().chain(own).chain(agents).chain(triggers)
+}

@@ -1,0 +1,65 @@
+//! What the members of a squad have said in a run, and what they have left undone.
+
+use super::{Handoff, Work, handoff};
+use crate::error::{Error, Result};
+use crate::flows::Outcome;
+use crate::journal::RunStatus;
+use crate::parse::markers::{self, TurnEnd, Verdict};
+
+/// The task of a verifier, the only one whose verdict counts.
+pub const CHECKS: &str = "Checks the work";
+
+/// What the members have said so far.
+#[derive(Default)]
+pub struct Reports {
+    /// Newest first, since a tight prompt keeps the first.
+    pub handoff: Handoff,
+    /// What an agent's latest round left undone.
+    pub faults: Vec<Fault>,
+    /// The tasks that have been done, as lines of `active-work.md`.
+    pub done: Vec<String>,
+}
+
+pub struct Fault {
+    pub agent: String,
+    pub status: RunStatus,
+    pub error: Error,
+}
+
+impl Reports {
+    pub fn add(&mut self, agent: String, task: &str, answer: &Result<String>) {
+        let fault = match answer.as_ref().map(|answer| (markers::turn_end(answer), markers::verdict(answer))) {
+            Err(error) => Some((RunStatus::Failed, error.clone().map_message(|why| format!("{agent} failed: {why}")))),
+            Ok((Some(TurnEnd::Blocked(reason)), _)) => {
+                Outcome::blocked("", &agent, &reason).error.map(|error| (RunStatus::Blocked, error))
+            }
+            Ok((_, Some(Verdict::Rejected))) if task == CHECKS => {
+                Some((RunStatus::Failed, Error::failed(format!("{agent} rejected the work"))))
+            }
+            Ok(_) => None,
+        };
+        let said = answer.as_ref().map(|answer| markers::for_others(answer)).unwrap_or_default();
+        let remark = match (&fault, answer) {
+            (Some((_, error)), _) => format!("NOT DONE: {}\n\n", error.message()),
+            (None, Ok(answer)) if markers::leaves_work(answer) => "NOT FINISHED: it says that work remains\n\n".into(),
+            (None, _) => String::new(),
+        };
+        self.handoff.insert(0, handoff(&format!("{agent}, on \"{task}\""), &(remark + &said)));
+        self.faults.extend(fault.map(|(status, error)| Fault { agent, status, error }));
+    }
+
+    pub fn into_work(self, output: String, continues: bool) -> Work {
+        let Some(Fault { status, error, .. }) = self.faults.first() else {
+            return Work { output, continues, ..Work::default() };
+        };
+        let list: String = self.faults.iter().map(|fault| format!("\n- {}", fault.error.message())).collect();
+        let output = format!("{output}\n\nNot done:\n{list}").trim().to_owned();
+        Work { status: *status, output, error: Some(error.clone()), continues, ..Work::default() }
+    }
+
+    /// The brief, then the reports, then what other squads handed on.
+    pub fn with(&self, standing: &Handoff) -> Handoff {
+        let (first, rest) = standing.split_at(standing.len().min(1));
+        [first, &self.handoff, rest].concat()
+    }
+}

@@ -1,0 +1,82 @@
+//! The flow named `run`: a squad, or one of its agents.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::squad::{Crew, Job, Refusals};
+use super::{Flow, Outcome, Run, agent};
+use crate::error::{Error, Result};
+use crate::store::Watch;
+
+/// Runs a squad or an agent on a task, and adds what was learned to memory.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunTarget {
+    /// A squad, or an agent as `squad/agent`.
+    pub target: String,
+    /// What to do. Without it, the work follows the priorities.
+    pub task: Option<String>,
+    /// Whether a squad's members work at the same time.
+    #[serde(default)]
+    pub parallel: bool,
+    /// Whether a squad's lead works alone.
+    #[serde(default)]
+    pub lead_only: bool,
+    /// Whether a squad's verifiers check its work. They do, unless this is false.
+    pub verify: Option<bool>,
+    /// The most turns that a squad may take.
+    pub max_turns: Option<usize>,
+    /// Whether to run even if the squad is paused.
+    #[serde(default)]
+    pub force: bool,
+}
+
+impl RunTarget {
+    /// A run of `target` on `task`, with nothing else chosen.
+    pub fn new(target: &str, task: Option<&str>) -> Self {
+        Self { target: target.to_owned(), task: task.map(str::to_owned), ..Self::default() }
+    }
+
+    fn refuse_if_paused(&self, run: &Run) -> Result<()> {
+        let id = self.target.split('/').next().unwrap_or_default();
+        let squad = run.store().squad(&mut Watch::default(), id)?;
+        if !squad.paused || self.force || run.is_rehearsal() {
+            return Ok(());
+        }
+        let reason = squad.paused_reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        Err(Error::usage(format!("{id} is paused{reason}"))
+            .with_hint(format!("`squads resume {id}` ends the pause, and --force ignores it")))
+    }
+}
+
+impl Flow for RunTarget {
+    const NAME: &'static str = "run";
+
+    fn target(&self) -> String {
+        self.target.clone()
+    }
+
+    async fn play(&self, run: &Run) -> Result<Outcome> {
+        if !run.journal.tally().has_begun {
+            self.refuse_if_paused(run)?;
+        }
+        let task = self.task.as_deref().filter(|task| !task.trim().is_empty());
+        let squad = self.target.trim_end_matches('/');
+        if squad.contains('/') {
+            return agent::alone(run, &self.target, task).await;
+        }
+        let job = Job {
+            squad: squad.to_owned(),
+            task: task.map(str::to_owned),
+            parallel: self.parallel,
+            lead_only: self.lead_only,
+            skips_verifiers: self.verify == Some(false),
+            max_turns: self.max_turns,
+            ..Job::default()
+        };
+        let work = Crew::new(run, squad, &job, &Refusals::default()).work().await?;
+        let details = json!({ "continues": work.continues, "files": work.files });
+        Ok(Outcome { status: work.status, output: work.output, error: work.error, details })
+    }
+}

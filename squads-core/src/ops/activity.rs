@@ -1,0 +1,86 @@
+//! Who is working now, and what has run lately. It is read from the journals, so no process has to report in.
+
+use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::RunRow;
+use super::runs::{self, involves, is_under};
+use crate::error::Result;
+use crate::journal::{History, Record, RunStatus};
+use crate::model::Vendor;
+use crate::store::Store;
+
+/// The runs that are going on, and those of the last 24 hours.
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+pub struct Activity {
+    /// Newest first.
+    pub runs: Vec<RunRow>,
+    /// The agents that are in the middle of a turn.
+    pub working: Vec<AgentAtWork>,
+}
+
+/// An agent in the middle of a turn.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+pub struct AgentAtWork {
+    /// Its run.
+    pub id: String,
+    /// Its squad's id.
+    pub squad: String,
+    /// Its own id.
+    pub agent: String,
+    /// The model that it runs on.
+    pub model: String,
+    /// That model's vendor, if its id tells.
+    pub provider: Option<String>,
+    /// When its run started, in RFC 3339.
+    pub since: String,
+}
+
+impl Activity {
+    pub(super) fn of(store: &Store, squad: Option<&str>) -> Result<Self> {
+        let mut activity = Self::default();
+        for history in runs::since(store, Timestamp::now() - SignedDuration::from_hours(24))? {
+            let run = history.result();
+            let mut working = if run.status == RunStatus::Running { at_work(&history) } else { Vec::new() };
+            working.retain(|agent| squad.is_none_or(|squad| is_under(&agent.squad, squad)));
+            if !working.is_empty() || squad.is_none_or(|squad| involves(&run, squad)) {
+                activity.runs.push(run.into());
+                activity.working.extend(working);
+            }
+        }
+        Ok(activity)
+    }
+}
+
+/// Those that this play has shown a prompt, and that have not answered.
+fn at_work(history: &History) -> Vec<AgentAtWork> {
+    let mut open: Vec<(&String, &String, &String)> = Vec::new();
+    for record in &history.records {
+        match record {
+            Record::Prompt { key, agent, context, .. } => {
+                open.retain(|(other, ..)| *other != key);
+                open.push((key, agent, &context.model));
+            }
+            Record::Step { summary, .. } => open.retain(|(key, ..)| **key != summary.key),
+            // A cycle's job can be stopped in the middle of a turn, while the cycle goes on.
+            Record::Value { key, .. } if let Some(job) = key.strip_suffix("#work") => {
+                open.retain(|(key, ..)| !is_under(key, job));
+            }
+            Record::Resume { .. } => open.clear(),
+            _ => {}
+        }
+    }
+    let worker = |(_, address, model): (_, &String, &String)| {
+        let (squad, agent) = address.split_once('/')?;
+        Some(AgentAtWork {
+            id: history.start.id.clone(),
+            squad: squad.to_owned(),
+            agent: agent.to_owned(),
+            model: model.clone(),
+            provider: Vendor::of_model(model).map(|vendor| vendor.name.to_owned()),
+            since: format!("{:.0}", history.start.at),
+        })
+    };
+    open.into_iter().filter_map(worker).collect()
+}

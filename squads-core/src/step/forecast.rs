@@ -1,0 +1,59 @@
+//! What a step would call and might cost, for flows that share out a budget.
+
+use super::{PromptSpec, Run};
+use crate::error::Result;
+use crate::model::Money;
+use crate::providers::{self, Route, catalog};
+use crate::store::Watch;
+
+/// A long report. The most that a call may write is several times that, and is lowered to fit.
+const LIKELY_OUTPUT_TOKENS: usize = 2_048;
+/// A vendor command makes many calls in a session, so it is given this part of the run's cap.
+const SESSIONS_PER_CAP: u64 = 10;
+
+impl Run {
+    /// Has the steps that follow leave `amount` of the budget unspent.
+    pub(crate) fn keep_back(&self, amount: Money) {
+        self.kept_back.set(amount);
+    }
+
+    /// Nothing is kept from a run's first call, so that any budget that fits one step makes progress.
+    pub(super) fn kept_back(&self) -> Money {
+        if self.journal.tally().spending(true).1 == Some(Money::ZERO) { Money::ZERO } else { self.kept_back.get() }
+    }
+
+    /// Where a step of `agent` would go, if it named `model`.
+    pub(crate) fn route_of(&self, agent: &str, model: Option<&str>) -> Result<Route> {
+        let (store, spec) = (self.store(), self.spec_of(agent, model));
+        let (squad, agent) = store.agent(&mut Watch::default(), agent)?;
+        let wanted = spec.wanted(&store.settings, &squad, &agent);
+        match &self.options.own_provider {
+            Some(own) => {
+                Ok(Route { provider: own.name().into(), model: providers::model_for(store, &wanted), notices: vec![] })
+            }
+            None => providers::route(store, &wanted),
+        }
+    }
+
+    /// Enough for a step of `agent` once its prompt has grown by `more_tokens`. Nothing, if its price is unknown.
+    pub(crate) fn likely_cost(&self, agent: &str, more_tokens: usize) -> Result<Money> {
+        let (route, prompt) = (self.route_of(agent, None)?, self.host.compile(&self.spec_of(agent, None))?);
+        let price = catalog::price(self.store(), &route.model);
+        let call =
+            price.map_or(Money::ZERO, |price| price.worst_case(prompt.tokens + more_tokens, LIKELY_OUTPUT_TOKENS));
+        let session = Money::from_micros(self.options.run_cap(&self.store().settings).micros() / SESSIONS_PER_CAP);
+        Ok(if route.provider.ends_with("-cli") { call.max(session) } else { call })
+    }
+
+    fn spec_of(&self, agent: &str, model: Option<&str>) -> PromptSpec {
+        let options = &self.options;
+        PromptSpec {
+            agent: agent.to_owned(),
+            provider: options.provider.clone(),
+            model: options.model.as_deref().or(model).map(str::to_owned),
+            max_tokens: options.max_tokens,
+            workdir: options.workdir.clone(),
+            ..PromptSpec::default()
+        }
+    }
+}
