@@ -26,7 +26,10 @@ CHINESE = re.compile("[\u3400-\u9fff]+")
 
 def paired(text):
     """Neither peer splits Chinese, so it is handed to them as the pairs of characters that squads uses."""
-    pairs = lambda run: " ".join(run[at : at + 2] for at in range(max(len(run) - 1, 1)))
+
+    def pairs(run):
+        return " ".join(run[at : at + 2] for at in range(max(len(run) - 1, 1)))
+
     return CHINESE.sub(lambda run: f" {pairs(run[0])} ", text)
 
 
@@ -67,7 +70,7 @@ class Bm25s:
         self.split = lambda texts: bm25s.tokenize(texts, stemmer=Stemmer.Stemmer("english"), show_progress=False)
 
     def build(self):
-        names, texts = zip(*pages_of(self.root))
+        names, texts = zip(*pages_of(self.root), strict=False)
         index = self.library.BM25()
         index.index(self.split(list(texts)), show_progress=False)
         index.save(self.folder)
@@ -122,7 +125,9 @@ def recall(squads, scratch, files):
         searches[name] = peer(root).search
     print("| Queries | " + " | ".join(searches) + " |\n|---|--:|--:|--:|")
     for language, is_chinese in [("English", False), ("Chinese", True)]:
-        queries = [(f"p{at}", query) for at, (query, _) in enumerate(files) if bool(CHINESE.search(query)) == is_chinese]
+        queries = [
+            (f"p{at}", query) for at, (query, _) in enumerate(files) if bool(CHINESE.search(query)) == is_chinese
+        ]
         if queries:
             hits = [sum(page in search(query) for page, query in queries) for search in searches.values()]
             print(f"| {len(queries)} {language} | " + " | ".join(f"{hit / len(queries):.1%}" for hit in hits) + " |")
@@ -171,7 +176,7 @@ def speed(squads, scratch, files):
 
     print("\n| Case | " + " | ".join(f"{size:,} pages" for size in SIZES) + " |\n|---|--:|--:|--:|")
     for case, by_size in sorted(samples.items()):
-        medians = [map(statistics.median, zip(*by_size[size])) for size in SIZES]
+        medians = [map(statistics.median, zip(*by_size[size], strict=False)) for size in SIZES]
         print(f"| {case} | " + " | ".join(f"{ms:,.0f} ms" + f", {mb:.0f} MB" * (mb > 0) for ms, mb in medians) + " |")
 
 
