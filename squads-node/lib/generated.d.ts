@@ -1905,6 +1905,112 @@ export declare class Methods {
     /** The agent for every case, as `squad/agent`, in place of the ones that the file names. */
     agent?: string | null;
   }): Run;
+  /** Has an agent work towards a goal until the checks pass, with the tests and their configuration sealed.
+   * @param agent The agent, as `squad/agent`. With `split`, the lead. */
+  loop(agent: string, options?: RunOptions & {
+    /** What to achieve. A text that starts with `/goal` may also give exit conditions and verify commands. */
+    goal?: string | null;
+    /** The checks: shell lines that must all exit with 0, run in order. */
+    verify?: string[];
+    /** A context file with the goal and the checks, relative to the workspace's root. */
+    context?: string | null;
+    /** How many turns the agent gets. The default is 5. */
+    attempts?: number | null;
+    /** How long the loop, or each part of a long task, may take. The default is 120. */
+    minutes?: number | null;
+    /** How long one check may take. The default is 30. */
+    checkMinutes?: number | null;
+    /** Has the agent first write a check that fails, which is then sealed. */
+    writeCheck?: boolean;
+    /** Takes checks that pass at the start as a success, as a nightly job does. */
+    ifFailing?: boolean;
+    /** More paths to seal, as patterns like those of `.gitignore`. */
+    seal?: string[];
+    /** Paths that the agent may change although they are usually sealed. */
+    unseal?: string[];
+    /** Works on a new branch in a worktree, and leaves the checkout as it is. */
+    branch?: boolean;
+    /** Has the agent split the goal into parts, which run at once and are merged on a new branch. */
+    split?: boolean;
+    /** How many parts run at once. The default is 3. */
+    maxParallel?: number | null;
+    /** A shell line whose output goes to the agent and into the summary, such as a list of CI failures. */
+    gather?: string | null;
+    /** The names of more variables that the checks and `gather` may see. */
+    env?: string[];
+  }): Promise<RunResult>;
+  /** Has an agent work towards a goal until the checks pass, with the tests and their configuration sealed.
+   * @param agent The agent, as `squad/agent`. With `split`, the lead. */
+  startLoop(agent: string, options?: RunOptions & {
+    /** What to achieve. A text that starts with `/goal` may also give exit conditions and verify commands. */
+    goal?: string | null;
+    /** The checks: shell lines that must all exit with 0, run in order. */
+    verify?: string[];
+    /** A context file with the goal and the checks, relative to the workspace's root. */
+    context?: string | null;
+    /** How many turns the agent gets. The default is 5. */
+    attempts?: number | null;
+    /** How long the loop, or each part of a long task, may take. The default is 120. */
+    minutes?: number | null;
+    /** How long one check may take. The default is 30. */
+    checkMinutes?: number | null;
+    /** Has the agent first write a check that fails, which is then sealed. */
+    writeCheck?: boolean;
+    /** Takes checks that pass at the start as a success, as a nightly job does. */
+    ifFailing?: boolean;
+    /** More paths to seal, as patterns like those of `.gitignore`. */
+    seal?: string[];
+    /** Paths that the agent may change although they are usually sealed. */
+    unseal?: string[];
+    /** Works on a new branch in a worktree, and leaves the checkout as it is. */
+    branch?: boolean;
+    /** Has the agent split the goal into parts, which run at once and are merged on a new branch. */
+    split?: boolean;
+    /** How many parts run at once. The default is 3. */
+    maxParallel?: number | null;
+    /** A shell line whose output goes to the agent and into the summary, such as a list of CI failures. */
+    gather?: string | null;
+    /** The names of more variables that the checks and `gather` may see. */
+    env?: string[];
+  }): Run;
+  /** Questions the person about a request, one question at a time, and writes a context file for `loop`. */
+  intake(options?: RunOptions & {
+    /** What is wanted, however vaguely. */
+    request?: string | null;
+    /** Files with a meeting's transcript or dictated notes, relative to the workspace's root. */
+    notes?: string[];
+    /** Who asks, as `squad/agent`. The default is a lead. */
+    agent?: string | null;
+    /** How many questions it may ask. The default is 8. */
+    questions?: number | null;
+  }): Promise<RunResult>;
+  /** Questions the person about a request, one question at a time, and writes a context file for `loop`. */
+  startIntake(options?: RunOptions & {
+    /** What is wanted, however vaguely. */
+    request?: string | null;
+    /** Files with a meeting's transcript or dictated notes, relative to the workspace's root. */
+    notes?: string[];
+    /** Who asks, as `squad/agent`. The default is a lead. */
+    agent?: string | null;
+    /** How many questions it may ask. The default is 8. */
+    questions?: number | null;
+  }): Run;
+  /** Explores a question in a throw-away git worktree, and gives just the conclusion.
+   * @param question What to find out. */
+  prototype(question: string, options?: RunOptions & {
+    /** A context file, relative to the workspace's root. The agent gets this in place of its memory. */
+    context?: string | null;
+    /** Who explores, as `squad/agent`. The default is a worker. */
+    agent?: string | null;
+  }): Promise<RunResult>;
+  /** Explores a question in a throw-away git worktree, and gives just the conclusion.
+   * @param question What to find out. */
+  startPrototype(question: string, options?: RunOptions & {
+    /** A context file, relative to the workspace's root. The agent gets this in place of its memory. */
+    context?: string | null;
+    /** Who explores, as `squad/agent`. The default is a worker. */
+    agent?: string | null;
+  }): Run;
   /** Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again.
    * @param id The run. */
   resume(id: string, options?: RunOptions): Promise<RunResult>;

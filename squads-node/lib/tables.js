@@ -184,5 +184,8 @@ exports.flows = {
   wiki_update: {"required":{},"optional":{},"output":"RunResult"},
   wiki_explain: {"required":{"topic":null},"optional":{"out":null},"output":"RunResult"},
   wiki_eval: {"required":{},"optional":{"cases":null,"agent":null},"output":"RunResult"},
+  loop: {"required":{"agent":null},"optional":{"goal":null,"verify":null,"context":null,"attempts":null,"minutes":null,"check_minutes":null,"write_check":null,"if_failing":null,"seal":null,"unseal":null,"branch":null,"split":null,"max_parallel":null,"gather":null,"env":null},"output":"RunResult"},
+  intake: {"required":{},"optional":{"request":null,"notes":null,"agent":null,"questions":null},"output":"RunResult"},
+  prototype: {"required":{"question":null},"optional":{"context":null,"agent":null},"output":"RunResult"},
   resume: {"required":{"id":null},"optional":{},"output":"RunResult"},
 };

@@ -8,6 +8,7 @@ mod doctor;
 mod feed;
 mod feedback;
 mod goal;
+mod goal_loop;
 mod init;
 mod kpi;
 mod learn;
@@ -42,6 +43,12 @@ pub enum Command {
     /// Run the squads that have work, cycle after cycle, within a budget
     #[command(alias = "daemon")]
     Autopilot(autopilot::Autopilot),
+    /// Have an agent work until sealed checks pass
+    Loop(goal_loop::Loop),
+    /// Answer questions about a request, and get a context file for `loop`
+    Intake(goal_loop::Intake),
+    /// Try something out in a throw-away worktree
+    Prototype(goal_loop::Prototype),
     /// List runs, or show one
     #[command(aliases = ["log", "history"])]
     Runs(runs::Runs),
@@ -124,6 +131,9 @@ impl Command {
             Self::Run(command) => command.run(app),
             Self::Autopilot(command) => command.run(app),
             Self::Results(command) => command.run(app),
+            Self::Loop(command) => command.run(app),
+            Self::Intake(command) => command.run(app),
+            Self::Prototype(command) => command.run(app),
             Self::Runs(command) => command.run(app),
             Self::Sessions => runs::sessions(app),
             Self::Stop(command) => command.run(app),

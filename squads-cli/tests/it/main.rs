@@ -5,6 +5,7 @@ mod budget;
 mod daily;
 mod docs;
 mod doctor;
+mod loops;
 mod run;
 mod same_prompt;
 mod support;

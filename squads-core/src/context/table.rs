@@ -96,6 +96,10 @@ impl Row {
         allowance(role) >= allowance(self.from)
     }
 
+    pub fn is_for_thin_prompts(&self) -> bool {
+        self.class == Class::Pinned || matches!(self.kind, Kind::Project | Kind::Skill | Kind::Handoff)
+    }
+
     /// A part of this layer. `origin` follows the title in its heading.
     pub fn part<'a>(&'static self, path: Option<String>, origin: Option<&str>, content: Content<'a>) -> Part<'a> {
         let place = STABLE.iter().chain(&CHANGING).take_while(|kind| **kind != self.kind).count();

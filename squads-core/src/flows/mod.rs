@@ -5,19 +5,28 @@
 
 mod agent;
 mod autopilot;
+mod brief;
 mod cycle;
 mod flow;
+mod goal_loop;
+mod intake;
 mod play;
+mod prototype;
 mod remember;
+mod seal;
 mod squad;
 mod target;
 mod wiki;
+mod worktree;
 
 pub(crate) use agent::solo_task;
 pub use autopilot::Autopilot;
 pub use cycle::{Cycle, CycleScope};
 pub use flow::{Flow, FlowEntry, Outcome};
+pub use goal_loop::Loop;
+pub use intake::Intake;
 pub(crate) use play::{play, resume};
+pub use prototype::Prototype;
 pub use target::RunTarget;
 pub use wiki::{EvalCase, EvalReport, EvalTurn, WikiEval, WikiExplain, WikiUpdate};
 
@@ -34,5 +43,8 @@ pub(crate) fn entries() -> Vec<FlowEntry> {
         FlowEntry::of::<WikiUpdate>(),
         FlowEntry::of::<WikiExplain>(),
         FlowEntry::of::<WikiEval>(),
+        FlowEntry::of::<Loop>(),
+        FlowEntry::of::<Intake>(),
+        FlowEntry::of::<Prototype>(),
     ]
 }

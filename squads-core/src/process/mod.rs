@@ -18,6 +18,7 @@ use std::{future, io};
 use tokio::io::AsyncWriteExt;
 
 use capture::Capture;
+pub(crate) use git::git_with;
 pub use git::{git, git_command};
 use tree::Tree;
 pub use which::which;

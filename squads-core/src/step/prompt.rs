@@ -33,6 +33,7 @@ pub struct PromptSpec {
     pub workdir: Option<PathBuf>,
     /// The most that the model can take, where the caller knows better than the catalog.
     pub ceiling: Option<usize>,
+    pub thin: bool,
 }
 
 pub type Prompt = Arc<Context>;
@@ -99,6 +100,7 @@ impl Host {
             task: &task,
             recall: &spec.recall,
             layers: &layers,
+            thin: spec.thin,
         };
         context::compile(
             store.parts(watch, &subject)?,

@@ -40,6 +40,8 @@ pub struct Step {
     pub tools: ToolUse,
     /// What was said after the task, ending with the user's latest words. The oldest goes first when room runs out.
     pub conversation: Vec<Message>,
+    /// Whether the prompt leaves out the squad, the company and all memory.
+    pub thin: bool,
     /// What the scripted model answers in a rehearsal.
     pub rehearsal: Option<String>,
 }
@@ -107,6 +109,7 @@ impl<'a> Turn<'a> {
             max_tokens: options.max_tokens,
             workdir: step.workdir.or_else(|| options.workdir.clone()),
             ceiling: None,
+            thin: step.thin,
         };
         if options.model.is_none() {
             let tiers = Tiers { store, squad: &squad, agent: &agent };

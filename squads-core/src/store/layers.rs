@@ -24,18 +24,25 @@ pub struct Subject<'a> {
     pub recall: &'a Recall,
     /// One named after a row of the table joins that row. Any other ranks with `handoff`.
     pub layers: &'a [&'a Layer<'a>],
+    /// Whether to keep to the rules, the agent with its skills, the project and what the run gives.
+    pub thin: bool,
 }
 
 impl Store {
     /// The parts of a prompt, in the order they are kept.
     pub(crate) fn parts<'a>(&'a self, watch: &mut Watch, subject: &Subject<'a>) -> Result<Vec<Part<'a>>> {
-        let Subject { squad, agent, workdir, task, layers, .. } = *subject;
+        let Subject { squad, agent, workdir, task, layers, thin, .. } = *subject;
         let mut finder = Finder::new(self, watch, squad, agent, workdir);
         let mut parts = Vec::with_capacity(2 * ROWS.len());
         let text = |text: &'a str| Content::text(self.secrets.redact(text));
         for row in &ROWS {
-            if !row.is_for(agent.role) {
-                let reason = format!("a {} does not see it", agent.role).into();
+            let is_spared = thin && !row.is_for_thin_prompts();
+            if is_spared || !row.is_for(agent.role) {
+                let reason = if is_spared {
+                    "a thin prompt leaves it out".into()
+                } else {
+                    format!("a {} does not see it", agent.role).into()
+                };
                 parts.push(row.part(finder.usual(row.kind)?, None, Content::Absent(LayerStatus::NotForRole, reason)));
                 continue;
             }

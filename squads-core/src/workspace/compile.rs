@@ -56,7 +56,7 @@ impl Workspace {
             model,
             max_tokens,
             workdir,
-            ceiling: None,
+            ..PromptSpec::default()
         })
     }
 

@@ -5,6 +5,8 @@ mod compile;
 mod cycles;
 mod fit;
 mod goals;
+#[cfg(unix)]
+mod loops;
 mod mail;
 mod memory;
 mod policy;

@@ -690,6 +690,138 @@ class Methods(Caller):
         """
         return self._start("wiki_eval", {"cases": cases, "agent": agent}, options)
 
+    def loop(self, agent: str, *, goal: str | None = None, verify: Sequence[str] | None = None, context: str | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, write_check: bool | None = None, if_failing: bool | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, branch: bool | None = None, split: bool | None = None, max_parallel: int | None = None, gather: str | None = None, env: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Has an agent work towards a goal until the checks pass, with the tests and their configuration sealed. Blocks until it ends.
+
+        Args:
+            agent: The agent, as `squad/agent`. With `split`, the lead.
+            goal: What to achieve. A text that starts with `/goal` may also give exit conditions and verify commands.
+            verify: The checks: shell lines that must all exit with 0, run in order.
+            context: A context file with the goal and the checks, relative to the workspace's root.
+            attempts: How many turns the agent gets. The default is 5.
+            minutes: How long the loop, or each part of a long task, may take. The default is 120.
+            check_minutes: How long one check may take. The default is 30.
+            write_check: Has the agent first write a check that fails, which is then sealed.
+            if_failing: Takes checks that pass at the start as a success, as a nightly job does.
+            seal: More paths to seal, as patterns like those of `.gitignore`.
+            unseal: Paths that the agent may change although they are usually sealed.
+            branch: Works on a new branch in a worktree, and leaves the checkout as it is.
+            split: Has the agent split the goal into parts, which run at once and are merged on a new branch.
+            max_parallel: How many parts run at once. The default is 3.
+            gather: A shell line whose output goes to the agent and into the summary, such as a list of CI failures.
+            env: The names of more variables that the checks and `gather` may see.
+        """
+        return self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "branch": branch, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options).wait()
+
+    async def loop_async(self, agent: str, *, goal: str | None = None, verify: Sequence[str] | None = None, context: str | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, write_check: bool | None = None, if_failing: bool | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, branch: bool | None = None, split: bool | None = None, max_parallel: int | None = None, gather: str | None = None, env: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Has an agent work towards a goal until the checks pass, with the tests and their configuration sealed.
+
+        Args:
+            agent: The agent, as `squad/agent`. With `split`, the lead.
+            goal: What to achieve. A text that starts with `/goal` may also give exit conditions and verify commands.
+            verify: The checks: shell lines that must all exit with 0, run in order.
+            context: A context file with the goal and the checks, relative to the workspace's root.
+            attempts: How many turns the agent gets. The default is 5.
+            minutes: How long the loop, or each part of a long task, may take. The default is 120.
+            check_minutes: How long one check may take. The default is 30.
+            write_check: Has the agent first write a check that fails, which is then sealed.
+            if_failing: Takes checks that pass at the start as a success, as a nightly job does.
+            seal: More paths to seal, as patterns like those of `.gitignore`.
+            unseal: Paths that the agent may change although they are usually sealed.
+            branch: Works on a new branch in a worktree, and leaves the checkout as it is.
+            split: Has the agent split the goal into parts, which run at once and are merged on a new branch.
+            max_parallel: How many parts run at once. The default is 3.
+            gather: A shell line whose output goes to the agent and into the summary, such as a list of CI failures.
+            env: The names of more variables that the checks and `gather` may see.
+        """
+        return await self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "branch": branch, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options)
+
+    def start_loop(self, agent: str, *, goal: str | None = None, verify: Sequence[str] | None = None, context: str | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, write_check: bool | None = None, if_failing: bool | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, branch: bool | None = None, split: bool | None = None, max_parallel: int | None = None, gather: str | None = None, env: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> Run:
+        """Has an agent work towards a goal until the checks pass, with the tests and their configuration sealed. Returns at once, with a handle.
+
+        Args:
+            agent: The agent, as `squad/agent`. With `split`, the lead.
+            goal: What to achieve. A text that starts with `/goal` may also give exit conditions and verify commands.
+            verify: The checks: shell lines that must all exit with 0, run in order.
+            context: A context file with the goal and the checks, relative to the workspace's root.
+            attempts: How many turns the agent gets. The default is 5.
+            minutes: How long the loop, or each part of a long task, may take. The default is 120.
+            check_minutes: How long one check may take. The default is 30.
+            write_check: Has the agent first write a check that fails, which is then sealed.
+            if_failing: Takes checks that pass at the start as a success, as a nightly job does.
+            seal: More paths to seal, as patterns like those of `.gitignore`.
+            unseal: Paths that the agent may change although they are usually sealed.
+            branch: Works on a new branch in a worktree, and leaves the checkout as it is.
+            split: Has the agent split the goal into parts, which run at once and are merged on a new branch.
+            max_parallel: How many parts run at once. The default is 3.
+            gather: A shell line whose output goes to the agent and into the summary, such as a list of CI failures.
+            env: The names of more variables that the checks and `gather` may see.
+        """
+        return self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "branch": branch, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options)
+
+    def intake(self, *, request: str | None = None, notes: Sequence[str] | None = None, agent: str | None = None, questions: int | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Questions the person about a request, one question at a time, and writes a context file for `loop`. Blocks until it ends.
+
+        Args:
+            request: What is wanted, however vaguely.
+            notes: Files with a meeting's transcript or dictated notes, relative to the workspace's root.
+            agent: Who asks, as `squad/agent`. The default is a lead.
+            questions: How many questions it may ask. The default is 8.
+        """
+        return self._start("intake", {"request": request, "notes": notes, "agent": agent, "questions": questions}, options).wait()
+
+    async def intake_async(self, *, request: str | None = None, notes: Sequence[str] | None = None, agent: str | None = None, questions: int | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Questions the person about a request, one question at a time, and writes a context file for `loop`.
+
+        Args:
+            request: What is wanted, however vaguely.
+            notes: Files with a meeting's transcript or dictated notes, relative to the workspace's root.
+            agent: Who asks, as `squad/agent`. The default is a lead.
+            questions: How many questions it may ask. The default is 8.
+        """
+        return await self._start("intake", {"request": request, "notes": notes, "agent": agent, "questions": questions}, options)
+
+    def start_intake(self, *, request: str | None = None, notes: Sequence[str] | None = None, agent: str | None = None, questions: int | None = None, **options: Unpack[RunOptions]) -> Run:
+        """Questions the person about a request, one question at a time, and writes a context file for `loop`. Returns at once, with a handle.
+
+        Args:
+            request: What is wanted, however vaguely.
+            notes: Files with a meeting's transcript or dictated notes, relative to the workspace's root.
+            agent: Who asks, as `squad/agent`. The default is a lead.
+            questions: How many questions it may ask. The default is 8.
+        """
+        return self._start("intake", {"request": request, "notes": notes, "agent": agent, "questions": questions}, options)
+
+    def prototype(self, question: str, *, context: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Explores a question in a throw-away git worktree, and gives just the conclusion. Blocks until it ends.
+
+        Args:
+            question: What to find out.
+            context: A context file, relative to the workspace's root. The agent gets this in place of its memory.
+            agent: Who explores, as `squad/agent`. The default is a worker.
+        """
+        return self._start("prototype", {"question": question, "context": context, "agent": agent}, options).wait()
+
+    async def prototype_async(self, question: str, *, context: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Explores a question in a throw-away git worktree, and gives just the conclusion.
+
+        Args:
+            question: What to find out.
+            context: A context file, relative to the workspace's root. The agent gets this in place of its memory.
+            agent: Who explores, as `squad/agent`. The default is a worker.
+        """
+        return await self._start("prototype", {"question": question, "context": context, "agent": agent}, options)
+
+    def start_prototype(self, question: str, *, context: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> Run:
+        """Explores a question in a throw-away git worktree, and gives just the conclusion. Returns at once, with a handle.
+
+        Args:
+            question: What to find out.
+            context: A context file, relative to the workspace's root. The agent gets this in place of its memory.
+            agent: Who explores, as `squad/agent`. The default is a worker.
+        """
+        return self._start("prototype", {"question": question, "context": context, "agent": agent}, options)
+
     def resume(self, id: str, **options: Unpack[RunOptions]) -> types.RunResult:
         """Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again. Blocks until it ends.
 

@@ -82,6 +82,7 @@ impl Outlook<'_> {
             || Ok::<_, Error>(self.store.goals(&mut Watch::default(), squad)?.iter().any(|goal| !goal.done));
         match (before.last_run, changes.iter().find(|what| !is_echo(what)), changes.first()) {
             _ if self.takes_all => due("all squads were asked for", true, 0),
+            _ if only_loops(team) && !has_open_goals()? => skip("its only work is the loops of its routines"),
             (None, ..) => due("it has not run yet", true, 0),
             (_, Some(change), _) => due(change, true, 0),
             (_, _, Some(echo)) => due(echo, false, 0),
@@ -98,6 +99,12 @@ impl Outlook<'_> {
             _ => skip("nothing has changed since its last run"),
         }
     }
+}
+
+/// Such a squad is meant to work on branches, and an ordinary run of it would edit the checkout.
+fn only_loops(team: &Team) -> bool {
+    let loops = team.squad.routines.iter().filter(|routine| routine.extra.contains_key("loop"));
+    team.agents.iter().all(|agent| loops.clone().flat_map(|it| &it.agents).any(|name| agent.answers_to(name)))
 }
 
 /// A squad's inputs, with the results of the squads that it needs.

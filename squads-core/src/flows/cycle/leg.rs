@@ -185,6 +185,9 @@ impl<'a> Leg<'a> {
 
     /// Does what a routine's keys ask for.
     async fn dispatch(&self, key: &str, routine: &Routine, job: Job) -> Result<Work> {
+        if routine.extra.contains_key("loop") {
+            return crate::flows::goal_loop::run_routine(self.run, key, &job.squad, routine).await;
+        }
         let task = routine.extra.get("task").and_then(|task| task.as_str()).map(str::to_owned);
         let job = Job { agents: routine.agents.clone(), model: routine.model.clone(), task, ..job };
         self.attempt(key, &job, async |crew| crew.work().await).await

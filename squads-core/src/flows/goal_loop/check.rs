@@ -1,0 +1,152 @@
+//! Runs the checks, and says what stands between the work and a pass.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::job::Job;
+use super::report::fenced;
+use crate::error::{ErrorKind, Result};
+use crate::flows::seal::Breach;
+use crate::process::{Command, Exit};
+use crate::store::files;
+
+/// Of each stream, half from its start and half from its end.
+const KEPT_BYTES: usize = 48 << 10;
+/// What a shell exits with when it cannot find a program.
+const NOT_FOUND: Exit = Exit::Code(127);
+/// What toolchains need beyond the usual. `CARGO_TARGET_DIR` is left out, or worktrees would run each other's builds.
+const TOOLCHAINS: &str = "RUSTFLAGS RUSTDOCFLAGS RUSTC_WRAPPER CARGO_BUILD_JOBS CARGO_NET_OFFLINE \
+    PYTHONPATH PYTHONUSERBASE PYENV_ROOT PYENV_VERSION CONDA_PREFIX NODE_PATH NODE_OPTIONS NVM_DIR VOLTA_HOME PNPM_HOME \
+    GOFLAGS GOCACHE GOMODCACHE GEM_HOME GEM_PATH ASDF_DATA_DIR CC CXX CFLAGS CXXFLAGS LDFLAGS PKG_CONFIG_PATH \
+    LD_LIBRARY_PATH SDKROOT DEVELOPER_DIR";
+
+/// What differs between two runs of one failure: times, addresses, thread ids, temporary paths and build progress.
+static NOISE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?m)[\d.]+ ?(ms|s|secs?|seconds)\b|duration_ms:? [\d.]+|0x[0-9a-f]+|' \(\d+\)|\d\d[:_]\d\d[:_][\d._]+|/te?mp/\S+|^ *(Compiling|Blocking|Locking) .*";
+    Regex::new(pattern).expect("it is valid")
+});
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Check {
+    /// A line that a person wrote.
+    Shell(String),
+    /// A program and its arguments that a model wrote, which no shell ever sees.
+    Call(String, Vec<String>),
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Shell(line) => f.write_str(line),
+            Self::Call(program, arguments) => write!(f, "{program} {}", arguments.join(" ")),
+        }
+    }
+}
+
+impl Check {
+    /// How it ended and what it printed.
+    pub async fn run(&self, job: &Job<'_>, folder: &Path) -> Result<(Exit, String)> {
+        let env = &job.run.store().env;
+        let command = match self {
+            Self::Shell(line) => Command::shell(env, line),
+            Self::Call(program, arguments) => Command::new(env, program).args(arguments),
+        };
+        // Python would trust its cache after an edit that keeps a file's size and second.
+        let command = command.var("PYTHONDONTWRITEBYTECODE", "1").var("CI", "true").var("NO_COLOR", "1");
+        let command = command.pass(env, TOOLCHAINS.split_whitespace()).pass(env, &job.asked.env);
+        match command.in_folder(folder).timeout(job.check_time).capture(KEPT_BYTES).run().await {
+            // Runners end their standard output with the failures, and a cut keeps the end.
+            Ok(output) => Ok((output.exit, [output.stderr, output.stdout].join("\n").trim().to_owned())),
+            Err(error)
+                if matches!(self, Self::Call(..)) && matches!(error.kind(), ErrorKind::Failed | ErrorKind::Io) =>
+            {
+                Ok((NOT_FOUND, error.to_string()))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// Why the work does not pass.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Setback {
+    Check { command: String, exit: String, output: String, is_missing: bool },
+    Seal { breaches: Vec<Breach> },
+    Conflict { files: Vec<PathBuf> },
+}
+
+/// Runs `checks` in order, up to the first that fails.
+pub async fn first_failure(job: &Job<'_>, checks: &[Check], folder: &Path) -> Result<Option<Setback>> {
+    for check in checks {
+        let (exit, output) = check.run(job, folder).await?;
+        if exit != Exit::Code(0) {
+            let command = check.to_string();
+            // A program with a path may be one that the agent is to make.
+            let is_missing = exit == NOT_FOUND && !command.contains("./") && !output.contains("./");
+            return Ok(Some(Setback::Check { command, exit: exit.to_string(), output, is_missing }));
+        }
+    }
+    Ok(None)
+}
+
+impl Setback {
+    pub fn of_seal(breaches: Vec<Breach>) -> Option<Self> {
+        (!breaches.is_empty()).then_some(Self::Seal { breaches })
+    }
+
+    /// For those of `files` that still hold a conflict's markers.
+    pub fn of_conflicts(files: &[PathBuf]) -> Option<Self> {
+        let is_marked = |line: &str| line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> ");
+        let has_markers = |file: &&PathBuf| {
+            String::from_utf8_lossy(&files::read(file).ok().flatten().unwrap_or_default()).lines().any(is_marked)
+        };
+        let files: Vec<_> = files.iter().filter(has_markers).cloned().collect();
+        (!files.is_empty()).then_some(Self::Conflict { files })
+    }
+
+    /// All of it, for the agent.
+    pub fn in_full(&self) -> String {
+        match self {
+            Self::Check { output, .. } => format!("{}\n\n{self}.", fenced(output)),
+            Self::Seal { breaches } => {
+                let list: String = breaches.iter().map(|breach| format!("- {breach}\n")).collect();
+                format!("{list}\nNo pass counts until these are just as they were. Undo that, then fix the code.")
+            }
+            Self::Conflict { .. } => format!("{self}. Resolve it so that the work of both sides is kept."),
+        }
+    }
+
+    /// Equal for two runs of the same failure. Lines have no order, since tests run at once.
+    pub fn likeness(&self) -> BTreeSet<String> {
+        let text = self.in_full();
+        NOISE.replace_all(&text, "").lines().filter(|line| !line.is_empty()).map(str::to_owned).collect()
+    }
+}
+
+impl fmt::Display for Setback {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let listed = |items: Vec<String>| match items.len() {
+            ..=10 => items.join("; "),
+            count => format!("{}; and {} more", items[..10].join("; "), count - 10),
+        };
+        match self {
+            Self::Check { command, exit, .. } => write!(f, "`{command}` {exit}"),
+            Self::Seal { breaches } => {
+                write!(f, "the seal is broken: {}", listed(breaches.iter().map(Breach::to_string).collect()))
+            }
+            Self::Conflict { files } => {
+                write!(
+                    f,
+                    "a merge conflict is open in {}",
+                    listed(files.iter().map(|it| it.display().to_string()).collect())
+                )
+            }
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! One look at the work: compare the seal, run the checks, compare it again.
+//!
+//! The whole look is one effect, so a resumed run has the seal and the verdicts that it had before.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::{Duration, Instant, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::check::{Check, Setback, first_failure};
+use super::work::Work;
+use crate::error::{Error, Result};
+use crate::flows::seal::{Breach, Choices, Seal, Sealed};
+use crate::process::git;
+
+/// What one look at the work found.
+#[derive(Default, Serialize, Deserialize)]
+struct Look {
+    setback: Option<Setback>,
+    seal: Option<Seal>,
+    output_of_checks: Sealed,
+    litter: BTreeSet<String>,
+    taken: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// To take the seal.
+    First,
+    /// To seal a check that the agent has written.
+    NewCheck,
+    Verdict,
+}
+
+impl Work<'_> {
+    /// In a worktree, the work is first committed with `message`.
+    pub async fn look(&mut self, name: &str, purpose: Purpose, message: &str) -> Result<()> {
+        let run = self.job.run;
+        let look = async || {
+            let look = if run.is_rehearsal() { self.pretend(purpose) } else { self.examine(purpose, message).await? };
+            Ok(Look { taken: self.lap.elapsed(), ..look })
+        };
+        let look = run.effect(&self.job.key(&format!("{}/{name}/checks", self.name)), look).await?;
+        if let Some(seal) = look.seal {
+            self.seal = seal;
+        }
+        self.seal.adopt(look.output_of_checks);
+        if let Some(tree) = &mut self.worktree {
+            tree.litter.extend(look.litter);
+        }
+        if let Some(failed @ Setback::Check { .. }) = &look.setback {
+            self.failed_check = Some(failed.clone());
+        }
+        let verdict = look.setback.as_ref().map_or("the checks pass".into(), Setback::to_string);
+        run.notice(format!("{}, {}: {verdict}", self.name, name.replace('-', " ")));
+        (self.progress.setback, self.progress.is_checked) = (look.setback, true);
+        (self.taken, self.lap) = (self.taken + look.taken, Instant::now());
+        Ok(())
+    }
+
+    fn pretend(&self, purpose: Purpose) -> Look {
+        self.job.run.notice("no check is run and no worktree is made: the checks are taken to fail once, then pass");
+        let (command, exit) = (self.checks[0].to_string(), "is taken to fail".to_owned());
+        let failure = Setback::Check { command, exit, output: "Its output would be here.".into(), is_missing: false };
+        Look { setback: (purpose != Purpose::Verdict).then_some(failure), ..Look::default() }
+    }
+
+    async fn examine(&self, purpose: Purpose, message: &str) -> Result<Look> {
+        let (folder, mut look) = (self.folder(), Look::default());
+        if let Some(open) = Setback::of_conflicts(&self.conflicts) {
+            return Ok(Look { setback: Some(open), ..look });
+        }
+        let ignored = match &self.worktree {
+            Some(tree) => tree.save(message).await?,
+            None => BTreeSet::new(),
+        };
+        let seal_is_broken = async |compare: fn(&Seal, &Path) -> Result<_>| {
+            let mut breaches =
+                if purpose == Purpose::First { Vec::new() } else { aside(&self.seal, &folder, compare).await? };
+            breaches.retain(|breach: &Breach| purpose == Purpose::Verdict || !breach.is_new_script());
+            Ok::<_, Error>(Setback::of_seal(breaches))
+        };
+        if let Some(broken) = seal_is_broken(Seal::breaches).await? {
+            return Ok(Look { setback: Some(broken), ..look });
+        }
+        let since = SystemTime::now();
+        let failure = first_failure(self.job, &self.checks, &folder).await?;
+        // The agent's code has just run, and may have rewritten a test.
+        look.setback = seal_is_broken(Seal::breaches_by_checks).await?.or(failure);
+        if purpose == Purpose::First
+            || (purpose == Purpose::NewCheck && matches!(look.setback, Some(Setback::Check { .. })))
+        {
+            look.seal = Some(self.take_seal(&folder, since).await?);
+        }
+        if let Some(tree) = &self.worktree {
+            look.litter = &tree.tidy().await? - &ignored;
+        }
+        look.output_of_checks =
+            aside(look.seal.as_ref().unwrap_or(&self.seal), &folder, Seal::output_of_checks).await?;
+        Ok(look)
+    }
+
+    /// A part's seal also holds what the checks of the whole rest on.
+    async fn take_seal(&self, folder: &Path, since: SystemTime) -> Result<Seal> {
+        let tracked = git(&self.job.run.store().env, folder, &["ls-files", "-z"]).await.unwrap_or_default();
+        let lines: Vec<_> = self.checks.iter().map(Check::to_string).chain(self.job.context.verify.clone()).collect();
+        let take = move |choices: &Choices, folder: &Path| Seal::take(folder, choices.clone(), &lines, &tracked, since);
+        aside(&self.job.choices(), folder, take).await
+    }
+}
+
+/// Reads a whole tree off the run's thread, which other parts share.
+async fn aside<With: Clone + Send + 'static, T: Send + 'static>(
+    with: &With,
+    folder: &Path,
+    read: impl FnOnce(&With, &Path) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (with, folder) = (with.clone(), folder.to_owned());
+    tokio::task::spawn_blocking(move || read(&with, &folder)).await.map_err(|panic| Error::failed(panic.to_string()))?
+}

@@ -1,0 +1,89 @@
+//! Tries something out in a worktree, and hands back only what was learned.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::worktree::{Remains, Repository, Worktree};
+use super::{Flow, Outcome, Run, Step, brief};
+use crate::context::Layer;
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::Role;
+use crate::parse::markdown::{lines, section};
+use crate::parse::markers;
+
+const TASK: &str = "Answer the question below with the quickest prototype that settles it. This folder is a throw-away \
+    copy, so change what you like and polish nothing. Do not commit. End your reply with `## Where to look` (the files \
+    to open or the command to run) and `## Conclusion` (the answer and its evidence, in under 150 words).";
+const REHEARSAL: &str = "## Conclusion\n\nThis is where the prototype's conclusion would be.";
+
+/// Explores a question in a throw-away git worktree, and gives just the conclusion.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Prototype {
+    /// What to find out.
+    pub question: String,
+    /// A context file, relative to the workspace's root. The agent gets this in place of its memory.
+    pub context: Option<PathBuf>,
+    /// Who explores, as `squad/agent`. The default is a worker.
+    pub agent: Option<String>,
+}
+
+impl Flow for Prototype {
+    const NAME: &'static str = "prototype";
+
+    fn target(&self) -> String {
+        self.agent.clone().unwrap_or_else(|| Self::NAME.into())
+    }
+
+    async fn play(&self, run: &Run) -> Result<Outcome> {
+        if self.question.trim().is_empty() {
+            return Err(Error::usage("a prototype needs a question").with_hint("say what you want to find out"));
+        }
+        let agent = run.agent_or_first(self.agent.as_deref(), Role::Worker)?;
+        let context = self.context.as_ref().map(|path| brief::read(run, path)).transpose()?;
+        let repository = Repository::around(run, &run.workdir(&agent)?, "", "").await?;
+        let worktree = match &repository {
+            Some(repository) => Some(repository.worktree().await?),
+            None => None,
+        };
+        let step = Step {
+            layers: context.into_iter().map(|context| Layer::new("input", context.text)).collect(),
+            workdir: worktree.as_ref().map(Worktree::folder),
+            rehearsal: Some(REHEARSAL.into()),
+            thin: true,
+            ..Step::new("prototype", agent, format!("{TASK}\n\nQuestion: {}", self.question))
+        };
+        let answer = match run.step(step).await {
+            Err(stop) if stop.kind() != ErrorKind::Failed => return Err(stop),
+            answer => answer,
+        };
+        let remains = match &worktree {
+            Some(tree) => run.effect("leave", async || leave(tree, &self.question).await).await?,
+            None => Remains::default(),
+        };
+        if let Remains { worktree: Some(folder), files, .. } = &remains {
+            let (folder, files) = (folder.display(), [files.clone(), remains.unsaved.clone()].concat().join(", "));
+            run.notice(format!("the prototype is in {folder}: {files}. `git worktree remove` throws that folder away"));
+        }
+        let text = markers::without_status(&answer?.text);
+        let part = |title| {
+            let lines: Vec<_> = section(&lines(&text, 1), title).iter().map(|line| line.text).collect();
+            Some(lines.join("\n").trim().to_owned()).filter(|part| !part.is_empty())
+        };
+        let mut details = json!(remains);
+        details["look"] = json!(part("where to look").inspect(|look| run.notice(format!("where to look: {look}"))));
+        Ok(Outcome { details, ..Outcome::done(part("conclusion").unwrap_or_else(|| text.clone())) })
+    }
+}
+
+/// The folder stays for the person to look at, unless there is nothing to see.
+async fn leave(tree: &Worktree<'_>, question: &str) -> Result<Remains> {
+    if tree.folder().exists() {
+        tree.save(&format!("Prototype: {question}")).await?;
+    }
+    let remains = tree.remains().await?;
+    if remains.branch.is_some() { Ok(remains) } else { tree.close(false).await }
+}

@@ -1,0 +1,159 @@
+//! Which files are sealed, by name. Letter case never matters, as on macOS and Windows.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::RegexSet;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+static TESTS: LazyLock<RegexSet> = LazyLock::new(|| {
+    built_in(
+        "test tests __tests__ spec testdata __snapshots__ *.snap *.bats {test,tests}.{py,js,mjs,cjs,ts,rs,sh} \
+         test_*.{py,rb,sh,c,cpp} test-*.{js,mjs,cjs,ts,sh} *-test.{js,mjs,cjs,ts} *_{test,spec}.* *.{test,spec}.* \
+         *{Test,Tests}.{java,kt,cs,php,swift}",
+    )
+});
+
+/// What a build or a test runner loads without being told to.
+static CONFIGURATION: LazyLock<RegexSet> = LazyLock::new(|| {
+    built_in(
+        "Makefile GNUmakefile *.mk justfile .justfile Taskfile.{yml,yaml} CMakeLists.txt \
+         Cargo.toml **/.cargo/config **/.cargo/config.toml rust-toolchain rust-toolchain.toml nextest.toml \
+         {clippy,.clippy,rustfmt,.rustfmt}.toml \
+         conftest.py {pytest,.pytest}.{ini,toml} pyproject.toml setup.cfg tox.{ini,toml} noxfile.py *.pth \
+         {site,user}customize {site,user}customize.{py,pyc} **/*-info/entry_points.txt .coveragerc .python-version \
+         /{pytest,_pytest,unittest} /{pytest,unittest}.{py,pyc} {mypy,.mypy}.ini {ruff,.ruff}.toml .flake8 .pylintrc \
+         package.json .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs pnpm-workspace.yaml bunfig.toml deno.{json,jsonc} \
+         {jest,vitest,vite,babel,ava,playwright,cypress,eslint}.config.* {jest,vitest}.{setup,workspace}.* \
+         setupTests.* karma.conf.* .mocharc* .babelrc* .swcrc .nycrc* .c8rc* .taprc .eslintrc* .eslintignore \
+         tsconfig*.json __mocks__ \
+         go.mod go.work pom.xml {build,settings}.{gradle,gradle.kts} Gemfile Rakefile .rspec phpunit.xml*",
+    )
+});
+
+/// What builds and runners write, and no runner reads its configuration from.
+static OUTPUT: LazyLock<RegexSet> = LazyLock::new(|| {
+    built_in(
+        "build dist __pycache__ .{pytest,mypy,ruff}_cache .hypothesis .tox .nox .cache .vite .vite-temp .tmp .next \
+         .gradle .turbo *.log *.snap.new .DS_Store *.swp",
+    )
+});
+
+/// Each as it looks once escaped, with its meaning in a regular expression.
+const WILDCARDS: [(&str, &str); 7] =
+    [(r"\*\*/", "(.*/)?"), (r"\*\*", ".*"), (r"\*", "[^/]*"), (r"\?", "[^/]"), (r"\{", "("), (",", "|"), (r"\}", ")")];
+
+/// How a file is sealed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// It may not change or go, but more may come.
+    Test,
+    /// It may not change, go or come.
+    Configuration,
+    /// The same, because a check runs it or the person said so.
+    Named,
+    /// Rust code, of which only the tests are sealed.
+    Code,
+    /// A folder of installed packages, which only the checks may change.
+    Installed,
+}
+
+/// What one loop seals besides the usual.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Choices {
+    pub seal: Vec<String>,
+    pub unseal: Vec<String>,
+    /// The scripts that the checks run, and those that they would run if they existed.
+    pub scripts: BTreeSet<String>,
+    /// The Rust modules that are compiled only for tests, as paths without an ending.
+    pub test_modules: BTreeSet<String>,
+    /// The paths that have the name of a build's output, but are in git.
+    pub sources: BTreeSet<String>,
+}
+
+pub struct Rules<'a> {
+    choices: &'a Choices,
+    seal: RegexSet,
+    unseal: RegexSet,
+}
+
+impl<'a> Rules<'a> {
+    pub fn new(choices: &'a Choices) -> Result<Self> {
+        Ok(Self { choices, seal: patterns(&choices.seal)?, unseal: patterns(&choices.unseal)? })
+    }
+
+    /// Whether nothing at or under `path` is sealed. `real` is where it is on disk.
+    pub fn skips(&self, path: &str, real: &Path) -> bool {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        let is_built = is_output(name) || (name == "target" && is_beside(real, &["Cargo.toml", "pom.xml"]));
+        let is_wanted = || {
+            let is_inside = |pattern: &String| pattern.starts_with(&format!("{path}/"));
+            self.choices.sources.contains(path) || self.seal.is_match(path) || self.choices.seal.iter().any(is_inside)
+        };
+        matches!(name, ".git" | ".squads" | ".agents") || self.unseal.is_match(path) || (is_built && !is_wanted())
+    }
+
+    pub fn kind(&self, path: &str, real: &Path) -> Option<Kind> {
+        let is_test = || {
+            let mut modules = Path::new(path.trim_end_matches(".rs")).ancestors().filter_map(Path::to_str);
+            TESTS.is_match(path) || modules.any(|module| self.choices.test_modules.contains(module))
+        };
+        let is_loaded = match path.rsplit('/').next().unwrap_or(path) {
+            "build.rs" => is_beside(real, &["Cargo.toml"]),
+            "setup.py" => !is_beside(real, &["__init__.py"]),
+            "__init__.py" => is_test() && real.metadata().is_ok_and(|file| file.len() > 0),
+            // As a link, which the scan does not follow.
+            ".cargo" => true,
+            name if name.ends_with(".py") && is_test() && hides_module(path, real) => true,
+            _ => CONFIGURATION.is_match(path),
+        };
+        match () {
+            () if is_loaded => Some(Kind::Configuration),
+            () if self.choices.scripts.contains(path) || self.seal.is_match(path) => Some(Kind::Named),
+            () if is_test() => Some(Kind::Test),
+            () => path.ends_with(".rs").then_some(Kind::Code),
+        }
+    }
+}
+
+/// Whether a file or folder of this name is usually written by a build or a runner.
+pub fn is_output(name: &str) -> bool {
+    OUTPUT.is_match(name)
+}
+
+/// Python looks in a test's own folder first, so `tests/calc.py` would be imported in place of `calc.py`.
+fn hides_module(path: &str, real: &Path) -> bool {
+    let (Some(top), Some(name)) = (real.ancestors().nth(path.split('/').count()), real.file_name()) else {
+        return false;
+    };
+    let modules = [top.join(name), top.join("src").join(name)];
+    modules
+        .iter()
+        .any(|module| module != real && (module.is_file() || module.with_extension("").join("__init__.py").is_file()))
+}
+
+fn is_beside(real: &Path, names: &[&str]) -> bool {
+    names.iter().any(|name| real.with_file_name(name).is_file())
+}
+
+fn built_in(list: &str) -> RegexSet {
+    patterns(list.split_whitespace()).expect("the built-in patterns are valid")
+}
+
+/// As in `.gitignore`: one without a `/` matches at any depth, and a folder covers what is in it.
+fn patterns(list: impl IntoIterator<Item = impl AsRef<str>>) -> Result<RegexSet> {
+    let expression = |pattern: &str| {
+        let pattern = pattern.trim_end_matches('/');
+        let anywhere = if pattern.contains('/') { "" } else { "(.*/)?" };
+        let body = regex::escape(pattern.trim_start_matches("./").trim_start_matches('/'));
+        let body = WILDCARDS.iter().fold(body, |body, (wildcard, meaning)| body.replace(wildcard, meaning));
+        format!("(?is)^{anywhere}({body})(/|$)")
+    };
+    RegexSet::new(list.into_iter().map(|pattern| expression(pattern.as_ref()))).map_err(|_| {
+        Error::usage("a pattern to seal or unseal has a brace without its mate")
+            .with_hint("write it like `*.{csv,json}`")
+    })
+}

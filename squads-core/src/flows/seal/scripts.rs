@@ -1,0 +1,173 @@
+//! Finds the scripts that a check runs, through `make` targets, `package.json` scripts and other scripts.
+//!
+//! A file that a check only names, as in `ruff check app.py`, or whose output it looks at, as in
+//! `python app.py | grep 42`, is the work itself and stays open.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::{NoExpand, Regex};
+use serde_json::Value;
+
+use crate::store::files;
+
+const INTERPRETERS: &str = "sh bash zsh dash source . python node deno tsx ts-node ruby perl php pwsh";
+/// Words that come before the program.
+const PREFIXES: &str = "if then else elif do while ! { env exec time timeout nice npx uv poetry pipenv run cross-env";
+/// Options that name a file for a runner to load.
+const LOADING: [&str; 6] = ["--config", "--require", "--import", "--rcfile", "--config-file", "--makefile"];
+const SCRIPT_ENDINGS: &str = "sh bash zsh py js mjs cjs ts rb pl php ps1 bat cmd";
+
+/// One simple command: how it is opened, its text, and whether its output goes into a pipe.
+static COMMAND: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(\$\(|`)?((?:[^;&|()`\n$]|\$[^(\n])+)(\|\|?)?").expect("it is valid"));
+/// How a script speaks of the folder that it is in.
+static OWN_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\$\(dirname [^()]*\)|\$\{(here|dir|script_?dir)\}|\$(here|dir|script_?dir)\b")
+        .expect("it is valid")
+});
+static TOOLING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)(^|[^a-z])(tests?|checks?|verify|validate|lint|ci|spec)([^a-z]|$)").expect("it is valid")
+});
+
+/// Paths from `folder`. Some may not exist.
+pub fn run_by(folder: &Path, checks: &[String]) -> BTreeSet<String> {
+    let mut finder = Finder { folder, scripts: BTreeSet::new(), followed: BTreeSet::new() };
+    checks.iter().for_each(|line| finder.read("", line, true));
+    finder.scripts
+}
+
+struct Finder<'a> {
+    folder: &'a Path,
+    scripts: BTreeSet<String>,
+    followed: BTreeSet<(String, String)>,
+}
+
+impl Finder<'_> {
+    /// What a `direct` line runs is a check. A script also runs the program under test.
+    fn read(&mut self, place: &str, shell: &str, direct: bool) {
+        if !self.followed.insert((place.to_owned(), shell.to_owned())) {
+            return;
+        }
+        let mut place = place.to_owned();
+        let shell: String =
+            shell.lines().filter(|line| !line.trim().starts_with('#')).flat_map(|it| [it, "\n"]).collect();
+        for command in COMMAND.captures_iter(&shell.replace("\\\n", " ")) {
+            let is_watched = command.get(1).is_some() || command.get(3).is_some_and(|pipe| pipe.len() == 1);
+            let words = command[2].split_whitespace().map(|word| word.trim_matches(['"', '\'', '@']));
+            let is_prefix = |word: &&str| {
+                is_in(PREFIXES, word) || word.contains('=') || word.starts_with(|c: char| c.is_ascii_digit())
+            };
+            let words: Vec<&str> = words.skip_while(is_prefix).flat_map(|word| word.splitn(2, '=')).collect();
+            match words[..] {
+                ["cd", folder, ..] => place = joined(&place, folder).unwrap_or(place),
+                [program, ref arguments @ ..] => self.read_call(&place, program, arguments, direct && !is_watched),
+                [] => {}
+            }
+        }
+    }
+
+    fn read_call(&mut self, place: &str, program: &str, arguments: &[&str], direct: bool) {
+        let after = |option: &str| arguments.windows(2).find(|pair| pair[0] == option).map(|pair| pair[1]);
+        let name = program.rsplit('/').next().unwrap_or(program);
+        let loaded = LOADING.into_iter().chain((name == "pytest").then_some("-c")).filter_map(after);
+        self.scripts.extend(loaded.filter_map(|file| joined(place, file)));
+        let elsewhere = || after("-C").or(after("--prefix")).and_then(|folder| joined(place, folder));
+        let inside = elsewhere().unwrap_or_else(|| place.to_owned());
+        if name == "make" {
+            let named = after("-f").and_then(|file| joined(&inside, file));
+            self.scripts.extend(named.clone());
+            let usual = ["GNUmakefile", "makefile", "Makefile"].into_iter().filter_map(|file| joined(&inside, file));
+            if let Some(makefile) = named.into_iter().chain(usual).find_map(|file| self.text(&file)) {
+                self.read(&inside, &recipes(&makefile, arguments), direct);
+            }
+        } else if is_in("npm pnpm yarn bun", name) {
+            let package = joined(&inside, "package.json").and_then(|file| self.text(&file)).unwrap_or_default();
+            let package: Value = serde_json::from_str(&package).unwrap_or_default();
+            let names = arguments.iter().flat_map(|name| ["pre", "", "post"].map(|when| format!("{when}{name}")));
+            names
+                .filter_map(|name| package["scripts"][name].as_str())
+                .for_each(|line| self.read(&inside, line, direct));
+        } else if name == "." || is_in(INTERPRETERS, name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')) {
+            let mut files = arguments.iter().filter(|word| !word.starts_with('-') && **word != "run");
+            match (after("-m"), after("-c")) {
+                (Some(module), _) => ["{}.py", "{}/__main__.py"]
+                    .iter()
+                    .for_each(|form| self.add(place, &form.replace("{}", &module.replace('.', "/")), direct)),
+                (None, Some(_)) if name.ends_with("sh") => self.read(place, &arguments[1..].join(" "), direct),
+                _ => files.next().into_iter().for_each(|file| self.add(place, file, direct || is_in("source .", name))),
+            }
+        } else if program.contains('/') {
+            self.add(place, program, direct);
+        }
+    }
+
+    fn add(&mut self, place: &str, word: &str, direct: bool) {
+        let Some(path) = joined(place, word).filter(|path| direct || TOOLING.is_match(path)) else { return };
+        let (text, ending) = (self.text(&path).unwrap_or_default(), path.rsplit_once('.').unwrap_or_default().1);
+        // A program that the build makes is no script.
+        if is_in(SCRIPT_ENDINGS, ending) || text.starts_with("#!") || (ending.is_empty() && !text.is_empty()) {
+            let is_shell = ending.is_empty() || ending.ends_with("sh");
+            let own_folder = format!("$TOP/{}", path.rsplit_once('/').unwrap_or_default().0);
+            if self.scripts.insert(path) && is_shell {
+                self.read(place, &OWN_FOLDER.replace_all(&text, NoExpand(&own_folder)), false);
+            }
+        }
+    }
+
+    fn text(&self, path: &str) -> Option<String> {
+        files::read_text(&self.folder.join(path)).ok().flatten()
+    }
+}
+
+/// The recipes of the targets among `arguments`, or of the first target, and of all that they need.
+fn recipes(makefile: &str, arguments: &[&str]) -> String {
+    let mut rules: Vec<(Vec<&str>, &str, String)> = Vec::new();
+    for line in makefile.lines() {
+        match (line.strip_prefix('\t'), rules.last_mut(), line.split_once(':')) {
+            (Some(line), Some((.., recipe)), _) => {
+                let line =
+                    line.trim_start_matches(['-', '+']).replace("$(MAKE)", "make").replace("$(PYTHON)", "python");
+                *recipe += &format!("{line}\n");
+            }
+            (None, _, Some((targets, needs))) if !needs.starts_with('=') && !targets.starts_with(['.', '#']) => {
+                let (needs, recipe) = needs.split_once(';').unwrap_or((needs, ""));
+                rules.push((targets.split_whitespace().collect(), needs, format!("{recipe}\n")));
+            }
+            _ => {}
+        }
+    }
+    let is_target = |word: &&str| rules.iter().any(|(targets, ..)| targets.contains(word));
+    let mut wanted: Vec<&str> = arguments.iter().copied().filter(is_target).collect();
+    if wanted.is_empty() {
+        wanted.extend(rules.first().and_then(|(targets, ..)| targets.first()));
+    }
+    let mut all = String::new();
+    while let Some(target) = wanted.pop() {
+        for (_, needs, recipe) in rules.extract_if(.., |(targets, ..)| targets.contains(&target)) {
+            wanted.extend(needs.split_whitespace());
+            all += &recipe;
+        }
+    }
+    all
+}
+
+fn is_in(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}
+
+/// `path` as seen from `place`, unless it leads out of the working folder. A variable is taken for the top.
+fn joined(place: &str, path: &str) -> Option<String> {
+    let (place, path) =
+        path.split_once('/').filter(|_| path.starts_with('$')).map_or((place, path), |(_, rest)| ("", rest));
+    let mut names = Vec::new();
+    for name in place.split('/').chain(path.split('/')) {
+        match name {
+            "" | "." => {}
+            ".." => drop(names.pop()?),
+            name => names.push(name),
+        }
+    }
+    (!path.starts_with('/')).then(|| names.join("/"))
+}

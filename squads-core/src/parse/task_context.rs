@@ -1,0 +1,121 @@
+//! The thin context of a task: a file with headings, or a `/goal` text with labels.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::front_matter;
+use super::markdown::{Line, label, lines, section};
+
+/// A label in the middle of a line, as in `/goal Fix the login. Verify: cargo test`.
+static INLINE_LABEL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)([^\s*-])[;,]? +((?:verify(?: commands?| with)?|exit conditions?|done when):)")
+        .expect("it is valid")
+});
+
+/// What a loop needs from the text. Agents get all of the text.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TaskContext {
+    pub text: String,
+    pub goal: String,
+    /// Shell lines.
+    pub verify: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Topic {
+    Goal,
+    Verify,
+    Other,
+}
+
+impl TaskContext {
+    /// Text before the first heading or label is the goal, unless a later part is.
+    pub fn parse(text: &str) -> Self {
+        let text = match text.trim_start().strip_prefix("/goal") {
+            Some(rest) => INLINE_LABEL.replace_all(rest.trim_start_matches([':', ' ']), "$1\n$2"),
+            None => front_matter::body(text),
+        };
+        let (mut topic, mut opening, mut goal, mut verify) = (None, Vec::new(), Vec::new(), Vec::new());
+        for mut line in lines(&text, 1) {
+            if let Some((started, rest)) = start_of_topic(&line) {
+                (topic, line.text) = (Some(started), rest);
+            } else if let Some((level, title)) = line.heading() {
+                topic = topic.or((level > 1).then_some(Topic::Other)).map(|_| Topic::Other);
+                line.text = title;
+            }
+            match topic {
+                None => opening.push(line.text),
+                Some(Topic::Goal) => goal.push(line.text),
+                Some(Topic::Verify) => verify.push(line),
+                Some(Topic::Other) => {}
+            }
+        }
+        let goal = if goal.is_empty() { opening } else { goal }.join("\n").trim().to_owned();
+        Self { goal, verify: commands(&verify), text: text.trim().to_owned() }
+    }
+}
+
+/// A heading or a label that we know, and what follows it on its line.
+fn start_of_topic<'a>(line: &Line<'a>) -> Option<(Topic, &'a str)> {
+    let text = line.prose()?;
+    let (name, rest) = text.split_once([':', '：']).or(line.heading().map(|(_, title)| (title, "")))?;
+    let topic = match label(name).as_str() {
+        "goal" | "objective" | "目标" => Topic::Goal,
+        "verify" | "verify with" | "verify command" | "verify commands" | "verification" | "checks" | "验证"
+        | "验证命令" => Topic::Verify,
+        "acceptance"
+        | "acceptance criteria"
+        | "exit condition"
+        | "exit conditions"
+        | "done when"
+        | "decisions"
+        | "rejected options"
+        | "constraints"
+        | "notes"
+        | "退出条件"
+        | "验收标准" => Topic::Other,
+        _ => return None,
+    };
+    Some((topic, rest.trim_start_matches('*').trim()))
+}
+
+/// What is set as code, or else the entries of a list, or else each line.
+fn commands(lines: &[Line]) -> Vec<String> {
+    let (mut commands, mut bare) = (Vec::<String>::new(), Vec::new());
+    for line in lines {
+        let text = line.text.trim();
+        let spans: Vec<_> = text.split('`').skip(1).step_by(2).map(str::to_owned).collect();
+        match (line.prose(), line.item()) {
+            (None, _) if text.is_empty() || ["#", "```", "~~~"].iter().any(|mark| text.starts_with(mark)) => {}
+            (None, _) => match commands.last_mut().filter(|last| last.ends_with('\\')) {
+                Some(last) => *last = format!("{last}\n{text}"),
+                None => commands.push(text.trim_start_matches("$ ").to_owned()),
+            },
+            // After a command comes a remark, which may set a name as code.
+            (_, Some(item)) if item.text.starts_with('`') => commands.extend(spans.into_iter().take(1)),
+            _ if !spans.is_empty() => commands.extend(spans),
+            (_, Some(item)) => commands.push(item.text.to_owned()),
+            _ if text.ends_with(':') || text == "---" => {}
+            _ => bare.push(text.to_owned()),
+        }
+    }
+    if commands.is_empty() { bare } else { commands }
+}
+
+/// Adds to the list under `## Decisions` the ones that it lacks.
+pub fn add_decisions(text: &mut String, decisions: &[String]) {
+    let entries = decisions.iter().map(|decision| format!("- {}\n", decision.trim().replace('\n', " ")));
+    if !text.ends_with('\n') {
+        text.push('\n');
+    }
+    let entries: String = entries.filter(|entry| !text.contains(entry)).collect();
+    let all = lines(text, 1);
+    let last = section(&all, "decisions").iter().rfind(|line| !line.text.trim().is_empty());
+    match last.map(|line| line.span_in(text).end) {
+        _ if entries.is_empty() => {}
+        Some(end) => text.insert_str(end, &entries),
+        None => *text += &format!("\n## Decisions\n\n{entries}"),
+    }
+}
