@@ -9,9 +9,10 @@ use crate::ledger::Ledger;
 use crate::store::{Memo, Store, Watch};
 
 impl Run {
-    /// This run, with `copy` for its files and for its agents' working folder.
-    pub(crate) fn aside(&self, copy: Store) -> Self {
-        let options = RunOptions { workdir: Some(copy.root().to_owned()), ..self.options.clone() };
+    /// This run, with `copy` for its files and for its agents' working folder. `model` yields to the caller's.
+    pub(crate) fn aside(&self, copy: Store, model: Option<&str>) -> Self {
+        let model = self.options.model.clone().or(model.map(str::to_owned));
+        let options = RunOptions { model, workdir: Some(copy.root().to_owned()), ..self.options.clone() };
         let host = Host {
             store: copy,
             ledger: Ledger::new(self.store()),

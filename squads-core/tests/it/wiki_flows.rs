@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use serde_json::json;
-use squads_core::flows::{EvalReport, Flow, WikiEval, WikiExplain, WikiUpdate};
+use squads_core::flows::{Cycle, CycleScope, EvalReport, Flow, WikiEval, WikiExplain, WikiUpdate};
 use squads_core::ops::wiki::{WikiAdd, WikiLint};
 use squads_core::provider::Request;
 use squads_core::providers::Scripted;
@@ -115,6 +115,26 @@ async fn an_update_reads_runs_finished_tasks_and_subtitles() {
     }
     assert!(!seen.contains("Paint") && !seen.contains("-->"));
     assert!(update(&fixture, "").1.is_empty());
+}
+
+#[test]
+fn a_routine_updates_and_evaluates_and_its_own_cycle_is_nothing_new() {
+    let routines = "## Routines\n```yaml\n- { name: till, schedule: '* * * * *', agents: [clerk], task: Count }\n\
+        - { name: upkeep, schedule: '* * * * *', wiki: [update, eval], model: gpt-4o-mini }\n```\n";
+    let fixture = shop()
+        .file(".agents/squads/shop/SQUAD.md", routines)
+        .file(CASES, "- {task: When does flour come?, agent: clerk, expect: Fridays}");
+    add(&fixture, "call", "Flour comes on Fridays.");
+    let cycle = Cycle { scope: CycleScope::Routines, ..Cycle::default() };
+    let (result, requests) = play(&fixture, cycle, "## PAGE: Flour\n- Flour comes on Fridays.").unwrap();
+    assert_eq!(result.status, RunStatus::Done, "{}", result.output);
+    let calls: Vec<_> = requests.iter().map(|it| (it.agent.as_str(), it.model == "gpt-4o-mini")).collect();
+    assert_eq!(calls, [("shop/clerk", false), ("wiki/librarian", true), ("shop/clerk", true), ("shop/clerk", true)]);
+    let report = fixture.read(result.details["squads"][1]["files"][0].as_str().unwrap());
+    assert!(report.contains("created .agents/wiki/flour.md") && report.contains("pages    flour"), "{report}");
+
+    let seen = update(&fixture, "## PAGE: NONE").1[0].messages[0].content.clone();
+    assert!(seen.contains("shop, routine till reported") && !seen.contains("upkeep reported"), "{seen}");
 }
 
 #[test]

@@ -188,6 +188,9 @@ impl<'a> Leg<'a> {
         if routine.extra.contains_key("loop") {
             return crate::flows::goal_loop::run_routine(self.run, key, &job.squad, routine).await;
         }
+        if routine.extra.contains_key("wiki") {
+            return crate::flows::wiki::run_routine(self.run, key, routine).await;
+        }
         let task = routine.extra.get("task").and_then(|task| task.as_str()).map(str::to_owned);
         let job = Job { agents: routine.agents.clone(), model: routine.model.clone(), task, ..job };
         self.attempt(key, &job, async |crew| crew.work().await).await

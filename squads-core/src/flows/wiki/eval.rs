@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::Place;
 use super::report::{EvalCase, EvalReport, EvalTurn};
 use crate::context::LayerStatus;
 use crate::error::{Error, ErrorKind, Result};
@@ -41,15 +42,23 @@ impl Flow for WikiEval {
     }
 
     async fn play(&self, run: &Run) -> Result<Outcome> {
+        self.play_at(run, &Place::default()).await
+    }
+}
+
+impl WikiEval {
+    pub(super) async fn play_at(&self, run: &Run, Place { prefix, model }: &Place<'_>) -> Result<Outcome> {
+        let key =
+            |number: usize, has_wiki| format!("{prefix}case-{number}/{}", if has_wiki { "with" } else { "without" });
         let file = self.cases.clone().unwrap_or_else(|| Path::new(GOVERNANCE).join("cases.yml"));
-        let cases: Vec<Case> = run.effect("cases", async || self.read(run, &file)).await?;
+        let cases: Vec<Case> = run.effect(&format!("{prefix}cases"), async || self.read(run, &file)).await?;
         let mut pairs = Vec::new();
         for (case, number) in cases.iter().zip(1..) {
             let mut pair: [Tried; 2] = Default::default();
             // Each goes first in turn, so that a provider's cache or its bad minute favours neither.
             for has_wiki in [number % 2 == 1, number % 2 == 0] {
                 let key = key(number, has_wiki);
-                let tried = async || try_case(run, &key, case, &file, has_wiki).await;
+                let tried = async || try_case(run, &key, case, &file, has_wiki, *model).await;
                 pair[usize::from(has_wiki)] = run.effect(&format!("{key}/grade"), tried).await?;
             }
             pairs.push(pair);
@@ -72,9 +81,7 @@ impl Flow for WikiEval {
         }
         Ok(Outcome { details: json!(report), ..Outcome::done(report.to_string()) })
     }
-}
 
-impl WikiEval {
     /// The cases, each with its agent. Whatever would spoil the result is found here, before anything is spent.
     fn read(&self, run: &Run, file: &Path) -> Result<Vec<Case>> {
         let (store, watch) = (run.store(), &mut Watch::default());
@@ -102,18 +109,21 @@ impl WikiEval {
     }
 }
 
-fn key(number: usize, has_wiki: bool) -> String {
-    format!("case-{number}/{}", if has_wiki { "with" } else { "without" })
-}
-
-async fn try_case(run: &Run, key: &str, case: &Case, file: &Path, has_wiki: bool) -> Result<Tried> {
+async fn try_case(
+    run: &Run,
+    key: &str,
+    case: &Case,
+    file: &Path,
+    has_wiki: bool,
+    model: Option<&str>,
+) -> Result<Tried> {
     let file = run.store().origin().join(file);
     let file = file.canonicalize().unwrap_or(file);
     let mut hidden = vec![Path::new(GOVERNANCE), file.strip_prefix(run.store().origin()).unwrap_or(&file)];
     if !has_wiki {
         hidden.extend([PAGES, SOURCES].map(Path::new));
     }
-    let aside = run.aside(run.store().scratch_copy_without(&hidden)?);
+    let aside = run.aside(run.store().scratch_copy_without(&hidden)?, model);
     let fault = match aside.step(Step::new(key, case.agent.clone().unwrap_or_default(), &case.task)).await {
         Ok(answer) => case.fault(&answer.text),
         // Leaving it out would hide a wiki that makes answers run over their limit.

@@ -42,7 +42,7 @@ impl Flow for WikiExplain {
     }
 
     async fn play(&self, run: &Run) -> Result<Outcome> {
-        let (store, topic, office) = (run.store(), one_line(&self.topic), librarian::office(run)?);
+        let (store, topic, office) = (run.store(), one_line(&self.topic), librarian::office(run, None)?);
         let stem = page::stem_for(&topic).ok_or_else(|| Error::usage("the topic has no words"))?;
         let usual = PathBuf::from(format!(".agents/wiki/explained/{stem}.html"));
         let path = store.root().join(self.out.clone().filter(|_| !run.is_rehearsal()).unwrap_or(usual));

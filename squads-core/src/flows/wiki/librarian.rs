@@ -24,7 +24,7 @@ const MOST_BYTES: usize = 16_000;
 const LEAST_BYTES: usize = 500;
 
 /// The run on which the librarian takes its steps. Files that the workspace has for it beat the built-in ones.
-pub fn office(run: &Run) -> Result<Run> {
+pub fn office(run: &Run, model: Option<&str>) -> Result<Run> {
     let copy = run.store().scratch_copy_of(&[&format!("{SQUADS}/wiki")], &[])?;
     for (name, text) in OWN_FILES {
         let path = copy.squad_folder("wiki").join(name);
@@ -32,7 +32,7 @@ pub fn office(run: &Run) -> Result<Run> {
             files::write(&path, text)?;
         }
     }
-    Ok(run.aside(copy))
+    Ok(run.aside(copy, model))
 }
 
 /// A turn of the librarian.

@@ -3,10 +3,12 @@
 use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use super::routine::KEY_MARK;
 use crate::error::Result;
 use crate::flows::Run;
-use crate::journal::{History, RunStatus, run_ids};
+use crate::journal::{History, RunResult, run_ids};
 use crate::model::TaskStatus;
 use crate::parse::wiki::page::pieces;
 use crate::process::git;
@@ -45,8 +47,7 @@ pub async fn unread(run: &Run) -> Result<Vec<Unread>> {
     let (store, record) = (run.store(), run.store().wiki_record()?);
     let mut found = sources(run, &record)?;
     let notes = [tasks(store)?, runs(run, &record)?, commits(run).await].concat();
-    let abridged = |(label, text): (String, String)| (label, pieces(&text, LONGEST_NOTE).take(1).collect());
-    found.extend(notes.into_iter().filter(|(label, _)| !record.read.contains(label)).map(abridged));
+    found.extend(notes.into_iter().filter(|(label, _)| !record.read.contains(label)));
     let begun =
         |(label, text): (String, String)| Unread { start: record.begun.get(&label).copied().unwrap_or(0), label, text };
     Ok(found
@@ -114,28 +115,43 @@ fn tasks(store: &Store) -> Result<Vec<(String, String)>> {
         for (change, note) in task.history.iter().filter_map(|change| Some((change, change.note.as_ref()?))) {
             write!(text, "\n{}, {}: {note}", change.at.strftime("%F"), change.by).ok();
         }
-        (format!("task: {}", task.id), text)
+        (format!("task: {}", task.id), abridged(&text))
     });
     Ok(told.collect())
 }
 
-/// The wiki's own runs are left out, or each update would give the next something to read.
 fn runs(run: &Run, record: &WikiRecord) -> Result<Vec<(String, String)>> {
     // A rehearsal's copy has no runs.
     let store = Store::new(run.store().origin().to_owned(), Default::default(), Default::default());
-    let mut told = Vec::new();
-    for (label, id) in run_ids(&store)?.map(|id| (format!("run: {id}"), id)) {
-        let history = (!record.read.contains(&label)).then(|| History::of(&store, &id).ok()).flatten();
-        let Some(result) = history.map(|history| history.result()) else { continue };
-        let has_answer =
-            matches!(result.status, RunStatus::Done | RunStatus::Blocked) && !result.output.trim().is_empty();
-        if has_answer && !result.flow.starts_with("wiki_") && result.usage.total() > 0 {
-            let day = result.started.split('T').next().unwrap_or_default();
-            told.push((label, format!("{day}, {} reported:\n{}", result.target, result.output)));
-        }
-    }
+    let labelled = run_ids(&store)?.map(|id| (format!("run: {id}"), id));
+    let unread = labelled.filter(|(label, _)| !record.read.contains(label));
+    let mut told: Vec<_> =
+        unread.filter_map(|(label, id)| Some((label, reported(&History::of(&store, &id).ok()?.result())))).collect();
     told.reverse();
     Ok(told)
+}
+
+/// What agents answered in a run. The wiki's own work is left out, or each update would give the next something to read.
+fn reported(result: &RunResult) -> String {
+    if !result.status.is_final() || result.flow.starts_with("wiki_") || result.steps.is_empty() {
+        return String::new();
+    }
+    let day = result.started.split('T').next().unwrap_or_default();
+    let report = |who: &str, text: &str| match text.trim() {
+        "" => String::new(),
+        text => format!("{day}, {who} reported:\n{}\n", abridged(text)),
+    };
+    // A cycle's own output only lists its jobs.
+    let Some(jobs) = result.details["squads"].as_array() else { return report(&result.target, &result.output) };
+    let of_job = |job: &Value| {
+        job["turns"][0]["key"].as_str().filter(|key| !key.contains(KEY_MARK))?;
+        Some(report(job["squad"].as_str()?, job["output"].as_str()?))
+    };
+    jobs.iter().filter_map(of_job).collect()
+}
+
+fn abridged(note: &str) -> String {
+    pieces(note, LONGEST_NOTE).take(1).collect()
 }
 
 /// Commits of the team's own files are left out, or committing an update would give the next something to read.
@@ -158,7 +174,7 @@ async fn commits(run: &Run) -> Vec<(String, String)> {
     });
     let told = |commit: &str| {
         let (hash, message) = commit.split_once('\n')?;
-        Some((format!("commit: {}", hash.get(..12)?), message.to_owned()))
+        Some((format!("commit: {}", hash.get(..12)?), abridged(message)))
     };
     log.split('\0').filter_map(told).collect()
 }

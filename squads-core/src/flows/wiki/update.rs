@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::Place;
 use super::apply::{self, Written};
 use super::librarian;
 use super::material::{self, Piece};
@@ -45,15 +46,21 @@ impl Flow for WikiUpdate {
     }
 
     async fn play(&self, run: &Run) -> Result<Outcome> {
+        self.play_at(run, &Place::default()).await
+    }
+}
+
+impl WikiUpdate {
+    pub(super) async fn play_at(&self, run: &Run, Place { prefix, model }: &Place<'_>) -> Result<Outcome> {
         let _only_update = files::try_lock(&run.store().writable_state("wiki.lock")?)?.ok_or_else(|| {
             Error::usage("another update of the wiki is going on").with_hint("`squads sessions` shows it")
         })?;
-        let office = librarian::office(run)?;
-        let plan = run.effect("plan", async || match material::unread(run).await? {
+        let office = librarian::office(run, *model)?;
+        let plan = async || match material::unread(run).await? {
             unread if unread.is_empty() => Ok((Vec::new(), true)),
             unread => Ok(material::batches(&unread, librarian::helping(&office).await?)),
-        });
-        let (batches, is_all): (Vec<Vec<Piece>>, bool) = plan.await?;
+        };
+        let (batches, is_all): (Vec<Vec<Piece>>, bool) = run.effect(&format!("{prefix}plan"), plan).await?;
         if !is_all {
             run.notice("there is more to read than one update takes on; run it again for the rest");
         }
@@ -67,11 +74,11 @@ impl Flow for WikiUpdate {
                 continue;
             }
             let labels = batch.iter().map(|piece| piece.label.clone());
-            let written = match in_a_row < MOST_FAILURES {
-                true => take_in(run, &office, &format!("batch-{number}"), &batch).await,
-                false => Err(Error::failed("")),
-            };
-            match written {
+            if in_a_row == MOST_FAILURES {
+                failed.extend(labels);
+                continue;
+            }
+            match take_in(run, &office, &format!("{prefix}batch-{number}"), &batch).await {
                 Ok(Written { created, strengthened, left_out }) => {
                     all.created.extend(created);
                     all.strengthened.extend(strengthened.into_iter().filter(|name| !all.created.contains(name)));
