@@ -166,7 +166,8 @@ fn an_eval_is_paired_changes_nothing_and_spends_from_the_real_budget() {
         - {task: How soon is a refund?, expect: 45, pages: [refunds]}\n\
         - {task: When is the oven serviced?, expect: [never | no idea], forbid: Mondays, pages: [refunds]}\n\
         - {task: Count, expect: 4}\n";
-    let fixture = shop().file(CASES, cases);
+    // Without tools, the budget below does not depend on how long their descriptions are.
+    let fixture = shop().agent("shop/clerk", "---\ntools: []\n---\nAnswer briefly.").file(CASES, cases);
     let (workspace, before) = (fixture.open(), contents(&fixture));
     let model = Scripted::from_fn(|request| {
         assert!(!request.session.workdir.join(CASES).exists());
