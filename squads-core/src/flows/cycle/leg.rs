@@ -26,7 +26,7 @@ const USUAL_MAX_PARALLEL: usize = 2;
 #[derive(Serialize, Deserialize)]
 struct Survey {
     squads: Vec<Node>,
-    routines: Vec<(Timed, RoutineState)>,
+    routines: routines::Due,
     broken_routines: Vec<Error>,
     /// The squads that an earlier cycle could not finish.
     unfinished: Vec<String>,

@@ -39,8 +39,11 @@ impl Timed {
     }
 }
 
+/// Routines whose time has come, each with its state.
+pub type Due = Vec<(Timed, RoutineState)>;
+
 /// The routines that are due, in the order of their priority, and what is wrong with those that never can be.
-pub fn due(store: &Store) -> Result<(Vec<(Timed, RoutineState)>, Vec<Error>)> {
+pub fn due(store: &Store) -> Result<(Due, Vec<Error>)> {
     let (all, now) = (all(store)?, Timestamp::now());
     State::change(store, |state| {
         let (mut due, mut problems) = (Vec::new(), Vec::new());
