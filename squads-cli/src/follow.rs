@@ -21,8 +21,7 @@ pub fn to_the_end(app: &App, run: &RunHandle, options: &RunOptions) -> Result<Ex
 
 /// Follows the run, passing each event to `also` after it has been shown.
 pub fn events(app: &App, run: &RunHandle, shows_steps: bool, mut also: impl FnMut(&Event)) -> Result<RunResult> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|error| Error::failed(error.to_string()))?;
+    let runtime = runtime()?;
     let mut progress = Progress::new(&app.console);
     runtime.block_on(async {
         let (mut interrupted, mut answers) = (std::pin::pin!(interrupt()), JoinSet::new());
@@ -62,13 +61,17 @@ pub fn events(app: &App, run: &RunHandle, shows_steps: bool, mut also: impl FnMu
     run.wait()
 }
 
+pub fn runtime() -> Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| Error::failed(error.to_string()))
+}
+
 fn read_answer() -> Option<String> {
     Some(io::stdin().lines().next()?.ok()?.trim().to_owned())
 }
 
 /// Ctrl-C, or a polite request to end.
 #[cfg(unix)]
-async fn interrupt() {
+pub async fn interrupt() {
     use tokio::signal::unix::{SignalKind, signal};
     match (signal(SignalKind::interrupt()), signal(SignalKind::terminate())) {
         (Ok(mut interrupt), Ok(mut terminate)) => tokio::select! {
@@ -80,7 +83,7 @@ async fn interrupt() {
 }
 
 #[cfg(not(unix))]
-async fn interrupt() {
+pub async fn interrupt() {
     if tokio::signal::ctrl_c().await.is_err() {
         std::future::pending().await
     }

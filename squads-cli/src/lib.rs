@@ -2,6 +2,7 @@
 //!
 //! It only converts: arguments into calls on `squads-core`, and results into text.
 
+mod board;
 mod commands;
 mod console;
 mod elsewhere;

@@ -31,7 +31,7 @@ impl Mcp {
             None => ToolServer::new(app.workspace()?, self.agent.as_deref())?,
         });
         let failed = |problem: &dyn std::error::Error| Error::failed(format!("the MCP connection failed: {problem}"));
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|it| failed(&it))?;
+        let runtime = crate::follow::runtime()?;
         let served = runtime.block_on(async {
             let service = server.serve((tokio::io::stdin(), tokio::io::stdout())).await.map_err(|it| failed(&it))?;
             service.waiting().await.map(|_| Exit::Done).map_err(|it| failed(&it))

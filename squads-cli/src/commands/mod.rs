@@ -69,6 +69,8 @@ pub enum Command {
     Deny(approvals::Deny),
     /// Serve context, memory, goals and more to an MCP client on standard input and output
     Mcp(mcp::Mcp),
+    /// Watch the team at work in a browser
+    Board(crate::board::Board),
     /// List the squads and their agents
     List(list::List),
     /// Show each squad's agents, goals and memory
@@ -141,6 +143,7 @@ impl Command {
             Self::Approve(command) => command.run(app),
             Self::Deny(command) => command.run(app),
             Self::Mcp(command) => command.run(app),
+            Self::Board(command) => command.run(app),
             Self::Doctor(command) => command.run(app),
             Self::Init(command) => command.run(app),
             Self::List(command) => command.run(app),

@@ -1,8 +1,10 @@
 //! The command, tested as a real process.
 
 mod autopilot;
+mod board;
 mod budget;
 mod daily;
+mod docs;
 mod docs;
 mod doctor;
 mod loops;

@@ -92,6 +92,7 @@ async fn perform(run: &Run, flow: FlowEntry) -> Result<Outcome> {
     let asked_to_stop = async {
         loop {
             tokio::time::sleep(STOP_POLL).await;
+            run.journal.show_live();
             if run.journal.is_asked_to_stop() {
                 break;
             }
@@ -108,6 +109,7 @@ async fn perform(run: &Run, flow: FlowEntry) -> Result<Outcome> {
 
 fn conclude(run: &Run, outcome: Result<Outcome>) -> Result<RunResult> {
     let Outcome { status, output, error, details } = outcome.unwrap_or_else(Outcome::from);
+    run.journal.hide_live();
     if let Err(error) = run.journal.finish_exports() {
         run.notice(format!("the readable copies of this run are not complete: {error}"));
     }

@@ -10,7 +10,7 @@ use std::thread::{Builder, JoinHandle};
 
 use serde_json::json;
 
-use super::{History, Journal, Record, StepSummary, locked};
+use super::{History, Journal, StepSummary, locked};
 use crate::context::Context;
 use crate::error::{AtPath, Result};
 use crate::store::{Store, files};
@@ -51,6 +51,7 @@ impl Copies {
 impl Journal {
     /// Has `<n>-<key>.prompt.md`, `.receipt.json` and `.answer.md` written for the step that has just ended.
     pub fn export(&self, summary: &StepSummary, context: &Arc<Context>, answer: &str) -> Result<()> {
+        locked(&self.live).by_step.remove(&summary.key);
         let safe: String = summary.key.chars().map(|c| if c.is_alphanumeric() || c == '_' { c } else { '-' }).collect();
         let stem = format!("{:03}-{}", self.tally().steps.len(), &safe[..safe.floor_char_boundary(LONGEST_STEM)]);
         let mut copier = locked(&self.copier);
@@ -89,9 +90,5 @@ impl Journal {
 pub fn last_prompt(store: &Store, agent: &str) -> Result<Option<(String, Arc<Context>)>> {
     let Some(id) = files::read_text(&store.state("latest").join(agent))? else { return Ok(None) };
     let Ok(folder) = super::history::folder(store, &id) else { return Ok(None) };
-    let shown = History::read(&folder)?.records.into_iter().rev().find_map(|record| match record {
-        Record::Prompt { agent: whose, context, .. } if whose == agent => Some(context),
-        _ => None,
-    });
-    Ok(shown.map(|context| (id, context)))
+    Ok(History::read(&folder)?.last_prompt_of(agent).map(|context| (id, context)))
 }

@@ -2,11 +2,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{JOURNAL, LOCK, Record, RunResult, RunStatus, STOP, Start, Tally, VERSION};
+use crate::context::Context;
 use crate::error::{AtPath, Error, Result};
 use crate::store::{Store, Watch, files};
 
@@ -18,6 +20,13 @@ pub struct History {
     /// The length of its whole lines.
     pub(super) sound_bytes: u64,
     was_running: bool,
+}
+
+/// The prompt of one step.
+pub struct Shown<'a> {
+    pub key: &'a str,
+    pub agent: &'a str,
+    pub context: &'a Arc<Context>,
 }
 
 /// The ids of all runs, newest first.
@@ -92,6 +101,18 @@ impl History {
     /// Removes the record of a run that has ended with nothing to show.
     pub fn discard(self) -> Result<()> {
         fs::remove_dir_all(&self.folder).at(&self.folder)
+    }
+
+    /// Each prompt that was shown, oldest first.
+    pub fn prompts(&self) -> impl DoubleEndedIterator<Item = Shown<'_>> {
+        self.records.iter().filter_map(|record| match record {
+            Record::Prompt { key, agent, context, .. } => Some(Shown { key, agent, context }),
+            _ => None,
+        })
+    }
+
+    pub fn last_prompt_of(&self, agent: &str) -> Option<Arc<Context>> {
+        self.prompts().rfind(|shown| shown.agent == agent).map(|shown| Arc::clone(shown.context))
     }
 
     pub(super) fn last_word(&self) -> Option<RunResult> {

@@ -6,6 +6,7 @@
 
 mod export;
 mod history;
+mod live;
 mod record;
 mod result;
 mod tally;
@@ -42,6 +43,7 @@ pub(crate) struct Journal {
     earlier: Mutex<HashMap<String, Value>>,
     tally: Mutex<Tally>,
     copier: Mutex<Option<export::Copier>>,
+    live: Mutex<live::Live>,
     _lock: files::Lock,
 }
 
@@ -102,6 +104,7 @@ impl Journal {
             earlier: Mutex::default(),
             tally: Mutex::default(),
             copier: Mutex::default(),
+            live: Mutex::default(),
             _lock: lock,
         })
     }

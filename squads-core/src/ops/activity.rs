@@ -35,6 +35,8 @@ pub struct AgentAtWork {
     pub provider: Option<String>,
     /// When its run started, in RFC 3339.
     pub since: String,
+    /// The end of what it has written so far.
+    pub latest: String,
 }
 
 impl Activity {
@@ -54,7 +56,7 @@ impl Activity {
 }
 
 /// Those that this play has shown a prompt, and that have not answered.
-fn at_work(history: &History) -> Vec<AgentAtWork> {
+pub(super) fn at_work(history: &History) -> Vec<AgentAtWork> {
     let mut open: Vec<(&String, &String, &String)> = Vec::new();
     for record in &history.records {
         match record {
@@ -71,7 +73,8 @@ fn at_work(history: &History) -> Vec<AgentAtWork> {
             _ => {}
         }
     }
-    let worker = |(_, address, model): (_, &String, &String)| {
+    let live = history.live();
+    let worker = |(key, address, model): (&String, &String, &String)| {
         let (squad, agent) = address.split_once('/')?;
         Some(AgentAtWork {
             id: history.start.id.clone(),
@@ -80,6 +83,7 @@ fn at_work(history: &History) -> Vec<AgentAtWork> {
             model: model.clone(),
             provider: Vendor::of_model(model).map(|vendor| vendor.name.to_owned()),
             since: format!("{:.0}", history.start.at),
+            latest: live.get(key).cloned().unwrap_or_default(),
         })
     };
     open.into_iter().filter_map(worker).collect()

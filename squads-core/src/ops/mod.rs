@@ -5,6 +5,7 @@
 
 mod activity;
 pub(crate) mod approval;
+mod board;
 mod budget;
 mod feedback;
 mod goal;
@@ -21,11 +22,13 @@ mod scope;
 mod squad;
 mod stats;
 mod status;
+mod step_show;
 mod task;
 pub mod wiki;
 
 pub use activity::{Activity, AgentAtWork};
 pub use approval::{Approval, ApprovalList, Approvals, Approve, Decision, Deny};
+pub use board::{Board, BoardRun, BoardSquad, BoardView, SquadState};
 pub use budget::{Allowance, Budget, BudgetReport, Dashboard, Overview, Spending};
 pub use feedback::{Feedback, FeedbackAdd, FeedbackShow, SquadFeedback};
 pub use goal::{GoalComplete, GoalList, GoalProgress, GoalSet, Goals, SquadGoals};
@@ -43,6 +46,7 @@ pub use squad::{PauseState, SquadAdd, SquadAdded, SquadPause, SquadUnpause};
 pub(crate) use stats::count_idle_cycle;
 pub use stats::{Stats, StatsReport, Tally};
 pub use status::{SquadStatus, Status, StatusReport};
+pub use step_show::{StepDetail, StepShow};
 pub use task::{TaskAdd, TaskBlock, TaskBoard, TaskClaim, TaskDone, TaskList, TaskRelease};
 
 /// The operations that need nothing but the files.
@@ -94,5 +98,7 @@ pub(crate) fn entries() -> Vec<Entry> {
         Entry::of::<Stats>(),
         Entry::of::<Budget>(),
         Entry::of::<Dashboard>(),
+        Entry::of::<Board>(),
+        Entry::of::<StepShow>(),
     ]
 }

@@ -17,5 +17,6 @@ pub use connect::connect;
 #[cfg(feature = "http")]
 pub(crate) use http::client::{root_cause, shared as web_client};
 pub(crate) use names::{Name, Tier};
+pub(crate) use route::serves;
 pub use route::{Route, Wanted, model_for, route};
 pub use scripted::Scripted;

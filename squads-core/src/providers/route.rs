@@ -142,9 +142,20 @@ fn why_not(store: &Store, vendor: &Vendor, id: &str) -> Option<String> {
     if is_retired(id) && !store.settings.models.contains_key(id) {
         return Some("is retired".to_owned());
     }
-    let serves_only_its_own = !vendor.families.is_empty() && base_url(store, vendor).is_none();
-    let is_foreign = Vendor::of_model(id).is_some_and(|maker| maker != vendor);
-    (is_foreign && serves_only_its_own).then(|| format!("is not a model of `{}`", vendor.name))
+    is_foreign(store, vendor, id).then(|| format!("is not a model of `{}`", vendor.name))
+}
+
+/// Whether `id` is another vendor's, and `vendor` serves only its own.
+fn is_foreign(store: &Store, vendor: &Vendor, id: &str) -> bool {
+    Vendor::of_model(id).is_some_and(|maker| maker != vendor)
+        && !vendor.families.is_empty()
+        && base_url(store, vendor).is_none()
+}
+
+/// Whether `provider` could run `model`, for all that squads knows.
+pub fn serves(store: &Store, provider: &str, model: &str) -> bool {
+    let vendor = Vendor::named(provider).filter(|_| own_command(store, provider).is_none());
+    vendor.is_none_or(|vendor| !is_foreign(store, vendor, model))
 }
 
 /// Who serves a model whose id names no vendor: a server that the user points at, or Ollama if it has a tag.

@@ -92,8 +92,10 @@ impl Turn<'_> {
     /// Makes the call and passes on what it says, until it ends or runs out of time or money.
     async fn listen(&self, charge: &Charge<'_>, relay: Option<Relay>) -> Result<Reply, Failure> {
         let (link, secrets, key) = (&self.run.link, &self.run.store().secrets, &self.summary.key);
+        let journal = &*self.run.journal;
         let say = |text: String| {
             if !text.is_empty() {
+                journal.add_live(key, &text);
                 link.emit(Event::Text { key: key.clone(), text });
             }
         };

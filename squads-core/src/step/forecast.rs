@@ -26,7 +26,7 @@ impl Run {
     pub(crate) fn route_of(&self, agent: &str, model: Option<&str>) -> Result<Route> {
         let (store, spec) = (self.store(), self.spec_of(agent, model));
         let (squad, agent) = store.agent(&mut Watch::default(), agent)?;
-        let wanted = spec.wanted(&store.settings, &squad, &agent);
+        let wanted = spec.wanted(store, &squad, &agent);
         match &self.options.own_provider {
             Some(own) => {
                 Ok(Route { provider: own.name().into(), model: providers::model_for(store, &wanted), notices: vec![] })

@@ -10,7 +10,7 @@ use crate::model::{Agent, Role, Settings, Squad};
 use crate::ops;
 use crate::providers::{self, Wanted, catalog};
 use crate::store::wiki::Recall;
-use crate::store::{Subject, Watch};
+use crate::store::{Store, Subject, Watch};
 use crate::tokens::Tokenizer;
 
 /// For a model that neither the catalog nor its server can tell us about.
@@ -39,10 +39,13 @@ pub struct PromptSpec {
 pub type Prompt = Arc<Context>;
 
 impl PromptSpec {
-    pub(super) fn wanted<'a>(&'a self, settings: &'a Settings, squad: &'a Squad, agent: &'a Agent) -> Wanted<'a> {
-        let files = Wanted::by(settings, squad, agent);
+    pub(super) fn wanted<'a>(&'a self, store: &'a Store, squad: &'a Squad, agent: &'a Agent) -> Wanted<'a> {
+        let files = Wanted::by(&store.settings, squad, agent);
+        // `--model gpt-4o` also beats a file's `provider: anthropic`.
+        let can_serve =
+            |provider: &&str| self.model.as_deref().is_none_or(|model| providers::serves(store, provider, model));
         Wanted {
-            provider: self.provider.as_deref().or(files.provider),
+            provider: self.provider.as_deref().or(files.provider.filter(can_serve)),
             model: self.model.as_deref().or(files.model),
             ..files
         }
@@ -77,7 +80,7 @@ impl Host {
     fn compile_afresh(&self, watch: &mut Watch, spec: &PromptSpec) -> Result<Context> {
         let store = &self.store;
         let (squad, agent) = store.agent(watch, &spec.agent)?;
-        let model = providers::model_for(store, &spec.wanted(&store.settings, &squad, &agent));
+        let model = providers::model_for(store, &spec.wanted(store, &squad, &agent));
         let limit = match spec.max_tokens.or(agent.max_context_tokens) {
             Some(tokens) => Limit::Exactly(tokens.min(spec.ceiling.unwrap_or(tokens))),
             None => {

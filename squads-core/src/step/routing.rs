@@ -53,13 +53,13 @@ impl Tiers<'_> {
 
     /// `spec` at `tier` with the same vendor, which until now only the model's id may have named.
     fn at(&self, spec: &PromptSpec, tier: Tier) -> PromptSpec {
-        let named = spec.wanted(&self.store.settings, self.squad, self.agent).provider;
+        let named = spec.wanted(self.store, self.squad, self.agent).provider;
         let provider = named.or_else(|| Some(Vendor::of_model(&self.model(spec))?.name)).map(str::to_owned);
         PromptSpec { provider, model: Some(tier.name().to_owned()), ..spec.clone() }
     }
 
     fn model(&self, spec: &PromptSpec) -> String {
-        providers::model_for(self.store, &spec.wanted(&self.store.settings, self.squad, self.agent))
+        providers::model_for(self.store, &spec.wanted(self.store, self.squad, self.agent))
     }
 }
 
@@ -72,7 +72,7 @@ impl Run {
         agent: &Agent,
     ) -> Result<(Route, Arc<dyn Provider>, usize)> {
         let (store, options) = (self.store(), &self.options);
-        let wanted = spec.wanted(&store.settings, squad, agent);
+        let wanted = spec.wanted(store, squad, agent);
         let unrouted =
             |name: &str| Route { provider: name.into(), model: providers::model_for(store, &wanted), notices: vec![] };
         let route = match &options.own_provider {

@@ -217,3 +217,9 @@ fn a_key_reaches_no_prompt_and_memory_names_lead_nowhere_else() {
     let text = &compile(&fixture.open(), None).text;
     assert!(!text.contains("sk-planted") && !text.contains("Outside.") && text.contains("Inside."), "{text}");
 }
+
+#[test]
+fn the_callers_model_beats_a_provider_that_cannot_serve_it() {
+    let fixture = worker().file(".agents/config/provider.yaml", "provider: claude\n");
+    assert_eq!(compile(&fixture.open(), None).model, "gpt-4o");
+}

@@ -1,0 +1,45 @@
+//! Who the board answers, and what a static copy holds. `scripts/test-board` tries the page in a browser.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::Stdio;
+
+use crate::support::Sandbox;
+
+#[test]
+fn the_board_answers_only_its_own_address_with_its_token() {
+    let sandbox = Sandbox::initialised();
+    let mut board = sandbox.command(&["board"]).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let url = BufReader::new(board.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    let (address, query) = url.strip_prefix("http://").unwrap().split_once('/').unwrap();
+    assert!(address.starts_with("127.0.0.1:"));
+    let status = |target: &str, headers: &str| {
+        let mut stream = TcpStream::connect(address).unwrap();
+        write!(stream, "{target} HTTP/1.1\r\n{headers}\r\nContent-Length: 2\r\nConnection: close\r\n\r\n{{}}").unwrap();
+        let mut line = [0; 12];
+        stream.read_exact(&mut line).unwrap();
+        String::from_utf8_lossy(&line[9..]).into_owned()
+    };
+    let (host, call) = (format!("Host: {address}"), format!("POST /api/board{query}"));
+    let statuses = [
+        status(&format!("GET /{query}"), &host),
+        status(&call, &format!("{host}\r\nOrigin: http://{address}")),
+        status("GET /", &host),
+        status("POST /api/board?token=", &host),
+        status(&call, "Host: rebound.example"),
+        status(&call, &format!("{host}\r\nOrigin: http://elsewhere.example")),
+        status(&format!("POST /api/memory_sync{query}"), &host),
+    ];
+    board.kill().unwrap();
+    board.wait().unwrap();
+    assert_eq!(statuses, ["200", "200", "403", "403", "403", "403", "404"]);
+}
+
+#[test]
+fn a_static_copy_holds_peoples_text_as_data() {
+    let sandbox = Sandbox::initialised();
+    sandbox.ok(&["task", "add", "</script><b>%NONCE%"]);
+    sandbox.ok(&["board", "--export", "board.html"]);
+    let page = sandbox.read("board.html");
+    assert!(page.contains(r"\u003c/script>\u003cb>%NONCE%") && !page.contains("</script><b>"));
+}

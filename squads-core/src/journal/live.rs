@@ -1,0 +1,46 @@
+//! The end of what each agent is writing now, for other processes to show. It is no part of the record.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use super::{History, Journal, locked};
+
+const FILE: &str = "live.json";
+const KEPT_BYTES: usize = 1_000;
+
+#[derive(Default)]
+pub(super) struct Live {
+    pub by_step: BTreeMap<String, String>,
+    is_unsaved: bool,
+}
+
+impl Journal {
+    pub fn add_live(&self, step: &str, more: &str) {
+        let mut live = locked(&self.live);
+        live.is_unsaved = true;
+        let text = live.by_step.entry(step.to_owned()).or_default();
+        text.push_str(more);
+        text.drain(..text.ceil_char_boundary(text.len().saturating_sub(KEPT_BYTES)));
+    }
+
+    /// Lets other processes see what is new. If that fails they see a little less, and the run goes on.
+    pub fn show_live(&self) {
+        let mut live = locked(&self.live);
+        if std::mem::take(&mut live.is_unsaved) {
+            let draft = self.folder.join(FILE).with_extension("new");
+            let json = serde_json::to_vec(&live.by_step).unwrap_or_default();
+            fs::write(&draft, json).and_then(|()| fs::rename(draft, self.folder.join(FILE))).ok();
+        }
+    }
+
+    pub fn hide_live(&self) {
+        fs::remove_file(self.folder.join(FILE)).ok();
+    }
+}
+
+impl History {
+    /// The latest text of each step that is under way, by key.
+    pub fn live(&self) -> BTreeMap<String, String> {
+        fs::read(self.folder.join(FILE)).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+    }
+}
