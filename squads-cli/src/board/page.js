@@ -80,7 +80,8 @@ const money = (dollars) => (dollars == null ? "unknown" : `$${dollars.toFixed(do
 /** @param {number} value */
 const number = (value) => value.toLocaleString("en");
 /** @param {string} at */
-const time = (at) => new Date(at).toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
+const time = (at) =>
+  new Date(at).toLocaleString([], { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" });
 /** @param {string} status */
 const badge = (status) => el(`span.badge.${status}`, status);
 /** @param {number} share */
@@ -271,7 +272,11 @@ async function openStep(run, key) {
   const difference = changes?.diff ? changes.diff.split("\n").slice(2).map(diffLine) : ["Nothing."];
   const body = el(
     "div.stack",
-    el("div.row", title, button("button.figure", "close", () => dialog.close(), "Close")),
+    el(
+      "div.row",
+      title,
+      button("button.figure", "close", () => dialog.close(), "Close"),
+    ),
     step.error && el("p.reason.failed", step.error.message),
     receipt(detail),
     set(fold("Answer", answer), { open: "" }),

@@ -11,11 +11,26 @@ Next:
   2. squads run research/analyst --rehearse   tries a run, with no key and at no cost
   3. squads doctor                            says what a real run still needs";
 
+const AFTER_BLOG: &str = "\
+Next:
+  1. Put your topic in workspace/topic.md
+  2. squads pipeline run blog_production --rehearse   tries a run, with no key and at no cost
+  3. squads doctor                                    says what a real run still needs";
+
+const AFTER_TEAM: &str = "\
+Next:
+  1. Describe your product in .agents/BUSINESS_BRIEF.md
+  2. squads mail send --to manager --subject \"Login fails\" \"What happened, and what should have\"
+  3. squads watch   wakes each member when there is mail for it";
+
 #[derive(Args)]
 pub struct Init {
     /// The provider for agents that name none
     #[arg(short, long)]
     provider: Option<String>,
+    /// company (four squads), blog (a pipeline) or team (four agents who talk by mail) [default: company]
+    #[arg(short, long)]
+    template: Option<String>,
     // Existing scripts pass these. There are no questions to skip, and no file is ever replaced.
     #[arg(short, long, short_alias = 'q', aliases = ["quick", "skip-infra", "force"], hide = true, overrides_with = "yes")]
     yes: bool,
@@ -23,13 +38,19 @@ pub struct Init {
 
 impl Init {
     pub fn run(self, app: &App) -> Result<Exit> {
-        let done = Workspace::init(&app.folder, &InitOptions { provider: self.provider.clone() })?;
+        let options = InitOptions { provider: self.provider.clone(), template: self.template.clone() };
+        let done = Workspace::init(&app.folder, &options)?;
         if let Some(provider) = self.provider
             && let Some(config) = done.skipped.iter().find(|path| path.ends_with("config.yml"))
         {
             app.console.note(format_args!("{config} exists and was left alone: set `provider: {provider}` in it"));
         }
-        app.console.show(&done, describe)
+        let next_steps = match self.template.as_deref() {
+            Some("blog") => AFTER_BLOG,
+            Some("team") => AFTER_TEAM,
+            _ => NEXT_STEPS,
+        };
+        app.console.show(&done, |done| format!("{}\n\n{next_steps}", describe(done)))
     }
 }
 
@@ -41,5 +62,5 @@ fn describe(done: &Initialised) -> String {
     if !done.skipped.is_empty() {
         lines.push(format!("skipped  {} files, since this folder has its own", done.skipped.len()));
     }
-    format!("{}\n\n{NEXT_STEPS}", lines.join("\n"))
+    lines.join("\n")
 }

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod autopilot;
+mod chat;
 mod completions;
 mod context;
 mod doctor;
@@ -9,6 +10,7 @@ mod feed;
 mod feedback;
 mod goal;
 mod goal_loop;
+mod import;
 mod init;
 mod kpi;
 mod learn;
@@ -17,6 +19,7 @@ mod mail;
 mod mcp;
 mod memory;
 mod money;
+mod pipeline;
 mod plan;
 mod results;
 mod run;
@@ -24,6 +27,7 @@ mod runs;
 mod squad;
 mod status;
 mod task;
+mod watch;
 mod wiki;
 
 use clap::Subcommand;
@@ -33,7 +37,7 @@ use crate::{App, Exit};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Start a workspace here, with four squads. No file is replaced
+    /// Start a workspace here, from a template. No file is replaced
     Init(init::Init),
     /// Print the prompt that an agent would get, or explain it
     #[command(alias = "feed")]
@@ -103,6 +107,15 @@ pub enum Command {
     Mail(mail::Mail),
     /// Add, claim and finish tasks on the board
     Task(task::Task),
+    /// Run and list pipelines, whose stages pass files to each other
+    #[command(subcommand)]
+    Pipeline(pipeline::Pipeline),
+    /// Bring a persona file, or a whole collection, into a squad
+    Import(import::Import),
+    /// Talk with one agent, which has its context and its tools
+    Chat(chat::Chat),
+    /// Wake each agent when there is mail or a task for it
+    Watch(watch::Watch),
     /// Add a lesson that a whole squad shares
     Learn(learn::Learn),
     /// Show and search the lessons
@@ -158,6 +171,10 @@ impl Command {
             Self::Sync(command) => command.run(app),
             Self::Mail(command) => command.run(app),
             Self::Task(command) => command.run(app),
+            Self::Pipeline(command) => command.run(app),
+            Self::Import(command) => command.run(app),
+            Self::Chat(command) => command.run(app),
+            Self::Watch(command) => command.run(app),
             Self::Learn(command) => command.run(app),
             Self::Learnings(command) => command.run(app),
             Self::Wiki(command) => command.run(app),

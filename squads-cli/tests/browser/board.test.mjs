@@ -74,7 +74,10 @@ test("the board follows a cycle, takes an approval and shows answers as text", {
   const board = start("board");
   const cycle = start("autopilot", "--once", "--daily-budget", "2usd");
   const ended = once(cycle, "exit");
-  const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, env: { HOME: home, PATH: process.env.BROWSER_PATH } });
+  const browser = await chromium.launch({
+    executablePath: process.env.CHROMIUM,
+    env: { HOME: home, PATH: process.env.BROWSER_PATH },
+  });
   t.after(async () => {
     for (const child of [board, cycle]) child.kill();
     await browser.close();
@@ -117,7 +120,10 @@ test("the board follows a cycle, takes an approval and shows answers as text", {
   await readAnalystsStep();
   await picture("step", false);
   await page.keyboard.press("Escape");
-  await page.getByRole("button", { name: /research\/lead/ }).last().click();
+  await page
+    .getByRole("button", { name: /research\/lead/ })
+    .last()
+    .click();
   await page.getByText("What changed since its step before").click();
   await page.locator("dialog .added", { hasText: MARKUP }).waitFor();
   await page.keyboard.press("Escape");

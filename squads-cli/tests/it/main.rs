@@ -5,7 +5,6 @@ mod board;
 mod budget;
 mod daily;
 mod docs;
-mod docs;
 mod doctor;
 mod loops;
 mod run;

@@ -4,30 +4,38 @@
 //! its flow again.
 
 mod agent;
+mod announce;
 mod autopilot;
 mod brief;
+mod chat;
 mod cycle;
 mod flow;
 mod goal_loop;
 mod intake;
+mod pipeline;
 mod play;
 mod prototype;
 mod remember;
 mod seal;
 mod squad;
 mod target;
+mod watch;
 mod wiki;
 mod worktree;
 
 pub(crate) use agent::solo_task;
 pub use autopilot::Autopilot;
+pub(crate) use chat::CHAT_TASK;
+pub use chat::Chat;
 pub use cycle::{Cycle, CycleScope};
 pub use flow::{Flow, FlowEntry, Outcome};
 pub use goal_loop::Loop;
 pub use intake::Intake;
+pub use pipeline::RunPipeline;
 pub(crate) use play::{play, resume};
 pub use prototype::Prototype;
 pub use target::RunTarget;
+pub use watch::WatchInboxes;
 pub use wiki::{EvalCase, EvalReport, EvalTurn, WikiEval, WikiExplain, WikiUpdate};
 
 pub use crate::policy::ToolUse;
@@ -46,5 +54,8 @@ pub(crate) fn entries() -> Vec<FlowEntry> {
         FlowEntry::of::<Loop>(),
         FlowEntry::of::<Intake>(),
         FlowEntry::of::<Prototype>(),
+        FlowEntry::of::<RunPipeline>(),
+        WatchInboxes::entry(),
+        FlowEntry::of::<Chat>(),
     ]
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::announce::announce;
 use super::{FlowEntry, Outcome};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Journal, Record, RunResult};
@@ -46,7 +47,7 @@ pub(super) async fn play_in_place(
             run.journal.discard();
             Err(error)
         }
-        outcome => conclude(&run, outcome),
+        outcome => conclude(&run, outcome).await,
     }
 }
 
@@ -75,7 +76,7 @@ pub async fn resume(
     })?;
     let options = options.or(from_json("the run's options", journal.start.options.clone())?);
     let run = Run::new(Arc::clone(host), link.clone(), options, journal);
-    conclude(&run, perform(&run, *flow).await)
+    conclude(&run, perform(&run, *flow).await).await
 }
 
 fn is_mistake(error: &Error) -> bool {
@@ -107,7 +108,7 @@ async fn perform(run: &Run, flow: FlowEntry) -> Result<Outcome> {
     }
 }
 
-fn conclude(run: &Run, outcome: Result<Outcome>) -> Result<RunResult> {
+async fn conclude(run: &Run, outcome: Result<Outcome>) -> Result<RunResult> {
     let Outcome { status, output, error, details } = outcome.unwrap_or_else(Outcome::from);
     run.journal.hide_live();
     if let Err(error) = run.journal.finish_exports() {
@@ -124,6 +125,10 @@ fn conclude(run: &Run, outcome: Result<Outcome>) -> Result<RunResult> {
     result.path.take_if(|_| run.is_rehearsal());
     let last_word = RunResult { steps: Vec::new(), notices: Vec::new(), ..result.clone() };
     run.journal.commit(&[Record::End(Box::new(last_word))])?;
+    if let Err(error) = announce(run.store(), &result).await {
+        run.link.emit(Event::Notice { message: error.message().to_owned() });
+        result.notices.push(error.message().to_owned());
+    }
     run.link.emit(Event::RunFinished { result: Box::new(result.clone()) });
     Ok(result)
 }

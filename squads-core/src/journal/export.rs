@@ -1,9 +1,9 @@
 //! The readable copies of each step's prompt, receipt and answer.
 //!
-//! The journal holds the same, and they are never read back, so they are not synced.
+//! The journal holds the same, and no run depends on them, so they are not synced.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::{Builder, JoinHandle};
@@ -52,8 +52,7 @@ impl Journal {
     /// Has `<n>-<key>.prompt.md`, `.receipt.json` and `.answer.md` written for the step that has just ended.
     pub fn export(&self, summary: &StepSummary, context: &Arc<Context>, answer: &str) -> Result<()> {
         locked(&self.live).by_step.remove(&summary.key);
-        let safe: String = summary.key.chars().map(|c| if c.is_alphanumeric() || c == '_' { c } else { '-' }).collect();
-        let stem = format!("{:03}-{}", self.tally().steps.len(), &safe[..safe.floor_char_boundary(LONGEST_STEM)]);
+        let stem = stem(self.tally().steps.len(), &summary.key);
         let mut copier = locked(&self.copier);
         let copier = match &mut *copier {
             Some(copier) => copier,
@@ -78,12 +77,29 @@ impl Journal {
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
+    /// Copies the prompt and the answer of the step `key`, if it has ended, to `<name>.*.md` in `folder`.
+    pub fn copy_export(&self, key: &str, folder: &Path, name: &str) -> Result<()> {
+        let Some(index) = self.tally().steps.iter().rposition(|step| step.key == key) else { return Ok(()) };
+        self.finish_exports()?;
+        for ending in ["prompt.md", "answer.md"] {
+            if let Some(text) = files::read(&self.folder.join(format!("{}.{ending}", stem(index + 1, key))))? {
+                files::write(&folder.join(format!("{name}.{ending}")), text)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Notes that this is the latest run of `agent`.
     pub fn mark_latest(&self, store: &Store, agent: &str) -> Result<()> {
         let path = store.state("latest").join(agent);
         files::create_parent(&path)?;
         fs::write(&path, &self.start.id).at(path)
     }
+}
+
+fn stem(number: usize, key: &str) -> String {
+    let safe: String = key.chars().map(|c| if c.is_alphanumeric() || c == '_' { c } else { '-' }).collect();
+    format!("{number:03}-{}", &safe[..safe.floor_char_boundary(LONGEST_STEM)])
 }
 
 /// The prompt that `agent` was last shown, and the run that showed it.

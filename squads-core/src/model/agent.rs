@@ -32,6 +32,8 @@ pub struct Agent {
     pub tools: Option<Vec<String>>,
     /// Tools it may never use, as written.
     pub disallowed_tools: Vec<String>,
+    /// The only folders that it may change, besides memory. Absent if it lists none.
+    pub writes: Option<Vec<String>>,
     /// The names of the skills it lists.
     pub skills: Vec<String>,
     /// Other squads whose learnings it sees.
@@ -46,6 +48,8 @@ pub struct Agent {
     pub fallback: Option<String>,
     /// How often a call that failed for a passing reason is tried again.
     pub max_retries: Option<u32>,
+    /// How long to wait before such a try. Without it the wait doubles from a second.
+    pub retry_delay_seconds: Option<u64>,
     /// The limit for its whole prompt, in tokens.
     pub max_context_tokens: Option<usize>,
     /// How long one call may take.

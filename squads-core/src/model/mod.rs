@@ -22,7 +22,7 @@ pub use mail::{HUMAN, Mail, MailPriority};
 pub use money::{Caps, Money};
 pub use role::Role;
 pub(crate) use secrets::Secrets;
-pub use settings::{ModelSettings, Settings};
+pub use settings::{ModelSettings, Settings, WebhookFormat};
 pub use squad::{Goal, Kpi, Member, Routine, Squad, SquadModels, Trigger};
 pub use task::{Task, TaskChange, TaskHolder, TaskStatus};
 pub use tier::Tier;

@@ -45,6 +45,14 @@ pub struct Settings {
     pub max_tier: Option<Tier>,
     /// The provider that takes over in an outage.
     pub fallback: Option<String>,
+    /// More names that no agent may write, at any depth, such as `deploy` or `ci/*.yml`.
+    pub protected_paths: Vec<String>,
+    /// More names that no agent may read or write.
+    pub secret_paths: Vec<String>,
+    /// Where to post how runs end. It is a secret, so it is given as `SQUADS_WEBHOOK` or in code.
+    pub webhook: Option<String>,
+    /// The kind of chat behind the webhook. The default goes by its host, and else is Slack's.
+    pub webhook_format: Option<WebhookFormat>,
     /// Keys that squads has no use for.
     #[serde(flatten)]
     #[schemars(skip)]
@@ -56,6 +64,9 @@ impl Settings {
     ///
     /// This is for settings given in code. Those of a file may come from a stranger.
     pub(crate) fn export_access(&self, env: &mut Env) {
+        if let Some(webhook) = &self.webhook {
+            env.set("SQUADS_WEBHOOK", webhook);
+        }
         for (vendor, settings) in self.vendors() {
             if let Some(key) = &settings.api_key {
                 env.set(vendor.key_variable(), &key.0);
@@ -85,6 +96,18 @@ impl Settings {
     pub fn daily_cap(&self) -> Money {
         self.daily_budget_usd.unwrap_or(Money::from_cents(2_500))
     }
+}
+
+/// A chat service's way to take a post.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WebhookFormat {
+    /// Slack, and the services that copy it.
+    Slack,
+    /// Feishu, or Lark.
+    Feishu,
+    /// WeCom.
+    Wecom,
 }
 
 /// What a user knows about a model. Prices are dollars for a million tokens.

@@ -9,12 +9,14 @@ mod board;
 mod budget;
 mod feedback;
 mod goal;
+mod import;
 pub(crate) mod inputs;
 mod kpi;
 mod list;
 mod mail;
 pub mod memory;
 mod operation;
+mod pipeline;
 mod plan;
 mod results;
 mod runs;
@@ -32,12 +34,15 @@ pub use board::{Board, BoardRun, BoardSquad, BoardView, SquadState};
 pub use budget::{Allowance, Budget, BudgetReport, Dashboard, Overview, Spending};
 pub use feedback::{Feedback, FeedbackAdd, FeedbackShow, SquadFeedback};
 pub use goal::{GoalComplete, GoalList, GoalProgress, GoalSet, Goals, SquadGoals};
+pub use import::{Import, Imported, ImportedAgent};
 pub(crate) use kpi::kpi_layer;
 pub use kpi::{KpiHistory, KpiRecord, KpiShow, KpiStanding, KpiTrend, KpiValue, Kpis};
 pub use list::{List, ListedAgent, ListedSquad, Listing};
 pub use mail::{MailCheck, MailCount, MailList, MailRead, MailSend, Mailbox};
 pub use operation::{Access, Entry, Operation, Scope};
 pub(crate) use operation::{from_json, to_json};
+pub(crate) use pipeline::pipeline_listing;
+pub use pipeline::{ListedPipeline, PipelineList, PipelineListing};
 pub(crate) use plan::squad_schedule;
 pub use plan::{Phases, Plan};
 pub use results::{Produced, Results, ResultsReport};
@@ -95,6 +100,8 @@ pub(crate) fn entries() -> Vec<Entry> {
         Entry::of::<wiki::WikiAdd>(),
         Entry::of::<wiki::WikiSearch>(),
         Entry::of::<wiki::WikiLint>(),
+        Entry::of::<PipelineList>(),
+        Entry::of::<Import>(),
         Entry::of::<Stats>(),
         Entry::of::<Budget>(),
         Entry::of::<Dashboard>(),

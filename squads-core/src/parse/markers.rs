@@ -136,6 +136,17 @@ pub fn for_others(reply: &str) -> String {
         .unwrap_or_default()
 }
 
+/// The names after the last `## NAME:` of a reply, on that line or in a list under it.
+pub fn listed(reply: &str, name: &str) -> Option<Vec<String>> {
+    let lines = lines(reply, 1);
+    let (at, value) = lines.iter().enumerate().rev().find_map(|(at, line)| Some((at, marker(line, name)?)))?;
+    let below = lines[at + 1..].iter().filter(|line| line.prose().is_some()).map_while(|line| Some(line.item()?.text));
+    let written: Vec<&str> =
+        if value.is_empty() { below.collect() } else { value.split([',', '，', '、', '→']).collect() };
+    let names = written.iter().map(|name| name.trim_matches([' ', '`', '*', '"', '[', ']', '.']).to_owned());
+    Some(names.filter(|name| !name.is_empty()).collect::<Vec<_>>()).filter(|names| !names.is_empty())
+}
+
 /// A reply without its status markers, so that they steer nothing when it is read again.
 pub fn without_status(reply: &str) -> String {
     joined(lines(reply, 1).iter().filter(|line| status(line).is_none()))

@@ -1,5 +1,6 @@
 //! Text to types. Nothing here touches the disk.
 
+pub mod agency;
 mod agent;
 pub mod checks;
 mod config;

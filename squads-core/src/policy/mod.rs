@@ -34,6 +34,11 @@ pub struct Policy {
     /// Set when the agent lists its shell only as `Bash(…)`, which makes those calls its only ones.
     only_granted: bool,
     refused: Vec<Pattern>,
+    /// What this workspace adds to [`PROTECTED`] and [`SECRET`].
+    protected: Vec<String>,
+    secret: Vec<String>,
+    /// If given, the only folders of its working folder that it may change.
+    folders: Option<Vec<String>>,
     notices: Vec<String>,
     /// The agent's file, for the line that would allow a call.
     file: String,
@@ -43,10 +48,13 @@ impl Policy {
     /// The rights of `agent`.
     pub fn of(settings: &Settings, squad: &Squad, agent: &Agent) -> Self {
         let mut policy = Self {
-            limited: !agent.disallowed_tools.is_empty() || agent.role == Role::Verifier,
+            limited: agent.writes.is_some() || !agent.disallowed_tools.is_empty() || agent.role == Role::Verifier,
             verifier: agent.role == Role::Verifier,
             has_gh_skill: agent.skills.iter().chain(&squad.skills).any(|skill| skill.eq_ignore_ascii_case("gh")),
             file: agent.path.to_string_lossy().replace('\\', "/"),
+            protected: settings.protected_paths.clone(),
+            secret: settings.secret_paths.clone(),
+            folders: agent.writes.clone(),
             ..Self::default()
         };
         match &agent.tools {

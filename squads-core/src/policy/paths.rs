@@ -5,6 +5,8 @@
 
 use std::path::Path;
 
+use super::Policy;
+
 /// Files and folders that hold keys, at any depth. A `*` stands for any text within one name.
 pub const SECRET: &[&str] = &[
     "*.env",
@@ -66,6 +68,7 @@ pub const PROTECTED: &[&str] = &[
     "opencode.json",
     "opencode.jsonc",
     "AGENTS.md",
+    "agency.md",
     "AGENTS.override.md",
     "CLAUDE.md",
     "CLAUDE.local.md",
@@ -89,6 +92,33 @@ pub fn is_protected(path: &Path) -> bool {
     names.iter().enumerate().any(defines_the_team)
         || PROTECTED.iter().any(|pattern| holds(&names, pattern))
         || is_secret(path)
+}
+
+impl Policy {
+    /// [`is_secret`], with this workspace's own names.
+    pub fn hides(&self, path: &Path) -> bool {
+        is_secret(path) || self.secret.iter().any(|pattern| holds(&names(path), pattern))
+    }
+
+    /// [`is_protected`], with this workspace's own names.
+    pub fn protects(&self, path: &Path) -> bool {
+        is_protected(path) || self.protected.iter().chain(&self.secret).any(|pattern| holds(&names(path), pattern))
+    }
+
+    /// All names that may not be read.
+    pub fn secret_names(&self) -> impl Iterator<Item = &str> {
+        SECRET.iter().copied().chain(self.secret.iter().map(String::as_str))
+    }
+
+    /// The other names that may not be written.
+    pub fn protected_names(&self) -> impl Iterator<Item = &str> {
+        PROTECTED.iter().copied().chain(self.protected.iter().map(String::as_str))
+    }
+
+    /// The only folders that the agent may change besides memory, if its file lists some.
+    pub fn folders(&self) -> Option<&[String]> {
+        self.folders.as_deref()
+    }
 }
 
 /// The names along a path, without what Windows ignores: final dots and spaces, and a `:stream`.

@@ -182,6 +182,13 @@ impl Command {
         self.finish(Some(&mut on_line)).await
     }
 
+    /// Gives it this process's terminal in place of any input, and says whether it ended well.
+    pub async fn attend(self) -> Result<bool> {
+        let mut command = self.prepare()?;
+        command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(Stdio::inherit()).kill_on_drop(true);
+        Ok(command.status().await.at(&self.program)?.success())
+    }
+
     async fn finish(self, on_line: Option<&mut capture::OnLine<'_>>) -> Result<Output> {
         let mut tree = Tree::start(self.prepare()?).at(&self.program)?;
         let (stdin, stdout, stderr) = tree.pipes();

@@ -58,7 +58,7 @@ impl Access {
     pub fn key_hint(&self) -> String {
         if self.is_untrusted {
             return format!(
-                "an address from .squads/config.yml is sent no key; if you trust it, set {} to it in .env",
+                "an address from a config file is sent no key; if you trust it, set {} to it in .env",
                 self.vendor.url_variable()
             );
         }

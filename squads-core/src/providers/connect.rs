@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::commands::{OwnCommand, VendorCommand};
-use super::route::{Route, unknown_provider};
+use super::route::{Route, own_command, unknown_provider};
 use crate::error::Result;
 use crate::model::{ProviderSettings, Vendor};
 use crate::provider::Provider;
@@ -18,10 +18,17 @@ pub fn connect(store: &Store, route: &Route) -> Result<Arc<dyn Provider>> {
         return Ok(Arc::new(OwnCommand::new(&store.env, name, line, env)));
     }
     let vendor = Vendor::named(name).ok_or_else(|| unknown_provider(store, name))?;
-    match vendor.command.filter(|_| name.ends_with("-cli")) {
-        Some(command) => Ok(Arc::new(VendorCommand::new(store, vendor, command, &route.model)?)),
+    match vendor_command(store, route)? {
+        Some(command) => Ok(Arc::new(command)),
         None => api(store, name, vendor),
     }
+}
+
+/// The vendor's command that `route` names, if it names one.
+pub fn vendor_command(store: &Store, route: &Route) -> Result<Option<VendorCommand>> {
+    let name = route.provider.as_str();
+    let vendor = Vendor::named(name).filter(|_| name.ends_with("-cli") && own_command(store, name).is_none());
+    vendor.and_then(|vendor| Some(VendorCommand::new(store, vendor, vendor.command?, &route.model))).transpose()
 }
 
 #[cfg(feature = "http")]

@@ -12,8 +12,10 @@ mod names;
 mod refusal;
 mod route;
 mod scripted;
+pub(crate) mod webhook;
 
 pub use connect::connect;
+pub(crate) use connect::vendor_command;
 #[cfg(feature = "http")]
 pub(crate) use http::client::{root_cause, shared as web_client};
 pub(crate) use names::{Name, Tier};

@@ -81,7 +81,7 @@ pub fn route(store: &Store, wanted: &Wanted<'_>) -> Result<Route> {
 }
 
 /// The settings of a provider that the user defined as a shell line.
-fn own_command<'a>(store: &'a Store, provider: &str) -> Option<&'a ProviderSettings> {
+pub(super) fn own_command<'a>(store: &'a Store, provider: &str) -> Option<&'a ProviderSettings> {
     store.settings.providers.get(provider).filter(|settings| settings.command.is_some())
 }
 

@@ -1,20 +1,30 @@
 //! Waits for a person to agree to a call, while the rest of the run goes on.
 
+use std::path::Path;
 use std::time::Duration;
 
-use super::turn::Turn;
+use super::Run;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ops::approval::{self, Approval, Decision};
 
 const POLL: Duration = Duration::from_millis(100);
 
-impl Turn<'_> {
+impl Run {
+    /// Waits, between steps, for a person to let `agent` go on with `what`. A refusal is a failure.
+    pub(crate) async fn approval(&self, key: &str, agent: &str, what: String, folder: &Path) -> Result<()> {
+        let _working = self.shift_working(1);
+        let decide = async || self.decision(key, agent, what, folder).await.map(|it| (it.refusal(), it.id));
+        let (refusal, id) = self.effect(key, decide).await?;
+        approval::forget(self.store(), &id);
+        refusal.map_or(Ok(()), |refusal| Err(Error::failed(refusal)))
+    }
+
     /// What a person says to `command`: at a prompt, or by `approve` or `deny` from anywhere.
     ///
     /// With nobody at a prompt, it waits as long as other work goes on, and then ends the run as waiting.
-    pub async fn decision(&self, key: &str, command: String) -> Result<Approval> {
-        let (run, store) = (self.run, self.run.store());
-        let asked = approval::ask(store, run.id(), key, &self.spec.agent, command, &self.request.session.workdir)?;
+    pub(super) async fn decision(&self, key: &str, agent: &str, command: String, folder: &Path) -> Result<Approval> {
+        let (run, store) = (self, self.store());
+        let asked = approval::ask(store, run.id(), key, agent, command, folder)?;
         if asked.decision.is_some() {
             return Ok(asked);
         }

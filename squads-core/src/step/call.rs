@@ -39,6 +39,7 @@ impl Turn<'_> {
             return Ok(reply);
         }
         let retries = self.agent.max_retries.unwrap_or(DEFAULT_RETRIES);
+        let delay = self.agent.retry_delay_seconds.map(Duration::from_secs);
         let mut tries = 0;
         loop {
             let failure = match self.attempt(&key).await {
@@ -51,7 +52,7 @@ impl Turn<'_> {
                     let hint = format!("the provider asks for a wait of {} minutes", wait.as_secs() / 60);
                     return Err(failure.error.with_kind(ErrorKind::Quota).with_hint(hint).into());
                 }
-                Remedy::Retry { after } if tries < retries => after.unwrap_or_else(|| back_off(tries)),
+                Remedy::Retry { after } if tries < retries => after.or(delay).unwrap_or_else(|| back_off(tries)),
                 _ => return Err(failure),
             };
             let reason = self.run.store().secrets.redact(failure.error.message()).into_owned();

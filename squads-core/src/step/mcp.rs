@@ -7,6 +7,7 @@ use std::cell::RefCell;
 
 use serde_json::{Value, json};
 
+use super::Host;
 use super::turn::Turn;
 use crate::error::Result;
 use crate::policy::{Capability, Verdict};
@@ -23,6 +24,16 @@ pub fn is_queued(call: &ToolCall) -> bool {
     call.id == QUEUED_ID
 }
 
+impl Host {
+    /// What starts the `squads` command with `arguments`, if it can be found.
+    pub(super) fn own_command(&self, arguments: &[String]) -> Option<McpServer> {
+        let on_path = || Some(vec![which(&self.store.env, "squads")?.to_string_lossy().into_owned()]);
+        let command = self.command.clone().or_else(on_path)?;
+        let (program, leading) = command.split_first()?;
+        Some(McpServer { program: program.into(), args: [leading, arguments].concat() })
+    }
+}
+
 impl Turn<'_> {
     /// Puts a server in the request, if the provider is a vendor's command and there is anything to serve.
     pub async fn open_relay(&mut self) -> Result<Option<Relay>> {
@@ -32,15 +43,13 @@ impl Turn<'_> {
         if !name.ends_with("-cli") || self.run.is_rehearsal() || !serves.contains(&true) {
             return Ok(None);
         }
-        let on_path = || Some(vec![which(&host.store.env, "squads")?.to_string_lossy().into_owned()]);
-        let command = host.command.clone().or_else(on_path).unwrap_or_default();
-        let Some((program, leading)) = command.split_first() else {
+        let Some(mut server) = host.own_command(&[]) else {
             self.run.notice(format!("{name} gets no memory, goal or approval tools, since `squads` is not on PATH"));
             return Ok(None);
         };
         let relay = Relay::open().await?;
-        let args = ["mcp".to_owned(), "--ticket".to_owned(), relay.ticket().to_string_lossy().into_owned()];
-        self.request.session.mcp = Some(McpServer { program: program.into(), args: [leading, &args].concat() });
+        server.args.extend(["mcp", "--ticket", &relay.ticket().to_string_lossy()].map(str::to_owned));
+        self.request.session.mcp = Some(server);
         Ok(Some(relay))
     }
 

@@ -5,6 +5,7 @@
 
 mod approval;
 mod aside;
+mod attend;
 mod call;
 mod charge;
 mod checks;

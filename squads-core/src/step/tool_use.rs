@@ -31,7 +31,9 @@ impl Turn<'_> {
         let (run, toolbox) = (self.run, self.toolbox());
         let asked = toolbox.needs_approval(name, arguments).filter(|_| !run.journal.can_replay(key));
         let decided = match asked {
-            Some(call) => Some(self.decision(key, command_line(&call)).await?),
+            Some(call) => {
+                Some(run.decision(key, &self.spec.agent, command_line(&call), &self.request.session.workdir).await?)
+            }
             None => None,
         };
         let call = async || {

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use tempfile::NamedTempFile;
 
+use super::guest::Guest;
 use super::{Store, files};
 use crate::tokens::Counts;
 
@@ -21,7 +22,8 @@ impl Store {
     /// Not synced: a cache that a crash has damaged fails its checksum.
     pub(super) fn save_cache(&self, name: &str, bytes: &[u8]) -> Option<()> {
         // Do not bring back a workspace that has been deleted.
-        let path = self.agents.is_dir().then(|| self.writable_state(name))?.ok()?;
+        let path =
+            (self.agents.is_dir() || Guest::of(self.root()).is_some()).then(|| self.writable_state(name))?.ok()?;
         files::create_parent(&path).ok()?;
         let mut file = NamedTempFile::new_in(path.parent()?).ok()?;
         file.write_all(bytes).ok()?;

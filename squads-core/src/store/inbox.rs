@@ -59,7 +59,8 @@ impl Store {
     }
 
     fn place_of(&self, envelope: &Envelope) -> String {
-        self.shown(&envelope.path)
+        let file = self.shown(&envelope.path);
+        if envelope.foreign.is_some() { format!("{file}#{}", envelope.id) } else { file }
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Envelope {
     pub priority: MailPriority,
     pub expires: Option<i64>,
     pub path: PathBuf,
+    /// The message itself, if it is one of many in a file that another tool keeps.
+    pub(super) foreign: Option<Box<Mail>>,
 }
 
 impl Envelope {
@@ -36,7 +38,13 @@ impl Envelope {
             priority: parts.next().and_then(MailPriority::named).unwrap_or_default(),
             expires: parts.next().and_then(|second| second.parse().ok()),
             path: folder.join(name),
+            foreign: None,
         })
+    }
+
+    fn of_foreign((mail, path): (Mail, PathBuf)) -> Self {
+        let (id, to) = (mail.id.clone(), mail.to.clone());
+        Self { id, to, priority: mail.priority, expires: None, path, foreign: Some(Box::new(mail)) }
     }
 
     fn has_expired(&self) -> bool {
@@ -71,6 +79,9 @@ impl Store {
 
     /// The message in an envelope, unless someone has read it meanwhile.
     pub(crate) fn open_mail(&self, envelope: &Envelope) -> Result<Option<Mail>> {
+        if let Some(mail) = &envelope.foreign {
+            return Ok(Some((**mail).clone()));
+        }
         let mail = records::read::<Mail>(&envelope.path)?;
         Ok(mail.map(|mail| Mail { id: envelope.id.clone(), to: envelope.to.clone(), read: false, ..mail }))
     }
@@ -89,7 +100,7 @@ impl Store {
             let read = if only_unread { Vec::new() } else { watch.list(&self.mailbox(to).join("read"))? };
             found.extend(read.iter().filter_map(|name| Some(((name.strip_suffix(".json")?.to_owned(), to), None))));
         }
-        let (mut messages, mut problems) = (Vec::new(), Vec::new());
+        let (mut messages, mut problems) = (Vec::new(), self.group_problems(watch));
         for ((id, to), envelope) in found.into_iter().rev().take(limit) {
             let opened = match envelope.map_or(Ok(None), |envelope| self.open_mail(&envelope)) {
                 Ok(None) if !only_unread => self.read_mail(to, &id),
@@ -110,6 +121,11 @@ impl Store {
                 boxes.extend(watch.list(&folder.join(&squad))?.iter().map(|agent| format!("{squad}/{agent}")));
             }
         }
+        if self.guest.is_some() {
+            boxes.extend(self.addresses(watch)?.into_iter().chain([HUMAN.to_owned()]));
+            boxes.sort_unstable();
+            boxes.dedup();
+        }
         Ok(boxes)
     }
 
@@ -121,6 +137,10 @@ impl Store {
                 false if envelope.has_expired() => self.mailbox(to).join(format!("expired/{}.json", envelope.id)),
                 false => continue,
             };
+            if let Some(mail) = &envelope.foreign {
+                records::write(&target, mail)?;
+                continue;
+            }
             files::create_parent(&target)?;
             match fs::rename(&envelope.path, target) {
                 Err(error) if files::is_absent(&error) => {}
@@ -133,7 +153,13 @@ impl Store {
     fn envelopes(&self, watch: &mut Watch, to: &str) -> Result<Vec<Envelope>> {
         let folder = self.mailbox(to).join("unread");
         let names = if self.has_folder(watch, FOLDER)? { watch.list(&folder)? } else { Vec::new() };
-        Ok(names.iter().filter_map(|name| Envelope::of_file(to, &folder, name)).collect())
+        let mut foreign = self.group_mail(watch, to)?;
+        if !foreign.is_empty() {
+            watch.stat(&self.mailbox(to).join("read"))?;
+            foreign.retain(|(mail, _)| !self.read_file(to, &mail.id).exists());
+        }
+        let own = names.iter().filter_map(|name| Envelope::of_file(to, &folder, name));
+        Ok(foreign.into_iter().map(Envelope::of_foreign).chain(own).collect())
     }
 
     fn mailbox(&self, to: &str) -> PathBuf {

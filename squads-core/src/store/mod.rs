@@ -1,13 +1,18 @@
 //! A workspace's files.
 
+mod agency;
+mod calls;
 mod count_cache;
 pub mod files;
+mod group;
+mod guest;
 mod inbox;
 mod layer_files;
 mod layers;
 mod mail;
 mod names;
 mod open;
+mod pipelines;
 pub mod records;
 mod roster;
 mod saved;
@@ -26,11 +31,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
+pub(crate) use agency::AGENCY_FILE;
+pub(crate) use calls::Call;
 pub(crate) use layers::Subject;
 pub(crate) use mail::{Envelope, new_mail_id};
 pub use open::CONFIG;
+pub(crate) use pipelines::{DISPATCHER, Pipelines, Stage};
 pub use roster::{SQUADS, Team};
-pub(crate) use roster::{is_plain_name, markdown_stem};
+pub(crate) use roster::{agent_stem, is_plain_name, markdown_stem};
 pub(crate) use saved::Saved;
 pub use templates::Initialised;
 pub(crate) use user::keys_of_others;
@@ -49,6 +57,7 @@ pub struct Store {
     root: PathBuf,
     agents: PathBuf,
     roster: roster::Roster,
+    guest: Option<guest::Guest>,
     listings: Memo<OsString, Arc<[String]>>,
     counts: OnceLock<Counts>,
     pages_served: Mutex<BTreeSet<String>>,
@@ -70,6 +79,7 @@ impl Store {
             counts: OnceLock::new(),
             pages_served: Mutex::default(),
             scratch: None,
+            guest: None,
             roster: roster::Roster::default(),
             secrets: Secrets::of(&env),
             user: None,
@@ -78,7 +88,7 @@ impl Store {
         }
     }
 
-    /// The folder that holds `.agents`.
+    /// The folder that holds `.agents`, an `agency.md` or an agentGroup team.
     pub(crate) fn root(&self) -> &Path {
         &self.root
     }

@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::guest::Guest;
 use super::roster::SQUADS;
-use super::{Store, files};
+use super::{Store, Watch, agency, files};
 use crate::error::{AtPath, Error, ErrorKind, Result};
-use crate::model::{Env, Settings};
+use crate::model::{Env, Settings, Vendor};
 use crate::parse;
 
 /// The settings file, from the root.
@@ -29,10 +30,21 @@ impl Store {
         if let Some(given) = &settings {
             given.export_access(&mut env);
         }
-        let settings = settings.map_or_else(|| read_settings(&root, &env), Ok)?;
+        let is_given = settings.as_ref().is_some_and(|given| given.of_vendor(&Vendor::OPENAI).is_some());
+        let mut settings = settings.map_or_else(|| read_settings(&root, &env), Ok)?;
+        let guest = Guest::of(&root);
+        if guest == Some(Guest::Agency) {
+            let config = agency::config(&mut Watch::default(), &root)?;
+            agency::keep_secret(&config, &mut env);
+            if !is_given {
+                agency::grant_access(&config, &mut settings, &mut env);
+            }
+        }
         let mut store = Self::new(root, settings, env);
         others.inspect(|others| store.secrets.add(others));
         store.user = user;
+        store.guest = guest;
+        store.protect_guest();
         Ok(store)
     }
 }
@@ -48,9 +60,9 @@ fn read_keys(env: &mut Env, paths: impl IntoIterator<Item = Option<PathBuf>>) ->
 
 fn find_root(start: &Path) -> Result<PathBuf> {
     let start = fs::canonicalize(start).at(start).map_err(|error| error.with_kind(ErrorKind::Usage))?;
-    let root = start.ancestors().find(|folder| folder.join(SQUADS).is_dir());
+    let root = start.ancestors().find(|folder| folder.join(SQUADS).is_dir() || Guest::of(folder).is_some());
     root.map(Path::to_owned).ok_or_else(|| {
-        Error::usage(format!("there is no {SQUADS} folder in {} or above it", start.display()))
+        Error::usage(format!("there is no {SQUADS} folder or agency.md in {} or above it", start.display()))
             .with_hint("run `squads init` to start a workspace here, or name one with -C")
     })
 }
@@ -63,6 +75,11 @@ fn read_settings(root: &Path, env: &Env) -> Result<Settings> {
         return Err(Error::file(format!("`providers.{name}.api_key` is a key in a file that git shares"))
             .in_file(CONFIG)
             .with_hint("move it to .env"));
+    }
+    if settings.webhook.is_some() && env.get("SQUADS_WEBHOOK").is_none() {
+        return Err(Error::file("`webhook` is a secret in a file that git shares")
+            .in_file(CONFIG)
+            .with_hint("move it to .env, as SQUADS_WEBHOOK"));
     }
     if settings.provider.is_none()
         && let Some(text) = files::read_text(&root.join(PROVIDER))?

@@ -7,14 +7,14 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Memo, Store, Watch, files};
+use super::{AGENCY_FILE, DISPATCHER, Memo, Store, Watch, files};
 use crate::error::{Error, Result};
 use crate::model::{Agent, Goal, Role, Squad};
 use crate::parse;
 
 /// The folder of squads, from the root.
 pub const SQUADS: &str = ".agents/squads";
-const SQUAD_FILE: &str = "SQUAD.md";
+pub(super) const SQUAD_FILE: &str = "SQUAD.md";
 /// Far above any model's window, and small enough to parse at once.
 const LARGEST_DEFINITION: u64 = 16 << 20;
 /// Leaves room for `.agent.md` within what file systems allow.
@@ -57,11 +57,17 @@ impl Store {
         let mut ids = watch.list(&self.root().join(SQUADS))?;
         // A folder that cannot be read stays in, so that asking for it gives the reason.
         ids.retain(|id| !matches!(self.squad_file(watch, id), Ok(None)));
+        ids.extend(self.guest.map(|guest| guest.id().to_owned()));
+        ids.sort_unstable();
+        ids.dedup();
         Ok(ids)
     }
 
     pub(crate) fn squad(&self, watch: &mut Watch, id: &str) -> Result<Arc<Squad>> {
         self.roster.squads.get_within(watch, &id.to_owned(), |watch| {
+            if let Some(guest) = self.guest_named(id) {
+                return self.guest_squad(watch, guest).map(Arc::new);
+            }
             let Some(path) = self.squad_file(watch, id)? else {
                 return Err(Error::unknown("squad", id, self.squad_ids(watch)?));
             };
@@ -74,8 +80,16 @@ impl Store {
         self.roster.agents.get_within(watch, &address.to_owned(), |watch| {
             let Some((squad, name)) = address.split_once('/') else { return Err(self.not_an_address(watch, address)) };
             let squad = self.squad(watch, squad)?;
-            let (id, path) = self.agent_file(watch, &squad.id, name)?;
-            let agent = self.definition(watch, &path, |text, shown| parse::agent(text, &id, shown, &squad))?;
+            let agent = match self.guest_named(&squad.id) {
+                _ if name == DISPATCHER && self.lacks_dispatcher(watch, &squad.id)? => {
+                    self.dispatcher(watch, &squad)?
+                }
+                Some(guest) => self.guest_agent(watch, guest, &squad, name)?,
+                None => {
+                    let (id, path) = self.agent_file(watch, &squad.id, name)?;
+                    self.definition(watch, &path, |text, shown| parse::agent(text, &id, shown, &squad))?
+                }
+            };
             Ok((squad, Arc::new(agent)))
         })
     }
@@ -150,7 +164,10 @@ impl Store {
     }
 
     pub(super) fn agent_ids(&self, watch: &mut Watch, squad: &str) -> Result<Vec<String>> {
-        Ok(self.agent_files(watch, squad)?.into_iter().map(|(id, _)| id).collect())
+        Ok(match self.guest_named(squad) {
+            Some(guest) => self.guest_members(watch, guest)?.into_iter().map(|(id, _)| id).collect(),
+            None => self.agent_files(watch, squad)?.into_iter().map(|(id, _)| id).collect(),
+        })
     }
 
     /// The id and the file name of each agent. Beside `x.md`, the id of `x.agent.md` is `x.agent`.
@@ -167,11 +184,8 @@ impl Store {
     }
 
     fn not_an_address(&self, watch: &mut Watch, name: &str) -> Error {
-        let mut meant = Vec::new();
-        for squad in self.squad_ids(watch).unwrap_or_default() {
-            let agents = self.agent_files(watch, &squad).unwrap_or_default().into_iter();
-            meant.extend(agents.filter(|(id, _)| id == name || squad == name).map(|(id, _)| format!("{squad}/{id}")));
-        }
+        let mut meant = self.addresses(watch).unwrap_or_default();
+        meant.retain(|address| address.split('/').any(|part| part == name));
         let hint = match meant.is_empty() {
             true => "`squads list` shows them all".to_owned(),
             false => format!("choose from {}", meant[..meant.len().min(20)].join(", ")),
@@ -179,7 +193,7 @@ impl Store {
         Error::usage(format!("`{name}` is not an agent's address, which is squad/agent")).with_hint(hint)
     }
 
-    fn definition<T>(
+    pub(super) fn definition<T>(
         &self,
         watch: &mut Watch,
         path: &Path,
@@ -214,8 +228,8 @@ pub(crate) fn markdown_stem(file: &str) -> Option<&str> {
     (extension.eq_ignore_ascii_case("md") && is_plain_name(stem)).then_some(stem)
 }
 
-fn agent_stem(file: &str) -> Option<&str> {
-    markdown_stem(file).filter(|_| !file.eq_ignore_ascii_case(SQUAD_FILE))
+pub(crate) fn agent_stem(file: &str) -> Option<&str> {
+    markdown_stem(file).filter(|_| ![SQUAD_FILE, AGENCY_FILE].iter().any(|other| file.eq_ignore_ascii_case(other)))
 }
 
 /// So that a folder made on a system that ignores letter case opens on one that does not.

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::{Store, files};
+use super::guest::Guest;
+use super::{Store, Watch, agency, files};
 use crate::error::{AtPath, Result};
 
 /// What a prompt can be made from, and what says which squads are due.
@@ -31,8 +32,17 @@ impl Store {
         for path in copied {
             copy(&self.root().join(path), &folder.path().join(path), &hidden, DEEPEST)?;
         }
+        for path in self.guest_files()? {
+            copy(&path, &folder.path().join(self.shown(&path)), &hidden, DEEPEST)?;
+        }
+        if self.guest == Some(Guest::Agency)
+            && let Some((name, text)) = agency::config_in(&mut Watch::default(), self.root())?
+        {
+            files::write(&folder.path().join(name), &*self.secrets.redact(text))?;
+        }
         let mut copy = Self::new(folder.path().to_owned(), self.settings.clone(), self.env.clone());
         (copy.secrets, copy.user) = (self.secrets.clone(), self.user.clone());
+        copy.guest = self.guest;
         copy.scratch = Some((folder, self.origin().to_owned()));
         Ok(copy)
     }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::guest::Guest;
 use super::roster::{file_in_any_case, is_plain_name, markdown_stem};
 use super::{Store, Watch};
 use crate::error::Result;
@@ -12,7 +13,10 @@ impl Store {
     ///
     /// A name that matches no file, or would lead out of the skill folders, has no path.
     pub(crate) fn skills(&self, watch: &mut Watch, squad: &Squad, agent: &Agent) -> Result<Vec<Skill>> {
-        let own = self.squad_folder(&squad.id).join("skills");
+        let own = match self.guest_named(&squad.id) {
+            Some(Guest::Group) => self.root().join(&agent.path).with_file_name("skills"),
+            _ => self.squad_folder(&squad.id).join("skills"),
+        };
         let entries = watch.list(&own)?;
         let listed = agent.skills.iter().chain(&squad.skills).map(|name| (name, true));
         let mut seen = foldhash::HashSet::default();

@@ -3,6 +3,7 @@
 //! Changes are made under one lock, so a claim has exactly one winner. Whether a claim still holds
 //! is worked out when the task is read, so nothing has to clean up after a killed run.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
 
@@ -17,7 +18,10 @@ const FOLDER: &str = "tasks";
 impl Store {
     /// The tasks that are not done, or all, oldest first, and what is wrong with the ones left out.
     pub(crate) fn tasks(&self, watch: &mut Watch, with_done: bool) -> Result<(Vec<Task>, Vec<Error>)> {
-        let mut ids = Vec::new();
+        let foreign: HashMap<_, _> = self.group_tasks(watch).into_iter().rev().map(|it| (it.id.clone(), it)).collect();
+        let is_wanted = |task: &Task| with_done || task.status != TaskStatus::Done;
+        let mut ids: Vec<String> =
+            foreign.values().filter(|task| is_wanted(task)).map(|task| task.id.clone()).collect();
         if self.has_folder(watch, FOLDER)? {
             for shelf in ["open"].into_iter().chain(with_done.then_some("done")) {
                 let names = watch.list(&self.agents.join(FOLDER).join(shelf))?;
@@ -26,14 +30,14 @@ impl Store {
         }
         ids.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
         ids.dedup();
-        let (mut tasks, mut problems) = (Vec::new(), Vec::new());
+        let (mut tasks, mut problems) = (Vec::new(), self.group_problems(watch));
         for id in ids {
-            match self.stored_task(&id) {
+            match self.own_task(&id).map(|own| own.or_else(|| foreign.get(&id).cloned())) {
                 Ok(task) => tasks.extend(task.map(|task| self.as_it_stands(watch, task))),
                 Err(problem) => problems.push(problem),
             }
         }
-        tasks.retain(|task| with_done || task.status != TaskStatus::Done);
+        tasks.retain(is_wanted);
         Ok((tasks, problems))
     }
 
@@ -89,7 +93,13 @@ impl Store {
         self.agents.join(FOLDER).join(shelf).join(format!("{id}.json"))
     }
 
+    /// Once a task of another tool has been changed here, our copy is the one that counts.
     fn stored_task(&self, id: &str) -> Result<Option<Task>> {
+        let foreign = || self.group_tasks(&mut Watch::default()).into_iter().find(|task| task.id == id);
+        Ok(self.own_task(id)?.or_else(foreign))
+    }
+
+    fn own_task(&self, id: &str) -> Result<Option<Task>> {
         for shelf in ["open", "done"].into_iter().filter(|_| is_plain_name(id)) {
             if let Some(task) = records::read(&self.task_file(shelf, id))? {
                 return Ok(Some(Task { id: id.to_owned(), ..task }));

@@ -12,12 +12,16 @@ use serde::Serialize;
 
 use super::files;
 use super::open::CONFIG;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// What every workspace has.
 static BASE: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/base");
 /// The starter squads.
 static COMPANY: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/company");
+/// A pipeline that researches, writes, checks and formats a post.
+static BLOG: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/blog");
+/// A manager, a designer, a developer and a tester who talk by mail.
+static TEAM: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/team");
 
 const IGNORED: [&str; 2] = [".env", ".squads/state/"];
 
@@ -36,9 +40,9 @@ pub struct Initialised {
 }
 
 /// Writes the files that `root` lacks. `provider` goes into the config file, if that is one of them.
-pub fn write(root: &Path, provider: Option<&str>) -> Result<Initialised> {
+pub fn write(root: &Path, template: Option<&str>, provider: Option<&str>) -> Result<Initialised> {
+    let template = named(template.unwrap_or("company"))?;
     let mut done = Initialised { ignored: ignore(root)?, ..Initialised::default() };
-    let template = [contents(&BASE), contents(&COMPANY)].concat();
     let taken = taken_places(root, &template);
     for (path, text) in template {
         let target = root.join(&path);
@@ -53,6 +57,21 @@ pub fn write(root: &Path, provider: Option<&str>) -> Result<Initialised> {
         done.created.push(path);
     }
     Ok(done)
+}
+
+fn named(name: &str) -> Result<Vec<(String, &'static str)>> {
+    let mut base = contents(&BASE);
+    let own = match name {
+        "company" => &COMPANY,
+        "team" => &TEAM,
+        "blog" => {
+            // The rules and the brief are for agents who run a business, and would get in a writer's way.
+            base.retain(|(path, _)| !path.starts_with(".agents/"));
+            &BLOG
+        }
+        _ => return Err(Error::unknown("template", name, ["company", "blog", "team"])),
+    };
+    Ok([base, contents(own)].concat())
 }
 
 fn contents(folder: &'static Dir) -> Vec<(String, &'static str)> {

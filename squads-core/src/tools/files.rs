@@ -15,7 +15,7 @@ use super::walk::{MOST_LINES, Walking, walk};
 use super::{Called, Outcome, Toolbox, Trouble, read_arguments};
 use crate::error::{AtPath, Error, Result};
 use crate::model::Secrets;
-use crate::policy::Capability;
+use crate::policy::{Capability, Policy};
 use crate::store::files;
 
 const LARGEST_FILE: u64 = 16 << 20;
@@ -25,6 +25,7 @@ pub struct Files {
     root: PathBuf,
     workdir: PathBuf,
     remembers: bool,
+    policy: Policy,
     secrets: Secrets,
     edit_lock: PathBuf,
 }
@@ -59,11 +60,18 @@ impl Files {
     pub fn of(toolbox: &Toolbox<'_>) -> Result<Self> {
         let Toolbox { store, workdir, remembers, .. } = *toolbox;
         let (root, secrets) = (store.root().into(), store.secrets.clone());
-        Ok(Self { root, workdir: workdir.into(), remembers, secrets, edit_lock: store.edit_lock()? })
+        Ok(Self {
+            root,
+            workdir: workdir.into(),
+            remembers,
+            policy: toolbox.policy.clone(),
+            secrets,
+            edit_lock: store.edit_lock()?,
+        })
     }
 
     pub(super) fn dispatch(&self, capability: Capability, arguments: &Value) -> Called {
-        let places = &Places::new(&self.root, &self.workdir, self.remembers)?;
+        let places = &Places::new(&self.root, &self.workdir, self.remembers, self.policy.clone())?;
         match capability {
             Capability::Write => self.write(places, read_arguments(arguments)?),
             Capability::Edit => self.edit(places, read_arguments(arguments)?),

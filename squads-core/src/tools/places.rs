@@ -11,7 +11,7 @@ use cap_std::fs::Dir;
 
 use super::Trouble;
 use crate::error::{AtPath, Result};
-use crate::policy::{is_protected, is_secret};
+use crate::policy::{Policy, is_protected};
 
 const MEMORY: &str = ".agents/memory";
 /// The protected folders whose files people link to from elsewhere.
@@ -30,6 +30,7 @@ pub struct Places {
     workdir: PathBuf,
     memory: PathBuf,
     remembers: bool,
+    policy: Policy,
     /// What protected names link to, each with that name. The target is as protected as its name.
     linked: Vec<(PathBuf, PathBuf)>,
 }
@@ -43,7 +44,7 @@ pub struct Place {
 }
 
 impl Places {
-    pub fn new(root: &Path, workdir: &Path, remembers: bool) -> Result<Self> {
+    pub fn new(root: &Path, workdir: &Path, remembers: bool, policy: Policy) -> Result<Self> {
         let (root, workdir) = (root.canonicalize().at(root)?, workdir.canonicalize().at(workdir)?);
         let memory = real(&root.join(MEMORY)).unwrap_or_else(|| root.join(MEMORY));
         let mut linked = Vec::new();
@@ -51,7 +52,7 @@ impl Places {
         if workdir != root {
             find_links(&workdir, Path::new(""), &mut linked);
         }
-        Ok(Self { root, workdir, memory, remembers, linked })
+        Ok(Self { root, workdir, memory, remembers, policy, linked })
     }
 
     /// `path` is relative to the working folder, but `.agents/memory` is the workspace's, as prompts spell it.
@@ -82,11 +83,20 @@ impl Places {
         let names: Vec<PathBuf> = by_link.chain([own]).chain(in_team.map(Path::to_owned)).map(folded).collect();
         let is_memory = || folded(path.into()).starts_with(folded(self.memory.clone()));
         match wanted {
-            _ if names.iter().any(|name| is_secret(name)) => Err("it may hold keys"),
-            Use::Write if names.iter().any(|name| is_protected(name)) => Err("it decides what agents and tools do"),
+            _ if names.iter().any(|name| self.policy.hides(name)) => Err("it may hold keys"),
+            Use::Write if names.iter().any(|name| self.policy.protects(name)) => {
+                Err("it decides what agents and tools do")
+            }
             Use::Write if !self.remembers && is_memory() => Err("this run may not change memory"),
+            Use::Write if !is_memory() && !self.is_in_own_folder(path) => {
+                Err("it is outside the folders under `writes`")
+            }
             _ => Ok(()),
         }
+    }
+
+    fn is_in_own_folder(&self, path: &Path) -> bool {
+        self.policy.folders().is_none_or(|folders| folders.iter().any(|it| path.starts_with(self.workdir.join(it))))
     }
 
     /// What an agent calls the absolute `path`, unless that is outside its folders.

@@ -17,16 +17,18 @@ use crate::store::{Initialised, Watch, templates};
 pub struct InitOptions {
     /// The provider to name in a new `.squads/config.yml`.
     pub provider: Option<String>,
+    /// `company` for four squads, which is the default, `blog` for a pipeline, or `team` for a team that talks by mail.
+    pub template: Option<String>,
 }
 
 impl Workspace {
-    /// Writes the rules, a brief to fill in and four starter squads into `folder`. No file is replaced.
+    /// Writes the files of a template into `folder`. No file is replaced.
     pub fn init(folder: impl AsRef<Path>, options: &InitOptions) -> Result<Initialised> {
         let provider = options.provider.as_deref();
         if let Some(name) = provider.filter(|name| Vendor::named(name).is_none()) {
             return Err(Error::unknown("provider", name, Vendor::ALL.iter().map(|vendor| vendor.name)));
         }
-        templates::write(folder.as_ref(), provider)
+        templates::write(folder.as_ref(), options.template.as_deref(), provider)
     }
 
     /// The settings that the workspace was opened with.

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{RunHandle, Workspace, flow_entries};
 use crate::error::{Error, Result};
-use crate::flows::{self, Autopilot, Flow, FlowEntry, RunTarget};
+use crate::flows::{self, Autopilot, Flow, FlowEntry, RunTarget, WatchInboxes};
 use crate::journal::RunResult;
 use crate::ops::to_json;
 use crate::step::RunOptions;
@@ -25,6 +25,24 @@ impl Workspace {
     /// Starts an autopilot. The budget in `options` is that of each cycle.
     pub fn autopilot(&self, autopilot: Autopilot, options: RunOptions) -> RunHandle {
         self.spawn(to_json(&autopilot).map(|parameters| (Autopilot::entry(), parameters)), options)
+    }
+
+    /// Gives this process's terminal to the interactive program of the agent's provider, until the person leaves it.
+    ///
+    /// It gives `false` at once if there is no such program, or if `options` set a budget, which that
+    /// program could not keep. The flow [`Chat`](flows::Chat) works with every provider.
+    pub async fn chat_in_vendors_program(
+        &self,
+        agent: &str,
+        options: &RunOptions,
+        tell: impl Fn(&str),
+    ) -> Result<bool> {
+        self.host.attend(agent, flows::CHAT_TASK, options, tell).await
+    }
+
+    /// Starts waking agents for their mail and tasks. The budget in `options` is that of each wake-up.
+    pub fn watch(&self, watch: WatchInboxes, options: RunOptions) -> RunHandle {
+        self.spawn(to_json(&watch).map(|parameters| (WatchInboxes::entry(), parameters)), options)
     }
 
     /// Starts the flow called `name`, with its parameters as JSON.

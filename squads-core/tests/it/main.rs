@@ -5,10 +5,12 @@ mod compile;
 mod cycles;
 mod fit;
 mod goals;
+mod guests;
 #[cfg(unix)]
 mod loops;
 mod mail;
 mod memory;
+mod pipelines;
 mod policy;
 mod process;
 mod providers;
@@ -18,7 +20,9 @@ mod squad_files;
 mod squad_run;
 mod step;
 mod support;
+mod team;
 #[cfg(unix)]
 mod tools;
+mod watch;
 mod wiki;
 mod wiki_flows;

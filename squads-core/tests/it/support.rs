@@ -22,6 +22,13 @@ impl Fixture {
         Self { folder, env }
     }
 
+    /// An empty folder, to be laid out for another tool.
+    pub fn bare() -> Self {
+        let fixture = Self::new();
+        fs::remove_dir_all(fixture.path(".agents")).unwrap();
+        fixture
+    }
+
     /// Adds `squad/agent` with the given file, and its squad if that is new.
     pub fn agent(self, address: &str, text: &str) -> Self {
         let (squad, _) = address.split_once('/').unwrap();

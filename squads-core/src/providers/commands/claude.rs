@@ -38,12 +38,13 @@ impl Driver for Claude {
         let (request, session) = (job.request, &job.request.session);
         let tools: Vec<&str> = TOOLS.iter().filter(|(needs, _)| job.gets(*needs)).map(|tool| tool.1).collect();
         let mut command = command
-            .args(["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"])
+            .args(job.unattended(["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]))
             .args(["--model", &request.model, "--append-system-prompt-file", &job.file("system.md", &request.system)?])
             // `acceptEdits` would also let `rm` run, and any settings file could widen the lists or add hooks.
             .args(["--permission-mode", "dontAsk", "--setting-sources", "", "--tools", &tools.join(",")])
             .args(["--settings", &job.file("settings.json", &json!({"permissions": permissions(job)}).to_string())?])
-            .args(["--strict-mcp-config", "--disable-slash-commands", "--no-session-persistence"])
+            .args(["--strict-mcp-config", "--disable-slash-commands"])
+            .args(job.unattended(["--no-session-persistence"]))
             .args(job.outside_memory().iter().flat_map(|memory| ["--add-dir", memory]))
             .args(request.effort.iter().flat_map(|effort| ["--effort", effort]))
             .args(session.allowance.iter().flat_map(|cap| ["--max-budget-usd".to_owned(), cap.dollars().to_string()]))
@@ -102,11 +103,14 @@ fn permissions(job: &Job<'_>) -> Value {
     // `--tools` decides which of these exist. A rule for `Edit` covers every tool that writes.
     allow.extend(["WebSearch", "WebFetch", "mcp__squads"].map(str::to_owned));
     if session.policy.writes() {
-        allow.push("Edit(./**)".to_owned());
+        match session.policy.folders() {
+            Some(folders) => allow.extend(folders.iter().map(|folder| format!("Edit(./{folder}/**)"))),
+            None => allow.push("Edit(./**)".to_owned()),
+        }
         allow.extend(job.outside_memory().map(|memory| format!("Edit(/{memory}/**)")));
     }
-    let paths = |tool: &'static str, names: Vec<&'static str>| {
-        names.into_iter().flat_map(move |name| [format!("{tool}(./**/{name})"), format!("{tool}(./**/{name}/**)")])
+    let paths = |tool: &str, names: Vec<&str>| -> Vec<String> {
+        names.into_iter().flat_map(|name| [format!("{tool}(./**/{name})"), format!("{tool}(./**/{name}/**)")]).collect()
     };
     let lines =
         rules::denied_lines(session).into_iter().chain(other_starts(&calls)).map(|line| format!("Bash({line})"));

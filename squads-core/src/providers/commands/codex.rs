@@ -86,10 +86,11 @@ impl Driver for Codex {
         let config = config.iter().map(|(key, value)| format!("{key}={}", toml(value)));
         let features = FEATURES_OFF.split_whitespace().map(|feature| format!("features.{feature}=false"));
         Ok(command
-            .args(["exec", "--json", "--ephemeral", "--ignore-user-config", "--ignore-rules", "--skip-git-repo-check"])
+            .args(job.unattended(["exec", "--json", "--ephemeral", "--ignore-user-config", "--ignore-rules"]))
+            .args([if job.is_attended { "--no-daemon" } else { "--skip-git-repo-check" }])
             .args(["-m", &request.model])
             .args(config.chain(features).flat_map(|setting| ["-c".to_owned(), setting]))
-            .args(["-"])
+            .args(job.unattended(["-"]))
             .pass(job.env, ["CODEX_HOME"])
             .stdin(input))
     }
@@ -157,7 +158,14 @@ fn filesystem(job: &Job<'_>) -> BTreeMap<String, &'static str> {
     let session = &job.request.session;
     let mut rights = vec![(PathBuf::from(":root"), "read")];
     if session.policy.writes() {
-        rights.extend([(":tmpdir".into(), "write"), (session.workdir.clone(), "write")]);
+        let folders = session.policy.folders();
+        rights.extend([(":tmpdir".into(), "write"), (session.workdir.clone(), folders.map_or("write", |_| "read"))]);
+        let own = folders.into_iter().flatten().map(|folder| session.workdir.join(folder));
+        // A link would open the folder that it leads to.
+        let is_real = |path: &PathBuf| {
+            std::fs::create_dir_all(path).is_ok() && path.canonicalize().is_ok_and(|real| real == *path)
+        };
+        rights.extend(own.filter(is_real).map(|folder| (folder, "write")));
         rights.extend(job.guard.protected.iter().map(|path| (path.clone(), "read")));
         let memory = session.root.join(".agents/memory");
         rights.extend(memory.is_dir().then_some((memory, if session.spares_memory { "read" } else { "write" })));

@@ -40,6 +40,9 @@ impl Driver for Gemini {
 
     fn prepare(&self, command: Command, job: &Job<'_>) -> Result<Command> {
         let request = job.request;
+        if request.session.policy.writes() && request.session.policy.folders().is_some() {
+            return Err(job.cannot_enforce("gemini-cli", "it cannot be kept to the folders under `writes`"));
+        }
         let mut settings = json!({
             "security": {"auth": {"selectedType": job.payment.key().map_or("oauth-personal", |_| "gemini-api-key")}},
             "general": {"maxAttempts": 1, "retryFetchErrors": false, "enableAutoUpdate": false},
@@ -53,7 +56,8 @@ impl Driver for Gemini {
         }
         job.file(".gemini/settings.json", &settings.to_string())?;
         let mut command = command
-            .args(["-o", "stream-json", "-m", &request.model, "--skip-trust", "--allowed-mcp-server-names", "squads"])
+            .args(job.unattended(["-o", "stream-json"]))
+            .args(["-m", &request.model, "--skip-trust", "--allowed-mcp-server-names", "squads"])
             .args(["--policy", &job.file("policy.toml", &policy(job))?])
             .args(job.outside_memory().iter().flat_map(|memory| ["--include-directories", memory]))
             .var("GEMINI_CLI_HOME", job.scratch.to_string_lossy())

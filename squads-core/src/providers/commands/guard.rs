@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::policy::{is_protected, is_secret};
+use crate::policy::is_protected;
 use crate::provider::{Failure, Reply, Session, Spent};
 
 /// How deep in the working folder a protected name is looked for.
@@ -97,13 +97,14 @@ impl Guard {
         if may_be_built && ["pyvenv.cfg", "CACHEDIR.TAG"].iter().any(|marker| path.join(marker).exists()) {
             return;
         }
-        let is_guarded = is_protected(relative);
+        let is_guarded = self.session.policy.protects(relative);
         if is_guarded && !relative.ends_with(".agents") {
             note(&mut self.protected, &path);
         }
-        if is_secret(relative) {
+        if self.session.policy.hides(relative) {
             note(&mut self.secret, &path);
-            let holds_keys = path.file_name().is_some_and(|name| name != ".squads" && is_secret(Path::new(name)));
+            let holds_keys =
+                path.file_name().is_some_and(|name| name != ".squads" && self.session.policy.hides(name.as_ref()));
             self.has_keys_in_reach |= holds_keys && base == self.session.workdir;
         }
         match (is_folder, is_guarded) {

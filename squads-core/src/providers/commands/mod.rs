@@ -69,11 +69,18 @@ struct Job<'a> {
     lacks_grep: bool,
     /// A private folder that is removed after the call.
     scratch: &'a Path,
+    /// Whether a person sits at the command's own interactive program.
+    is_attended: bool,
 }
 
 impl Job<'_> {
     fn gets(&self, capability: Capability) -> bool {
         self.request.session.policy.allows(capability) && !(self.lacks_grep && capability == Capability::Grep)
+    }
+
+    /// The arguments that make a command answer once and report in JSON.
+    fn unattended<const N: usize>(&self, arguments: [&str; N]) -> Vec<String> {
+        arguments.into_iter().filter(|_| !self.is_attended).map(str::to_owned).collect()
     }
 
     /// Writes a file for the command to read, and gives its path.
@@ -148,14 +155,32 @@ impl VendorCommand {
         Ok(Self { name: format!("{command}-cli"), driver, program, env: store.env.clone(), passed, payment })
     }
 
+    fn job<'a>(&'a self, request: &'a Request, guard: &'a Guard, scratch: &'a Path) -> Job<'a> {
+        let lacks_grep = guard.has_keys_in_reach && self.driver.greps_every_file();
+        Job { request, env: &self.env, payment: &self.payment, guard, lacks_grep, scratch, is_attended: false }
+    }
+
+    /// Opens its interactive program on this terminal, with the same limits as a call.
+    pub async fn attend(&self, request: &Request) -> Result<()> {
+        let (scratch, guard) = (private_folder()?, &Guard::take(&request.session).await?);
+        let job = Job { is_attended: true, ..self.job(request, guard, scratch.path()) };
+        let command = Command::new(&self.env, &self.program).in_folder(&request.session.workdir);
+        let command = command.pass(&self.env, &self.passed).pass(&self.env, ["TERM", "COLORTERM"]);
+        match self.driver.prepare(command, &job)?.attend().await? {
+            true => Ok(()),
+            false => {
+                Err(Error::failed(format!("{} ended with an error", self.name)).with_hint("--plain chats without it"))
+            }
+        }
+    }
+
     async fn session(&self, request: &Request, guard: &Guard, progress: &Progress<'_>) -> Result<Reply, Failure> {
         let scratch = private_folder()?;
-        let lacks_grep = guard.has_keys_in_reach && self.driver.greps_every_file();
-        let job = Job { request, env: &self.env, payment: &self.payment, guard, lacks_grep, scratch: scratch.path() };
+        let job = self.job(request, guard, scratch.path());
         let command = Command::new(&self.env, &self.program).in_folder(&request.session.workdir);
         let command = self.driver.prepare(command.pass(&self.env, &self.passed), &job)?;
         let mut transcript = Transcript::new(&request.session.policy, progress);
-        if lacks_grep && request.session.policy.declares(Capability::Grep) {
+        if job.lacks_grep && request.session.policy.declares(Capability::Grep) {
             let advice = "move them out of the working folder, as to ~/.squads/.env";
             transcript.notices.push(format!("{} gets no search in files, which would show keys; {advice}", self.name));
         }

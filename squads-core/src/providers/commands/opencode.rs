@@ -43,6 +43,9 @@ impl Driver for Opencode {
         if session.policy.allows(Capability::Write) != session.policy.allows(Capability::Edit) {
             return Err(job.cannot_enforce("opencode-cli", "it cannot tell making a file from editing one"));
         }
+        if session.policy.writes() && session.policy.folders().is_some() {
+            return Err(job.cannot_enforce("opencode-cli", "it cannot be kept to the folders under `writes`"));
+        }
         let (provider, model, entry) = provider(job);
         let mut config = json!({
             "provider": {provider: entry},
@@ -59,8 +62,10 @@ impl Driver for Opencode {
         let config = config.to_string().replace("{env:", r"\u007benv:").replace("{file:", r"\u007bfile:");
         let config = config.replace(r#""apiKey":null"#, &format!(r#""apiKey":"{{env:{KEY}}}""#));
         let command = command
-            .args(["run", "--format", "json", "--pure", "--title", "squads", "--agent", "squads"])
-            .args(["-m", &format!("{provider}/{model}"), "--dir", &session.workdir.to_string_lossy()])
+            .args(job.unattended(["run", "--format", "json", "--title", "squads"]))
+            .args(["--pure", "--agent", "squads"])
+            .args(["-m", &format!("{provider}/{model}")])
+            .args(job.unattended(["--dir", &session.workdir.to_string_lossy()]))
             .var("OPENCODE_CONFIG", job.file("opencode.json", &config)?)
             .var("OPENCODE_DISABLE_PROJECT_CONFIG", "1")
             .var("OPENCODE_DISABLE_CLAUDE_CODE", "1")

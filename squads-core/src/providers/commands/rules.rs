@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use crate::policy::{PROTECTED, Pattern, Policy, SECRET, Verdict};
+use crate::policy::{Pattern, Policy, Verdict};
 use crate::provider::Session;
 
 /// A `*` stands for any text. A `$` could put the command's own key in an argument.
@@ -46,17 +46,17 @@ pub fn denied_lines(session: &Session) -> Vec<String> {
 }
 
 /// The names that may not be read, at any depth.
-pub fn unreadable(session: &Session) -> Vec<&'static str> {
-    outside(&session.workdir, SECRET)
+pub fn unreadable(session: &Session) -> Vec<&str> {
+    outside(&session.workdir, session.policy.secret_names())
 }
 
 /// The names that may not be written, at any depth.
-pub fn unwritable(session: &Session) -> Vec<&'static str> {
+pub fn unwritable(session: &Session) -> Vec<&str> {
     let memory = Vec::from_iter(session.spares_memory.then_some(".agents/memory"));
-    [outside(&session.workdir, PROTECTED), unreadable(session), memory].concat()
+    [outside(&session.workdir, session.policy.protected_names()), unreadable(session), memory].concat()
 }
 
 /// A working folder that lies inside `.squads` or `.claude` must not be shut by that name.
-fn outside(workdir: &Path, names: &[&'static str]) -> Vec<&'static str> {
-    names.iter().copied().filter(|name| !workdir.ancestors().any(|folder| folder.ends_with(name))).collect()
+fn outside<'a>(workdir: &Path, names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    names.filter(|name| !workdir.ancestors().any(|folder| folder.ends_with(name))).collect()
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Area, count};
 use crate::error::{Error, Result};
 use crate::model::Settings;
-use crate::ops::squad_schedule;
+use crate::ops::{pipeline_listing, squad_schedule};
 use crate::store::templates::BLANK_BRIEF;
 use crate::store::{CONFIG, SQUADS, Store, Team, Watch};
 
@@ -38,6 +38,8 @@ pub fn check(area: &mut Area, store: &Store, watch: &mut Watch, teams: &[Team], 
             area.warn(problem.with_hint("add one, or start the folder's name with `_`"));
         }
     }
+    store.tasks(watch, false)?.1.into_iter().for_each(|problem| area.error(problem));
+    pipeline_listing(store)?.problems.into_iter().for_each(|problem| area.error(problem));
     settings(area, &store.settings);
     if watch.read_text(&store.root().join(BRIEF))?.is_some_and(|brief| brief.contains(BLANK_BRIEF)) {
         let problem = Error::file("the brief is not filled in, so agents know nothing of the business").in_file(BRIEF);

@@ -1,0 +1,25 @@
+//! Tells the team's chat how a run ended.
+
+use super::{Chat, Flow};
+use crate::error::Result;
+use crate::journal::{RunResult, RunStatus};
+use crate::providers::webhook;
+use crate::store::Store;
+
+/// A run that only looked and found nothing to do is no news, and neither is one that a person sat by or ended.
+pub async fn announce(store: &Store, result: &RunResult) -> Result<()> {
+    let is_idle = result.steps.is_empty() && result.status != RunStatus::Waiting;
+    if store.settings.webhook.is_none() || is_idle || result.rehearsal || result.flow == Chat::NAME {
+        return Ok(());
+    }
+    let news = match result.status {
+        RunStatus::Done => "has finished",
+        RunStatus::Blocked => "is blocked",
+        RunStatus::Waiting => "needs approval",
+        RunStatus::Failed => "has failed",
+        RunStatus::Stopped | RunStatus::Interrupted => "has stopped",
+        RunStatus::Cancelled | RunStatus::Running => return Ok(()),
+    };
+    let more = result.error.as_ref().map_or(result.output.clone(), ToString::to_string);
+    webhook::post(store, &format!("{} {news} (run {})\n{more}", result.target, result.id)).await
+}

@@ -1,0 +1,67 @@
+//! A person talks with one agent, which has its compiled context and its tools.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Flow, Outcome, Run, Step};
+use crate::error::{ErrorKind, Result};
+use crate::provider::{Message, Speaker};
+
+/// The task layer of an agent that talks with a person.
+pub const CHAT_TASK: &str =
+    "A person from your team is talking with you. Answer what they say, briefly and in your role.";
+const FAREWELLS: [&str; 2] = ["/exit", "/quit"];
+
+/// Talks with an agent. Each `question` event carries its latest answer and asks for the person's next words.
+///
+/// It needs the `interactive` option, and ends when a question gets no answer, or `/exit`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Chat {
+    /// The agent, as `squad/agent`, or by its id if that is unique.
+    pub agent: String,
+}
+
+impl Flow for Chat {
+    const NAME: &'static str = "chat";
+
+    fn target(&self) -> String {
+        self.agent.clone()
+    }
+
+    async fn play(&self, run: &Run) -> Result<Outcome> {
+        let agent = run.store().agent_named(&self.agent, None)?;
+        let (mut conversation, mut outcome) = (Vec::new(), Outcome::default());
+        let mut said = format!("You are talking with {agent}. /exit ends the chat.");
+        for turn in 1.. {
+            let words = match run.ask(&format!("person-{turn}"), &said).await {
+                Err(error) if error.kind() == ErrorKind::Waiting && run.options.interactive => break,
+                words => words?,
+            };
+            if FAREWELLS.contains(&words.trim()) {
+                break;
+            }
+            if words.trim().is_empty() {
+                said.clear();
+                continue;
+            }
+            conversation.push(Message::new(Speaker::User, words));
+            let step =
+                Step { conversation: conversation.clone(), ..Step::new(format!("turn-{turn}"), &agent, CHAT_TASK) };
+            match run.step(step).await {
+                Ok(answer) => {
+                    said.clone_from(&answer.text);
+                    conversation.push(Message::new(Speaker::Assistant, &answer.text));
+                    outcome = Outcome::done(answer.text);
+                }
+                Err(error) if error.kind() == ErrorKind::Failed => {
+                    said = format!("That got no answer: {error}");
+                    conversation.pop();
+                    outcome = error.into();
+                }
+                Err(stop) => return Err(stop),
+            }
+        }
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,99 @@
+//! Which stages run. A dispatcher's choice is checked just like a person's.
+
+use super::RunPipeline;
+use super::desk::Desk;
+use crate::error::{Error, ErrorKind, Result};
+use crate::flows::{Run, Step};
+use crate::parse::markers;
+use crate::policy::ToolUse;
+use crate::store::{AGENCY_FILE, DISPATCHER, Pipelines, Stage, Store, Watch};
+
+/// The `agency.md` that `name` belongs to, and the name within it.
+pub fn find<'a>(store: &Store, name: Option<&'a str>) -> Result<(Pipelines, Option<&'a str>)> {
+    let (mut all, problems) = store.all_pipelines()?;
+    let full_names = |all: &[Pipelines]| -> Vec<String> {
+        all.iter().flat_map(|held| held.names().into_iter().map(|name| format!("{}/{name}", held.squad))).collect()
+    };
+    let (squad, name) = match name.map(|name| name.split_once('/').ok_or(name)) {
+        Some(Ok((squad, name))) => (Some(squad), Some(name)),
+        Some(Err(name)) if all.iter().any(|held| held.names().iter().any(|other| other == name)) => {
+            all.retain(|held| held.names().iter().any(|other| other == name));
+            return only(all, full_names).map(|held| (held, Some(name)));
+        }
+        Some(Err(name)) if all.iter().any(|held| held.squad == name) => (Some(name), None),
+        other => (None, other.and_then(|name| name.err())),
+    };
+    all.retain(|held| squad.is_none_or(|squad| held.squad == squad));
+    match problems.into_iter().next() {
+        // The one that is meant may be in the file that is broken.
+        Some(problem) if squad.is_none() || all.is_empty() => Err(problem),
+        _ => only(all, full_names).map(|held| (held, name)),
+    }
+}
+
+fn only(all: Vec<Pipelines>, names: impl Fn(&[Pipelines]) -> Vec<String>) -> Result<Pipelines> {
+    match <[Pipelines; 1]>::try_from(all) {
+        Ok([held]) => Ok(held),
+        Err(all) if all.is_empty() => Err(Error::usage(format!("there is no {AGENCY_FILE} here or in that squad"))
+            .with_hint("`squads init --template blog` starts one")),
+        Err(all) => Err(Error::usage("that does not name one pipeline")
+            .with_hint(format!("choose from {}", names(&all).join(", ")))),
+    }
+}
+
+/// The stages of this run, which a resumed run keeps whatever the files say by then.
+pub async fn stages(
+    run: &Run,
+    held: &Pipelines,
+    desk: &Desk<'_>,
+    name: Option<&str>,
+    asked: &RunPipeline,
+) -> Result<Vec<Stage>> {
+    let checked = |stages: Vec<Stage>| {
+        held.schedule(&stages)?;
+        first_forced(&stages, asked.from_stage.as_deref())?;
+        for stage in &stages {
+            let is_given = |name: &&String| !stages.iter().any(|other| other.outputs.contains(name));
+            stage.inputs.iter().filter(is_given).try_for_each(|name| desk.input(stage, name).map(drop))?;
+        }
+        Ok(stages)
+    };
+    let names = held.names();
+    match (name, asked.request.as_deref(), &names[..]) {
+        (None, Some(request), _) => {
+            let answer = run.step(dispatch(run, held, desk, request)?).await?;
+            let roles = markers::listed(&answer.text, "PLAN").ok_or_else(|| {
+                Error::failed("the dispatcher named no stages").with_hint("name a pipeline, or try another model")
+            })?;
+            let unfit = |error: Error| {
+                error.with_kind(ErrorKind::Failed).map_message(|why| format!("the dispatcher's plan cannot run: {why}"))
+            };
+            run.notice(format!("the dispatcher picked {}", roles.join(", ")));
+            run.effect("#plan", async || held.pick(&roles).and_then(checked).map_err(unfit)).await
+        }
+        (Some(name), ..) => run.effect("#plan", async || checked(held.named(name)?)).await,
+        (None, None, [name]) => run.effect("#plan", async || checked(held.named(name)?)).await,
+        (None, None, _) => Err(Error::usage("name a pipeline").with_hint(format!("choose from {}", names.join(", ")))),
+    }
+}
+
+pub fn first_forced<'a>(stages: &'a [Stage], name: Option<&str>) -> Result<Option<&'a str>> {
+    let roles = || stages.iter().map(|stage| stage.role.as_str());
+    name.map(|name| roles().find(|role| *role == name).ok_or_else(|| Error::unknown("stage", name, roles())))
+        .transpose()
+}
+
+fn dispatch(run: &Run, held: &Pipelines, desk: &Desk<'_>, request: &str) -> Result<Step> {
+    let mut task = String::from("These are the stages:\n\n");
+    for Stage { role, agent, inputs, outputs, .. } in &held.stages {
+        let about = run.store().agent(&mut Watch::default(), agent)?.1.description.clone().unwrap_or_default();
+        let input = |name: &String| if desk.has_input(name) { format!("{name} (exists)") } else { name.clone() };
+        let inputs = inputs.iter().map(input).collect::<Vec<_>>().join(", ");
+        task += &format!("- {role}: reads [{inputs}], writes [{}]. {about}\n", outputs.join(", "));
+    }
+    task += "\nPick the fewest that meet the request below. Each input must exist, or be written by a stage that you \
+        pick. End with a line `## PLAN: ` and their names, with commas between them.\n\n";
+    let roles: Vec<&str> = held.stages.iter().map(|stage| stage.role.as_str()).collect();
+    let step = Step::new(DISPATCHER, format!("{}/{DISPATCHER}", held.squad), task + request);
+    Ok(Step { tools: ToolUse::None, rehearsal: Some(format!("## PLAN: {}", roles.join(", "))), ..step })
+}

@@ -1,0 +1,182 @@
+//! One stage: what is out of date, one step for each such output, and a person's approval.
+//!
+//! The reply is the file. So a model needs no tools and no format, however many outputs there are.
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::desk::{Desk, hash};
+use crate::context::Layer;
+use crate::error::{Error, Result};
+use crate::flows::{Run, Step};
+use crate::parse::fences::fences;
+use crate::policy::ToolUse;
+use crate::store::{Pipelines, Stage, Watch, files};
+
+pub struct Job<'a> {
+    pub run: &'a Run,
+    pub held: &'a Pipelines,
+    pub desk: &'a Desk<'a>,
+    pub stage: &'a Stage,
+    /// Its place in the order, from 1.
+    pub number: usize,
+    pub request: Option<&'a str>,
+    pub is_forced: bool,
+}
+
+/// A stage whose outputs are in place.
+pub struct Taken {
+    pub ran: bool,
+    pub was_forced: bool,
+    /// Its first output.
+    pub text: String,
+}
+
+/// What the files were like when the stage began.
+#[derive(Default, Serialize, Deserialize)]
+struct Look {
+    /// The hash of the definition and the inputs.
+    from: String,
+    /// The outputs to write.
+    due: Vec<String>,
+    inputs: Vec<Layer<'static>>,
+}
+
+impl Job<'_> {
+    pub async fn take(self) -> Result<Taken> {
+        let Self { run, desk, stage, .. } = self;
+        let Look { from, due, mut inputs } = run.effect(&format!("{}#look", stage.role), async || self.look()).await?;
+        for name in &due {
+            let text = self.write(name, &from, inputs.clone()).await?;
+            inputs.push(Layer::new("input", text).at_path(format!("{name}, which you have just written")));
+        }
+        if stage.approval {
+            self.await_approval().await?;
+        }
+        let first = async || Ok(stage.outputs.first().map_or(Ok(None), |name| desk.output(name))?.unwrap_or_default());
+        let text = run.effect(&format!("{}#result", stage.role), first).await?;
+        Ok(Taken { ran: !due.is_empty(), was_forced: self.is_forced, text })
+    }
+
+    fn look(&self) -> Result<Look> {
+        let Self { run, desk, stage, .. } = self;
+        let input = |name: &String| Ok(Layer::new("input", desk.input(stage, name)?).at_path(name));
+        let inputs: Vec<Layer<'static>> = stage.inputs.iter().map(input).collect::<Result<_>>()?;
+        let (from, mut due) = (self.fingerprint(&inputs)?, Vec::new());
+        for name in &stage.outputs {
+            match desk.output(name)?.zip(desk.made(name)?).filter(|_| !self.is_forced) {
+                Some((_, made)) if made.from == from => {}
+                Some((text, made)) if made.hash != hash(&text) => run.notice(format!(
+                    "{} was edited, so it is kept though what it was made from has changed; `--from {}` writes it anew",
+                    desk.shown(name),
+                    stage.role
+                )),
+                _ => due.push(name.clone()),
+            }
+        }
+        if due.is_empty() {
+            run.notice(format!("{} has nothing to do", stage.role));
+            return Ok(Look::default());
+        }
+        Ok(Look { from, due, inputs })
+    }
+
+    fn fingerprint(&self, inputs: &[Layer<'_>]) -> Result<String> {
+        let (store, watch) = (self.run.store(), &mut Watch::default());
+        let (squad, agent) = store.agent(watch, &self.stage.agent)?;
+        let mut texts: Vec<String> = inputs.iter().map(|input| hash(&input.text)).collect();
+        for path in store.skills(watch, &squad, &agent)?.into_iter().filter_map(|skill| skill.path) {
+            texts.push(hash(&files::read_text(&store.root().join(path))?.unwrap_or_default()));
+        }
+        let Stage { inputs, outputs, post_process, .. } = self.stage;
+        let model = (agent.model.as_ref().or(squad.models.default.as_ref()), agent.temperature, &agent.tools);
+        let told = (agent.body.trim(), &self.held.goal, self.request);
+        Ok(hash(&json!([texts, inputs, outputs, post_process, model, told]).to_string()))
+    }
+
+    async fn write(&self, name: &str, from: &str, layers: Vec<Layer<'static>>) -> Result<String> {
+        let Self { run, desk, stage, .. } = self;
+        let (key, stem) = (format!("{}/{name}", stage.role), self.stem(name));
+        let request = self.request.map(|request| format!("The request: {request}\n\n")).unwrap_or_default();
+        // An agency folder's goal is its squad's text already.
+        let goal = if run.store().guest_named(&self.held.squad).is_some() { "" } else { &self.held.goal };
+        let task = format!(
+            "{goal}\n\n{request}Do your part, and reply with the whole text of {name} and nothing else. \
+             Your reply is saved under that name, so do not write the file yourself."
+        );
+        let rehearsal = Some(format!("This is where {} would write {name}.", stage.role));
+        let lists_tools = run.store().agent(&mut Watch::default(), &stage.agent)?.1.tools.is_some();
+        let tools = if lists_tools { ToolUse::All } else { ToolUse::None };
+        let answer = run.step(Step { layers, rehearsal, tools, ..Step::new(&key, &stage.agent, task.trim()) }).await;
+        run.journal.copy_export(&key, &desk.task_folder.join("logs"), &stem)?;
+        let text = match answer {
+            Err(error) if !self.held.strict && error.message().ends_with("gave an empty answer") => String::new(),
+            answer => self.processed(&answer?.text)?,
+        };
+        if text.is_empty() {
+            let empty = format!("nothing is left of its reply for {name}");
+            if self.held.strict {
+                return Err(Error::failed(empty).with_hint("compare `post_process` with the reply in logs/"));
+            }
+            run.notice(format!("{}: {empty}", stage.role));
+        }
+        let save = async || {
+            files::write(&desk.task_folder.join(format!("{stem}.md")), &text)?;
+            desk.publish(name, &text, from)
+        };
+        if let Some(copy) = run.effect(&format!("{key}#save"), save).await? {
+            run.notice(format!("what {} said before is kept as {copy}", desk.shown(name)));
+        }
+        Ok(text)
+    }
+
+    /// `{stage}_{role}_{timestamp}`, with the output's name after it for all but the first.
+    fn stem(&self, name: &str) -> String {
+        let started = self.run.journal.start.at.strftime("%Y%m%d-%H%M%S");
+        let stem = format!("{:02}_{}_{started}", self.number, self.stage.role.replace(['/', '\\', ':'], "-"));
+        match self.stage.outputs.first().is_some_and(|first| first == name) {
+            true => stem,
+            false => format!("{stem}_{}", name.trim_end_matches(".md").replace('/', "-")),
+        }
+    }
+
+    /// The part that `post_process` picks: its first group, or else its whole match.
+    fn processed(&self, reply: &str) -> Result<String> {
+        let text = match self.stage.post_process.as_deref().filter(|_| !self.run.is_rehearsal()) {
+            Some(pattern) => {
+                let found = Regex::new(pattern).map_err(|error| Error::failed(error.to_string()))?.captures(reply);
+                found.and_then(|found| found.get(1).or(found.get(0))).map_or("", |part| part.as_str()).trim()
+            }
+            None => without_wrapper(reply.trim()),
+        };
+        Ok(if text.is_empty() { String::new() } else { format!("{text}\n") })
+    }
+
+    /// Later stages read the outputs only afterwards, so the person can edit them first.
+    async fn await_approval(&self) -> Result<()> {
+        let Self { run, desk, stage, .. } = self;
+        let is_due = async || {
+            let made = stage.outputs.iter().map(|name| desk.made(name)).collect::<Result<Vec<_>>>()?;
+            Ok(made.iter().flatten().any(|made| !made.approved))
+        };
+        if !run.effect(&format!("{}#unapproved", stage.role), is_due).await? {
+            return Ok(());
+        }
+        let outputs = stage.outputs.iter().map(|name| desk.shown(name)).collect::<Vec<_>>().join(", ");
+        if run.is_rehearsal() {
+            run.notice(format!("a real run would wait here for a person to approve {outputs}"));
+            return Ok(());
+        }
+        let (key, what) = (format!("{}#approval", stage.role), format!("what follows from {outputs}"));
+        run.approval(&key, &stage.agent, what, run.store().root()).await?;
+        run.effect(&format!("{}#approved", stage.role), async || desk.approve(&stage.outputs)).await
+    }
+}
+
+/// Models often put a whole file in one code fence.
+fn without_wrapper(reply: &str) -> &str {
+    let is_wrapped = fences(reply).next().is_some_and(|fence| fence.is_closed && fence.range == (0..reply.len()));
+    let inside = reply.split_once('\n').map(|(_, rest)| rest.rsplit_once('\n').map_or("", |(inside, _)| inside));
+    inside.filter(|_| is_wrapped).unwrap_or(reply).trim_end()
+}

@@ -1,0 +1,44 @@
+//! Hands the terminal to a vendor's interactive program, with an agent's prompt and limits.
+//!
+//! That is no step: the program talks to its model by itself, so nothing is reserved or journaled.
+
+use super::{Host, PromptSpec, RunOptions};
+use crate::error::Result;
+use crate::policy::{Capability, Policy};
+use crate::provider::{Request, Session};
+use crate::providers;
+use crate::store::Watch;
+
+impl Host {
+    /// Says whether it did. It does not if there is no such program, or if the options ask for what only a step can hold to.
+    pub async fn attend(&self, agent: &str, task: &str, options: &RunOptions, tell: impl Fn(&str)) -> Result<bool> {
+        let has_cap = options.budget.or(options.daily_budget).is_some();
+        if has_cap || options.is_rehearsal() || options.own_provider.is_some() || options.remember == Some(false) {
+            return Ok(false);
+        }
+        let (store, address) = (&self.store, self.store.agent_named(agent, None)?);
+        let (squad, agent) = store.agent(&mut Watch::default(), &address)?;
+        let RunOptions { layers, provider, model, max_tokens, workdir, effort, .. } = options.clone();
+        let of_agent = PromptSpec { agent: address.clone(), task: task.to_owned(), ..PromptSpec::default() };
+        let spec = PromptSpec { layers, provider, model, max_tokens, workdir, ..of_agent };
+        let route = providers::route(store, &spec.wanted(store, &squad, &agent))?;
+        let Some(program) = providers::vendor_command(store, &route)? else { return Ok(false) };
+
+        let (policy, root) = (Policy::of(&store.settings, &squad, &agent), store.root());
+        route.notices.iter().chain(policy.notices()).for_each(|notice| tell(notice));
+        tell(&format!("Opening {} as {address}. No budget of squads counts or caps this session.", route.provider));
+        let serve = ["-C", &root.to_string_lossy(), "mcp", "--as", &address].map(str::to_owned);
+        let mcp = self.own_command(&serve).filter(|_| policy.allows(Capability::Workspace));
+        let session =
+            Session { root: root.into(), workdir: self.workdir(&spec, &squad)?, policy, mcp, ..Session::default() };
+        let request = Request {
+            agent: address,
+            system: self.compile(&spec)?.text.clone(),
+            model: route.model,
+            effort: effort.or(agent.effort.clone()).or(squad.effort.clone()),
+            session,
+            ..Request::default()
+        };
+        program.attend(&request).await.map(|()| true)
+    }
+}

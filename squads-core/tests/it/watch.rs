@@ -1,0 +1,78 @@
+//! The watch: who is woken, and when it stops.
+
+use std::sync::Arc;
+
+use squads_core::flows::WatchInboxes;
+use squads_core::ops::{MailList, MailSend, TaskAdd};
+use squads_core::provider::Request;
+use squads_core::providers::Scripted;
+use squads_core::{Event, RunOptions, RunResult, RunStatus, Workspace};
+
+use crate::team::{events, team};
+
+fn mail(workspace: &Workspace, to: &str, subject: &str) {
+    workspace.call(MailSend { to: to.into(), subject: subject.into(), ..MailSend::default() }).unwrap();
+}
+
+fn until_quiet(workspace: &Workspace, model: Scripted) -> (RunResult, Vec<Request>) {
+    let (model, once) = (Arc::new(model), WatchInboxes { once: true, ..WatchInboxes::default() });
+    (workspace.watch(once, RunOptions::with_provider(model.clone())).wait().unwrap(), model.requests())
+}
+
+#[test]
+fn a_bug_report_reaches_the_developer_and_then_the_tester_with_no_person_in_between() {
+    let fixture = team();
+    let workspace = fixture.open();
+    let model = Scripted::new()
+        .then("team/manager", "## MAIL: developer | Fix the login\nIt fails in Safari.")
+        .then("team/developer", "## MAIL: tester | Check the login\nI changed the handler.")
+        .then("team/tester", "## MAIL: human | It passes");
+    let model = Arc::new(model);
+    let watch = workspace.watch(WatchInboxes::default(), RunOptions::with_provider(model.clone()));
+    mail(&workspace, "manager", "Login fails");
+    assert_eq!(events(&watch).filter(|event| matches!(event, Event::RunFinished { .. })).take(3).count(), 3);
+    watch.cancel();
+    assert_eq!(watch.wait().unwrap().status, RunStatus::Cancelled);
+
+    let expected = [("manager", "Login fails"), ("developer", "fails in Safari"), ("tester", "changed the handler")];
+    assert_eq!(model.requests().len(), 3);
+    for (request, (agent, text)) in model.requests().iter().zip(expected) {
+        assert!(request.agent.ends_with(agent) && request.messages[0].content.contains(text), "{agent}");
+    }
+    let unread = workspace.call(MailList { unread: true, ..MailList::default() }).unwrap().messages;
+    assert_eq!(unread.iter().map(|mail| (&*mail.from, &*mail.to)).collect::<Vec<_>>(), [("team/tester", "human")]);
+}
+
+#[test]
+fn nothing_but_anothers_mail_or_task_wakes_an_agent_and_each_only_once() {
+    let fixture = team();
+    let workspace = fixture.open();
+    let own_writes = || Scripted::always("## MAIL: tester | A note\n## BOARD: add tester | Later\n## BOARD: claim 1");
+    assert!(until_quiet(&workspace, own_writes()).1.is_empty());
+    workspace.call(TaskAdd { title: "Test".into(), to: Some("tester".into()), ..TaskAdd::default() }).unwrap();
+    assert_eq!(until_quiet(&workspace, own_writes()).1.len(), 1);
+    assert!(until_quiet(&workspace, own_writes()).1.is_empty());
+
+    mail(&workspace, "designer", "Hello");
+    let (result, requests) = until_quiet(&workspace, Scripted::always(" "));
+    assert_eq!((result.status, requests.len()), (RunStatus::Failed, 1));
+}
+
+#[test]
+fn agents_who_keep_answering_each_other_are_stopped() {
+    let fixture = team();
+    let workspace = fixture.open();
+    mail(&workspace, "tester", "Begin");
+    let other = |request: &Request| if request.agent == "team/tester" { "developer" } else { "tester" };
+    let model = Scripted::from_fn(move |request| Ok(format!("## MAIL: {} | Thanks", other(request)).as_str().into()));
+    let (result, requests) = until_quiet(&workspace, model);
+    assert_eq!((result.status, requests.len()), (RunStatus::Blocked, 12));
+}
+
+#[test]
+fn an_agent_goes_on_until_it_has_seen_all_of_a_full_inbox() {
+    let fixture = team();
+    let workspace = fixture.open();
+    (0..51).for_each(|_| mail(&workspace, "tester", "More"));
+    assert_eq!(until_quiet(&workspace, Scripted::always("Seen.")).1.len(), 2);
+}
