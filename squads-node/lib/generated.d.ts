@@ -49,6 +49,8 @@ export interface Agent {
   tools: string[] | null;
   /** Tools it may never use, as written. */
   disallowedTools: string[];
+  /** The only folders that it may change, besides memory. Absent if it lists none. */
+  writes: string[] | null;
   /** The names of the skills it lists. */
   skills: string[];
   /** Other squads whose learnings it sees. */
@@ -63,6 +65,8 @@ export interface Agent {
   fallback: string | null;
   /** How often a call that failed for a passing reason is tried again. */
   maxRetries: number | null;
+  /** How long to wait before such a try. Without it the wait doubles from a second. */
+  retryDelaySeconds: number | null;
   /** The limit for its whole prompt, in tokens. */
   maxContextTokens: number | null;
   /** How long one call may take. */
@@ -95,6 +99,8 @@ export interface AgentAtWork {
   provider: string | null;
   /** When its run started, in RFC 3339. */
   since: string;
+  /** The end of what it has written so far. */
+  latest: string;
 }
 
 /** One period, in dollars. */
@@ -181,6 +187,66 @@ export interface ArchivedLog {
   entries: number;
 }
 
+/** A run with its steps. */
+export interface BoardRun {
+  /** Its name. */
+  id: string;
+  /** What was run. */
+  target: string;
+  /** When it started, in RFC 3339. */
+  started: string;
+  /** Where it stands. */
+  status: RunStatus;
+  /** Why it is not done. */
+  error: Error | null;
+  /** What it cost, in dollars. Absent if a model's price is unknown. */
+  cost: number | null;
+  /** Its finished steps. */
+  steps: StepSummary[];
+}
+
+/** A squad in the graph of phases. */
+export interface BoardSquad {
+  /** Its id. */
+  id: string;
+  /** Its phase, from 1. */
+  phase: number;
+  /** How many agents it has. */
+  agents: number;
+  /** The squads whose results it needs. */
+  needs: string[];
+  /** The squads of the phase before that it only comes after. */
+  follows: string[];
+  /** What it is doing. */
+  state: SquadState;
+}
+
+/** What the team is doing. */
+export interface BoardView {
+  /** The name of the workspace's folder. */
+  name: string;
+  /** The date in UTC. */
+  today: string;
+  /** The squads, by phase. */
+  squads: BoardSquad[];
+  /** The agents that are in the middle of a turn. */
+  working: AgentAtWork[];
+  /** What waits for a person. */
+  approvals: Approval[];
+  /** The unfinished tasks, and the last few that were finished. */
+  tasks: Task[];
+  /** Spending against the caps. */
+  budget: BudgetReport;
+  /** The spending of the last 14 days. */
+  spend: StatsReport;
+  /** Each KPI against its target. */
+  kpis: KpiStanding[];
+  /** The latest runs, newest first. */
+  runs: BoardRun[];
+  /** The files that could not be read. */
+  problems: Error[];
+}
+
 /** Spending against the caps in the settings and in the squads' files. */
 export interface BudgetReport {
   /** All squads together. */
@@ -243,6 +309,14 @@ export interface Context {
   exact: boolean;
   /** What became of each layer, in the order they are kept. A layer has a row for each of its files. */
   layers: LayerReceipt[];
+}
+
+/** What changed between an earlier prompt and a later one. */
+export interface ContextDiff {
+  /** The layers whose status or size changed. */
+  layers: LayerChange[];
+  /** A unified diff of the two texts, empty if they are the same. */
+  diff: string;
 }
 
 /** An autopilot has ended a cycle. One that had work was a run, with that run's events. */
@@ -316,10 +390,36 @@ export interface Goals {
   problems: Error[];
 }
 
+/** What an import did. */
+export interface Imported {
+  /** The personas that the squad now has. */
+  agents: ImportedAgent[];
+  /** The Markdown files that are not personas. */
+  skipped: string[];
+  /** What is wrong with the personas that were left out. */
+  problems: Error[];
+}
+
+/** One persona in its squad. */
+export interface ImportedAgent {
+  /** Its id there. */
+  id: string;
+  /** The file that it came from. */
+  source: string;
+  /** The only tools that it may use. Absent if it declares none. */
+  tools: string[] | null;
+  /** Whether its own name was taken. */
+  renamed: boolean;
+  /** Whether the squad had the same text already. */
+  unchanged: boolean;
+}
+
 /** How to start a workspace. */
 export interface InitOptions {
   /** The provider to name in a new `.squads/config.yml`. */
   provider?: string | null;
+  /** `company` for four squads, which is the default, `blog` for a pipeline, or `team` for a team that talks by mail. */
+  template?: string | null;
 }
 
 /** What starting a workspace did. Paths are relative to its root. */
@@ -454,6 +554,16 @@ export interface ListedAgent {
   disallowedTools: string[];
   /** What it is for. */
   description: string | null;
+}
+
+/** One pipeline. */
+export interface ListedPipeline {
+  /** The name to run it by. */
+  name: string;
+  /** The squad that holds it. */
+  squad: string;
+  /** Its stages in groups, each of which waits only for earlier groups. */
+  phases: string[][];
 }
 
 /** One squad. */
@@ -671,6 +781,14 @@ export interface Phases {
   /** The places where `depends_on` overruled a `phase`. */
   conflicts: Error[];
   /** What is wrong with the squads that cannot run. */
+  problems: Error[];
+}
+
+/** The pipelines of all squads. */
+export interface PipelineListing {
+  /** Those that can be run. */
+  pipelines: ListedPipeline[];
+  /** What is wrong with the others. */
   problems: Error[];
 }
 
@@ -946,6 +1064,14 @@ export interface Settings {
   maxTier?: Tier | null;
   /** The provider that takes over in an outage. */
   fallback?: string | null;
+  /** More names that no agent may write, at any depth, such as `deploy` or `ci/*.yml`. */
+  protectedPaths?: string[];
+  /** More names that no agent may read or write. */
+  secretPaths?: string[];
+  /** Where to post how runs end. It is a secret, so it is given as `SQUADS_WEBHOOK` or in code. */
+  webhook?: string | null;
+  /** The kind of chat behind the webhook. The default goes by its host, and else is Slack's. */
+  webhookFormat?: WebhookFormat | null;
 }
 
 /** How much a finding matters. */
@@ -1088,6 +1214,9 @@ export interface SquadModels {
   strong: string | null;
 }
 
+/** What a squad is doing. */
+export type SquadState = "working" | "waiting" | "paused" | "failed" | "idle";
+
 /** Where one squad stands. */
 export interface SquadStatus {
   /** The folder's name. */
@@ -1148,6 +1277,20 @@ export interface StatusReport {
   activity: Activity;
   /** The files that could not be read. */
   problems: Error[];
+}
+
+/** What one step saw and said. */
+export interface StepDetail {
+  /** Its run. */
+  run: string;
+  /** How it went. */
+  step: StepSummary;
+  /** What it was shown. */
+  prompt: Context;
+  /** What it answered. */
+  answer: string;
+  /** What had changed since the agent's step before, if a recent run holds one. */
+  changes: ContextDiff | null;
 }
 
 /** An agent's turn is over. */
@@ -1385,6 +1528,9 @@ export interface UsageInput {
   /** Tokens that the model wrote, its reasoning included. */
   outputTokens?: number;
 }
+
+/** A chat service's way to take a post. */
+export type WebhookFormat = "slack" | "feishu" | "wecom";
 
 /** A sort of finding. */
 export type WikiFault = "dead_link" | "uncited" | "altered_source" | "duplicate" | "unreadable" | "marked";
@@ -1767,6 +1913,12 @@ export declare class Methods {
   }): WikiHits;
   /** Finds dead links, pages that cite nothing, altered sources and duplicate pages in the wiki. */
   wikiLint(): WikiFindings;
+  /** Lists the pipelines, each with its stages in order. */
+  pipelineList(): PipelineListing;
+  /** Copies a persona file, or all those in a folder and below it, into a squad. The squad is made if it is new.
+   * @param path A Markdown file or a folder. A relative path starts at the workspace's root.
+   * @param into The squad's id. */
+  importPersonas(path: string, into: string): Imported;
   /** Adds up calls, tokens and cost by squad, agent, model, tier and day. */
   stats(options?: {
     /** Only this squad. */
@@ -1781,6 +1933,12 @@ export declare class Methods {
   }): BudgetReport;
   /** Gives open goals, KPIs and spending at one glance. */
   dashboard(): Overview;
+  /** Shows what the team is doing: squads, tasks, approvals, spending, KPIs and the latest runs. */
+  board(): BoardView;
+  /** Shows a finished step's prompt, receipt and answer, and how the prompt differs from that agent's step before.
+   * @param run The run.
+   * @param key The step's key. */
+  stepShow(run: string, key: string): StepDetail;
   /** Checks the files, skills, providers, keys and git, and gives the fix for each finding. */
   doctor(): Checkup;
   /** Runs a squad or an agent on a task, and adds what was learned to memory.
@@ -2011,6 +2169,52 @@ export declare class Methods {
     /** Who explores, as `squad/agent`. The default is a worker. */
     agent?: string | null;
   }): Run;
+  /** Runs a pipeline from an `agency.md`. A stage whose inputs and definition have not changed is not run again. */
+  pipelineRun(options?: RunOptions & {
+    /** A name under `tasks`, or `squad/name`. It may be left out where there is only one. */
+    name?: string | null;
+    /** What is wanted, which every stage is told. Without a name, a dispatcher picks the stages for it. */
+    request?: string | null;
+    /** Runs every stage again. An output that a person has edited is copied to the run's folder first. */
+    force?: boolean;
+    /** Does the same for this stage and the ones that depend on it. */
+    fromStage?: string | null;
+  }): Promise<RunResult>;
+  /** Runs a pipeline from an `agency.md`. A stage whose inputs and definition have not changed is not run again. */
+  startPipelineRun(options?: RunOptions & {
+    /** A name under `tasks`, or `squad/name`. It may be left out where there is only one. */
+    name?: string | null;
+    /** What is wanted, which every stage is told. Without a name, a dispatcher picks the stages for it. */
+    request?: string | null;
+    /** Runs every stage again. An output that a person has edited is copied to the run's folder first. */
+    force?: boolean;
+    /** Does the same for this stage and the ones that depend on it. */
+    fromStage?: string | null;
+  }): Run;
+  /** Runs each agent when mail or a task comes for it, until it is cancelled. It spends nothing in between. The budget is that of each wake-up. The result has the cost of all. */
+  watch(options?: RunOptions & {
+    /** Whether to end as soon as nothing is left to do, as a rehearsal does. */
+    once?: boolean;
+    /** The most wake-ups that may follow from each other with no word from a person. The default is 12. */
+    maxChain?: number | null;
+    /** How many agents may run at once. The default is 4. */
+    maxParallel?: number | null;
+  }): Promise<RunResult>;
+  /** Runs each agent when mail or a task comes for it, until it is cancelled. It spends nothing in between. The budget is that of each wake-up. The result has the cost of all. */
+  startWatch(options?: RunOptions & {
+    /** Whether to end as soon as nothing is left to do, as a rehearsal does. */
+    once?: boolean;
+    /** The most wake-ups that may follow from each other with no word from a person. The default is 12. */
+    maxChain?: number | null;
+    /** How many agents may run at once. The default is 4. */
+    maxParallel?: number | null;
+  }): Run;
+  /** Talks with an agent. Each `question` event carries its latest answer and asks for the person's next words. It needs the `interactive` option, and ends when a question gets no answer, or `/exit`.
+   * @param agent The agent, as `squad/agent`, or by its id if that is unique. */
+  chat(agent: string, options?: RunOptions): Promise<RunResult>;
+  /** Talks with an agent. Each `question` event carries its latest answer and asks for the person's next words. It needs the `interactive` option, and ends when a question gets no answer, or `/exit`.
+   * @param agent The agent, as `squad/agent`, or by its id if that is unique. */
+  startChat(agent: string, options?: RunOptions): Run;
   /** Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again.
    * @param id The run. */
   resume(id: string, options?: RunOptions): Promise<RunResult>;

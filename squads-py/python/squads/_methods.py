@@ -479,6 +479,19 @@ class Methods(Caller):
         """Finds dead links, pages that cite nothing, altered sources and duplicate pages in the wiki."""
         return self._call("wiki_lint", {}, types.WikiFindings)
 
+    def pipeline_list(self) -> types.PipelineListing:
+        """Lists the pipelines, each with its stages in order."""
+        return self._call("pipeline_list", {}, types.PipelineListing)
+
+    def import_personas(self, path: str | os.PathLike[str], into: str) -> types.Imported:
+        """Copies a persona file, or all those in a folder and below it, into a squad. The squad is made if it is new.
+
+        Args:
+            path: A Markdown file or a folder. A relative path starts at the workspace's root.
+            into: The squad's id.
+        """
+        return self._call("import_personas", {"path": path, "into": into}, types.Imported)
+
     def stats(self, *, squad: str | None = None, days: int | None = None) -> types.StatsReport:
         """Adds up calls, tokens and cost by squad, agent, model, tier and day.
 
@@ -499,6 +512,19 @@ class Methods(Caller):
     def dashboard(self) -> types.Overview:
         """Gives open goals, KPIs and spending at one glance."""
         return self._call("dashboard", {}, types.Overview)
+
+    def board(self) -> types.BoardView:
+        """Shows what the team is doing: squads, tasks, approvals, spending, KPIs and the latest runs."""
+        return self._call("board", {}, types.BoardView)
+
+    def step_show(self, run: str, key: str) -> types.StepDetail:
+        """Shows a finished step's prompt, receipt and answer, and how the prompt differs from that agent's step before.
+
+        Args:
+            run: The run.
+            key: The step's key.
+        """
+        return self._call("step_show", {"run": run, "key": key}, types.StepDetail)
 
     def doctor(self) -> types.Checkup:
         """Checks the files, skills, providers, keys and git, and gives the fix for each finding."""
@@ -821,6 +847,93 @@ class Methods(Caller):
             agent: Who explores, as `squad/agent`. The default is a worker.
         """
         return self._start("prototype", {"question": question, "context": context, "agent": agent}, options)
+
+    def pipeline_run(self, *, name: str | None = None, request: str | None = None, force: bool | None = None, from_stage: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Runs a pipeline from an `agency.md`. A stage whose inputs and definition have not changed is not run again. Blocks until it ends.
+
+        Args:
+            name: A name under `tasks`, or `squad/name`. It may be left out where there is only one.
+            request: What is wanted, which every stage is told. Without a name, a dispatcher picks the stages for it.
+            force: Runs every stage again. An output that a person has edited is copied to the run's folder first.
+            from_stage: Does the same for this stage and the ones that depend on it.
+        """
+        return self._start("pipeline_run", {"name": name, "request": request, "force": force, "from_stage": from_stage}, options).wait()
+
+    async def pipeline_run_async(self, *, name: str | None = None, request: str | None = None, force: bool | None = None, from_stage: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Runs a pipeline from an `agency.md`. A stage whose inputs and definition have not changed is not run again.
+
+        Args:
+            name: A name under `tasks`, or `squad/name`. It may be left out where there is only one.
+            request: What is wanted, which every stage is told. Without a name, a dispatcher picks the stages for it.
+            force: Runs every stage again. An output that a person has edited is copied to the run's folder first.
+            from_stage: Does the same for this stage and the ones that depend on it.
+        """
+        return await self._start("pipeline_run", {"name": name, "request": request, "force": force, "from_stage": from_stage}, options)
+
+    def start_pipeline_run(self, *, name: str | None = None, request: str | None = None, force: bool | None = None, from_stage: str | None = None, **options: Unpack[RunOptions]) -> Run:
+        """Runs a pipeline from an `agency.md`. A stage whose inputs and definition have not changed is not run again. Returns at once, with a handle.
+
+        Args:
+            name: A name under `tasks`, or `squad/name`. It may be left out where there is only one.
+            request: What is wanted, which every stage is told. Without a name, a dispatcher picks the stages for it.
+            force: Runs every stage again. An output that a person has edited is copied to the run's folder first.
+            from_stage: Does the same for this stage and the ones that depend on it.
+        """
+        return self._start("pipeline_run", {"name": name, "request": request, "force": force, "from_stage": from_stage}, options)
+
+    def watch(self, *, once: bool | None = None, max_chain: int | None = None, max_parallel: int | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Runs each agent when mail or a task comes for it, until it is cancelled. It spends nothing in between. The budget is that of each wake-up. The result has the cost of all. Blocks until it ends.
+
+        Args:
+            once: Whether to end as soon as nothing is left to do, as a rehearsal does.
+            max_chain: The most wake-ups that may follow from each other with no word from a person. The default is 12.
+            max_parallel: How many agents may run at once. The default is 4.
+        """
+        return self._start("watch", {"once": once, "max_chain": max_chain, "max_parallel": max_parallel}, options).wait()
+
+    async def watch_async(self, *, once: bool | None = None, max_chain: int | None = None, max_parallel: int | None = None, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Runs each agent when mail or a task comes for it, until it is cancelled. It spends nothing in between. The budget is that of each wake-up. The result has the cost of all.
+
+        Args:
+            once: Whether to end as soon as nothing is left to do, as a rehearsal does.
+            max_chain: The most wake-ups that may follow from each other with no word from a person. The default is 12.
+            max_parallel: How many agents may run at once. The default is 4.
+        """
+        return await self._start("watch", {"once": once, "max_chain": max_chain, "max_parallel": max_parallel}, options)
+
+    def start_watch(self, *, once: bool | None = None, max_chain: int | None = None, max_parallel: int | None = None, **options: Unpack[RunOptions]) -> Run:
+        """Runs each agent when mail or a task comes for it, until it is cancelled. It spends nothing in between. The budget is that of each wake-up. The result has the cost of all. Returns at once, with a handle.
+
+        Args:
+            once: Whether to end as soon as nothing is left to do, as a rehearsal does.
+            max_chain: The most wake-ups that may follow from each other with no word from a person. The default is 12.
+            max_parallel: How many agents may run at once. The default is 4.
+        """
+        return self._start("watch", {"once": once, "max_chain": max_chain, "max_parallel": max_parallel}, options)
+
+    def chat(self, agent: str, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Talks with an agent. Each `question` event carries its latest answer and asks for the person's next words. It needs the `interactive` option, and ends when a question gets no answer, or `/exit`. Blocks until it ends.
+
+        Args:
+            agent: The agent, as `squad/agent`, or by its id if that is unique.
+        """
+        return self._start("chat", {"agent": agent}, options).wait()
+
+    async def chat_async(self, agent: str, **options: Unpack[RunOptions]) -> types.RunResult:
+        """Talks with an agent. Each `question` event carries its latest answer and asks for the person's next words. It needs the `interactive` option, and ends when a question gets no answer, or `/exit`.
+
+        Args:
+            agent: The agent, as `squad/agent`, or by its id if that is unique.
+        """
+        return await self._start("chat", {"agent": agent}, options)
+
+    def start_chat(self, agent: str, **options: Unpack[RunOptions]) -> Run:
+        """Talks with an agent. Each `question` event carries its latest answer and asks for the person's next words. It needs the `interactive` option, and ends when a question gets no answer, or `/exit`. Returns at once, with a handle.
+
+        Args:
+            agent: The agent, as `squad/agent`, or by its id if that is unique.
+        """
+        return self._start("chat", {"agent": agent}, options)
 
     def resume(self, id: str, **options: Unpack[RunOptions]) -> types.RunResult:
         """Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again. Blocks until it ends.

@@ -61,6 +61,8 @@ class Agent(Record):
     """The only tools it may use, as written. Absent if it declares none; empty means no tools at all."""
     disallowed_tools: builtins.list[str]
     """Tools it may never use, as written."""
+    writes: builtins.list[str] | None
+    """The only folders that it may change, besides memory. Absent if it lists none."""
     skills: builtins.list[str]
     """The names of the skills it lists."""
     context_from: builtins.list[str]
@@ -75,6 +77,8 @@ class Agent(Record):
     """The provider that takes over in an outage."""
     max_retries: int | None
     """How often a call that failed for a passing reason is tried again."""
+    retry_delay_seconds: int | None
+    """How long to wait before such a try. Without it the wait doubles from a second."""
     max_context_tokens: int | None
     """The limit for its whole prompt, in tokens."""
     timeout_seconds: int | None
@@ -108,6 +112,8 @@ class AgentAtWork(Record):
     """That model's vendor, if its id tells."""
     since: str
     """When its run started, in RFC 3339."""
+    latest: str
+    """The end of what it has written so far."""
 
 
 class Allowance(Record):
@@ -194,6 +200,69 @@ class ArchivedLog(Record):
     """How many there were."""
 
 
+class BoardRun(Record):
+    """A run with its steps."""
+
+    id: str
+    """Its name."""
+    target: str
+    """What was run."""
+    started: str
+    """When it started, in RFC 3339."""
+    status: RunStatus
+    """Where it stands."""
+    error: Error | None
+    """Why it is not done."""
+    cost: float | None
+    """What it cost, in dollars. Absent if a model's price is unknown."""
+    steps: builtins.list[StepSummary]
+    """Its finished steps."""
+
+
+class BoardSquad(Record):
+    """A squad in the graph of phases."""
+
+    id: str
+    """Its id."""
+    phase: int
+    """Its phase, from 1."""
+    agents: int
+    """How many agents it has."""
+    needs: builtins.list[str]
+    """The squads whose results it needs."""
+    follows: builtins.list[str]
+    """The squads of the phase before that it only comes after."""
+    state: SquadState
+    """What it is doing."""
+
+
+class BoardView(Record):
+    """What the team is doing."""
+
+    name: str
+    """The name of the workspace's folder."""
+    today: str
+    """The date in UTC."""
+    squads: builtins.list[BoardSquad]
+    """The squads, by phase."""
+    working: builtins.list[AgentAtWork]
+    """The agents that are in the middle of a turn."""
+    approvals: builtins.list[Approval]
+    """What waits for a person."""
+    tasks: builtins.list[Task]
+    """The unfinished tasks, and the last few that were finished."""
+    budget: BudgetReport
+    """Spending against the caps."""
+    spend: StatsReport
+    """The spending of the last 14 days."""
+    kpis: builtins.list[KpiStanding]
+    """Each KPI against its target."""
+    runs: builtins.list[BoardRun]
+    """The latest runs, newest first."""
+    problems: builtins.list[Error]
+    """The files that could not be read."""
+
+
 class BudgetReport(Record):
     """Spending against the caps in the settings and in the squads' files."""
 
@@ -244,6 +313,15 @@ class Context(Record):
     """Whether that is the model's own vocabulary. If not, all counts are high estimates."""
     layers: builtins.list[LayerReceipt]
     """What became of each layer, in the order they are kept. A layer has a row for each of its files."""
+
+
+class ContextDiff(Record):
+    """What changed between an earlier prompt and a later one."""
+
+    layers: builtins.list[LayerChange]
+    """The layers whose status or size changed."""
+    diff: str
+    """A unified diff of the two texts, empty if they are the same."""
 
 
 class CycleFinishedEvent(Record):
@@ -309,6 +387,32 @@ class Goals(Record):
     """The squads that were asked for."""
     problems: builtins.list[Error]
     """What is wrong with the squads that are missing."""
+
+
+class Imported(Record):
+    """What an import did."""
+
+    agents: builtins.list[ImportedAgent]
+    """The personas that the squad now has."""
+    skipped: builtins.list[str]
+    """The Markdown files that are not personas."""
+    problems: builtins.list[Error]
+    """What is wrong with the personas that were left out."""
+
+
+class ImportedAgent(Record):
+    """One persona in its squad."""
+
+    id: str
+    """Its id there."""
+    source: str
+    """The file that it came from."""
+    tools: builtins.list[str] | None
+    """The only tools that it may use. Absent if it declares none."""
+    renamed: bool
+    """Whether its own name was taken."""
+    unchanged: bool
+    """Whether the squad had the same text already."""
 
 
 class Initialised(Record):
@@ -430,6 +534,17 @@ class ListedAgent(Record):
     """Tools it may never use."""
     description: str | None
     """What it is for."""
+
+
+class ListedPipeline(Record):
+    """One pipeline."""
+
+    name: str
+    """The name to run it by."""
+    squad: str
+    """The squad that holds it."""
+    phases: builtins.list[builtins.list[str]]
+    """Its stages in groups, each of which waits only for earlier groups."""
 
 
 class ListedSquad(Record):
@@ -643,6 +758,15 @@ class Phases(Record):
     """The places where `depends_on` overruled a `phase`."""
     problems: builtins.list[Error]
     """What is wrong with the squads that cannot run."""
+
+
+class PipelineListing(Record):
+    """The pipelines of all squads."""
+
+    pipelines: builtins.list[ListedPipeline]
+    """Those that can be run."""
+    problems: builtins.list[Error]
+    """What is wrong with the others."""
 
 
 class Problem(Record):
@@ -1038,6 +1162,21 @@ class StatusReport(Record):
     """The files that could not be read."""
 
 
+class StepDetail(Record):
+    """What one step saw and said."""
+
+    run: str
+    """Its run."""
+    step: StepSummary
+    """How it went."""
+    prompt: Context
+    """What it was shown."""
+    answer: str
+    """What it answered."""
+    changes: ContextDiff | None
+    """What had changed since the agent's step before, if a recent run holds one."""
+
+
 class StepFinishedEvent(Record):
     """An agent's turn is over."""
 
@@ -1333,6 +1472,7 @@ Role: TypeAlias = Literal['scanner', 'worker', 'verifier', 'lead', 'evaluator']
 RunStatus: TypeAlias = Literal['done', 'blocked', 'failed', 'stopped', 'waiting', 'cancelled', 'interrupted', 'running']
 Severity: TypeAlias = Literal['ok', 'warning', 'error']
 Speaker: TypeAlias = Literal['user', 'assistant', 'tool']
+SquadState: TypeAlias = Literal['working', 'waiting', 'paused', 'failed', 'idle']
 TaskStatus: TypeAlias = Literal['open', 'waiting', 'claimed', 'blocked', 'done']
 Tier: TypeAlias = Literal['cheap', 'default', 'strong']
 WikiFault: TypeAlias = Literal['dead_link', 'uncited', 'altered_source', 'duplicate', 'unreadable', 'marked']
