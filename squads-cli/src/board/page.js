@@ -162,7 +162,7 @@ function columns(tasks) {
     el(
       `li.card.${status}`,
       el("span", title),
-      el("small", [id, claim?.by ?? to].filter(Boolean).join(" · ")),
+      el("small", [`Task ${id}`, claim?.by ?? to].filter(Boolean).join(" · ")),
       status === "blocked" && el("span.reason", reason),
       status === "waiting" && el("span.reason", `After ${dependsOn.join(", ")}`),
     );
@@ -182,7 +182,7 @@ function charts({ budget, spend, today }) {
   const caps = [budget.workspace, ...budget.squads].flatMap((holder) =>
     periods.flatMap(([period, words]) => {
       const { spent, cap } = holder[period];
-      const label = `${holder === budget.workspace ? "All" : holder.name}, ${words}`;
+      const label = `${holder === budget.workspace ? "Everyone" : holder.name}, ${words}`;
       const share = cap ? spent / cap : 1;
       const tone = share >= 1 ? "failed" : share >= 0.8 ? "waiting" : "done";
       return cap == null ? [] : [meter(label, `${money(spent)} of ${money(cap)}`, share, tone)];
@@ -200,7 +200,7 @@ function charts({ budget, spend, today }) {
   const card = (title, rows) => el("div.card", el("h3", title), el("div.stack", ...rows));
   return [
     card("Against the caps", caps),
-    card(`By day · ${money(spend.total.cost)} in ${DAYS_SHOWN}`, days(spend.days, today, budget.workspace.today.cap)),
+    card(`${DAYS_SHOWN} days · ${money(spend.total.cost)}`, days(spend.days, today, budget.workspace.today.cap)),
     card("By squad", ranking(spend.squads)),
     card("By model", ranking(spend.models)),
   ];
@@ -230,7 +230,7 @@ function days(tallies, today, cap) {
 /** @param {KpiStanding[]} kpis */
 function measures(kpis) {
   const rows = kpis.map(({ squad, name, current, definition }) => {
-    const [value, label] = [current == null ? "no value" : number(current), el("span", name, " ", el("small", squad))];
+    const [value, label] = [current == null ? "–" : number(current), el("span", name, " ", el("small", squad))];
     if (!definition) return meter(label, value, 0);
     const figure = `${value} of ${number(definition.target)} ${definition.unit ?? ""}`;
     return meter(label, figure, (current ?? 0) / definition.target);

@@ -4,7 +4,7 @@
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, mkdtempSync, rmSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -71,8 +71,16 @@ test("the board follows a cycle, takes an approval and shows answers as text", {
   squads("task", "block", addTask("Measure avoided waste", "research/lead"), "Needs last year's sales export");
   squads("task", "done", addTask("Find where trials stall", "research/analyst"));
 
+  squads("kpi", "record", "product", "trial-conversion", "22");
+  const earlierDays = [42, 35, 58, 0, 0, 47, 61, 39, 52, 44, 0, 18, 49].map((cents, day) => {
+    const [ts, squad] = [new Date(Date.now() - (13 - day) * 86_400_000), ["research", "product", "company"][day % 3]];
+    return `${JSON.stringify({ ts, id: `${day}`, squad, agent: "lead", model: "claude-sonnet-5-5", cost_usd: cents / 100 })}\n`;
+  });
+  mkdirSync(join(cwd, ".agents/observability"));
+  writeFileSync(join(cwd, ".agents/observability/executions.jsonl"), earlierDays.join(""));
+
   const board = start("board");
-  const cycle = start("autopilot", "--once", "--daily-budget", "2usd");
+  const cycle = start("autopilot", "--once");
   const ended = once(cycle, "exit");
   const browser = await chromium.launch({
     executablePath: process.env.CHROMIUM,
@@ -97,6 +105,8 @@ test("the board follows a cycle, takes an approval and shows answers as text", {
   await page.locator("#working", { hasText: FINDING }).waitFor();
   await page.locator("#squad-research.working").waitFor();
   await page.locator("#columns .blocked", { hasText: "sales export" }).waitFor();
+  await page.locator("#measures", { hasText: "22 of 30 percent" }).waitFor();
+  await page.locator("#charts", { hasText: "claude-sonnet-5-5" }).waitFor();
   await picture("board");
   release();
 
