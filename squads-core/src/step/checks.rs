@@ -130,10 +130,11 @@ fn compiled(schema: &Value, file: &Path) -> Result<(boon::Schemas, boon::SchemaI
     let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
     // With no scheme registered, a `$ref` can open no file and no address.
     compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
-    let index = compiler.add_resource(SCHEMA_ADDRESS, schema.clone());
-    let index = index.and_then(|()| compiler.compile(SCHEMA_ADDRESS, &mut schemas)).map_err(|problem| {
+    let invalid = |problem: boon::CompileError| {
         Error::file(format!("`schema` is not a JSON Schema: {problem:#}")).in_file(file).with_hint("correct it")
-    })?;
+    };
+    compiler.add_resource(SCHEMA_ADDRESS, schema.clone()).map_err(invalid)?;
+    let index = compiler.compile(SCHEMA_ADDRESS, &mut schemas).map_err(invalid)?;
     Ok((schemas, index))
 }
 
