@@ -38,6 +38,9 @@ pub struct RunFlags {
     /// The folder that agents work in
     #[arg(long, value_name = "DIR")]
     workdir: Option<PathBuf>,
+    /// Send the calls to `squads worker` processes, through Temporal
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    temporal: Option<bool>,
     /// Leave memory as it is
     #[arg(long)]
     no_remember: bool,
@@ -67,6 +70,7 @@ impl RunFlags {
             timeout_seconds: self.timeout.map(|minutes| minutes * 60.0),
             workdir: self.workdir.map(|folder| app.absolute(&folder)).transpose()?,
             remember: self.no_remember.then_some(false),
+            temporal: self.temporal,
             rehearse: self.rehearse,
             dry_run: self.dry_run,
             interactive: io::stdin().is_terminal(),

@@ -22,6 +22,7 @@ mod workspace;
 pub use context::{Context, ContextDiff, Keep, Layer, LayerChange, LayerReceipt, LayerStatus, fit};
 pub use error::{Error, ErrorKind, Result};
 pub use journal::{RunResult, RunStatus, StepSummary};
+pub use providers::remote::WorkerOptions;
 pub use step::{Event, RunOptions};
 pub use store::Initialised;
 pub use tokens::{Tokenizer, count_tokens};

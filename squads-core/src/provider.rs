@@ -29,6 +29,11 @@ pub trait Provider: Send + Sync {
         Billing::PerCall
     }
 
+    /// Whether its calls go on when this process dies. If so it gets a [`Ticket`], and keeps the time limit itself.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     /// The window of a model that squads does not know, if the server can tell.
     async fn window(&self, _model: &str) -> Option<usize> {
         None
@@ -99,6 +104,19 @@ pub struct Session {
     pub allowance: Option<Money>,
     /// The server that gives the agent the workspace's own operations.
     pub mcp: Option<McpServer>,
+    /// Which attempt this is, if the provider is remote.
+    pub ticket: Option<Ticket>,
+}
+
+/// One attempt at a call that is made elsewhere. Each has money of its own set aside.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ticket {
+    /// Its name, which a resumed run gives it again.
+    pub id: String,
+    /// How long it may run.
+    pub limit: Duration,
+    /// Whether an earlier process has sent it, so that it must be found and not made again.
+    pub is_sent: bool,
 }
 
 /// A program that serves MCP on its standard input and output.
@@ -194,7 +212,7 @@ impl<T: Into<String>> From<T> for Reply {
 }
 
 /// A call that gave no answer.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Failure {
     /// What went wrong. The kinds `Auth` and `Quota` say that no call to this provider can succeed.
     pub error: Error,
@@ -205,7 +223,8 @@ pub struct Failure {
 }
 
 /// What may be done about a [`Failure`].
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Remedy {
     /// Nothing: the step fails.
     None,
@@ -222,7 +241,8 @@ pub enum Remedy {
 }
 
 /// What a failed call cost.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Spent {
     /// Nothing: it was refused before the model ran.
     Nothing,
@@ -235,6 +255,30 @@ pub enum Spent {
     },
     /// The model may have run, as when a stream breaks off.
     Unknown,
+}
+
+impl Spent {
+    /// What a call cost, however it ended.
+    pub(crate) fn on(ended: &Result<Reply, Failure>) -> Self {
+        match ended {
+            Ok(reply) => reply.usage.map_or(Self::Unknown, |usage| Self::Known { usage, cost: reply.cost }),
+            Err(failure) => failure.spent,
+        }
+    }
+}
+
+/// The two ways in which squads itself ends a call, here or on a worker.
+impl Error {
+    pub(crate) fn too_slow(agent: &str, limit: Duration) -> Self {
+        Self::failed(format!("{agent} gave no answer within {} seconds", limit.as_secs_f64()))
+            .with_hint("raise --timeout, or `timeout` in the agent's file")
+    }
+
+    pub(crate) fn overspent(agent: &str, allowance: Option<Money>) -> Self {
+        let allowance = allowance.map_or("tokens".to_owned(), |money| money.to_string());
+        Self::new(ErrorKind::Budget, format!("{agent} was stopped when it passed its allowance of {allowance}"))
+            .with_hint("give it a smaller task, or the run a larger --budget")
+    }
 }
 
 impl Failure {

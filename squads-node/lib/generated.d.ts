@@ -956,6 +956,8 @@ export interface RunOptions extends HostRunOptions {
   layers?: Layer[];
   /** Whether the run may change memory. It may, unless this is false. */
   remember?: boolean | null;
+  /** Whether calls are sent to workers through Temporal. The default is the `temporal` setting. */
+  temporal?: boolean | null;
   /** Plays the run on a scratch copy with a scripted model, which needs no key. */
   rehearse?: boolean;
   /** Rehearses the run only to report its steps, their sizes and the most they could cost. */
@@ -1072,6 +1074,10 @@ export interface Settings {
   webhook?: string | null;
   /** The kind of chat behind the webhook. The default goes by its host, and else is Slack's. */
   webhookFormat?: WebhookFormat | null;
+  /** Whether calls are sent to workers through Temporal. They are not, unless this is true. */
+  temporal?: boolean | null;
+  /** The queue of the workers for squads and agents that name none. The default is `squads`. */
+  queue?: string | null;
 }
 
 /** How much a finding matters. */

@@ -29,6 +29,7 @@ mod status;
 mod task;
 mod watch;
 mod wiki;
+mod worker;
 
 use clap::Subcommand;
 use squads_core::Result;
@@ -133,6 +134,8 @@ pub enum Command {
     /// Show open goals, KPIs and spending together
     #[command(alias = "dashboard")]
     Dash,
+    /// Make the calls that other machines send through Temporal
+    Worker(worker::Worker),
     /// Print a script that completes commands in your shell
     #[command(alias = "completion")]
     Completions(completions::Completions),
@@ -180,6 +183,7 @@ impl Command {
             Self::Wiki(command) => command.run(app),
             Self::Stats(command) => command.run(app),
             Self::Budget(command) => command.run(app),
+            Self::Worker(command) => command.run(app),
             Self::Completions(command) => command.run(app),
             Self::Dash => money::dash(app),
         }

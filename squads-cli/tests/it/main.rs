@@ -14,4 +14,5 @@ mod sync;
 mod teams;
 mod tools;
 mod wiki;
+mod workers;
 mod workspace;

@@ -12,7 +12,7 @@ use super::Run;
 use super::seal::is_output;
 use crate::error::{Error, Result};
 use crate::model::Env;
-use crate::process::git_with;
+use crate::process::{git_command, git_with};
 use crate::store::hide_from_git;
 
 /// An unattended commit can wait for no passphrase, and should start nothing in the background.
@@ -72,7 +72,7 @@ pub struct Remains {
 
 async fn git(env: &Env, folder: &Path, place: &[&str], arguments: &[&str]) -> Result<String> {
     let settings = SETTINGS.split_whitespace().flat_map(|setting| ["-c", setting]);
-    git_with(env, folder, &settings.chain(place.iter().copied()).collect::<Vec<_>>(), arguments).await
+    git_with(git_command(env, folder).args(settings).args(place), arguments).await
 }
 
 fn paths(listing: &str) -> Vec<String> {

@@ -17,6 +17,8 @@ pub struct Tally {
     spent: Option<Spending>,
     /// The worst case of each call that has not ended.
     held: HashMap<String, Spending>,
+    /// How many calls were started for each reply.
+    attempts: HashMap<String, u32>,
 }
 
 impl Tally {
@@ -24,6 +26,7 @@ impl Tally {
         self.has_begun |= !matches!(record, Record::Start(_) | Record::Notice { .. } | Record::Prompt { .. });
         match record {
             Record::Hold { key, usage, cost } => {
+                *self.attempts.entry(key.clone()).or_default() += 1;
                 let cut_short = self.held.insert(key.clone(), (*usage, *cost));
                 self.spent = self.spent.into_iter().chain(cut_short).reduce(sum);
             }
@@ -35,6 +38,16 @@ impl Tally {
             Record::Notice { message } => self.notices.push(message.clone()),
             _ => {}
         }
+    }
+
+    /// How many calls were started for the reply `key`.
+    pub fn attempts(&self, key: &str) -> u32 {
+        self.attempts.get(key).copied().unwrap_or(0)
+    }
+
+    /// Whether the last of them has not ended.
+    pub fn is_open(&self, key: &str) -> bool {
+        self.held.contains_key(key)
     }
 
     /// As in the ledger, a call that was cut short counts at its worst case once the run has ended.

@@ -6,19 +6,21 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::Offset;
+use jiff::{SignedDuration, Timestamp};
 
 use super::account::{Account, Balance, Totals};
-use super::claim::Worst;
-use super::day::{self, Call, Day, Entry, Hold, Reading, Row};
+use super::claim::{Claim, Worst};
+use super::day::{self, Day, Entry, Hold, Reading, Row};
 use super::summary::Summary;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::files;
 
 /// While nothing is short, looking for dead calls only serves to reuse their slots.
 const BETWEEN_SWEEPS: Duration = Duration::from_millis(100);
+/// How long a call on a worker can still be settled at its true cost.
+const ORPHANS_KEPT: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 pub(super) struct Book {
     folder: PathBuf,
@@ -65,6 +67,10 @@ fn slot_path(folder: &Path, slot: u32) -> PathBuf {
 
 pub(super) fn is_alive(folder: &Path, slot: u32) -> bool {
     files::is_locked(&slot_path(folder, slot))
+}
+
+fn is_orphan(folder: &Path, hold: &Hold) -> bool {
+    hold.ticket.is_some() && !is_alive(folder, hold.slot)
 }
 
 /// The UTC day of a moment.
@@ -157,7 +163,8 @@ impl Book {
         for Page { day, totals } in &self.pages {
             balance.spent += totals.get(&account).copied().unwrap_or_default();
             for hold in day.holds().filter(|hold| hold.call.accounts(day.date).any(|other| other == account)) {
-                balance.held += hold.worst.amount();
+                let side = if is_orphan(&self.folder, hold) { &mut balance.spent } else { &mut balance.held };
+                *side += hold.worst.amount();
             }
         }
         Ok(balance)
@@ -172,7 +179,9 @@ impl Book {
         self.swept = Instant::now();
         let mut any = false;
         for page in &mut self.pages {
-            let slots = page.day.holds().map(|hold| hold.slot);
+            let may_lapse =
+                |hold: &&Hold| hold.ticket.is_none() || Timestamp::now().duration_since(hold.at) > ORPHANS_KEPT;
+            let slots = page.day.holds().filter(may_lapse).map(|hold| hold.slot);
             for slot in slots.filter(|slot| !is_alive(&self.folder, *slot)).collect::<Vec<_>>() {
                 page.append(Row::Lapsed { slot })?;
                 any = true;
@@ -182,7 +191,7 @@ impl Book {
     }
 
     /// Writes a reservation under the lowest free slot. Comes after [`Self::turn_to`].
-    pub fn hold(&mut self, call: Call, worst: Worst, at: Timestamp) -> Result<Held> {
+    pub fn hold(&mut self, claim: &Claim, worst: Worst, at: Timestamp) -> Result<Held> {
         let mut taken: Vec<u32> = self.pages.iter().flat_map(|page| page.day.holds()).map(|hold| hold.slot).collect();
         taken.sort_unstable();
         let mut slot = 0;
@@ -195,7 +204,19 @@ impl Book {
             slot += 1;
         };
         let page = self.pages.last_mut().ok_or_else(|| Error::failed("the ledger was removed while in use"))?;
-        Ok(Held { slot, lock, file: page.append(Row::Reserved(Hold { slot, at, worst, call }))? })
+        let hold = Hold { slot, at, worst, call: claim.call(), ticket: claim.ticket.clone() };
+        Ok(Held { slot, lock, file: page.append(Row::Reserved(hold))? })
+    }
+
+    /// The holds with a ticket that no process looks after.
+    pub fn orphans(&self) -> impl Iterator<Item = &Hold> {
+        self.pages.iter().flat_map(|page| page.day.holds()).filter(|hold| is_orphan(&self.folder, hold))
+    }
+
+    /// Brings the orphan with this ticket back to life.
+    pub fn adopt(&self, ticket: &str) -> Result<Option<(Hold, files::Lock)>> {
+        let Some(hold) = self.orphans().find(|hold| hold.ticket.as_deref() == Some(ticket)) else { return Ok(None) };
+        Ok(files::lock_soon(&slot_path(&self.folder, hold.slot))?.map(|lock| (hold.clone(), lock)))
     }
 
     /// Ends a reservation with `row`, unless a person has taken it out of the ledger.

@@ -68,6 +68,8 @@ pub struct Claim {
     pub provider: String,
     pub model: String,
     pub tier: Option<String>,
+    /// Names a call that goes on if this process dies, so that the next one can settle it.
+    pub ticket: Option<String>,
     /// With less than this the call is not worth making.
     pub least: Worst,
     /// What it would like, in the same measure.

@@ -71,6 +71,9 @@ pub(super) struct Hold {
     pub at: Timestamp,
     pub worst: Worst,
     pub call: Call,
+    /// A hold with a ticket stays open when its process dies. It counts as spent until another takes it over.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<String>,
 }
 
 impl Hold {

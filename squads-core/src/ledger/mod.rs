@@ -36,6 +36,8 @@ use crate::store::{self, Store, files};
 const POLL: Duration = Duration::from_millis(20);
 /// A stopped process, or a fork of a dead one, can keep a reservation alive for ever.
 const LONGEST_WAIT: Duration = Duration::from_secs(2 * 60 * 60);
+/// A resumed run takes over its calls on workers within this time. Until then, a refusal may be owed only to them.
+const ADOPTED_WITHIN: Duration = Duration::from_secs(30);
 
 /// A workspace's spending.
 pub struct Ledger(Arc<Shared>);
@@ -67,12 +69,27 @@ impl Ledger {
         let began = Instant::now();
         loop {
             let released = self.0.released.notified();
-            match self.attempt(claim, Timestamp::now())? {
+            let attempt = match self.attempt(claim, Timestamp::now()) {
+                Err(error) if began.elapsed() < ADOPTED_WITHIN && self.has_orphans(claim)? => Attempt::Blocked(error),
+                attempt => attempt?,
+            };
+            match attempt {
                 Attempt::Granted(reservation) => return Ok(reservation),
                 Attempt::Blocked(error) if began.elapsed() > LONGEST_WAIT => return Err(error),
                 Attempt::Blocked(_) => timeout(POLL, released).await.unwrap_or(()),
             }
         }
+    }
+
+    /// The reservation that an earlier process made under `ticket`, if it is still open.
+    pub fn adopt(&self, ticket: &str) -> Result<Option<Reservation>> {
+        let Some((hold, lock)) = self.0.with_book(|book| book.adopt(ticket))? else { return Ok(None) };
+        let (ledger, lock, process) = (Arc::clone(&self.0), Some(lock), std::process::id());
+        Ok(Some(Reservation { ledger, granted: hold.worst, slot: hold.slot, at: hold.at, lock, process }))
+    }
+
+    fn has_orphans(&self, claim: &Claim) -> Result<bool> {
+        Ok(claim.ticket.is_some() && self.0.with_book(|book| Ok(book.orphans().any(|it| it.call.run == claim.run)))?)
     }
 
     /// What `run` could be granted at this moment, under its own cap, the day's and the month's.
@@ -112,7 +129,7 @@ impl Ledger {
                 verdict = self.judge(book, claim, &caps)?;
             }
             match verdict {
-                Verdict::Grant(granted) => Ok(Ok((granted, book.hold(claim.call(), granted, now)?))),
+                Verdict::Grant(granted) => Ok(Ok((granted, book.hold(claim, granted, now)?))),
                 Verdict::Wait(error) => Ok(Err(error)),
                 Verdict::Refuse(error) => Err(book.blame_clock(error, now)),
             }

@@ -46,6 +46,7 @@ fn claim(least: u64, most: u64) -> Claim {
         provider: "provider".into(),
         model: "model".into(),
         tier: None,
+        ticket: None,
         least: Worst::Priced(cents(least)),
         most: Worst::Priced(cents(most)),
         run_cap: cents(1000),
@@ -182,6 +183,20 @@ fn a_call_that_spans_midnight_belongs_to_the_day_it_began() {
     assert_eq!([room(&other, claim(0, 0), TUESDAY), room(&other, run.clone(), TUESDAY)], [100, 10]);
     late.settle(Usage::default(), Some(cents(5))).unwrap();
     assert_eq!(room(&other, run, TUESDAY), 85);
+}
+
+#[test]
+fn a_call_on_a_worker_counts_in_full_until_another_process_settles_it() {
+    let books = Books::new();
+    let live = reserve(&books.open(), &Claim { ticket: Some("a".into()), ..claim(80, 80) }, MONDAY).unwrap();
+    assert!(books.open().adopt("a").unwrap().is_none());
+    drop(live);
+    let next = books.open();
+    assert_eq!(room(&next, claim(0, 0), MONDAY), 20);
+    assert!(next.adopt("b").unwrap().is_none());
+    next.adopt("a").unwrap().unwrap().settle(Usage::default(), Some(cents(5))).unwrap();
+    assert_eq!(room(&books.open(), claim(0, 0), MONDAY), 95);
+    assert!(next.adopt("a").unwrap().is_none());
 }
 
 #[test]

@@ -53,6 +53,10 @@ pub struct Settings {
     pub webhook: Option<String>,
     /// The kind of chat behind the webhook. The default goes by its host, and else is Slack's.
     pub webhook_format: Option<WebhookFormat>,
+    /// Whether calls are sent to workers through Temporal. They are not, unless this is true.
+    pub temporal: Option<bool>,
+    /// The queue of the workers for squads and agents that name none. The default is `squads`.
+    pub queue: Option<String>,
     /// Keys that squads has no use for.
     #[serde(flatten)]
     #[schemars(skip)]

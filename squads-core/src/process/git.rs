@@ -35,17 +35,13 @@ pub fn git_command(env: &Env, folder: &Path) -> Command {
 
 /// All that git prints, without the final line break. A failure is an error in git's own words.
 pub async fn git(env: &Env, folder: &Path, arguments: &[impl AsRef<OsStr> + Sync]) -> Result<String> {
-    git_with(env, folder, &[], arguments).await
+    git_with(git_command(env, folder), arguments).await
 }
 
-/// [`git`], with `options` of git's own before the subcommand.
-pub(crate) async fn git_with(
-    env: &Env,
-    folder: &Path,
-    options: &[&str],
-    arguments: &[impl AsRef<OsStr> + Sync],
-) -> Result<String> {
-    let output = git_command(env, folder).args(options).args(arguments).capture(MOST_OUTPUT).run().await?;
+/// The same, for a [`git_command`] that has been given input or variables.
+pub async fn git_with(command: Command, arguments: &[impl AsRef<OsStr> + Sync]) -> Result<String> {
+    let folder = command.folder.clone().unwrap_or_default();
+    let output = command.args(arguments).capture(MOST_OUTPUT).run().await?;
     let name = arguments.first().map(|name| name.as_ref().to_string_lossy()).unwrap_or_default();
     let problem = match (output.succeeded(), output.truncated) {
         (true, false) => return Ok(output.stdout.trim_end_matches('\n').to_owned()),

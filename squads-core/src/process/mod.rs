@@ -18,8 +18,7 @@ use std::{future, io};
 use tokio::io::AsyncWriteExt;
 
 use capture::Capture;
-pub(crate) use git::git_with;
-pub use git::{git, git_command};
+pub use git::{git, git_command, git_with};
 use tree::Tree;
 pub use which::which;
 
@@ -187,6 +186,16 @@ impl Command {
         let mut command = self.prepare()?;
         command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(Stdio::inherit()).kill_on_drop(true);
         Ok(command.status().await.at(&self.program)?.success())
+    }
+
+    /// Starts a program of our own, which ends by itself when `input` closes, and gives its output.
+    pub(crate) fn start_untied(self, input: io::PipeReader) -> Result<tokio::process::ChildStdout> {
+        let mut command = self.prepare()?;
+        // Out of the terminal's reach, so that it can still act on what Ctrl-C makes us tell it.
+        #[cfg(unix)]
+        command.process_group(0);
+        let mut child = command.stdin(input).stderr(Stdio::null()).spawn().at(&self.program)?;
+        child.stdout.take().ok_or_else(|| Error::io(&self.program, io::ErrorKind::BrokenPipe.into()))
     }
 
     async fn finish(self, on_line: Option<&mut capture::OnLine<'_>>) -> Result<Output> {

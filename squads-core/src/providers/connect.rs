@@ -6,7 +6,7 @@ use super::commands::{OwnCommand, VendorCommand};
 use super::route::{Route, own_command, unknown_provider};
 use crate::error::Result;
 use crate::model::{ProviderSettings, Vendor};
-use crate::provider::Provider;
+use crate::provider::{Billing, Provider};
 use crate::store::Store;
 
 /// The provider of `route`, ready to be called. This uses no network and starts no program.
@@ -29,6 +29,15 @@ pub fn vendor_command(store: &Store, route: &Route) -> Result<Option<VendorComma
     let name = route.provider.as_str();
     let vendor = Vendor::named(name).filter(|_| name.ends_with("-cli") && own_command(store, name).is_none());
     vendor.and_then(|vendor| Some(VendorCommand::new(store, vendor, vendor.command?, &route.model))).transpose()
+}
+
+/// How the provider of `route` is paid for, told without its key or its command.
+pub(super) fn billing(store: &Store, route: &Route) -> Billing {
+    match route.provider.as_str() {
+        name if name.ends_with("-cli") || own_command(store, name).is_some() => Billing::Session,
+        name if name == Vendor::OLLAMA.name => Billing::Free,
+        _ => Billing::PerCall,
+    }
 }
 
 #[cfg(feature = "http")]

@@ -50,8 +50,20 @@ pub fn model_for(store: &Store, wanted: &Wanted<'_>) -> String {
 
 /// The provider and model that would run. It looks for vendor commands on `PATH`, and starts nothing.
 pub fn route(store: &Store, wanted: &Wanted<'_>) -> Result<Route> {
+    let mut route = route_elsewhere(store, wanted)?;
+    let is_command = route.provider.ends_with("-cli") && own_command(store, &route.provider).is_none();
+    if let Some(vendor) = Vendor::named(&route.provider).filter(|_| is_command) {
+        // A key that is missing is for `connect` to report, so that a dry run needs none.
+        let payment = Payment::of(store, vendor, &route.model).ok();
+        route.notices.extend(payment.map(|payment| payment.notice(&route.provider)));
+    }
+    Ok(route)
+}
+
+/// The same for a call on a worker, of which this machine cannot tell what pays.
+pub(crate) fn route_elsewhere(store: &Store, wanted: &Wanted<'_>) -> Result<Route> {
     let Choice { vendor, model, notice } = choose(store, wanted);
-    let mut notices = Vec::from_iter(notice);
+    let notices = Vec::from_iter(notice);
     if let Some(name) = wanted.provider.filter(|name| own_command(store, name).is_some()) {
         return Ok(Route { provider: name.to_owned(), model: model_for(store, wanted), notices });
     }
@@ -73,10 +85,6 @@ pub fn route(store: &Store, wanted: &Wanted<'_>) -> Result<Route> {
         _ if *vendor == Vendor::OLLAMA => vendor.name.to_owned(),
         _ => format!("{}-api", vendor.name),
     };
-    if provider.ends_with("-cli") {
-        // A key that is missing is for `connect` to report, so that a dry run needs none.
-        notices.extend(Payment::of(store, vendor, &model).ok().map(|payment| payment.notice(&provider)));
-    }
     Ok(Route { provider, model, notices })
 }
 

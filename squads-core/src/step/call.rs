@@ -38,7 +38,9 @@ impl Turn<'_> {
             self.tally(reply.usage.unwrap_or_default(), reply.cost);
             return Ok(reply);
         }
-        let retries = self.agent.max_retries.unwrap_or(DEFAULT_RETRIES);
+        // A call that is found cancelled has not been tried by this play.
+        let retries =
+            self.agent.max_retries.unwrap_or(DEFAULT_RETRIES).saturating_add(self.was_left_running(&key).into());
         let delay = self.agent.retry_delay_seconds.map(Duration::from_secs);
         let mut tries = 0;
         loop {
@@ -65,9 +67,12 @@ impl Turn<'_> {
     /// Reserves, calls, journals and settles, in that order, so that no crash hides money that was spent.
     async fn attempt(&mut self, key: &str) -> Result<Reply, Failure> {
         let relay = self.open_relay().await?;
-        let charge = Charge::reserve(self).await?;
-        let (usage, cost) = charge.of_failure(Spent::Unknown);
-        self.run.journal.append(&[Record::Hold { key: key.to_owned(), usage, cost }])?;
+        let adopted = self.issue_ticket(key)?;
+        let charge = Charge::reserve(self, adopted).await?;
+        if !self.request.session.ticket.as_ref().is_some_and(|ticket| ticket.is_sent) {
+            let (usage, cost) = charge.of_failure(Spent::Unknown);
+            self.run.journal.append(&[Record::Hold { key: key.to_owned(), usage, cost }])?;
+        }
         let answered = self.listen(&charge, relay).await;
         let (usage, cost) = match &answered {
             Ok(reply) => charge.of_reply(reply, self),
@@ -133,10 +138,7 @@ impl Turn<'_> {
             answered = self.provider.complete(&self.request, &progress) => Ok(answered),
             () = overspent.notified() => Err(charge.overspent(agent)),
             never = serve => match never {},
-            () = tokio::time::sleep(self.timeout) => {
-                let message = format!("{agent} gave no answer within {} seconds", self.timeout.as_secs_f64());
-                Err(Error::failed(message).with_hint("raise --timeout, or `timeout` in the agent's file"))
-            }
+            () = tokio::time::sleep(self.timeout), if !self.provider.is_remote() => Err(Error::too_slow(agent, self.timeout)),
         };
         let heard = heard.into_inner().unwrap_or_else(PoisonError::into_inner);
         match ended {

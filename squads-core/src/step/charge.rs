@@ -2,7 +2,7 @@
 
 use super::prompt::{FRAMING_TOKENS, output_limit};
 use super::turn::Turn;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::ledger::{Claim, Reservation, Worst};
 use crate::model::{Money, Usage};
 use crate::ops::inputs::ToolsAtWork;
@@ -29,7 +29,9 @@ pub struct Charge<'a> {
 
 impl<'a> Charge<'a> {
     /// Sets aside the worst case of the turn's next call, and writes what was granted into its request.
-    pub async fn reserve(turn: &mut Turn<'a>) -> Result<Self> {
+    ///
+    /// A call that is already under way has its reservation, which is `adopted`.
+    pub async fn reserve(turn: &mut Turn<'a>, adopted: Option<Reservation>) -> Result<Self> {
         let (run, billing, prompt_tokens) = (turn.run, turn.provider.billing(), turn.request_tokens() + FRAMING_TOKENS);
         let (settings, options) = (&run.store().settings, &run.options);
         let most_output = output_limit(settings, turn.window);
@@ -63,6 +65,7 @@ impl<'a> Charge<'a> {
             provider: turn.summary.provider.clone(),
             model: turn.request.model.clone(),
             tier: Some(Tier::of_model(&turn.request.model).name().to_owned()),
+            ticket: turn.request.session.ticket.as_ref().map(|ticket| ticket.id.clone()),
             least: worst(least_output),
             most,
             run_cap: options.run_cap(settings),
@@ -71,7 +74,10 @@ impl<'a> Charge<'a> {
             squad_caps: turn.squad.budget,
             agent_caps: turn.agent.budget,
         };
-        let reservation = run.host.ledger.reserve(&claim).await?;
+        let reservation = match adopted {
+            Some(reservation) => reservation,
+            None => run.host.ledger.reserve(&claim).await?,
+        };
         let granted = reservation.granted();
         if granted != most {
             let fits = |output: &usize| size(worst(*output)) <= size(granted);
@@ -94,9 +100,7 @@ impl<'a> Charge<'a> {
     }
 
     pub fn overspent(&self, agent: &str) -> Error {
-        let allowance = self.granted().and_then(money).map_or("tokens".to_owned(), |money| money.to_string());
-        Error::new(ErrorKind::Budget, format!("{agent} was stopped when it passed its allowance of {allowance}"))
-            .with_hint("give it a smaller task, or the run a larger --budget")
+        Error::overspent(agent, self.granted().and_then(money))
     }
 
     /// What a reply used. Where the provider does not say, the tokens are counted.

@@ -43,6 +43,10 @@ impl Turn<'_> {
         if !name.ends_with("-cli") || self.run.is_rehearsal() || !serves.contains(&true) {
             return Ok(None);
         }
+        if self.provider.is_remote() {
+            self.run.notice(format!("{name} gets no memory, goal or approval tools on a worker"));
+            return Ok(None);
+        }
         let Some(mut server) = host.own_command(&[]) else {
             self.run.notice(format!("{name} gets no memory, goal or approval tools, since `squads` is not on PATH"));
             return Ok(None);

@@ -22,6 +22,7 @@ mod prompt;
 mod room;
 mod routing;
 mod run;
+mod ticket;
 mod tool_use;
 mod turn;
 

@@ -42,6 +42,8 @@ pub struct RunOptions {
     pub layers: Vec<Layer<'static>>,
     /// Whether the run may change memory. It may, unless this is false.
     pub remember: Option<bool>,
+    /// Whether calls are sent to workers through Temporal. The default is the `temporal` setting.
+    pub temporal: Option<bool>,
     /// Plays the run on a scratch copy with a scripted model, which needs no key.
     pub rehearse: bool,
     /// Rehearses the run only to report its steps, their sizes and the most they could cost.
@@ -58,6 +60,10 @@ impl RunOptions {
 
     pub(crate) fn is_rehearsal(&self) -> bool {
         self.rehearse || self.dry_run
+    }
+
+    pub(crate) fn uses_workers(&self, settings: &Settings) -> bool {
+        self.temporal.or(settings.temporal) == Some(true)
     }
 
     pub(crate) fn run_cap(&self, settings: &Settings) -> Money {
@@ -80,6 +86,7 @@ impl RunOptions {
             timeout_seconds: self.timeout_seconds.or(first.timeout_seconds),
             workdir: self.workdir.or(first.workdir),
             layers: if self.layers.is_empty() { first.layers } else { self.layers },
+            temporal: self.temporal.or(first.temporal),
             remember: self.remember.or(first.remember),
             ..self
         }

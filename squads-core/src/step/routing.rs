@@ -8,6 +8,7 @@ use super::{PromptSpec, Run};
 use crate::error::{ErrorKind, Result};
 use crate::model::{Agent, Squad, Vendor};
 use crate::provider::{Failure, Provider, Remedy};
+use crate::providers::remote::{self, Remote};
 use crate::providers::{self, Name, Route, Scripted, Tier, catalog};
 use crate::store::Store;
 
@@ -75,19 +76,22 @@ impl Run {
         let wanted = spec.wanted(store, squad, agent);
         let unrouted =
             |name: &str| Route { provider: name.into(), model: providers::model_for(store, &wanted), notices: vec![] };
+        let queue = options.uses_workers(&store.settings).then(|| remote::queue_of(&store.settings, squad, agent));
         let route = match &options.own_provider {
             _ if options.rehearse => unrouted("scripted"),
             Some(own) => unrouted(own.name()),
+            None if queue.is_some() => providers::route_elsewhere(store, &wanted)?,
             None => providers::route(store, &wanted)?,
         };
-        let key = (route.provider.clone(), route.model.clone());
+        let key = (route.provider.clone(), route.model.clone(), queue.map(str::to_owned));
         if let Some((provider, window)) = self.connections.borrow().get(&key) {
             return Ok((route, Arc::clone(provider), *window));
         }
-        let provider = match &options.own_provider {
+        let provider: Arc<dyn Provider> = match (&options.own_provider, queue) {
             _ if self.is_rehearsal() => Arc::new(Scripted::new()),
-            Some(own) => Arc::clone(own),
-            None => providers::connect(store, &route)?,
+            (Some(own), _) => Arc::clone(own),
+            (None, Some(queue)) => Arc::new(Remote::connect(store, &route, queue, |it| self.notice(it)).await?),
+            (None, None) => providers::connect(store, &route)?,
         };
         let window = match catalog::window(store, &route.model) {
             // Ollama serves a model with less than it can hold, and cuts a longer prompt in silence.

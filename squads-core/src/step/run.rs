@@ -15,6 +15,7 @@ use crate::model::Money;
 use crate::provider::Provider;
 use crate::store::Store;
 
+type Address = (String, String, Option<String>);
 /// A provider, and the window of the model that it is asked for.
 pub(super) type Connection = (Arc<dyn Provider>, usize);
 
@@ -28,8 +29,8 @@ pub struct Run {
     pub(crate) link: Link,
     pub(crate) options: RunOptions,
     pub(crate) journal: Arc<Journal>,
-    /// By provider and model.
-    pub(super) connections: RefCell<HashMap<(String, String), Connection>>,
+    /// By provider, model and the queue of their workers.
+    pub(super) connections: RefCell<HashMap<Address, Connection>>,
     /// The agents whose latest run this is known to be.
     pub(super) marked: RefCell<HashSet<String>>,
     pub(super) kept_back: Cell<Money>,

@@ -195,7 +195,8 @@ impl<'a> Turn<'a> {
     /// Puts the prompt in the request and the journal. A step that a crash cut short keeps the prompt it had.
     pub fn show_prompt(&mut self) -> Result<()> {
         let (journal, key) = (&self.run.journal, &self.summary.key);
-        let earlier = journal.replay(&format!("{key}#prompt"))?.filter(|_| journal.can_replay(&self.reply_key(1)));
+        let was_sent = |first: &str| journal.can_replay(first) || self.was_left_running(first);
+        let earlier = journal.replay(&format!("{key}#prompt"))?.filter(|_| was_sent(&self.reply_key(1)));
         let system_bytes;
         if let Some(earlier) = earlier {
             (self.prompt, system_bytes) = earlier;

@@ -8,6 +8,7 @@ mod models;
 mod registry;
 mod start;
 mod tool_server;
+mod worker;
 
 use std::path::Path;
 use std::sync::Arc;

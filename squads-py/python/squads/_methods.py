@@ -39,6 +39,8 @@ class RunOptions(TypedDict, total=False):
     """More text for every prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`."""
     remember: bool | None
     """Whether the run may change memory. It may, unless this is false."""
+    temporal: bool | None
+    """Whether calls are sent to workers through Temporal. The default is the `temporal` setting."""
     rehearse: bool
     """Plays the run on a scratch copy with a scripted model, which needs no key."""
     dry_run: bool

@@ -60,10 +60,7 @@ impl Guard {
 
     /// `result`, or a final failure that names the files if any have changed.
     pub async fn check(self, provider: &str, result: Result<Reply, Failure>) -> Result<Reply, Failure> {
-        let spent = match &result {
-            Ok(reply) => reply.usage.map_or(Spent::Unknown, |usage| Spent::Known { usage, cost: reply.cost }),
-            Err(failure) => failure.spent,
-        };
+        let spent = Spent::on(&result);
         let fail = |error: Error| Failure::from(error).having_spent(spent);
         let after = Self::take(&self.session).await.map_err(fail)?;
         let paths: BTreeSet<&PathBuf> = self.hashes.keys().chain(after.hashes.keys()).collect();
