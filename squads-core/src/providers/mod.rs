@@ -20,7 +20,7 @@ pub(crate) use connect::vendor_command;
 #[cfg(feature = "http")]
 pub(crate) use http::client::{root_cause, shared as web_client};
 pub(crate) use names::{Name, Tier};
-pub(crate) use route::serves;
 pub(crate) use route::route_elsewhere;
+pub(crate) use route::serves;
 pub use route::{Route, Wanted, model_for, route};
 pub use scripted::Scripted;

@@ -119,6 +119,17 @@ fn the_coordinator_holds_a_patch_to_the_policy_itself() {
 }
 
 #[test]
+fn the_workspaces_own_secret_and_protected_names_hold() {
+    let agent = "test -e vault.txt && exit 1; mkdir -p 1/2/3/4/5/6/7; echo new >1/2/3/4/5/6/7/deploy; echo Written.";
+    let Farm { coordinator, hub } = Farm::new(&["a"], agent);
+    let coordinator = coordinator.var("SQUADS_SECRET_PATHS", "[vault.txt]").var("SQUADS_PROTECTED_PATHS", "[deploy]");
+    let farm = Farm { coordinator, hub };
+    farm.coordinator.write("vault.txt", "not for agents");
+    let _worker = farm.worker("w", &[], &[]);
+    assert_fails(&farm.coordinator.run(&RUN), 1, "deploy is protected");
+}
+
+#[test]
 fn memory_comes_home_only_in_a_run_that_remembers() {
     let farm = Farm::new(&["a"], "mkdir -p .agents/memory/a; echo fact >.agents/memory/a/facts.md; echo Written.");
     let _worker = farm.worker("w", &[], &[]);

@@ -11,6 +11,7 @@ use tokio::sync::Mutex;
 use super::index::Index;
 use super::parcel::{Files, Places};
 use crate::error::{AtPath, Error, Result};
+use crate::policy::Policy;
 use crate::process::{git, git_command, git_with};
 use crate::store::Store;
 
@@ -25,7 +26,7 @@ pub struct Checkout<'a> {
 
 impl<'a> Checkout<'a> {
     /// `clones` are locked while they are used, since git trips over a worktree that is half made.
-    pub async fn of(store: &'a Store, clones: &Mutex<Vec<PathBuf>>, files: &Files) -> Result<Self> {
+    pub async fn of(store: &'a Store, policy: &'a Policy, clones: &Mutex<Vec<PathBuf>>, files: &Files) -> Result<Self> {
         let Files { commit, patch, places: Places { workdir, root } } = files;
         let is_inside = |path: &PathBuf| path.components().all(|part| matches!(part, Component::Normal(_)));
         if !commit.bytes().all(|digit| digit.is_ascii_hexdigit()) || !root.iter().chain([workdir]).all(is_inside) {
@@ -45,7 +46,7 @@ impl<'a> Checkout<'a> {
         }
         let (root, workdir) = (root.as_ref().map_or(top.clone(), |root| top.join(root)), top.join(workdir));
         fs::create_dir_all(&workdir).at(&workdir)?;
-        let index = Index::of(store, &top).await?;
+        let index = Index::of(store, policy, &top).await?;
         Ok(Self { start: index.git(&["write-tree"]).await?, index, root, workdir, _folder: folder })
     }
 }

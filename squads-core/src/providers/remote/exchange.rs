@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use super::index::{Change, Index};
 use super::parcel::{Files, Patch, Places};
 use crate::error::{AtPath, Error, ErrorKind, Result};
-use crate::policy::is_protected;
 use crate::process::wait_for;
 use crate::provider::{Failure, Reply, Request, Session};
 use crate::store::{Store, files};
@@ -19,7 +18,7 @@ pub async fn outgoing(store: &Store, session: &Session) -> Result<Files> {
     let needs_git = |error: Error| {
         error.with_kind(ErrorKind::Usage).with_hint("a command on a worker needs a git repository with a commit")
     };
-    let index = Index::of(store, &session.workdir).await.map_err(needs_git)?;
+    let index = Index::of(store, &session.policy, &session.workdir).await.map_err(needs_git)?;
     let commit = shared_commit(&index).await.map_err(needs_git)?;
     let places = places(&index, session)?;
     if index.git(&["check-ignore", "--", &format!("./{}", places.workdir.display())]).await.is_ok()
@@ -90,7 +89,7 @@ pub fn land(
 
 /// Applies all of `patch`, or none.
 async fn apply(store: &Store, session: &Session, patch: &Patch) -> Result<()> {
-    let index = Index::of(store, &session.workdir).await?;
+    let index = Index::of(store, &session.policy, &session.workdir).await?;
     let before = index.snapshot().await?;
     if let Err(conflict) = index.apply(patch, &["--cached", "--3way"]).await {
         index.git(&["read-tree", &before]).await?;
@@ -118,9 +117,14 @@ fn objection(
 ) -> Option<String> {
     let in_root = root.as_ref().and_then(|root| path.strip_prefix(root).ok());
     let in_memory = in_root.filter(|path| path.starts_with(".agents/memory"));
+    let Session { policy, workdir: here, .. } = session;
+    let is_in_its_folders = |path: &Path| {
+        policy.folders().is_none_or(|all| all.iter().any(|it| here.join(path).starts_with(here.join(it))))
+    };
     let why = match path.strip_prefix(workdir).ok().or(in_memory) {
         None => "is outside the working folder",
-        Some(inner) if is_protected(inner) || in_root.is_some_and(is_protected) => "is protected",
+        Some(inner) if policy.protects(inner) || in_root.is_some_and(|path| policy.protects(path)) => "is protected",
+        Some(inner) if in_memory.is_none() && !is_in_its_folders(inner) => "is outside the folders that it may write",
         Some(_) if in_memory.is_some() && session.spares_memory => "is memory, which this run may not change",
         Some(_) if !is_plain => "is a link",
         Some(_) => return None,

@@ -9,12 +9,13 @@ use tempfile::TempDir;
 
 use super::parcel::{self, LARGEST, Patch};
 use crate::error::{AtPath, Error, Result};
-use crate::policy::is_secret;
+use crate::policy::Policy;
 use crate::process::{Command, git, git_command, git_with};
 use crate::store::{Store, files};
 
 pub struct Index<'a> {
     store: &'a Store,
+    policy: &'a Policy,
     /// The top of the working tree.
     pub top: PathBuf,
     pub git_dir: PathBuf,
@@ -30,7 +31,7 @@ pub struct Change {
 
 impl<'a> Index<'a> {
     /// Of the repository that holds `folder`.
-    pub async fn of(store: &'a Store, folder: &Path) -> Result<Self> {
+    pub async fn of(store: &'a Store, policy: &'a Policy, folder: &Path) -> Result<Self> {
         let places = git(&store.env, folder, &["rev-parse", "--show-toplevel", "--absolute-git-dir"]).await?;
         let (top, git_dir) = places.split_once('\n').unwrap_or_default();
         let scratch = TempDir::new().at(std::env::temp_dir())?;
@@ -40,7 +41,7 @@ impl<'a> Index<'a> {
             // By this time git tells which files may have changed unseen.
             File::options().write(true).open(&ours).and_then(|copy| copy.set_modified(written)).at(&ours)?;
         }
-        Ok(Self { store, top: top.into(), git_dir: git_dir.into(), scratch })
+        Ok(Self { store, policy, top: top.into(), git_dir: git_dir.into(), scratch })
     }
 
     /// The tree of the files as they are now.
@@ -50,7 +51,8 @@ impl<'a> Index<'a> {
             return Err(Error::failed(format!("the name of {name} is not UTF-8")).with_hint("rename it, or ignore it"));
         }
         // A name with a final slash is a repository of its own.
-        let travels = |name: &&str| !name.ends_with("/\0") && !is_secret(Path::new(name.trim_end_matches('\0')));
+        let travels =
+            |name: &&str| !name.ends_with("/\0") && !self.policy.hides(Path::new(name.trim_end_matches('\0')));
         let names: String = changed.split_inclusive('\0').filter(travels).collect();
         git_with(self.command().stdin(names), &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"])
             .await?;
@@ -105,7 +107,7 @@ impl<'a> Index<'a> {
     async fn difference(&self, form: &str, from: &str, to: &str) -> Result<Vec<u8>> {
         let file = self.scratch.path().join("patch");
         let output = format!("--output={}", file.display());
-        let secret = self.changes(from, to).await?.into_iter().filter(|change| is_secret(&change.path));
+        let secret = self.changes(from, to).await?.into_iter().filter(|change| self.policy.hides(&change.path));
         let left_out: Vec<String> = secret.map(|it| format!(":(exclude,literal){}", it.path.display())).collect();
         let mut arguments =
             vec!["diff-tree", "-p", "--full-index", "--ignore-submodules", form, &output, from, to, "--"];

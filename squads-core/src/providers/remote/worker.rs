@@ -110,8 +110,8 @@ impl Worker<'_> {
                 .with_hint("define it alike for the coordinator and its workers"));
         }
         let Some(files) = files else { return Ok(self.answer(id, &*provider, &request).await.into()) };
-        let checkout = Checkout::of(self.store, &self.clones, &files).await?;
-        let Checkout { index, start, root, workdir, .. } = &checkout;
+        let checkout = Checkout::of(self.store, &policy, &self.clones, &files).await?;
+        let (Checkout { index, start, root, workdir, .. }, policy) = (&checkout, policy.clone());
         request.session = Session {
             root: root.clone(),
             workdir: workdir.clone(),
