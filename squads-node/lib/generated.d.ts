@@ -352,7 +352,7 @@ export interface Feedback {
 
 /** One thing that a check found. */
 export interface Finding {
-  /** `files`, `skills`, `providers`, `keys` or `git`. */
+  /** `files`, `memory`, `skills`, `providers`, `keys` or `git`. */
   area: string;
   /** How much it matters. */
   severity: Severity;
@@ -1945,7 +1945,7 @@ export declare class Methods {
    * @param run The run.
    * @param key The step's key. */
   stepShow(run: string, key: string): StepDetail;
-  /** Checks the files, skills, providers, keys and git, and gives the fix for each finding. */
+  /** Checks the files, memory, skills, providers, keys and git, and gives the fix for each finding. */
   doctor(): Checkup;
   /** Runs a squad or an agent on a task, and adds what was learned to memory.
    * @param target A squad, or an agent as `squad/agent`. */

@@ -34,6 +34,7 @@ impl Flags {
         let running =
             workspace.call(ops::Runs { status: Some(squads_core::RunStatus::Running), ..ops::Runs::default() })?;
         let mut feed = json!({
+            "timestamp": jiff::Timestamp::now().to_string(),
             "squads": squads.iter().map(overview).collect::<Vec<_>>(),
             "goals": { "active": goals(false), "completed": goals(true), "bySquad": by_squad.collect::<Vec<_>>() },
             "sessions": { "active": running.runs.len() },

@@ -80,7 +80,7 @@ pub enum Command {
     List(list::List),
     /// Show each squad's agents, goals and memory
     Status(status::Status),
-    /// Check files, skills, providers, keys and git, and say how to fix what is wrong
+    /// Check files, memory, skills, providers, keys and git, and say how to fix what is wrong
     Doctor(doctor::Doctor),
     /// Show the order in which the squads run
     Plan(plan::Plan),

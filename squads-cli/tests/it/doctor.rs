@@ -62,7 +62,7 @@ fn each_mistake_is_found_once_with_its_file_and_its_fix() {
     );
     sandbox.write(".agents/squads/research/analyst.md", "---\ntools: [Read\n---\n");
     sandbox.write(".agents/squads/stray/a.md", "Work.");
-    sandbox.write(".squads/config.yml", "daily_budget: 3\ntelemetry: false");
+    sandbox.write(".squads/config.yml", "time_zone: UTC\ntelemetry: false");
     let (code, found) = complaints(&sandbox);
     let expected = [
         ("error .agents/squads/research/analyst.md", "YAML"),
@@ -71,7 +71,7 @@ fn each_mistake_is_found_once_with_its_file_and_its_fix() {
         ("warning .agents/squads/loop/a.md", "`reserch`"),
         ("warning .agents/squads/loop2/SQUAD.md", "no agents"),
         ("warning .agents/squads/stray", "no SQUAD.md"),
-        ("warning .squads/config.yml", "`daily_budget`"),
+        ("warning .squads/config.yml", "`time_zone`"),
         ("warning .agents/squads/loop/a.md", "`gone`"),
         ("error .agents/squads/loop/a.md", "`antropic`"),
     ];
@@ -98,4 +98,16 @@ fn no_program_that_the_workspace_names_is_run() {
     sandbox.write(".squads/config.yml", "provider: own\nproviders: { own: { command: echo > ran } }");
     assert!(sandbox.run(&["doctor"]).stdout.contains("in a git repository"));
     assert!(!sandbox.path("ran").exists());
+}
+
+#[test]
+fn memory_that_stops_or_misleads_a_run_is_found() {
+    let sandbox = healthy();
+    sandbox.write(".agents/memory/research/analyst/state.md", b"caf\xe9");
+    sandbox.write(".agents/memory/research/feedback.md", "<<<<<<< HEAD\nGood\n=======\nBad\n>>>>>>> main\n");
+    let found = [
+        "error .agents/memory/research/analyst/state.md the file is not UTF-8 or UTF-16 text",
+        "warning .agents/memory/research/feedback.md a merge conflict starts here",
+    ];
+    assert_eq!(complaints(&sandbox), (1, found.map(String::from).to_vec()));
 }

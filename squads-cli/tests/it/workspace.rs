@@ -66,3 +66,16 @@ fn status_answers_in_the_envelope_that_scripts_read() {
     assert_eq!((unknown.code, &envelope["ok"], &envelope["command"]), (2, &json!(false), &json!("status")));
     assert!(envelope["error"].as_str().unwrap().contains("did you mean `research`"));
 }
+
+#[test]
+fn a_flag_of_the_other_tool_says_what_to_use_instead() {
+    for (arguments, hint) in [
+        (&["autopilot", "--once", "-b", "50"][..], "--daily-budget"),
+        (&["run", "research", "--use-api"], "anthropic-api"),
+        (&["log", "--since", "7d"], "results --days"),
+        (&["kill", "--all"], "squads sessions"),
+    ] {
+        let ran = Sandbox::new().run(arguments);
+        assert!(ran.code == 2 && ran.stderr.contains(hint), "{ran:?}");
+    }
+}

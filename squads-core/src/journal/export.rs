@@ -91,9 +91,7 @@ impl Journal {
 
     /// Notes that this is the latest run of `agent`.
     pub fn mark_latest(&self, store: &Store, agent: &str) -> Result<()> {
-        let path = store.state("latest").join(agent);
-        files::create_parent(&path)?;
-        fs::write(&path, &self.start.id).at(path)
+        files::write_disposable(&store.state("latest").join(agent), &self.start.id)
     }
 }
 

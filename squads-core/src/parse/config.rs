@@ -31,6 +31,8 @@ pub fn settings(text: &str, env: &Env) -> Result<Settings> {
         }
     }
     fields.refuse_misspelt(&["cost_ceiling", "daily_budget_usd", "monthly_budget_usd"])?;
+    fields
+        .refuse_stray_cap("the caps here are `cost_ceiling` for a run, `daily_budget_usd` and `monthly_budget_usd`")?;
     let mut settings = Settings { extra: fields.rest(), ..from_values(values)? };
     // Existing config files say 0 where they set no cap of their own.
     for cap in [&mut settings.daily_budget_usd, &mut settings.monthly_budget_usd] {

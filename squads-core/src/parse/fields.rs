@@ -5,9 +5,10 @@
 use std::str::FromStr;
 
 use jiff::{Span, SpanRelativeTo, Unit};
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::keys;
+use super::{keys, stray};
 use crate::error::{Error, Result};
 use crate::model::{Caps, Extra, Money, Tier};
 
@@ -152,7 +153,7 @@ impl Fields {
 
     /// The caps under `budget`.
     pub fn budget(&mut self) -> Result<Caps> {
-        self.within("budget", "{ per_run: 0.50, daily: 5 }", |budget| {
+        let caps = self.within("budget", "{ per_run: 0.50, daily: 5 }", |budget| {
             let mut cap = |key| {
                 budget.read(key, "an amount in dollars", "2.50", |value| {
                     serde_json::from_value::<Money>(value.clone()).ok()
@@ -162,7 +163,28 @@ impl Fields {
             let caps = Caps { per_run, daily: cap("daily")?, weekly: cap("weekly")?, monthly: cap("monthly")? };
             budget.refuse_misspelt(&["per_run", "per_execution", "daily", "weekly", "monthly"])?;
             Ok(caps)
-        })
+        })?;
+        self.refuse_stray_cap("the caps are `per_run`, `daily`, `weekly` and `monthly`, indented under `budget:`")?;
+        Ok(caps)
+    }
+
+    /// Refuses an amount under an unread key that names a cap, since ignoring it would lift that cap.
+    pub fn refuse_stray_cap(&self, hint: &str) -> Result<()> {
+        let is_cap = |key: &str, value: &Value| stray::names_a_cap(key) && Money::deserialize(value).is_ok();
+        for Field { key, value, line } in &self.0 {
+            let stray = match value {
+                Value::Object(group) if stray::names_a_cap(key) => {
+                    let cap = group.iter().find(|(inner, value)| is_cap(&format!("{key}_{inner}"), value));
+                    cap.map(|(inner, _)| format!("{key}.{inner}"))
+                }
+                _ => is_cap(key, value).then(|| key.clone()),
+            };
+            if let Some(name) = stray {
+                let problem = format!("`{name}` looks like a cap on spending, but would not hold");
+                return Err(Error::file(problem).at_line(*line).with_hint(hint));
+            }
+        }
+        Ok(())
     }
 
     /// Refuses a key that is one slip away from a limit, since ignoring it would lift that limit.

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::fences::fences;
 use super::fields::Fields;
-use super::{front_matter, keys, yaml};
+use super::{front_matter, keys, refuse_conflict, stray, yaml};
 use crate::error::Result;
 
 /// A file that defines something, taken apart.
@@ -23,6 +23,13 @@ pub struct Document<'a> {
 
 impl<'a> Document<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
+        refuse_conflict(text)?;
+        let document = Self::split(text)?;
+        stray::refuse_cap_outside(&document.lines)?;
+        Ok(document)
+    }
+
+    fn split(text: &'a str) -> Result<Self> {
         let Some(front) = front_matter::of_definition(text)? else {
             return Ok(Self { fields: Fields::default(), body: text.into(), lines: lines(text, 1) });
         };

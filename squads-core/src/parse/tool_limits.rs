@@ -5,17 +5,15 @@
 use serde_json::Value;
 
 use super::fields::{self, Field, Fields};
-use super::front_matter::is_rule;
-use super::keys::{self, ALLOWING, FORBIDDING, Key};
+use super::keys::{self, ALLOWING, FORBIDDING};
 use super::markdown::{self, Line};
+use super::stray;
 use crate::error::{Error, Result};
 
 /// Tools that change nothing.
 const READING: [&str; 6] = ["read", "grep", "glob", "ls", "websearch", "webfetch"];
 /// With [`READING`], the names that tell a list of rights from a list of favourite software.
 const CHANGING: [&str; 7] = ["write", "edit", "multiedit", "bash", "task", "todowrite", "notebookedit"];
-/// How far into the body a key still looks as if it was meant for the front matter.
-const TOP_LINES: usize = 60;
 
 pub struct ToolLimits {
     pub allowed: Option<Vec<String>>,
@@ -139,24 +137,10 @@ fn split(text: &str, is_separator: impl Fn(char) -> bool) -> Option<Vec<String>>
 
 /// A limit just outside the front matter, as when a `---` is missing or mistyped, must not pass as prose.
 fn refuse_stray_limit(body: &[Line], has_list: bool) -> Result<()> {
-    let top = &body[..body.len().min(TOP_LINES)];
-    let is_text = |line: &Line| line.heading().is_none() && line.prose().is_some_and(|text| !is_rule(text));
-    let top = &top[top.iter().position(is_text).unwrap_or(0).saturating_sub(1)..];
-    let first_section = top.iter().skip(1).position(|line| line.heading().is_some_and(|(level, _)| level > 1));
-    let top = &top[..first_section.map_or(top.len(), |at| at + 1)];
     let missed = if has_list { FORBIDDING.to_vec() } else { [ALLOWING, FORBIDDING].concat() };
-    for paragraph in top.split(|line| line.prose().is_none()) {
-        let is_block = paragraph.iter().any(|line| is_rule(line.text));
-        let is_limit = |key: Key| is_among(&missed, key.name) && (is_block || key.is_lower_case());
-        if let Some(stray) = paragraph.iter().find(|line| Key::of_line(line.text.trim()).is_some_and(is_limit)) {
-            return Err(Error::file("this tool limit is outside the front matter, where it would not hold")
-                .at_line(stray.number)
-                .with_hint(
-                    "put it between two `---` lines at the top of the file, or in a code fence if it is a sample",
-                ));
-        }
-    }
-    Ok(())
+    stray::refuse_outside(body, "tool limit", |key, is_block| {
+        is_among(&missed, key.name) && (is_block || key.is_lower_case())
+    })
 }
 
 /// The tools in a `## Tools` section, unless it is about something else. An unticked box is a tool withheld.

@@ -20,12 +20,16 @@ pub fn open(path: &Path) -> Result<Option<(File, u64)>> {
         other => other.at(path)?,
     };
     if !metadata.is_file() {
-        return Err(Error::file("this is not a regular file").in_file(path).with_hint("replace it with a text file"));
+        return Err(not_regular(path));
     }
     match File::open(path) {
         Err(error) if is_absent(&error) => Ok(None),
         other => Ok(Some((other.at(path)?, metadata.len()))),
     }
+}
+
+fn not_regular(path: &Path) -> Error {
+    Error::file("this is not a regular file").in_file(path).with_hint("replace it with a text file")
 }
 
 pub fn is_absent(error: &io::Error) -> bool {
@@ -56,12 +60,18 @@ pub fn text(bytes: &[u8], path: &Path) -> Result<String> {
 }
 
 fn decode(bytes: &[u8], path: &Path) -> Result<(String, &'static Encoding)> {
+    refuse_unmarked_utf16(bytes, path)?;
     let (text, encoding, malformed) = UTF_8.decode(bytes);
     if malformed {
         let line = text.split(char::REPLACEMENT_CHARACTER).next().map_or(0, |good| good.matches('\n').count()) + 1;
         return Err(not_text(path).at_line(line));
     }
     Ok((text.into_owned(), encoding))
+}
+
+/// UTF-16 with no byte order mark passes as UTF-8, with a NUL beside each letter.
+pub fn refuse_unmarked_utf16(head: &[u8], path: &Path) -> Result<()> {
+    if head.iter().take(2).any(|byte| *byte == 0) { Err(not_text(path)) } else { Ok(()) }
 }
 
 pub fn not_text(path: &Path) -> Error {
@@ -82,6 +92,15 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     let mut file = AtomicWriteFile::open(target).at(path)?;
     file.write_all(bytes.as_ref()).at(path)?;
     file.commit().at(path)
+}
+
+/// Writes a file that a crash may tear, with no sync and no rename.
+pub fn write_disposable(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        return Err(not_regular(path));
+    }
+    create_parent(path)?;
+    fs::write(path, bytes).at(path)
 }
 
 /// Rewrites a person's file in the encoding and line ends it came in. A missing file is empty.
@@ -168,7 +187,7 @@ pub fn try_lock(path: &Path) -> Result<Option<Lock>> {
 
 /// Whether a living process holds the lock at `path`. Makes no file.
 pub fn is_locked(path: &Path) -> bool {
-    File::open(path).is_ok_and(|file| match file.try_lock_shared() {
+    open(path).ok().flatten().is_some_and(|(file, _)| match file.try_lock_shared() {
         Ok(()) => {
             drop(Lock(file));
             false

@@ -1,4 +1,4 @@
-//! Lines up an agent's files and the texts of this run as parts for the compiler. No file is opened here.
+//! Lines up an agent's files and the texts of this run as parts for the compiler. No file is read here.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use jiff::tz::Offset;
 use super::layer_files::Finder;
 use super::source::FileSource;
 use super::wiki::Recall;
-use super::{Store, Watch};
+use super::{Store, Watch, files};
 use crate::context::table::{Kind, ROWS, Row};
 use crate::context::{Class, Content, Layer, LayerStatus, Part};
 use crate::error::Result;
@@ -101,6 +101,10 @@ impl Store {
 
     fn file_part(&self, watch: &mut Watch, row: &'static Row, path: PathBuf) -> Result<Option<Part<'_>>> {
         let Some(stamp) = watch.stat(&path)?.filter(|stamp| !stamp.is_folder) else { return Ok(None) };
+        // A named pipe has no size either, and must not pass for an empty file.
+        if stamp.size == 0 {
+            files::open(&path)?;
+        }
         let shown = self.shown(&path);
         // Standing text shows no date, so that touching it does not spoil a provider's cache.
         let is_memory = !matches!(row.class, Class::Pinned | Class::Standing);

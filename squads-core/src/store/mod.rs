@@ -44,7 +44,7 @@ pub use templates::Initialised;
 pub(crate) use user::keys_of_others;
 pub use watch::{Memo, Stamp, Watch};
 
-use crate::error::{AtPath, Result};
+use crate::error::Result;
 use crate::model::{Env, Secrets, Settings};
 use crate::tokens::Counts;
 
@@ -150,8 +150,7 @@ impl Store {
 pub fn hide_from_git(folder: &Path) -> Result<()> {
     let ignore = folder.join(".gitignore");
     if !fs::metadata(&ignore).is_ok_and(|file| file.len() > 0) {
-        files::create_parent(&ignore)?;
-        fs::write(&ignore, "*\n").at(&ignore)?;
+        files::write_disposable(&ignore, "*\n")?;
     }
     Ok(())
 }

@@ -67,8 +67,24 @@ fn find_root(start: &Path) -> Result<PathBuf> {
     })
 }
 
+/// No file means the defaults, so one that was meant to be read must not pass for none: its caps may be far lower.
+fn read_config(root: &Path) -> Result<String> {
+    let path = root.join(CONFIG);
+    if path.with_extension("yaml").is_file() && !path.is_symlink() {
+        return Err(Error::file("the settings in this file would not hold")
+            .in_file(Path::new(CONFIG).with_extension("yaml"))
+            .with_hint(format!("move them to {CONFIG}, and delete this file")));
+    }
+    match files::read_text(&path)? {
+        None if path.is_symlink() => {
+            Err(Error::file("this links to nothing").in_file(CONFIG).with_hint("restore the file, or remove the link"))
+        }
+        text => Ok(text.unwrap_or_default()),
+    }
+}
+
 fn read_settings(root: &Path, env: &Env) -> Result<Settings> {
-    let text = files::read_text(&root.join(CONFIG))?.unwrap_or_default();
+    let text = read_config(root)?;
     let in_config = |error: Error| if error.line().is_some() { error.in_file(CONFIG) } else { error };
     let mut settings = parse::settings(&text, env).map_err(in_config)?;
     if let Some((name, _)) = settings.providers.iter().find(|(_, provider)| provider.api_key.is_some()) {

@@ -206,7 +206,7 @@ impl Store {
                     .with_hint("move its long parts to skills or memory"))
             } else {
                 match files::read_text(path)? {
-                    // UTF-16 with no byte order mark passes as UTF-8, and would hide every limit in it.
+                    // UTF-16 that was appended to UTF-8 would hide every limit in it.
                     Some(text) if text.contains('\0') => Err(files::not_text(&shown)),
                     Some(text) => parse(&text, shown.clone()),
                     None => Err(Error::file("the file is gone, or links to nothing")

@@ -55,7 +55,9 @@ impl Source for FileSource<'_> {
 
 fn read_end(path: &Path, end: End, bytes: usize) -> Result<Option<String>> {
     let Some((mut file, size)) = files::open(path)? else { return Ok(None) };
-    let (encoding, bom) = Encoding::for_bom(&read_at(&mut file, 0, 3).at(path)?).unwrap_or((UTF_8, 0));
+    let head = read_at(&mut file, 0, 3).at(path)?;
+    files::refuse_unmarked_utf16(&head, path)?;
+    let (encoding, bom) = Encoding::for_bom(&head).unwrap_or((UTF_8, 0));
     // An even length keeps the units of UTF-16 whole.
     let bytes = bytes.next_multiple_of(2) as u64;
     let start = if end == End::Head { 0 } else { size.saturating_sub(bytes) }.max(bom as u64);

@@ -3,6 +3,7 @@
 mod agent_files;
 mod compile;
 mod cycles;
+mod damage;
 mod fit;
 mod goals;
 mod guests;

@@ -350,7 +350,7 @@ class Finding(Record):
     """One thing that a check found."""
 
     area: str
-    """`files`, `skills`, `providers`, `keys` or `git`."""
+    """`files`, `memory`, `skills`, `providers`, `keys` or `git`."""
     severity: Severity
     """How much it matters."""
     message: str

@@ -13,7 +13,7 @@ use super::folder::{self, ARCHIVE, MemoryFile};
 use crate::error::{Error, Result};
 use crate::ops::{Operation, Scope};
 use crate::parse::dates::End;
-use crate::parse::entries;
+use crate::parse::{entries, refuse_conflict};
 use crate::store::{files, markdown_stem};
 
 const LOGS: [&str; 5] = ["state", "learnings", "feedback", "output", "executions"];
@@ -77,6 +77,8 @@ fn is_log(file: &MemoryFile) -> bool {
 impl MemoryArchive {
     /// Copies the old entries of `text`, the log at `path`, and then takes them out of it.
     fn thin(&self, scope: &Scope<'_>, path: &Path, text: &mut String) -> Result<Option<ArchivedLog>> {
+        // Moving entries would part the markers, and nothing would show which side is which.
+        refuse_conflict(text).map_err(|error| error.in_file(path))?;
         let old = old_entries(text, self.keep.unwrap_or(USUALLY_KEPT));
         if old.is_empty() {
             return Ok(None);

@@ -66,7 +66,6 @@ fn load(store: &Store) -> Option<Windows> {
 fn save(store: &Store, windows: &Windows) -> Option<()> {
     let body = serde_json::to_string(windows).ok()?;
     let path = store.writable_state(FILE).ok()?;
-    files::create_parent(&path).ok()?;
-    // No sync and no rename: the checksum tells a torn file.
-    std::fs::write(path, format!("{}\n{body}", header(&body))).ok()
+    // The checksum tells a torn file.
+    files::write_disposable(&path, format!("{}\n{body}", header(&body))).ok()
 }

@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use super::{Area, count};
 use crate::error::{Error, Result};
 use crate::model::Settings;
-use crate::ops::{pipeline_listing, squad_schedule};
+use crate::ops::memory::MemoryList;
+use crate::ops::{Operation, Scope, pipeline_listing, squad_schedule};
+use crate::parse::refuse_conflict;
 use crate::store::templates::BLANK_BRIEF;
-use crate::store::{CONFIG, SQUADS, Store, Team, Watch};
+use crate::store::{CONFIG, SQUADS, Store, Team, Watch, files};
 
 const BRIEF: &str = ".agents/BUSINESS_BRIEF.md";
 /// Settings of other tools that read the same file.
@@ -101,6 +103,19 @@ fn settings(area: &mut Area, settings: &Settings) {
                 .in_file(CONFIG),
         );
     }
+}
+
+/// Prompts are made from memory, so a file there that is not text stops runs, and a conflict misleads them.
+pub fn check_memory(area: &mut Area, scope: &Scope<'_>) -> Result<()> {
+    for file in (MemoryList { squad: None }).apply(scope)?.files.iter().filter(|file| file.bytes <= files::LARGEST_FILE)
+    {
+        let bytes = files::read(&scope.store.root().join(&file.path))?.unwrap_or_default();
+        match files::text(&bytes, file.path.as_ref()) {
+            Ok(text) => refuse_conflict(&text).unwrap_or_else(|problem| area.warn(problem.in_file(&file.path))),
+            Err(problem) => area.error(problem),
+        }
+    }
+    Ok(())
 }
 
 pub fn check_skills(area: &mut Area, store: &Store, watch: &mut Watch, teams: &[Team]) -> Result<()> {

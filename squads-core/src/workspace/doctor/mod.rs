@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::ops::{Operation, Scope};
 use crate::store::Watch;
 
-/// Checks the files, skills, providers, keys and git, and gives the fix for each finding.
+/// Checks the files, memory, skills, providers, keys and git, and gives the fix for each finding.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Doctor {}
@@ -33,7 +33,7 @@ pub struct Checkup {
 /// One thing that a check found.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Finding {
-    /// `files`, `skills`, `providers`, `keys` or `git`.
+    /// `files`, `memory`, `skills`, `providers`, `keys` or `git`.
     pub area: &'static str,
     /// How much it matters.
     pub severity: Severity,
@@ -75,6 +75,7 @@ impl Operation for Doctor {
         let repository = git::Repository::ask(store);
         let mut findings = [
             Area::check("files", |area| files::check(area, store, watch, &teams, &problems)),
+            Area::check("memory", |area| files::check_memory(area, scope)),
             Area::check("skills", |area| files::check_skills(area, store, watch, &teams)),
             Area::check("providers", |area| providers::check(area, store, &teams)),
             Area::check("keys", |area| providers::check_keys(area, store, repository.as_ref().ok())),
