@@ -9,12 +9,15 @@ pub mod model;
 pub mod ops;
 mod parse;
 pub mod policy;
+// Public only for the tests.
+#[doc(hidden)]
 pub mod process;
 pub mod provider;
 pub mod providers;
 mod schedule;
 mod step;
 mod store;
+mod threads;
 mod tokens;
 mod tools;
 mod workspace;

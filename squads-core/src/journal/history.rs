@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{JOURNAL, LOCK, Record, RunResult, RunStatus, STOP, Start, Tally, VERSION};
 use crate::context::Context;
 use crate::error::{AtPath, Error, Result};
-use crate::store::{Store, Watch, files};
+use crate::store::{Store, Watch, files, records};
 
 /// A journal as it stood when it was read.
 pub struct History {
@@ -35,7 +35,7 @@ pub fn run_ids(store: &Store) -> Result<impl Iterator<Item = String> + use<>> {
 }
 
 pub(super) fn folder(store: &Store, id: &str) -> Result<PathBuf> {
-    let folder = store.state("runs").join(id);
+    let folder = store.run_folder(id);
     if id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') && folder.join(JOURNAL).is_file() {
         return Ok(folder);
     }
@@ -67,9 +67,7 @@ impl History {
         }
         let mut lines = sound.split_inclusive(|byte| *byte == b'\n');
         let first: Value = serde_json::from_slice(lines.next().unwrap_or_default()).unwrap_or_default();
-        if first["start"]["version"].as_u64().is_some_and(|version| version > VERSION.into()) {
-            return Err(Error::file("a newer squads wrote this journal").in_file(&path).with_hint("upgrade squads"));
-        }
+        records::refuse_newer(first["start"]["version"].as_u64(), VERSION, &path)?;
         let Ok(Record::Start(start)) = serde_json::from_value(first) else {
             return Err(damaged(1, "it does not say what was run".to_owned()));
         };

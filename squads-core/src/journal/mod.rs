@@ -15,7 +15,7 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -29,6 +29,7 @@ pub(crate) use tally::Tally;
 
 use crate::error::{AtPath, Error, Result};
 use crate::store::{Store, files};
+use crate::threads::locked;
 
 const VERSION: u32 = 1;
 const JOURNAL: &str = "journal.jsonl";
@@ -159,8 +160,4 @@ impl Journal {
     fn path(&self) -> PathBuf {
         self.folder.join(JOURNAL)
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Operation, Scope};
 use crate::error::{Error, Result};
-use crate::store::{Store, Watch, files};
+use crate::store::{Store, Watch, files, records};
 
 const VERSION: u32 = 1;
 const FOLDER: &str = "approvals";
@@ -85,9 +85,7 @@ pub(crate) fn read(store: &Store, id: &str) -> Result<Approval> {
     let damaged = |problem: serde_json::Error| Error::file(problem.to_string()).in_file(&path).with_hint("remove it");
     let stored: Stored<serde_json::Value> =
         serde_json::from_slice(&files::read(&path)?.ok_or_else(unknown)?).map_err(damaged)?;
-    if stored.version > VERSION {
-        return Err(Error::file("a newer squads wrote this request").in_file(&path).with_hint("upgrade squads"));
-    }
+    records::refuse_newer(Some(stored.version.into()), VERSION, &path)?;
     serde_json::from_value(stored.approval).map_err(damaged)
 }
 

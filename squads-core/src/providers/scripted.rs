@@ -1,12 +1,13 @@
 //! A model that says what it is told to.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use async_trait::async_trait;
 
 use crate::error::Error;
 use crate::provider::{Billing, Failure, Progress, Provider, Reply, Request, Update};
+use crate::threads::locked;
 
 type Script = dyn Fn(&Request) -> Result<Reply, Failure> + Send + Sync;
 
@@ -90,8 +91,4 @@ impl Provider for Scripted {
         progress(Update::Text(&reply.text));
         Ok(reply)
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -111,7 +111,11 @@ impl Store {
 
     /// Whether a process is playing the run `id`.
     pub(crate) fn is_running(&self, id: &str) -> bool {
-        files::is_locked(&self.state("runs").join(id).join(RUN_LOCK))
+        files::is_locked(&self.run_folder(id).join(RUN_LOCK))
+    }
+
+    pub(crate) fn run_folder(&self, id: &str) -> PathBuf {
+        self.state("runs").join(id)
     }
 
     /// Whether `.agents` holds `name`. A compile has looked at that folder already, so this costs it nothing.

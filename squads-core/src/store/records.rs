@@ -21,9 +21,7 @@ struct Versioned<'a, T> {
 /// The record in a file, or nothing if there is no such file.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let Some(value) = read_json(path)? else { return Ok(None) };
-    if value["version"].as_u64().is_some_and(|version| version > VERSION) {
-        return Err(Error::file("a newer squads wrote this file").in_file(path).with_hint("upgrade squads"));
-    }
+    refuse_newer(value["version"].as_u64(), VERSION, path)?;
     serde_json::from_value(value).map_err(|error| damaged(path, error))
 }
 
@@ -36,6 +34,14 @@ pub fn read_json(path: &Path) -> Result<Option<Value>> {
 pub fn write(path: &Path, record: &impl Serialize) -> Result<()> {
     let json = serde_json::to_string_pretty(&Versioned { version: VERSION, record });
     files::write(path, json.map_err(|error| Error::failed(error.to_string()))? + "\n")
+}
+
+/// Refuses a file whose format is past the `known` version.
+pub fn refuse_newer(version: Option<u64>, known: impl Into<u64>, path: &Path) -> Result<()> {
+    if version > Some(known.into()) {
+        return Err(Error::file("a newer squads wrote this file").in_file(path).with_hint("upgrade squads"));
+    }
+    Ok(())
 }
 
 pub fn damaged(path: &Path, why: impl std::fmt::Display) -> Error {

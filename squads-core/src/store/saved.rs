@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Store, files};
+use super::{Store, files, records};
 use crate::error::{Error, Result};
 
 const VERSION: u64 = 1;
@@ -27,9 +27,7 @@ pub trait Saved: Serialize + DeserializeOwned + Default {
             Error::file(format!("the file is damaged: {error}")).in_file(&path).with_hint(hint)
         };
         let file: Value = serde_json::from_slice(&bytes).map_err(damaged)?;
-        if file["version"].as_u64() > Some(VERSION) {
-            return Err(Error::file("a newer squads wrote this file").in_file(&path).with_hint("upgrade squads"));
-        }
+        records::refuse_newer(file["version"].as_u64(), VERSION, &path)?;
         Self::deserialize(&file["value"]).map_err(damaged)
     }
 

@@ -6,13 +6,14 @@
 use std::fs::{self, Metadata};
 use std::hash::{BuildHasher, BuildHasherDefault, Hash};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::files;
 use crate::error::{AtPath, Result};
+use crate::threads::locked;
 
 /// Above the 4 to 16 ms of the usual kernel clocks.
 const FINE_TICK: Duration = Duration::from_millis(25);
@@ -190,6 +191,6 @@ impl<K: Hash + Eq + Clone, V: Clone> Memo<K, V> {
     }
 
     fn entries(&self) -> MutexGuard<'_, Entries<K, V>> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.entries)
     }
 }

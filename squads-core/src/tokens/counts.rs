@@ -4,11 +4,12 @@
 
 use std::collections::HashMap;
 use std::mem;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use super::{Tokenizer, pieces};
+use crate::threads::locked;
 
 /// Pieces in one generation: about 10 MB of text, in 2 MB of table.
 const GENERATION: usize = 57_000;
@@ -98,7 +99,7 @@ impl Counts {
     }
 
     fn recent(&self) -> MutexGuard<'_, Generations> {
-        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.recent)
     }
 }
 

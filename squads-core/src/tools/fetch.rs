@@ -14,10 +14,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::addresses::is_public;
-use super::{Called, Outcome, Trouble, off_the_run, read_arguments};
+use super::{Called, Outcome, Trouble, read_arguments};
 use crate::error::{Error, Result};
 use crate::providers::root_cause;
 use crate::store::{CONFIG, Store};
+use crate::threads::off_the_run;
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(30);
 const MOST_REDIRECTS: usize = 8;
@@ -39,7 +40,7 @@ pub(super) async fn page(store: &Store, arguments: &Value) -> Called {
             let text = if is_html { nanohtml2text::html2text(&text) } else { text };
             Ok(Outcome::from_line(&secrets.redact(crate::store::files::unix_lines(text)), offset))
         })
-        .await
+        .await?
     };
     tokio::time::timeout(TIME_LIMIT, fetched).await.map_err(|_| Error::failed(format!("{url} took too long")))?
 }

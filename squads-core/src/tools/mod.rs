@@ -34,6 +34,7 @@ use crate::ops::{Entry, Scope};
 use crate::policy::{Capability, Policy};
 use crate::provider::ToolSpec;
 use crate::store::Store;
+use crate::threads::off_the_run;
 
 /// The tools of one agent in one step.
 pub struct Toolbox<'a> {
@@ -133,7 +134,7 @@ impl Toolbox<'_> {
             Capability::WebFetch | Capability::WebSearch => Err(Error::usage("this build cannot reach the web").into()),
             on_files => {
                 let (files, arguments) = (files::Files::of(self), arguments.clone());
-                off_the_run(move || files?.dispatch(on_files, &arguments)).await
+                off_the_run(move || files?.dispatch(on_files, &arguments)).await?
             }
         }
     }
@@ -181,11 +182,6 @@ impl From<Error> for Trouble {
     fn from(error: Error) -> Self {
         Self::Failed(error)
     }
-}
-
-/// Does blocking work on another thread, so that parallel steps go on.
-async fn off_the_run(work: impl FnOnce() -> Called + Send + 'static) -> Called {
-    tokio::task::spawn_blocking(work).await.map_err(|problem| Error::failed(problem.to_string()))?
 }
 
 fn read_arguments<T: serde::de::DeserializeOwned>(arguments: &Value) -> Result<T, Error> {

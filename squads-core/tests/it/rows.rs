@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 const ROWS: [&[&str]; 9] = [
-    &["error", "model"],
+    &["error", "model", "threads"],
     &["parse", "tokens", "provider", "policy"],
     &["context", "schedule"],
     &["store", "process"],

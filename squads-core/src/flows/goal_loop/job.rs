@@ -127,7 +127,7 @@ impl<'a> Job<'a> {
     }
 
     fn own_file(&self, stem: &str) -> PathBuf {
-        self.run.store().state("runs").join(self.run.id()).join(format!("{stem}{}.md", self.within.suffix))
+        self.run.store().run_folder(self.run.id()).join(format!("{stem}{}.md", self.within.suffix))
     }
 }
 

@@ -6,7 +6,6 @@ use super::{Loop, Within};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flows::squad::{TakenTurn, Work};
 use crate::flows::{Outcome, Run};
-use crate::journal::StepSummary;
 use crate::model::Routine;
 use crate::ops::from_json;
 
@@ -15,7 +14,7 @@ const LISTS: [&str; 4] = ["verify", "seal", "unseal", "env"];
 /// Runs the loop under the `loop` key of a routine of `squad`. `key` is the routine's place in the run.
 pub async fn run_routine(run: &Run, key: &str, squad: &str, routine: &Routine) -> Result<Work> {
     let suffix = format!("-{}", &blake3::hash(key.as_bytes()).to_hex()[..4]);
-    let summary = run.store().state("runs").join(run.id()).join(format!("summary{suffix}.md"));
+    let summary = run.store().run_folder(run.id()).join(format!("summary{suffix}.md"));
     let key = format!("{key}/");
     let within = Within { key: key.clone(), suffix, model: routine.model.clone(), is_unattended: true };
     let mut work = match async { read(squad, routine)?.play_within(run, within).await }.await {
@@ -28,17 +27,7 @@ pub async fn run_routine(run: &Run, key: &str, squad: &str, routine: &Routine) -
         Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
         Err(error) => error.into(),
     };
-    let turn = |step: &StepSummary| {
-        Some(TakenTurn {
-            key: step.key.clone(),
-            agent: step.agent.clone(),
-            purpose: step.key.strip_prefix(&key)?.to_owned(),
-            prompt_tokens: step.prompt_tokens,
-            cost: step.cost,
-            answer: step.error.is_none().then(String::new),
-        })
-    };
-    work.turns = run.journal.tally().steps.iter().filter_map(turn).collect();
+    work.turns = TakenTurn::journaled(run, |step| step.strip_prefix(&key));
     Ok(work)
 }
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Handoff, Job};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flows::{Answer, Recall, Run, Step};
+use crate::journal::StepSummary;
 use crate::model::{Money, Tier};
 use crate::parse::markers;
 
@@ -54,6 +55,23 @@ pub struct TakenTurn {
     /// Absent if it failed, and once the job is over.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answer: Option<String>,
+}
+
+impl TakenTurn {
+    /// The steps of `run` in whose keys `purpose` finds one, for a job that no crew did.
+    pub fn journaled(run: &Run, purpose: impl Fn(&str) -> Option<&str>) -> Vec<Self> {
+        let turn = |step: &StepSummary| {
+            Some(Self {
+                key: step.key.clone(),
+                agent: step.agent.clone(),
+                purpose: purpose(&step.key)?.to_owned(),
+                prompt_tokens: step.prompt_tokens,
+                cost: step.cost,
+                answer: step.error.is_none().then(String::new),
+            })
+        };
+        run.journal.tally().steps.iter().filter_map(turn).collect()
+    }
 }
 
 impl<'a> Crew<'a> {

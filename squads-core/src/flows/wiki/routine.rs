@@ -6,7 +6,6 @@ use super::{Place, WikiEval, WikiUpdate};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flows::squad::{TakenTurn, Work};
 use crate::flows::{Outcome, Run};
-use crate::journal::StepSummary;
 use crate::model::Routine;
 use crate::store::files;
 
@@ -37,20 +36,10 @@ pub(in crate::flows) async fn run_routine(run: &Run, key: &str, routine: &Routin
     }
     if !work.output.is_empty() {
         let name = format!("wiki-{}.md", &blake3::hash(key.as_bytes()).to_hex()[..4]);
-        let path = run.store().state("runs").join(run.id()).join(name);
+        let path = run.store().run_folder(run.id()).join(name);
         files::write(&path, format!("{}\n", work.output))?;
         work.files.push(run.store().shown(&path));
     }
-    let turn = |step: &StepSummary| {
-        Some(TakenTurn {
-            key: step.key.clone(),
-            agent: step.agent.clone(),
-            purpose: step.key.strip_prefix(&prefix)?.split_once('/')?.1.to_owned(),
-            prompt_tokens: step.prompt_tokens,
-            cost: step.cost,
-            answer: step.error.is_none().then(String::new),
-        })
-    };
-    work.turns = run.journal.tally().steps.iter().filter_map(turn).collect();
+    work.turns = TakenTurn::journaled(run, |key| Some(key.strip_prefix(&prefix)?.split_once('/')?.1));
     Ok(work)
 }

@@ -7,6 +7,7 @@ use pulldown_cmark::{Event, Parser, Tag};
 use regex::Regex;
 
 use super::words::{slug, terms};
+use crate::parse::entries::one_line;
 use crate::parse::markdown::{Line, lines};
 use crate::parse::{fences, front_matter};
 
@@ -139,8 +140,7 @@ fn spelled(cited: &[String]) -> String {
 /// What a claim says, whatever its citations, letter case, emphasis and final stop.
 fn plain(claim: &str) -> String {
     let said = CITATION.replace_all(claim, "").replace(['*', '`', '"', '\\'], "").to_lowercase();
-    let said = said.split_whitespace().collect::<Vec<_>>().join(" ");
-    said.trim_start_matches("- ").trim_end_matches(['.', '。']).to_owned()
+    one_line(&said).trim_start_matches("- ").trim_end_matches(['.', '。']).to_owned()
 }
 
 /// The stem of the file for a new page called `name`. It is one plain name on every system, or nothing.

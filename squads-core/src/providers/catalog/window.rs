@@ -5,12 +5,13 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Listing;
 use crate::store::{Store, files};
+use crate::threads::locked;
 
 const FILE: &str = "cache/windows";
 /// Each release may bring new data.
@@ -29,7 +30,7 @@ pub fn window(store: &Store, model: &str) -> Option<usize> {
 }
 
 fn remembered(store: &Store, model: &str) -> Option<usize> {
-    let mut by_workspace = BY_WORKSPACE.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut by_workspace = locked(&BY_WORKSPACE);
     if let Some(window) = by_workspace.get(store.root()).and_then(|windows| windows.get(model)) {
         return *window;
     }

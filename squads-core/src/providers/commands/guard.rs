@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{Error, Result};
 use crate::policy::is_protected;
 use crate::provider::{Failure, Reply, Session, Spent};
+use crate::threads::off_the_run;
 
 /// How deep in the working folder a protected name is looked for.
 const DEEPEST: usize = 6;
@@ -55,7 +56,7 @@ impl Guard {
             }
             guard
         };
-        tokio::task::spawn_blocking(walk).await.map_err(|problem| Error::failed(problem.to_string()))
+        off_the_run(walk).await
     }
 
     /// `result`, or a final failure that names the files if any have changed.

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use reqwest::{Client, NoProxy, Proxy, Url, redirect};
 
 use crate::error::{Error, Result};
 use crate::model::Env;
+use crate::threads::locked;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(20);
 
@@ -34,7 +35,7 @@ pub fn shared(env: &Env, url: Option<&str>) -> Result<Client> {
     let variable = |name: &str| env.get(name).or(env.get(&name.to_lowercase())).map(str::to_owned);
     let proxy = variable(if is_plain { "HTTP_PROXY" } else { "HTTPS_PROXY" }).or(variable("ALL_PROXY"));
     let setup = Setup { is_plain, proxy: proxy.filter(|_| !is_local), no_proxy: variable("NO_PROXY") };
-    let mut clients = CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut clients = locked(&CLIENTS);
     if !clients.contains_key(&setup) {
         let client = build(&setup).map_err(|problem| {
             Error::failed(format!("no HTTP client could be made: {}", root_cause(&problem)))

@@ -1,7 +1,7 @@
 //! A request as genai takes it, without the options that its model would reject.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use genai::adapter::AdapterKind;
 use genai::chat::{
@@ -11,6 +11,7 @@ use genai::chat::{
 use serde_json::json;
 
 use crate::provider::{Message, Request, Speaker, ToolCall};
+use crate::threads::locked;
 
 const MOST_THOUGHTS: usize = 1_000;
 
@@ -20,7 +21,7 @@ pub struct Thoughts(Mutex<HashMap<String, ChatMessage>>);
 
 impl Thoughts {
     pub fn keep(&self, text: &str, calls: &[ToolCall], turn: ChatMessage) {
-        let mut turns = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut turns = locked(&self.0);
         if turns.len() >= MOST_THOUGHTS {
             turns.clear();
         }
@@ -29,7 +30,7 @@ impl Thoughts {
 
     fn recall(&self, message: &Message) -> Option<ChatMessage> {
         let key = json!([message.content, message.tool_calls]).to_string();
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).get(&key).cloned()
+        locked(&self.0).get(&key).cloned()
     }
 }
 

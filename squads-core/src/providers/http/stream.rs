@@ -1,6 +1,6 @@
 //! Reads a streamed answer, and says truthfully how it ended.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
 use genai::adapter::AdapterKind;
@@ -13,6 +13,7 @@ use crate::error::Error;
 use crate::model::Usage;
 use crate::provider::{Failure, Progress, Remedy, Reply, Spent, ToolCall, Update};
 use crate::providers::refusal::Refusal;
+use crate::threads::locked;
 
 const LONGEST_ANSWER: usize = 32 << 20;
 
@@ -24,7 +25,7 @@ pub struct Tap(Arc<Mutex<StreamEnd>>);
 impl ChatFrameSink for Tap {
     fn on_frame(&self, _: &FrameCtx, frame: RawFrameRef<'_>) {
         let Some(frame) = frame.json().filter(|frame| frame["choices"].is_array()) else { return };
-        let mut end = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut end = locked(&self.0);
         if frame["usage"].is_object() {
             end.captured_usage = serde_json::from_value(frame["usage"].clone()).ok();
         }
@@ -36,7 +37,7 @@ impl ChatFrameSink for Tap {
 
 impl Tap {
     fn take(&self) -> StreamEnd {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut locked(&self.0))
     }
 }
 

@@ -10,7 +10,7 @@ mod search;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{MutexGuard, PoisonError};
+use std::sync::MutexGuard;
 use std::time::SystemTime;
 
 pub use layer::Recall;
@@ -20,6 +20,7 @@ pub use search::Recalled;
 use super::watch::fingerprint;
 use super::{Store, Watch, files, markdown_stem};
 use crate::error::{AtPath, Error, Result};
+use crate::threads::locked;
 
 /// The three folders, from the root.
 pub const PAGES: &str = ".agents/wiki";
@@ -85,7 +86,7 @@ impl Store {
 
     /// The files of the pages that agents have found with their search tool.
     pub(crate) fn pages_served(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        self.pages_served.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.pages_served)
     }
 
     /// Where to write the file `name` in one of the three folders.

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::store::{Store, files};
+use crate::store::{Store, files, records};
 
 const FILE: &str = ".agents/raw/record.json";
 const VERSION: u32 = 1;
@@ -33,9 +33,7 @@ impl Store {
                 .with_hint("restore it from git; after a merge, keep the entries of both sides")
         };
         let value: serde_json::Value = serde_json::from_str(&text).map_err(damaged)?;
-        if value["version"].as_u64().is_some_and(|version| version > VERSION.into()) {
-            return Err(Error::file("a newer squads wrote this record").in_file(&path).with_hint("upgrade squads"));
-        }
+        records::refuse_newer(value["version"].as_u64(), VERSION, &path)?;
         serde_json::from_value(value).map_err(damaged)
     }
 
