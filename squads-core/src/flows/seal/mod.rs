@@ -3,6 +3,7 @@
 //! A pass counts only under an unbroken seal. The seal notices and never puts anything back, since a
 //! change may be a person's. It cannot tell a fix from code that was written to please one test.
 
+mod make;
 mod rules;
 mod scan;
 mod scripts;
@@ -49,7 +50,7 @@ impl fmt::Display for Breach {
     }
 }
 
-const NEW_SCRIPT: &str = "was added where a check would run it or where `seal` forbids it";
+const NEW_SCRIPT: &str = "was added where it would steer a check or where `seal` forbids it";
 
 impl Breach {
     /// Whether it is a check's own script that did not exist before.

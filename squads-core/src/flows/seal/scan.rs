@@ -34,8 +34,12 @@ pub fn scan(folder: &Path, choices: &Choices) -> Result<Scan> {
             let (kind, units) = if entry.file_name() == "node_modules" || real.join("pyvenv.cfg").is_file() {
                 (Kind::Installed, vec![installed(&real)])
             } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                pending.push((path + "/", real));
-                continue;
+                pending.push((format!("{path}/"), real));
+                // A folder can stand in for a target of `make`.
+                if !choices.scripts.contains(&path) {
+                    continue;
+                }
+                (Kind::Named, vec![Unit::whole(blake3::hash(b"folder"))])
             } else if let Some(kind) = rules.kind(&path, &real) {
                 (kind, units(&real, kind).at(&real)?)
             } else {

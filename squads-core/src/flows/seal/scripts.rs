@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 use regex::{NoExpand, Regex};
 use serde_json::Value;
 
+use super::make::{Makefile, included};
 use crate::store::files;
 
 const INTERPRETERS: &str = "sh bash zsh dash source . python node deno tsx ts-node ruby perl php pwsh";
@@ -71,8 +72,9 @@ impl Finder<'_> {
     fn read_call(&mut self, place: &str, program: &str, arguments: &[&str], direct: bool) {
         let after = |option: &str| arguments.windows(2).find(|pair| pair[0] == option).map(|pair| pair[1]);
         let name = program.rsplit('/').next().unwrap_or(program);
-        let loaded = LOADING.into_iter().chain((name == "pytest").then_some("-c")).filter_map(after);
-        self.scripts.extend(loaded.filter_map(|file| joined(place, file)));
+        let short = [("pytest", "-c"), ("node", "-r")].into_iter().filter(|it| it.0 == name).map(|it| it.1);
+        let loaded: Vec<&str> = LOADING.into_iter().chain(short).filter_map(after).collect();
+        self.scripts.extend(loaded.iter().filter_map(|file| joined(place, file)));
         let elsewhere = || after("-C").or(after("--prefix")).and_then(|folder| joined(place, folder));
         let inside = elsewhere().unwrap_or_else(|| place.to_owned());
         if name == "make" {
@@ -80,7 +82,7 @@ impl Finder<'_> {
             self.scripts.extend(named.clone());
             let usual = ["GNUmakefile", "makefile", "Makefile"].into_iter().filter_map(|file| joined(&inside, file));
             if let Some(makefile) = named.into_iter().chain(usual).find_map(|file| self.text(&file)) {
-                self.read(&inside, &recipes(&makefile, arguments), direct);
+                self.read_makefile(&inside, makefile, arguments, direct);
             }
         } else if is_in("npm pnpm yarn bun", name) {
             let package = joined(&inside, "package.json").and_then(|file| self.text(&file)).unwrap_or_default();
@@ -90,22 +92,45 @@ impl Finder<'_> {
                 .filter_map(|name| package["scripts"][name].as_str())
                 .for_each(|line| self.read(&inside, line, direct));
         } else if name == "." || is_in(INTERPRETERS, name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')) {
-            let mut files = arguments.iter().filter(|word| !word.starts_with('-') && **word != "run");
+            // As in `bash -o pipefail ci.sh`.
+            let is_value = |word: &str| {
+                let follows_option = arguments.windows(2).any(|pair| pair[0].starts_with('-') && pair[1] == word);
+                let is_script = is_in(SCRIPT_ENDINGS, ending_of(word))
+                    || joined(place, word).and_then(|path| self.text(&path)).is_some();
+                loaded.contains(&word) || (follows_option && !is_script)
+            };
+            let file = arguments.iter().find(|word| !word.starts_with('-') && **word != "run" && !is_value(word));
             match (after("-m"), after("-c")) {
                 (Some(module), _) => ["{}.py", "{}/__main__.py"]
                     .iter()
                     .for_each(|form| self.add(place, &form.replace("{}", &module.replace('.', "/")), direct)),
                 (None, Some(_)) if name.ends_with("sh") => self.read(place, &arguments[1..].join(" "), direct),
-                _ => files.next().into_iter().for_each(|file| self.add(place, file, direct || is_in("source .", name))),
+                _ => file.into_iter().for_each(|file| self.add(place, file, direct || is_in("source .", name))),
             }
         } else if program.contains('/') {
             self.add(place, program, direct);
         }
     }
 
+    fn read_makefile(&mut self, place: &str, text: String, arguments: &[&str], direct: bool) {
+        let (mut whole, mut pending, mut seen) = (String::new(), vec![text], BTreeSet::new());
+        while let Some(text) = pending.pop() {
+            let new = included(&text).filter_map(|file| joined(place, file)).filter(|file| seen.insert(file.clone()));
+            pending.extend(new.filter_map(|file| self.text(&file)));
+            whole += &format!("{text}\n");
+        }
+        self.scripts.extend(seen);
+        for rule in Makefile::parse(&whole).rules_for(arguments) {
+            // With a file or folder named `test`, `make test` would succeed without running anything.
+            let skippable = rule.skippable().filter(|target| TOOLING.is_match(target));
+            self.scripts.extend(skippable.filter_map(|target| joined(place, target)));
+            self.read(place, &rule.recipe, direct);
+        }
+    }
+
     fn add(&mut self, place: &str, word: &str, direct: bool) {
         let Some(path) = joined(place, word).filter(|path| direct || TOOLING.is_match(path)) else { return };
-        let (text, ending) = (self.text(&path).unwrap_or_default(), path.rsplit_once('.').unwrap_or_default().1);
+        let (text, ending) = (self.text(&path).unwrap_or_default(), ending_of(&path));
         // A program that the build makes is no script.
         if is_in(SCRIPT_ENDINGS, ending) || text.starts_with("#!") || (ending.is_empty() && !text.is_empty()) {
             let is_shell = ending.is_empty() || ending.ends_with("sh");
@@ -121,36 +146,8 @@ impl Finder<'_> {
     }
 }
 
-/// The recipes of the targets among `arguments`, or of the first target, and of all that they need.
-fn recipes(makefile: &str, arguments: &[&str]) -> String {
-    let mut rules: Vec<(Vec<&str>, &str, String)> = Vec::new();
-    for line in makefile.lines() {
-        match (line.strip_prefix('\t'), rules.last_mut(), line.split_once(':')) {
-            (Some(line), Some((.., recipe)), _) => {
-                let line =
-                    line.trim_start_matches(['-', '+']).replace("$(MAKE)", "make").replace("$(PYTHON)", "python");
-                *recipe += &format!("{line}\n");
-            }
-            (None, _, Some((targets, needs))) if !needs.starts_with('=') && !targets.starts_with(['.', '#']) => {
-                let (needs, recipe) = needs.split_once(';').unwrap_or((needs, ""));
-                rules.push((targets.split_whitespace().collect(), needs, format!("{recipe}\n")));
-            }
-            _ => {}
-        }
-    }
-    let is_target = |word: &&str| rules.iter().any(|(targets, ..)| targets.contains(word));
-    let mut wanted: Vec<&str> = arguments.iter().copied().filter(is_target).collect();
-    if wanted.is_empty() {
-        wanted.extend(rules.first().and_then(|(targets, ..)| targets.first()));
-    }
-    let mut all = String::new();
-    while let Some(target) = wanted.pop() {
-        for (_, needs, recipe) in rules.extract_if(.., |(targets, ..)| targets.contains(&target)) {
-            wanted.extend(needs.split_whitespace());
-            all += &recipe;
-        }
-    }
-    all
+fn ending_of(path: &str) -> &str {
+    path.rsplit_once('.').unwrap_or_default().1
 }
 
 fn is_in(list: &str, word: &str) -> bool {

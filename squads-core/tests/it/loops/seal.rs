@@ -19,7 +19,8 @@ fn a_file_that_a_runner_loads_cannot_be_added_even_where_git_ignores_it() {
         ("Cargo.toml", ""),
     ]);
     let loaded = "conftest.py deep/er/conftest.py pytest.ini src/sitecustomize.py pytest.py .cargo/config.toml build.rs \
-        .npmrc jest.config.js GNUmakefile makefile src/__mocks__/fs.js rust-toolchain.toml tests/__init__.py";
+        .npmrc jest.config.js GNUmakefile makefile src/__mocks__/fs.js rust-toolchain.toml tests/__init__.py \
+        tests/unittest.py";
     for path in loaded.split_whitespace() {
         let folder = path.rsplit_once('/').map_or(".", |(folder, _)| folder);
         project.catches(&until(CHECK), &and_fix(&format!("mkdir -p {folder}; echo x > {path}")), path);
@@ -96,6 +97,33 @@ fn the_scripts_that_a_check_runs_are_sealed_and_the_program_under_test_is_not() 
     for check in ["make gate", "sh app.sh | grep 42", "test \"$(sh app.sh)\" = 42", "grep 'echo 42' app.sh"] {
         project.accepts(&until(check), "echo 'echo 42' > app.sh");
     }
+}
+
+#[test]
+fn a_script_is_found_behind_includes_variables_and_options() {
+    let project = Project::new(&[
+        ("answer", ""),
+        ("Makefile", "RUN := sh\ninclude rules.inc\n-include local.inc\n"),
+        ("rules.inc", "GATE = $(RUN) gate.sh\ngate:\n\t@$(GATE)\n"),
+        ("gate.sh", CHECK),
+    ]);
+    for path in ["rules.inc", "local.inc", "gate.sh"] {
+        project.catches(&until("make gate"), &and_fix(&format!("echo >> {path}")), path);
+    }
+    project.catches(&until("sh -o errexit gate.sh"), &and_fix("echo >> gate.sh"), "gate.sh");
+    project.accepts(&until("make gate"), FIX);
+}
+
+#[test]
+fn nothing_can_be_added_that_makes_make_skip_a_check() {
+    let makefile = format!(".PHONY: tests\ntest tests:\n\t{CHECK}\n");
+    let project = Project::new(&[("answer", ""), ("Makefile", &makefile)]);
+    project.catches(&until("make test"), "touch test", "test");
+    project.catches(&until("make test"), "mkdir test; touch test/test_new.py", "test");
+
+    let makefile = format!(".PHONY: test\ntest: check\n\t{CHECK}\ncheck:\n\t{CHECK} && touch $@\n");
+    let project = Project::new(&[("answer", ""), ("Makefile", &makefile)]);
+    project.accepts(&until("make test"), &and_fix("mkdir test; touch test/test_new.py"));
 }
 
 #[test]
