@@ -17,13 +17,16 @@ def pass_on(state: State) -> State:
     return {"passed": state["passed"] + 1}
 
 
-def main(steps: int, folder: Path) -> None:
-    # One node in a loop. With a node for each step, LangGraph's checkpoints grow with the chain and it is far slower.
+def main(shape: str, steps: int, folder: Path) -> None:
     graph = StateGraph(State)
-    graph.add_node("link", pass_on)
-    graph.add_edge(START, "link")
-    graph.add_conditional_edges("link", lambda state: "link" if state["passed"] < steps else END)
-    with SqliteSaver.from_conn_string(str(folder / "checkpoints.sqlite")) as saver:
+    if shape == "chain":
+        graph.add_sequence([(f"link{number}", pass_on) for number in range(steps)])
+    else:
+        # Its best case, since checkpoints grow with the number of nodes.
+        graph.add_node("link0", pass_on)
+        graph.add_conditional_edges("link0", lambda state: "link0" if state["passed"] < steps else END)
+    graph.add_edge(START, "link0")
+    with SqliteSaver.from_conn_string(str(folder / f"{shape}.sqlite")) as saver:
         chain = graph.compile(checkpointer=saver)
         config = {"configurable": {"thread_id": "chain"}, "recursion_limit": steps + 1}
         began = time.perf_counter()
@@ -33,4 +36,4 @@ def main(steps: int, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), Path(sys.argv[2]))
+    main(sys.argv[1], int(sys.argv[2]), Path(sys.argv[3]))

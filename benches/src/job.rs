@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use squads_core::model::Env;
-use squads_core::{CompileOptions, Context, OpenOptions, Workspace};
+use squads_core::{CompileOptions, Context, Layer, OpenOptions, Workspace};
 use text_splitter::{ChunkConfig, ChunkSizer, MarkdownSplitter};
 use tiktoken_rs::o200k_base_singleton;
 
@@ -48,6 +48,12 @@ pub fn squads(workspace: &Workspace) -> Arc<Context> {
     let options =
         CompileOptions { max_tokens: Some(MAX_TOKENS), model: Some(MODEL.into()), ..CompileOptions::default() };
     workspace.compile(AGENT, options).expect("it compiles")
+}
+
+/// Fits text that is in memory, as the peers do. Its counts are apart from any workspace's.
+pub fn squads_fit(layers: &[String]) -> Context {
+    let layers: Vec<Layer<'_>> = FILES.iter().zip(layers).map(|(name, text)| Layer::new(*name, text)).collect();
+    squads_core::fit(&layers, MAX_TOKENS, MODEL).expect("it fits")
 }
 
 /// The count that all results are checked against.

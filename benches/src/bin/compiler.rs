@@ -71,10 +71,13 @@ impl<'a> Bench<'a> {
     fn in_one_process(&mut self) {
         let workspace = job::open(self.folder.path());
         let (mut unchanged, mut edited, mut new) = (Race::default(), Race::default(), Race::default());
+        let mut in_memory = Race::default();
         for round in 0..ROUNDS {
             self.renew_all();
             check(&new.squads.time(|| job::squads(&workspace)));
             new.time_peers(&self.layers);
+            check(&in_memory.squads.time(|| job::squads_fit(&self.layers)));
+            in_memory.time_peers(&self.layers);
 
             thread::sleep(SETTLING);
             job::squads(&workspace);
@@ -93,7 +96,9 @@ impl<'a> Bench<'a> {
         }
         self.report("Files unchanged", &unchanged, 100.0);
         self.report("One layer edited", &edited, 25.0);
-        self.report("Text never seen", &new, if self.corpus.name == "Chinese" { 2.0 } else { 5.0 });
+        let on_new_text = if self.corpus.name == "Chinese" { 2.0 } else { 5.0 };
+        self.report("Text never seen, from files", &new, on_new_text);
+        self.report("Text never seen, `fit`", &in_memory, on_new_text);
     }
 
     fn as_a_new_process(&self) {

@@ -1,5 +1,6 @@
 //! Times a chain of journaled, budgeted steps with an instant provider, beside LangGraph: `steps PYTHON`.
 
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +15,7 @@ use squads_core::{Layer, Result, RunOptions, RunStatus};
 use tempfile::TempDir;
 
 const STEPS: usize = 1_000;
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 5;
 
 /// Each step is handed the answer of the one before.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -53,7 +54,7 @@ impl Provider for Instant {
 
 fn main() {
     let python = std::env::args().nth(1).expect("usage: steps PYTHON, where PYTHON has LangGraph installed");
-    let (mut ours, mut theirs) = (Samples::default(), Samples::default());
+    let (mut ours, mut theirs) = (Samples::default(), [("chain", Samples::default()), ("loop", Samples::default())]);
     // Kept to the end, so that deleting one round's files does not slow down the next.
     let folders: Vec<TempDir> = (0..ROUNDS).map(|_| TempDir::new().expect("there is a temporary folder")).collect();
     for folder in &folders {
@@ -64,20 +65,25 @@ fn main() {
         let workspace = job::open(folder.path());
         let result = ours.time(|| workspace.start(Chain, options).wait()).expect("it starts");
         assert_eq!((result.status, result.steps.len()), (RunStatus::Done, STEPS), "{:?}", result.error);
-
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/langgraph_chain.py");
-        let output = Command::new(&python).arg(script).arg(STEPS.to_string()).arg(folder.path()).output();
-        let output = output.expect("Python runs");
-        let seconds = String::from_utf8_lossy(&output.stdout).trim().parse();
-        theirs.add(Duration::from_secs_f64(
-            seconds.unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr))),
-        ));
+        for (shape, samples) in &mut theirs {
+            samples.add(langgraph(&python, shape, folder.path()));
+        }
     }
-    let [ours, theirs] = [ours, theirs].map(|samples| samples.median() / STEPS as f64);
-    println!("| Case | squads | LangGraph | Ratio | Target |\n|---|--:|--:|--:|---|");
-    println!(
-        "| One step of {STEPS} | {ours:.3} ms | {theirs:.3} ms | {:.1}x | 2x: {} |",
-        theirs / ours,
-        verdict(theirs / ours >= 2.0)
-    );
+    println!("| LangGraph as a | squads | LangGraph | Ratio | Target |\n|---|--:|--:|--:|---|");
+    for (shape, theirs) in theirs {
+        let [ours, theirs] = [&ours, &theirs].map(|samples| samples.median() / STEPS as f64);
+        println!(
+            "| {shape} | {ours:.2} ms | {theirs:.2} ms | {:.1}x | 2x: {} |",
+            theirs / ours,
+            verdict(theirs / ours >= 2.0)
+        );
+    }
+}
+
+fn langgraph(python: &str, shape: &str, folder: &Path) -> Duration {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/langgraph_chain.py");
+    let output =
+        Command::new(python).args([script, shape, &STEPS.to_string()]).arg(folder).output().expect("Python runs");
+    let seconds = String::from_utf8_lossy(&output.stdout).trim().parse();
+    Duration::from_secs_f64(seconds.unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr))))
 }

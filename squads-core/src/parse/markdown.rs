@@ -130,11 +130,11 @@ pub fn plain(text: &str) -> String {
 ///
 /// `wanted` sees the heading in lower case, without the emoji, numbers and marks around it.
 pub fn sections<'l, 'a>(lines: &'l [Line<'a>], wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = &'l [Line<'a>]> {
-    let mut rest = lines;
+    let (mut rest, mut lower) = (lines, String::new());
     std::iter::from_fn(move || {
         let (start, level) = rest.iter().enumerate().find_map(|(at, line)| {
             let (level, title) = line.heading()?;
-            (level > 1 && wanted(&label(title))).then_some((at + 1, level))
+            (level > 1 && wanted(label_into(&mut lower, title))).then_some((at + 1, level))
         })?;
         let end = rest[start..].iter().position(|line| line.heading().is_some_and(|(next, _)| next <= level));
         let section;
@@ -150,7 +150,18 @@ pub fn section<'l, 'a>(lines: &'l [Line<'a>], title: &str) -> &'l [Line<'a>] {
 
 /// A heading as [`sections`] compares it.
 pub fn label(title: &str) -> String {
-    title.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase()
+    words_of(title).to_lowercase()
+}
+
+/// The names that are looked for are ASCII, and one buffer serves all the headings of a file.
+fn label_into<'b>(buffer: &'b mut String, title: &str) -> &'b str {
+    words_of(title).clone_into(buffer);
+    buffer.make_ascii_lowercase();
+    buffer
+}
+
+fn words_of(title: &str) -> &str {
+    title.trim_matches(|c: char| !c.is_alphabetic())
 }
 
 /// The entries of a list, without the ones nested in them.

@@ -130,7 +130,7 @@ fn stem(cell: &str) -> String {
 /// The first line that joins backticked names with arrows, by choice in a section about the pipeline.
 fn pipeline(lines: &[Line]) -> Vec<String> {
     let chain = |line: &Line| {
-        let stages = line.prose().filter(|text| text.contains('`'))?.replace("->", "→");
+        let stages = line.prose().filter(|text| text.contains('`') && text.contains(['→', '>']))?.replace("->", "→");
         let names = stages.split('→').filter_map(|stage| stage.split('`').nth(1));
         let names: Vec<String> = names.filter(|name| !name.contains([' ', '/'])).map(str::to_owned).collect();
         (names.len() > 1).then_some(names)

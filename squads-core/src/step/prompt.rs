@@ -67,6 +67,11 @@ impl Host {
         self.prompts.get(spec, |watch| self.compile_afresh(watch, spec).map(Arc::new))
     }
 
+    /// For a step, whose prompt is hardly ever asked for again.
+    pub(super) fn compile_once(&self, spec: &PromptSpec) -> Result<Prompt> {
+        self.compile_afresh(&mut Watch::default(), spec).map(Arc::new)
+    }
+
     /// The folder that the agents of `squad` work in.
     pub fn workdir(&self, spec: &PromptSpec, squad: &Squad) -> Result<PathBuf> {
         let Some(named) = spec.workdir.as_ref().or(squad.workdir.as_ref()) else { return Ok(self.store.root().into()) };

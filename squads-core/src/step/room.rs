@@ -122,7 +122,7 @@ impl Turn<'_> {
 
     fn compile_within(&mut self, ceiling: usize) -> Result<()> {
         self.spec.ceiling = Some(ceiling);
-        self.prompt = self.run.host.compile(&self.spec)?;
+        self.prompt = self.run.host.compile_once(&self.spec)?;
         Ok(())
     }
 
