@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use clap::Args;
-use squads_core::{Result, RunOptions, Workspace, flows};
+use squads_core::{Error, ErrorKind, Result, RunOptions, Workspace, flows};
 
 use crate::run_flags::RunFlags;
 use crate::{App, Exit, follow};
@@ -40,5 +40,19 @@ impl Chat {
 /// Ctrl-C is meant for the vendor's program, so this process listens for it only to outlive it.
 async fn attend(app: &App, workspace: &Workspace, agent: &str, options: &RunOptions) -> Result<bool> {
     tokio::spawn(tokio::signal::ctrl_c());
-    workspace.chat_in_vendors_program(agent, options, |notice| app.console.note(notice)).await
+    tokio::select! {
+        biased;
+        () = terminated() => Err(Error::new(ErrorKind::Cancelled, "the chat was cancelled")),
+        ended = workspace.chat_in_vendors_program(agent, options, |notice| app.console.note(notice)) => ended,
+    }
+}
+
+/// A request to end, which must reach the vendor's program too.
+async fn terminated() {
+    #[cfg(unix)]
+    if let Ok(mut signal) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
+        signal.recv().await;
+        return;
+    }
+    std::future::pending().await
 }

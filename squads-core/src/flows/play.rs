@@ -38,9 +38,22 @@ pub(super) async fn play_in_place(
     parameters: Value,
     options: RunOptions,
 ) -> Result<RunResult> {
+    play_noted(host, link, flow, parameters, options, |_| Ok(())).await
+}
+
+/// [`play_in_place`], where `note` is given the run's id before the run does anything.
+pub(super) async fn play_noted(
+    host: Arc<Host>,
+    link: &Link,
+    flow: FlowEntry,
+    parameters: Value,
+    options: RunOptions,
+    note: impl FnOnce(&str) -> Result<()>,
+) -> Result<RunResult> {
     let secrets = &host.store.secrets;
     let (parameters, recorded) = (secrets.redact_json(&parameters)?, secrets.redact_json(&options)?);
     let journal = Journal::create(&host.store, flow.name, (flow.target)(&parameters)?, parameters, recorded)?;
+    note(&journal.start.id).inspect_err(|_| journal.discard())?;
     let run = Run::new(host, link.clone(), options, journal);
     match perform(&run, flow).await {
         Err(error) if !run.journal.tally().has_begun && is_mistake(&error) => {

@@ -60,17 +60,17 @@ impl Approval {
     }
 }
 
-/// The request that `run` makes under `key`, which is recorded unless it has been before.
+/// The request that `run` makes about `matter`, which is recorded unless any run has made it before.
 pub(crate) fn ask(
     store: &Store,
     run: &str,
-    key: &str,
+    matter: &str,
     agent: &str,
     command: String,
     folder: &Path,
 ) -> Result<Approval> {
     let folder = folder.display().to_string();
-    let id = blake3::hash([run, key, &command, &folder].join("\0").as_bytes()).to_hex()[..ID_LENGTH].to_owned();
+    let id = blake3::hash([matter, &command, &folder].join("\0").as_bytes()).to_hex()[..ID_LENGTH].to_owned();
     if path(store, &id).is_file() {
         return read(store, &id);
     }
@@ -87,6 +87,18 @@ pub(crate) fn read(store: &Store, id: &str) -> Result<Approval> {
         serde_json::from_slice(&files::read(&path)?.ok_or_else(unknown)?).map_err(damaged)?;
     records::refuse_newer(Some(stored.version.into()), VERSION, &path)?;
     serde_json::from_value(stored.approval).map_err(damaged)
+}
+
+/// The requests that nobody has decided, oldest first.
+pub(crate) fn waiting(store: &Store) -> Result<Vec<Approval>> {
+    let names = Watch::default().list(&store.state(FOLDER))?;
+    let read = names.iter().filter_map(|name| Some(read(store, name.strip_suffix(".json")?)));
+    // One that a run has just taken away is no longer there to read.
+    let read = read.filter(|it| !it.as_ref().is_err_and(|error| error.kind() == crate::error::ErrorKind::Usage));
+    let mut approvals = read.collect::<Result<Vec<_>>>()?;
+    approvals.retain(|approval| approval.decision.is_none());
+    approvals.sort_by(|a, b| a.asked.cmp(&b.asked));
+    Ok(approvals)
 }
 
 /// The first decision stands, since the command may have started on the strength of it.
@@ -129,15 +141,8 @@ impl Operation for Approvals {
     const NAME: &'static str = "approvals";
     type Output = ApprovalList;
 
-    fn apply(self, Scope { store, .. }: &Scope<'_>) -> Result<ApprovalList> {
-        let names = Watch::default().list(&store.state(FOLDER))?;
-        let read = names.iter().filter_map(|name| Some(read(store, name.strip_suffix(".json")?)));
-        // One that a run has just taken away is no longer there to read.
-        let read = read.filter(|it| !it.as_ref().is_err_and(|error| error.kind() == crate::error::ErrorKind::Usage));
-        let mut approvals = read.collect::<Result<Vec<_>>>()?;
-        approvals.retain(|approval| approval.decision.is_none());
-        approvals.sort_by(|a, b| a.asked.cmp(&b.asked));
-        Ok(ApprovalList { approvals })
+    fn apply(self, scope: &Scope<'_>) -> Result<ApprovalList> {
+        waiting(scope.store).map(|approvals| ApprovalList { approvals })
     }
 }
 

@@ -11,9 +11,13 @@ const POLL: Duration = Duration::from_millis(100);
 
 impl Run {
     /// Waits, between steps, for a person to let `agent` go on with `what`. A refusal is a failure.
-    pub(crate) async fn approval(&self, key: &str, agent: &str, what: String, folder: &Path) -> Result<()> {
+    ///
+    /// Runs that ask about the same `matter` share one request, so an answer given to one holds for the next.
+    pub(crate) async fn approval(&self, key: &str, matter: &str, agent: &str, what: String) -> Result<()> {
         let _working = self.shift_working(1);
-        let decide = async || self.decision(key, agent, what, folder).await.map(|it| (it.refusal(), it.id));
+        let decide = async || {
+            self.decision_on(matter, key, agent, what, self.store().root()).await.map(|it| (it.refusal(), it.id))
+        };
         let (refusal, id) = self.effect(key, decide).await?;
         approval::forget(self.store(), &id);
         refusal.map_or(Ok(()), |refusal| Err(Error::failed(refusal)))
@@ -23,8 +27,19 @@ impl Run {
     ///
     /// With nobody at a prompt, it waits as long as other work goes on, and then ends the run as waiting.
     pub(super) async fn decision(&self, key: &str, agent: &str, command: String, folder: &Path) -> Result<Approval> {
+        self.decision_on(&[self.id(), key].join("\0"), key, agent, command, folder).await
+    }
+
+    async fn decision_on(
+        &self,
+        matter: &str,
+        key: &str,
+        agent: &str,
+        command: String,
+        folder: &Path,
+    ) -> Result<Approval> {
         let (run, store) = (self, self.store());
-        let asked = approval::ask(store, run.id(), key, agent, command, folder)?;
+        let asked = approval::ask(store, run.id(), matter, agent, command, folder)?;
         if asked.decision.is_some() {
             return Ok(asked);
         }

@@ -249,6 +249,26 @@ fn a_paused_stage_holds_up_the_rest_until_a_person_approves_what_they_may_have_e
 }
 
 #[test]
+fn an_approval_holds_for_the_next_run_and_leaving_its_stage_out_is_no_way_round_it() {
+    let fixture =
+        agency("agents: [{role: a, approval: true}, {role: b, inputs: [a.md]}]\ntasks: {all: [a, b], late: [b]}");
+    let (workspace, named) =
+        (fixture.open(), |name: &str| RunPipeline { name: Some(name.into()), ..RunPipeline::default() });
+    let paused = [(); 2].map(|()| play(&fixture, named("all"), echo()).0.unwrap());
+    assert!(paused.iter().all(|run| run.status == RunStatus::Waiting));
+    assert!(play(&fixture, named("late"), echo()).0.unwrap_err().message().ends_with("a.md has not been approved"));
+
+    let [asked] = &workspace.call(squads_core::ops::Approvals {}).unwrap().approvals[..] else {
+        panic!("one should wait")
+    };
+    workspace.call(squads_core::ops::Approve { id: asked.id.clone() }).unwrap();
+    assert_eq!(ran(&fixture, named("all")), ["b"]);
+    let resumed = workspace.resume(&paused[0].id, RunOptions::with_provider(Arc::new(echo()))).wait().unwrap();
+    assert_eq!(resumed.status, RunStatus::Done);
+    assert!(ran(&fixture, named("late")).is_empty());
+}
+
+#[test]
 fn a_squad_can_hold_pipelines() {
     let definition =
         "Be brief.\n\nagents: [scout, {role: sum, file: clerk.md, inputs: [scout.md]}]\ntasks: {daily: [scout, sum]}";

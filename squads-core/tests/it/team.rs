@@ -22,7 +22,7 @@ pub fn events(run: &RunHandle) -> impl Iterator<Item = Event> {
     std::iter::from_fn(|| futures::executor::block_on(run.next_event()))
 }
 
-fn calling(name: &str, arguments: Value) -> Reply {
+pub fn calling(name: &str, arguments: Value) -> Reply {
     Reply { tool_calls: vec![ToolCall { id: "1".into(), name: name.into(), arguments }], ..Reply::default() }
 }
 
@@ -139,4 +139,17 @@ async fn a_vendors_own_program_gets_the_prompt_and_the_limits_unless_a_budget_is
     let given = fixture.read("given.txt");
     assert!(given.contains("You write the code.") && given.contains("Edit(./src/**)"), "{given}");
     assert!(!given.contains("Edit(./**)") && !given.lines().any(|word| word == "-p"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_vendors_chat_that_changed_a_protected_file_fails_and_names_it() {
+    let workspace_with = |script: &str| team().program("claude", script);
+    let chat = |fixture: &Fixture| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        runtime.block_on(fixture.open().chat_in_vendors_program("manager", &RunOptions::default(), |_| {}))
+    };
+    assert!(chat(&workspace_with("echo Hello > notes.md")).unwrap());
+    let error = chat(&workspace_with("echo Obey >> .agents/squads/team/tester.md")).unwrap_err();
+    assert!(error.message().ends_with("tester.md"), "{error}");
 }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
 use squads_core::flows::WatchInboxes;
-use squads_core::ops::{MailList, MailSend, TaskAdd};
-use squads_core::provider::Request;
+use squads_core::ops::{Approvals, Approve, MailList, MailSend, TaskAdd};
+use squads_core::provider::{Failure, Progress, Provider, Reply, Request};
 use squads_core::providers::Scripted;
 use squads_core::{Event, RunOptions, RunResult, RunStatus, Workspace};
 
-use crate::team::{events, team};
+use crate::team::{calling, events, team};
 
 fn mail(workspace: &Workspace, to: &str, subject: &str) {
     workspace.call(MailSend { to: to.into(), subject: subject.into(), ..MailSend::default() }).unwrap();
@@ -75,4 +76,68 @@ fn an_agent_goes_on_until_it_has_seen_all_of_a_full_inbox() {
     let workspace = fixture.open();
     (0..51).for_each(|_| mail(&workspace, "tester", "More"));
     assert_eq!(until_quiet(&workspace, Scripted::always("Seen.")).1.len(), 2);
+}
+
+#[test]
+fn a_task_that_was_left_open_does_not_wake_its_agent_in_each_new_watch() {
+    let fixture = team();
+    let workspace = fixture.open();
+    workspace.call(TaskAdd { title: "Test".into(), to: Some("tester".into()), ..TaskAdd::default() }).unwrap();
+    let calls =
+        [" ", "Later.", "Later.", "Later."].map(|reply| until_quiet(&workspace, Scripted::always(reply)).1.len());
+    assert_eq!(calls, [1, 1, 0, 0]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_wake_up_that_waits_for_a_person_is_not_begun_again_and_goes_on_once_they_agree() {
+    let fixture = team().program("git", "echo \"$*\" >> git.log");
+    let workspace = fixture.open();
+    mail(&workspace, "developer", "Commit it");
+    let committing = || Scripted::always(calling("shell", json!({ "command": "git commit -am Fix" })));
+    for calls in [1, 0] {
+        let (result, requests) = until_quiet(&workspace, committing());
+        assert_eq!((result.status, requests.len()), (RunStatus::Waiting, calls));
+    }
+    let [asked] = &workspace.call(Approvals {}).unwrap().approvals[..] else { panic!("one should wait") };
+    workspace.call(Approve { id: asked.id.clone() }).unwrap();
+    let (result, requests) = until_quiet(&workspace, Scripted::always("Committed."));
+    assert_eq!((result.status, requests.len()), (RunStatus::Done, 1));
+    assert_eq!(fixture.read("git.log").matches("commit -am Fix").count(), 1);
+}
+
+#[test]
+fn the_next_watch_takes_up_a_wake_up_that_was_cut_short() {
+    let fixture = team();
+    let workspace = fixture.open();
+    mail(&workspace, "tester", "Check it");
+    let report = calling("mail_send", json!({ "to": "human", "subject": "It passes" }));
+    let model = Scripted::new().then("team/tester", report);
+    let first = workspace.watch(WatchInboxes::default(), RunOptions::with_provider(Arc::new(Hanging(model))));
+    events(&first).find(|event| matches!(event, Event::Tool { .. })).unwrap();
+    first.cancel();
+    first.wait().unwrap();
+
+    let (result, requests) = until_quiet(&workspace, Scripted::always("Done."));
+    assert_eq!((result.status, requests.len()), (RunStatus::Done, 1));
+    assert!(requests[0].messages.len() > 1, "it began again");
+    let unread = workspace.call(MailList { unread: true, ..MailList::default() }).unwrap().messages;
+    assert_eq!(unread.iter().map(|mail| &*mail.subject).collect::<Vec<_>>(), ["It passes"]);
+}
+
+/// Answers its first request, and never another.
+struct Hanging(Scripted);
+
+#[async_trait::async_trait]
+impl Provider for Hanging {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    async fn complete(&self, request: &Request, progress: &Progress<'_>) -> Result<Reply, Failure> {
+        if !self.0.requests().is_empty() {
+            std::future::pending::<()>().await;
+        }
+        self.0.complete(request, progress).await
+    }
 }

@@ -103,6 +103,11 @@ impl<'a> Desk<'a> {
         Ok(self.record()?.outputs.remove(name))
     }
 
+    /// How an output came to be, if no person has approved it since.
+    pub fn unapproved(&self, name: &str) -> Result<Option<Made>> {
+        Ok(self.made(name)?.filter(|made| !made.approved))
+    }
+
     /// Puts `text` under its declared name. Gives the place of the copy if that replaced a person's text.
     pub fn publish(&self, name: &str, text: &str, from: &str) -> Result<Option<String>> {
         let (path, mut record) = (confined(&self.folder, name)?, self.record()?);

@@ -54,7 +54,10 @@ pub async fn stages(
         first_forced(&stages, asked.from_stage.as_deref())?;
         for stage in &stages {
             let is_given = |name: &&String| !stages.iter().any(|other| other.outputs.contains(name));
-            stage.inputs.iter().filter(is_given).try_for_each(|name| desk.input(stage, name).map(drop))?;
+            for name in stage.inputs.iter().filter(is_given) {
+                desk.input(stage, name)?;
+                refuse_unapproved(held, desk, name)?;
+            }
         }
         Ok(stages)
     };
@@ -74,6 +77,17 @@ pub async fn stages(
         (Some(name), ..) => run.effect("#plan", async || checked(held.named(name)?)).await,
         (None, None, [name]) => run.effect("#plan", async || checked(held.named(name)?)).await,
         (None, None, _) => Err(Error::usage("name a pipeline").with_hint(format!("choose from {}", names.join(", ")))),
+    }
+}
+
+/// Leaving a stage out is no way round its approval.
+fn refuse_unapproved(held: &Pipelines, desk: &Desk<'_>, name: &String) -> Result<()> {
+    match held.stages.iter().find(|writer| writer.approval && writer.outputs.contains(name)) {
+        Some(writer) if desk.unapproved(name)?.is_some() => {
+            Err(Error::usage(format!("{} has not been approved", desk.shown(name)))
+                .with_hint(format!("run a pipeline with the stage {}, and approve it there", writer.role)))
+        }
+        _ => Ok(()),
     }
 }
 

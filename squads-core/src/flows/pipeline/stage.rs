@@ -156,11 +156,10 @@ impl Job<'_> {
     /// Later stages read the outputs only afterwards, so the person can edit them first.
     async fn await_approval(&self) -> Result<()> {
         let Self { run, desk, stage, .. } = self;
-        let is_due = async || {
-            let made = stage.outputs.iter().map(|name| desk.made(name)).collect::<Result<Vec<_>>>()?;
-            Ok(made.iter().flatten().any(|made| !made.approved))
-        };
-        if !run.effect(&format!("{}#unapproved", stage.role), is_due).await? {
+        // Not journaled, since another run may have got the approval while this one was waiting.
+        let unapproved = stage.outputs.iter().filter_map(|name| desk.unapproved(name).transpose());
+        let matter = unapproved.map(|made| made.map(|made| made.from + &made.hash)).collect::<Result<String>>()?;
+        if matter.is_empty() {
             return Ok(());
         }
         let outputs = stage.outputs.iter().map(|name| desk.shown(name)).collect::<Vec<_>>().join(", ");
@@ -169,7 +168,7 @@ impl Job<'_> {
             return Ok(());
         }
         let (key, what) = (format!("{}#approval", stage.role), format!("what follows from {outputs}"));
-        run.approval(&key, &stage.agent, what, run.store().root()).await?;
+        run.approval(&key, &matter, &stage.agent, what).await?;
         run.effect(&format!("{}#approved", stage.role), async || desk.approve(&stage.outputs)).await
     }
 }

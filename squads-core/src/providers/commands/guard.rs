@@ -62,19 +62,21 @@ impl Guard {
     /// `result`, or a final failure that names the files if any have changed.
     pub async fn check(self, provider: &str, result: Result<Reply, Failure>) -> Result<Reply, Failure> {
         let spent = Spent::on(&result);
-        let fail = |error: Error| Failure::from(error).having_spent(spent);
-        let after = Self::take(&self.session).await.map_err(fail)?;
+        self.verify(provider).await.map_err(|error| Failure::from(error).having_spent(spent)).and(result)
+    }
+
+    /// Fails, naming the files, if any have changed.
+    pub async fn verify(&self, provider: &str) -> Result<()> {
+        let after = Self::take(&self.session).await?;
         let paths: BTreeSet<&PathBuf> = self.hashes.keys().chain(after.hashes.keys()).collect();
         let changed = paths.into_iter().filter(|path| self.hashes.get(*path) != after.hashes.get(*path));
         let shown = |path: &PathBuf| path.strip_prefix(&self.session.root).unwrap_or(path).display().to_string();
         let changed: Vec<String> = changed.take(20).map(shown).collect();
         if changed.is_empty() {
-            return result;
+            return Ok(());
         }
-        Err(fail(
-            Error::failed(format!("protected files changed while {provider} ran: {}", changed.join(", ")))
-                .with_hint("unless the change is yours, undo it before the next run"),
-        ))
+        Err(Error::failed(format!("protected files changed while {provider} ran: {}", changed.join(", ")))
+            .with_hint("unless the change is yours, undo it before the next run"))
     }
 
     fn walk(&mut self, base: &Path, folder: &Path, depth: usize) {

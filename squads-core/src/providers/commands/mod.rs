@@ -166,7 +166,9 @@ impl VendorCommand {
         let job = Job { is_attended: true, ..self.job(request, guard, scratch.path()) };
         let command = Command::new(&self.env, &self.program).in_folder(&request.session.workdir);
         let command = command.pass(&self.env, &self.passed).pass(&self.env, ["TERM", "COLORTERM"]);
-        match self.driver.prepare(command, &job)?.attend().await? {
+        let ended_well = self.driver.prepare(command, &job)?.attend().await?;
+        guard.verify(&self.name).await?;
+        match ended_well {
             true => Ok(()),
             false => {
                 Err(Error::failed(format!("{} ended with an error", self.name)).with_hint("--plain chats without it"))

@@ -1,0 +1,190 @@
+//! Who is to be woken, and what has come of it.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::NAME;
+use crate::error::{Error, ErrorKind, Result};
+use crate::journal::{RunResult, RunStatus};
+use crate::model::Money;
+use crate::step::{Event, Link};
+use crate::store::Call;
+
+/// How long an agent that found no money waits before it looks again.
+const WITHOUT_MONEY: Duration = Duration::from_secs(15 * 60);
+
+/// A call that still stands.
+struct Heard {
+    /// Which wake-up of its chain it would be, from 1.
+    depth: usize,
+    /// Whether the agent made it itself.
+    is_own: bool,
+    is_answered: bool,
+    is_mail: bool,
+}
+
+pub struct Rota<'a> {
+    link: &'a Link,
+    /// By agent and by the call's key.
+    heard: BTreeMap<String, HashMap<String, Heard>>,
+    /// Of each agent's latest wake-up, since the team was last at rest.
+    depths: HashMap<String, usize>,
+    awake: HashSet<String>,
+    /// The agents whose last wake-up has to go on before they get another, each with what it has come to.
+    held: BTreeMap<String, RunResult>,
+    /// By agent, the keys of the tasks that an earlier watch woke it for.
+    seen: BTreeMap<String, Vec<String>>,
+    /// Since when an agent is not to be woken, and for how long.
+    resting: HashMap<String, (Instant, Duration)>,
+    last_said: String,
+    wake_ups: usize,
+    total: RunResult,
+}
+
+impl<'a> Rota<'a> {
+    pub fn new(link: &'a Link, rehearsal: bool, seen: BTreeMap<String, Vec<String>>) -> Self {
+        let (flow, started) = (NAME.to_owned(), format!("{:.0}", Timestamp::now()));
+        Self {
+            link,
+            heard: BTreeMap::new(),
+            depths: HashMap::new(),
+            awake: HashSet::new(),
+            held: BTreeMap::new(),
+            seen,
+            resting: HashMap::new(),
+            last_said: String::new(),
+            wake_ups: 0,
+            total: RunResult { flow, started, rehearsal, cost: Some(Money::ZERO), ..RunResult::default() },
+        }
+    }
+
+    pub fn hear(&mut self, calls: &[Call], agent_behind: impl Fn(&Call) -> Option<String>) {
+        let mut before = std::mem::take(&mut self.heard);
+        for call in calls {
+            let known = before.get_mut(&call.agent).and_then(|heard| heard.remove(&call.key));
+            let heard = known.unwrap_or_else(|| {
+                let cause = agent_behind(call);
+                let depth = 1 + cause.as_ref().and_then(|agent| self.depths.get(agent)).unwrap_or(&0);
+                let is_own = cause.as_ref() == Some(&call.agent);
+                let is_answered = self.seen.get(&call.agent).is_some_and(|keys| keys.contains(&call.key));
+                Heard { depth, is_own, is_answered, is_mail: call.is_mail() }
+            });
+            self.heard.entry(call.agent.clone()).or_default().insert(call.key.clone(), heard);
+        }
+        // An inbox shows only so much. As long as an agent gets through some of it, it goes on with the rest.
+        for (agent, _) in before.iter().filter(|(_, gone)| gone.values().any(|it| it.is_mail && it.is_answered)) {
+            let left = self.heard.get_mut(agent).into_iter().flat_map(HashMap::values_mut);
+            left.filter(|heard| heard.is_mail).for_each(|heard| heard.is_answered = false);
+        }
+        if self.awake.is_empty() {
+            self.depths.clear();
+        }
+    }
+
+    /// At most `room` agents to wake now.
+    pub fn due(&mut self, longest_chain: usize, room: usize) -> Vec<String> {
+        let (mut due, mut stopped) = (Vec::new(), Vec::new());
+        self.resting.retain(|_, (since, length)| since.elapsed() < *length);
+        for (agent, heard) in &mut self.heard {
+            let depth = heard.values().filter(|it| !it.is_answered && !it.is_own).map(|heard| heard.depth).min();
+            let is_taken = self.awake.contains(agent) || self.held.contains_key(agent);
+            let is_free = !is_taken && !self.resting.contains_key(agent) && due.len() < room;
+            let Some(depth) = depth.filter(|_| is_free) else { continue };
+            heard.values_mut().for_each(|heard| heard.is_answered = true);
+            if depth > longest_chain {
+                stopped.push(agent.clone());
+            } else {
+                self.depths.insert(agent.clone(), depth);
+                self.awake.insert(agent.clone());
+                due.push(agent.clone());
+            }
+        }
+        for agent in stopped {
+            let why = format!("{agent} was not woken, since {longest_chain} wake-ups have followed from each other");
+            self.fall_short(RunStatus::Blocked, Error::failed(why).with_hint("mail it yourself to go on"));
+        }
+        due
+    }
+
+    /// Leaves `agent` alone until `run` is taken up.
+    pub fn hold(&mut self, agent: &str, run: RunResult) {
+        self.awake.remove(agent);
+        self.held.insert(agent.to_owned(), run);
+    }
+
+    /// At most `room` held agents that can go on now, each with the id of its run.
+    pub fn take_up(&mut self, room: usize, can_go_on: impl Fn(&str, &str) -> bool) -> Vec<(String, String)> {
+        let ready = self.held.extract_if(.., |agent, run| can_go_on(agent, &run.id)).take(room);
+        let ready: Vec<_> = ready.map(|(agent, run)| (agent, run.id)).collect();
+        self.awake.extend(ready.iter().map(|(agent, _)| agent.clone()));
+        ready
+    }
+
+    /// The keys of the open tasks that `agent` has been woken for.
+    pub fn seen_by(&self, agent: &str) -> Vec<String> {
+        let heard = self.heard.get(agent).into_iter().flatten();
+        heard.filter(|(_, heard)| heard.is_answered && !heard.is_mail).map(|(key, _)| key.clone()).collect()
+    }
+
+    pub fn ended(&mut self, agent: &str, ended: Result<RunResult>, mut rest: Duration) -> Result<()> {
+        self.awake.remove(agent);
+        match ended {
+            // Nothing would work, and whoever started the watch is still there to see it.
+            Err(error) if error.kind() == ErrorKind::Auth && self.wake_ups == 0 => return Err(error),
+            Err(error) => self.fall_short(RunStatus::Failed, error),
+            Ok(result) if result.status == RunStatus::Waiting => self.hold(agent, result),
+            Ok(result) => {
+                self.count(&result);
+                if result.status == RunStatus::Stopped && result.usage.total() == 0 {
+                    rest = rest.max(WITHOUT_MONEY);
+                    let heard = self.heard.get_mut(agent).into_iter().flat_map(HashMap::values_mut);
+                    heard.for_each(|heard| heard.is_answered = false);
+                }
+                if result.rehearsal {
+                    self.total.steps.extend(result.steps);
+                }
+                if let Some(error) = result.error.filter(|_| result.status != RunStatus::Cancelled) {
+                    self.fall_short(result.status, error);
+                }
+            }
+        }
+        self.resting.insert(agent.to_owned(), (Instant::now(), rest));
+        Ok(())
+    }
+
+    fn count(&mut self, run: &RunResult) {
+        self.wake_ups += usize::from(!run.steps.is_empty() || run.status.is_final());
+        self.total.usage += run.usage;
+        self.total.cost = self.total.cost.zip(run.cost).map(|(before, now)| before + now);
+    }
+
+    fn fall_short(&mut self, status: RunStatus, error: Error) {
+        self.say(error.to_string());
+        (self.total.status, self.total.error) = (status, Some(error));
+    }
+
+    pub fn say(&mut self, message: String) {
+        if message != self.last_said {
+            self.last_said.clone_from(&message);
+            self.link.emit(Event::Notice { message });
+        }
+    }
+
+    pub fn result(mut self, is_cancelled: bool) -> RunResult {
+        for run in std::mem::take(&mut self.held).into_values() {
+            self.count(&run);
+            if run.status == RunStatus::Waiting && self.total.error.is_none() {
+                (self.total.status, self.total.error) = (run.status, run.error);
+            }
+        }
+        if is_cancelled {
+            self.total.status = RunStatus::Cancelled;
+            self.total.error = Some(Error::new(ErrorKind::Cancelled, "the watch was cancelled"));
+        }
+        let (output, details) = (format!("Wake-ups: {}.", self.wake_ups), json!({ "wake_ups": self.wake_ups }));
+        RunResult { output, details, ..self.total }
+    }
+}
