@@ -50,7 +50,7 @@ pub fn squads(workspace: &Workspace) -> Arc<Context> {
     workspace.compile(AGENT, options).expect("it compiles")
 }
 
-/// Fits text that is in memory, as the peers do. Its counts are apart from any workspace's.
+/// Fits text that is in memory, as the peers do.
 pub fn squads_fit(layers: &[String]) -> Context {
     let layers: Vec<Layer<'_>> = FILES.iter().zip(layers).map(|(name, text)| Layer::new(*name, text)).collect();
     squads_core::fit(&layers, MAX_TOKENS, MODEL).expect("it fits")

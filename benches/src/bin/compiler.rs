@@ -74,10 +74,12 @@ impl<'a> Bench<'a> {
         let mut in_memory = Race::default();
         for round in 0..ROUNDS {
             self.renew_all();
-            check(&new.squads.time(|| job::squads(&workspace)));
-            new.time_peers(&self.layers);
             check(&in_memory.squads.time(|| job::squads_fit(&self.layers)));
             in_memory.time_peers(&self.layers);
+
+            self.renew_all();
+            check(&new.squads.time(|| job::squads(&workspace)));
+            new.time_peers(&self.layers);
 
             thread::sleep(SETTLING);
             job::squads(&workspace);
