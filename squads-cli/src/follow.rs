@@ -118,10 +118,11 @@ pub fn exit(result: &RunResult) -> Exit {
 fn forecast(result: &RunResult) -> String {
     let total = result.steps.iter().map(|step| step.worst_case).sum::<Option<Money>>();
     let rows = steps(&result.steps, "AT MOST", |step| step.worst_case);
-    format!(
-        "{rows}\n\nThese calls could cost at most {}. Tool calls and further rounds add more, within the budget.",
-        cost(total)
-    )
+    let most = match total {
+        Some(total) => format!("These calls could cost at most {total}"),
+        None => "A model's price is unknown, so its calls run under a token cap".to_owned(),
+    };
+    format!("{rows}\n\n{most}. Tool calls and further rounds add more, within the budget.")
 }
 
 pub fn steps(steps: &[StepSummary], heading: &str, amount: fn(&StepSummary) -> Option<Money>) -> String {

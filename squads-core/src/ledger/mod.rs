@@ -13,7 +13,7 @@ mod summary;
 mod tests;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -31,6 +31,7 @@ use self::day::{Day, Row};
 use crate::error::{AtPath, Error, Result};
 use crate::model::{Money, Usage};
 use crate::store::{self, Store, files};
+use crate::threads::locked;
 
 /// How soon a waiting call notices that another process has settled.
 const POLL: Duration = Duration::from_millis(20);
@@ -157,7 +158,7 @@ impl Shared {
 
     /// Runs `work` on the up-to-date book, while no other thread or process can write.
     fn with_book<T>(&self, work: impl FnOnce(&mut Book) -> Result<T>) -> Result<T> {
-        let mut kept = self.book.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = locked(&self.book);
         let _lock = files::lock(&self.state.join("ledger.lock"))?;
         // Taken out, so that a failure or a panic half-way through a read leaves nothing to trust.
         let mut book = match kept.take().map(Book::caught_up).transpose()?.flatten() {

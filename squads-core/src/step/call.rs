@@ -13,6 +13,7 @@ use crate::error::{Error, ErrorKind};
 use crate::journal::Record;
 use crate::model::{Money, Usage};
 use crate::provider::{Failure, Remedy, Reply, Spent, Update};
+use crate::threads::locked;
 use crate::tools::relay::Relay;
 
 const DEFAULT_RETRIES: u32 = 2;
@@ -107,7 +108,7 @@ impl Turn<'_> {
         };
         let (heard, overspent) = (Mutex::new(Heard::default()), Notify::new());
         let progress = |update: Update<'_>| {
-            let mut heard = heard.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut heard = locked(&heard);
             match update {
                 Update::Text(text) => {
                     let mut text = secrets.redact(std::mem::take(&mut heard.held_back) + text).into_owned();

@@ -1,7 +1,7 @@
 //! What all the runs of one open workspace share, and what ties a run to its caller.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::ledger::Ledger;
 use crate::ops::Entry;
 use crate::store::{Memo, Store};
+use crate::threads::locked;
 
 /// Enough for every agent of a large workspace, and small beside a vocabulary.
 const REMEMBERED_PROMPTS: usize = 256;
@@ -60,14 +61,14 @@ impl Link {
 
     pub(super) async fn ask(&self, key: &str, text: String) -> Option<String> {
         let (sender, answer) = oneshot::channel();
-        self.questions.lock().unwrap_or_else(PoisonError::into_inner).insert(key.to_owned(), sender);
+        locked(&self.questions).insert(key.to_owned(), sender);
         self.emit(Event::Question { key: key.to_owned(), text });
         answer.await.ok()
     }
 
     /// Answers the question `key`, or with no `text` says that nobody will.
     pub fn reply(&self, key: &str, text: Option<String>) -> Result<()> {
-        let mut open = self.questions.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut open = locked(&self.questions);
         let asker = open.remove(key).ok_or_else(|| Error::unknown("open question", key, open.keys()))?;
         text.map(|text| asker.send(text));
         Ok(())

@@ -1,12 +1,13 @@
 //! The tools that a step offers its model, and what becomes of a model that cannot take them.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use super::turn::Turn;
 use crate::error::{Error, ErrorKind, Result};
 use crate::policy::{Capability, Policy};
 use crate::provider::{Billing, Failure, Remedy, Speaker, ToolSpec};
 use crate::store::CONFIG;
+use crate::threads::locked;
 use crate::tools::Toolbox;
 
 /// Vendors add their own instructions to a request that offers tools.
@@ -107,7 +108,7 @@ impl Turn<'_> {
 
     fn offer(&self) -> Arc<Offer> {
         let (policy, remembers, model) = (&self.request.session.policy, self.run.remembers(), &self.request.model);
-        let mut offers = self.run.host.offers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut offers = locked(&self.run.host.offers);
         let fits =
             |offer: &&Arc<Offer>| offer.policy == *policy && offer.remembers == remembers && offer.model == *model;
         if let Some(offer) = offers.iter().find(fits) {

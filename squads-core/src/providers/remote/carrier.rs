@@ -4,7 +4,7 @@
 //! that is how it tells our death, which leaves a call running, from a cancel.
 
 use std::io::{self, PipeWriter, Write};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::process::ChildStdout;
@@ -13,6 +13,7 @@ use super::line::{Order, PROTOCOL, Word};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::model::Env;
 use crate::process::{Command, which};
+use crate::threads::locked;
 
 const PROGRAM: &str = "squads-temporal";
 
@@ -40,7 +41,7 @@ impl Orders {
     /// A failure to write means that the program has ended, which its output tells too.
     pub fn give(&self, order: &Order) {
         if let Ok(line) = serde_json::to_string(order) {
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).write_all((line + "\n").as_bytes()).ok();
+            locked(&self.0).write_all((line + "\n").as_bytes()).ok();
         }
     }
 }

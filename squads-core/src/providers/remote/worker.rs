@@ -6,7 +6,6 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::PoisonError;
 
 use futures::StreamExt;
 use futures::future::abortable;
@@ -24,6 +23,7 @@ use crate::model::Usage;
 use crate::provider::{Billing, Failure, Provider, Reply, Request, Session, Spent, Update};
 use crate::providers::{Route, catalog, connect};
 use crate::store::Store;
+use crate::threads::locked;
 
 const DEFAULT_SLOTS: usize = 2;
 
@@ -140,7 +140,7 @@ impl Worker<'_> {
             |used: &Usage| limit.as_ref().is_some_and(|(allowance, price)| price.of_session(used) > *allowance);
         let (news, overspent) = (std::sync::Mutex::new(News::default()), Notify::new());
         let progress = |update: Update<'_>| {
-            let mut news = news.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut news = locked(&news);
             match update {
                 Update::Text(_) => return,
                 Update::Tool(name) => news.tool = Some((news.tool.as_ref().map_or(1, |it| it.0 + 1), name.to_owned())),
@@ -156,7 +156,7 @@ impl Worker<'_> {
             biased;
             answer = provider.complete(request, &progress) => answer,
             () = overspent.notified() => {
-                let usage = news.lock().unwrap_or_else(PoisonError::into_inner).used.unwrap_or_default();
+                let usage = locked(&news).used.unwrap_or_default();
                 let error = Error::overspent(&request.agent, request.session.allowance);
                 Err(Failure::from(error).having_spent(Spent::Known { usage, cost: None }))
             }
