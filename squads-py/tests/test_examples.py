@@ -18,7 +18,16 @@ def test_the_notebook_runs_and_shows_a_receipt():
     assert any("of 4,000 tokens" in page and ">cut<" in page for page in pages)
 
 
+def run_code_of(page, folder):
+    code = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+    return subprocess.run([sys.executable, "-c", "\n".join(code)], cwd=folder, capture_output=True, text=True)
+
+
+def test_the_readmes_code_runs():
+    ran = run_code_of("README.md", ROOT)
+    assert ran.returncode == 0 and " done " in ran.stdout, ran.stderr
+
+
 def test_the_manuals_code_runs(tmp_path):
-    code = re.findall(r"```python\n(.*?)```", (ROOT / "python.md").read_text(encoding="utf-8"), re.DOTALL)
-    ran = subprocess.run([sys.executable, "-c", "\n".join(code)], cwd=tmp_path, capture_output=True, text=True)
+    ran = run_code_of("python.md", tmp_path)
     assert ran.returncode == 0 and "done Prices fell." in ran.stdout, ran.stderr
