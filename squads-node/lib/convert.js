@@ -40,6 +40,19 @@ function renamer(from, to) {
     return Object.keys(value).every((key) => Object.keys(fields).some((name) => from(name) === key));
   };
 
+  /**
+   * Worked out once for each shape, since a result can hold many thousand records.
+   * @type {WeakMap<Fields, Map<string, [string, Shape]>>}
+   */
+  const spellings = new WeakMap();
+  /** @param {Fields} fields */
+  const spellingsOf = (fields) => {
+    const known =
+      spellings.get(fields) ?? new Map(Object.entries(fields).map(([name, shape]) => [from(name), [to(name), shape]]));
+    spellings.set(fields, known);
+    return known;
+  };
+
   /** @type {(shape: Shape, value: any) => any} */
   const rename = (shape, value) => {
     if (typeof value !== "object" || value === null) return value;
@@ -48,12 +61,16 @@ function renamer(from, to) {
     if (Array.isArray(value)) return list ? value.map((item) => rename(list, item)) : value;
     if (map) return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, rename(map, item)]));
     if (!fields) return value;
-    const names = new Map(Object.keys(fields).map((name) => [from(name), name]));
-    const entries = Object.entries(value).map(([key, item]) => {
-      const name = names.get(key);
-      return name ? [to(name), rename(fields[name], item)] : [key, item];
-    });
-    return Object.fromEntries(entries);
+    const known = spellingsOf(fields);
+    /** @type {Record<string, unknown>} */
+    const renamed = {};
+    for (const key of Object.keys(value)) {
+      const field = known.get(key);
+      if (field) renamed[field[0]] = rename(field[1], value[key]);
+      // An assignment would take a user's key `__proto__` for the prototype.
+      else Object.defineProperty(renamed, key, { value: value[key], enumerable: true, writable: true, configurable: true });
+    }
+    return renamed;
   };
   return rename;
 }

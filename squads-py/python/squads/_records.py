@@ -5,11 +5,13 @@ from __future__ import annotations
 import functools
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from ._errors import SquadsError
+
+Loader = Callable[[Any], Any]
 
 
 class Record(dict[str, Any]):
@@ -39,26 +41,46 @@ def _fields(record: type[Record]) -> dict[str, Any]:
 
 def load(kind: Any, value: Any) -> Any:
     """Parsed JSON as the annotation `kind` describes it. Objects whose keys are the user's own stay plain."""
-    if not isinstance(value, (dict, list)):
-        return value
+    loader = _loader(kind)
+    return loader(value) if loader and value is not None else value
+
+
+@functools.cache
+def _loader(kind: Any) -> Loader | None:
+    """Worked out once for each type, since a result can hold many thousand records. Plain data needs none."""
     origin, members = get_origin(kind), get_args(kind)
+    if _is_record(kind):
+        return functools.partial(_load_record, kind)
+    if not any(map(_loader, members)):
+        return None
     if origin in (Union, UnionType):
-        return load(next((member for member in members if _describes(member, value)), Any), value)
+        return lambda value: load(next((member for member in members if _describes(member, value)), Any), value)
+    inner = _loader(members[-1])
+    assert inner
     if origin is list:
-        return [load(members[0], item) for item in value]
-    if isinstance(value, dict) and origin is dict:
-        return {key: load(members[1], item) for key, item in value.items()}
-    if isinstance(value, dict) and _is_record(kind):
-        return kind((key, load(_fields(kind).get(key), item)) for key, item in value.items())
-    return value
+        return lambda items: list(map(inner, items))
+    return lambda items: {key: inner(item) for key, item in items.items()}
+
+
+@functools.cache
+def _inner_loaders(record: type[Record]) -> list[tuple[str, Loader]]:
+    return [(key, loader) for key, kind in _fields(record).items() if (loader := _loader(kind))]
+
+
+def _load_record(kind: type[Record], value: dict[str, Any]) -> Record:
+    record = kind(value)
+    for key, loader in _inner_loaders(kind):
+        if (item := value.get(key)) is not None:
+            record[key] = loader(item)
+    return record
 
 
 def _is_record(kind: Any) -> bool:
     return get_origin(kind) is None and isinstance(kind, type) and issubclass(kind, Record)
 
 
-def _describes(kind: Any, value: dict[str, Any] | list[Any]) -> bool:
-    if isinstance(value, list) or not _is_record(kind):
+def _describes(kind: Any, value: Any) -> bool:
+    if not isinstance(value, dict) or not _is_record(kind):
         return get_origin(kind) is type(value)
     return all(
         value.get(key) in get_args(field) if get_origin(field) is Literal else key in value or _is_optional(field)
