@@ -1,8 +1,9 @@
 //! Reads the journals of past and present runs.
 
-use std::fs;
+use std::collections::BinaryHeap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, iter};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -11,6 +12,9 @@ use super::{JOURNAL, LOCK, Record, RunResult, RunStatus, STOP, Start, Tally, VER
 use crate::context::Context;
 use crate::error::{AtPath, Error, Result};
 use crate::store::{Store, Watch, files, records};
+
+/// How every journal begins.
+const FIRST_BYTES: &[u8] = br#"{"start":"#;
 
 /// A journal as it stood when it was read.
 pub struct History {
@@ -31,7 +35,9 @@ pub struct Shown<'a> {
 
 /// The ids of all runs, newest first.
 pub fn run_ids(store: &Store) -> Result<impl Iterator<Item = String> + use<>> {
-    Ok(Watch::default().list(&store.state("runs"))?.into_iter().rev())
+    // Most callers want only the newest few, so the rest are never sorted.
+    let mut ids = BinaryHeap::from(Watch::default().names(&store.state("runs"))?);
+    Ok(iter::from_fn(move || ids.pop()))
 }
 
 pub(super) fn folder(store: &Store, id: &str) -> Result<PathBuf> {
@@ -47,10 +53,6 @@ impl History {
         Self::read(&folder(store, id)?)
     }
 
-    pub fn is_running(store: &Store, id: &str) -> bool {
-        store.is_running(id)
-    }
-
     /// A last line with no line end was cut short by a crash, and is left out. Any other damage is an error.
     pub(super) fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(JOURNAL);
@@ -62,7 +64,7 @@ impl History {
             let hint = "the run cannot be resumed; start a new one";
             Error::file(format!("the journal is damaged: {why}")).in_file(&path).at_line(line).with_hint(hint)
         };
-        if sound.is_empty() {
+        if sound.is_empty() && bytes.iter().zip(FIRST_BYTES).all(|(byte, first)| byte == first) {
             return Err(Error::usage("the run has not begun").with_hint("start a new one"));
         }
         let mut lines = sound.split_inclusive(|byte| *byte == b'\n');

@@ -9,6 +9,8 @@ mod history;
 mod live;
 mod record;
 mod result;
+mod running;
+mod search;
 mod tally;
 
 use std::collections::HashMap;
@@ -25,6 +27,9 @@ pub(crate) use export::last_prompt;
 pub(crate) use history::{History, run_ids};
 pub(crate) use record::{Record, Start};
 pub use result::{RunResult, RunStatus, StepSummary};
+use running::Running;
+pub(crate) use running::running_ids;
+pub(crate) use search::{Label, candidates, is_under};
 pub(crate) use tally::Tally;
 
 use crate::error::{AtPath, Error, Result};
@@ -45,7 +50,7 @@ pub(crate) struct Journal {
     tally: Mutex<Tally>,
     copier: Mutex<Option<export::Copier>>,
     live: Mutex<live::Live>,
-    _lock: files::Lock,
+    _running: Running,
 }
 
 impl Journal {
@@ -62,10 +67,10 @@ impl Journal {
             }
         };
         let folder = runs.join(&id);
-        let lock = files::lock(&folder.join(LOCK))?;
+        let running = Running::mark(store, &id, files::lock(&folder.join(LOCK))?)?;
         let (flow, user) = (flow.to_owned(), store.user.clone());
         let start = Start { version: VERSION, id, flow, target, parameters, options, user, at };
-        let journal = Self::open(folder, start.clone(), lock)?;
+        let journal = Self::open(folder, start.clone(), running)?;
         journal.append(&[Record::Start(start)])?;
         // Syncing the journal will not save its name.
         files::sync_folder(&journal.folder);
@@ -84,7 +89,7 @@ impl Journal {
             return Err(Error::usage(format!("the run {id} was started {how}")).with_hint(format!("resume it {how}")));
         }
         fs::remove_file(folder.join(STOP)).ok();
-        let journal = Self::open(folder, history.start.clone(), lock)?;
+        let journal = Self::open(folder, history.start.clone(), Running::mark(store, id, lock)?)?;
         // What follows the last whole line was never acknowledged.
         locked(&journal.file).set_len(history.sound_bytes).at(journal.path())?;
         *locked(&journal.tally) = history.tally();
@@ -96,7 +101,7 @@ impl Journal {
         Ok((journal, last_word))
     }
 
-    fn open(folder: PathBuf, start: Start, lock: files::Lock) -> Result<Self> {
+    fn open(folder: PathBuf, start: Start, running: Running) -> Result<Self> {
         let file = Mutex::new(files::open_log(&folder.join(JOURNAL))?);
         Ok(Self {
             start,
@@ -106,7 +111,7 @@ impl Journal {
             tally: Mutex::default(),
             copier: Mutex::default(),
             live: Mutex::default(),
-            _lock: lock,
+            _running: running,
         })
     }
 

@@ -4,10 +4,9 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::RunRow;
-use super::runs::{self, involves, is_under};
+use super::{RunRow, runs};
 use crate::error::Result;
-use crate::journal::{History, Record, RunStatus};
+use crate::journal::{History, Label, Record, RunStatus, is_under};
 use crate::model::Vendor;
 use crate::store::Store;
 
@@ -46,7 +45,7 @@ impl Activity {
             let run = history.result();
             let mut working = if run.status == RunStatus::Running { at_work(&history) } else { Vec::new() };
             working.retain(|agent| squad.is_none_or(|squad| is_under(&agent.squad, squad)));
-            if !working.is_empty() || squad.is_none_or(|squad| involves(&run, squad)) {
+            if !working.is_empty() || squad.is_none_or(|squad| Label::of(&run).involves(squad)) {
                 activity.runs.push(run.into());
                 activity.working.extend(working);
             }

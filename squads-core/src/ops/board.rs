@@ -1,24 +1,25 @@
 //! All that the board page shows, in one call.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use jiff::tz::Offset;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::activity::at_work;
+use super::runs::with_running;
 use super::{
-    AgentAtWork, Approval, Approvals, BudgetReport, Dashboard, KpiStanding, Operation, Scope, Stats, StatsReport,
-    TaskList, squad_schedule,
+    AgentAtWork, Approval, Approvals, BudgetReport, Dashboard, KpiStanding, Operation, Scope, Stats, StatsReport, plan,
+    squad_schedule,
 };
 use crate::error::{Error, Result};
-use crate::journal::{History, RunResult, RunStatus, StepSummary, run_ids};
-use crate::model::{Money, Task, TaskStatus};
+use crate::journal::{History, RunResult, RunStatus, StepSummary, is_under, run_ids};
+use crate::model::{Money, Task};
 use crate::schedule::Wait;
 use crate::store::{Store, Watch};
 
 const RUNS_SHOWN: usize = 12;
-/// A long run that started before those is still shown while it lasts, if it is among so many.
-const RUNS_SEARCHED: usize = 500;
 const DAYS_SHOWN: u32 = 14;
 const DONE_TASKS_SHOWN: usize = 5;
 
@@ -112,19 +113,19 @@ impl Operation for Board {
 
     fn apply(self, scope: &Scope<'_>) -> Result<BoardView> {
         let store = scope.store;
-        let (overview, tasks) = (Dashboard {}.apply(scope)?, TaskList { to: None, all: true }.apply(scope)?);
+        let (overview, (tasks, unread)) = (Dashboard {}.apply(scope)?, store.tasks(&mut Watch::default(), false)?);
         let mut board = BoardView {
             name: store.root().file_name().unwrap_or_default().to_string_lossy().into_owned(),
             today: Offset::UTC.to_datetime(Timestamp::now()).date().to_string(),
             squads: Vec::new(),
             working: Vec::new(),
             approvals: Approvals {}.apply(scope)?.approvals,
-            tasks: without_old(tasks.tasks),
+            tasks: [tasks, store.last_done_tasks(DONE_TASKS_SHOWN)?].concat(),
             budget: overview.budget,
             spend: Stats { squad: None, days: Some(DAYS_SHOWN) }.apply(scope)?,
             kpis: overview.kpis,
             runs: Vec::new(),
-            problems: [overview.problems, tasks.problems].concat(),
+            problems: [overview.problems, unread].concat(),
         };
         board.add_runs(store)?;
         // A cycle among the squads spoils the graph, and nothing else.
@@ -133,16 +134,9 @@ impl Operation for Board {
     }
 }
 
-fn without_old(tasks: Vec<Task>) -> Vec<Task> {
-    let (mut done, unfinished): (Vec<_>, Vec<_>) = tasks.into_iter().partition(|task| task.status == TaskStatus::Done);
-    done.sort_by_key(|task| task.history.last().map(|change| change.at));
-    unfinished.into_iter().chain(done.into_iter().rev().take(DONE_TASKS_SHOWN)).collect()
-}
-
 impl BoardView {
     fn add_runs(&mut self, store: &Store) -> Result<()> {
-        let latest = run_ids(store)?.take(RUNS_SEARCHED).enumerate();
-        for (_, id) in latest.filter(|(age, id)| *age < RUNS_SHOWN || History::is_running(store, id)) {
+        for id in with_running(store, run_ids(store)?.take(RUNS_SHOWN))? {
             match History::of(store, &id) {
                 Ok(history) => {
                     let RunResult { id, target, started, status, error, cost, steps, .. } = history.result();
@@ -159,18 +153,15 @@ impl BoardView {
 
     fn add_squads(&mut self, store: &Store) -> Result<()> {
         let schedule = squad_schedule(store)?;
-        let phases = schedule.phases();
-        for (at, ids) in phases.iter().enumerate() {
+        let mut arrows = HashMap::<&str, (Vec<String>, Vec<String>)>::new();
+        for (earlier, later, wait) in plan::arrows(&schedule) {
+            let (needs, follows) = arrows.entry(later).or_default();
+            if wait == Wait::Needs { needs } else { follows }.push(earlier.to_owned());
+        }
+        for (at, ids) in schedule.phases().iter().enumerate() {
             for id in ids {
                 let Ok(team) = store.team(&mut Watch::default(), id) else { continue };
-                let (mut needs, mut follows) = (Vec::new(), Vec::new());
-                for (earlier, _, wait) in schedule.waits().filter(|(_, later, _)| later == id) {
-                    match wait {
-                        Wait::Needs => needs.push(earlier.to_owned()),
-                        Wait::Follows if phases[at - 1].contains(&earlier) => follows.push(earlier.to_owned()),
-                        Wait::Follows => {}
-                    }
-                }
+                let (needs, follows) = arrows.remove(id).unwrap_or_default();
                 let (id, state) = ((*id).to_owned(), self.state_of(id, team.squad.paused));
                 self.squads.push(BoardSquad { id, phase: at + 1, agents: team.agents.len(), needs, follows, state });
             }
@@ -179,7 +170,7 @@ impl BoardView {
     }
 
     fn state_of(&self, squad: &str, is_paused: bool) -> SquadState {
-        let is_member = |agent: &str| agent.split('/').next() == Some(squad);
+        let is_member = |agent: &str| is_under(agent, squad);
         let last_step = self.runs.iter().flat_map(|run| run.steps.iter().rev()).find(|step| is_member(&step.agent));
         let states = [
             (SquadState::Waiting, self.approvals.iter().any(|approval| is_member(&approval.agent))),

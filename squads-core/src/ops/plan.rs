@@ -64,17 +64,20 @@ fn mermaid(schedule: &Schedule) -> String {
         chart += &format!("  subgraph phase{phase} [\"Phase {phase}\"]\n");
         for id in ids {
             chart += &format!("    s{}[\"{}\"]\n", places.len(), id.chars().map(escape).collect::<String>());
-            places.insert(id, (places.len(), phase));
+            places.insert(id, places.len());
         }
         chart += "  end\n";
     }
-    for (earlier, later, wait) in schedule.waits() {
-        let ((from, from_phase), (to, to_phase)) = (places[earlier], places[later]);
-        match wait {
-            Wait::Needs => chart += &format!("  s{from} --> s{to}\n"),
-            Wait::Follows if from_phase + 1 == to_phase => chart += &format!("  s{from} -.-> s{to}\n"),
-            Wait::Follows => {}
-        }
+    for (earlier, later, wait) in arrows(schedule) {
+        let arrow = if wait == Wait::Needs { "-->" } else { "-.->" };
+        chart += &format!("  s{} {arrow} s{}\n", places[earlier], places[later]);
     }
     chart
+}
+
+/// The waits that a picture shows: each need, and of the rest those on the phase just before.
+pub(super) fn arrows(schedule: &Schedule) -> impl Iterator<Item = (&str, &str, Wait)> {
+    let numbered = schedule.phases().into_iter().zip(1_usize..);
+    let phase: HashMap<_, _> = numbered.flat_map(|(ids, phase)| ids.into_iter().map(move |id| (id, phase))).collect();
+    schedule.waits().filter(move |(earlier, later, wait)| *wait == Wait::Needs || phase[earlier] + 1 == phase[later])
 }

@@ -1,6 +1,6 @@
 //! What runs produced, from their journals and from git.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -9,10 +9,9 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::runs::{self, involves};
-use super::{Operation, RunRow, Scope};
+use super::{Operation, RunRow, Scope, runs};
 use crate::error::Result;
-use crate::journal::{History, Record, RunResult};
+use crate::journal::{History, Label, Record, RunResult};
 use crate::process::{git, wait_for};
 use crate::store::{Store, Watch};
 
@@ -59,13 +58,14 @@ impl Operation for Results {
         let store = scope.store;
         self.squad.as_ref().map(|squad| store.squad(&mut Watch::default(), squad)).transpose()?;
         let length = SignedDuration::from_hours(24 * i64::from(self.days.unwrap_or(USUAL_DAYS)));
-        let mut runs = Vec::new();
-        for history in runs::since(store, Timestamp::now().checked_sub(length).unwrap_or(Timestamp::UNIX_EPOCH))? {
+        let since = Timestamp::now().checked_sub(length).unwrap_or(Timestamp::UNIX_EPOCH);
+        let (mut runs, mut logs) = (Vec::new(), GitLogs { store, since, by_folder: HashMap::new() });
+        for history in runs::since(store, since)? {
             let run = history.result();
-            if self.squad.as_deref().is_some_and(|squad| !involves(&run, squad)) {
+            if self.squad.as_deref().is_some_and(|squad| !Label::of(&run).involves(squad)) {
                 continue;
             }
-            let (files, commits) = (files(&history, &run), commits(store, &history, &run)?);
+            let (files, commits) = (files(&history, &run), logs.during(&history, &run)?);
             let (issues, pull_requests): (BTreeSet<_>, BTreeSet<_>) =
                 new_links(&history).into_iter().partition(|link| link.contains("/issues/"));
             if [&files, &commits, &issues, &pull_requests].iter().any(|found| !found.is_empty()) {
@@ -97,18 +97,43 @@ fn files(history: &History, run: &RunResult) -> BTreeSet<String> {
     paths.into_iter().filter_map(|path| path.as_str()).map(str::to_owned).collect()
 }
 
-/// A folder that is in no repository has none.
-fn commits(store: &Store, history: &History, run: &RunResult) -> Result<BTreeSet<String>> {
-    let workdir = |agent: &str| {
-        let of_squad = || store.agent(&mut Watch::default(), agent).ok()?.0.workdir.clone();
-        history.start.options["workdir"].as_str().map(PathBuf::from).or_else(of_squad).unwrap_or_default()
-    };
-    let folders: BTreeSet<_> = run.steps.iter().map(|step| store.root().join(workdir(&step.agent))).collect();
-    let (since, until) =
-        (format!("--since={:.0}", history.start.at), format!("--until={:.0}", history.last_written()?));
-    let arguments = ["log", "--branches", "--no-show-signature", "--format=%h %s", &since, &until];
-    let log = |folder: &Path| wait_for(git(&store.env, folder, &arguments)).unwrap_or_default();
-    Ok(folders.iter().flat_map(|folder| log(folder).lines().map(str::to_owned).collect::<Vec<_>>()).collect())
+/// The commits of each working folder, which git is asked for once however many runs worked there.
+struct GitLogs<'a> {
+    store: &'a Store,
+    since: Timestamp,
+    /// When each was made, with its hash and subject, oldest first.
+    by_folder: HashMap<PathBuf, Vec<(i64, String)>>,
+}
+
+impl GitLogs<'_> {
+    fn during(&mut self, history: &History, run: &RunResult) -> Result<BTreeSet<String>> {
+        // A run that is still going may have started before the others.
+        if history.start.at < self.since {
+            (self.since, self.by_folder) = (history.start.at, HashMap::new());
+        }
+        let (store, since) = (self.store, self.since);
+        let (start, end) = (history.start.at.as_second(), history.last_written()?.as_second());
+        let mut commits = BTreeSet::new();
+        for agent in run.steps.iter().map(|step| &step.agent).collect::<BTreeSet<_>>() {
+            let of_squad = || store.agent(&mut Watch::default(), agent).ok()?.0.workdir.clone();
+            let workdir = history.start.options["workdir"].as_str().map(PathBuf::from).or_else(of_squad);
+            let folder = store.root().join(workdir.unwrap_or_default());
+            let log = self.by_folder.entry(folder).or_insert_with_key(|folder| git_log(store, folder, since));
+            let from_start = &log[log.partition_point(|(at, _)| *at < start)..];
+            commits.extend(from_start.iter().take_while(|(at, _)| *at <= end).map(|(_, commit)| commit.clone()));
+        }
+        Ok(commits)
+    }
+}
+
+/// A folder that is in no repository has no commits.
+fn git_log(store: &Store, folder: &Path, since: Timestamp) -> Vec<(i64, String)> {
+    let arguments = ["log", "--branches", "--no-show-signature", "--format=%ct %h %s", &format!("--since={since:.0}")];
+    let log = wait_for(git(&store.env, folder, &arguments)).unwrap_or_default();
+    let dated = |line: &str| line.split_once(' ').and_then(|(at, commit)| Some((at.parse().ok()?, commit.to_owned())));
+    let mut commits: Vec<_> = log.lines().filter_map(dated).collect();
+    commits.sort_unstable();
+    commits
 }
 
 fn new_links(history: &History) -> BTreeSet<String> {

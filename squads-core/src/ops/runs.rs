@@ -1,12 +1,14 @@
 //! Past and present runs.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Operation, Scope};
 use crate::error::{Error, Result};
-use crate::journal::{History, RunResult, RunStatus, run_ids};
+use crate::journal::{History, Label, RunResult, RunStatus, candidates, run_ids, running_ids};
 use crate::model::Money;
 use crate::store::Store;
 
@@ -59,16 +61,17 @@ impl Operation for Runs {
     type Output = RunList;
 
     fn apply(self, scope: &Scope<'_>) -> Result<RunList> {
-        let mut list = RunList { runs: Vec::new(), problems: Vec::new() };
-        for id in run_ids(scope.store)? {
-            if list.runs.len() >= self.limit.unwrap_or(DEFAULT_LIMIT) {
-                break;
-            }
-            if self.status == Some(RunStatus::Running) && !History::is_running(scope.store, &id) {
-                continue;
-            }
-            match History::of(scope.store, &id).map(|history| history.result()) {
-                Ok(run) if self.matches(&run) => list.runs.push(run.into()),
+        let (store, mut list) = (scope.store, RunList { runs: Vec::new(), problems: Vec::new() });
+        let mut ids: Box<dyn Iterator<Item = String>> = match (self.status, &self.target) {
+            (Some(RunStatus::Running), _) => Box::new(running_ids(store)?),
+            (None, None) => Box::new(run_ids(store)?),
+            _ => Box::new(candidates(store, |label| self.matches(label))?),
+        };
+        while list.runs.len() < self.limit.unwrap_or(DEFAULT_LIMIT)
+            && let Some(id) = ids.next()
+        {
+            match History::of(store, &id).map(|history| history.result()) {
+                Ok(run) if self.matches(&Label::of(&run)) => list.runs.push(run.into()),
                 Err(problem) if problem.path().is_some() => list.problems.push(problem),
                 _ => {}
             }
@@ -78,9 +81,9 @@ impl Operation for Runs {
 }
 
 impl Runs {
-    fn matches(&self, run: &RunResult) -> bool {
+    fn matches(&self, run: &Label) -> bool {
         self.status.is_none_or(|status| status == run.status)
-            && self.target.as_deref().is_none_or(|it| involves(run, it))
+            && self.target.as_deref().is_none_or(|target| run.involves(target))
     }
 }
 
@@ -90,20 +93,16 @@ impl From<RunResult> for RunRow {
     }
 }
 
-/// Whether a squad, or a `squad/agent`, took part in `run`.
-pub(super) fn involves(run: &RunResult, target: &str) -> bool {
-    is_under(&run.target, target) || run.steps.iter().any(|step| is_under(&step.agent, target))
-}
-
-pub(super) fn is_under(name: &str, target: &str) -> bool {
-    name.strip_prefix(target).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-}
-
 /// The journals of the runs that started after `time` or are still going, newest first. Damaged ones are left out.
 pub(super) fn since(store: &Store, time: Timestamp) -> Result<impl Iterator<Item = History>> {
     let first = time.strftime("%Y%m%d-%H%M%S").to_string();
-    let ids = run_ids(store)?.filter(move |id| *id >= first || History::is_running(store, id));
+    let ids = with_running(store, run_ids(store)?.take_while(move |id| *id >= first))?;
     Ok(ids.filter_map(|id| History::of(store, &id).ok()))
+}
+
+/// `ids` and those of the runs that are going on, newest first.
+pub(super) fn with_running(store: &Store, ids: impl Iterator<Item = String>) -> Result<impl Iterator<Item = String>> {
+    Ok(ids.chain(running_ids(store)?).collect::<BTreeSet<_>>().into_iter().rev())
 }
 
 /// Shows where one run stands.

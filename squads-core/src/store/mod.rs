@@ -1,8 +1,8 @@
 //! A workspace's files.
 
 mod agency;
+mod cache;
 mod calls;
-mod count_cache;
 pub mod files;
 mod group;
 mod guest;

@@ -3,6 +3,7 @@
 //! Changes are made under one lock, so a claim has exactly one winner. Whether a claim still holds
 //! is worked out when the task is read, so nothing has to clean up after a killed run.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
@@ -39,6 +40,22 @@ impl Store {
         }
         tasks.retain(is_wanted);
         Ok((tasks, problems))
+    }
+
+    /// The `count` tasks that were finished last, the latest first. Only the newest files are opened.
+    pub(crate) fn last_done_tasks(&self, count: usize) -> Result<Vec<Task>> {
+        let (watch, folder) = (&mut Watch::default(), self.agents.join(FOLDER).join("done"));
+        let mut names = watch.names(&folder)?;
+        names.sort_by_cached_key(|name| Reverse(fs::metadata(folder.join(name)).and_then(|it| it.modified()).ok()));
+        // Some to spare, since files that were written in one tick of the clock have the same time stamp.
+        let own = names.iter().filter_map(|name| self.own_task(name.strip_suffix(".json")?).ok()?).take(10 * count);
+        let mut tasks = self.group_tasks(watch);
+        tasks.retain(|task| matches!(self.own_task(&task.id), Ok(None)));
+        tasks.extend(own);
+        tasks.retain(|task| task.status == TaskStatus::Done);
+        tasks.sort_by_key(|task| Reverse(task.history.last().map(|change| change.at)));
+        tasks.truncate(count);
+        Ok(tasks)
     }
 
     pub(crate) fn task(&self, id: &str) -> Result<Task> {

@@ -7,6 +7,7 @@ mod damage;
 mod fit;
 mod goals;
 mod guests;
+mod history;
 #[cfg(unix)]
 mod loops;
 mod mail;

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use crate::error::Result;
 use crate::flows::Run;
-use crate::journal::History;
 use crate::parse::entries::one_line;
 use crate::parse::own_sections::{self, Section};
 use crate::store::{Store, files};
@@ -42,7 +41,7 @@ pub async fn turn_to_plan(run: &Run, squad: &str) -> Result<Option<files::Lock>>
 pub fn busy_with(store: &Store, squad: &str, own: &str) -> Result<Vec<(String, String)>> {
     let text = files::read_text(&path(store, squad))?.unwrap_or_default();
     let of_other = |section: Section<'_>| {
-        let id = section.title.strip_prefix(TITLE).filter(|id| *id != own && History::is_running(store, id))?;
+        let id = section.title.strip_prefix(TITLE).filter(|id| *id != own && store.is_running(id))?;
         Some((id.to_owned(), section.body.to_owned()))
     };
     Ok(own_sections::all(&text).into_iter().filter_map(of_other).collect())
@@ -59,7 +58,7 @@ pub fn post(run: &Run, squad: &str, lines: &[String]) -> Result<()> {
 
 fn tidy(store: &Store, squad: &str, ended: Option<&str>) -> Result<()> {
     let (path, _lock) = (path(store, squad), store.lock_edits()?);
-    let is_over = |id: &str| Some(id) == ended || !History::is_running(store, id);
+    let is_over = |id: &str| Some(id) == ended || !store.is_running(id);
     let is_emptied = files::edit(&path, |text| {
         let had_text = !text.is_empty();
         own_sections::remove(text, |section| section.title.strip_prefix(TITLE).is_some_and(is_over));

@@ -1,0 +1,69 @@
+//! Finds runs by their status and by who took part, without reading the journals of all the others.
+//!
+//! A run that has finished never changes, so its label is cached, with those of its day. The cache only rules
+//! runs out: what is shown comes from the journal.
+
+use std::collections::HashMap;
+use std::iter;
+
+use serde::{Deserialize, Serialize};
+
+use super::{History, RunResult, RunStatus, run_ids};
+use crate::error::Result;
+use crate::store::Store;
+
+/// How many characters of an id give its day.
+const DAY: usize = "20260131".len();
+
+/// What a search goes by.
+#[derive(Serialize, Deserialize)]
+pub struct Label {
+    pub status: RunStatus,
+    /// The run's target, and the agents that took its steps.
+    names: Vec<String>,
+}
+
+impl Label {
+    pub fn of(run: &RunResult) -> Self {
+        let mut names: Vec<String> = run.steps.iter().map(|step| &step.agent).chain([&run.target]).cloned().collect();
+        names.sort_unstable();
+        names.dedup();
+        Self { status: run.status, names }
+    }
+
+    /// Whether a squad, or a `squad/agent`, took part.
+    pub fn involves(&self, target: &str) -> bool {
+        self.names.iter().any(|name| is_under(name, target))
+    }
+}
+
+/// Whether the address or key `name` is `target` or lies below it.
+pub fn is_under(name: &str, target: &str) -> bool {
+    name.strip_prefix(target).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+/// The ids of all runs but the finished ones that are not `wanted`, newest first.
+pub fn candidates(store: &Store, wanted: impl Fn(&Label) -> bool) -> Result<impl Iterator<Item = String>> {
+    let mut ids = run_ids(store)?.peekable();
+    let days = iter::from_fn(move || {
+        let day: String = ids.peek()?.chars().take(DAY).collect();
+        let mut of_day: Vec<String> = iter::from_fn(|| ids.next_if(|id| id.starts_with(&day))).collect();
+        let labels = labels(store, &day, &of_day);
+        of_day.retain(|id| labels.get(id).is_none_or(&wanted));
+        Some(of_day)
+    });
+    Ok(days.flatten())
+}
+
+fn labels(store: &Store, day: &str, ids: &[String]) -> HashMap<String, Label> {
+    let file = format!("cache/runs/{day}");
+    let mut labels: HashMap<String, Label> = store.cached(&file).unwrap_or_default();
+    let label = |id: &String| Some((id.clone(), Label::of(&History::of(store, id).ok()?.result())));
+    let unknown = ids.iter().filter(|id| !labels.contains_key(*id)).filter_map(label);
+    let finished: Vec<_> = unknown.filter(|(_, label)| label.status.is_final()).collect();
+    if !finished.is_empty() {
+        labels.extend(finished);
+        store.cache(&file, &labels);
+    }
+    labels
+}
