@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
+use squads_core::async_trait;
 use squads_core::flows::RunTarget;
 use squads_core::provider::{Failure, Progress, Provider, Reply, Request, Update};
 use squads_core::{Event, InitOptions, Layer, RunOptions, RunStatus, Workspace};

@@ -25,6 +25,8 @@ mod tokens;
 mod tools;
 mod workspace;
 
+/// For implementing [`provider::Provider`].
+pub use async_trait::async_trait;
 pub use context::{Context, ContextDiff, Keep, Layer, LayerChange, LayerReceipt, LayerStatus, fit};
 pub use error::{Error, ErrorKind, Result};
 pub use journal::{RunResult, RunStatus, StepSummary};

@@ -35,7 +35,7 @@ impl Env {
     }
 
     /// Takes from `other` the variables that are not set here.
-    pub fn fill_from(&mut self, other: Self) {
+    pub(crate) fn fill_from(&mut self, other: Self) {
         for (name, value) in other.0 {
             if self.get(&name).is_none() {
                 self.set(name, value);
@@ -49,12 +49,12 @@ impl Env {
     }
 
     /// The user's home folder.
-    pub fn home(&self) -> Option<PathBuf> {
+    pub(crate) fn home(&self) -> Option<PathBuf> {
         self.get("HOME").or(self.get("USERPROFILE")).map(PathBuf::from)
     }
 
     /// The values of the variables whose names say that they are secret, longest first.
-    pub fn secrets(&self) -> Vec<&str> {
+    pub(crate) fn secrets(&self) -> Vec<&str> {
         let is_secret =
             |name: &str| name.split('_').any(|word| SECRET_WORDS.iter().any(|s| word.eq_ignore_ascii_case(s)));
         let mut secrets: Vec<&str> = self

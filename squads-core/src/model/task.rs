@@ -36,12 +36,12 @@ pub struct Task {
 
 impl Task {
     /// Whether it is for this agent, for its squad or for anybody.
-    pub fn is_for(&self, agent: &Agent) -> bool {
+    pub(crate) fn is_for(&self, agent: &Agent) -> bool {
         self.to.as_ref().is_none_or(|to| *to == agent.squad || *to == agent.address())
     }
 
     /// Whether `name` has claimed it.
-    pub fn is_held_by(&self, name: &str) -> bool {
+    pub(crate) fn is_held_by(&self, name: &str) -> bool {
         self.claim.as_ref().is_some_and(|claim| claim.by == name)
     }
 }

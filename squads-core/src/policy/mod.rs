@@ -15,8 +15,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use narrow::ToolUse;
-pub use paths::{PROTECTED, SECRET, is_protected, is_secret};
-pub use programs::{Pattern, Verdict};
+pub(crate) use paths::SECRET;
+pub use paths::{is_protected, is_secret};
+pub(crate) use programs::Pattern;
+pub use programs::Verdict;
 pub use tools::Capability;
 use tools::Meaning;
 
@@ -34,7 +36,7 @@ pub struct Policy {
     /// Set when the agent lists its shell only as `Bash(…)`, which makes those calls its only ones.
     only_granted: bool,
     refused: Vec<Pattern>,
-    /// What this workspace adds to [`PROTECTED`] and [`SECRET`].
+    /// What this workspace adds to the protected and the secret names.
     protected: Vec<String>,
     secret: Vec<String>,
     /// If given, the only folders of its working folder that it may change.

@@ -17,7 +17,7 @@ pub enum ToolUse {
 impl Policy {
     /// These rights, without those that `tools` leaves out.
     #[must_use]
-    pub fn narrowed(mut self, tools: ToolUse) -> Self {
+    pub(crate) fn narrowed(mut self, tools: ToolUse) -> Self {
         if tools != ToolUse::All {
             let is_kept =
                 |it: &Capability| tools != ToolUse::None && !matches!(it, Capability::Write | Capability::Edit);

@@ -39,7 +39,7 @@ pub const SECRET: &[&str] = &[
 ];
 
 /// Files and folders that decide what agents and tools do, at any depth. So does all of `.agents` but its `memory`.
-pub const PROTECTED: &[&str] = &[
+const PROTECTED: &[&str] = &[
     ".git",
     ".gitconfig",
     ".gitmodules",
@@ -106,12 +106,12 @@ impl Policy {
     }
 
     /// All names that may not be read.
-    pub fn secret_names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn secret_names(&self) -> impl Iterator<Item = &str> {
         SECRET.iter().copied().chain(self.secret.iter().map(String::as_str))
     }
 
     /// The other names that may not be written.
-    pub fn protected_names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn protected_names(&self) -> impl Iterator<Item = &str> {
         PROTECTED.iter().copied().chain(self.protected.iter().map(String::as_str))
     }
 

@@ -124,17 +124,17 @@ impl Policy {
     }
 
     /// The calls that were granted by name, for a vendor command that keeps its own allow-list.
-    pub fn granted(&self) -> &[Pattern] {
+    pub(crate) fn granted(&self) -> &[Pattern] {
         if self.allows(Capability::Run) { &self.granted } else { &[] }
     }
 
     /// The calls that the agent's file disallows.
-    pub fn refused(&self) -> &[Pattern] {
+    pub(crate) fn refused(&self) -> &[Pattern] {
         &self.refused
     }
 
     /// The starts of the calls that only read, which need no grant. Only [`Self::verdict`] also weighs their options.
-    pub fn standard(&self) -> Vec<Pattern> {
+    pub(crate) fn standard(&self) -> Vec<Pattern> {
         let git = read_only::GIT.iter().map(|command| format!("git {command}"));
         let gh = read_only::GH.iter().filter(|_| self.has_gh_skill).map(|command| format!("gh {command}"));
         let applies = self.allows(Capability::Run) && !self.only_granted;

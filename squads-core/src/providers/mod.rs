@@ -3,7 +3,7 @@
 //! Keys, addresses and `PATH` come from the workspace's variables, never from the process's own.
 
 mod access;
-pub mod catalog;
+pub(crate) mod catalog;
 mod commands;
 mod connect;
 #[cfg(feature = "http")]
@@ -15,12 +15,11 @@ mod route;
 mod scripted;
 pub(crate) mod webhook;
 
-pub use connect::connect;
-pub(crate) use connect::vendor_command;
+pub use catalog::Price;
+pub(crate) use connect::{connect, vendor_command};
 #[cfg(feature = "http")]
 pub(crate) use http::client::{root_cause, shared as web_client};
 pub(crate) use names::{Name, Tier};
-pub(crate) use route::route_elsewhere;
-pub(crate) use route::serves;
-pub use route::{Route, Wanted, model_for, route};
+pub use route::{Route, Wanted};
+pub(crate) use route::{model_for, route, route_elsewhere, serves};
 pub use scripted::Scripted;

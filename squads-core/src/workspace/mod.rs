@@ -10,6 +10,7 @@ mod start;
 mod tool_server;
 mod worker;
 
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -31,6 +32,12 @@ use crate::store::Store;
 #[derive(Clone)]
 pub struct Workspace {
     host: Arc<Host>,
+}
+
+impl fmt::Debug for Workspace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Workspace").field("root", &self.root()).finish_non_exhaustive()
+    }
 }
 
 /// What a program can give in code when it opens a workspace.
