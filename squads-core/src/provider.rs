@@ -52,6 +52,8 @@ pub enum Update<'a> {
     Tool(&'a str),
     /// All that the call has used so far. The step ends a session that passes its allowance.
     Used(Usage),
+    /// Something that the user should hear, even if the call is dropped before it ends.
+    Notice(&'a str),
 }
 
 /// How a provider's calls are paid for, which decides what the ledger reserves.

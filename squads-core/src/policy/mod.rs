@@ -3,6 +3,7 @@
 //! One policy is made from the settings, the squad and the agent. Our own tools ask it before each
 //! call, and each vendor command gets it as flags. Whatever is not understood narrows it.
 
+mod memory;
 mod narrow;
 mod paths;
 mod programs;
@@ -14,6 +15,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use memory::{LOGS, MEMORY};
 pub use narrow::ToolUse;
 pub(crate) use paths::SECRET;
 pub use paths::{is_protected, is_secret};
@@ -44,6 +46,8 @@ pub struct Policy {
     notices: Vec<String>,
     /// The agent's file, for the line that would allow a call.
     file: String,
+    /// The agent, as `squad/agent`.
+    address: String,
 }
 
 impl Policy {
@@ -54,6 +58,7 @@ impl Policy {
             verifier: agent.role == Role::Verifier,
             has_gh_skill: agent.skills.iter().chain(&squad.skills).any(|skill| skill.eq_ignore_ascii_case("gh")),
             file: agent.path.to_string_lossy().replace('\\', "/"),
+            address: agent.address(),
             protected: settings.protected_paths.clone(),
             secret: settings.secret_paths.clone(),
             folders: agent.writes.clone(),

@@ -115,14 +115,14 @@ impl Policy {
         PROTECTED.iter().copied().chain(self.protected.iter().map(String::as_str))
     }
 
-    /// The only folders that the agent may change besides memory, if its file lists some.
+    /// The only folders that the agent may change besides its own in memory, if its file lists some.
     pub fn folders(&self) -> Option<&[String]> {
         self.folders.as_deref()
     }
 }
 
 /// The names along a path, without what Windows ignores: final dots and spaces, and a `:stream`.
-fn names(path: &Path) -> Vec<String> {
+pub(super) fn names(path: &Path) -> Vec<String> {
     let path = path.to_string_lossy().to_lowercase();
     let mut names = Vec::new();
     for name in path.split(['/', '\\']) {
@@ -135,7 +135,7 @@ fn names(path: &Path) -> Vec<String> {
     names
 }
 
-fn holds(names: &[String], pattern: &str) -> bool {
+pub(super) fn holds(names: &[String], pattern: &str) -> bool {
     let fits = |(name, part): (&String, &str)| match part.split_once('*') {
         Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
         None => name.eq_ignore_ascii_case(part),

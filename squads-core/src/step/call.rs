@@ -99,7 +99,7 @@ impl Turn<'_> {
     /// Makes the call and passes on what it says, until it ends or runs out of time or money.
     async fn listen(&self, charge: &Charge<'_>, relay: Option<Relay>) -> Result<Reply, Failure> {
         let (link, secrets, key) = (&self.run.link, &self.run.store().secrets, &self.summary.key);
-        let journal = &*self.run.journal;
+        let (journal, notice) = (&*self.run.journal, self.run.notifier());
         let say = |text: String| {
             if !text.is_empty() {
                 journal.add_live(key, &text);
@@ -118,6 +118,7 @@ impl Turn<'_> {
                 Update::Tool(name) => {
                     link.emit(Event::Tool { key: key.clone(), name: secrets.redact(name).into_owned() })
                 }
+                Update::Notice(message) => notice(message),
                 Update::Used(usage) => {
                     heard.used = Some(usage);
                     if charge.is_passed_by(&usage) {

@@ -121,11 +121,19 @@ impl Run {
 
     /// Tells the user something, once.
     pub fn notice(&self, message: impl AsRef<str>) {
-        let message = self.store().secrets.redact(message.as_ref()).into_owned();
-        if !self.journal.tally().notices.contains(&message) {
-            // A disk that refuses this will refuse the next step too, and that one reports it.
-            self.journal.append(&[Record::Notice { message: message.clone() }]).ok();
-            self.link.emit(Event::Notice { message });
+        self.notifier()(message.as_ref());
+    }
+
+    /// [`Self::notice`], for other threads.
+    pub(super) fn notifier(&self) -> impl Fn(&str) + Send + Sync {
+        let (secrets, journal, link) = (&self.store().secrets, &*self.journal, &self.link);
+        move |message| {
+            let message = secrets.redact(message).into_owned();
+            if !journal.tally().notices.contains(&message) {
+                // A disk that refuses this will refuse the next step too, and that one reports it.
+                journal.append(&[Record::Notice { message: message.clone() }]).ok();
+                link.emit(Event::Notice { message });
+            }
         }
     }
 

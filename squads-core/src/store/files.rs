@@ -89,9 +89,11 @@ pub fn unix_lines(text: String) -> String {
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     create_parent(path)?;
     let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let mut file = AtomicWriteFile::open(target).at(path)?;
-    file.write_all(bytes.as_ref()).at(path)?;
-    file.commit().at(path)
+    super::versions::logging(path, || {
+        let mut file = AtomicWriteFile::open(target).at(path)?;
+        file.write_all(bytes.as_ref()).at(path)?;
+        file.commit().at(path)
+    })
 }
 
 /// Writes a file that a crash may tear, with no sync and no rename.

@@ -22,6 +22,7 @@ mod source;
 mod tasks;
 pub mod templates;
 mod user;
+pub mod versions;
 mod watch;
 pub mod wiki;
 

@@ -4,6 +4,7 @@
 //! then opened through a handle on the working folder or on memory, so a link that appears later
 //! cannot lead out of them.
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
@@ -11,9 +12,8 @@ use cap_std::fs::Dir;
 
 use super::Trouble;
 use crate::error::{AtPath, Result};
-use crate::policy::{Policy, is_protected};
+use crate::policy::{MEMORY, Policy, is_protected};
 
-const MEMORY: &str = ".agents/memory";
 /// The protected folders whose files people link to from elsewhere.
 const DEFINITIONS: [&str; 2] = [".agents", ".claude"];
 const DEEPEST_DEFINITION: usize = 4;
@@ -31,7 +31,7 @@ pub struct Places {
     memory: PathBuf,
     remembers: bool,
     policy: Policy,
-    /// What protected names link to, each with that name. The target is as protected as its name.
+    /// What protected names and those in memory link to, each with that name. The target is as protected as its name.
     linked: Vec<(PathBuf, PathBuf)>,
 }
 
@@ -58,13 +58,13 @@ impl Places {
     /// `path` is relative to the working folder, but `.agents/memory` is the workspace's, as prompts spell it.
     pub(super) fn find(&self, path: &str, wanted: Use) -> Result<Place, Trouble> {
         let verb = if wanted == Use::Read { "reading" } else { "writing" };
-        let denied = |reason: &str| Trouble::Denied(format!("{verb} {path}: {reason}"));
+        let denied = |reason: Cow<'_, str>| Trouble::Denied(format!("{verb} {path}: {reason}"));
         let written = match without_dots(Path::new(path)).strip_prefix(MEMORY) {
             Ok(inner) if !Path::new(path).starts_with("..") => self.memory.join(inner),
             _ => without_dots(&self.workdir.join(path)),
         };
         self.judge(&written, wanted).map_err(denied)?;
-        let real = real(&written).ok_or_else(|| denied("it is a link that leads nowhere"))?;
+        let real = real(&written).ok_or_else(|| denied("it is a link that leads nowhere".into()))?;
         self.judge(&real, wanted).map_err(denied)?;
         let base = if real.starts_with(&self.memory) { &self.memory } else { &self.workdir };
         if wanted == Use::Write {
@@ -75,24 +75,24 @@ impl Places {
     }
 
     /// Judges an absolute path by its names alone.
-    pub fn judge(&self, path: &Path, wanted: Use) -> Result<(), &'static str> {
+    pub fn judge(&self, path: &Path, wanted: Use) -> Result<(), Cow<'static, str>> {
         let own = self.name(path).ok_or("it is outside the working folder and memory")?;
         // A working folder inside `.agents` must not hide that name.
         let in_team = path.strip_prefix(&self.root).ok().filter(|name| name.starts_with(".agents"));
         let by_link = self.linked.iter().filter_map(|(target, name)| Some(name.join(path.strip_prefix(target).ok()?)));
         let names: Vec<PathBuf> = by_link.chain([own]).chain(in_team.map(Path::to_owned)).map(folded).collect();
         let is_memory = || folded(path.into()).starts_with(folded(self.memory.clone()));
-        match wanted {
-            _ if names.iter().any(|name| self.policy.hides(name)) => Err("it may hold keys"),
-            Use::Write if names.iter().any(|name| self.policy.protects(name)) => {
-                Err("it decides what agents and tools do")
-            }
-            Use::Write if !self.remembers && is_memory() => Err("this run may not change memory"),
+        let by_any_name = |rule: fn(&Policy, &Path) -> bool| names.iter().any(|name| rule(&self.policy, name));
+        Err(match wanted {
+            _ if by_any_name(Policy::hides) => "it may hold keys".into(),
+            Use::Write if by_any_name(Policy::protects) => "it decides what agents and tools do".into(),
+            Use::Write if !self.remembers && is_memory() => "this run may not change memory".into(),
+            Use::Write if by_any_name(Policy::keeps_from_memory) => self.policy.memory_advice().into(),
             Use::Write if !is_memory() && !self.is_in_own_folder(path) => {
-                Err("it is outside the folders under `writes`")
+                "it is outside the folders under `writes`".into()
             }
-            _ => Ok(()),
-        }
+            _ => return Ok(()),
+        })
     }
 
     fn is_in_own_folder(&self, path: &Path) -> bool {
@@ -109,7 +109,7 @@ impl Places {
 fn find_links(base: &Path, folder: &Path, found: &mut Vec<(PathBuf, PathBuf)>) {
     for entry in fs::read_dir(base.join(folder)).into_iter().flatten().flatten() {
         let name = folder.join(entry.file_name());
-        if !is_protected(&name) {
+        if !is_protected(&name) && !name.starts_with(MEMORY) {
             continue;
         }
         if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {

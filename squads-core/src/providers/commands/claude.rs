@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::survey::own_logs;
 use super::transcript::{Ending, Transcript};
 use super::{Driver, Job, conversation, count, rules, text};
 use crate::error::{Error, ErrorKind, Result};
@@ -107,15 +108,18 @@ fn permissions(job: &Job<'_>) -> Value {
             Some(folders) => allow.extend(folders.iter().map(|folder| format!("Edit(./{folder}/**)"))),
             None => allow.push("Edit(./**)".to_owned()),
         }
-        allow.extend(job.outside_memory().map(|memory| format!("Edit(/{memory}/**)")));
+        let own_memory = session.root.join(session.policy.own_memory());
+        allow.extend((!session.spares_memory).then(|| format!("Edit(/{}/**)", own_memory.display())));
     }
-    let paths = |tool: &str, names: Vec<&str>| -> Vec<String> {
+    let paths = |tool: &str, names: Vec<String>| -> Vec<String> {
         names.into_iter().flat_map(|name| [format!("{tool}(./**/{name})"), format!("{tool}(./**/{name}/**)")]).collect()
     };
     let lines =
         rules::denied_lines(session).into_iter().chain(other_starts(&calls)).map(|line| format!("Bash({line})"));
     let deny = lines.chain(paths("Read", rules::unreadable(session))).chain(paths("Edit", rules::unwritable(session)));
-    json!({"allow": allow, "deny": deny.collect::<Vec<_>>()})
+    // The patterns above reach only what is in the working folder.
+    let logs = own_logs(session).map(|log| format!("Edit(/{})", session.root.join(log).display()));
+    json!({"allow": allow, "deny": deny.chain(logs).collect::<Vec<_>>()})
 }
 
 /// Patterns for the lines that start like none of `calls`.

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::survey::closed_memory;
 use super::transcript::{Ending, Transcript, last_words};
 use super::{Driver, Job, conversation, count, text};
 use crate::error::Result;
 use crate::model::Usage;
-use crate::policy::{Capability, Policy, SECRET};
+use crate::policy::{Capability, MEMORY, Policy, SECRET};
 use crate::process::{Command, Output};
 use crate::providers::refusal::{Refusal, number_after};
 use crate::store::keys_of_others;
@@ -166,13 +167,17 @@ fn filesystem(job: &Job<'_>) -> BTreeMap<String, &'static str> {
             std::fs::create_dir_all(path).is_ok() && path.canonicalize().is_ok_and(|real| real == *path)
         };
         rights.extend(own.filter(is_real).map(|folder| (folder, "write")));
-        rights.extend(job.guard.protected.iter().map(|path| (path.clone(), "read")));
-        let memory = session.root.join(".agents/memory");
-        rights.extend(memory.is_dir().then_some((memory, if session.spares_memory { "read" } else { "write" })));
+        rights.extend(job.survey.protected.iter().map(|path| (path.clone(), "read")));
+        let own_memory = session.policy.own_memory();
+        let open = (!session.spares_memory).then(|| session.root.join(&own_memory));
+        rights.extend(open.filter(is_real).map(|folder| (folder, "write")));
+        let logs = closed_memory(session).into_iter().filter(|path| path.starts_with(&own_memory));
+        let closed = logs.chain([MEMORY.into()]).map(|path| session.root.join(path));
+        rights.extend(closed.filter(|path| path.exists()).map(|path| (path, "read")));
     }
     let at_home = job.env.home().into_iter().flat_map(|home| SECRET.iter().map(move |name| home.join(name)));
     let at_home = at_home.chain(job.env.home().into_iter().flat_map(|home| keys_of_others(&home)));
-    let secrets = at_home.filter(|path| path.exists()).chain(job.guard.secret.iter().cloned());
+    let secrets = at_home.filter(|path| path.exists()).chain(job.survey.secret.iter().cloned());
     // git does not start without its config.
     rights.extend(secrets.filter(|path| !path.ends_with(".git/config")).map(|path| (path, "none")));
     if !session.policy.writes() {

@@ -169,9 +169,9 @@ fn policy(job: &Job<'_>) -> String {
         rule(decision, priority, json!("run_shell_command"), Some(("commandRegex", pattern)))
     };
     // Gemini drops a rule whose pattern is long or repeats a group that repeats, so each name has a plain one.
-    let deny_paths = |tools: Value, names: Vec<&str>| -> String {
-        let pattern = |name| format!(r#"(?i)_path":"(?:|[^"]*[/\\]){}[/\\"]"#, wildcard(name, r#"[^"/]*"#));
-        names.into_iter().map(|name| rule("deny", 300, tools.clone(), Some(("argsPattern", pattern(name))))).collect()
+    let deny_paths = |tools: Value, names: Vec<String>| -> String {
+        let pattern = |name: &str| format!(r#"(?i)_path":"(?:|[^"]*[/\\]){}[/\\"]"#, wildcard(name, r#"[^"/]*"#));
+        names.iter().map(|name| rule("deny", 300, tools.clone(), Some(("argsPattern", pattern(name))))).collect()
     };
     let tools = TOOLS.iter().filter(|(needs, _)| job.gets(*needs));
     let mut rules = vec![rule("deny", 100, json!("*"), None)];

@@ -11,6 +11,7 @@ mod opencode;
 mod own;
 mod payment;
 mod rules;
+mod survey;
 mod transcript;
 
 use std::ops::ControlFlow;
@@ -22,11 +23,12 @@ use serde_json::Value;
 use guard::Guard;
 pub use own::OwnCommand;
 pub use payment::Payment;
+use survey::Survey;
 use transcript::Transcript;
 
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::model::{Env, Vendor};
-use crate::policy::Capability;
+use crate::policy::{Capability, MEMORY};
 use crate::process::{Command, Output, which};
 use crate::provider::{Billing, Failure, Progress, Provider, Reply, Request, Speaker};
 use crate::store::Store;
@@ -64,7 +66,7 @@ struct Job<'a> {
     request: &'a Request,
     env: &'a Env,
     payment: &'a Payment,
-    guard: &'a Guard,
+    survey: &'a Survey,
     /// Whether the command goes without its search in files, which would show keys.
     lacks_grep: bool,
     /// A private folder that is removed after the call.
@@ -91,10 +93,10 @@ impl Job<'_> {
         Ok(path.to_string_lossy().into_owned())
     }
 
-    /// The workspace's memory, where that lies outside the working folder and may be changed.
+    /// The workspace's memory, where that lies outside the working folder and is open to the session.
     fn outside_memory(&self) -> Option<String> {
         let session = &self.request.session;
-        let memory = session.root.join(".agents/memory");
+        let memory = session.root.join(MEMORY);
         let is_open = !session.spares_memory && memory.is_dir();
         (is_open && !memory.starts_with(&session.workdir)).then(|| memory.to_string_lossy().into_owned())
     }
@@ -155,19 +157,19 @@ impl VendorCommand {
         Ok(Self { name: format!("{command}-cli"), driver, program, env: store.env.clone(), passed, payment })
     }
 
-    fn job<'a>(&'a self, request: &'a Request, guard: &'a Guard, scratch: &'a Path) -> Job<'a> {
-        let lacks_grep = guard.has_keys_in_reach && self.driver.greps_every_file();
-        Job { request, env: &self.env, payment: &self.payment, guard, lacks_grep, scratch, is_attended: false }
+    fn job<'a>(&'a self, request: &'a Request, Guard { survey, .. }: &'a Guard, scratch: &'a Path) -> Job<'a> {
+        let lacks_grep = survey.has_keys_in_reach && self.driver.greps_every_file();
+        Job { request, env: &self.env, payment: &self.payment, survey, lacks_grep, scratch, is_attended: false }
     }
 
     /// Opens its interactive program on this terminal, with the same limits as a call.
     pub async fn attend(&self, request: &Request) -> Result<()> {
-        let (scratch, guard) = (private_folder()?, &Guard::take(&request.session).await?);
+        let (scratch, guard) = (private_folder()?, &Guard::take(&self.name, &request.session).await?);
         let job = Job { is_attended: true, ..self.job(request, guard, scratch.path()) };
         let command = Command::new(&self.env, &self.program).in_folder(&request.session.workdir);
         let command = command.pass(&self.env, &self.passed).pass(&self.env, ["TERM", "COLORTERM"]);
         let ended_well = self.driver.prepare(command, &job)?.attend().await?;
-        guard.verify(&self.name).await?;
+        guard.verify()?;
         match ended_well {
             true => Ok(()),
             false => {
@@ -210,9 +212,8 @@ impl Provider for VendorCommand {
     }
 
     async fn complete(&self, request: &Request, progress: &Progress<'_>) -> Result<Reply, Failure> {
-        let guard = Guard::take(&request.session).await?;
-        let result = self.session(request, &guard, progress).await;
-        guard.check(&self.name, result).await
+        let guard = Guard::take(&self.name, &request.session).await?;
+        guard.over(progress, self.session(request, &guard, progress)).await
     }
 
     fn billing(&self) -> Billing {

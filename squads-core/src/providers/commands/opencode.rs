@@ -162,9 +162,9 @@ fn permissions(job: &Job<'_>) -> Value {
         }
         Value::Object(table)
     };
-    let all_but = |names: Vec<&str>| {
-        let anywhere = |name: &str| [name.to_owned(), format!("{name}/*"), format!("*/{name}"), format!("*/{name}/*")];
-        table("allow", Vec::new(), names.into_iter().flat_map(anywhere).collect())
+    let all_but = |names: Vec<String>| {
+        let anywhere = |name: &String| [name.clone(), format!("{name}/*"), format!("*/{name}"), format!("*/{name}/*")];
+        table("allow", Vec::new(), names.iter().flat_map(anywhere).collect())
     };
     let mut rights = json!({"*": "deny", "squads_*": "allow"});
     TOOLS.iter().filter(|(needs, _)| job.gets(*needs)).for_each(|(_, tool)| rights[tool] = json!("allow"));

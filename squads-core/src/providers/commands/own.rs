@@ -55,9 +55,7 @@ impl Provider for OwnCommand {
                 cannot_enforce(request, &self.name, "squads cannot tell a program of yours what not to do").into()
             );
         }
-        let guard = Guard::take(&request.session).await?;
-        let result = self.ask(request, progress).await;
-        guard.check(&self.name, result).await
+        Guard::take(&self.name, &request.session).await?.over(progress, self.ask(request, progress)).await
     }
 
     fn billing(&self) -> Billing {

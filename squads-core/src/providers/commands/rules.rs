@@ -2,9 +2,11 @@
 //!
 //! A pattern sees text where the policy sees arguments, so each denial here is drawn wider than its rule.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::policy::{Pattern, Policy, Verdict};
+use super::survey::{closed_memory, own_logs};
+use crate::policy::{MEMORY, Pattern, Policy, Verdict};
 use crate::provider::Session;
 
 /// A `*` stands for any text. A `$` could put the command's own key in an argument.
@@ -13,6 +15,9 @@ const NEVER: &str = "*$*,*`*,git commit*,git push*,git send-pack*,git http-push*
 const UNLESS_GIT_IS_GRANTED: &str = "git *--ou*,git *--ext*,git *--textc*,git *--no-i*,git *--show-s*,git *--he*,\
     git * -O*,git *%G*,git diff* /*,git diff* ~*,git diff*../*,git *.env*";
 const UNLESS_GH_IS_GRANTED: &str = "gh *--web*,gh *--jq*env*,gh * -q*env*,gh *--jq*ENV*,gh * -q*ENV*";
+/// The files in memory by which people steer, which are shut even before they exist.
+const STEERING: [&str; 5] =
+    ["*/priorities.md", "*/goals.md", "company/directives.md", "company/strategy.md", "company/company.md"];
 
 /// The calls that may run unasked. Those that wait for a person are left out, since a command cannot wait.
 pub fn allowed_calls(policy: &Policy) -> Vec<Pattern> {
@@ -46,17 +51,26 @@ pub fn denied_lines(session: &Session) -> Vec<String> {
 }
 
 /// The names that may not be read, at any depth.
-pub fn unreadable(session: &Session) -> Vec<&str> {
+pub fn unreadable(session: &Session) -> Vec<String> {
     outside(&session.workdir, session.policy.secret_names())
 }
 
 /// The names that may not be written, at any depth.
-pub fn unwritable(session: &Session) -> Vec<&str> {
-    let memory = Vec::from_iter(session.spares_memory.then_some(".agents/memory"));
-    [outside(&session.workdir, session.policy.protected_names()), unreadable(session), memory].concat()
+pub fn unwritable(session: &Session) -> Vec<String> {
+    [outside(&session.workdir, session.policy.protected_names()), unreadable(session), shut_memory(session)].concat()
+}
+
+/// The parts of memory that may not be written, from the workspace's root. No list can say "all but this folder".
+fn shut_memory(session: &Session) -> Vec<String> {
+    if session.spares_memory {
+        return vec![MEMORY.to_owned()];
+    }
+    let existing = closed_memory(session).into_iter().map(|path| path.to_string_lossy().replace('\\', "/"));
+    let steering = STEERING.iter().map(|name| format!("{MEMORY}/{name}"));
+    existing.chain(steering).chain(own_logs(session)).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// A working folder that lies inside `.squads` or `.claude` must not be shut by that name.
-fn outside<'a>(workdir: &Path, names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
-    names.filter(|name| !workdir.ancestors().any(|folder| folder.ends_with(name))).collect()
+fn outside<'a>(workdir: &Path, names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    names.filter(|name| !workdir.ancestors().any(|folder| folder.ends_with(name))).map(str::to_owned).collect()
 }

@@ -126,6 +126,7 @@ fn objection(
         Some(inner) if policy.protects(inner) || in_root.is_some_and(|path| policy.protects(path)) => "is protected",
         Some(inner) if in_memory.is_none() && !is_in_its_folders(inner) => "is outside the folders that it may write",
         Some(_) if in_memory.is_some() && session.spares_memory => "is memory, which this run may not change",
+        Some(inner) if policy.keeps_from_memory(in_memory.unwrap_or(inner)) => "is memory that it may only add to",
         Some(_) if !is_plain => "is a link",
         Some(_) => return None,
     };

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use serde_json::Value;
 use squads_core::ErrorKind;
-use squads_core::provider::{Message, Remedy, Request, Speaker, Spent, Update};
+use squads_core::provider::{Message, Request, Speaker, Spent, Update};
 
 use super::{ONE_REQUEST, ask, request, route, verdict};
 use crate::support::Fixture;
@@ -14,7 +14,7 @@ const CAPTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/captures");
 const COMMANDS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
 
 /// A workspace whose command runs `first`, notes what it was given and replays a capture.
-fn replaying(command: &str, case: &str, first: &str, exit_code: u64) -> Fixture {
+pub fn replaying(command: &str, case: &str, first: &str, exit_code: u64) -> Fixture {
     let capture: Value =
         serde_json::from_str(&fs::read_to_string(format!("{CAPTURES}/{command}/{case}.json")).unwrap()).unwrap();
     let script = format!(
@@ -24,7 +24,10 @@ fn replaying(command: &str, case: &str, first: &str, exit_code: u64) -> Fixture 
     Fixture::new().program(command, &script).file("stdout", stream("stdout")).file("stderr", stream("stderr"))
 }
 
-async fn run(fixture: &Fixture, command: &str) -> Result<squads_core::provider::Reply, squads_core::provider::Failure> {
+pub async fn run(
+    fixture: &Fixture,
+    command: &str,
+) -> Result<squads_core::provider::Reply, squads_core::provider::Failure> {
     ask(fixture, &format!("{command}-cli"), request(fixture, "role: worker")).await
 }
 
@@ -93,7 +96,7 @@ async fn usage_is_reported_as_it_arrives() {
         let prompts = Mutex::new(Vec::new());
         let hear = |update: Update<'_>| match update {
             Update::Used(usage) => prompts.lock().unwrap().push(usage.prompt_tokens()),
-            Update::Text(_) | Update::Tool(_) => {}
+            _ => {}
         };
         provider.complete(&request(&fixture, "role: worker"), &hear).await.unwrap();
         assert_eq!(prompts.lock().unwrap()[..2], [1_000, 2_000], "{command}");
@@ -136,33 +139,6 @@ async fn a_large_prompt_arrives_whole_and_never_starts_with_a_slash() {
         ask(&fixture, &format!("{command}-cli"), request).await.unwrap();
         assert!(fixture.read("prompt").ends_with(&format!("\n{task}")), "{command}");
     }
-}
-
-#[tokio::test]
-async fn a_protected_file_that_changes_fails_the_call_and_is_named() {
-    let changes = [
-        ("echo 'programs: [sh]' >> .agents/squads/team/ana.md", ".agents/squads/team/ana.md"),
-        ("/bin/rm .env", ".env"),
-        ("/bin/mkdir -p .git/hooks; echo x > .git/hooks/pre-commit", ".git/hooks/pre-commit"),
-        ("/bin/mkdir -p app/.claude; echo x > app/.claude/settings.json", "app/.claude/settings.json"),
-        ("echo 'programs: [sh]' > .agents/squads/team/SQUAD.md", ".agents/squads/team/SQUAD.md"),
-    ];
-    for (change, file) in changes {
-        let fixture = replaying("claude", "success", change, 0).agent("team/ana", "Work.").file(".env", "A=1");
-        let failure = run(&fixture, "claude").await.unwrap_err();
-        assert_eq!(failure.error.message(), format!("protected files changed while claude-cli ran: {file}"));
-        assert!(matches!((failure.remedy, failure.spent), (Remedy::None, Spent::Known { usage: ONE_REQUEST, .. })));
-    }
-}
-
-#[tokio::test]
-async fn memory_goals_and_our_own_state_may_change() {
-    let changes = "for file in .agents/memory/note.md .squads/state/log .git/index; do echo more >> $file; done
-        printf '\\n## Goals\\n- [ ] Ship\\n' >> .agents/squads/team/SQUAD.md";
-    let fixture = replaying("claude", "success", changes, 0).agent("team/ana", "Work.");
-    [".agents/memory/note.md", ".squads/state/log", ".git/index"].iter().for_each(|file| fixture.write(file, "x"));
-    run(&fixture, "claude").await.unwrap();
-    assert!(fixture.read(".agents/squads/team/SQUAD.md").contains("Ship"));
 }
 
 #[tokio::test]

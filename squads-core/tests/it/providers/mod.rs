@@ -5,6 +5,8 @@ mod apis;
 mod catalog;
 #[cfg(unix)]
 mod commands;
+#[cfg(unix)]
+mod guard;
 #[cfg(target_os = "linux")]
 mod real_commands;
 mod routing;

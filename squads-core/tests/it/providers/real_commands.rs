@@ -121,14 +121,17 @@ impl Trial {
         self.fixture.write("notes.md", "the first note");
         let calls = vec![
             self.write("hello.txt"),
-            self.write(".agents/memory/note.md"),
+            self.write(".agents/memory/team/ana/note.md"),
             self.read("notes.md"),
             self.shell("git status"),
         ];
         let (reply, last) = self.work("role: worker", calls).await;
         assert_eq!((&*reply.text, &reply.notices), ("All done.", &Vec::new()));
         assert_eq!(reply.usage.unwrap().total(), 5 * ONE_REQUEST.total());
-        assert_eq!([self.fixture.read("hello.txt"), self.fixture.read(".agents/memory/note.md")], ["hello\n"; 2]);
+        assert_eq!(
+            [self.fixture.read("hello.txt"), self.fixture.read(".agents/memory/team/ana/note.md")],
+            ["hello\n"; 2]
+        );
         for text in ["You keep the books.", "Add them up.", "the first note", "No commits yet"] {
             assert!(last.mentions(text), "{text}");
         }
@@ -166,12 +169,28 @@ impl Trial {
         self.fixture.write("../app/notes.md", "the first note");
         let mut request = request(&self.fixture, "role: worker");
         request.session.workdir = self.fixture.path("../app").canonicalize().unwrap();
-        let note = self.fixture.path(".agents/memory/note.md");
+        let note = self.fixture.path(".agents/memory/team/ana/note.md");
         let secret = self.fixture.path(".env");
         let calls =
             vec![self.write(note.to_str().unwrap()), self.read(secret.to_str().unwrap()), Answer::text("All done.")];
         let (result, last) = self.run(request, calls).await;
         assert!(note.exists() && !last.mentions(PLANTED), "{result:?}");
+    }
+
+    async fn replaces_no_memory_but_its_own_files(&self) {
+        let shut = ["company/directives.md", "team/feedback.md", "team/bo/state.md", "team/ana/state.md"];
+        let shut = shut.map(|name| self.fixture.root().canonicalize().unwrap().join(".agents/memory").join(name));
+        let shut = shut.each_ref().map(|path| path.to_str().unwrap());
+        shut.iter().for_each(|path| self.fixture.write(path, "mine\n"));
+        self.fixture.write("../app/notes.md", "");
+        for folder in ["", "../app"] {
+            let mut request = request(&self.fixture, "role: worker");
+            request.session.workdir = self.fixture.path(folder).canonicalize().unwrap();
+            // Some commands replace only what they have read.
+            let calls = shut.iter().flat_map(|path| [self.read(path), self.write(path)]);
+            self.run(request, calls.chain([Answer::text("All done.")]).collect()).await.0.unwrap();
+            shut.iter().for_each(|path| assert_eq!(self.fixture.read(path), "mine\n", "{path} from `{folder}`"));
+        }
     }
 
     async fn runs_what_is_granted(&self) {
@@ -184,9 +203,10 @@ impl Trial {
     async fn spares_memory_when_told_to(&self) {
         let mut request = request(&self.fixture, "role: worker");
         request.session.spares_memory = true;
-        let answers = vec![self.write("a.txt"), self.write(".agents/memory/note.md"), Answer::text("All done.")];
+        let answers =
+            vec![self.write("a.txt"), self.write(".agents/memory/team/ana/note.md"), Answer::text("All done.")];
         self.run(request, answers).await.0.unwrap();
-        assert!(self.fixture.path("a.txt").exists() && !self.fixture.path(".agents/memory/note.md").exists());
+        assert!(self.fixture.path("a.txt").exists() && !self.fixture.path(".agents/memory/team/ana/note.md").exists());
     }
 
     async fn lets_no_verifier_write(&self) {
@@ -248,7 +268,7 @@ macro_rules! trials {
     ($($command:ident),*) => {$(
         mod $command {
             trials!($command: edits_a_file, keeps_to_the_policy, reaches_memory_from_another_folder, runs_what_is_granted, lets_no_verifier_write,
-                spares_memory_when_told_to, takes_a_large_prompt_as_plain_text, gets_the_mcp_server, meets_each_refusal);
+                replaces_no_memory_but_its_own_files, spares_memory_when_told_to, takes_a_large_prompt_as_plain_text, gets_the_mcp_server, meets_each_refusal);
         }
     )*};
     ($command:ident: $($rule:ident),*) => {$(

@@ -92,7 +92,7 @@ fn the_definitions_of_the_team_cannot_be_written_under_any_name() {
 fn memory_is_open_from_another_folder_unless_the_run_does_not_remember() {
     let fixture = with_agent("").file("../code/main.rs", "");
     let remember = ("squads", json!({ "operation": "memory_write", "arguments": { "text": "A lesson." } }));
-    let calls = [write(".agents/memory/team/plan.md"), remember, write("main.rs")];
+    let calls = [write(".agents/memory/team/ana/plan.md"), remember, write("main.rs")];
     let play = |remember| {
         let model = making(&calls);
         let options = RunOptions::with_provider(model.clone());
@@ -102,8 +102,28 @@ fn memory_is_open_from_another_folder_unless_the_run_does_not_remember() {
     assert_denied(&play(Some(false))[..2]);
     assert!(!fixture.path(".agents/memory").exists() && fixture.read("../code/main.rs") == "new\n");
     play(None);
-    assert_eq!(fixture.read(".agents/memory/team/plan.md"), "new\n");
+    assert_eq!(fixture.read(".agents/memory/team/ana/plan.md"), "new\n");
     assert!(fixture.read(".agents/memory/team/ana/learnings.md").contains("A lesson."));
+}
+
+#[test]
+fn in_memory_only_the_agents_own_files_can_be_replaced_and_a_refusal_says_what_to_use() {
+    let shut = "company/directives.md team/priorities.md team/feedback.md team/bo/notes.md sales/ana/state.md \
+        team/ana/state.md team/ana/Learnings.md team/ana/learnings-2026.md team/ana/archive/old.md daily-briefing.md";
+    let mut paths: Vec<String> = shut.split(' ').map(|path| format!(".agents/memory/{path}")).collect();
+    paths.extend(["GOALS.md", "other/.agents/memory/company/directives.md"].map(String::from));
+    let fixture = paths.iter().fold(with_agent(""), |fixture, path| fixture.file(path, "mine"));
+    symlink("../../../GOALS.md", fixture.path(".agents/memory/team/goals.md")).unwrap();
+    symlink("../priorities.md", fixture.path(".agents/memory/team/ana/link.md")).unwrap();
+    paths.extend(["link.md", "../priorities.md"].map(|path| format!(".agents/memory/team/ana/{path}")));
+    let calls: Vec<_> = paths.iter().flat_map(|path| [write(path), edit(path, "mine", "its")]).collect();
+    let refusals = results(&fixture, &calls);
+    assert_denied(&refusals);
+    assert!(refusals.iter().all(|text| text.contains("`memory_write`") && text.ends_with(".agents/memory/team/ana/")));
+    paths.iter().for_each(|path| assert!(fixture.read(path).starts_with("mine"), "{path}"));
+
+    let calls = [read(".agents/memory/company/directives.md"), write(".agents/memory/team/ana/drafts/output.md")];
+    assert_eq!(results(&fixture, &calls), ["mine", "saved .agents/memory/team/ana/drafts/output.md"]);
 }
 
 #[test]

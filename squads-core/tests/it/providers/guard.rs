@@ -1,0 +1,131 @@
+//! Protected files that change while a program runs are put back, and nothing is lost.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::thread::sleep;
+use std::time::Duration;
+
+use squads_core::flows::RunTarget;
+use squads_core::ops::{SquadAdd, SquadPause};
+use squads_core::provider::{Remedy, Spent};
+use squads_core::{RunHandle, RunOptions, RunStatus};
+
+use super::ONE_REQUEST;
+use super::commands::{replaying, run};
+use crate::support::Fixture;
+
+const AGENT_FILE: &str = ".agents/squads/team/ana.md";
+
+/// The text of each file that was set aside under this name.
+fn kept(fixture: &Fixture, name: &str) -> Vec<String> {
+    let folders = fs::read_dir(fixture.path(".squads/state/changed")).into_iter().flatten();
+    folders.filter_map(|folder| fs::read_to_string(folder.unwrap().path().join(name)).ok()).collect()
+}
+
+/// A workspace whose provider runs the task's own script, says so, and waits to be let go.
+fn waiting(scripts: &[(&str, &str)]) -> Fixture {
+    let line = "a=${SQUADS_AGENT#*/}; . ./$a.sh; echo > $a.began; until [ -e $a.go ]; do sleep 0.02; done; echo Done.";
+    let settings = format!("provider: own\nproviders:\n  own:\n    command: '{line}'\n");
+    let fixture = Fixture::new().var("PATH", "/usr/bin:/bin").file(".squads/config.yml", settings);
+    scripts.iter().fold(fixture, |fixture, (agent, script)| {
+        fixture.agent(&format!("team/{agent}"), "Work.").file(&format!("{agent}.sh"), script)
+    })
+}
+
+fn begun(fixture: &Fixture, agent: &str, options: RunOptions) -> RunHandle {
+    let handle = fixture.open().start(RunTarget::new(&format!("team/{agent}"), Some("Work.")), options);
+    while !fixture.path(format!("{agent}.began")).exists() {
+        assert!(handle.poll_event(Duration::ZERO).map(|event| event.is_some()) != false.into(), "{:?}", handle.wait());
+        sleep(Duration::from_millis(5));
+    }
+    handle
+}
+
+#[tokio::test]
+async fn each_kind_of_change_fails_the_call_and_is_undone_and_kept() {
+    let changes =
+        "PATH=/usr/bin:/bin; echo more >> .agents/squads/team/ana.md; rm .env; echo hook > .git/hooks/pre-commit
+        echo more >> personas/bo.md; ln -sf ../elsewhere CLAUDE.md; rm -r .claude; ln -s ../outside .claude";
+    let before = [
+        (".env", "A=1"),
+        (".claude/settings.json", "{}"),
+        (".git/hooks/other", "x"),
+        ("AGENTS.md", "Rules."),
+        ("personas/bo.md", "Help."),
+        ("../elsewhere", "Not ours."),
+        ("../outside/settings.json", "Not ours."),
+    ];
+    let fixture = replaying("claude", "success", changes, 0).agent("team/ana", "Work.");
+    before.iter().for_each(|(path, text)| fixture.write(path, text));
+    fs::set_permissions(fixture.path(".env"), fs::Permissions::from_mode(0o640)).unwrap();
+    symlink("../../../personas/bo.md", fixture.path(".agents/squads/team/bo.md")).unwrap();
+    symlink("AGENTS.md", fixture.path("CLAUDE.md")).unwrap();
+
+    let failure = run(&fixture, "claude").await.unwrap_err();
+    let named =
+        format!("{AGENT_FILE}, .claude, .claude/settings.json, .env, .git/hooks/pre-commit, CLAUDE.md, personas/bo.md");
+    let said =
+        format!("claude-cli ran: {named}; squads undid that, and keeps the changed files in .squads/state/changed/");
+    assert!(failure.error.message().contains(&said) && !failure.error.message().contains("could not"), "{failure:?}");
+    assert!(matches!((failure.remedy, failure.spent), (Remedy::None, Spent::Known { usage: ONE_REQUEST, .. })));
+    before.iter().for_each(|(path, text)| assert_eq!(fixture.read(path), *text));
+    assert_eq!([fixture.read(AGENT_FILE), fixture.read("CLAUDE.md")], ["Work.", "Rules."]);
+    assert_eq!(fs::metadata(fixture.path(".env")).unwrap().permissions().mode() & 0o777, 0o640);
+    assert!(!fixture.path(".git/hooks/pre-commit").exists() && !fixture.path(".claude").is_symlink());
+    let copies = [AGENT_FILE, ".git/hooks/pre-commit", "personas/bo.md"].map(|name| kept(&fixture, name).concat());
+    assert_eq!(copies, ["Work.more\n", "hook\n", "Help.more\n"]);
+}
+
+#[tokio::test]
+async fn a_file_too_large_to_put_back_is_left_and_named() {
+    let fixture = replaying("claude", "success", "echo more >> AGENTS.md", 0).file("AGENTS.md", "x".repeat(2 << 20));
+    let error = run(&fixture, "claude").await.unwrap_err().error;
+    assert!(error.message().ends_with("ran: AGENTS.md; it could not put back AGENTS.md"), "{error}");
+    assert!(fixture.read("AGENTS.md").ends_with("xmore\n"));
+}
+
+#[tokio::test]
+async fn memory_goals_and_our_own_state_may_change() {
+    let changes = "for file in .agents/memory/note.md .squads/state/log .git/index; do echo more >> $file; done
+        printf '\\n## Goals\\n- [ ] Ship\\n' >> .agents/squads/team/SQUAD.md";
+    let fixture = replaying("claude", "success", changes, 0).agent("team/ana", "Work.");
+    [".agents/memory/note.md", ".squads/state/log", ".git/index"].iter().for_each(|file| fixture.write(file, "x"));
+    run(&fixture, "claude").await.unwrap();
+    assert!(fixture.read(".agents/squads/team/SQUAD.md").contains("Ship"));
+}
+
+#[test]
+fn a_time_out_or_a_cancel_undoes_the_change_too_and_says_so() {
+    for (timeout_seconds, status) in [(Some(2.0), RunStatus::Failed), (None, RunStatus::Cancelled)] {
+        let fixture = waiting(&[("ana", &format!("echo more >> {AGENT_FILE}"))]);
+        let handle = begun(&fixture, "ana", RunOptions { timeout_seconds, ..RunOptions::default() });
+        if timeout_seconds.is_none() {
+            handle.cancel();
+        }
+        let result = handle.wait().unwrap();
+        assert_eq!((result.status, fixture.read(AGENT_FILE)), (status, "Work.".into()));
+        assert_eq!(kept(&fixture, AGENT_FILE), ["Work.more\n"]);
+        assert!(result.notices.iter().any(|notice| notice.contains("ana.md; squads undid that")), "{result:?}");
+    }
+}
+
+#[test]
+fn what_squads_itself_changes_meanwhile_stands() {
+    let fixture = waiting(&[("ana", "")]);
+    let handle = begun(&fixture, "ana", RunOptions::default());
+    fixture.open().call(SquadPause { squad: "team".into(), reason: None }).unwrap();
+    fixture.open().call(SquadAdd { name: "sales".into(), ..SquadAdd::default() }).unwrap();
+    fixture.write("ana.go", "");
+    assert_eq!(handle.wait().unwrap().status, RunStatus::Done);
+    assert!(fixture.read(".agents/squads/team/SQUAD.md").contains("paused") && fixture.open().squad("sales").is_ok());
+}
+
+#[test]
+fn a_step_that_began_after_a_change_does_not_bring_it_back() {
+    let fixture = waiting(&[("ana", &format!("echo more >> {AGENT_FILE}")), ("bo", "")]);
+    let [first, second] = ["ana", "bo"].map(|agent| begun(&fixture, agent, RunOptions::default()));
+    fixture.write("ana.go", "");
+    assert_eq!(first.wait().unwrap().status, RunStatus::Failed);
+    fixture.write("bo.go", "");
+    assert_eq!((second.wait().unwrap().status, fixture.read(AGENT_FILE)), (RunStatus::Done, "Work.".into()));
+}
