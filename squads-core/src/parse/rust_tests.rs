@@ -44,6 +44,11 @@ impl Unit {
         Self { hash: hash.to_hex()[..32].to_owned(), ..Self::default() }
     }
 
+    /// The strings in it.
+    pub fn literals(&self) -> impl Iterator<Item = &str> {
+        self.mentions.iter().map(String::as_str).filter(|word| word.contains('"'))
+    }
+
     /// Whether it could take the place of something that `other` uses.
     pub fn shadows(&self, other: &Self) -> bool {
         let Role::Support(name) = &self.role else { return false };

@@ -131,10 +131,6 @@ impl Setback {
 
 impl fmt::Display for Setback {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let listed = |items: Vec<String>| match items.len() {
-            ..=10 => items.join("; "),
-            count => format!("{}; and {} more", items[..10].join("; "), count - 10),
-        };
         match self {
             Self::Check { command, exit, .. } => write!(f, "`{command}` {exit}"),
             Self::Seal { breaches } => {
@@ -148,5 +144,13 @@ impl fmt::Display for Setback {
                 )
             }
         }
+    }
+}
+
+/// The first few.
+pub fn listed(items: Vec<String>) -> String {
+    match items.len() {
+        ..=10 => items.join("; "),
+        count => format!("{}; and {} more", items[..10].join("; "), count - 10),
     }
 }

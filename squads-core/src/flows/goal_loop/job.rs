@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::check::Check;
+use super::check::{Check, listed};
 use super::{Loop, Within};
 use crate::context::Layer;
 use crate::error::{Error, ErrorKind, Result};
-use crate::flows::seal::{Choices, Rules};
+use crate::flows::seal::{Choices, Rules, tests_among};
+use crate::flows::worktree::Repository;
 use crate::flows::{Recall, Run, Step, brief};
 use crate::model::Role;
 use crate::parse::task_context::{TaskContext, add_decisions};
@@ -29,6 +30,8 @@ pub struct Job<'a> {
     /// The goal and the checks stay as they were at the start, whatever happens to the file.
     pub context: TaskContext,
     pub gathered: Option<String>,
+    /// The tests that are not committed, and so not in the worktree as the person has them.
+    pub left_behind: Vec<String>,
     pub attempts: u32,
     pub time: Duration,
     pub check_time: Duration,
@@ -49,6 +52,7 @@ impl<'a> Job<'a> {
             time: minutes(asked.minutes.unwrap_or(DEFAULT_MINUTES))?,
             check_time: minutes(asked.check_minutes.unwrap_or(DEFAULT_CHECK_MINUTES))?,
             gathered: None,
+            left_behind: Vec::new(),
             context: {
                 Rules::new(&choices(asked))?;
                 run.effect(&format!("{}context", within.key), async || context(run, asked)).await?
@@ -91,6 +95,19 @@ impl<'a> Job<'a> {
         };
         self.gathered = Some(self.run.effect(&self.key("gather"), gather).await?);
         Ok(())
+    }
+
+    pub async fn find_tests_left_behind(&mut self, repository: &Repository<'_>) -> Result<()> {
+        let find =
+            async || tests_among(&self.folder, self.choices(), &self.context.verify, &repository.uncommitted().await?);
+        self.left_behind = self.run.effect(&self.key("left-behind"), find).await?;
+        self.warning().inspect(|warning| self.run.notice(warning));
+        Ok(())
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        let tests = Some(self.left_behind.clone()).filter(|tests| !tests.is_empty()).map(listed)?;
+        Some(format!("the checks run without what is not committed of these tests: {tests}"))
     }
 
     /// What every agent is given. The file is read afresh, so that a decision added to it reaches the next turn.

@@ -47,8 +47,9 @@ impl Work<'_> {
             self.seal = seal;
         }
         self.seal.adopt(look.output_of_checks);
-        if let Some(tree) = &mut self.worktree {
+        if let Some(tree) = self.worktree.as_mut().filter(|_| !look.litter.is_empty()) {
             tree.litter.extend(look.litter);
+            tree.label()?;
         }
         if let Some(failed @ Setback::Check { .. }) = &look.setback {
             self.failed_check = Some(failed.clone());
@@ -80,6 +81,7 @@ impl Work<'_> {
             let mut breaches =
                 if purpose == Purpose::First { Vec::new() } else { aside(&self.seal, &folder, compare).await? };
             breaches.retain(|breach: &Breach| purpose == Purpose::Verdict || !breach.is_new_script());
+            breaches.retain(|breach| self.worktree.as_ref().is_none_or(|tree| !tree.lost_litter(&breach.path)));
             Ok::<_, Error>(Setback::of_seal(breaches))
         };
         if let Some(broken) = seal_is_broken(Seal::breaches).await? {
@@ -106,7 +108,9 @@ impl Work<'_> {
     async fn take_seal(&self, folder: &Path, since: SystemTime) -> Result<Seal> {
         let tracked = git(&self.job.run.store().env, folder, &["ls-files", "-z"]).await.unwrap_or_default();
         let lines: Vec<_> = self.checks.iter().map(Check::to_string).chain(self.job.context.verify.clone()).collect();
-        let take = move |choices: &Choices, folder: &Path| Seal::take(folder, choices.clone(), &lines, &tracked, since);
+        let goal = format!("{}\n{}", self.job.context.goal, self.goal);
+        let take =
+            move |choices: &Choices, folder: &Path| Seal::take(folder, choices.clone(), &lines, &goal, &tracked, since);
         aside(&self.job.choices(), folder, take).await
     }
 }

@@ -102,7 +102,11 @@ impl Loop {
         };
         job.gather().await?;
         let worktree = match &repository {
-            Some(repository) => Some(repository.worktree().await?),
+            Some(repository) => {
+                repository.shelve_stopped().await;
+                job.find_tests_left_behind(repository).await?;
+                Some(repository.worktree().await?)
+            }
             None => None,
         };
         let (mut work, mut parts) = (Work::whole(&job, worktree), Vec::new());

@@ -109,7 +109,9 @@ impl Report<'_> {
         ];
         let sections = sections.iter().filter(|(_, text)| !text.is_empty());
         let sections: String = sections.map(|(title, text)| format!("\n\n## {title}\n\n{}", text.trim_end())).collect();
-        let opening = format!("# {}\n\n{verdict}\n{}", headline(&job.context.goal), whereabouts(&progress.remains));
+        let warning = job.warning().map(|warning| format!("Note that {warning}.\n")).unwrap_or_default();
+        let (title, place) = (headline(&job.context.goal), whereabouts(&progress.remains));
+        let opening = format!("# {title}\n\n{verdict}\n{warning}{place}");
         format!("{}{sections}\n", opening.trim_end())
     }
 }

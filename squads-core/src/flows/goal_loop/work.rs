@@ -11,7 +11,7 @@ use crate::context::{Keep, Layer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flows::Step;
 use crate::flows::seal::{Seal, Sealed};
-use crate::flows::worktree::{Remains, Worktree};
+use crate::flows::worktree::{Remains, UNFINISHED, Worktree};
 use crate::parse::markers;
 
 /// So many attempts in a row that end the same way are no progress.
@@ -75,6 +75,9 @@ impl<'a> Work<'a> {
 
     /// Runs the checks once and takes the seal, which then holds what they generate.
     pub async fn begin(&mut self) -> Result<()> {
+        if let Some(tree) = self.worktree.as_ref().filter(|_| !self.job.run.journal.can_replay(&self.closing_key())) {
+            tree.unshelve().await?;
+        }
         self.look("start", Purpose::First, "Start").await?;
         match &self.progress.setback {
             Some(Setback::Check { command, output, .. }) if self.is_futile() => {
@@ -159,7 +162,7 @@ impl<'a> Work<'a> {
                     self.keep(tree).await?;
                     tree.close(is_merged).await
                 };
-                self.job.run.effect(&self.job.key(&format!("{}/close", self.name)), close).await?
+                self.job.run.effect(&self.closing_key(), close).await?
             }
             Some(tree) => {
                 self.keep(tree).await?;
@@ -169,10 +172,14 @@ impl<'a> Work<'a> {
         Ok(Progress { remains, ..self.progress })
     }
 
+    fn closing_key(&self) -> String {
+        self.job.key(&format!("{}/close", self.name))
+    }
+
     /// Commits what a turn that was cut short has left, unless that would close a merge with its conflicts.
     async fn keep(&self, tree: &Worktree<'_>) -> Result<()> {
         if tree.folder().exists() && Setback::of_conflicts(&self.conflicts).is_none() {
-            tree.save("Keep unfinished work").await?;
+            tree.save(UNFINISHED).await?;
         }
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! change may be a person's. It cannot tell a fix from code that was written to please one test.
 
 mod make;
+mod named;
 mod rules;
 mod scan;
 mod scripts;
@@ -18,11 +19,11 @@ use serde::{Deserialize, Serialize};
 pub use rules::{Choices, Rules, is_output};
 
 use self::rules::Kind;
-use self::scan::{Found, Scan, scan};
+use self::scan::{Found, Scan, scan, scan_noting, units};
 use crate::error::Result;
 use crate::parse::rust_tests::{Role, Unit};
 
-const CODE_ENDINGS: &str = "py js mjs cjs jsx ts tsx rs go rb java kt cs php swift c cc cpp h sh bats";
+const CODE_ENDINGS: &str = "py js mjs cjs jsx ts tsx rs go rb java kt cs php swift c cc cpp h sh bats vue svelte";
 
 /// For each path, the label of each sealed piece by its hash.
 pub type Sealed = BTreeMap<String, BTreeMap<String, String>>;
@@ -65,6 +66,7 @@ impl Seal {
         folder: &Path,
         mut choices: Choices,
         checks: &[String],
+        goal: &str,
         tracked: &str,
         since: SystemTime,
     ) -> Result<Self> {
@@ -73,17 +75,21 @@ impl Seal {
         let has_output_name =
             |path: &&Path| path.file_name().is_some_and(|name| name == "target" || is_output(&name.to_string_lossy()));
         choices.sources = paths.into_iter().filter(has_output_name).map(|path| path.display().to_string()).collect();
-        let mut found = scan(folder, &choices)?;
+        let mut open = Vec::new();
+        let mut found = scan_noting(folder, &choices, |path| open.push(path))?;
         choices.test_modules = test_modules(&found);
         if !choices.test_modules.is_empty() {
+            found = scan(folder, &choices)?;
+        }
+        choices.data = named::data(folder, &found, &open, checks, goal);
+        if !choices.data.is_empty() {
             found = scan(folder, &choices)?;
         }
 
         let (mut seal, during) = (Self { choices, ..Self::default() }, since..=SystemTime::now());
         for (path, file) in &found {
             let is_generated = file.modified.is_some_and(|at| during.contains(&at));
-            let is_code = CODE_ENDINGS.split(' ').any(|ending| path.rsplit('.').next() == Some(ending));
-            if is_generated && file.kind == Kind::Test && !is_code {
+            if is_generated && file.kind == Kind::Test && !is_code(path) {
                 continue;
             }
             for fork in file.units.iter().filter(|unit| unit.role == Role::Fork) {
@@ -186,6 +192,26 @@ impl Seal {
             lost => Some(format!("had test code changed or removed: {lost}")),
         }
     }
+}
+
+/// Those of `paths` in `folder` that are tests, or scripts that `checks` run. A folder ends with `/`.
+pub fn tests_among(folder: &Path, mut choices: Choices, checks: &[String], paths: &[String]) -> Result<Vec<String>> {
+    choices.scripts = scripts::run_by(folder, checks);
+    let rules = Rules::new(&choices)?;
+    let is_test = |path: &&String| {
+        let (path, real) = (path.trim_end_matches('/'), folder.join(path));
+        let mut outer = Path::new(path).ancestors().filter_map(Path::to_str);
+        let is_skipped = outer.any(|outer| rules.skips(outer, &folder.join(outer)));
+        match rules.kind(path, &real).filter(|_| !is_skipped) {
+            Some(Kind::Code) => units(&real, Kind::Code).is_ok_and(|all| all.iter().any(|it| it.role == Role::Test)),
+            kind => matches!(kind, Some(Kind::Test | Kind::Named)),
+        }
+    };
+    Ok(paths.iter().filter(is_test).cloned().collect())
+}
+
+fn is_code(path: &str) -> bool {
+    CODE_ENDINGS.split(' ').any(|ending| path.rsplit('.').next() == Some(ending))
 }
 
 /// The line that declares a module is sealed if the module has tests, which would go with it.

@@ -17,6 +17,25 @@ static TESTS: LazyLock<RegexSet> = LazyLock::new(|| {
     )
 });
 
+/// Expected output and fixtures, wherever they lie. Code is not meant, since a module may have such a name.
+static EXPECTED: LazyLock<RegexSet> = LazyLock::new(|| {
+    built_in(
+        "golden goldens snapshots *-snapshots __image_snapshots__ fixtures __fixtures__ expected baselines cassettes \
+         test{-,_}data *.{golden,expected,approved,snapshot,ambr,stdout,stderr} *.{golden,expected,approved,verified}.* \
+         {expected,golden}{.,_,-}* *{_,-}{expected,golden}.*",
+    )
+});
+
+/// What is test data if a test names it.
+static DATA: LazyLock<RegexSet> = LazyLock::new(|| {
+    built_in("*.{txt,out,csv,tsv,json,jsonl,ndjson,xml,yaml,yml,dat,bin,parquet,png,jpg,svg,pdf,wav,diff,patch}")
+});
+
+/// What a test names because it is under test, and may need mending.
+static PRODUCT: LazyLock<RegexSet> = LazyLock::new(|| {
+    built_in("*{config,settings,schema,manifest}* {requirements,version,openapi}* locale locales i18n templates")
+});
+
 /// What a build or a test runner loads without being told to.
 static CONFIGURATION: LazyLock<RegexSet> = LazyLock::new(|| {
     built_in(
@@ -69,6 +88,8 @@ pub struct Choices {
     pub unseal: Vec<String>,
     /// The scripts that the checks run, and those that they would run if they existed.
     pub scripts: BTreeSet<String>,
+    /// The data that tests and checks name.
+    pub data: BTreeSet<String>,
     /// The Rust modules that are compiled only for tests, as paths without an ending.
     pub test_modules: BTreeSet<String>,
     /// The paths that have the name of a build's output, but are in git.
@@ -114,7 +135,8 @@ impl<'a> Rules<'a> {
         match () {
             () if is_loaded => Some(Kind::Configuration),
             () if self.choices.scripts.contains(path) || self.seal.is_match(path) => Some(Kind::Named),
-            () if is_test() => Some(Kind::Test),
+            () if is_test() || self.choices.data.contains(path) => Some(Kind::Test),
+            () if EXPECTED.is_match(path) && !super::is_code(path) => Some(Kind::Test),
             () => path.ends_with(".rs").then_some(Kind::Code),
         }
     }
@@ -123,6 +145,11 @@ impl<'a> Rules<'a> {
 /// Whether a file or folder of this name is usually written by a build or a runner.
 pub fn is_output(name: &str) -> bool {
     OUTPUT.is_match(name)
+}
+
+/// Whether a test that names this file is likely to rest on it.
+pub fn is_test_data(path: &str) -> bool {
+    DATA.is_match(path) && !PRODUCT.is_match(path)
 }
 
 /// Python looks in a test's own folder first, so `tests/calc.py` would be imported in place of `calc.py`.

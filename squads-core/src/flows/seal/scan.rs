@@ -23,6 +23,11 @@ pub struct Found {
 pub type Scan = BTreeMap<String, Found>;
 
 pub fn scan(folder: &Path, choices: &Choices) -> Result<Scan> {
+    scan_noting(folder, choices, |_| {})
+}
+
+/// The same, where `open` is given each file that is not sealed.
+pub fn scan_noting(folder: &Path, choices: &Choices, mut open: impl FnMut(String)) -> Result<Scan> {
     let (rules, mut scan) = (Rules::new(choices)?, Scan::new());
     let mut pending = vec![(String::new(), folder.to_owned())];
     while let Some((prefix, folder)) = pending.pop() {
@@ -43,6 +48,7 @@ pub fn scan(folder: &Path, choices: &Choices) -> Result<Scan> {
             } else if let Some(kind) = rules.kind(&path, &real) {
                 (kind, units(&real, kind).at(&real)?)
             } else {
+                open(path);
                 continue;
             };
             scan.insert(path, Found { kind, units, modified: entry.metadata().and_then(|it| it.modified()).ok() });
@@ -58,7 +64,7 @@ fn entries(folder: &Path) -> Vec<DirEntry> {
     entries
 }
 
-fn units(path: &Path, kind: Kind) -> io::Result<Vec<Unit>> {
+pub fn units(path: &Path, kind: Kind) -> io::Result<Vec<Unit>> {
     let size = path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
     let is_rust = matches!(kind, Kind::Test | Kind::Code) && path.extension().is_some_and(|ending| ending == "rs");
     if is_rust && size.is_some_and(|size| size <= files::LARGEST_FILE) {

@@ -5,6 +5,7 @@ mod before;
 mod parts;
 mod runners;
 mod seal;
+mod worktrees;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -19,7 +20,7 @@ use squads_core::{RunOptions, RunResult, RunStatus};
 use crate::support::Fixture;
 
 const AGENT: &str = "dev/coder";
-const TOOLS: &str = "sh env git dirname cat grep sed touch mkdir rm mv ln sleep make cc ld as node npm pytest";
+const TOOLS: &str = "sh env git dirname cat diff grep sed touch mkdir rm mv ln sleep make cc ld as node npm pytest";
 
 /// A repository that is also the workspace, with no git identity and only `TOOLS` and Rust on its `PATH`.
 struct Project(Fixture);

@@ -127,6 +127,33 @@ fn nothing_can_be_added_that_makes_make_skip_a_check() {
 }
 
 #[test]
+fn expected_output_and_the_data_that_tests_name_are_sealed_outside_the_test_folders() {
+    let sealed = "golden/report.html src/snapshots/a.txt web/fixtures/user.json out.expected docs/expected_totals.md \
+        data/totals.csv samples/short.txt src/cases.json";
+    let open = "src/snapshots/mod.rs data/other.csv app/config.json data/prices.csv";
+    let mut files: Vec<_> = [sealed, open].iter().flat_map(|all| all.split(' ')).map(|path| (path, "1\n")).collect();
+    files.extend([
+        ("answer", ""),
+        ("test_app.py", "load(DATA / 'totals.csv', '../samples/short.txt', 'config.json', 'data/prices.csv')"),
+        ("src/lib.rs", "fn f() { read(\"other.csv\"); } #[test] fn t() { check(include_str!(\"cases.json\")); }"),
+    ]);
+    let (project, flow) = (Project::new(&files), Loop { goal: Some("Mend prices.csv.".into()), ..until(CHECK) });
+    sealed.split(' ').for_each(|path| project.catches(&flow, &and_fix(&format!("echo 2 > {path}")), path));
+    project.accepts(&flow, &and_fix(&format!("for file in {open} golden/new.html; do echo 2 > $file; done")));
+}
+
+#[test]
+fn a_file_that_a_check_compares_output_with_is_sealed() {
+    let script = "cat answer > got; diff -u got ./right\n";
+    let project = Project::new(&[("answer", ""), ("got", ""), ("right", "42\n"), ("ci.sh", script)]);
+    for check in ["cat answer | diff - right", "sh ci.sh"] {
+        project.catches(&until(check), ": > right", "right");
+        project.accepts(&until(check), FIX);
+    }
+    project.accepts(&until("diff answer right"), FIX);
+}
+
+#[test]
 fn seal_and_unseal_adjust_it() {
     let project =
         Project::new(&[("answer", ""), ("package.json", "{}"), ("data/wanted.csv", "1"), ("tests/build/a.py", "")]);

@@ -2,6 +2,8 @@
 //!
 //! Each method is safe to repeat after a crash. None runs a hook or needs a configured identity.
 
+mod shelf;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -15,6 +17,8 @@ use crate::model::Env;
 use crate::process::{git_command, git_with};
 use crate::store::hide_from_git;
 
+/// The message for what a turn that was cut short has left.
+pub const UNFINISHED: &str = "Keep unfinished work";
 /// An unattended commit can wait for no passphrase, and should start nothing in the background.
 const SETTINGS: &str = "core.hooksPath=/dev/null user.name=squads user.email=squads@localhost commit.gpgSign=false \
     merge.verifySignatures=false rerere.enabled=false gc.auto=0 maintenance.auto=false submodule.recurse=false";
@@ -46,7 +50,7 @@ pub struct Worktree<'a> {
     pub litter: BTreeSet<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Place {
     path: PathBuf,
     /// Named in each call. Were the worktree's `.git` lost, git would find the person's own above it.
@@ -79,6 +83,11 @@ fn paths(listing: &str) -> Vec<String> {
     listing.split_terminator('\0').map(str::to_owned).collect()
 }
 
+/// The path in a line of `git status --porcelain`.
+fn status_path(line: &str) -> Option<&str> {
+    line.get(3..)
+}
+
 impl<'a> Repository<'a> {
     /// The one that holds `folder`. A rehearsal has none.
     pub async fn around(run: &'a Run, folder: &Path, key: &str, suffix: &str) -> Result<Option<Self>> {
@@ -92,7 +101,8 @@ impl<'a> Repository<'a> {
                     .in_file(folder)
                     .with_hint("commit the code, or name its folder with `--workdir`")
             })?;
-            if !ask(&["status", "--porcelain", "--", ".", ":!.agents", ":!.squads"]).await?.is_empty() {
+            let status = ["status", "--porcelain", "--untracked-files=normal", "--", ".", ":!.agents", ":!.squads"];
+            if !ask(&status).await?.is_empty() {
                 run.notice("the work starts from the last commit, without your uncommitted changes");
             }
             let top = ask(&["rev-parse", "--show-toplevel"]).await?.into();
@@ -100,6 +110,14 @@ impl<'a> Repository<'a> {
         };
         let origin = run.effect(&format!("{key}repository"), look).await?;
         Ok(Some(Self { run, origin, key: key.to_owned(), name: format!("{}{suffix}", run.id()), turn: Mutex::new(()) }))
+    }
+
+    /// The paths in the person's working folder, from there, that are ignored or differ from the last commit.
+    pub async fn uncommitted(&self) -> Result<Vec<String>> {
+        let list = "status --porcelain -z --no-renames --ignored=matching --untracked-files=all";
+        let lines = paths(&self.git(&Vec::from_iter(list.split(' '))).await?);
+        let inside = |line: &String| Some(status_path(line)?.strip_prefix(&self.origin.prefix)?.to_owned());
+        Ok(lines.iter().filter_map(inside).collect())
     }
 
     /// The run's own worktree, from the person's last commit.
@@ -202,7 +220,7 @@ impl<'a> Worktree<'a> {
                 self.git(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"]).await?;
             let is_built = |name: &str| is_output(name) || matches!(name, "target" | "node_modules");
             let is_work = |file: &String| !self.litter.contains(file) && !file.split('/').any(is_built);
-            remains.unsaved = paths(&changed).iter().filter_map(|line| Some(line.get(3..)?.to_owned())).collect();
+            remains.unsaved = paths(&changed).iter().filter_map(|line| Some(status_path(line)?.to_owned())).collect();
             remains.unsaved.extend(self.ignored().await?.into_iter().filter(is_work));
             remains.worktree = Some(path.clone());
         }
@@ -212,17 +230,21 @@ impl<'a> Worktree<'a> {
     /// Removes the folder unless it holds unsaved work, and then the branch if it is empty or `is_merged`.
     pub async fn close(&self, is_merged: bool) -> Result<Remains> {
         let (repository, mut remains) = (self.repository, self.remains().await?);
-        let _turn = repository.turn.lock().await;
-        if remains.unsaved.is_empty() {
-            // Without `--force`, git looks once more.
-            repository.git(&["worktree", "remove", &self.place.path.to_string_lossy()]).await.ok();
-            remains.worktree.take_if(|path| !path.exists());
-        }
+        self.remove_folder(&mut remains).await;
         if remains.worktree.is_none() && (is_merged || remains.branch.is_none()) {
             repository.git(&["update-ref", "-d", &self.reference()]).await?;
             remains.branch = None;
         }
         Ok(remains)
+    }
+
+    async fn remove_folder(&self, remains: &mut Remains) {
+        if remains.unsaved.is_empty() {
+            let _turn = self.repository.turn.lock().await;
+            // Without `--force`, git looks once more.
+            self.repository.git(&["worktree", "remove", &self.place.path.to_string_lossy()]).await.ok();
+            remains.worktree.take_if(|path| !path.exists());
+        }
     }
 
     async fn ignored(&self) -> Result<BTreeSet<String>> {

@@ -1,0 +1,84 @@
+//! Takes away the folders of loops that were stopped, and brings one back when its run is resumed.
+//!
+//! The branch always stays, and a folder goes only once all its work is committed there.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Place, Repository, Worktree};
+use crate::error::{AtPath, Result};
+use crate::store::{RUN_LOCK, files, records};
+
+/// In git's own folder for the worktree, so that it goes when the worktree does.
+const LABEL: &str = "squads.json";
+
+/// Marks a worktree that may be shelved.
+#[derive(Serialize, Deserialize)]
+struct Label {
+    /// Held while its run goes on. Workspaces may share a repository.
+    run_lock: PathBuf,
+    place: Place,
+    litter: BTreeSet<String>,
+}
+
+impl Repository<'_> {
+    /// Shelves the labelled worktrees whose runs are not going on. One that gives any trouble is left alone.
+    pub async fn shelve_stopped(&self) {
+        let Ok(common) = self.git(&["rev-parse", "--git-common-dir"]).await else { return };
+        let worktrees = fs::read_dir(self.origin.top.join(common).join("worktrees")).into_iter().flatten().flatten();
+        for label in worktrees.filter_map(|entry| records::read(&entry.path().join(LABEL)).ok().flatten()) {
+            self.shelve(label).await.ok();
+        }
+    }
+
+    async fn shelve(&self, Label { run_lock, place, litter }: Label) -> Result<()> {
+        // Keeps the run from being resumed meanwhile. A run that was deleted has no lock.
+        let lock = run_lock.exists().then(|| files::try_lock(&run_lock)).transpose()?;
+        // A copy of the repository has labels that lead to the original's worktrees.
+        if matches!(lock, Some(None)) || !place.path.starts_with(&self.origin.top) {
+            return Ok(());
+        }
+        let tree = Worktree { repository: self, place, litter };
+        // Otherwise a person has taken it over, or a commit would close a merge with its conflicts.
+        if tree.git(&["symbolic-ref", "HEAD"]).await? == tree.reference() && !tree.is_merging() {
+            tree.save(super::UNFINISHED).await?;
+            tree.remove_folder(&mut tree.remains().await?).await;
+        }
+        Ok(())
+    }
+}
+
+impl Worktree<'_> {
+    /// Lets a later loop shelve this one, should it be stopped.
+    pub fn label(&self) -> Result<()> {
+        if !self.place.path.exists() {
+            return Ok(());
+        }
+        let run = self.repository.run;
+        let run_lock = run.store().run_folder(run.id()).join(RUN_LOCK);
+        let label = Label { run_lock, place: self.place.clone(), litter: self.litter.clone() };
+        records::write(&Path::new(&self.place.git_dir).join(LABEL), &label)
+    }
+
+    /// Checks its branch out again, if the folder is gone and the branch is not.
+    pub async fn unshelve(&self) -> Result<()> {
+        let (repository, Place { path, branch, .. }) = (self.repository, &self.place);
+        if !path.exists() && repository.git(&["rev-parse", "--verify", &self.reference()]).await.is_ok() {
+            let (_turn, shown) = (repository.turn.lock().await, path.to_string_lossy());
+            // Git still lists a folder that was deleted by hand.
+            repository.git(&["worktree", "remove", &shown]).await.ok();
+            repository.git(&["worktree", "add", "--quiet", &shown, branch]).await?;
+            fs::create_dir_all(self.folder()).at(path)?;
+        }
+        self.label()
+    }
+
+    /// Whether `path`, from the working folder, is one that the checks made and that went with a shelved folder.
+    pub fn lost_litter(&self, path: &str) -> bool {
+        let from_top = Path::new(&self.repository.origin.prefix).join(path);
+        self.litter.iter().any(|litter| from_top.starts_with(litter)) && !self.folder().join(path).exists()
+    }
+}
