@@ -20,7 +20,7 @@ impl Console {
     /// Prints a command's result: as JSON if that was asked for, else as `describe` words it.
     pub fn show<T: Serialize, D: Display>(&self, result: &T, describe: impl FnOnce(&T) -> D) -> Result<Exit> {
         let text = match self.json {
-            true => serde_json::to_string_pretty(result).map_err(|error| Error::failed(error.to_string()))?,
+            true => escaped(serde_json::to_string_pretty(result).map_err(|error| Error::failed(error.to_string()))?),
             false => printable(&describe(result).to_string()).into_owned(),
         };
         let text = text.trim_end();
@@ -55,8 +55,17 @@ impl Console {
         writeln!(io::stderr(), "{}", printable(&text.to_string())).ok();
     }
 
+    /// Names the broken files that a command went on without.
+    pub fn skipped(&self, problems: &[Error]) {
+        problems.iter().for_each(|problem| self.note(format_args!("skipped {problem}")));
+    }
+
     pub fn error(&self, error: &Error) {
         self.note(format_args!("error: {error}"));
+        self.error_for_programs(error);
+    }
+
+    pub fn error_for_programs(&self, error: &Error) {
         if self.json {
             self.show(&json!({ "ok": false, "error": error }), |_| "").ok();
         }
@@ -74,10 +83,17 @@ fn write_out(text: &str) -> Result<Exit> {
 
 /// `text` without the characters that would steer a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| {
-        (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    if text.contains(steers) { text.replace(steers, "\u{fffd}").into() } else { text.into() }
+    if text.contains(steers) { text.replace("\r\n", "\n").replace(steers, "\u{fffd}").into() } else { text.into() }
+}
+
+/// The same for JSON, which may hold some of them as they are, and loses nothing by an escape.
+fn escaped(json: String) -> String {
+    let escape = |c: char| if steers(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    if json.contains(steers) { json.chars().map(escape).collect() } else { json }
+}
+
+fn steers(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Rows in columns under a header, wrapped to the terminal's width.

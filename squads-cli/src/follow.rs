@@ -1,14 +1,21 @@
 //! Follows a run to its end: shows its progress, answers its questions, and turns signals into a cancel.
 
+use std::collections::VecDeque;
 use std::io;
 
+use squads_core::flows::Flow;
 use squads_core::model::{Money, Usage};
 use squads_core::{Error, Event, Result, RunHandle, RunOptions, RunResult, RunStatus, StepSummary};
-use tokio::task::{JoinSet, spawn_blocking};
+use tokio::task::JoinSet;
 
 use crate::console::table;
 use crate::progress::Progress;
 use crate::{App, Exit};
+
+/// Starts `flow` and follows it [`to_the_end`].
+pub fn play(app: &App, flow: impl Flow, options: RunOptions) -> Result<Exit> {
+    to_the_end(app, &app.workspace()?.start(flow, options.clone()), &options)
+}
 
 /// Follows the run, prints its result and gives the exit code.
 pub fn to_the_end(app: &App, run: &RunHandle, options: &RunOptions) -> Result<Exit> {
@@ -24,34 +31,47 @@ pub fn events(app: &App, run: &RunHandle, shows_steps: bool, mut also: impl FnMu
     let runtime = runtime()?;
     let mut progress = Progress::new(&app.console);
     runtime.block_on(async {
-        let (mut interrupted, mut answers) = (std::pin::pin!(interrupt()), JoinSet::new());
-        let mut is_cancelled = false;
-        loop {
+        let (mut interrupted, mut is_cancelled) = (std::pin::pin!(interrupt()), false);
+        // Events wait while a question is open, so that they do not write over it.
+        let (mut question, mut held) = (None::<String>, VecDeque::new());
+        // A read cannot be taken back, so that of a withdrawn question serves the next one.
+        let mut reading = JoinSet::new();
+        let mut has_ended = false;
+        while !has_ended {
             tokio::select! {
                 biased;
                 () = &mut interrupted, if !is_cancelled => {
                     is_cancelled = true;
                     run.cancel();
                 }
-                Some(Ok((key, answer))) = answers.join_next() => {
-                    let key: String = key;
-                    run.reply(&key, answer).ok();
+                Some(line) = reading.join_next() => {
+                    question.take().and_then(|key| run.reply(&key, line.ok().flatten()).ok());
                 }
-                // Other events wait while a question is open, so that they do not write over it.
-                event = run.next_event(), if answers.is_empty() || is_cancelled => match event {
-                    None => break,
-                    Some(Event::Question { key, text }) => {
-                        progress.clear();
-                        app.console.note(format_args!("\n{text}"));
-                        answers.spawn(async { (key, spawn_blocking(read_answer).await.ok().flatten()) });
-                    }
-                    Some(event) => {
-                        if shows_steps || matches!(event, Event::Notice { .. }) {
-                            progress.show(&event);
+                event = run.next_event() => match event {
+                    None => has_ended = true,
+                    Some(Event::QuestionWithdrawn { key }) => {
+                        held.retain(|event| !matches!(event, Event::Question { key: asked, .. } if *asked == key));
+                        if question.take_if(|asked| *asked == key).is_some() {
+                            app.console.note("(This needs no answer any more.)");
                         }
-                        also(&event);
                     }
+                    Some(event) => held.push_back(event),
                 },
+            }
+            while let Some(event) = held.pop_front_if(|_| question.is_none() || has_ended) {
+                if let Event::Question { key, text } = event {
+                    progress.clear();
+                    app.console.note(format_args!("\n{text}"));
+                    question = Some(key);
+                    if reading.is_empty() {
+                        reading.spawn_blocking(read_answer);
+                    }
+                    continue;
+                }
+                if shows_steps || matches!(event, Event::Notice { .. }) {
+                    progress.show(&event);
+                }
+                also(&event);
             }
         }
     });
@@ -107,7 +127,12 @@ pub fn conclude(app: &App, result: &RunResult) -> Exit {
     exit(result)
 }
 
-pub fn exit(result: &RunResult) -> Exit {
+/// The exit code of what runs until it is told to stop, where Ctrl-C is the ordinary end.
+pub fn exit_of_service(result: &RunResult) -> Exit {
+    if result.status == RunStatus::Cancelled { Exit::Done } else { exit(result) }
+}
+
+fn exit(result: &RunResult) -> Exit {
     match (result.status, &result.error) {
         (RunStatus::Done, _) => Exit::Done,
         (_, Some(error)) => error.kind().into(),

@@ -9,6 +9,7 @@ mod elsewhere;
 mod follow;
 mod progress;
 mod run_flags;
+mod usage;
 
 use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
@@ -19,9 +20,13 @@ use squads_core::{Error, ErrorKind, OpenOptions, Result, Workspace};
 use crate::commands::Command;
 use crate::console::Console;
 
+const AFTER_HELP: &str = "\
+Start with `squads init`. `squads COMMAND --help` lists a command's options.
+Exit codes: 0 done, 1 failed, 2 bad usage or a bad file, 3 stopped by a budget or a quota, 4 waiting for a person.";
+
 /// Runs teams of AI agents from a folder of Markdown files.
 #[derive(Parser)]
-#[command(name = "squads", version, arg_required_else_help = true)]
+#[command(name = "squads", version, arg_required_else_help = true, after_help = AFTER_HELP)]
 struct Arguments {
     /// Work in this folder instead of the current one
     #[arg(short = 'C', global = true, value_name = "DIR", default_value = ".", hide_default_value = true)]
@@ -84,17 +89,11 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 
 /// The same for a host that knows how to start this command again, as [`OpenOptions::command`] describes.
 pub fn main_as(itself: Option<Vec<String>>, arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let Arguments { folder, json, user, command } =
-        match Arguments::try_parse_from(["squads".into()].into_iter().chain(arguments)) {
-            Ok(arguments) => arguments,
-            Err(usage) => {
-                match elsewhere::instead(&usage) {
-                    Some(error) => Console { json: false }.error(&error),
-                    None => drop(usage.print()),
-                }
-                return if usage.use_stderr() { Exit::BadInput } else { Exit::Done } as u8;
-            }
-        };
+    let line: Vec<OsString> = ["squads".into()].into_iter().chain(arguments).collect();
+    let Arguments { folder, json, user, command } = match Arguments::try_parse_from(&line) {
+        Ok(arguments) => arguments,
+        Err(usage) => return usage::explain(&usage, &line) as u8,
+    };
     let options = OpenOptions { user, command: itself, ..OpenOptions::default() };
     let app = App { folder, options, console: Console { json } };
     let exit = command.run(&app).unwrap_or_else(|error| {

@@ -340,7 +340,7 @@ export type Error = Problem;
 export type ErrorKind = "usage" | "file" | "io" | "failed" | "auth" | "quota" | "budget" | "waiting" | "cancelled";
 
 /** News from a run. `key` tells apart steps that run at the same time. */
-export type Event = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | RetryEvent | StepFinishedEvent | NoticeEvent | QuestionEvent | CycleFinishedEvent | RunFinishedEvent;
+export type Event = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | RetryEvent | StepFinishedEvent | NoticeEvent | QuestionEvent | QuestionWithdrawnEvent | CycleFinishedEvent | RunFinishedEvent;
 
 /** Feedback by squad. */
 export interface Feedback {
@@ -843,6 +843,13 @@ export interface QuestionEvent {
   key: string;
   /** What is asked. */
   text: string;
+}
+
+/** A question needs no answer any more, as when its request was approved elsewhere. */
+export interface QuestionWithdrawnEvent {
+  type: "question_withdrawn";
+  /** The question. */
+  key: string;
 }
 
 /** What a provider answered. */

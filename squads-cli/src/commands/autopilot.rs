@@ -2,7 +2,7 @@
 
 use clap::Args;
 use jiff::ZonedDateTime;
-use squads_core::{Event, Result, RunHandle, RunOptions, RunStatus, flows};
+use squads_core::{Event, Result, RunHandle, RunOptions, flows};
 
 use crate::console::printable;
 use crate::run_flags::RunFlags;
@@ -90,7 +90,7 @@ pub fn fly(app: &App, autopilot: flows::Autopilot, flags: RunFlags) -> Result<Ex
     app.console.show(&result, |_| "")?;
     let spending = follow::spending(&result.usage, result.cost);
     app.console.note(format_args!("The autopilot has ended: {spending}."));
-    Ok(if result.status == RunStatus::Cancelled { Exit::Done } else { follow::exit(&result) })
+    Ok(follow::exit_of_service(&result))
 }
 
 /// Follows one cycle. Its report has every turn of a rehearsal, so those are not shown as they go by.

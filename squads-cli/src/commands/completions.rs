@@ -8,6 +8,7 @@ use crate::{App, Arguments, Exit};
 
 #[derive(Args)]
 pub struct Completions {
+    /// The shell that is to read it
     shell: Shell,
 }
 

@@ -4,7 +4,6 @@ use clap::Subcommand;
 use squads_core::Result;
 use squads_core::ops::{FeedbackAdd, FeedbackShow, SquadFeedback};
 
-use super::list::report;
 use super::memory::{passages, saved};
 use crate::console::table;
 use crate::{App, Exit};
@@ -13,6 +12,7 @@ use crate::{App, Exit};
 pub enum Feedback {
     /// Rate a squad's latest work. Its agents read this in their next run
     Add {
+        /// The squad's id
         squad: String,
         /// From 1 (poor) to 5 (excellent)
         rating: u8,
@@ -25,6 +25,7 @@ pub enum Feedback {
     },
     /// Show a squad's latest feedback
     Show {
+        /// The squad's id
         squad: String,
         /// The most entries to show [default: 5]
         #[arg(short = 'n', long)]
@@ -51,7 +52,7 @@ impl Feedback {
             }
             Self::Stats => {
                 let feedback = workspace.call(FeedbackShow { squad: None, limit: Some(0) })?;
-                report(app, &feedback.problems);
+                app.console.skipped(&feedback.problems);
                 let row = |SquadFeedback { squad, ratings, average, .. }: &SquadFeedback| {
                     [squad.clone(), ratings.to_string(), average.map_or("-".into(), |average| format!("{average:.1}"))]
                 };

@@ -5,7 +5,6 @@ use squads_core::Result;
 use squads_core::model;
 use squads_core::ops::{GoalComplete, GoalList, GoalProgress, GoalSet, SquadGoals};
 
-use super::list::report;
 use crate::{App, Exit};
 
 #[derive(Subcommand)]
@@ -13,7 +12,9 @@ pub enum Goal {
     /// Add a goal to a squad
     #[command(alias = "add")]
     Set {
+        /// The squad's id
         squad: String,
+        /// What is to be achieved
         text: String,
         /// What it is measured by
         #[arg(short, long = "metric", value_name = "METRIC", num_args = 1..)]
@@ -21,15 +22,28 @@ pub enum Goal {
     },
     /// List the open goals, with their numbers
     List {
+        /// Only this squad
         squad: Option<String>,
         /// Finished goals too
         #[arg(short, long)]
         all: bool,
     },
     /// Say how far a goal has come
-    Progress { squad: String, number: usize, text: String },
+    Progress {
+        /// The squad's id
+        squad: String,
+        /// The goal, as `squads goal list` numbers it
+        number: usize,
+        /// How far it has come
+        text: String,
+    },
     /// Mark a goal as achieved
-    Complete { squad: String, number: usize },
+    Complete {
+        /// The squad's id
+        squad: String,
+        /// The goal, as `squads goal list` numbers it
+        number: usize,
+    },
 }
 
 impl Goal {
@@ -41,7 +55,7 @@ impl Goal {
             Self::Complete { squad, number } => workspace.call(GoalComplete { squad, number })?,
             Self::List { squad, all } => {
                 let goals = workspace.call(GoalList { squad, all })?;
-                report(app, &goals.problems);
+                app.console.skipped(&goals.problems);
                 return app.console.show(&goals, |goals| by_squad(&goals.squads));
             }
         };

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use clap::Args;
 use squads_core::{Result, RunOptions, flows};
 
+use crate::follow::play;
 use crate::run_flags::RunFlags;
-use crate::{App, Exit, follow};
+use crate::{App, Exit};
 
 #[derive(Args)]
 pub struct Loop {
@@ -133,8 +134,4 @@ impl Prototype {
         let context = self.context.map(|file| app.absolute(&file)).transpose()?;
         play(app, flows::Prototype { question: self.question, context, agent: self.agent }, self.flags.options(app)?)
     }
-}
-
-fn play(app: &App, flow: impl flows::Flow, options: RunOptions) -> Result<Exit> {
-    follow::to_the_end(app, &app.workspace()?.start(flow, options.clone()), &options)
 }

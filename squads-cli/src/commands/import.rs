@@ -6,7 +6,6 @@ use clap::Args;
 use squads_core::Result;
 use squads_core::ops::{self, Imported};
 
-use super::list::report;
 use crate::{App, Exit};
 
 #[derive(Args)]
@@ -21,7 +20,7 @@ pub struct Import {
 impl Import {
     pub fn run(self, app: &App) -> Result<Exit> {
         let done = app.workspace()?.call(ops::Import { path: app.absolute(&self.path)?, into: self.into.clone() })?;
-        report(app, &done.problems);
+        app.console.skipped(&done.problems);
         app.console.show(&done, |done| describe(done, &self.into))?;
         Ok(if done.problems.is_empty() { Exit::Done } else { Exit::BadInput })
     }

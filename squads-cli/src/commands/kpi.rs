@@ -6,7 +6,6 @@ use clap::Subcommand;
 use squads_core::Result;
 use squads_core::ops::{KpiRecord, KpiShow, KpiStanding, KpiTrend, KpiValue};
 
-use super::list::report;
 use crate::console::table;
 use crate::{App, Exit};
 
@@ -14,8 +13,11 @@ use crate::{App, Exit};
 pub enum Kpi {
     /// Record a KPI's current value
     Record {
+        /// The squad's id
         squad: String,
+        /// The KPI
         name: String,
+        /// Its value now
         #[arg(allow_negative_numbers = true)]
         value: f64,
         /// A remark to keep with it
@@ -24,9 +26,17 @@ pub enum Kpi {
     },
     /// Show the targets and latest values of one squad or of all
     #[command(visible_alias = "list")]
-    Show { squad: Option<String> },
+    Show {
+        /// Only this squad
+        squad: Option<String>,
+    },
     /// List every value of one KPI
-    Trend { squad: String, name: String },
+    Trend {
+        /// The squad's id
+        squad: String,
+        /// The KPI
+        name: String,
+    },
 }
 
 impl Kpi {
@@ -39,7 +49,7 @@ impl Kpi {
             }
             Self::Show { squad } => {
                 let shown = workspace.call(KpiShow { squad })?;
-                report(app, &shown.problems);
+                app.console.skipped(&shown.problems);
                 app.console.show(&shown, |shown| standings(&shown.kpis))
             }
             Self::Trend { squad, name } => app.console.show(&workspace.call(KpiTrend { squad, name })?, |history| {

@@ -37,6 +37,7 @@ impl Learn {
 pub enum Learnings {
     /// Show a squad's latest learnings
     Show {
+        /// The squad's id
         squad: String,
         /// The most entries to show [default: 10]
         #[arg(short = 'n', long)]

@@ -1,8 +1,8 @@
 //! `squads list`.
 
 use clap::Args;
+use squads_core::Result;
 use squads_core::ops::{self, ListedAgent, ListedSquad};
-use squads_core::{Error, Result};
 
 use crate::console::table;
 use crate::{App, Exit};
@@ -25,17 +25,11 @@ pub struct List {
 impl List {
     pub fn run(self, app: &App) -> Result<Exit> {
         let listing = app.workspace()?.call(ops::List {})?;
-        report(app, &listing.problems);
+        app.console.skipped(&listing.problems);
         app.console.show(&listing, |listing| match &listing.squads[..] {
             [] if listing.problems.is_empty() => NO_SQUADS.to_owned(),
             squads => agents(squads),
         })
-    }
-}
-
-pub fn report(app: &App, problems: &[Error]) {
-    for problem in problems {
-        app.console.note(format_args!("skipped {problem}"));
     }
 }
 

@@ -5,7 +5,6 @@ use squads_core::Result;
 use squads_core::model::{self, Extra, MailPriority};
 use squads_core::ops::{MailCheck, MailCount, MailList, MailRead, MailSend};
 
-use super::list::report;
 use crate::console::table;
 use crate::{App, Exit};
 
@@ -48,6 +47,7 @@ pub enum Mail {
     },
     /// Print a message and mark it as read
     Read {
+        /// The message, as `squads mail list` names it
         id: String,
         /// Leave it unread
         #[arg(long)]
@@ -76,7 +76,7 @@ impl Mail {
             }
             Self::List { to, unread, limit } => {
                 let mailbox = workspace.call(MailList { to, unread, limit })?;
-                report(app, &mailbox.problems);
+                app.console.skipped(&mailbox.problems);
                 app.console.show(&mailbox, |mailbox| listing(&mailbox.messages))
             }
             Self::Read { id, peek } => app.console.show(&workspace.call(MailRead { id, peek })?, letter),

@@ -7,7 +7,6 @@ use squads_core::ops::memory::{
     Passage, Passages, Synced, Written,
 };
 
-use super::list::report;
 use crate::console::table;
 use crate::{App, Exit};
 
@@ -43,7 +42,10 @@ pub enum Memory {
     #[command(alias = "search")]
     Query(Query),
     /// List the files in memory
-    List { squad: Option<String> },
+    List {
+        /// Only this squad
+        squad: Option<String>,
+    },
     /// Commit memory and pull
     Sync(Sync),
     /// Move old entries to an archive folder beside each log
@@ -79,7 +81,7 @@ impl Memory {
             }
             Self::Read { squad, agent } => {
                 let read = app.workspace()?.call(MemoryRead { squad, agent })?;
-                report(app, &read.problems);
+                app.console.skipped(&read.problems);
                 app.console.show(&read, |read| match &read.files[..] {
                     [] => EMPTY.to_owned(),
                     files => {
@@ -98,7 +100,7 @@ impl Memory {
             Self::Sync(sync) => sync.run(app),
             Self::Archive { squad, keep, dry_run } => {
                 let archived = app.workspace()?.call(MemoryArchive { squad, keep, dry_run })?;
-                report(app, &archived.problems);
+                app.console.skipped(&archived.problems);
                 app.console.show(&archived, |archived| moves(archived, dry_run))?;
                 Ok(archived.problems.first().map_or(Exit::Done, |problem| problem.kind().into()))
             }
@@ -168,7 +170,7 @@ pub fn saved(written: &Written) -> String {
 }
 
 pub fn show_passages(app: &App, found: &Passages, none: &str) -> Result<Exit> {
-    report(app, &found.problems);
+    app.console.skipped(&found.problems);
     app.console.show(found, |found| match found.total - found.passages.len() {
         0 => passages(&found.passages, none),
         more => format!("{}There are {more} more, which --limit shows.", passages(&found.passages, "")),

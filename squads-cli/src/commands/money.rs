@@ -6,7 +6,6 @@ use clap::Args;
 use squads_core::Result;
 use squads_core::ops::{self, Allowance, BudgetReport, Spending, StatsReport, Tally};
 
-use super::list::report;
 use super::{goal, kpi};
 use crate::console::table;
 use crate::{App, Exit};
@@ -90,7 +89,7 @@ pub struct Budget {
 impl Budget {
     pub fn run(self, app: &App) -> Result<Exit> {
         let budget = app.workspace()?.call(ops::Budget { squad: self.squad.or(self.named) })?;
-        report(app, &budget.problems);
+        app.console.skipped(&budget.problems);
         app.console.show(&budget, spending)
     }
 }
@@ -115,7 +114,7 @@ fn spending(budget: &BudgetReport) -> String {
 
 pub fn dash(app: &App) -> Result<Exit> {
     let overview = app.workspace()?.call(ops::Dashboard {})?;
-    report(app, &overview.problems);
+    app.console.skipped(&overview.problems);
     app.console
         .show(&overview, |it| [goal::by_squad(&it.goals), kpi::standings(&it.kpis), spending(&it.budget)].join("\n\n"))
 }

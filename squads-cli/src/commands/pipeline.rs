@@ -5,7 +5,6 @@ use squads_core::Result;
 use squads_core::flows::RunPipeline;
 use squads_core::ops::{ListedPipeline, PipelineList};
 
-use super::list::report;
 use crate::console::table;
 use crate::run_flags::RunFlags;
 use crate::{App, Exit, follow};
@@ -34,14 +33,15 @@ pub enum Pipeline {
 
 impl Pipeline {
     pub fn run(self, app: &App) -> Result<Exit> {
-        let workspace = app.workspace()?;
         let Self::Run { name, request, force, from, flags } = self else {
-            let listing = workspace.call(PipelineList {})?;
-            report(app, &listing.problems);
-            return app.console.show(&listing, |it| table(["NAME", "SQUAD", "STAGES"], it.pipelines.iter().map(row)));
+            let listing = app.workspace()?.call(PipelineList {})?;
+            app.console.skipped(&listing.problems);
+            return app.console.show(&listing, |listing| match &listing.pipelines[..] {
+                [] => "There are no pipelines. `squads init --template blog` adds one to start from.".to_owned(),
+                pipelines => table(["NAME", "SQUAD", "STAGES"], pipelines.iter().map(row)),
+            });
         };
-        let (pipeline, options) = (RunPipeline { name, request, force, from_stage: from }, flags.options(app)?);
-        follow::to_the_end(app, &workspace.start(pipeline, options.clone()), &options)
+        follow::play(app, RunPipeline { name, request, force, from_stage: from }, flags.options(app)?)
     }
 }
 

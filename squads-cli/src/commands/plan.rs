@@ -4,7 +4,7 @@ use clap::Args;
 use squads_core::Result;
 use squads_core::ops::{self, Phases};
 
-use super::list::{NO_SQUADS, report};
+use super::list::NO_SQUADS;
 use crate::console::table;
 use crate::{App, Exit};
 
@@ -18,7 +18,7 @@ pub struct Plan {
 impl Plan {
     pub fn run(self, app: &App) -> Result<Exit> {
         let plan = app.workspace()?.call(ops::Plan {})?;
-        report(app, &plan.problems);
+        app.console.skipped(&plan.problems);
         plan.conflicts.iter().for_each(|conflict| app.console.note(format_args!("warning: {conflict}")));
         app.console.show(&plan, |plan| if self.mermaid { plan.mermaid.clone() } else { phases(plan) })
     }

@@ -69,7 +69,6 @@ impl Run {
         };
         let (task, lead_only, max_turns, force) = (self.task, self.lead, self.max_turns, self.force);
         let flow = RunTarget { target, task, parallel, lead_only, verify, max_turns, force };
-        let (workspace, options) = (app.workspace()?, self.flags.options(app)?);
-        follow::to_the_end(app, &workspace.start(flow, options.clone()), &options)
+        follow::play(app, flow, self.flags.options(app)?)
     }
 }

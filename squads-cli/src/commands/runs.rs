@@ -4,7 +4,6 @@ use clap::Args;
 use squads_core::ops::{self, RunList, RunRow};
 use squads_core::{Result, RunResult, RunStatus};
 
-use super::list::report;
 use crate::console::table;
 use crate::follow::{self, cost, steps};
 use crate::run_flags::RunFlags;
@@ -39,7 +38,7 @@ pub fn sessions(app: &App) -> Result<Exit> {
 
 fn list(app: &App, runs: ops::Runs, if_none: &str) -> Result<Exit> {
     let list = app.workspace()?.call(runs)?;
-    report(app, &list.problems);
+    app.console.skipped(&list.problems);
     let row = |run: &RunRow| {
         [
             run.id.clone(),

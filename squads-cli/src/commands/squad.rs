@@ -39,6 +39,7 @@ impl Add {
 
 #[derive(Args)]
 pub struct Pause {
+    /// The squad's id
     squad: String,
     /// Why, for whoever wonders later
     #[arg(short, long)]

@@ -27,7 +27,7 @@ impl Status {
                 Ok(report) => report,
                 Err(error) => return app.console.envelope("status", Err::<(), _>(error), |_| ""),
             };
-        list::report(app, &report.problems);
+        app.console.skipped(&report.problems);
         let (data, text) = match &report.squads[..] {
             [one] if self.squad.is_some() => {
                 let mut squad = squad_data(one);

@@ -5,7 +5,6 @@ use squads_core::Result;
 use squads_core::model;
 use squads_core::ops::{TaskAdd, TaskBlock, TaskClaim, TaskDone, TaskList, TaskRelease};
 
-use super::list::report;
 use crate::console::table;
 use crate::{App, Exit};
 
@@ -22,6 +21,7 @@ pub struct Task {
 enum Action {
     /// Put a task on the board
     Add {
+        /// What is to be done, in a line
         title: String,
         /// The details
         text: Option<String>,
@@ -34,6 +34,7 @@ enum Action {
     },
     /// Take an open task. Of several who try at once, exactly one succeeds
     Claim {
+        /// The task, as `squads task list` names it
         id: String,
         /// How long the claim lasts [default: 30m]
         #[arg(long, value_name = "TIME")]
@@ -43,12 +44,27 @@ enum Action {
         renew: bool,
     },
     /// Say that a task cannot go on, and why
-    Block { id: String, reason: String },
+    Block {
+        /// The task, as `squads task list` names it
+        id: String,
+        /// What stands in the way
+        reason: String,
+    },
     /// Mark a task as finished
-    Done { id: String, note: Option<String> },
+    Done {
+        /// The task, as `squads task list` names it
+        id: String,
+        /// What came of it
+        note: Option<String>,
+    },
     /// Open a claimed or blocked task again
     #[command(alias = "unblock")]
-    Release { id: String, note: Option<String> },
+    Release {
+        /// The task, as `squads task list` names it
+        id: String,
+        /// Why
+        note: Option<String>,
+    },
     /// List the tasks that are not done
     List {
         /// Only those for this agent or squad
@@ -76,7 +92,7 @@ impl Task {
             Action::Release { id, note } => workspace.call(TaskRelease { id, note, by })?,
             Action::List { to, all, history } => {
                 let board = workspace.call(TaskList { to, all })?;
-                report(app, &board.problems);
+                app.console.skipped(&board.problems);
                 return app.console.show(&board, |board| match &board.tasks[..] {
                     [] => "There are no tasks. `squads task add TITLE` adds one.".to_owned(),
                     tasks if history => changes(tasks),

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use squads_core::flows::WatchInboxes;
-use squads_core::{Event, Result, RunStatus};
+use squads_core::{Event, Result};
 
 use crate::console::printable;
 use crate::run_flags::RunFlags;
@@ -43,6 +43,6 @@ impl Watch {
             }
         })?;
         app.console.show(&result, |it| format!("{} In all, {}.", it.output, follow::spending(&it.usage, it.cost)))?;
-        Ok(if result.status == RunStatus::Cancelled { Exit::Done } else { follow::exit(&result) })
+        Ok(follow::exit_of_service(&result))
     }
 }

@@ -4,11 +4,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
-use squads_core::flows::{Flow, WikiEval, WikiExplain, WikiUpdate};
+use squads_core::flows::{WikiEval, WikiExplain, WikiUpdate};
 use squads_core::ops::wiki::{AddedSource, WikiAdd, WikiFinding, WikiFindings, WikiHit, WikiLint, WikiSearch};
 use squads_core::{Error, Result};
 
-use super::list::report;
 use crate::run_flags::RunFlags;
 use crate::{App, Exit, follow};
 
@@ -29,6 +28,7 @@ pub enum Wiki {
     Update(RunFlags),
     /// Find pages, in English or Chinese
     Search {
+        /// The words to look for
         #[arg(required = true)]
         words: Vec<String>,
         /// The most pages to show [default: 5]
@@ -39,6 +39,7 @@ pub enum Wiki {
     Lint,
     /// Have a model explain a topic on one HTML page, with citations
     Explain {
+        /// What to explain
         #[arg(required = true)]
         topic: Vec<String>,
         /// The file to write [default: .agents/wiki/explained/TOPIC.html]
@@ -64,10 +65,10 @@ impl Wiki {
         let absolute = |path: Option<PathBuf>| path.map(|path| app.absolute(&path)).transpose();
         match self {
             Self::Add { files, name } => add(app, &files, name),
-            Self::Update(flags) => start(app, WikiUpdate {}, flags),
+            Self::Update(flags) => follow::play(app, WikiUpdate {}, flags.options(app)?),
             Self::Search { words, limit } => {
                 let found = app.workspace()?.call(WikiSearch { query: words.join(" "), limit })?;
-                report(app, &found.problems);
+                app.console.skipped(&found.problems);
                 app.console.show(&found, |found| match &found.pages[..] {
                     [] => "No page matches.".to_owned(),
                     pages => pages.iter().map(hit).collect(),
@@ -79,16 +80,13 @@ impl Wiki {
                 Ok(if found.findings.is_empty() { Exit::Done } else { Exit::Failed })
             }
             Self::Explain { topic, out, flags } => {
-                start(app, WikiExplain { topic: topic.join(" "), out: absolute(out)? }, flags)
+                follow::play(app, WikiExplain { topic: topic.join(" "), out: absolute(out)? }, flags.options(app)?)
             }
-            Self::Eval { cases, agent, flags } => start(app, WikiEval { cases: absolute(cases)?, agent }, flags),
+            Self::Eval { cases, agent, flags } => {
+                follow::play(app, WikiEval { cases: absolute(cases)?, agent }, flags.options(app)?)
+            }
         }
     }
-}
-
-fn start(app: &App, flow: impl Flow, flags: RunFlags) -> Result<Exit> {
-    let (workspace, options) = (app.workspace()?, flags.options(app)?);
-    follow::to_the_end(app, &workspace.start(flow, options.clone()), &options)
 }
 
 fn add(app: &App, files: &[PathBuf], name: Option<String>) -> Result<Exit> {

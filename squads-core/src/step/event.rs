@@ -70,6 +70,11 @@ pub enum Event {
         /// What is asked.
         text: String,
     },
+    /// A question needs no answer any more, as when its request was approved elsewhere.
+    QuestionWithdrawn {
+        /// The question.
+        key: String,
+    },
     /// An autopilot has ended a cycle. One that had work was a run, with that run's events.
     CycleFinished {
         /// Which of this autopilot's cycles it was, from 1.

@@ -63,7 +63,10 @@ impl Link {
         let (sender, answer) = oneshot::channel();
         locked(&self.questions).insert(key.to_owned(), sender);
         self.emit(Event::Question { key: key.to_owned(), text });
-        answer.await.ok()
+        let mut open = OpenQuestion(self, Some(key));
+        let answer = answer.await.ok();
+        open.1 = None;
+        answer
     }
 
     /// Answers the question `key`, or with no `text` says that nobody will.
@@ -72,5 +75,16 @@ impl Link {
         let asker = open.remove(key).ok_or_else(|| Error::unknown("open question", key, open.keys()))?;
         text.map(|text| asker.send(text));
         Ok(())
+    }
+}
+
+/// Withdraws its question if the run stops waiting for it. A late reply is then passed over.
+struct OpenQuestion<'a>(&'a Link, Option<&'a str>);
+
+impl Drop for OpenQuestion<'_> {
+    fn drop(&mut self) {
+        if let Some(key) = self.1 {
+            self.0.emit(Event::QuestionWithdrawn { key: key.to_owned() });
+        }
     }
 }

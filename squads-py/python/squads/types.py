@@ -810,6 +810,15 @@ class QuestionEvent(Record):
     """What is asked."""
 
 
+class QuestionWithdrawnEvent(Record):
+    """A question needs no answer any more, as when its request was approved elsewhere."""
+
+    type: Literal['question_withdrawn']
+    """"""
+    key: str
+    """The question."""
+
+
 class Request(Record):
     """What a provider is asked."""
 
@@ -1465,7 +1474,7 @@ class Written(Record):
 ApprovalDecision: TypeAlias = Literal['approved', 'denied']
 Error: TypeAlias = Problem
 ErrorKind: TypeAlias = Literal['usage', 'file', 'io', 'failed', 'auth', 'quota', 'budget', 'waiting', 'cancelled']
-Event: TypeAlias = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | RetryEvent | StepFinishedEvent | NoticeEvent | QuestionEvent | CycleFinishedEvent | RunFinishedEvent
+Event: TypeAlias = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | RetryEvent | StepFinishedEvent | NoticeEvent | QuestionEvent | QuestionWithdrawnEvent | CycleFinishedEvent | RunFinishedEvent
 LayerStatus: TypeAlias = Literal['kept', 'cut', 'dropped', 'missing', 'not_for_role']
 MailPriority: TypeAlias = Literal['urgent', 'high', 'normal', 'low']
 Role: TypeAlias = Literal['scanner', 'worker', 'verifier', 'lead', 'evaluator']

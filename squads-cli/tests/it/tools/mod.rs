@@ -98,6 +98,25 @@ fn a_commit_waits_for_approve_and_resume() {
     assert_eq!(server.requests().len(), 2);
 }
 
+#[test]
+fn a_prompt_goes_away_when_its_request_is_approved_elsewhere() {
+    let server = ModelServer::start([shell("git commit -am 'Note it'"), Answer::text("All done.")]);
+    let sandbox = repository(&server);
+    let mut chat = sandbox.command(&["chat", "research/analyst"]);
+    let mut chat = chat.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let (mut input, output) = (chat.stdin.take().unwrap(), BufReader::new(chat.stderr.take().unwrap()));
+    let (heard, lines) = std::sync::mpsc::channel();
+    std::thread::spawn(move || output.lines().try_for_each(|line| heard.send(line.unwrap())));
+    let wait_for = |text| while !lines.recv_timeout(std::time::Duration::from_secs(60)).unwrap().contains(text) {};
+    writeln!(input, "Commit it.").unwrap();
+    wait_for("Allow it?");
+    sandbox.ok(&["approve", sandbox.json(&["approvals"])["approvals"][0]["id"].as_str().unwrap()]);
+    wait_for("All done.");
+    writeln!(input, "/exit").unwrap();
+    assert!(chat.wait().unwrap().success());
+    assert_eq!(git(&sandbox, &["log", "--format=%s"]), "Note it\nStart\n");
+}
+
 /// What `squads mcp` answers to each request, after the handshake.
 fn exchange(sandbox: &Sandbox, flags: &[&str], requests: &[(&str, Value)]) -> Vec<Value> {
     let mut server = sandbox.command(&[&["mcp"], flags].concat());
