@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::guest::Guest;
-use super::{Store, files};
+use super::{STATE, Store, files};
 use crate::tokens::Counts;
 
 const COUNTS: &str = "cache/counts";
@@ -17,7 +17,8 @@ const VERSION: u64 = 1;
 
 impl Store {
     pub(crate) fn counts(&self) -> &Counts {
-        self.counts.get_or_init(|| Counts::restore(files::read(&self.state(COUNTS)).ok().flatten().unwrap_or_default()))
+        let saved = || files::read(&self.origin().join(STATE).join(COUNTS)).ok().flatten();
+        self.counts.get_or_init(|| Counts::restore(saved().unwrap_or_default()))
     }
 
     fn save_counts(&self) -> Option<()> {

@@ -52,6 +52,13 @@ impl Envelope {
     }
 }
 
+/// Whether `path`, from the root, is a folder of mail that has been read or has expired.
+pub(super) fn is_put_away(path: &Path) -> bool {
+    // An agent may be named `read`, so the depth counts.
+    let parts: Vec<_> = path.strip_prefix(".agents").into_iter().flatten().filter_map(|part| part.to_str()).collect();
+    matches!(parts[..], [FOLDER, HUMANS_BOX, "read" | "expired"] | [FOLDER, _, _, "read" | "expired"])
+}
+
 /// An id that no other message has.
 pub fn new_mail_id() -> String {
     format!("{}{:06x}", Timestamp::now().strftime("%Y%m%d-%H%M%S-%6f"), fastrand::u32(..1 << 24))

@@ -10,6 +10,7 @@ mod inbox;
 mod layer_files;
 mod layers;
 mod mail;
+mod mirror;
 mod names;
 mod open;
 mod pipelines;
@@ -41,6 +42,7 @@ pub(crate) use pipelines::{DISPATCHER, Pipelines, Stage};
 pub use roster::{SQUADS, Team};
 pub(crate) use roster::{agent_stem, is_plain_name, markdown_stem};
 pub(crate) use saved::Saved;
+pub(crate) use scratch::Sandpit;
 pub use templates::Initialised;
 pub(crate) use user::keys_of_others;
 pub use watch::{Memo, Stamp, Watch};
@@ -51,6 +53,8 @@ use crate::tokens::Counts;
 
 /// The file in a run's folder that its process keeps locked.
 pub const RUN_LOCK: &str = "lock";
+/// The folder of our own state, from the root.
+const STATE: &str = ".squads/state";
 const REMEMBERED_FOLDERS: usize = 4_096;
 
 /// One workspace on disk, with the settings and variables that it was opened with.
@@ -62,8 +66,7 @@ pub struct Store {
     listings: Memo<OsString, Arc<[String]>>,
     counts: OnceLock<Counts>,
     pages_served: Mutex<BTreeSet<String>>,
-    /// For a throw-away copy: its folder, and the root of the original.
-    scratch: Option<(tempfile::TempDir, PathBuf)>,
+    scratch: Option<scratch::Scratch>,
     pub(crate) settings: Settings,
     pub(crate) env: Env,
     pub(crate) secrets: Secrets,
@@ -101,7 +104,7 @@ impl Store {
 
     /// A path under `.squads/state`, to read.
     pub(crate) fn state(&self, path: impl AsRef<Path>) -> PathBuf {
-        self.root.join(".squads/state").join(path)
+        self.root.join(STATE).join(path)
     }
 
     /// A path under `.squads/state`, to write. The folder is hidden from git first.

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::files;
@@ -20,15 +20,22 @@ struct Versioned<'a, T> {
 
 /// The record in a file, or nothing if there is no such file.
 pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    let Some(value) = read_json(path)? else { return Ok(None) };
-    refuse_newer(value["version"].as_u64(), VERSION, path)?;
-    serde_json::from_value(value).map_err(|error| damaged(path, error))
+    #[derive(Deserialize)]
+    struct Header {
+        version: Option<u64>,
+    }
+    let Some(text) = files::read_text(path)? else { return Ok(None) };
+    refuse_newer(parse::<Header>(&text, path)?.version, VERSION, path)?;
+    parse(&text, path)
 }
 
 /// Any JSON file, or nothing if there is no such file.
 pub fn read_json(path: &Path) -> Result<Option<Value>> {
-    let parse = |text: String| serde_json::from_str(&text).map_err(|error| damaged(path, &error).at_line(error.line()));
-    files::read_text(path)?.map(parse).transpose()
+    files::read_text(path)?.map(|text| parse(&text, path)).transpose()
+}
+
+fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    serde_json::from_str(text).map_err(|error| damaged(path, &error).at_line(error.line()))
 }
 
 pub fn write(path: &Path, record: &impl Serialize) -> Result<()> {

@@ -1,77 +1,117 @@
 //! A throw-away copy of a workspace, for work that must change nothing.
+//!
+//! What only piles up is not copied. Read mail is left out, finished tasks are read from the original, and
+//! so is the wiki until something is written to it.
 
-use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tempfile::TempDir;
 
 use super::guest::Guest;
-use super::{Store, Watch, agency, files};
+use super::mirror::Mirror;
+use super::wiki::{PAGES, SOURCES};
+use super::{Store, Watch, agency, files, mail, tasks};
 use crate::error::{AtPath, Result};
 
 /// What a prompt can be made from, and what says which squads are due.
 const COPIED: [&str; 5] = [".agents", ".claude/skills", "AGENTS.md", "CLAUDE.md", ".squads/state/autopilot"];
-/// Ends a walk that links lead round in circles.
-const DEEPEST: usize = 12;
+const BORROWED: [&str; 2] = [PAGES, SOURCES];
+
+/// What a store knows if it is a copy.
+pub(super) struct Scratch {
+    /// It goes with the last store that uses it.
+    _folder: Arc<TempDir>,
+    origin: PathBuf,
+    borrows_wiki: AtomicBool,
+}
+
+/// A folder for one copy after another, each of which rewrites only what differs from the last.
+pub struct Sandpit(Arc<TempDir>);
+
+impl Sandpit {
+    pub fn new() -> Result<Self> {
+        TempDir::with_prefix("squads-scratch-").at(std::env::temp_dir()).map(Arc::new).map(Self)
+    }
+}
 
 impl Store {
-    /// A copy in a temporary folder, which goes when the copy is dropped.
+    /// A copy for a rehearsal, in which nothing but squads itself reads the files.
     pub(crate) fn scratch_copy(&self) -> Result<Self> {
-        self.scratch_copy_without(&[])
+        let copy = self.copy_into(&Sandpit::new()?, &COPIED, &BORROWED.map(Path::new))?;
+        copy.scratch.iter().for_each(|scratch| scratch.borrows_wiki.store(true, Ordering::Relaxed));
+        // A compile goes by the folder's name to see that there is a wiki.
+        if self.wiki_folder(PAGES).is_dir() {
+            std::fs::create_dir_all(copy.root().join(PAGES)).at(copy.root())?;
+        }
+        Ok(copy)
     }
 
-    /// A copy that lacks the files and folders `hidden`, given from the root.
-    pub(crate) fn scratch_copy_without(&self, hidden: &[&Path]) -> Result<Self> {
-        self.scratch_copy_of(&COPIED, hidden)
+    /// A copy that agents can work in. It lacks the files and folders `hidden`, given from the root.
+    pub(crate) fn scratch_copy_without(&self, hidden: &[&Path], sandpit: &Sandpit) -> Result<Self> {
+        self.own_wiki()?;
+        self.copy_into(sandpit, &COPIED, hidden)
     }
 
     /// A copy of only `copied`.
-    pub(crate) fn scratch_copy_of(&self, copied: &[&str], hidden: &[&Path]) -> Result<Self> {
-        let hidden: Vec<PathBuf> = hidden.iter().map(|path| self.root().join(path)).collect();
-        let folder = TempDir::with_prefix("squads-scratch-").at(std::env::temp_dir())?;
-        for path in copied {
-            copy(&self.root().join(path), &folder.path().join(path), &hidden, DEEPEST)?;
+    pub(crate) fn scratch_copy_of(&self, copied: &[&str]) -> Result<Self> {
+        self.copy_into(&Sandpit::new()?, copied, &[])
+    }
+
+    fn copy_into(&self, Sandpit(folder): &Sandpit, copied: &[&str], hidden: &[&Path]) -> Result<Self> {
+        // Another tool's mail and tasks are over by our notes on them, so there the notes are needed.
+        let is_spent =
+            |path: &Path| self.guest.is_none() && (mail::is_put_away(path) || path == Path::new(tasks::DONE));
+        let mut mirror = Mirror::new(self.root(), folder.path(), |path| hidden.contains(&path) || is_spent(path));
+        let guest_files = self.guest_files()?.into_iter().map(|path| self.shown(&path).into());
+        for path in copied.iter().map(PathBuf::from).chain(guest_files) {
+            mirror.copy(&path)?;
         }
-        for path in self.guest_files()? {
-            copy(&path, &folder.path().join(self.shown(&path)), &hidden, DEEPEST)?;
-        }
+        mirror.remove_the_rest_but(Path::new(".squads/state/cache"))?;
         if self.guest == Some(Guest::Agency)
             && let Some((name, text)) = agency::config_in(&mut Watch::default(), self.root())?
         {
             files::write(&folder.path().join(name), &*self.secrets.redact(text))?;
         }
-        let mut copy = Self::new(folder.path().to_owned(), self.settings.clone(), self.env.clone());
-        (copy.secrets, copy.user) = (self.secrets.clone(), self.user.clone());
-        copy.guest = self.guest;
-        copy.scratch = Some((folder, self.origin().to_owned()));
+        let mut copy = self.moved_to(folder.path());
+        let (origin, borrows_wiki) = (self.origin().to_owned(), AtomicBool::new(false));
+        copy.scratch = Some(Scratch { _folder: Arc::clone(folder), origin, borrows_wiki });
         Ok(copy)
+    }
+
+    fn moved_to(&self, root: &Path) -> Self {
+        let mut moved = Self::new(root.to_owned(), self.settings.clone(), self.env.clone());
+        (moved.secrets, moved.user, moved.guest) = (self.secrets.clone(), self.user.clone(), self.guest);
+        moved
+    }
+
+    /// The workspace at [`Self::origin`], to read from.
+    pub(crate) fn original(&self) -> Self {
+        self.moved_to(self.origin())
     }
 
     /// The root of the workspace that this is a copy of, or else its own.
     pub(crate) fn origin(&self) -> &Path {
-        self.scratch.as_ref().map_or(self.root(), |(_, origin)| origin)
+        self.scratch.as_ref().map_or(self.root(), |scratch| &scratch.origin)
     }
-}
 
-/// Copies what links point at, so that no write to the copy can reach the original.
-fn copy(from: &Path, to: &Path, hidden: &[PathBuf], depth: usize) -> Result<()> {
-    let Some(metadata) = fs::metadata(from).ok().filter(|_| hidden.iter().all(|path| path != from)) else {
-        return Ok(());
-    };
-    if metadata.is_dir() && depth > 0 {
-        fs::create_dir_all(to).at(to)?;
-        for entry in fs::read_dir(from).at(from)? {
-            let name = entry.at(from)?.file_name();
-            if name != ".git" {
-                copy(&from.join(&name), &to.join(&name), hidden, depth - 1)?;
-            }
-        }
-    } else if metadata.is_file() {
-        files::create_parent(to)?;
-        let mut copy = File::create(to).at(to)?;
-        std::io::copy(&mut File::open(from).at(from)?, &mut copy).at(to)?;
-        // Prompts show the date on which memory last changed.
-        metadata.modified().and_then(|at| copy.set_modified(at)).at(to)?;
+    /// Where to read one of the wiki's three folders.
+    pub(super) fn wiki_folder(&self, folder: &str) -> PathBuf {
+        self.lender().filter(|_| BORROWED.contains(&folder)).unwrap_or(self.root()).join(folder)
     }
-    Ok(())
+
+    /// The root of the workspace whose wiki this one reads, if it is another's.
+    pub(super) fn lender(&self) -> Option<&Path> {
+        self.scratch.as_ref().filter(|it| it.borrows_wiki.load(Ordering::Relaxed)).map(|it| &*it.origin)
+    }
+
+    /// Copies a borrowed wiki, so that it can be written to.
+    pub(super) fn own_wiki(&self) -> Result<()> {
+        if let Some(scratch) = self.scratch.as_ref().filter(|it| it.borrows_wiki.swap(false, Ordering::Relaxed)) {
+            let mut mirror = Mirror::new(&scratch.origin, self.root(), |_| false);
+            BORROWED.iter().try_for_each(|folder| mirror.copy(folder.as_ref()))?;
+        }
+        Ok(())
+    }
 }

@@ -15,6 +15,8 @@ use crate::error::{AtPath, Error, Result};
 use crate::model::{Task, TaskHolder, TaskStatus};
 
 const FOLDER: &str = "tasks";
+/// From the root.
+pub(super) const DONE: &str = ".agents/tasks/done";
 
 impl Store {
     /// The tasks that are not done, or all, oldest first, and what is wrong with the ones left out.
@@ -44,7 +46,7 @@ impl Store {
 
     /// The `count` tasks that were finished last, the latest first. Only the newest files are opened.
     pub(crate) fn last_done_tasks(&self, count: usize) -> Result<Vec<Task>> {
-        let (watch, folder) = (&mut Watch::default(), self.agents.join(FOLDER).join("done"));
+        let (watch, folder) = (&mut Watch::default(), self.root().join(DONE));
         let mut names = watch.names(&folder)?;
         names.sort_by_cached_key(|name| Reverse(fs::metadata(folder.join(name)).and_then(|it| it.modified()).ok()));
         // Some to spare, since files that were written in one tick of the clock have the same time stamp.
@@ -73,7 +75,7 @@ impl Store {
         let id = loop {
             number = number.wrapping_add(1);
             let id = number.to_string();
-            if !["open", "done"].iter().any(|shelf| self.task_file(shelf, &id).exists()) {
+            if matches!(self.own_task(&id), Ok(None)) {
                 break id;
             }
         };
@@ -117,8 +119,10 @@ impl Store {
     }
 
     fn own_task(&self, id: &str) -> Result<Option<Task>> {
-        for shelf in ["open", "done"].into_iter().filter(|_| is_plain_name(id)) {
-            if let Some(task) = records::read(&self.task_file(shelf, id))? {
+        let of_original = self.scratch.as_ref().map(|_| self.origin().join(DONE).join(format!("{id}.json")));
+        let files = ["open", "done"].into_iter().map(|shelf| self.task_file(shelf, id)).chain(of_original);
+        for file in files.filter(|_| is_plain_name(id)) {
+            if let Some(task) = records::read(&file)? {
                 return Ok(Some(Task { id: id.to_owned(), ..task }));
             }
         }

@@ -4,8 +4,9 @@ use std::fs;
 use std::sync::Arc;
 
 use serde_json::json;
-use squads_core::flows::{Cycle, CycleScope, EvalReport, Flow, WikiEval, WikiExplain, WikiUpdate};
+use squads_core::flows::{Cycle, CycleScope, EvalReport, Flow, RunTarget, WikiEval, WikiExplain, WikiUpdate};
 use squads_core::ops::wiki::{WikiAdd, WikiLint};
+use squads_core::ops::{TaskAdd, TaskDone};
 use squads_core::provider::Request;
 use squads_core::providers::Scripted;
 use squads_core::{Result, RunOptions, RunResult, RunStatus};
@@ -171,7 +172,6 @@ fn an_eval_is_paired_changes_nothing_and_spends_from_the_real_budget() {
     let (workspace, before) = (fixture.open(), contents(&fixture));
     let model = Scripted::from_fn(|request| {
         assert!(!request.session.workdir.join(CASES).exists());
-        fs::write(request.session.workdir.join(".agents/left.md"), "").unwrap();
         let facts = request.messages[0].content.lines().filter(|line| line.starts_with("- "));
         Ok(format!("No idea, 450 or 4.5. {}", facts.collect::<String>()).as_str().into())
     });
@@ -196,6 +196,57 @@ fn an_eval_is_paired_changes_nothing_and_spends_from_the_real_budget() {
     let stats = workspace.call_json("stats", json!({})).unwrap();
     assert_eq!(stats["total"]["cost"], json!(result.cost), "{stats}");
     assert_eq!(contents(&fixture), before);
+}
+
+#[cfg(unix)]
+#[test]
+fn no_try_of_an_eval_finds_what_an_earlier_one_did_to_its_files() {
+    let cases = "agent: shop/clerk\ncases: [{task: a, expect: x}, {task: b, expect: x}, {task: c, expect: x}]";
+    let fixture = shop().file(CASES, cases).file(".agents/a/edited.md", "Mine.").file(".agents/b/gone.md", "Mine.");
+    let (before, original) = (contents(&fixture), fixture.path(".agents/wiki"));
+    let model = Scripted::from_fn(move |request| {
+        let path = |name: &str| request.session.workdir.join(name);
+        let read = |name: &str| fs::read_to_string(path(name)).ok();
+        let found = [".agents/a/edited.md", ".agents/b/gone.md", "left.md", ".agents/a/left.md"].map(read);
+        assert_eq!(found.each_ref().map(Option::as_deref), [Some("Mine."), Some("Mine."), None, None]);
+        for name in [".agents/a/edited.md", "left.md", ".agents/a/left.md"] {
+            fs::write(path(name), "Ours.").unwrap();
+        }
+        fs::remove_dir_all(path(".agents/b")).unwrap();
+        std::os::unix::fs::symlink(&original, path(".agents/b")).unwrap();
+        Ok("x".into())
+    });
+    let result = fixture.open().start(WikiEval::default(), RunOptions::with_provider(Arc::new(model))).wait().unwrap();
+    assert_eq!((result.status, result.steps.len(), contents(&fixture)), (RunStatus::Done, 6, before));
+}
+
+#[test]
+fn a_rehearsal_reads_the_wiki_and_the_finished_tasks_and_changes_neither() {
+    let fixture = shop().file(CASES, "- {task: How soon is a refund?, agent: clerk, expect: 45}");
+    let workspace = fixture.open();
+    let task =
+        |depends_on| TaskAdd { title: "Sweep".into(), to: Some("shop/clerk".into()), depends_on, ..TaskAdd::default() };
+    let first = workspace.call(task(vec![])).unwrap().id;
+    workspace.call(task(vec![first.clone()])).unwrap();
+    workspace.call(TaskDone { id: first, ..TaskDone::default() }).unwrap();
+    let (before, rehearsal) = (contents(&fixture), || RunOptions { rehearse: true, ..RunOptions::default() });
+
+    let ask = || RunTarget::new("shop/clerk", Some("How soon is a refund?"));
+    let rehearsed = workspace.start(ask(), RunOptions { model: Some("gpt-4o".into()), ..rehearsal() }).wait().unwrap();
+    let updated = workspace.start(WikiUpdate {}, rehearsal()).wait().unwrap();
+    assert_eq!(
+        (&updated.details["read"], &updated.details["created"]),
+        (&json!(["task: 1"]), &json!(["rehearsal.md"]))
+    );
+    let report = workspace.start(WikiEval::default(), rehearsal()).wait().unwrap().details;
+    assert_eq!((&report["cases"][0]["consulted"], contents(&fixture)), (&json!(["refunds"]), before));
+
+    let model = Arc::new(Scripted::always("Soon."));
+    let options = RunOptions { model: Some("gpt-4o".into()), ..RunOptions::with_provider(model.clone()) };
+    let real = workspace.start(ask(), options).wait().unwrap();
+    let prompt = &model.requests()[0].messages[0].content;
+    assert!(prompt.contains("45 days") && prompt.contains("task 2"), "{prompt}");
+    assert_eq!(rehearsed.steps[0].prompt_tokens, real.steps[0].prompt_tokens);
 }
 
 #[test]

@@ -19,7 +19,7 @@ use crate::journal::{History, Record};
 use crate::parse::wiki::cases::{self, Case};
 use crate::parse::wiki::words::slug;
 use crate::store::wiki::{GOVERNANCE, PAGES, SOURCES};
-use crate::store::{Watch, files};
+use crate::store::{Sandpit, Store, Watch, files};
 
 /// Runs a file of cases with and without the wiki, and reports whether it helps and what it costs.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -52,13 +52,14 @@ impl WikiEval {
             |number: usize, has_wiki| format!("{prefix}case-{number}/{}", if has_wiki { "with" } else { "without" });
         let file = self.cases.clone().unwrap_or_else(|| Path::new(GOVERNANCE).join("cases.yml"));
         let cases: Vec<Case> = run.effect(&format!("{prefix}cases"), async || self.read(run, &file)).await?;
-        let mut pairs = Vec::new();
+        let (mut pairs, sandpits) = (Vec::new(), [Sandpit::new()?, Sandpit::new()?]);
         for (case, number) in cases.iter().zip(1..) {
             let mut pair: [Tried; 2] = Default::default();
             // Each goes first in turn, so that a provider's cache or its bad minute favours neither.
             for has_wiki in [number % 2 == 1, number % 2 == 0] {
                 let key = key(number, has_wiki);
-                let tried = async || try_case(run, &key, case, &file, has_wiki, *model).await;
+                let copy = || copy_for_try(run.store(), &file, has_wiki, &sandpits[usize::from(has_wiki)]);
+                let tried = async || try_case(&run.aside(copy()?, *model), &key, case).await;
                 pair[usize::from(has_wiki)] = run.effect(&format!("{key}/grade"), tried).await?;
             }
             pairs.push(pair);
@@ -109,28 +110,24 @@ impl WikiEval {
     }
 }
 
-async fn try_case(
-    run: &Run,
-    key: &str,
-    case: &Case,
-    file: &Path,
-    has_wiki: bool,
-    model: Option<&str>,
-) -> Result<Tried> {
-    let file = run.store().origin().join(file);
+fn copy_for_try(store: &Store, cases: &Path, has_wiki: bool, sandpit: &Sandpit) -> Result<Store> {
+    let file = store.origin().join(cases);
     let file = file.canonicalize().unwrap_or(file);
-    let mut hidden = vec![Path::new(GOVERNANCE), file.strip_prefix(run.store().origin()).unwrap_or(&file)];
+    let mut hidden = vec![Path::new(GOVERNANCE), file.strip_prefix(store.origin()).unwrap_or(&file)];
     if !has_wiki {
         hidden.extend([PAGES, SOURCES].map(Path::new));
     }
-    let aside = run.aside(run.store().scratch_copy_without(&hidden)?, model);
+    store.scratch_copy_without(&hidden, sandpit)
+}
+
+async fn try_case(aside: &Run, key: &str, case: &Case) -> Result<Tried> {
     let fault = match aside.step(Step::new(key, case.agent.clone().unwrap_or_default(), &case.task)).await {
         Ok(answer) => case.fault(&answer.text),
         // Leaving it out would hide a wiki that makes answers run over their limit.
         Err(error) if error.kind() == ErrorKind::Failed => Some(error.message().to_owned()),
         Err(stop) => return Err(stop),
     };
-    let step = run.journal.tally().steps.iter().rfind(|step| step.key == key).cloned().unwrap_or_default();
+    let step = aside.journal.tally().steps.iter().rfind(|step| step.key == key).cloned().unwrap_or_default();
     let turn = EvalTurn { fault, answered: step.error.is_none(), tokens: step.usage.total(), cost: step.cost };
     Ok((turn, aside.store().pages_served().clone()))
 }

@@ -25,7 +25,7 @@ const LEAST_BYTES: usize = 500;
 
 /// The run on which the librarian takes its steps. Files that the workspace has for it beat the built-in ones.
 pub fn office(run: &Run, model: Option<&str>) -> Result<Run> {
-    let copy = run.store().scratch_copy_of(&[&format!("{SQUADS}/wiki")], &[])?;
+    let copy = run.store().scratch_copy_of(&[&format!("{SQUADS}/wiki")])?;
     for (name, text) in OWN_FILES {
         let path = copy.squad_folder("wiki").join(name);
         if !path.exists() {

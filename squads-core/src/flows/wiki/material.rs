@@ -46,7 +46,9 @@ pub struct Unread {
 pub async fn unread(run: &Run) -> Result<Vec<Unread>> {
     let (store, record) = (run.store(), run.store().wiki_record()?);
     let mut found = sources(run, &record)?;
-    let notes = [tasks(store)?, runs(run, &record)?, commits(run).await].concat();
+    // A rehearsal's copy has no runs and no finished tasks.
+    let original = store.original();
+    let notes = [tasks(&original)?, runs(&original, &record)?, commits(run).await].concat();
     found.extend(notes.into_iter().filter(|(label, _)| !record.read.contains(label)));
     let begun =
         |(label, text): (String, String)| Unread { start: record.begun.get(&label).copied().unwrap_or(0), label, text };
@@ -120,13 +122,11 @@ fn tasks(store: &Store) -> Result<Vec<(String, String)>> {
     Ok(told.collect())
 }
 
-fn runs(run: &Run, record: &WikiRecord) -> Result<Vec<(String, String)>> {
-    // A rehearsal's copy has no runs.
-    let store = Store::new(run.store().origin().to_owned(), Default::default(), Default::default());
-    let labelled = run_ids(&store)?.map(|id| (format!("run: {id}"), id));
+fn runs(store: &Store, record: &WikiRecord) -> Result<Vec<(String, String)>> {
+    let labelled = run_ids(store)?.map(|id| (format!("run: {id}"), id));
     let unread = labelled.filter(|(label, _)| !record.read.contains(label));
     let mut told: Vec<_> =
-        unread.filter_map(|(label, id)| Some((label, reported(&History::of(&store, &id).ok()?.result())))).collect();
+        unread.filter_map(|(label, id)| Some((label, reported(&History::of(store, &id).ok()?.result())))).collect();
     told.reverse();
     Ok(told)
 }

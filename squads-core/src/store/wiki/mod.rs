@@ -54,7 +54,7 @@ impl Store {
     /// Every page but the index, in no order.
     pub(crate) fn wiki_pages(&self, watch: &mut Watch) -> Result<Vec<WikiFile>> {
         let mut pages = Vec::new();
-        walk(watch, &self.root().join(PAGES), "", |name| markdown_stem(name).is_some(), &mut pages)?;
+        walk(watch, &self.wiki_folder(PAGES), "", |name| markdown_stem(name).is_some(), &mut pages)?;
         pages.retain(|page| !page.name.eq_ignore_ascii_case(INDEX));
         Ok(pages)
     }
@@ -62,14 +62,14 @@ impl Store {
     /// Every file in one of the three folders, sorted.
     pub(crate) fn wiki_files(&self, folder: &str) -> Result<Vec<WikiFile>> {
         let mut found = Vec::new();
-        walk(&mut Watch::default(), &self.root().join(folder), "", |_| true, &mut found)?;
+        walk(&mut Watch::default(), &self.wiki_folder(folder), "", |_| true, &mut found)?;
         found.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         Ok(found)
     }
 
     /// The text of the file `name` in one of the three folders, without secrets.
     pub(crate) fn wiki_text(&self, folder: &str, name: &str) -> Result<String> {
-        self.text_for_wiki(&self.root().join(folder).join(name))
+        self.text_for_wiki(&self.wiki_folder(folder).join(name))
     }
 
     /// The text of any file that the wiki could hold, without secrets.
@@ -91,6 +91,7 @@ impl Store {
 
     /// Where to write the file `name` in one of the three folders.
     pub(crate) fn wiki_path(&self, folder: &str, name: &str) -> Result<PathBuf> {
+        self.own_wiki()?;
         let path = self.root().join(folder).join(name);
         if path.is_symlink() {
             return Err(Error::file("this is a link, and the wiki writes through none")

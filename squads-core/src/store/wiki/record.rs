@@ -49,7 +49,7 @@ impl Store {
 
     /// The digest of the source `name`. Other line ends, as git makes them on Windows, leave it the same.
     pub(crate) fn source_digest(&self, name: &str) -> Result<String> {
-        Ok(WikiRecord::digest(&files::read_text(&self.root().join(super::SOURCES).join(name))?.unwrap_or_default()))
+        Ok(WikiRecord::digest(&files::read_text(&self.wiki_folder(super::SOURCES).join(name))?.unwrap_or_default()))
     }
 }
 

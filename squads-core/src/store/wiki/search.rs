@@ -13,7 +13,7 @@ use super::index::{Builder, Index};
 use super::{PAGES, WikiFile};
 use crate::error::{Error, Result};
 use crate::parse::wiki::{page, words};
-use crate::store::{Store, Watch, files};
+use crate::store::{STATE, Store, Watch, files};
 
 const CACHE: &str = "cache/wiki-index";
 /// So much text is indexed in about a millisecond, and is not worth saving.
@@ -53,7 +53,8 @@ impl Store {
     ) -> Result<(Vec<Recalled>, Vec<Error>)> {
         let terms = words::terms(&query[..query.floor_char_boundary(LONGEST_QUERY)]);
         let pages = self.wiki_pages(watch)?;
-        let saved = files::open(&self.state(CACHE)).ok().flatten().and_then(|(file, _)| Index::open(Box::new(file)));
+        let mut roots = [self.root()].into_iter().chain(self.lender());
+        let saved = roots.find_map(|root| Index::open(Box::new(files::open(&root.join(STATE).join(CACHE)).ok()??.0)));
         let ranked = self.rank(&pages, saved, &terms).or_else(|| self.rank(&pages, None, &terms));
         let (scores, lengths) = ranked.ok_or_else(|| Error::failed("the wiki's index cannot be read back"))?;
 
