@@ -184,8 +184,11 @@ impl Command {
     /// Gives it this process's terminal in place of any input, and says whether it ended well.
     pub async fn attend(self) -> Result<bool> {
         let mut command = self.prepare()?;
-        command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(Stdio::inherit()).kill_on_drop(true);
-        Ok(command.status().await.at(&self.program)?.success())
+        command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(Stdio::inherit());
+        let mut tree = Tree::start_in_foreground(command).at(&self.program)?;
+        let status = tree.wait().await;
+        tree.end().await;
+        Ok(status.at(&self.program)?.success())
     }
 
     /// Starts a program of our own, which ends by itself when `input` closes, and gives its output.

@@ -3,6 +3,8 @@
 //! On Unix the child joins the process group of a watchdog: a small shell that waits on a socket,
 //! which the kernel closes however we die. We send no signal ourselves. The watchdog signals its own
 //! group, whose id cannot be reused while it lives. On Windows a job object does the same.
+//!
+//! A child that needs the terminal has to stay in our group. Its watchdog goes by its id instead.
 
 use std::io;
 use std::process::ExitStatus;
@@ -19,9 +21,23 @@ pub struct Tree {
 impl Tree {
     #[cfg(unix)]
     pub fn start(mut command: Command) -> io::Result<Self> {
-        let watchdog = watchdog::Watchdog::start()?;
+        let watchdog = watchdog::Watchdog::start(watchdog::OF_GROUP)?;
         command.process_group(watchdog.group()?);
         Ok(Self { child: CommandWrap::from(command).spawn()?, watchdog })
+    }
+
+    /// For a child that reads the terminal. What it leaves running when it exits by itself is out of reach.
+    #[cfg(unix)]
+    pub fn start_in_foreground(command: Command) -> io::Result<Self> {
+        let mut watchdog = watchdog::Watchdog::start(watchdog::OF_FAMILY)?;
+        let child = CommandWrap::from(command).spawn()?;
+        child.id().map_or(Ok(()), |id| watchdog.watch(id))?;
+        Ok(Self { child, watchdog })
+    }
+
+    #[cfg(windows)]
+    pub fn start_in_foreground(command: Command) -> io::Result<Self> {
+        Self::start(command)
     }
 
     #[cfg(windows)]
@@ -60,7 +76,7 @@ mod watchdog {
 
     /// Vendor commands start their tools in new groups, so groups led by a descendant are ended too.
     /// TERM comes first so that git can take its lock files away.
-    const SCRIPT: &str = r#"
+    pub const OF_GROUP: &str = r#"
         trap '' HUP INT TERM PIPE TSTP TTIN TTOU
         read -r how
         if [ "$how" != exited ]; then
@@ -76,6 +92,21 @@ mod watchdog {
         fi
         kill -s KILL 0"#;
 
+    /// Ends the process whose id it is given, and its descendants.
+    pub const OF_FAMILY: &str = r#"
+        trap '' HUP INT TERM PIPE TSTP TTIN TTOU
+        read -r child && [ -n "$child" ] || exit
+        read -r how
+        [ "$how" != exited ] || exit
+        family=$(ps -A -o pid= -o ppid= | awk -v child="$child" '
+            { parent[$1] = $2 }
+            END { for (p in parent) for (a = parent[p]; a > 1 && (a in parent); a = parent[a])
+                if (a == child) { print p; break } }')
+        kill -s TERM "$child" $family
+        echo
+        sleep 0.3
+        kill -s KILL "$child" $family"#;
+
     const PATIENCE: Duration = Duration::from_secs(2);
 
     pub struct Watchdog {
@@ -84,12 +115,12 @@ mod watchdog {
     }
 
     impl Watchdog {
-        pub fn start() -> io::Result<Self> {
+        pub fn start(script: &str) -> io::Result<Self> {
             let (socket, theirs) = UnixStream::pair()?;
             socket.set_read_timeout(Some(PATIENCE))?;
             let theirs = OwnedFd::from(theirs);
             let mut shell = Command::new("/bin/sh");
-            shell.args(["-c", SCRIPT]).process_group(0).current_dir("/");
+            shell.args(["-c", script]).process_group(0).current_dir("/");
             shell.env_clear().env("PATH", "/usr/bin:/bin:/run/current-system/sw/bin");
             shell.stdin(theirs.try_clone()?).stdout(theirs).stderr(Stdio::null());
             Ok(Self { shell: shell.spawn()?, socket })
@@ -97,6 +128,10 @@ mod watchdog {
 
         pub fn group(&self) -> io::Result<i32> {
             self.shell.id().and_then(|id| id.try_into().ok()).ok_or_else(|| io::Error::other("the watchdog has ended"))
+        }
+
+        pub fn watch(&mut self, child: u32) -> io::Result<()> {
+            self.socket.write_all(format!("{child}\n").as_bytes())
         }
 
         pub async fn end(&mut self, child_has_exited: bool) {

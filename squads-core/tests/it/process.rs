@@ -102,26 +102,41 @@ async fn dropping_the_future_ends_the_tree_and_no_other_process() {
     bystander.wait().unwrap();
 }
 
-/// The test starts itself as the host, and kills that.
-#[tokio::test]
-async fn the_tree_ends_when_its_host_is_killed() {
+/// The test `name` starts itself as the host, which prints the ids of a family, and kills that.
+async fn kill_the_host(name: &str, host: impl Future) {
     if std::env::var_os("IS_THE_HOST").is_some() {
-        let pass_on = |line: &str| {
-            println!("{line}");
-            ControlFlow::Continue(())
-        };
-        Command::shell(&env(), FAMILY).stream(pass_on).await.unwrap();
+        host.await;
         return;
     }
     let mut host = std::process::Command::new(std::env::current_exe().unwrap());
-    host.args(["the_tree_ends_when_its_host_is_killed", "--nocapture"]).env_clear().env("IS_THE_HOST", "1");
-    let mut host = host.stdout(Stdio::piped()).spawn().unwrap();
+    host.args([name, "--nocapture"]).env_clear().env("IS_THE_HOST", "1");
+    let mut host = host.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(host.stdout.take().unwrap()).lines().map(Result::unwrap);
     let line = lines.find(|line| line.contains("ids ")).unwrap();
     assert!(is_running(line.rsplit(' ').next().unwrap()));
     host.kill().unwrap();
     host.wait().unwrap();
     assert_all_end(&line).await;
+}
+
+#[tokio::test]
+async fn the_tree_ends_when_its_host_is_killed() {
+    let pass_on = |line: &str| {
+        println!("{line}");
+        ControlFlow::Continue(())
+    };
+    kill_the_host("the_tree_ends_when_its_host_is_killed", Command::shell(&env(), FAMILY).stream(pass_on)).await;
+}
+
+#[tokio::test]
+async fn a_program_that_has_the_terminal_ends_with_its_host_too() {
+    kill_the_host("a_program_that_has_the_terminal_ends", Command::shell(&env(), FAMILY).attend()).await;
+}
+
+#[tokio::test]
+async fn a_program_that_has_the_terminal_stays_in_its_hosts_group() {
+    let same_group = "[ $(ps -o pgid= -p $$) = $(ps -o pgid= -p $PPID) ]";
+    assert!(Command::shell(&env(), same_group).attend().await.unwrap());
 }
 
 #[tokio::test]
