@@ -140,7 +140,7 @@ export interface AnswerChecks {
 /** A key that cannot be printed or serialised. */
 export type ApiKey = string;
 
-/** An agent's request to run a command. */
+/** An agent's request to run a command, or to pass on a pipeline stage's outputs. */
 export interface Approval {
   /** The name to approve or deny it by. */
   id: string;
@@ -148,9 +148,11 @@ export interface Approval {
   run: string;
   /** The agent, as `squad/agent`. */
   agent: string;
-  /** The program and its arguments, as a person would type them. */
-  command: string;
-  /** Where it would run. */
+  /** What it asks to do, in words, such as "pass on workspace/draft.md". */
+  action: string;
+  /** The program and its arguments, as a person would type them. A stage has none. */
+  command: string | null;
+  /** Where it works. */
   folder: string;
   /** When it was asked, in RFC 3339. */
   asked: string;
@@ -1659,12 +1661,12 @@ export declare class Methods {
   /** Asks a run to stop, whichever process plays it. It can be resumed.
    * @param id The run. */
   stop(id: string): Stopping;
-  /** Lists the commands that wait for a person, oldest first. */
+  /** Lists the requests that wait for a person, oldest first. */
   approvals(): ApprovalList;
-  /** Lets a waiting command run, once. A run that has ended makes the call when it is resumed.
+  /** Agrees to a request, once. A run that has ended acts on it when it is resumed.
    * @param id The request, as `approvals` names it. */
   approve(id: string): Approval;
-  /** Refuses a waiting command. Its agent is told, and goes on.
+  /** Refuses a request. An agent is told and goes on, and a stage fails.
    * @param id The request, as `approvals` names it. */
   deny(id: string, options?: {
     /** Why, for the agent. */

@@ -10,7 +10,7 @@ exports.shapes = {
   Allowance: {"fields":{"spent":null,"unpriced_tokens":null,"cap":null,"left":null}},
   AnswerChecks: {"fields":{"schema":null,"headings":null,"pattern":null,"command":null,"retries":null,"escalate":null,"before":null,"after":null,"on_failure":null}},
   ApiKey: null,
-  Approval: {"fields":{"id":null,"run":null,"agent":null,"command":null,"folder":null,"asked":null,"decision":"ApprovalDecision","reason":null}},
+  Approval: {"fields":{"id":null,"run":null,"agent":null,"action":null,"command":null,"folder":null,"asked":null,"decision":"ApprovalDecision","reason":null}},
   ApprovalDecision: null,
   ApprovalList: {"fields":{"approvals":{"list":"Approval"}}},
   Archived: {"fields":{"logs":{"list":"ArchivedLog"},"problems":{"list":"Error"}}},

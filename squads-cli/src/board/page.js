@@ -99,12 +99,12 @@ function meter(label, figure, share, tone = "working") {
 }
 
 /** @param {Approval} approval */
-function request({ id, agent, command, folder }) {
+function request({ id, agent, action, command, folder }) {
   /** @param {string} decision */
   const decide = (decision) => () => call(decision, { id }).then(refresh);
   return el(
     "div.card.request",
-    el("div", el("span", el("b", agent), " waits for your approval"), el("code", command), el("small", folder)),
+    el("div", el("span", el("b", agent), " waits for your approval"), el("code", command ?? action), el("small", folder)),
     !snapshot && button("button.primary", `approve-${id}`, decide("approve"), "Approve"),
     !snapshot && button("button", `deny-${id}`, decide("deny"), "Deny"),
   );

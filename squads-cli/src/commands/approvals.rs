@@ -24,28 +24,28 @@ pub struct Deny {
 
 pub fn list(app: &App) -> Result<Exit> {
     app.console.show(&app.workspace()?.call(ops::Approvals {})?, |list| {
-        let row = |it: &Approval| [&it.id, &it.agent, &it.command, &it.folder, &it.run].map(String::clone);
+        let row = |it: &Approval| [&it.id, &it.agent, &it.action, &it.folder, &it.run].map(String::clone);
         match &list.approvals[..] {
             [] => "Nothing waits for you.".to_owned(),
-            waiting => table(["ID", "AGENT", "COMMAND", "IN", "RUN"], waiting.iter().map(row)),
+            waiting => table(["ID", "AGENT", "ASKS TO", "IN", "RUN"], waiting.iter().map(row)),
         }
     })
 }
 
 impl Approve {
     pub fn run(self, app: &App) -> Result<Exit> {
-        confirm(app, "Approved", &app.workspace()?.call(ops::Approve { id: self.id })?)
+        confirm(app, "may", &app.workspace()?.call(ops::Approve { id: self.id })?)
     }
 }
 
 impl Deny {
     pub fn run(self, app: &App) -> Result<Exit> {
-        confirm(app, "Denied", &app.workspace()?.call(ops::Deny { id: self.id, reason: self.reason })?)
+        confirm(app, "may not", &app.workspace()?.call(ops::Deny { id: self.id, reason: self.reason })?)
     }
 }
 
 fn confirm(app: &App, verb: &str, approval: &Approval) -> Result<Exit> {
-    app.console.show(approval, |Approval { command, run, .. }| {
-        format!("{verb} `{command}`. If its run has ended, go on with `squads resume {run}`.")
+    app.console.show(approval, |Approval { agent, action, run, .. }| {
+        format!("{agent} {verb} {action}. If its run has ended, go on with `squads resume {run}`.")
     })
 }

@@ -6,7 +6,6 @@ use super::Run;
 use crate::error::{Error, Result};
 use crate::model::Role;
 use crate::parse::task_context::TaskContext;
-use crate::step::PromptSpec;
 use crate::store::{Watch, files};
 
 pub fn read(run: &Run, path: &Path) -> Result<TaskContext> {
@@ -23,7 +22,7 @@ impl Run {
     /// The folder that `agent` works in, unless a step names another.
     pub(super) fn workdir(&self, agent: &str) -> Result<PathBuf> {
         let (squad, _) = self.store().agent(&mut Watch::default(), agent)?;
-        self.host.workdir(&PromptSpec { workdir: self.options.workdir.clone(), ..PromptSpec::default() }, &squad)
+        self.host.workdir(&self.options.prompt_for(agent.to_owned()), &squad)
     }
 
     /// The agent that was `named`, or else the first with this role, in the squads that build things first.

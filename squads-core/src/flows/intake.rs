@@ -10,6 +10,7 @@ use super::{Flow, Outcome, Recall, Run, Step, ToolUse, brief};
 use crate::context::Layer;
 use crate::error::{Error, Result};
 use crate::model::Role;
+use crate::parse::fences::unwrapped;
 use crate::parse::markdown::{label, lines};
 use crate::parse::task_context::TaskContext;
 use crate::parse::wiki::words::slug;
@@ -113,9 +114,7 @@ async fn reply(run: &Run, step: Step, may_ask: bool) -> Result<Reply> {
 }
 
 fn read(text: &str, may_ask: bool) -> Result<Reply, &'static str> {
-    // Models like to put a whole file in a fence.
-    let fenced = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```")?.split_once('\n'));
-    let text = fenced.map_or(text, |(_, inside)| inside);
+    let text = unwrapped(text);
     let lines = lines(text, 1);
     let heading = |name| lines.iter().find(|line| line.heading().is_some_and(|(_, title)| label(title) == name));
     if heading("goal").is_some() {

@@ -41,10 +41,14 @@ impl RunTarget {
     fn refuse_if_paused(&self, run: &Run) -> Result<()> {
         let id = self.target.split('/').next().unwrap_or_default();
         let squad = run.store().squad(&mut Watch::default(), id)?;
-        if !squad.paused || self.force || run.is_rehearsal() {
+        if !squad.paused || self.force {
             return Ok(());
         }
         let reason = squad.paused_reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        if run.is_rehearsal() {
+            run.notice(format!("a real run would not start without --force, since {id} is paused{reason}"));
+            return Ok(());
+        }
         Err(Error::usage(format!("{id} is paused{reason}"))
             .with_hint(format!("`squads resume {id}` ends the pause, and --force ignores it")))
     }

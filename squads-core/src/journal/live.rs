@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 
 use super::{History, Journal, locked};
+use crate::store::files;
 
 const FILE: &str = "live.json";
 const KEPT_BYTES: usize = 1_000;
@@ -29,7 +30,9 @@ impl Journal {
         if std::mem::take(&mut live.is_unsaved) {
             let draft = self.folder.join(FILE).with_extension("new");
             let json = serde_json::to_vec(&live.by_step).unwrap_or_default();
-            fs::write(&draft, json).and_then(|()| fs::rename(draft, self.folder.join(FILE))).ok();
+            if files::write_disposable(&draft, json).is_ok() {
+                fs::rename(draft, self.folder.join(FILE)).ok();
+            }
         }
     }
 
@@ -41,6 +44,7 @@ impl Journal {
 impl History {
     /// The latest text of each step that is under way, by key.
     pub fn live(&self) -> BTreeMap<String, String> {
-        fs::read(self.folder.join(FILE)).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+        let json = files::read(&self.folder.join(FILE)).ok().flatten();
+        json.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
     }
 }

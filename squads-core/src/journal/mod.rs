@@ -92,13 +92,28 @@ impl Journal {
         let journal = Self::open(folder, history.start.clone(), Running::mark(store, id, lock)?)?;
         // What follows the last whole line was never acknowledged.
         locked(&journal.file).set_len(history.sound_bytes).at(journal.path())?;
-        *locked(&journal.tally) = history.tally();
         let last_word = history.last_word();
-        *locked(&journal.earlier) = history.records.into_iter().filter_map(Record::into_keyed).collect();
         if !last_word.as_ref().is_some_and(|result| result.status.is_final()) {
-            journal.append(&[Record::Resume { at: Timestamp::now() }])?;
+            journal.take_over(history.records)?;
         }
         Ok((journal, last_word))
+    }
+
+    /// The readable copies are made again, since they are written late and a crash may have lost some.
+    fn take_over(&self, records: Vec<Record>) -> Result<()> {
+        let mut prompts = HashMap::new();
+        for record in &records {
+            self.tally().add(record);
+            match record {
+                Record::Prompt { key, context, .. } => drop(prompts.insert(key, context)),
+                Record::Step { summary, answer } => {
+                    prompts.get(&summary.key).map_or(Ok(()), |prompt| self.export(summary, prompt, answer))?;
+                }
+                _ => {}
+            }
+        }
+        *locked(&self.earlier) = records.into_iter().filter_map(Record::into_keyed).collect();
+        self.append(&[Record::Resume { at: Timestamp::now() }])
     }
 
     fn open(folder: PathBuf, start: Start, running: Running) -> Result<Self> {

@@ -204,7 +204,7 @@ impl Book {
             slot += 1;
         };
         let page = self.pages.last_mut().ok_or_else(|| Error::failed("the ledger was removed while in use"))?;
-        let hold = Hold { slot, at, worst, call: claim.call(), ticket: claim.ticket.clone() };
+        let hold = Hold { slot, at, worst, call: claim.call.clone(), ticket: claim.ticket.clone() };
         Ok(Held { slot, lock, file: page.append(Row::Reserved(hold))? })
     }
 

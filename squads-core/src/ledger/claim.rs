@@ -59,15 +59,7 @@ impl Worst {
 /// A request to make one call.
 #[derive(Debug, Clone)]
 pub struct Claim {
-    /// The run's id, which stays the same when it is resumed.
-    pub run: String,
-    /// The step's key within the run.
-    pub step: String,
-    pub squad: String,
-    pub agent: String,
-    pub provider: String,
-    pub model: String,
-    pub tier: Option<String>,
+    pub call: Call,
     /// Names a call that goes on if this process dies, so that the next one can settle it.
     pub ticket: Option<String>,
     /// With less than this the call is not worth making.
@@ -90,11 +82,6 @@ pub(super) enum Verdict {
 }
 
 impl Claim {
-    pub(super) fn call(&self) -> Call {
-        let Self { run, step, squad, agent, provider, model, tier, .. } = self.clone();
-        Call { run, step, squad, agent, provider, model, tier }
-    }
-
     pub(super) fn judge(&self, balances: &[(&Cap, Balance)]) -> Verdict {
         let kind = self.least;
         let least = kind.measure(kind.amount());
@@ -128,7 +115,7 @@ impl Claim {
     }
 
     fn over(&self, cap: &Cap, limit: u64, spent: u64) -> Error {
-        let Self { squad, agent, model, least: kind, .. } = self;
+        let Self { call: Call { squad, agent, model, .. }, least: kind, .. } = self;
         let least = kind.measure(kind.amount());
         let kept = self.kept_under(cap);
         let enough = spent.saturating_add(least).saturating_add(kept);
@@ -151,7 +138,7 @@ impl Claim {
     }
 
     fn never_free(&self, cap: &Cap, spent: Money) -> Error {
-        let (name, limit, model) = (cap.name(), cap.money, &self.model);
+        let (name, limit, model) = (cap.name(), cap.money, &self.call.model);
         let message =
             format!("{name} is {limit}, with {spent} spent, and {model} has no known price, so may cost money");
         Error::new(ErrorKind::Budget, message).with_hint(cap.remedy(spent + Money::from_cents(1)))
@@ -232,11 +219,11 @@ impl Limits {
     }
 
     pub fn on_claim<'a>(&self, claim: &'a Claim, today: Date) -> Vec<Cap<'a>> {
-        let mut caps = self.on_workspace(&claim.run, claim.run_cap, claim.daily_cap, today);
-        let squad = (Holder::Squad(&claim.squad), claim.squad_caps);
-        let agent = (Holder::Agent(&claim.squad, &claim.agent), claim.agent_caps);
-        for (holder, own) in [squad, agent] {
-            let periods = Period::all(&claim.run, today).into_iter();
+        let Call { run, squad, agent, .. } = &claim.call;
+        let mut caps = self.on_workspace(run, claim.run_cap, claim.daily_cap, today);
+        for (holder, own) in [(Holder::Squad(squad), claim.squad_caps), (Holder::Agent(squad, agent), claim.agent_caps)]
+        {
+            let periods = Period::all(run, today).into_iter();
             let limits = periods.zip([own.per_run, own.daily, own.weekly, own.monthly]);
             caps.extend(limits.filter_map(|(period, money)| Some(Cap { holder, period, money: money?, tokens: None })));
         }

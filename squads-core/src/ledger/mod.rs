@@ -90,7 +90,8 @@ impl Ledger {
     }
 
     fn has_orphans(&self, claim: &Claim) -> Result<bool> {
-        Ok(claim.ticket.is_some() && self.0.with_book(|book| Ok(book.orphans().any(|it| it.call.run == claim.run)))?)
+        Ok(claim.ticket.is_some()
+            && self.0.with_book(|book| Ok(book.orphans().any(|it| it.call.run == claim.call.run)))?)
     }
 
     /// What `run` could be granted at this moment, under its own cap, the day's and the month's.

@@ -35,17 +35,17 @@ fn cents(cents: u64) -> Money {
     Money::from_cents(cents)
 }
 
+fn call() -> Call {
+    let [run, step, squad, agent, provider, model] =
+        ["run", "step", "mail", "sorter", "provider", "model"].map(String::from);
+    Call { run, step, squad, agent, provider, model, tier: None }
+}
+
 /// Asks for between `least` and `most` cents, under a dollar a day and ten a run.
 fn claim(least: u64, most: u64) -> Claim {
     Claim {
         kept_back: Money::ZERO,
-        run: "run".into(),
-        step: "step".into(),
-        squad: "mail".into(),
-        agent: "sorter".into(),
-        provider: "provider".into(),
-        model: "model".into(),
-        tier: None,
+        call: call(),
         ticket: None,
         least: Worst::Priced(cents(least)),
         most: Worst::Priced(cents(most)),
@@ -108,8 +108,14 @@ fn each_cap_renews_with_its_own_period() {
     for (index, at) in [MONDAY, TUESDAY, NEXT_MONDAY, NEXT_MONTH].into_iter().enumerate() {
         for (caps, left) in caps {
             let (squad, agent) = (Claim { squad_caps: caps, ..claim(0, 0) }, Claim { agent_caps: caps, ..claim(0, 0) });
-            assert_eq!(room(&books.open(), Claim { squad: "other".into(), ..squad.clone() }, at), 50);
-            assert_eq!(room(&books.open(), Claim { agent: "other".into(), ..agent.clone() }, at), 50);
+            assert_eq!(
+                room(&books.open(), Claim { call: Call { squad: "other".into(), ..call() }, ..squad.clone() }, at),
+                50
+            );
+            assert_eq!(
+                room(&books.open(), Claim { call: Call { agent: "other".into(), ..call() }, ..agent.clone() }, at),
+                50
+            );
             assert_eq!([room(&books.open(), squad, at), room(&books.open(), agent, at)], [left[index]; 2]);
         }
         assert_eq!(room(&books.open(), Claim { run_cap: cents(50), ..claim(0, 0) }, at), 20);
@@ -170,7 +176,10 @@ fn a_model_with_no_price_is_never_free() {
     reserve(&ledger, &unpriced(900), MONDAY).unwrap().settle(used, None).unwrap();
     let hint = |claim: Claim| reserve(&ledger, &claim, MONDAY).err().unwrap().hint().unwrap().to_owned();
     assert!(hint(unpriced(400)).ends_with("`unpriced_tokens_per_run` there to at least 1100"));
-    assert!(hint(Claim { run: "next".into(), ..unpriced(900) }).ends_with("_per_day` there to at least 1600"));
+    assert!(
+        hint(Claim { call: Call { run: "next".into(), ..call() }, ..unpriced(900) })
+            .ends_with("_per_day` there to at least 1600")
+    );
     assert_eq!(hint(Claim { run_cap: Money::ZERO, ..unpriced(1) }), "give --budget 0.01usd or more");
     assert!(reserve(&ledger, &Claim { run_cap: Money::ZERO, ..claim(0, 0) }, MONDAY).is_ok());
 }
@@ -219,7 +228,7 @@ fn a_row_torn_at_any_byte_frees_nothing_that_was_acknowledged() {
     spend(&books.open(), 10, MONDAY);
     let path = books.path("ledger/2030-04-01.jsonl");
     let start = fs::read(&path).unwrap().len();
-    let call = Claim { step: "grüß \"dich\"".into(), ..claim(50, 50) };
+    let call = Claim { call: Call { step: "grüß \"dich\"".into(), ..call() }, ..claim(50, 50) };
     reserve(&books.open(), &call, MONDAY).unwrap().settle(Usage::default(), Some(cents(25))).unwrap();
     let whole = fs::read(&path).unwrap();
     let reserved = start + memchr::memchr(b'\n', &whole[start..]).unwrap();

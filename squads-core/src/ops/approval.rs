@@ -1,4 +1,4 @@
-//! Calls that wait for a person. Each is a file, so any process can list and decide them.
+//! Commands and outputs that wait for a person. Each is a file, so any process can list and decide them.
 
 use std::path::{Path, PathBuf};
 
@@ -8,13 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Operation, Scope};
 use crate::error::{Error, Result};
-use crate::store::{Store, Watch, files, records};
+use crate::store::{Store, Watch, records};
 
-const VERSION: u32 = 1;
 const FOLDER: &str = "approvals";
 const ID_LENGTH: usize = 10;
 
-/// An agent's request to run a command.
+/// An agent's request to run a command, or to pass on a pipeline stage's outputs.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Approval {
     /// The name to approve or deny it by.
@@ -23,9 +22,11 @@ pub struct Approval {
     pub run: String,
     /// The agent, as `squad/agent`.
     pub agent: String,
-    /// The program and its arguments, as a person would type them.
-    pub command: String,
-    /// Where it would run.
+    /// What it asks to do, in words, such as "pass on workspace/draft.md".
+    pub action: String,
+    /// The program and its arguments, as a person would type them. A stage has none.
+    pub command: Option<String>,
+    /// Where it works.
     pub folder: String,
     /// When it was asked, in RFC 3339.
     pub asked: String,
@@ -40,53 +41,49 @@ pub struct Approval {
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "ApprovalDecision")]
 pub enum Decision {
-    /// It may run, once.
+    /// It may go ahead, once.
     Approved,
-    /// It may not run.
+    /// It may not.
     Denied,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Stored<T> {
-    version: u32,
-    approval: T,
+/// What needs a person's consent.
+pub(crate) enum Wish {
+    Run { command: String },
+    PassOn { outputs: String },
 }
 
 impl Approval {
-    /// What the agent is told, unless the command was approved.
+    /// What the agent is told, unless it was approved.
     pub(crate) fn refusal(&self) -> Option<String> {
         let reason = self.reason.as_deref().map(|reason| format!(": {reason}")).unwrap_or_default();
-        (self.decision != Some(Decision::Approved)).then(|| format!("`{}`: a person said no{reason}", self.command))
+        (self.decision != Some(Decision::Approved)).then(|| match &self.command {
+            Some(command) => format!("`{command}`: a person said no{reason}"),
+            None => format!("a person did not let it {}{reason}", self.action),
+        })
     }
 }
 
 /// The request that `run` makes about `matter`, which is recorded unless any run has made it before.
-pub(crate) fn ask(
-    store: &Store,
-    run: &str,
-    matter: &str,
-    agent: &str,
-    command: String,
-    folder: &Path,
-) -> Result<Approval> {
+pub(crate) fn ask(store: &Store, run: &str, matter: &str, agent: &str, wish: Wish, folder: &Path) -> Result<Approval> {
     let folder = folder.display().to_string();
-    let id = blake3::hash([matter, &command, &folder].join("\0").as_bytes()).to_hex()[..ID_LENGTH].to_owned();
+    let (action, command) = match wish {
+        Wish::Run { command } => (format!("run `{command}`"), Some(command)),
+        Wish::PassOn { outputs } => (format!("pass on {outputs}"), None),
+    };
+    let id = blake3::hash([matter, &action, &folder].join("\0").as_bytes()).to_hex()[..ID_LENGTH].to_owned();
     if path(store, &id).is_file() {
         return read(store, &id);
     }
     let (run, agent, asked) = (run.to_owned(), agent.to_owned(), format!("{:.0}", Timestamp::now()));
-    save(store, Approval { id, run, agent, command, folder, asked, decision: None, reason: None })
+    save(store, Approval { id, run, agent, action, command, folder, asked, decision: None, reason: None })
 }
 
 pub(crate) fn read(store: &Store, id: &str) -> Result<Approval> {
     let unknown =
         || Error::usage(format!("nothing waits under the name `{id}`")).with_hint("`squads approvals` lists what does");
     let path = Some(path(store, id)).filter(|_| id.bytes().all(|byte| byte.is_ascii_hexdigit())).ok_or_else(unknown)?;
-    let damaged = |problem: serde_json::Error| Error::file(problem.to_string()).in_file(&path).with_hint("remove it");
-    let stored: Stored<serde_json::Value> =
-        serde_json::from_slice(&files::read(&path)?.ok_or_else(unknown)?).map_err(damaged)?;
-    records::refuse_newer(Some(stored.version.into()), VERSION, &path)?;
-    serde_json::from_value(stored.approval).map_err(damaged)
+    records::read(&path)?.ok_or_else(unknown)
 }
 
 /// The requests that nobody has decided, oldest first.
@@ -121,11 +118,10 @@ fn path(store: &Store, id: &str) -> PathBuf {
 }
 
 fn save(store: &Store, approval: Approval) -> Result<Approval> {
-    let stored = store.secrets.redact_json(&Stored { version: VERSION, approval: &approval })?;
-    files::write(&path(store, &approval.id), format!("{stored:#}\n")).map(|()| approval)
+    records::write(&path(store, &approval.id), &store.secrets.redact_json(&approval)?).map(|()| approval)
 }
 
-/// Lists the commands that wait for a person, oldest first.
+/// Lists the requests that wait for a person, oldest first.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Approvals {}
@@ -146,7 +142,7 @@ impl Operation for Approvals {
     }
 }
 
-/// Lets a waiting command run, once. A run that has ended makes the call when it is resumed.
+/// Agrees to a request, once. A run that has ended acts on it when it is resumed.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Approve {
@@ -163,7 +159,7 @@ impl Operation for Approve {
     }
 }
 
-/// Refuses a waiting command. Its agent is told, and goes on.
+/// Refuses a request. An agent is told and goes on, and a stage fails.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Deny {

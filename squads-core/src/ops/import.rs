@@ -13,13 +13,13 @@ use serde::{Deserialize, Serialize};
 use super::{Operation, Scope};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::model::Squad;
+use crate::parse::wiki::words::slug_keeping;
 use crate::parse::{self, markdown::Document};
 use crate::store::{DISPATCHER, Watch, agent_stem, files, is_plain_name, markdown_stem};
 
 /// What a collection holds beside its personas, some of it with the same front matter.
 const OTHER_FOLDERS: [&str; 5] = ["node_modules", "skills", "commands", "ISSUE_TEMPLATE", "hooks"];
 const OTHER_ENDINGS: [&str; 4] = ["readme", "skill", ".prompt", ".instructions"];
-const LONGEST_ID: usize = 80;
 
 /// Copies a persona file, or all those in a folder and below it, into a squad. The squad is made if it is new.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -139,7 +139,7 @@ impl Taken {
         let mut taken = HashMap::new();
         for name in Watch::default().list(folder)? {
             let text = files::read_text(&folder.join(&name)).ok().flatten().unwrap_or_default();
-            taken.extend(markdown_stem(&name).map(|stem| (slug(stem), blake3::hash(text.as_bytes()))));
+            taken.extend(markdown_stem(&name).map(|stem| (id_for(stem), blake3::hash(text.as_bytes()))));
         }
         Ok(Self(taken))
     }
@@ -148,9 +148,9 @@ impl Taken {
     /// With it, whether that is not the stem, and whether the text is there already.
     fn place(&mut self, path: &Path, text: &str) -> (String, bool, bool) {
         let (own, hash) =
-            (slug(&path.file_stem().unwrap_or_default().to_string_lossy()), blake3::hash(text.as_bytes()));
+            (id_for(&path.file_stem().unwrap_or_default().to_string_lossy()), blake3::hash(text.as_bytes()));
         let group = path.ancestors().skip(1).filter_map(Path::file_name).find(|name| *name != "agents");
-        let in_group = format!("{}-{own}", slug(&group.unwrap_or_default().to_string_lossy()));
+        let in_group = format!("{}-{own}", id_for(&group.unwrap_or_default().to_string_lossy()));
         let is_free = |id: &String| {
             let is_reserved = agent_stem(&format!("{id}.md")).is_none() || id == DISPATCHER;
             !is_reserved && self.0.get(id).is_none_or(|other| *other == hash)
@@ -163,11 +163,8 @@ impl Taken {
     }
 }
 
-fn slug(stem: &str) -> String {
-    let stem = stem.to_lowercase();
-    let words = stem.trim_end_matches(".agent").split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.');
-    let slug = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
-    match slug[..slug.floor_char_boundary(LONGEST_ID)].trim_matches('.') {
+fn id_for(stem: &str) -> String {
+    match slug_keeping(stem.to_lowercase().trim_end_matches(".agent"), &['_', '.']).trim_matches('.') {
         "" => "agent".to_owned(),
         slug => slug.to_owned(),
     }

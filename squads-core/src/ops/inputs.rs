@@ -3,14 +3,15 @@
 //! Only words count, so a checkout or another line ending is no change. Neither is what an evaluation
 //! writes, nor what agents do with their tools.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::error::Result;
-use crate::model::{Agent, Goal, Role, TaskStatus};
+use crate::model::{Agent, Goal, Role, Task, TaskStatus};
 use crate::parse::own_sections;
 use crate::store::{Saved, Store, Team, Watch, files};
 
@@ -23,38 +24,60 @@ const OF_SQUAD: [&str; 3] = ["priorities.md", "goals.md", "feedback.md"];
 /// Checksums, by the words for a change in each. An input that is new or differs is a change; one that went is none.
 pub type Inputs = BTreeMap<String, u64>;
 
-/// What people and other squads have put before `team`. A new source of work adds its entries here.
-pub fn of(store: &Store, team: &Team) -> Result<Inputs> {
-    let (own, squad) = (OwnWrites::read(store)?, &team.squad);
-    let mut inputs = Inputs::new();
-    let mut add = |path: &Path, sum| inputs.insert(format!("{} changed", store.shown(path)), sum);
-    let definitions = RULES.iter().map(Path::new).chain(team.agents.iter().map(|agent| &*agent.path));
-    for path in definitions.map(|path| store.root().join(path)) {
-        add(&path, of_file(&path)?);
-    }
-    add(&squad.path, apart_from_progress(&store.root().join(&squad.path), &squad.goals)?);
-    for path in in_memory(store, team) {
-        add(&path, own.counted(&store.shown(&path), of_file(&path)?));
-    }
-    inputs.extend(post(store, team)?.into_iter().map(|what| (what, 0)));
-    Ok(inputs)
+/// What the inputs of every squad are made from, read once for them all.
+pub struct Sources<'a> {
+    store: &'a Store,
+    own: OwnWrites,
+    open_tasks: Vec<Task>,
+    squad_ids: Vec<String>,
 }
 
-/// The unread mail and the open tasks that others have for the agents of `team`.
-fn post(store: &Store, team: &Team) -> Result<Vec<String>> {
-    let is_outsider = |sender: &str| sender.split_once('/').is_none_or(|(squad, _)| squad != team.squad.id);
-    let (watch, mut post) = (&mut Watch::default(), Vec::new());
-    let (mut tasks, _) = store.tasks(watch, false)?;
-    tasks.retain(|task| task.status == TaskStatus::Open && task.history.first().is_none_or(|it| is_outsider(&it.by)));
-    for address in team.agents.iter().map(|agent| agent.address()) {
-        let unread = store.unread(watch, &address)?.into_iter().filter_map(|it| store.open_mail(&it).ok().flatten());
-        post.extend(
-            unread.filter(|mail| is_outsider(&mail.from)).map(|mail| format!("{address} has mail, {}", mail.id)),
-        );
-        let own = tasks.iter().filter(|task| task.to.as_ref() == Some(&address));
-        post.extend(own.map(|task| format!("{address} has the task {}", task.id)));
+impl<'a> Sources<'a> {
+    pub fn read(store: &'a Store) -> Result<Self> {
+        let watch = &mut Watch::default();
+        let (mut open_tasks, _) = store.tasks(watch, false)?;
+        open_tasks.retain(|task| task.status == TaskStatus::Open);
+        Ok(Self { store, own: OwnWrites::read(store)?, open_tasks, squad_ids: store.squad_ids(watch)? })
     }
-    Ok(post)
+
+    /// What people and other squads have put before `team`. A new source of work adds its entries here.
+    pub fn inputs_of(&self, team: &Team) -> Result<Inputs> {
+        let (store, squad, mut inputs) = (self.store, &team.squad, Inputs::new());
+        let mut add = |path: &Path, sum| inputs.insert(format!("{} changed", store.shown(path)), sum);
+        let definitions = RULES.iter().map(Path::new).chain(team.agents.iter().map(|agent| &*agent.path));
+        for path in definitions.map(|path| store.root().join(path)) {
+            add(&path, of_file(&path)?);
+        }
+        add(&squad.path, apart_from_progress(&store.root().join(&squad.path), &squad.goals)?);
+        for path in in_memory(store, team) {
+            add(&path, self.own.counted(&store.shown(&path), of_file(&path)?));
+        }
+        inputs.extend(self.post(team)?.into_iter().map(|what| (what, 0)));
+        Ok(inputs)
+    }
+
+    /// The squads that `team` names in its `depends_on`.
+    pub fn needed_by(&self, team: &Team) -> impl Iterator<Item = &String> {
+        let names: Vec<String> = team.squad.depends_on.iter().map(|name| name.to_lowercase()).collect();
+        self.squad_ids.iter().filter(move |id| !names.is_empty() && names.contains(&id.to_lowercase()))
+    }
+
+    /// The unread mail and the open tasks that others have for the agents of `team`.
+    fn post(&self, team: &Team) -> Result<Vec<String>> {
+        let is_outsider = |sender: &str| sender.split_once('/').is_none_or(|(squad, _)| squad != team.squad.id);
+        let (store, watch, mut post) = (self.store, &mut Watch::default(), Vec::new());
+        for address in team.agents.iter().map(|agent| agent.address()) {
+            let unread =
+                store.unread(watch, &address)?.into_iter().filter_map(|it| store.open_mail(&it).ok().flatten());
+            post.extend(
+                unread.filter(|mail| is_outsider(&mail.from)).map(|mail| format!("{address} has mail, {}", mail.id)),
+            );
+            let tasks = self.open_tasks.iter().filter(|task| task.to.as_ref() == Some(&address));
+            let tasks = tasks.filter(|task| task.history.first().is_none_or(|it| is_outsider(&it.by)));
+            post.extend(tasks.map(|task| format!("{address} has the task {}", task.id)));
+        }
+        Ok(post)
+    }
 }
 
 /// The inputs that agents can write to as well as people.
@@ -109,22 +132,27 @@ pub struct ToolsAtWork<'a> {
 }
 
 impl<'a> ToolsAtWork<'a> {
-    /// For one call of a tool, which is over in a moment.
-    pub fn briefly(store: &'a Store) -> Self {
-        Self::on(store, |_| true)
+    /// For one call of a tool. It is over in a moment, and reaches another squad's files only by naming that squad.
+    pub fn briefly(store: &'a Store, agent: &Agent, arguments: &Value) -> Self {
+        let named = arguments.to_string().to_lowercase();
+        Self::on(store, |squad| squad == agent.squad || named.contains(&squad.to_lowercase()), |_| true)
     }
 
     /// For a vendor's session. People have minutes to edit in, so only the agent's own squad's files are taken for its work.
     pub fn in_session(store: &'a Store, agent: &Agent) -> Self {
-        let folder = store.memory(&agent.squad);
-        Self::on(store, |path| agent.role == Role::Evaluator || path.starts_with(&folder))
+        let (folder, judges) = (store.memory(&agent.squad), agent.role == Role::Evaluator);
+        Self::on(store, |squad| judges || squad == agent.squad, |path| judges || path.starts_with(&folder))
     }
 
-    fn on(store: &'a Store, is_in_reach: impl Fn(&Path) -> bool) -> Self {
-        let has_autopilot = OwnWrites::path(store).parent().is_some_and(Path::is_dir);
-        let (teams, _) = has_autopilot.then(|| store.teams(&mut Watch::default()).ok()).flatten().unwrap_or_default();
-        let paths = teams.iter().flat_map(|team| in_memory(store, team)).filter(|path| is_in_reach(path));
-        Self { store, before: paths.filter_map(|path| of_file(&path).ok().map(|sum| (path, sum))).collect() }
+    fn on(store: &'a Store, has_squad: impl Fn(&str) -> bool, has_file: impl Fn(&Path) -> bool) -> Self {
+        let (has_autopilot, watch) = (OwnWrites::path(store).parent().is_some_and(Path::is_dir), &mut Watch::default());
+        let squads = has_autopilot.then(|| store.squad_ids(watch).ok()).flatten().unwrap_or_default();
+        let teams = squads.iter().filter(|squad| has_squad(squad)).filter_map(|squad| store.team(watch, squad).ok());
+        let paths: BTreeSet<_> = teams.flat_map(|team| in_memory(store, &team)).filter(|path| has_file(path)).collect();
+        Self {
+            store,
+            before: paths.into_iter().filter_map(|path| of_file(&path).ok().map(|sum| (path, sum))).collect(),
+        }
     }
 }
 

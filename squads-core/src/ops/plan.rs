@@ -16,7 +16,7 @@ pub(crate) fn squad_schedule(store: &Store) -> Result<Schedule> {
         Ok(squad) => Node::from(&*squad),
         Err(_) => Node { id, ..Node::default() },
     };
-    Schedule::new("squad", store.squad_ids(&mut Watch::default())?.into_iter().map(node))
+    Schedule::with_faults("squad", store.squad_ids(&mut Watch::default())?.into_iter().map(node))
 }
 
 /// Works out the order in which the squads run.
@@ -44,7 +44,7 @@ impl Operation for Plan {
     type Output = Phases;
 
     fn apply(self, scope: &Scope<'_>) -> Result<Phases> {
-        let schedule = squad_schedule(scope.store)?;
+        let schedule = squad_schedule(scope.store)?.faultless()?;
         let (paused, problems) = scope.each_squad(None, |squad| Ok(squad.paused.then(|| squad.id.clone())))?;
         Ok(Phases {
             phases: schedule.phases().iter().map(|phase| phase.iter().map(|id| (*id).to_owned()).collect()).collect(),

@@ -102,3 +102,15 @@ pub fn fences_of_tail(text: &str) -> Vec<Fence<'_>> {
         .chain(later)
         .collect()
 }
+
+/// `reply` without the fence that models like to put round a whole file.
+pub fn unwrapped(reply: &str) -> &str {
+    let reply = reply.trim();
+    let Some(outer) = fences(reply).next().filter(|fence| fence.range.start == 0) else { return reply };
+    let Some((_, rest)) = reply.split_once('\n') else { return reply };
+    let (inside, last) = rest.rsplit_once('\n').unwrap_or(("", rest));
+    // Models nest fences of one length. An inner one that names its language cannot be the outer one's end.
+    let is_nested = |inner: Fence<'_>| inner.is_closed && inner.opener.trim() != inner.closer.trim();
+    let is_whole = outer.is_closed && outer.range.end == reply.len();
+    if is_whole || last.trim() == outer.closer && fences(inside).all(is_nested) { inside.trim_end() } else { reply }
+}

@@ -27,14 +27,19 @@ pub fn connect(store: &Store, route: &Route) -> Result<Arc<dyn Provider>> {
 /// The vendor's command that `route` names, if it names one.
 pub fn vendor_command(store: &Store, route: &Route) -> Result<Option<VendorCommand>> {
     let name = route.provider.as_str();
-    let vendor = Vendor::named(name).filter(|_| name.ends_with("-cli") && own_command(store, name).is_none());
+    let vendor = Vendor::named(name).filter(|_| is_vendor_command(store, name));
     vendor.and_then(|vendor| Some(VendorCommand::new(store, vendor, vendor.command?, &route.model))).transpose()
 }
 
-/// How the provider of `route` is paid for, told without its key or its command.
-pub(super) fn billing(store: &Store, route: &Route) -> Billing {
-    match route.provider.as_str() {
-        name if name.ends_with("-cli") || own_command(store, name).is_some() => Billing::Session,
+/// Whether the full name `provider` means a vendor's command. A user's own may have any name.
+pub fn is_vendor_command(store: &Store, provider: &str) -> bool {
+    provider.ends_with("-cli") && own_command(store, provider).is_none()
+}
+
+/// How the provider with this full name is paid for, told without its key or its command.
+pub fn billing(store: &Store, provider: &str) -> Billing {
+    match provider {
+        name if is_vendor_command(store, name) || own_command(store, name).is_some() => Billing::Session,
         name if name == Vendor::OLLAMA.name => Billing::Free,
         _ => Billing::PerCall,
     }

@@ -16,7 +16,7 @@ mod scripted;
 pub(crate) mod webhook;
 
 pub use catalog::Price;
-pub(crate) use connect::{connect, vendor_command};
+pub(crate) use connect::{billing, connect, is_vendor_command, vendor_command};
 #[cfg(feature = "http")]
 pub(crate) use http::client::{root_cause, shared as web_client};
 pub(crate) use names::{Name, Tier};

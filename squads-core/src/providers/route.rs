@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::access::base_url;
 use super::commands::Payment;
+use super::connect::is_vendor_command;
 use super::names::{Name, Tier, is_retired};
 use crate::error::{Error, Result};
 use crate::model::{Agent, ProviderSettings, Role, Settings, Squad, SquadModels, Vendor};
@@ -51,8 +52,7 @@ pub fn model_for(store: &Store, wanted: &Wanted<'_>) -> String {
 /// The provider and model that would run. It looks for vendor commands on `PATH`, and starts nothing.
 pub fn route(store: &Store, wanted: &Wanted<'_>) -> Result<Route> {
     let mut route = route_elsewhere(store, wanted)?;
-    let is_command = route.provider.ends_with("-cli") && own_command(store, &route.provider).is_none();
-    if let Some(vendor) = Vendor::named(&route.provider).filter(|_| is_command) {
+    if let Some(vendor) = Vendor::named(&route.provider).filter(|_| is_vendor_command(store, &route.provider)) {
         // A key that is missing is for `connect` to report, so that a dry run needs none.
         let payment = Payment::of(store, vendor, &route.model).ok();
         route.notices.extend(payment.map(|payment| payment.notice(&route.provider)));

@@ -64,6 +64,14 @@ pub enum Wait {
     Follows,
 }
 
+/// A `depends_on` that cannot be kept.
+#[derive(Debug, Clone)]
+struct Fault {
+    /// The node that names an unknown one, or all that need each other.
+    nodes: Vec<NodeIndex>,
+    error: Error,
+}
+
 /// Nodes and who waits for whom, with no cycle.
 #[derive(Debug, Clone)]
 pub struct Schedule {
@@ -72,25 +80,50 @@ pub struct Schedule {
     /// For each node, the length of the longest chain that it waits for.
     depths: Vec<usize>,
     conflicts: Vec<Error>,
+    faults: Vec<Fault>,
 }
 
 impl Schedule {
     /// Orders `nodes`; ties keep the order given. `what` is the word for one of them in errors, such as `squad`.
     pub fn new(what: &str, nodes: impl IntoIterator<Item = Node>) -> Result<Self> {
-        let mut schedule = Self { graph: DiGraph::new(), depths: Vec::new(), conflicts: Vec::new() };
+        Self::with_faults(what, nodes)?.faultless()
+    }
+
+    /// The same, but needs that are unknown or go round in a cycle are left out, and become [`Self::faults`].
+    ///
+    /// Whoever drives it fails the nodes that have a [fault](Self::fault_of), which skips those that need them.
+    pub fn with_faults(what: &str, nodes: impl IntoIterator<Item = Node>) -> Result<Self> {
+        let mut schedule =
+            Self { graph: DiGraph::new(), depths: Vec::new(), conflicts: Vec::new(), faults: Vec::new() };
         for node in nodes {
             schedule.graph.add_node(node);
         }
         schedule.link_needs(what)?;
-        schedule.order()?;
+        schedule.break_cycles();
         schedule.link_stars();
         schedule.link_phases();
         schedule.depths = vec![0; schedule.graph.node_count()];
-        for node in schedule.order()? {
+        for node in toposort(&schedule.graph, None).expect("no link that closes a cycle is left") {
             let earlier = schedule.graph.neighbors_directed(node, Incoming);
             schedule.depths[node.index()] = earlier.map(|other| schedule.depths[other.index()] + 1).max().unwrap_or(0);
         }
         Ok(schedule)
+    }
+
+    /// Itself, or else its first fault.
+    pub fn faultless(self) -> Result<Self> {
+        self.faults.first().map(|fault| fault.error.clone()).map_or(Ok(self), Err)
+    }
+
+    /// Each unknown name and each cycle.
+    pub fn faults(&self) -> impl Iterator<Item = &Error> {
+        self.faults.iter().map(|fault| &fault.error)
+    }
+
+    /// Why the node `id` cannot run.
+    pub fn fault_of(&self, id: &str) -> Option<&Error> {
+        let is_of_it = |fault: &&Fault| fault.nodes.iter().any(|node| self.graph[*node].id == id);
+        self.faults.iter().find(is_of_it).map(|fault| &fault.error)
     }
 
     /// The ids in groups, each of which waits only for earlier groups.
@@ -134,11 +167,13 @@ impl Schedule {
         for index in graph.node_indices() {
             let node = &graph[index];
             for name in node.depends_on.iter().filter(|name| *name != ALL_OTHERS) {
-                let needed = by_id.get(name.as_str()).copied().or_else(|| in_any_case(name)).ok_or_else(|| {
-                    let unknown = Error::unknown(what, name, graph.node_weights().map(|node| &node.id));
-                    node.blame(unknown.map_message(|problem| format!("{} depends on `{name}`, but {problem}", node.id)))
-                })?;
-                needs.push((needed, index));
+                if let Some(needed) = by_id.get(name.as_str()).copied().or_else(|| in_any_case(name)) {
+                    needs.push((needed, index));
+                    continue;
+                }
+                let unknown = Error::unknown(what, name, graph.node_weights().map(|node| &node.id));
+                let error = unknown.map_message(|problem| format!("{} depends on `{name}`, but {problem}", node.id));
+                self.faults.push(Fault { nodes: vec![index], error: node.blame(error) });
             }
         }
         needs.sort_unstable();
@@ -187,20 +222,26 @@ impl Schedule {
         Dfs::new(&self.graph, node).iter(&self.graph).collect()
     }
 
-    fn order(&self) -> Result<Vec<NodeIndex>> {
-        toposort(&self.graph, None).map_err(|_| {
-            let cycle = self.cycle();
+    /// Takes out the needs within each group of nodes that need each other.
+    fn break_cycles(&mut self) {
+        let mut groups = kosaraju_scc(&self.graph);
+        groups.retain(|group| group.len() > 1 || self.graph.contains_edge(group[0], group[0]));
+        groups.sort_by_key(|group| group.iter().min().copied());
+        let mut group_of = HashMap::new();
+        for (number, nodes) in groups.into_iter().enumerate() {
+            let cycle = self.cycle_in(&nodes.iter().copied().collect());
             let names: Vec<&str> = cycle.iter().map(|node| self.graph[*node].id.as_str()).collect();
             let error = Error::usage(format!("these depend on each other in a cycle: {}", names.join(" → ")))
                 .with_hint("take one of them out of the `depends_on` before it");
-            cycle.iter().take(1).fold(error, |error, node| self.graph[*node].blame(error))
-        })
+            group_of.extend(nodes.iter().map(|node| (*node, number)));
+            self.faults.push(Fault { nodes, error: self.graph[cycle[0]].blame(error) });
+        }
+        let is_inside = |(from, to)| group_of.get(&from).is_some_and(|group| Some(group) == group_of.get(&to));
+        self.graph.retain_edges(|graph, edge| !graph.edge_endpoints(edge).is_some_and(is_inside));
     }
 
-    /// A chain of needs that ends where it began.
-    fn cycle(&self) -> Vec<NodeIndex> {
-        let is_cyclic = |group: &Vec<NodeIndex>| group.len() > 1 || self.graph.contains_edge(group[0], group[0]);
-        let group: HashSet<_> = kosaraju_scc(&self.graph).into_iter().find(is_cyclic).into_iter().flatten().collect();
+    /// A chain of needs in `group` that ends where it began.
+    fn cycle_in(&self, group: &HashSet<NodeIndex>) -> Vec<NodeIndex> {
         let needed =
             |node: &NodeIndex| self.graph.neighbors_directed(*node, Incoming).filter(|it| group.contains(it)).min();
         let (mut path, mut places) = (Vec::new(), HashMap::new());

@@ -5,18 +5,20 @@ use std::time::Duration;
 
 use super::Run;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ops::approval::{self, Approval, Decision};
+use crate::ops::approval::{self, Approval, Decision, Wish};
 
 const POLL: Duration = Duration::from_millis(100);
 
 impl Run {
-    /// Waits, between steps, for a person to let `agent` go on with `what`. A refusal is a failure.
+    /// Waits, between steps, for a person to let `agent` pass on `outputs`. A refusal is a failure.
     ///
     /// Runs that ask about the same `matter` share one request, so an answer given to one holds for the next.
-    pub(crate) async fn approval(&self, key: &str, matter: &str, agent: &str, what: String) -> Result<()> {
+    pub(crate) async fn approval(&self, key: &str, matter: &str, agent: &str, outputs: String) -> Result<()> {
         let _working = self.shift_working(1);
         let decide = async || {
-            self.decision_on(matter, key, agent, what, self.store().root()).await.map(|it| (it.refusal(), it.id))
+            self.decision_on(matter, key, agent, Wish::PassOn { outputs }, self.store().root())
+                .await
+                .map(|it| (it.refusal(), it.id))
         };
         let (refusal, id) = self.effect(key, decide).await?;
         approval::forget(self.store(), &id);
@@ -27,19 +29,12 @@ impl Run {
     ///
     /// With nobody at a prompt, it waits as long as other work goes on, and then ends the run as waiting.
     pub(super) async fn decision(&self, key: &str, agent: &str, command: String, folder: &Path) -> Result<Approval> {
-        self.decision_on(&[self.id(), key].join("\0"), key, agent, command, folder).await
+        self.decision_on(&[self.id(), key].join("\0"), key, agent, Wish::Run { command }, folder).await
     }
 
-    async fn decision_on(
-        &self,
-        matter: &str,
-        key: &str,
-        agent: &str,
-        command: String,
-        folder: &Path,
-    ) -> Result<Approval> {
+    async fn decision_on(&self, matter: &str, key: &str, agent: &str, wish: Wish, folder: &Path) -> Result<Approval> {
         let (run, store) = (self, self.store());
-        let asked = approval::ask(store, run.id(), matter, agent, command, folder)?;
+        let asked = approval::ask(store, run.id(), matter, agent, wish, folder)?;
         if asked.decision.is_some() {
             return Ok(asked);
         }
@@ -47,14 +42,16 @@ impl Run {
         if store.origin() != store.root() {
             return approval::decide(store, &asked.id, Decision::Denied, Some("this is only a trial".to_owned()));
         }
-        let Approval { id, agent, command, folder, .. } = &asked;
+        let Approval { id, agent, action, command, folder, .. } = &asked;
         let _idle = run.shift_working(-1);
         let at_the_prompt = async {
             if !run.options.interactive {
-                return run
-                    .notice(format!("{agent} asks to run `{command}`: `squads approve {id}` or `squads deny {id}`"));
+                return run.notice(format!("{agent} asks to {action}: `squads approve {id}` or `squads deny {id}`"));
             }
-            let question = format!("{agent} asks to run this in {folder}:\n\n    {command}\n\nAllow it? [y/N]");
+            let question = match command {
+                Some(command) => format!("{agent} asks to run this in {folder}:\n\n    {command}\n\nAllow it? [y/N]"),
+                None => format!("{agent} asks to {action}, which you may edit first. Approve? [y/N]"),
+            };
             if let Some(answer) = run.link.ask(key, question).await {
                 let is_yes = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
                 // A decision made elsewhere in the meantime stands.
@@ -72,7 +69,7 @@ impl Run {
                 tokio::time::sleep(POLL).await;
             }
             if is_unattended && !run.is_busy() {
-                return Err(Error::new(ErrorKind::Waiting, format!("{agent} waits for approval to run `{command}`"))
+                return Err(Error::new(ErrorKind::Waiting, format!("{agent} waits for approval to {action}"))
                     .with_hint(format!(
                         "`squads approve {id}` or `squads deny {id}`, then `squads resume {}`",
                         run.id()

@@ -3,10 +3,10 @@
 use std::sync::{Arc, Mutex};
 
 use super::prompt::prompt_ceiling;
-use super::{Host, PromptSpec, Run, RunOptions};
+use super::{Host, Run, RunOptions};
 use crate::error::Result;
 use crate::ledger::Ledger;
-use crate::store::{Memo, Store, Watch};
+use crate::store::{Memo, Store};
 
 impl Run {
     /// This run, with `copy` for its files and for its agents' working folder. `model` yields to the caller's.
@@ -26,11 +26,9 @@ impl Run {
 
     /// The most tokens that the model of `agent` can be sent.
     pub(crate) async fn room(&self, agent: &str) -> Result<usize> {
-        let (squad, agent) = self.store().agent(&mut Watch::default(), agent)?;
-        let RunOptions { provider, model, max_tokens, .. } = self.options.clone();
-        let (_, _, window) =
-            self.connect(&PromptSpec { provider, model, ..PromptSpec::default() }, &squad, &agent).await?;
-        let limit = max_tokens.or(agent.max_context_tokens).unwrap_or(usize::MAX);
+        let cast = self.cast(agent, None)?;
+        let (_, _, window) = self.connect(&cast).await?;
+        let limit = cast.spec.max_tokens.or(cast.agent.max_context_tokens).unwrap_or(usize::MAX);
         Ok(prompt_ceiling(&self.store().settings, window).min(limit))
     }
 }

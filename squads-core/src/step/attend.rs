@@ -18,9 +18,7 @@ impl Host {
         }
         let (store, address) = (&self.store, self.store.agent_named(agent, None)?);
         let (squad, agent) = store.agent(&mut Watch::default(), &address)?;
-        let RunOptions { layers, provider, model, max_tokens, workdir, effort, .. } = options.clone();
-        let of_agent = PromptSpec { agent: address.clone(), task: task.to_owned(), ..PromptSpec::default() };
-        let spec = PromptSpec { layers, provider, model, max_tokens, workdir, ..of_agent };
+        let spec = PromptSpec { task: task.to_owned(), ..options.prompt_for(address.clone()) };
         let route = providers::route(store, &spec.wanted(store, &squad, &agent))?;
         let Some(program) = providers::vendor_command(store, &route)? else { return Ok(false) };
 
@@ -35,7 +33,7 @@ impl Host {
             agent: address,
             system: self.compile(&spec)?.text.clone(),
             model: route.model,
-            effort: effort.or(agent.effort.clone()).or(squad.effort.clone()),
+            effort: options.effort_of(&squad, &agent),
             session,
             ..Request::default()
         };

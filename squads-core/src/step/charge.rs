@@ -3,7 +3,7 @@
 use super::prompt::{FRAMING_TOKENS, output_limit};
 use super::turn::Turn;
 use crate::error::{Error, Result};
-use crate::ledger::{Claim, Reservation, Worst};
+use crate::ledger::{Call, Claim, Reservation, Worst};
 use crate::model::{Money, Usage};
 use crate::ops::inputs::ToolsAtWork;
 use crate::provider::{Billing, Reply, Spent};
@@ -57,7 +57,7 @@ impl<'a> Charge<'a> {
             return Ok(Self { reservation: None, price, billing, prompt_tokens, _session: None });
         }
 
-        let claim = Claim {
+        let call = Call {
             run: run.id().to_owned(),
             step: turn.summary.key.clone(),
             squad: turn.squad.id.clone(),
@@ -65,6 +65,9 @@ impl<'a> Charge<'a> {
             provider: turn.summary.provider.clone(),
             model: turn.request.model.clone(),
             tier: Some(Tier::of_model(&turn.request.model).name().to_owned()),
+        };
+        let claim = Claim {
+            call,
             ticket: turn.request.session.ticket.as_ref().map(|ticket| ticket.id.clone()),
             least: worst(least_output),
             most,

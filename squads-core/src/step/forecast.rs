@@ -1,10 +1,10 @@
 //! What a step would call and might cost, for flows that share out a budget.
 
-use super::{PromptSpec, Run};
+use super::Run;
 use crate::error::Result;
 use crate::model::Money;
-use crate::providers::{self, Route, catalog};
-use crate::store::Watch;
+use crate::provider::Billing;
+use crate::providers::{Route, catalog};
 
 /// A long report. The most that a call may write is several times that, and is lowered to fit.
 const LIKELY_OUTPUT_TOKENS: usize = 2_048;
@@ -24,36 +24,20 @@ impl Run {
 
     /// Where a step of `agent` would go, if it named `model`.
     pub(crate) fn route_of(&self, agent: &str, model: Option<&str>) -> Result<Route> {
-        let (store, spec) = (self.store(), self.spec_of(agent, model));
-        let (squad, agent) = store.agent(&mut Watch::default(), agent)?;
-        let wanted = spec.wanted(store, &squad, &agent);
-        match &self.options.own_provider {
-            Some(own) => {
-                Ok(Route { provider: own.name().into(), model: providers::model_for(store, &wanted), notices: vec![] })
-            }
-            None => providers::route(store, &wanted),
-        }
+        self.route(&self.cast(agent, model)?)
     }
 
     /// Enough for a step of `agent` once its prompt has grown by `more_tokens`. Nothing, if its price is unknown.
     pub(crate) fn likely_cost(&self, agent: &str, more_tokens: usize) -> Result<Money> {
-        let (route, prompt) = (self.route_of(agent, None)?, self.host.compile(&self.spec_of(agent, None))?);
+        let cast = self.cast(agent, None)?;
+        let (route, tokens) = (self.route(&cast)?, self.host.compile(&cast.spec)?.tokens + more_tokens);
         let price = catalog::price(self.store(), &route.model);
-        let call =
-            price.map_or(Money::ZERO, |price| price.worst_case(prompt.tokens + more_tokens, LIKELY_OUTPUT_TOKENS));
+        let call = price.map_or(Money::ZERO, |price| price.worst_case(tokens, LIKELY_OUTPUT_TOKENS));
         let session = Money::from_micros(self.options.run_cap(&self.store().settings).micros() / SESSIONS_PER_CAP);
-        Ok(if route.provider.ends_with("-cli") { call.max(session) } else { call })
-    }
-
-    fn spec_of(&self, agent: &str, model: Option<&str>) -> PromptSpec {
-        let options = &self.options;
-        PromptSpec {
-            agent: agent.to_owned(),
-            provider: options.provider.clone(),
-            model: options.model.as_deref().or(model).map(str::to_owned),
-            max_tokens: options.max_tokens,
-            workdir: options.workdir.clone(),
-            ..PromptSpec::default()
-        }
+        Ok(match self.billing(&route.provider) {
+            Billing::Session => call.max(session),
+            Billing::PerCall => call,
+            Billing::Free => Money::ZERO,
+        })
     }
 }

@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::policy::{Capability, Verdict};
 use crate::process::which;
 use crate::provider::{McpServer, ToolCall, ToolSpec};
+use crate::providers;
 use crate::tools::relay::{Relay, Wish};
 use crate::tools::{self, Outcome, SHELL, ToolOutput};
 
@@ -40,7 +41,7 @@ impl Turn<'_> {
         self.request.session.mcp = None;
         let (host, name) = (&self.run.host, &self.summary.provider);
         let serves = [Capability::Workspace, Capability::Run].map(|it| self.request.session.policy.allows(it));
-        if !name.ends_with("-cli") || self.run.is_rehearsal() || !serves.contains(&true) {
+        if !providers::is_vendor_command(&host.store, name) || self.run.is_rehearsal() || !serves.contains(&true) {
             return Ok(None);
         }
         if self.provider.is_remote() {

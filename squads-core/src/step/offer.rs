@@ -27,7 +27,7 @@ impl Turn<'_> {
     /// Whether the provider runs tools of its own.
     pub fn is_session(&self) -> bool {
         self.provider.billing() == Billing::Session
-            || self.run.options.dry_run && self.summary.provider.ends_with("-cli")
+            || self.run.options.dry_run && self.run.billing(&self.summary.provider) == Billing::Session
     }
 
     pub fn toolbox(&self) -> Toolbox<'_> {

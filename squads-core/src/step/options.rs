@@ -7,8 +7,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::PromptSpec;
 use crate::context::Layer;
-use crate::model::{Money, Settings};
+use crate::model::{Agent, Money, Settings, Squad};
 use crate::provider::Provider;
 
 /// What a caller can choose for any run. A choice here beats the agent's file, which beats its squad's.
@@ -72,6 +73,16 @@ impl RunOptions {
 
     pub(crate) fn daily_cap(&self, settings: &Settings) -> Money {
         self.daily_budget.unwrap_or(settings.daily_cap())
+    }
+
+    /// What these choices say of any prompt of `agent`.
+    pub(crate) fn prompt_for(&self, agent: String) -> PromptSpec {
+        let Self { layers, provider, model, max_tokens, workdir, .. } = self.clone();
+        PromptSpec { agent, layers, provider, model, max_tokens, workdir, ..PromptSpec::default() }
+    }
+
+    pub(super) fn effort_of(&self, squad: &Squad, agent: &Agent) -> Option<String> {
+        [&self.effort, &agent.effort, &squad.effort].into_iter().find_map(Clone::clone)
     }
 
     /// These choices, with the ones that a run was started with wherever they make none.

@@ -7,25 +7,25 @@ use super::turn::Turn;
 use super::{PromptSpec, Run};
 use crate::error::{ErrorKind, Result};
 use crate::model::{Agent, Squad, Vendor};
-use crate::provider::{Failure, Provider, Remedy};
+use crate::provider::{Billing, Failure, Provider, Remedy};
 use crate::providers::remote::{self, Remote};
 use crate::providers::{self, Name, Route, Scripted, Tier, catalog};
-use crate::store::Store;
+use crate::store::{Store, Watch};
 
 /// The models that one agent could be given.
-pub(super) struct Tiers<'a> {
-    pub store: &'a Store,
-    pub squad: &'a Squad,
-    pub agent: &'a Agent,
+struct Tiers<'a> {
+    store: &'a Store,
+    squad: &'a Squad,
+    agent: &'a Agent,
 }
 
 impl Tiers<'_> {
     /// Puts a flow's `pick` in `spec`, and holds it and the role's default to the ceiling. Says if it had to.
-    pub fn choose(&self, spec: &mut PromptSpec, pick: Option<String>) -> Option<String> {
+    fn choose(&self, spec: &mut PromptSpec, pick: Option<&str>) -> Option<String> {
         let is_the_agents_own = pick.is_none() && self.agent.model.is_some();
-        match pick.as_deref().map(Name::read) {
+        match pick.map(Name::read) {
             Some(Name::SquadTier(tier) | Name::VendorTier(tier)) => self.move_to(spec, tier),
-            Some(Name::Id(_)) => spec.model.clone_from(&pick),
+            Some(Name::Id(_)) => spec.model = pick.map(str::to_owned),
             Some(Name::Inherit) | None => {}
         }
         let ceiling = self.ceiling().filter(|ceiling| !is_the_agents_own && self.tier_of(spec) > *ceiling)?;
@@ -64,25 +64,52 @@ impl Tiers<'_> {
     }
 }
 
+/// An agent, with all that the run's options and its flow say of its prompt and its model.
+pub(super) struct Cast {
+    pub squad: Arc<Squad>,
+    pub agent: Arc<Agent>,
+    pub spec: PromptSpec,
+    /// Why it may not have the model that its flow picked.
+    pub notice: Option<String>,
+}
+
 impl Run {
-    /// The provider that answers, the route under which it is recorded, and the model's window.
-    pub(super) async fn connect(
-        &self,
-        spec: &PromptSpec,
-        squad: &Squad,
-        agent: &Agent,
-    ) -> Result<(Route, Arc<dyn Provider>, usize)> {
+    /// `agent` as a step would have it, if that named the model `pick`.
+    pub(super) fn cast(&self, agent: &str, pick: Option<&str>) -> Result<Cast> {
+        let (squad, agent) = self.store().agent(&mut Watch::default(), agent)?;
+        let (mut spec, tiers) =
+            (self.options.prompt_for(agent.address()), Tiers { store: self.store(), squad: &squad, agent: &agent });
+        let notice = if self.options.model.is_none() { tiers.choose(&mut spec, pick) } else { None };
+        Ok(Cast { squad, agent, spec, notice })
+    }
+
+    /// The provider and the model under which the steps of `cast` are recorded.
+    pub(super) fn route(&self, Cast { squad, agent, spec, .. }: &Cast) -> Result<Route> {
         let (store, options) = (self.store(), &self.options);
         let wanted = spec.wanted(store, squad, agent);
         let unrouted =
             |name: &str| Route { provider: name.into(), model: providers::model_for(store, &wanted), notices: vec![] };
-        let queue = options.uses_workers(&store.settings).then(|| remote::queue_of(&store.settings, squad, agent));
-        let route = match &options.own_provider {
-            _ if options.rehearse => unrouted("scripted"),
-            Some(own) => unrouted(own.name()),
-            None if queue.is_some() => providers::route_elsewhere(store, &wanted)?,
-            None => providers::route(store, &wanted)?,
-        };
+        match &options.own_provider {
+            _ if options.rehearse => Ok(unrouted("scripted")),
+            Some(own) => Ok(unrouted(own.name())),
+            None if options.uses_workers(&store.settings) => providers::route_elsewhere(store, &wanted),
+            None => providers::route(store, &wanted),
+        }
+    }
+
+    /// How the provider of a route would be paid for, even in a dry run, which calls another.
+    pub(super) fn billing(&self, provider: &str) -> Billing {
+        self.options
+            .own_provider
+            .as_ref()
+            .map_or_else(|| providers::billing(self.store(), provider), |own| own.billing())
+    }
+
+    /// The route of `cast`, the provider that answers there, and the model's window.
+    pub(super) async fn connect(&self, cast: &Cast) -> Result<(Route, Arc<dyn Provider>, usize)> {
+        let (store, options, route) = (self.store(), &self.options, self.route(cast)?);
+        let queue =
+            options.uses_workers(&store.settings).then(|| remote::queue_of(&store.settings, &cast.squad, &cast.agent));
         let key = (route.provider.clone(), route.model.clone(), queue.map(str::to_owned));
         if let Some((provider, window)) = self.connections.borrow().get(&key) {
             return Ok((route, Arc::clone(provider), *window));
@@ -141,8 +168,9 @@ impl Turn<'_> {
     }
 
     async fn switch_to(&mut self, spec: PromptSpec) -> Result<()> {
-        let (route, provider, window) = self.run.connect(&spec, &self.squad, &self.agent).await?;
-        self.spec = spec;
+        let cast = Cast { squad: Arc::clone(&self.squad), agent: Arc::clone(&self.agent), spec, notice: None };
+        let (route, provider, window) = self.run.connect(&cast).await?;
+        self.spec = cast.spec;
         self.seat(route, provider, window)?;
         self.show_prompt()
     }

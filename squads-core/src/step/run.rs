@@ -106,6 +106,14 @@ impl Run {
         Ok(done)
     }
 
+    /// Journals that something which is not safe to repeat is about to start. Says `false` if it has started before.
+    pub(super) fn begin_once(&self, key: &str) -> Result<bool> {
+        if self.journal.can_replay(key) {
+            return Ok(false);
+        }
+        self.journal.commit(&[Record::Value { key: key.to_owned(), value: Value::Null }]).map(|()| true)
+    }
+
     /// Asks the person. With nobody to answer, the run stops and waits to be resumed.
     pub async fn ask(&self, key: &str, question: &str) -> Result<String> {
         let question = self.store().secrets.redact(question).into_owned();

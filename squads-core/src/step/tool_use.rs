@@ -1,4 +1,7 @@
 //! Makes the calls that a reply asks for. Each result is an effect, so a resumed step makes no call again.
+//!
+//! A call that may change something is journaled before it starts, too. If its result never follows,
+//! only the model can tell whether it is safe to repeat.
 
 use super::Event;
 use super::turn::Turn;
@@ -6,9 +9,11 @@ use crate::error::{Error, Result};
 use crate::ops::approval;
 use crate::ops::inputs::ToolsAtWork;
 use crate::provider::ToolCall;
-use crate::tools::{Outcome, ToolOutput, command_line};
+use crate::tools::{Outcome, ToolOutput, command_line, only_looks};
 
 const MOST_CALLS_IN_A_REPLY: usize = 100;
+const CUT_SHORT: &str = "The outcome is unknown: the run was interrupted during this call, which may have taken \
+    effect in whole, in part or not at all. Look before you repeat it.";
 
 impl Turn<'_> {
     /// The results of the calls in the `number`th reply, which are made in order.
@@ -38,11 +43,17 @@ impl Turn<'_> {
         };
         let call = async || {
             run.link.emit(Event::Tool { key: self.summary.key.clone(), name: name.clone() });
-            // Fetching takes long enough for a person to edit a file meanwhile, and writes none.
-            let _own = (!name.starts_with("web_")).then(|| ToolsAtWork::briefly(run.store()));
             self.reported(match decided.as_ref().and_then(approval::Approval::refusal) {
                 Some(refusal) => Outcome::denied(&refusal),
-                None => toolbox.call(name, arguments).await,
+                None if only_looks(name) => toolbox.call(name, arguments).await,
+                None if run.begin_once(&format!("{key}-begun"))? => {
+                    let _own = ToolsAtWork::briefly(run.store(), &self.agent, arguments);
+                    toolbox.call(name, arguments).await
+                }
+                None => {
+                    run.notice(format!("{}: a call of `{name}` was cut short, and is not made again", self.spec.agent));
+                    Outcome { output: ToolOutput { text: CUT_SHORT.into(), is_error: true }, ..Outcome::default() }
+                }
             })
         };
         let output = run.effect(key, call).await?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::prompt::{self, Prompt};
-use super::routing::Tiers;
+use super::routing::Cast;
 use super::{Event, PromptSpec, Run};
 use crate::context::{Layer, LayerStatus};
 use crate::error::{Error, ErrorKind, Result};
@@ -14,7 +14,6 @@ use crate::model::{Agent, Money, Squad};
 use crate::policy::{Policy, ToolUse};
 use crate::provider::{Message, Provider, Request, Session, Speaker};
 use crate::providers::{Route, Scripted};
-use crate::store::Watch;
 use crate::store::wiki::Recall;
 
 const DEFAULT_TIMEOUT_MINUTES: f64 = 15.0;
@@ -98,24 +97,18 @@ impl Run {
 impl<'a> Turn<'a> {
     async fn prepare(run: &'a Run, step: Step) -> Result<Self> {
         let (store, options, settings) = (run.store(), &run.options, &run.store().settings);
-        let (squad, agent) = store.agent(&mut Watch::default(), &step.agent)?;
-        let mut spec = PromptSpec {
-            agent: agent.address(),
+        let cast = run.cast(&step.agent, step.model.as_deref())?;
+        cast.notice.iter().for_each(|notice| run.notice(notice));
+        let (route, mut provider, window) = run.connect(&cast).await?;
+        let Cast { squad, agent, spec, .. } = cast;
+        let spec = PromptSpec {
             task: step.task,
             recall: step.recall,
-            layers: step.layers.into_iter().chain(options.layers.iter().cloned()).collect(),
-            provider: options.provider.clone(),
-            model: options.model.clone(),
-            max_tokens: options.max_tokens,
-            workdir: step.workdir.or_else(|| options.workdir.clone()),
-            ceiling: None,
+            layers: step.layers.into_iter().chain(spec.layers).collect(),
+            workdir: step.workdir.or(spec.workdir),
             thin: step.thin,
+            ..spec
         };
-        if options.model.is_none() {
-            let tiers = Tiers { store, squad: &squad, agent: &agent };
-            tiers.choose(&mut spec, step.model).inspect(|notice| run.notice(notice));
-        }
-        let (route, mut provider, window) = run.connect(&spec, &squad, &agent).await?;
         if run.is_rehearsal() {
             provider = Arc::new(Scripted::always(
                 step.rehearsal.unwrap_or_else(|| format!("{} rehearsed its turn.", spec.agent)),
@@ -136,7 +129,7 @@ impl<'a> Turn<'a> {
             agent: spec.agent.clone(),
             messages: [Message::default()].into_iter().chain(step.conversation.into_iter().map(redacted)).collect(),
             temperature: agent.temperature,
-            effort: [&options.effort, &agent.effort, &squad.effort].into_iter().find_map(Clone::clone),
+            effort: options.effort_of(&squad, &agent),
             session: Session {
                 root: store.root().into(),
                 workdir: run.host.workdir(&spec, &squad)?,

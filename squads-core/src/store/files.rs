@@ -36,6 +36,13 @@ pub fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
+/// Whether `error` says that there is no room to write, which is no fault of the work that met it.
+pub fn is_out_of_room(error: &Error) -> bool {
+    use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+    let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<io::Error>());
+    cause.is_some_and(|cause| matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge))
+}
+
 /// A file's bytes, or nothing if there is no such file.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     let Some((file, size)) = open(path)? else { return Ok(None) };
@@ -156,7 +163,9 @@ pub fn create_parent(path: &Path) -> Result<()> {
 /// Opens a file for reading and appending, making it and its folder if need be.
 pub fn open_log(path: &Path) -> Result<File> {
     let open = || OpenOptions::new().read(true).append(true).create(true).open(path);
-    open().or_else(|_| create_parent(path).and_then(|()| open().at(path)))
+    let file = open().or_else(|_| create_parent(path).and_then(|()| open().at(path)))?;
+    // A named pipe opens at once for both, and would then swallow what is written, or block.
+    if file.metadata().at(path)?.is_file() { Ok(file) } else { Err(not_regular(path)) }
 }
 
 /// Held until it is dropped or its process dies. The file behind it is never deleted.

@@ -140,6 +140,12 @@ impl Toolbox<'_> {
     }
 }
 
+/// Whether a call of the tool `name` changes nothing, whatever its arguments.
+pub fn only_looks(name: &str) -> bool {
+    use Capability::{Grep, List, Read, WebFetch, WebSearch};
+    matches!(specs::capability(name), Some(Read | List | Grep | WebSearch | WebFetch))
+}
+
 impl Outcome {
     fn of(called: Called, secrets: &Secrets) -> Self {
         let mut outcome = called.unwrap_or_else(|trouble| match trouble {

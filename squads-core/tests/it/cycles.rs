@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use squads_core::flows::{Autopilot, RunTarget};
-use squads_core::ops::Results;
+use squads_core::ops::{Plan, Results};
 use squads_core::provider::{Failure, Reply, Request, ToolCall};
 use squads_core::providers::Scripted;
 use squads_core::{Error, ErrorKind, Event, RunOptions, RunResult, RunStatus};
@@ -135,6 +135,42 @@ fn a_failure_skips_only_dependants_and_two_park_the_squad_until_its_inputs_chang
 }
 
 #[test]
+fn a_mistake_in_depends_on_fails_only_the_squads_concerned_and_skips_those_that_need_them() {
+    for (needs, problem, failed) in
+        [("cc", "no squad is named `cc`", "a"), ("a", "a → a", "a"), ("b", "a → b → a", "a b")]
+    {
+        let fixture = company().agent("c/one", "Work.").agent("d/one", "Work.");
+        fixture.write(".agents/squads/a/SQUAD.md", format!("---\ndepends_on: [{needs}]\n---\n"));
+        fixture.write(".agents/squads/d/SQUAD.md", "---\ndepends_on: [b]\n---\n");
+        let (result, requests) = cycle_with(&fixture, Scripted::from_fn(usual));
+        assert_eq!((result.status, &*squads(&requests)), (RunStatus::Failed, "c company"), "{}", result.output);
+        let rows = result.details["squads"].as_array().unwrap().iter().filter(|row| row["status"] == "failed");
+        assert_eq!(rows.map(|row| row["squad"].as_str().unwrap()).collect::<Vec<_>>().join(" "), failed);
+        assert!(
+            result.output.contains(problem) && result.output.contains("which did not succeed"),
+            "{}",
+            result.output
+        );
+        assert!(fixture.open().call(Plan {}).unwrap_err().message().contains(problem));
+
+        fixture.write(".agents/squads/a/SQUAD.md", "# Squad: a\n");
+        assert!(cycle(&fixture).contains("b d"));
+    }
+}
+
+#[test]
+fn a_run_that_a_wrong_clock_dated_far_ahead_counts_as_just_now() {
+    let fixture = quiet(company());
+    edit_state(&fixture, |state| state["squads"]["b"]["last_run"] = "2999-01-01T00:00:00Z".into());
+    assert_eq!(cycle(&fixture), "");
+    edit_state(&fixture, |state| {
+        let last_run: jiff::Timestamp = state["squads"]["b"]["last_run"].as_str().unwrap().parse().unwrap();
+        state["squads"]["b"]["last_run"] = json!(last_run - jiff::SignedDuration::from_hours(25));
+    });
+    assert_eq!(cycle(&fixture), "b company");
+}
+
+#[test]
 fn paused_cooling_and_broken_squads_are_skipped_with_the_reason() {
     let fixture = company().agent("c/one", "Work.").file(".agents/squads/c/SQUAD.md", "---\nphase: [\n---\n");
     fixture.write(".agents/squads/a/SQUAD.md", "---\ncontext: { cooldown: 3600 }\n---\n");
@@ -185,22 +221,25 @@ fn there_is_one_autopilot_in_a_workspace_and_cancel_ends_it() {
 
 #[test]
 fn what_a_tool_writes_makes_no_squad_due_and_hides_no_edit_of_a_person() {
-    const GOALS: &str = ".agents/memory/a/goals.md";
-    let writing = |content: &str| {
-        let arguments = json!({ "path": GOALS, "content": content });
-        let tool_calls = vec![ToolCall { id: "1".into(), name: "file_write".into(), arguments }];
-        Scripted::from_fn(usual).then("b/one", Reply { tool_calls, ..Reply::default() })
-    };
+    const FEEDBACK: &str = ".agents/memory/a/feedback.md";
+    const NOTES: &str = ".agents/memory/company/judge/notes.md";
     let fixture = quiet(company());
-    fixture.write(".agents/memory/b/goals.md", "Win.");
-    cycle_with(&fixture, writing("By an agent."));
-    assert_eq!(fixture.read(GOALS), "By an agent.");
-    assert_eq!([(); 2].map(|()| cycle(&fixture)), ["b company", ""]);
-    let results = fixture.open().call(Results::default()).unwrap();
-    assert!(results.runs[1].files.contains(GOALS));
+    let judge_by_hand = || {
+        let call = |name: &str, arguments| ToolCall { id: name.into(), name: name.into(), arguments };
+        let tool_calls = vec![
+            call("feedback_add", json!({ "squad": "a", "rating": 2, "text": "By an agent." })),
+            call("file_write", json!({ "path": NOTES, "content": "Rated a." })),
+        ];
+        let model = Scripted::always("Rated.").then("company/judge", Reply { tool_calls, ..Reply::default() });
+        let options = RunOptions::with_provider(Arc::new(model));
+        fixture.open().start(RunTarget::new("company/judge", None), options).wait().unwrap();
+    };
+    judge_by_hand();
+    assert!(fixture.read(FEEDBACK).contains("By an agent."));
+    assert!(fixture.open().call(Results::default()).unwrap().runs[0].files.contains(NOTES));
+    assert_eq!(cycle(&fixture), "");
 
-    fixture.write(GOALS, "By a person.");
-    let run = RunOptions::with_provider(Arc::new(writing("By a person. By an agent.")));
-    fixture.open().start(RunTarget::new("b/one", None), run).wait().unwrap();
+    fixture.write(FEEDBACK, "By a person.");
+    judge_by_hand();
     assert!(cycle(&fixture).starts_with('a'));
 }

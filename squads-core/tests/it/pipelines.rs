@@ -160,6 +160,16 @@ fn an_input_that_does_not_fit_is_an_error_and_is_never_cut() {
 }
 
 #[test]
+fn only_a_fence_round_the_whole_reply_is_taken_off() {
+    let two_blocks = "```\na\n```\nand\n```\nb\n```";
+    for (reply, saved) in [("```md\n# A\n```sh\nls\n```\n```", "# A\n```sh\nls\n```"), (two_blocks, two_blocks)] {
+        let fixture = agency("agents: [a]");
+        play(&fixture, RunPipeline::default(), Scripted::always(reply)).0.unwrap();
+        assert_eq!(fixture.read("workspace/a.md").trim_end(), saved);
+    }
+}
+
+#[test]
 fn a_stage_may_have_several_outputs_and_chinese_names() {
     let fixture = Fixture::bare()
         .file("agency.md", "agents：\n  - {role: 撰稿人, file: agents/撰稿人.md}\ntasks:\n  博客: [撰稿人]")

@@ -120,6 +120,9 @@ fn a_squad_without_a_lead_runs_in_turn_and_an_empty_or_paused_one_does_not_start
         let error = fixture.open().start(RunTarget::new(squad, None), options).wait().unwrap_err();
         assert!(error.kind() == ErrorKind::Usage && error.message().contains(problem), "{error}");
     }
+    let dry_run = RunOptions { dry_run: true, ..RunOptions::default() };
+    let notices = fixture.open().start(RunTarget::new("mail", None), dry_run).wait().unwrap().notices;
+    assert!(notices.iter().any(|notice| notice.contains("mail is paused")), "{notices:?}");
 }
 
 #[test]

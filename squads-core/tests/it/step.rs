@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use squads_core::flows::{Flow, Outcome, Run, Step};
 use squads_core::model::{Money, Usage};
-use squads_core::provider::{Failure, Progress, Provider, Reply, Request, Update};
+use squads_core::provider::{Billing, Failure, Progress, Provider, Reply, Request, Update};
 use squads_core::providers::Scripted;
 use squads_core::{CompileOptions, Error, ErrorKind, Event, Result, RunOptions, RunResult, RunStatus, ops};
 
@@ -155,6 +155,51 @@ fn the_output_limit_is_lowered_to_fit_the_budget_and_below_that_no_call_starts()
         assert_eq!((stopped.status, stopped.error.unwrap().kind()), (RunStatus::Stopped, ErrorKind::Budget));
     }
     assert_eq!(model.requests().len(), 1);
+}
+
+/// A vendor's command that reports more and more use, and never ends by itself.
+#[derive(Default)]
+struct Spendthrift(std::sync::Mutex<(Option<Money>, u64)>);
+
+#[async_trait]
+impl Provider for Spendthrift {
+    fn name(&self) -> &str {
+        "spendthrift"
+    }
+
+    fn billing(&self) -> Billing {
+        Billing::Session
+    }
+
+    async fn complete(&self, request: &Request, progress: &Progress<'_>) -> Result<Reply, Failure> {
+        for calls in 1..100 {
+            *self.0.lock().unwrap() = (request.session.allowance, calls);
+            progress(Update::Used(Usage { output_tokens: calls * 12_000, ..Usage::default() }));
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        Ok("Spent.".into())
+    }
+}
+
+#[test]
+fn a_session_is_told_its_allowance_and_is_stopped_by_the_report_that_passes_it() {
+    let session = Arc::new(Spendthrift::default());
+    let options = RunOptions { budget: Some(Money::from_cents(100)), ..RunOptions::with_provider(session.clone()) };
+    let result = run(&worker(), options);
+    // Each report adds 12 cents, so the fifth passes half of the budget.
+    let (allowance, reports) = *session.0.lock().unwrap();
+    assert!(allowance == Some(Money::from_cents(50)) && (5..=6).contains(&reports), "{allowance:?}, {reports}");
+    assert_eq!((result.status, result.cost), (RunStatus::Stopped, Some(Money::from_cents(12 * reports))));
+}
+
+#[test]
+fn a_dry_run_counts_any_command_as_a_session() {
+    let fixture = worker().file(".squads/config.yml", "providers: {mine: {command: cat}}");
+    let worst = ["mine", "codex-cli", "openai-api"].map(|name| {
+        let options = RunOptions { provider: Some(name.into()), dry_run: true, ..RunOptions::default() };
+        run(&fixture, options).steps[0].worst_case.unwrap()
+    });
+    assert!(worst[0] == worst[1] && worst[1] > worst[2], "{worst:?}");
 }
 
 #[test]

@@ -60,6 +60,24 @@ fn nothing_but_anothers_mail_or_task_wakes_an_agent_and_each_only_once() {
 }
 
 #[test]
+fn a_task_does_not_wake_its_agent_again_after_its_wake_up_was_resumed() {
+    let fixture = team();
+    let workspace = fixture.open();
+    workspace.call(TaskAdd { title: "Test".into(), to: Some("tester".into()), ..TaskAdd::default() }).unwrap();
+    // The wake-up answers, and is then cut short by a memory that cannot be written.
+    let blocker = fixture.path(".agents/memory/team/tester/state.md");
+    let to_block = blocker.clone();
+    let model = Scripted::from_fn(move |_| {
+        std::fs::create_dir_all(&to_block).unwrap();
+        Ok("Left open.".into())
+    });
+    assert_eq!(until_quiet(&workspace, model).0.status, RunStatus::Interrupted);
+    std::fs::remove_dir(blocker).unwrap();
+    let (result, requests) = until_quiet(&workspace, Scripted::always("Again."));
+    assert_eq!((result.status, requests.len()), (RunStatus::Done, 0));
+}
+
+#[test]
 fn agents_who_keep_answering_each_other_are_stopped() {
     let fixture = team();
     let workspace = fixture.open();

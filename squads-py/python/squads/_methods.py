@@ -127,11 +127,11 @@ class Methods(Caller):
         return self._call("stop", {"id": id}, types.Stopping)
 
     def approvals(self) -> types.ApprovalList:
-        """Lists the commands that wait for a person, oldest first."""
+        """Lists the requests that wait for a person, oldest first."""
         return self._call("approvals", {}, types.ApprovalList)
 
     def approve(self, id: str) -> types.Approval:
-        """Lets a waiting command run, once. A run that has ended makes the call when it is resumed.
+        """Agrees to a request, once. A run that has ended acts on it when it is resumed.
 
         Args:
             id: The request, as `approvals` names it.
@@ -139,7 +139,7 @@ class Methods(Caller):
         return self._call("approve", {"id": id}, types.Approval)
 
     def deny(self, id: str, *, reason: str | None = None) -> types.Approval:
-        """Refuses a waiting command. Its agent is told, and goes on.
+        """Refuses a request. An agent is told and goes on, and a stage fails.
 
         Args:
             id: The request, as `approvals` names it.

@@ -153,7 +153,7 @@ class AnswerChecks(Record):
 
 
 class Approval(Record):
-    """An agent's request to run a command."""
+    """An agent's request to run a command, or to pass on a pipeline stage's outputs."""
 
     id: str
     """The name to approve or deny it by."""
@@ -161,10 +161,12 @@ class Approval(Record):
     """The run that waits, to be resumed if it has ended."""
     agent: str
     """The agent, as `squad/agent`."""
-    command: str
-    """The program and its arguments, as a person would type them."""
+    action: str
+    """What it asks to do, in words, such as \"pass on workspace/draft.md\"."""
+    command: str | None
+    """The program and its arguments, as a person would type them. A stage has none."""
     folder: str
-    """Where it would run."""
+    """Where it works."""
     asked: str
     """When it was asked, in RFC 3339."""
     decision: ApprovalDecision | None

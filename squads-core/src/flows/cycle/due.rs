@@ -7,7 +7,7 @@ use super::state::{SquadState, State};
 use crate::error::{Error, Result};
 use crate::flows::squad::{Work, busy_with, latest_result};
 use crate::journal::{History, RunStatus};
-use crate::ops::inputs::{self, Inputs};
+use crate::ops::inputs::{self, Inputs, Sources};
 use crate::store::{Store, Team, Watch};
 
 const PARKING_FAILURES: u32 = 2;
@@ -30,6 +30,7 @@ pub enum Decision {
 pub struct Outlook<'a> {
     pub store: &'a Store,
     pub state: &'a State,
+    pub sources: Sources<'a>,
     /// The run that asks.
     pub run: &'a str,
     /// Whether all squads were asked for, with work or without.
@@ -68,7 +69,7 @@ impl Outlook<'_> {
             return skip(&format!("it is cooling down until {}", end.strftime("%F %R UTC")));
         }
 
-        let seen = seen_by(self.store, team)?;
+        let seen = seen_by(self.store, &self.sources, team)?;
         let due = |why: &str, earns_follow_up, failures| {
             let state = SquadState { seen: seen.clone(), earns_follow_up, failures, ..before.clone() };
             Ok(Decision::Due { why: why.to_owned(), state })
@@ -107,13 +108,15 @@ fn only_loops(team: &Team) -> bool {
     team.agents.iter().all(|agent| loops.clone().flat_map(|it| &it.agents).any(|name| agent.answers_to(name)))
 }
 
-/// A squad's inputs, with the results of the squads that it needs.
-pub fn seen_by(store: &Store, team: &Team) -> Result<Inputs> {
-    let mut seen = inputs::of(store, team)?;
-    for id in store.squad_ids(&mut Watch::default())? {
-        if team.squad.depends_on.iter().any(|name| name.to_lowercase() == id.to_lowercase()) {
-            seen.extend(latest_result(store, &id)?.map(|result| (new_result(&id), inputs::checksum([&*result]))));
-        }
+/// The inputs of `squad` as they are now, with the results of the squads that it needs.
+pub fn seen_now(store: &Store, squad: &str) -> Result<Inputs> {
+    seen_by(store, &Sources::read(store)?, &store.team(&mut Watch::default(), squad)?)
+}
+
+fn seen_by(store: &Store, sources: &Sources<'_>, team: &Team) -> Result<Inputs> {
+    let mut seen = sources.inputs_of(team)?;
+    for id in sources.needed_by(team) {
+        seen.extend(latest_result(store, id)?.map(|result| (new_result(id), inputs::checksum([&*result]))));
     }
     Ok(seen)
 }

@@ -5,12 +5,12 @@
 use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 
-use super::due::{cooldown_end, seen_by};
+use super::due::{cooldown_end, seen_now};
 use super::state::State;
 use crate::error::Result;
 use crate::flows::Run;
 use crate::flows::remember::MEMORY_FORMAT;
-use crate::flows::squad::{Crew, TurnRequest, Work, handoff, latest_result, put_section, tolerated};
+use crate::flows::squad::{Crew, TurnRequest, Work, ends_the_cycle, handoff, latest_result, put_section, tolerated};
 use crate::model::{Money, Role, is_name_of};
 use crate::ops::inputs::{EVALUATION, Inputs};
 use crate::ops::memory::append_entry;
@@ -89,10 +89,7 @@ impl Docket {
             let result = result.or(latest_result(store, &id).ok().flatten());
             results.push((id, result.unwrap_or_else(|| "Its result was not kept.".to_owned())));
         }
-        Ok(Self {
-            results,
-            seen: seen_by(store, &store.team(&mut Watch::default(), &judge.squad)?).unwrap_or_default(),
-        })
+        Ok(Self { results, seen: seen_now(store, &judge.squad).unwrap_or_default() })
     }
 
     pub fn squads(&self) -> Vec<&str> {
@@ -186,10 +183,11 @@ fn record(crew: &Crew<'_>, judge: &Judge, docket: &Docket, said: Option<&str>) -
         let next =
             part(&priorities).map(|text| put_section(store, &path, "Next priorities, from the evaluation", &text));
         for written in in_log.into_iter().chain(next) {
-            written.map_or_else(
-                |problem| run.notice(format!("the evaluation was not saved: {problem}")),
-                |file| files.push(file),
-            );
+            match written {
+                Ok(file) => files.push(file),
+                Err(problem) if ends_the_cycle(&problem) => return Err(problem),
+                Err(problem) => run.notice(format!("the evaluation was not saved: {problem}")),
+            }
         }
     }
     State::change(store, |state| {

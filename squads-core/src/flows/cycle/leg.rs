@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::due::{Decision, Outlook, seen_by};
+use super::due::{Decision, Outlook, seen_now};
 use super::evaluation::{self, Docket, Judge};
 use super::report::Row;
 use super::routines::{self, Timed};
@@ -13,12 +13,13 @@ use super::state::{RoutineState, SquadState, State};
 use super::{Cycle, CycleScope, broken, broken_routine};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flows::Run;
-use crate::flows::squad::{Crew, Job, Refusals, Work};
+use crate::flows::squad::{Crew, Job, Refusals, Work, ends_the_cycle};
 use crate::journal::RunStatus;
 use crate::model::{Money, Routine};
+use crate::ops::inputs::Sources;
 use crate::ops::squad_schedule;
 use crate::schedule::{Node, Outcome, Schedule};
-use crate::store::{Saved, Watch};
+use crate::store::Saved;
 
 const USUAL_MAX_PARALLEL: usize = 2;
 
@@ -38,6 +39,7 @@ struct Survey {
 impl Survey {
     fn take(run: &Run, cycle: &Cycle) -> Result<Self> {
         let store = run.store();
+        State::heed_clock(store)?;
         let squads: Vec<Node> = squad_schedule(store)?.nodes().cloned().collect();
         let takes_all = cycle.scope == CycleScope::All;
         let (routines, broken_routines) = if takes_all { Default::default() } else { routines::due(store)? };
@@ -80,7 +82,7 @@ impl<'a> Leg<'a> {
             self.routine(&format!("{}{}#routine-{number}", self.prefix, timed.squad), timed, state).await?;
         }
         if self.cycle.scope != CycleScope::Routines {
-            let schedule = Schedule::new("squad", squads.iter().cloned())?;
+            let schedule = Schedule::with_faults("squad", squads.iter().cloned())?;
             self.drive(&schedule, |squad| unfinished.iter().any(|id| id == squad)).await?;
             self.drive(&schedule, |squad| unfinished.iter().all(|id| id != squad)).await?;
         }
@@ -96,7 +98,10 @@ impl<'a> Leg<'a> {
         let is_open = |squad: &str| is_picked(squad) && self.settled.iter().all(|id| id != squad);
         let visit = async |squad: &str| {
             if is_open(squad) {
-                let row = self.squad(squad).await.map_err(Some)?;
+                let row = match schedule.fault_of(squad) {
+                    Some(fault) => Some(broken(squad, fault.clone())),
+                    None => self.squad(squad).await.map_err(Some)?,
+                };
                 self.rows.borrow_mut().extend(row);
             }
             self.status_of(squad).filter(|status| *status != RunStatus::Done).map_or(Ok(()), |_| Err(None))
@@ -138,7 +143,10 @@ impl<'a> Leg<'a> {
                 return Ok(None);
             }
             let takes_all = self.cycle.scope == CycleScope::All;
-            Ok(Some(Outlook { store, state: &state, run: run.id(), takes_all }.decide(squad)))
+            Ok(Some(
+                Outlook { store, state: &state, sources: Sources::read(store)?, run: run.id(), takes_all }
+                    .decide(squad),
+            ))
         };
         let (why, state) = match run.effect(&format!("{key}#due"), decide).await? {
             Some(Decision::Due { why, state }) => (why, state),
@@ -161,7 +169,7 @@ impl<'a> Leg<'a> {
         let (store, Timed { squad, routine }) = (self.run.store(), timed);
         // A plain run of the whole squad also answers whatever has changed for it.
         let is_plain = routine.agents.is_empty() && routine.extra.is_empty();
-        let look = async || Ok(store.team(&mut Watch::default(), squad).and_then(|team| seen_by(store, &team)).ok());
+        let look = async || Ok(seen_now(store, squad).ok());
         let seen = self.run.effect(&format!("{key}#seen"), look).await?.filter(|_| is_plain);
         let work = self.dispatch(key, routine, Job { carried: before.unfinished.clone(), ..self.job(squad) }).await?;
         self.settle(key, |state| {
@@ -229,12 +237,12 @@ impl<'a> Leg<'a> {
         self.cycle.evaluate != Some(false) && self.survey.judge.as_ref().is_none_or(|judge| judge.judges(squad))
     }
 
-    /// Does a job as one effect. Whatever ends it early is its own outcome, and leaves the other jobs to run.
+    /// Does a job as one effect. Most of what ends it early is its own outcome, and leaves the other jobs to run.
     async fn attempt(&self, key: &str, job: &Job, work: impl AsyncFnOnce(&Crew<'_>) -> Result<Work>) -> Result<Work> {
         let crew = Crew::new(self.run, key, job, &self.refusals);
         let act = async || {
             let work = match work(&crew).await {
-                Err(error) if matches!(error.kind(), ErrorKind::Cancelled | ErrorKind::Waiting) => return Err(error),
+                Err(error) if error.kind() == ErrorKind::Waiting || ends_the_cycle(&error) => return Err(error),
                 ended => ended.unwrap_or_else(Work::from),
             };
             Ok(Work { turns: crew.turns(), ..work })

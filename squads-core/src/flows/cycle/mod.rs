@@ -22,6 +22,7 @@ use self::state::State;
 use super::{Flow, Outcome, Run};
 use crate::error::{Error, Result};
 use crate::journal::RunStatus;
+use crate::ops::inputs::Sources;
 use crate::ops::squad_schedule;
 use crate::store::{Saved, Store, files};
 
@@ -97,6 +98,7 @@ impl Flow for Cycle {
 impl Cycle {
     /// What the cycle would come to if it has nothing to do. It starts no run.
     pub(super) fn idle(&self, store: &Store) -> Result<Option<Outcome>> {
+        State::heed_clock(store)?;
         let (routines, problems) = routines::due(store)?;
         let state = State::read(store)?;
         let is_judging = self.judge(store, &state)?.is_some() && !evaluation::waiting(store, &state)?.is_empty();
@@ -105,9 +107,12 @@ impl Cycle {
         }
         let mut rows: Vec<Row> = problems.into_iter().map(broken_routine).collect();
         if self.scope != CycleScope::Routines {
-            let outlook = Outlook { store, state: &state, run: "", takes_all: self.scope == CycleScope::All };
-            for squad in squad_schedule(store)?.phases().concat() {
-                rows.push(match outlook.decide(squad) {
+            let (sources, takes_all) = (Sources::read(store)?, self.scope == CycleScope::All);
+            let outlook = Outlook { store, state: &state, sources, run: "", takes_all };
+            let schedule = squad_schedule(store)?;
+            for squad in schedule.phases().concat() {
+                let fault = schedule.fault_of(squad).cloned();
+                rows.push(match fault.map_or_else(|| outlook.decide(squad), Decision::Broken) {
                     Decision::Due { .. } => return Ok(None),
                     Decision::Skip { why } => Row::skipped(squad, why),
                     Decision::Broken(problem) => broken(squad, problem),

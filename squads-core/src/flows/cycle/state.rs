@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::error::Result;
 use crate::flows::squad::TakenTurn;
 use crate::ops::inputs::Inputs;
-use crate::store::Saved;
+use crate::store::{Saved, Store};
+
+/// A clock that is set back by less is waited for, so that no routine runs twice for one of its times.
+const LONGEST_SETBACK: SignedDuration = SignedDuration::from_hours(3);
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -23,6 +27,16 @@ impl Saved for State {
 }
 
 impl State {
+    /// Takes what a wrong clock dated far ahead to have happened just now. Else nothing would be due until then.
+    pub fn heed_clock(store: &Store) -> Result<()> {
+        let now = Timestamp::now();
+        Self::change(store, |Self { squads, routines, .. }| {
+            let runs = squads.values_mut().filter_map(|squad| squad.last_run.as_mut());
+            let times = runs.chain(routines.values_mut().map(|routine| &mut routine.since));
+            times.filter(|time| time.duration_since(now) > LONGEST_SETBACK).for_each(|time| *time = now);
+        })
+    }
+
     pub fn squad(&mut self, id: &str) -> &mut SquadState {
         self.squads.entry(id.to_owned()).or_default()
     }

@@ -10,7 +10,7 @@ use super::desk::{Desk, hash};
 use crate::context::Layer;
 use crate::error::{Error, Result};
 use crate::flows::{Run, Step};
-use crate::parse::fences::fences;
+use crate::parse::fences::unwrapped;
 use crate::policy::ToolUse;
 use crate::store::{Pipelines, Stage, Watch, files};
 
@@ -148,7 +148,7 @@ impl Job<'_> {
                 let found = Regex::new(pattern).map_err(|error| Error::failed(error.to_string()))?.captures(reply);
                 found.and_then(|found| found.get(1).or(found.get(0))).map_or("", |part| part.as_str()).trim()
             }
-            None => without_wrapper(reply.trim()),
+            None => unwrapped(reply),
         };
         Ok(if text.is_empty() { String::new() } else { format!("{text}\n") })
     }
@@ -167,15 +167,7 @@ impl Job<'_> {
             run.notice(format!("a real run would wait here for a person to approve {outputs}"));
             return Ok(());
         }
-        let (key, what) = (format!("{}#approval", stage.role), format!("what follows from {outputs}"));
-        run.approval(&key, &matter, &stage.agent, what).await?;
+        run.approval(&format!("{}#approval", stage.role), &matter, &stage.agent, outputs).await?;
         run.effect(&format!("{}#approved", stage.role), async || desk.approve(&stage.outputs)).await
     }
-}
-
-/// Models often put a whole file in one code fence.
-fn without_wrapper(reply: &str) -> &str {
-    let is_wrapped = fences(reply).next().is_some_and(|fence| fence.is_closed && fence.range == (0..reply.len()));
-    let inside = reply.split_once('\n').map(|(_, rest)| rest.rsplit_once('\n').map_or("", |(inside, _)| inside));
-    inside.filter(|_| is_wrapped).unwrap_or(reply).trim_end()
 }

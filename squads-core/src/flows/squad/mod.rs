@@ -115,4 +115,9 @@ pub(super) fn tolerated<T>(turn: Result<T>) -> Result<Result<T>> {
     }
 }
 
+/// Whether `error` is no job's own outcome. The cycle then ends, to go on from there when it is resumed.
+pub(super) fn ends_the_cycle(error: &Error) -> bool {
+    error.kind() == ErrorKind::Cancelled || files::is_out_of_room(error)
+}
+
 type Handoff = Vec<Layer<'static>>;

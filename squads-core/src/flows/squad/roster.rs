@@ -104,10 +104,8 @@ fn taking_part(store: &Store, team: &Team, job: &Job) -> Result<(Option<String>,
     })
 }
 
-/// A mistake in another squad's `depends_on` does not keep this one from being run by hand.
 fn upstream(store: &Store, job: &Job) -> Result<Vec<(String, String)>> {
-    let Ok(schedule) = squad_schedule(store) else { return Ok(Vec::new()) };
-    let mut results = Vec::new();
+    let (schedule, mut results) = (squad_schedule(store)?, Vec::new());
     for (earlier, _, _) in schedule.waits().filter(|(_, later, _)| *later == job.squad) {
         let unsaved = job.unsaved_results.iter().rfind(|(squad, _)| squad == earlier);
         let saved = || Ok(latest_result(store, earlier)?.map(|result| (earlier.to_owned(), result)));

@@ -65,7 +65,7 @@ impl WatchInboxes {
             .ok_or_else(|| Error::usage("this workspace is being watched already").with_hint("end that watch first"))?;
         let notes = Notes::open(store)?;
         let mut rota = Rota::new(link, options.is_rehearsal(), notes.seen_tasks());
-        let wake = async |agent: String, unfinished: Option<String>| {
+        let wake = async |agent: String, unfinished: Option<String>, tasks: Vec<String>| {
             // Nobody sits by a watch to answer it.
             let (entry, options) = (FlowEntry::of::<RunTarget>(), RunOptions { interactive: false, ..options.clone() });
             if let Some(id) = unfinished {
@@ -73,7 +73,7 @@ impl WatchInboxes {
                 return resume(&host, link, &[entry], &id, options).await;
             }
             let parameters = to_json(&RunTarget::new(&agent, Some(TASK)))?;
-            play_noted(Arc::clone(&host), link, entry, parameters, options, |id| notes.begin(&agent, id)).await
+            play_noted(Arc::clone(&host), link, entry, parameters, options, |id| notes.begin(&agent, id, tasks)).await
         };
         for (agent, run) in notes.unfinished() {
             rota.hold(&agent, run);
@@ -91,7 +91,7 @@ impl WatchInboxes {
                 let due = rota.due(self.max_chain.unwrap_or(USUAL_CHAIN), room - taken_up.len());
                 let taken_up = taken_up.into_iter().map(|(agent, run)| (agent, Some(run)));
                 for (agent, unfinished) in taken_up.chain(due.into_iter().map(|agent| (agent, None))) {
-                    running.push(wake(agent.clone(), unfinished).map(|ended| (agent, ended)));
+                    running.push(wake(agent.clone(), unfinished, rota.seen_by(&agent)).map(|ended| (agent, ended)));
                 }
             }
             if running.is_empty() && (is_cancelled || self.once || options.is_rehearsal()) {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::journal::{History, RunResult};
+use crate::journal::{History, RunResult, RunStatus};
 use crate::model::Money;
 use crate::ops::approval;
 use crate::store::{Store, Watch, records};
@@ -15,10 +15,17 @@ use crate::store::{Store, Watch, records};
 /// Both are by agent.
 #[derive(Default, Serialize, Deserialize)]
 struct Record {
-    /// The id of a wake-up that has begun and not ended.
-    unfinished: BTreeMap<String, String>,
+    /// The wake-up that has begun, and is not known to have ended.
+    unfinished: BTreeMap<String, WakeUp>,
     /// The keys of the tasks that it has seen and left open. Mail has its read marks instead.
     seen_tasks: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct WakeUp {
+    run: String,
+    /// The keys of the open tasks that it was woken for.
+    tasks: Vec<String>,
 }
 
 pub struct Notes<'a> {
@@ -33,14 +40,18 @@ impl<'a> Notes<'a> {
         Ok(Self { store, record: RefCell::new(records::read(&path)?.unwrap_or_default()), path })
     }
 
+    /// With those of each wake-up that will be resumed, or that finished just before its watch was killed.
     pub fn seen_tasks(&self) -> BTreeMap<String, Vec<String>> {
-        self.record.borrow().seen_tasks.clone()
+        let Record { unfinished, seen_tasks } = &*self.record.borrow();
+        let counts = |run: &str| History::of(self.store, run).is_ok_and(|it| it.result().status != RunStatus::Failed);
+        let begun = unfinished.iter().filter(|(_, it)| counts(&it.run)).map(|(agent, it)| (agent, &it.tasks));
+        seen_tasks.iter().chain(begun).map(|(agent, tasks)| (agent.clone(), tasks.clone())).collect()
     }
 
     /// Each agent whose wake-up can be resumed, with where that stands. What it cost is the earlier watch's.
     pub fn unfinished(&self) -> Vec<(String, RunResult)> {
-        let standing = |(agent, id): (&String, &String)| {
-            let RunResult { id, status, error, .. } = History::of(self.store, id).ok()?.result();
+        let standing = |(agent, wake_up): (&String, &WakeUp)| {
+            let RunResult { id, status, error, .. } = History::of(self.store, &wake_up.run).ok()?.result();
             let run = RunResult { id, status, error, cost: Some(Money::ZERO), ..RunResult::default() };
             (!status.is_final()).then(|| (agent.clone(), run))
         };
@@ -54,9 +65,9 @@ impl<'a> Notes<'a> {
         !is_asking && !self.store.is_running(run) && !is_paused()
     }
 
-    pub fn begin(&self, agent: &str, run: &str) -> Result<()> {
+    pub fn begin(&self, agent: &str, run: &str, tasks: Vec<String>) -> Result<()> {
         let mut record = self.record.borrow_mut();
-        record.unfinished.insert(agent.to_owned(), run.to_owned());
+        record.unfinished.insert(agent.to_owned(), WakeUp { run: run.to_owned(), tasks });
         records::write(&self.path, &*record)
     }
 

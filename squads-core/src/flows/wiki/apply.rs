@@ -25,6 +25,13 @@ pub struct Written {
     pub left_out: Vec<String>,
 }
 
+/// A page as it was before any change of a batch, so that a second try at them reports the same.
+#[derive(Serialize, Deserialize)]
+pub struct Target {
+    name: String,
+    is_new: bool,
+}
+
 /// Gives each change the labels of the pieces that it rests on, which may be none.
 pub fn ground(changes: &mut [Change], batch: &[Piece]) {
     let said: Vec<_> = batch.iter().map(|piece| (&piece.label, terms(&piece.text))).collect();
@@ -42,8 +49,8 @@ pub fn ground(changes: &mut [Change], batch: &[Piece]) {
     }
 }
 
-/// `shown` has the title and the name of each page that the model saw.
-pub fn write(store: &Store, changes: &[Change], shown: &[(String, String)]) -> Result<Written> {
+/// The page that each change goes to, if any. `shown` has the title and the name of each page that the model saw.
+pub fn targets(store: &Store, changes: &[Change], shown: &[(String, String)]) -> Result<Vec<Option<Target>>> {
     let mut pages = store.wiki_pages(&mut Watch::default())?;
     pages.sort_unstable_by(|a, b| b.name.cmp(&a.name));
     let mut files: HashMap<String, String> = HashMap::default();
@@ -55,20 +62,33 @@ pub fn write(store: &Store, changes: &[Change], shown: &[(String, String)]) -> R
     files.extend(pages.iter().map(|page| (slug(page.stem()), page.name.clone())));
     files.remove("");
 
-    let (mut written, mut listed) = (Written::default(), Vec::new());
-    for Change { page: asked, mark, text, cited } in changes {
-        let asked = asked.trim_start_matches(&format!("{PAGES}/")).trim_end_matches(".md");
+    let target = |change: &Change| {
+        let asked = asked_for(change);
         let known = pages.iter().find(|page| page.stem() == asked).map(|page| &page.name).or(files.get(&slug(asked)));
-        let new = || page::stem_for(asked).filter(|_| mark.is_none()).map(|stem| stem + ".md");
-        let Some(name) = known.cloned().or_else(new).filter(|_| !cited.is_empty()) else {
+        if let Some(name) = known {
+            return Some(Target { name: name.clone(), is_new: false });
+        }
+        let name = page::stem_for(asked).filter(|_| change.mark.is_none())? + ".md";
+        Some(Target { name, is_new: true })
+    };
+    Ok(changes.iter().map(target).collect())
+}
+
+fn asked_for(change: &Change) -> &str {
+    change.page.trim_start_matches(&format!("{PAGES}/")).trim_end_matches(".md")
+}
+
+pub fn write(store: &Store, changes: &[Change], targets: Vec<Option<Target>>) -> Result<Written> {
+    let (mut written, mut listed) = (Written::default(), Vec::new());
+    for (change @ Change { mark, text, cited, .. }, target) in changes.iter().zip(targets) {
+        let Some(Target { name, is_new }) = target.filter(|_| !cited.is_empty()) else {
             let why = if cited.is_empty() { "it cites nothing that was read" } else { "it names no page" };
             written.left_out.push(format!("{why}: {text}"));
             continue;
         };
         let is_done = store.edit(&store.wiki_path(PAGES, &name)?, |page| {
             if page.is_empty() {
-                *page = format!("# {}\n", page::inert(asked));
-                written.created.insert(name.clone());
+                *page = format!("# {}\n", page::inert(asked_for(change)));
             }
             let is_done = match mark {
                 Some(word) => page::mark(page, text, word, cited),
@@ -82,7 +102,9 @@ pub fn write(store: &Store, changes: &[Change], shown: &[(String, String)]) -> R
         })?;
         if !is_done {
             written.left_out.push(format!("no one line of {name} says it, so none was marked: {text}"));
-        } else if !written.created.contains(&name) {
+        } else if is_new {
+            written.created.insert(name);
+        } else {
             written.strengthened.insert(name);
         }
     }

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{Place, WikiEval, WikiUpdate};
-use crate::error::{Error, ErrorKind, Result};
-use crate::flows::squad::{TakenTurn, Work};
+use crate::error::{Error, Result};
+use crate::flows::squad::{TakenTurn, Work, ends_the_cycle};
 use crate::flows::{Outcome, Run};
 use crate::model::Routine;
 use crate::store::files;
@@ -26,7 +26,7 @@ pub(in crate::flows) async fn run_routine(run: &Run, key: &str, routine: &Routin
         };
         let ended = match outcome {
             Ok(Outcome { status, output, error, .. }) => Work { status, output, error, ..Work::default() },
-            Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
+            Err(error) if ends_the_cycle(&error) => return Err(error),
             Err(error) => error.into(),
         };
         work = Work { output: [work.output.as_str(), &ended.output].join("\n\n").trim().to_owned(), ..ended };

@@ -128,8 +128,9 @@ async fn take_in(run: &Run, office: &Run, key: &str, batch: &[Piece]) -> Result<
     if !run.remembers() {
         return Ok(Written::default());
     }
+    let targets = run.effect(&format!("{key}/targets"), async || apply::targets(store, &changes, &pages)).await?;
     run.effect(&format!("{key}/write"), async || {
-        let written = apply::write(store, &changes, &pages)?;
+        let written = apply::write(store, &changes, targets)?;
         note_as_read(store, batch).map(|()| written)
     })
     .await

@@ -4,7 +4,7 @@
 //! cost of an entry does not grow with the log.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
 
@@ -65,8 +65,7 @@ fn append_in_place(store: &Store, path: &Path, entry: &str, is_in: impl Fn(&str)
     let added = gap_after(&tail, open.and_then(|fence| missing_closer(&tail[fence.range]))) + entry;
     let added = if is_crlf { added.replace('\n', "\r\n") } else { added };
     let mut log = files::open_log(path)?;
-    let written = log.write_all(added.as_bytes()).inspect_err(|_| drop(log.set_len(size)));
-    written.and_then(|()| log.sync_data()).at(path)?;
+    files::append_whole(&mut log, added.as_bytes()).and_then(|()| log.sync_data()).at(path)?;
     Ok(Some(true))
 }
 

@@ -211,6 +211,10 @@ impl Operation for MemoryQuery {
         let files = folder::list(scope, self.squad.as_deref(), self.agent.as_deref())?;
         for file in files.iter().filter(|file| !self.learnings || holds_learnings(file.name())) {
             let Ok(text) = text_of(scope, file).map_err(|problem| problems.push(problem)) else { continue };
+            let lower = text.to_lowercase();
+            if !words.iter().any(|word| lower.contains(word)) {
+                continue;
+            }
             for (recency, line, text) in with_recency(&text) {
                 let lower = text.to_lowercase();
                 let score = (words.iter().filter(|word| lower.contains(**word)).count(), lower.contains(&phrase));

@@ -6,12 +6,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{AtPath, Error, Result};
+use crate::error::{Error, Result};
 use crate::ops::{Operation, Scope};
 use crate::process;
 use crate::store::{Store, files};
 
 const MEMORY: &str = ".agents/memory";
+/// The temporary file of a write that a crash cut short.
+const BUT_DRAFTS: &str = ":(exclude,glob).agents/memory/**/.*.*.??????";
 const ALL_BUT_MEMORY: [&str; 3] = ["--", ":/", ":(exclude).agents/memory"];
 /// When two machines add to one log, both entries are wanted.
 const MERGE_RULES: &str = "\
@@ -104,10 +106,10 @@ impl Repository<'_> {
 
     async fn commit_memory(&self) -> Result<usize> {
         let no_half_written_file = self.0.lock_edits()?;
-        if self.git(&["status", "--porcelain", "--untracked-files=all", "--", MEMORY]).await?.is_empty() {
+        if self.git(&["status", "--porcelain", "--untracked-files=all", "--", MEMORY, BUT_DRAFTS]).await?.is_empty() {
             return Ok(0);
         }
-        self.git(&["add", "--all", "--", MEMORY]).await?;
+        self.git(&["add", "--all", "--", MEMORY, BUT_DRAFTS]).await?;
         let changed = self.git(&["diff", "--cached", "--name-only", "--", MEMORY]).await?.lines().count();
         drop(no_half_written_file);
         if changed > 0 {
@@ -125,7 +127,7 @@ impl Repository<'_> {
         let mut merged = self.git(&["rev-parse", "@{upstream}"]).await?;
         if self.count(&["@{upstream}..HEAD"]).await? > 0 {
             let rules = self.0.writable_state("merge-rules")?;
-            std::fs::write(&rules, MERGE_RULES).at(&rules)?;
+            files::write_disposable(&rules, MERGE_RULES)?;
             let rules = format!("core.attributesFile={}", rules.display());
             let merge = ["-c", &rules, "merge-tree", "--write-tree", "--name-only", &head, &merged];
             let tree = self.git(&merge).await.map_err(|error| {

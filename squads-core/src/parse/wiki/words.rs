@@ -78,10 +78,15 @@ pub fn terms(text: &str) -> BTreeSet<String> {
 
 /// `text` as a file's stem: its letters and digits in lower case, with single hyphens between them.
 pub fn slug(text: &str) -> String {
+    slug_keeping(text, &[])
+}
+
+/// The same, where the signs `kept` stay too.
+pub fn slug_keeping(text: &str, kept: &[char]) -> String {
     const LONGEST_SLUG: usize = 80;
     let lower = normalised(text).to_lowercase();
-    let slug =
-        lower.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-");
+    let parts = lower.split(|c: char| !c.is_alphanumeric() && !kept.contains(&c));
+    let slug = parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-");
     slug[..slug.floor_char_boundary(LONGEST_SLUG)].trim_end_matches('-').to_owned()
 }
 

@@ -1,5 +1,6 @@
 //! Reads a streamed answer, and says truthfully how it ended.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
@@ -15,17 +16,23 @@ use crate::provider::{Failure, Progress, Remedy, Reply, Spent, ToolCall, Update}
 use crate::providers::refusal::Refusal;
 use crate::threads::locked;
 
-const LONGEST_ANSWER: usize = 32 << 20;
+/// Several times what the longest answer takes at a frame for each token.
+const LONGEST_STREAM: usize = 128 << 20;
 
 /// Keeps what genai misses from servers that are loose with OpenAI's format: usage that comes in a
 /// chunk of its own with a choice, and a finish that no `[DONE]` follows.
 #[derive(Clone, Default)]
-pub struct Tap(Arc<Mutex<StreamEnd>>);
+pub struct Tap {
+    end: Arc<Mutex<StreamEnd>>,
+    /// Of all frames, since reasoning and the arguments of calls are kept as well as text.
+    bytes: Arc<AtomicUsize>,
+}
 
 impl ChatFrameSink for Tap {
     fn on_frame(&self, _: &FrameCtx, frame: RawFrameRef<'_>) {
+        self.bytes.fetch_add(frame.data.len(), Ordering::Relaxed);
         let Some(frame) = frame.json().filter(|frame| frame["choices"].is_array()) else { return };
-        let mut end = locked(&self.0);
+        let mut end = locked(&self.end);
         if frame["usage"].is_object() {
             end.captured_usage = serde_json::from_value(frame["usage"].clone()).ok();
         }
@@ -37,7 +44,7 @@ impl ChatFrameSink for Tap {
 
 impl Tap {
     fn take(&self) -> StreamEnd {
-        std::mem::take(&mut locked(&self.0))
+        std::mem::take(&mut locked(&self.end))
     }
 }
 
@@ -54,8 +61,8 @@ impl Http {
         let (mut text, mut has_calls) = (String::new(), false);
         while let Some(event) = stream.next().await {
             match event.map_err(|error| self.failure(&error))? {
-                ChatStreamEvent::Chunk(_) if text.len() > LONGEST_ANSWER => {
-                    let error = Error::failed(format!("{}: the answer passed {} MB", self.name, LONGEST_ANSWER >> 20));
+                _ if tap.bytes.load(Ordering::Relaxed) > LONGEST_STREAM => {
+                    let error = Error::failed(format!("{}: the answer passed {} MB", self.name, LONGEST_STREAM >> 20));
                     return Err(Failure::from(error).having_spent(Spent::Unknown));
                 }
                 ChatStreamEvent::Chunk(chunk) => {

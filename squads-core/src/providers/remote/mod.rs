@@ -58,7 +58,7 @@ impl Remote {
             store: Arc::new(Store::new(store.root().into(), store.settings.clone(), store.env.clone())),
             queue: queue.to_owned(),
             name: route.provider.clone(),
-            billing: billing(store, route),
+            billing: billing(store, &route.provider),
         })
     }
 

@@ -25,7 +25,10 @@ pub fn check(area: &mut Area, store: &Store, watch: &mut Watch, teams: &[Team], 
     }
     problems.iter().for_each(|problem| area.error(problem.clone()));
     match squad_schedule(store) {
-        Ok(schedule) => schedule.conflicts().iter().for_each(|conflict| area.warn(conflict.clone())),
+        Ok(schedule) => {
+            schedule.faults().for_each(|fault| area.error(fault.clone()));
+            schedule.conflicts().iter().for_each(|conflict| area.warn(conflict.clone()));
+        }
         Err(error) => area.error(error),
     }
     for team in teams {

@@ -58,16 +58,15 @@ fn settings_beat_the_data() {
 fn windows_are_remembered_in_a_file_that_may_be_damaged_or_unwritable() {
     let first = Fixture::new();
     assert_eq!((first.open().window("gpt-4o"), first.open().window("smollm2")), (Some(128_000), None));
-    let saved = first.read(CACHE);
-    assert!(saved.ends_with(r#"{"gpt-4o":128000,"smollm2":null}"#), "{saved}");
+    let saved = std::fs::read(first.path(CACHE)).unwrap();
+    let mut altered = saved.clone();
+    altered[saved.windows(6).position(|digits| digits == b"128000").unwrap()] = b'9';
 
     let warm = Fixture::new().file(CACHE, &saved);
     assert_eq!(warm.open().window("smollm2"), None);
     assert!(!warm.path(".squads/state/.gitignore").exists(), "a remembered miss was looked up and saved again");
 
-    for fixture in
-        [Fixture::new().file(CACHE, saved.replace("128000", "999")), Fixture::new().file(".squads/state", "")]
-    {
+    for fixture in [Fixture::new().file(CACHE, altered), Fixture::new().file(".squads/state", "")] {
         assert_eq!(fixture.open().window("gpt-4o"), Some(128_000));
     }
 }

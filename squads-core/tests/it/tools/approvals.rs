@@ -34,7 +34,7 @@ fn an_unattended_run_waits_and_then_does_as_the_person_said() {
         let resume = || workspace.resume(&waiting.id, RunOptions::with_provider(model.clone())).wait().unwrap().status;
         assert_eq!((waiting.status, resume(), commits(&fixture)), (RunStatus::Waiting, RunStatus::Waiting, 0));
         let [asked] = &workspace.call(ops::Approvals {}).unwrap().approvals[..] else { panic!("one should wait") };
-        assert_eq!((&*asked.command, &asked.run), ("git commit -am 'Fix it'", &waiting.id));
+        assert_eq!((asked.command.as_deref().unwrap(), &asked.run), ("git commit -am 'Fix it'", &waiting.id));
 
         let approve = || workspace.call(ops::Approve { id: asked.id.clone() });
         let deny = || workspace.call(ops::Deny { id: asked.id.clone(), reason: Some("add a test".into()) });

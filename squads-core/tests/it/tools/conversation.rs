@@ -52,6 +52,24 @@ fn a_resumed_step_repeats_no_reply_and_no_call() {
 }
 
 #[test]
+fn a_call_that_was_under_way_at_a_crash_is_made_again_only_if_it_changes_nothing() {
+    let edit = ("file_edit", json!({ "path": "count.txt", "old": "x", "new": "x+" }));
+    for (call, expected, left) in
+        [(edit, "outcome is unknown", "x+"), (("file_read", json!({ "path": "count.txt" })), "x", "x")]
+    {
+        let fixture = with_agent("").file("count.txt", "x");
+        let whole = run(&fixture, &making(&[call]));
+        let path = format!("{}/journal.jsonl", whole.path.unwrap());
+        let journal = fixture.read(&path);
+        fixture.write(&path, &journal[..journal.find("#tool-1-1\"").unwrap()]);
+        let model = making(&[]);
+        let result = fixture.open().resume(&whole.id, RunOptions::with_provider(model.clone())).wait().unwrap();
+        assert_eq!((result.status, &*fixture.read("count.txt")), (RunStatus::Done, left));
+        assert!(told(&model)[0].contains(expected), "{:?}", told(&model));
+    }
+}
+
+#[test]
 fn long_output_and_a_long_conversation_stay_within_a_small_window() {
     let log: String = (1..=5_000).map(|n| format!("line {n} of the log\n")).collect();
     let fixture = with_agent("").file(".squads/config.yml", SMALL_WINDOW).file("big.log", log);
