@@ -17,6 +17,14 @@ pub enum Answer {
     BreakOff(String),
     /// Text, and then silence until the client leaves.
     Stall(String),
+    /// The frames of text, then these bytes, after which the connection closes.
+    Garbled(String, Vec<u8>),
+    /// A frame of text every few milliseconds until the client leaves.
+    Endless,
+    /// Not even a status line, until the client leaves.
+    Silence,
+    /// These bytes in place of HTTP, after which the connection closes.
+    Bytes(Vec<u8>),
     /// A refusal in the dialect's own words.
     Refuse(Refusal),
     /// Exactly this response.

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -23,6 +24,12 @@ pub struct Received {
 }
 
 impl Received {
+    /// The agent whose prompt it is, as `squad/agent`.
+    pub fn agent(&self) -> String {
+        let body = self.body.to_string();
+        body.split("Your role (").nth(1).and_then(|rest| rest.split(')').next()).unwrap_or_default().to_owned()
+    }
+
     /// Whether `text` is in any string of the body.
     pub fn mentions(&self, text: &str) -> bool {
         let quoted = Value::from(text).to_string();
@@ -134,7 +141,11 @@ fn write(mut socket: &TcpStream, dialect: Dialect, answer: &Answer, number: usiz
                 format!("{head}content-length: {}\r\nconnection: close\r\n\r\n{body}", body.len()).as_bytes(),
             );
         }
+        Answer::Silence => return io::copy(&mut socket, &mut io::sink()).map(drop),
+        Answer::Bytes(bytes) => return socket.write_all(bytes),
         Answer::Calls(calls) => ("", &calls[..]),
+        Answer::Endless => ("more ", &[][..]),
+        Answer::Garbled(text, _) => (&**text, &[][..]),
         Answer::Text(text) | Answer::CutOff(text) | Answer::BreakOff(text) | Answer::Stall(text) => (&**text, &[][..]),
     };
     let (content, end) = dialect.frames(&Turn { number, text, calls, cut_off: matches!(answer, Answer::CutOff(_)) });
@@ -142,6 +153,11 @@ fn write(mut socket: &TcpStream, dialect: Dialect, answer: &Answer, number: usiz
     content.iter().try_for_each(|frame| socket.write_all(frame.as_bytes()))?;
     match answer {
         Answer::BreakOff(_) => Ok(()),
+        Answer::Garbled(_, bytes) => socket.write_all(bytes),
+        Answer::Endless => loop {
+            thread::sleep(Duration::from_millis(5));
+            socket.write_all(content.concat().as_bytes())?;
+        },
         Answer::Stall(_) => io::copy(&mut socket, &mut io::sink()).map(drop),
         _ => socket.write_all(end.concat().as_bytes()),
     }

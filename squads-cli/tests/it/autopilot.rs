@@ -1,30 +1,24 @@
 //! The starter company, run by the real command against a server that counts its calls.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::process::{Child, Stdio};
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fs, thread};
 
 use serde_json::{Value, json};
 use squads_testkit::{Answer, ModelServer, Received};
 
-use crate::support::Sandbox;
+use crate::support::{PATIENCE, Sandbox};
 
 const ONCE: [&str; 2] = ["autopilot", "--once"];
 const SQUADS: [&str; 3] = ["intelligence", "research", "product"];
 /// Three turns of intelligence, four each of research and product, and two of the evaluation.
 const CALLS_IN_A_CYCLE: usize = 13;
-const PATIENCE: Duration = Duration::from_secs(120);
-
-fn agent(request: &Received) -> String {
-    let body = request.body.to_string();
-    body.split("Your role (").nth(1).and_then(|rest| rest.split(')').next()).unwrap().to_owned()
-}
 
 /// An answer that depends only on who asks and for what.
 fn answer(request: &Received) -> Answer {
-    let agent = agent(request);
+    let agent = request.agent();
     let plan = |members: &[&str]| members.iter().map(|it| format!("- worker: {it} | task: look\n")).collect::<String>();
     let judged = |squad| format!("## FEEDBACK: {squad}\nSharpen {squad}.\n## PRIORITIES: {squad}\n1. Go on.\n");
     Answer::text(match (&*agent, request.mentions("Write a short brief")) {
@@ -38,21 +32,11 @@ fn answer(request: &Received) -> Answer {
 }
 
 fn starter(server: &ModelServer) -> Sandbox {
-    Sandbox::initialised().var("ANTHROPIC_API_KEY", "dummy-key").var("ANTHROPIC_BASE_URL", &server.url())
+    Sandbox::initialised().served_by(server)
 }
 
 fn spawn(sandbox: &Sandbox, arguments: &[&str]) -> Child {
     sandbox.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
-}
-
-/// The text of each file under `folder`.
-fn files(sandbox: &Sandbox, folder: &str) -> BTreeMap<String, String> {
-    let names = fs::read_dir(sandbox.path(folder)).into_iter().flatten().map(|entry| entry.unwrap().file_name());
-    let read = |path: String| match fs::read(sandbox.path(&path)) {
-        Ok(bytes) => [(path, String::from_utf8_lossy(&bytes).into_owned())].into(),
-        Err(_) => files(sandbox, &path),
-    };
-    names.flat_map(|name| read(format!("{folder}/{}", name.display()))).collect()
 }
 
 #[test]
@@ -62,7 +46,7 @@ fn feedback_from_one_cycle_is_in_the_next_and_ten_idle_cycles_make_no_call() {
     sandbox.ok(&["autopilot", "--interval", "0.0001", "--cycles", "12"]);
     let requests = server.requests();
     assert_eq!(requests.len(), 2 * CALLS_IN_A_CYCLE);
-    for (number, request) in requests.iter().enumerate().filter(|(_, it)| agent(it) == "research/analyst") {
+    for (number, request) in requests.iter().enumerate().filter(|(_, it)| it.agent() == "research/analyst") {
         assert_eq!(request.mentions("Sharpen research."), number >= CALLS_IN_A_CYCLE);
     }
     assert!(requests.iter().all(|request| !request.body["model"].as_str().unwrap().contains("opus")));
@@ -111,7 +95,7 @@ fn fifty_cents_a_cycle_get_round_to_every_squad_and_pay_for_no_turn_twice() {
         let plans = server
             .requests()
             .into_iter()
-            .filter(|it| agent(it) == "product/lead" && it.mentions("Write a short brief"));
+            .filter(|it| it.agent() == "product/lead" && it.mentions("Write a short brief"));
         assert_eq!(plans.count(), 1);
     }
 }
@@ -135,7 +119,7 @@ fn a_budget_too_small_for_a_step_says_what_would_do_and_a_stopped_cycle_can_be_r
 fn sigterm_ends_it_cleanly_and_a_restart_takes_up_the_cycle() {
     let ((arrived, arrival), mut has_stalled) = (mpsc::channel(), false);
     let server = ModelServer::answering(move |request| {
-        if agent(request) == "product/planner" && !std::mem::replace(&mut has_stalled, true) {
+        if request.agent() == "product/planner" && !std::mem::replace(&mut has_stalled, true) {
             arrived.send(()).unwrap();
             return Answer::Stall(String::new());
         }
@@ -155,12 +139,12 @@ fn sigterm_ends_it_cleanly_and_a_restart_takes_up_the_cycle() {
 #[test]
 fn a_rehearsal_and_a_dry_run_show_the_whole_cycle_and_change_nothing() {
     let sandbox = Sandbox::initialised();
-    let before = files(&sandbox, ".agents");
+    let before = sandbox.files(".agents");
     let rehearsed = sandbox.ok(&[&ONCE[..], &["--rehearse"]].concat());
     assert_eq!(rehearsed.matches(" tokens  ").count(), CALLS_IN_A_CYCLE, "{rehearsed}");
     assert!(sandbox.ok(&["run", "--org", "--dry-run"]).contains("could cost at most $"));
     assert!(sandbox.ok(&["run"]).contains("research"));
-    assert!(files(&sandbox, ".agents") == before && !sandbox.path(".squads/state/autopilot").exists());
+    assert!(sandbox.files(".agents") == before && !sandbox.path(".squads/state/autopilot").exists());
 }
 
 #[test]
@@ -187,70 +171,6 @@ fn results_names_the_files_commits_and_links_of_a_run() {
     assert_eq!(sandbox.json(&["results", "product"])["runs"], json!([]));
 }
 
-/// All that a cycle leaves: memory without the marks that name its run, and why each squad is due next.
-fn aftermath(sandbox: &Sandbox) -> (BTreeMap<String, String>, Vec<Value>) {
-    let mut memory = files(sandbox, ".agents");
-    // A file that a kill left half-written has a hidden name, and is never read.
-    memory.retain(|path, _| !path.contains("/."));
-    for text in memory.values_mut() {
-        *text = text.lines().map(|line| if line.starts_with("<!-- ") { "MARK" } else { line }).collect();
-    }
-    let next = sandbox.json(&[&ONCE[..], &["--rehearse"]].concat());
-    (memory, next["details"]["squads"].as_array().unwrap().iter().map(|row| row["why"].clone()).collect())
-}
-
-/// Each kill comes a seeded while after a seeded call has reached the server.
-fn kill_cycles(kills: usize) {
-    let (arrived, arrivals) = mpsc::channel();
-    let server = ModelServer::answering(move |request| {
-        arrived.send(Instant::now()).ok();
-        answer(request)
-    });
-    let whole = starter(&server);
-    whole.ok(&ONCE);
-    let (expected, times) = (aftermath(&whole), arrivals.try_iter().collect::<Vec<_>>());
-    let between_calls = (times[times.len() - 1] - times[0]) / times.len() as u32;
-
-    let (mut random, mut killed) = (fastrand::Rng::with_seed(4), 0);
-    while killed < kills {
-        let (sandbox, key) = (starter(&server), format!("dummy-key-{}", random.u64(..)));
-        let (call, wait) = (random.usize(1..=CALLS_IN_A_CYCLE), between_calls.mul_f64(2.0 * random.f64()));
-        arrivals.try_iter().for_each(drop);
-        let mut child = spawn(&sandbox, &ONCE);
-        let has_come = (0..call).all(|_| arrivals.recv_timeout(PATIENCE).is_ok());
-        thread::sleep(wait);
-        child.kill().unwrap();
-        child.wait().unwrap();
-        assert!(has_come);
-        if sandbox.json(&["runs"])["runs"][0]["status"] == "done" {
-            continue;
-        }
-        killed += 1;
-        let (_, journal) =
-            files(&sandbox, ".squads/state/runs").into_iter().find(|it| it.0.ends_with(".jsonl")).unwrap();
-        let is_reply =
-            |line: &&str| line.ends_with('\n') && line.starts_with(r#"{"value""#) && line.contains("#reply-1\"");
-        let journaled = journal.split_inclusive('\n').filter(is_reply).count();
-
-        let sandbox = sandbox.var("ANTHROPIC_API_KEY", &key);
-        sandbox.ok(&ONCE);
-        let again = server.requests().iter().filter(|request| request.headers["x-api-key"] == key).count();
-        assert_eq!(journaled + again, CALLS_IN_A_CYCLE, "killed {wait:?} after call {call}");
-        assert_eq!(aftermath(&sandbox), expected, "killed {wait:?} after call {call}");
-    }
-}
-
-#[test]
-fn a_killed_cycle_resumes_to_the_same_result_and_repeats_nothing() {
-    kill_cycles(4);
-}
-
-#[test]
-#[ignore = "plays a hundred cycles"]
-fn a_cycle_killed_at_a_hundred_points_resumes_to_the_same_result_and_repeats_nothing() {
-    kill_cycles(100);
-}
-
 #[test]
 #[cfg(target_os = "linux")]
 #[ignore = "plays ten thousand cycles"]
@@ -265,7 +185,7 @@ fn memory_open_files_and_disk_stay_flat_over_ten_thousand_idle_cycles() {
         let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
         let kilobytes = status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap();
         let open = fs::read_dir(format!("/proc/{}/fd", child.id())).unwrap().count();
-        [kilobytes.parse().unwrap(), open, files(&sandbox, ".").values().map(String::len).sum()]
+        [kilobytes.parse().unwrap(), open, sandbox.files(".").values().map(String::len).sum()]
     };
     let (first, last) = (after(100), after(10_100));
     child.kill().unwrap();

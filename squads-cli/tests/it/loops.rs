@@ -34,21 +34,15 @@ fn repository() -> Sandbox {
     sandbox.write(".agents/squads/dev/SQUAD.md", "# Squad: dev\n");
     sandbox.write(".agents/squads/dev/lead.md", "You plan and build.\n");
     sandbox.write("check.sh", "[ $# = 0 ] && set a b c\ncat \"$@\"\n");
-    sh(&sandbox, "git init -q -b main && git add -A && git -c user.name=t -c user.email=t@t commit -qm Start");
+    sandbox.sh("git init -q -b main && git add -A && git -c user.name=t -c user.email=t@t commit -qm Start");
     sandbox
-}
-
-fn sh(sandbox: &Sandbox, line: &str) -> String {
-    let output = sandbox.program("sh").args(["-ec", line]).output().unwrap();
-    assert!(output.status.success(), "{line}: {output:?}");
-    String::from_utf8(output.stdout).unwrap()
 }
 
 #[test]
 fn a_task_of_three_parts_that_is_killed_halfway_resumes_and_merges() {
     let sandbox = repository();
     let state = "git status --porcelain=v2 --branch; git diff; git worktree list";
-    let before = sh(&sandbox, &format!("echo '# mine' >> check.sh; echo new > staged; git add staged; {state}"));
+    let before = sandbox.sh(&format!("echo '# mine' >> check.sh; echo new > staged; git add staged; {state}"));
     let mut command =
         sandbox.command(&["loop", "dev/lead", "--split", "--goal", "Make all three.", "--verify", "sh check.sh"]);
     let (mut child, began) = (command.stderr(Stdio::null()).spawn().unwrap(), Instant::now());
@@ -65,7 +59,7 @@ fn a_task_of_three_parts_that_is_killed_halfway_resumes_and_merges() {
     let mut turns: Vec<String> = sandbox.read("../home/turns").lines().map(str::to_owned).collect();
     turns.sort();
     assert_eq!(turns, ["a", "b", "c", "c", "plan"]);
-    assert_eq!(sh(&sandbox, state), before);
+    assert_eq!(sandbox.sh(state), before);
 }
 
 #[test]

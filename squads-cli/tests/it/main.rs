@@ -7,6 +7,7 @@ mod commands;
 mod daily;
 mod docs;
 mod doctor;
+mod faults;
 mod loops;
 mod run;
 mod same_prompt;

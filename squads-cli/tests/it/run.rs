@@ -11,7 +11,7 @@ use crate::support::Sandbox;
 const RUN: [&str; 2] = ["run", "research/analyst"];
 
 fn served_by(server: &ModelServer) -> Sandbox {
-    Sandbox::initialised().var("ANTHROPIC_BASE_URL", &server.url()).var("ANTHROPIC_API_KEY", "sk-test-0123456789")
+    Sandbox::initialised().served_by(server)
 }
 
 #[test]

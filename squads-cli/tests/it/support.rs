@@ -1,12 +1,19 @@
 //! Runs the command in a folder of its own, with no keys, an empty home and a bare PATH.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 use std::{env, fs};
 
 use serde_json::Value;
+use squads_core::model::Env;
+use squads_core::{OpenOptions, Workspace};
+use squads_testkit::ModelServer;
 use tempfile::TempDir;
 
+/// Only a test that is about to fail waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(120);
 const TOOLS: [&str; 4] = ["sh", "git", "cat", "sleep"];
 
 pub struct Sandbox {
@@ -47,11 +54,38 @@ impl Sandbox {
         self
     }
 
+    /// With `server` for Anthropic's API, and a key for it.
+    pub fn served_by(self, server: &ModelServer) -> Self {
+        self.var("ANTHROPIC_BASE_URL", &server.url()).var("ANTHROPIC_API_KEY", "sk-test-0123456789")
+    }
+
+    /// All the variables that its programs get.
+    pub fn env(&self) -> Env {
+        let folder = |name| self.folder.path().join(name).to_str().unwrap().to_owned();
+        let own = [("HOME".to_owned(), folder("home")), ("PATH".to_owned(), folder("bin"))];
+        own.into_iter().chain(self.variables.clone()).collect()
+    }
+
+    /// The workspace in this process, with the same variables.
+    pub fn open(&self) -> squads_core::Result<Workspace> {
+        self.opener()()
+    }
+
+    /// The same, for another thread to do.
+    pub fn opener(&self) -> impl FnOnce() -> squads_core::Result<Workspace> + use<> {
+        let (root, options) = (self.path(""), OpenOptions { env: Some(self.env()), ..OpenOptions::default() });
+        move || Workspace::open_with(root, options)
+    }
+
     /// Puts one of this machine's programs on the sandbox's PATH.
     pub fn link_tool(&self, tool: &str) {
         let found =
             env::split_paths(&env::var_os("PATH").unwrap()).map(|folder| folder.join(tool)).find(|path| path.is_file());
-        std::os::unix::fs::symlink(found.unwrap(), self.path("../bin").join(tool)).unwrap();
+        std::os::unix::fs::symlink(
+            found.unwrap_or_else(|| panic!("this test needs `{tool}`")),
+            self.path("../bin").join(tool),
+        )
+        .unwrap();
     }
 
     pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
@@ -68,18 +102,40 @@ impl Sandbox {
         fs::read_to_string(self.path(path)).unwrap()
     }
 
+    /// The text of each file under `folder`.
+    pub fn files(&self, folder: &str) -> BTreeMap<String, String> {
+        let names = fs::read_dir(self.path(folder)).into_iter().flatten().map(|entry| entry.unwrap().file_name());
+        let read = |path: String| match fs::read(self.path(&path)) {
+            Ok(bytes) => [(path, String::from_utf8_lossy(&bytes).into_owned())].into(),
+            Err(_) => self.files(&path),
+        };
+        names.flat_map(|name| read(format!("{folder}/{}", name.display()))).collect()
+    }
+
+    /// The output of a shell line that must succeed.
+    pub fn sh(&self, line: &str) -> String {
+        let output = self.program("sh").args(["-ec", line]).output().unwrap();
+        assert!(output.status.success(), "{line}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
     /// Any program, to be run in the sandbox.
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.path("")).stdin(Stdio::null()).env_clear();
-        command.env("HOME", self.folder.path().join("home")).env("PATH", self.folder.path().join("bin"));
-        command.envs(self.variables.clone());
+        command.envs(self.env().iter());
         command
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_squads"));
-        command.args(arguments);
+        self.wrapped(&[], arguments)
+    }
+
+    /// The command, as the last arguments of the program `wrapper`.
+    pub fn wrapped(&self, wrapper: &[&str], arguments: &[&str]) -> Command {
+        let words = [wrapper, &[env!("CARGO_BIN_EXE_squads")], arguments].concat();
+        let mut command = self.program(words[0]);
+        command.args(&words[1..]);
         command
     }
 

@@ -32,6 +32,7 @@ fn two_clones_keep_both_entries_and_their_other_work() {
     sandbox.write("b/staged", "new\n");
     git(&sandbox, "-C b add staged");
     sandbox.write("b/code", "unstaged\n");
+    sandbox.write("a/team/.agents/memory/mail/.state.md.Ab3xYz", "What a kill left of a write");
     let status = git(&sandbox, "-C b status --porcelain");
     for clone in ["a/team", "b/team"] {
         sandbox.ok(&["-C", clone, "memory", "write", "mail", &format!("from {clone}")]);

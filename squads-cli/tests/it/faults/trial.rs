@@ -1,0 +1,188 @@
+//! Plays a flow once in peace and again under a fault, and holds the second to the first.
+
+use std::fs::File;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{LazyLock, OnceLock};
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use regex::Regex;
+use serde_json::Value;
+use squads_core::{Event, RunOptions};
+use squads_testkit::ModelServer;
+
+use super::firm::{answer, firm};
+use crate::support::{PATIENCE, Sandbox};
+
+const SECOND_KEY: &str = "dummy-key-after-the-fault";
+/// Ids, times, hashes, temporary folders, and the sizes of prompts that hold any of these.
+static VARYING: LazyLock<Regex> = LazyLock::new(|| {
+    let patterns = [
+        r"\d{8}-\d{6}(-[0-9a-f]+)?",
+        r"\d{4}-\d\d-\d\d(T[\d:.]+Z)?",
+        r"\b[0-9a-f]{12,40}\b",
+        r"\.tmp\w{6}",
+        r#"reads +\d+|"prompt_tokens":\d+"#,
+    ];
+    Regex::new(&patterns.join("|")).unwrap()
+});
+
+pub fn without_what_varies(text: &str) -> String {
+    VARYING.replace_all(text, "…").into_owned()
+}
+
+pub struct Flow {
+    /// The commands that give it work.
+    pub first: &'static [&'static [&'static str]],
+    pub command: &'static [&'static str],
+    /// What the person answers, in order.
+    pub answers: &'static [&'static str],
+    pub in_peace: OnceLock<Peace>,
+}
+
+/// How a flow goes when nothing happens to it.
+pub struct Peace {
+    pub calls: usize,
+    pub between_calls: Duration,
+    remains: Vec<String>,
+}
+
+impl Flow {
+    pub const fn of(command: &'static [&'static str]) -> Self {
+        Self { first: &[], command, answers: &[], in_peace: OnceLock::new() }
+    }
+
+    pub fn peace(&'static self) -> &'static Peace {
+        self.in_peace.get_or_init(|| {
+            let trial = Trial::of(self);
+            let output = trial.command(&[]).stderr(Stdio::piped()).output().unwrap();
+            let (ended, times) = (Instant::now(), trial.arrivals.try_iter().collect::<Vec<_>>());
+            assert!(output.status.success() && !times.is_empty(), "{output:?}");
+            Peace {
+                calls: times.len(),
+                between_calls: (ended - times[0]) / times.len() as u32,
+                remains: trial.remains(),
+            }
+        })
+    }
+}
+
+pub struct Trial {
+    flow: &'static Flow,
+    pub sandbox: Sandbox,
+    server: ModelServer,
+    /// When each call reached the server.
+    pub arrivals: Receiver<Instant>,
+}
+
+impl Trial {
+    pub fn of(flow: &'static Flow) -> Self {
+        let (arrived, arrivals) = mpsc::channel();
+        let server = ModelServer::answering(move |request| {
+            arrived.send(Instant::now()).ok();
+            answer(request)
+        });
+        let sandbox = firm(&server);
+        sandbox.write("../answers", flow.answers.join("\n"));
+        flow.first.iter().for_each(|command| drop(sandbox.ok(command)));
+        Self { flow, sandbox, server, arrivals }
+    }
+
+    /// The flow's command, as the last arguments of `wrapper`.
+    pub fn command(&self, wrapper: &[&str]) -> Command {
+        let mut command = self.sandbox.wrapped(wrapper, self.flow.command);
+        command.stdin(File::open(self.sandbox.path("../answers")).unwrap()).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+    }
+
+    /// Takes the flow up as a person would after `fault`, and checks that nothing shows that there was one.
+    pub fn recover(mut self, fault: &str) {
+        let journaled = self.journaled("#reply-");
+        self.sandbox = self.sandbox.var("ANTHROPIC_API_KEY", SECOND_KEY);
+        let runs = self.runs();
+        let newest = runs.first().map(|run| (run["id"].as_str().unwrap(), run["status"] == "done"));
+        match (self.flow.command[0], newest) {
+            ("autopilot", Some((_, true))) => {}
+            ("autopilot" | "watch", _) | (_, None) => {
+                let output = self.command(&[]).stderr(Stdio::piped()).output().unwrap();
+                assert!(output.status.success(), "{fault}: {output:?}");
+            }
+            (_, Some((id, _))) if !self.flow.answers.is_empty() => self.resume_with_a_person(id),
+            (_, Some((id, _))) => {
+                let ran = self.sandbox.run(&["resume", id]);
+                assert_eq!(ran.code, 0, "{fault}: {ran:?}");
+            }
+        }
+
+        let (peace, requests, remains) = (self.flow.peace(), self.server.requests(), self.remains());
+        let again = requests.iter().filter(|request| request.headers["x-api-key"] == SECOND_KEY).count();
+        assert_eq!(journaled + again, peace.calls, "{fault}: {journaled} replies were journaled");
+        let booked = self.sandbox.json(&["stats"])["total"]["calls"].as_u64().unwrap();
+        assert!(booked >= requests.len() as u64, "{fault}: the ledger has {booked} of {} calls", requests.len());
+        let only_in = |these: &[String], those: &[String]| -> String {
+            these.iter().filter(|it| !those.contains(it)).map(|it| format!("{it}\n")).collect()
+        };
+        let (lost, new) = (only_in(&peace.remains, &remains), only_in(&remains, &peace.remains));
+        assert!(remains == peace.remains, "{fault}\n\nonly in peace:\n{lost}\nonly after the fault:\n{new}");
+    }
+
+    /// The command takes answers to a resumed run only from a terminal.
+    fn resume_with_a_person(&self, id: &str) {
+        let workspace = self.sandbox.open().unwrap();
+        let mut answers = self.flow.answers.iter().skip(self.journaled("person-") + self.journaled("question-"));
+        let run = workspace.resume(id, RunOptions { interactive: true, ..RunOptions::default() });
+        while let Poll::Ready(Some(event)) = run.poll_event(PATIENCE) {
+            if let Event::Question { key, .. } = event {
+                run.reply(&key, answers.next().map(|answer| answer.to_string())).unwrap();
+            }
+        }
+    }
+
+    /// How many whole records of all journals have `part` in their key.
+    fn journaled(&self, part: &str) -> usize {
+        let journals = self.sandbox.files(".squads/state/runs").into_iter().filter(|it| it.0.ends_with(".jsonl"));
+        let has_it = |line: &&str| {
+            let record = line.strip_suffix('\n').and_then(|line| serde_json::from_str::<Value>(line).ok());
+            record.is_some_and(|record| record["value"]["key"].as_str().is_some_and(|key| key.contains(part)))
+        };
+        journals.map(|(_, journal)| journal.split_inclusive('\n').filter(has_it).count()).sum()
+    }
+
+    fn runs(&self) -> Vec<Value> {
+        self.sandbox.json(&["runs"])["runs"].as_array().unwrap().clone()
+    }
+
+    /// Each result, file and branch, in an order that does not depend on what ran at once.
+    fn remains(&self) -> Vec<String> {
+        let mut remains = Vec::new();
+        for run in self.runs() {
+            let run = self.sandbox.json(&["runs", run["id"].as_str().unwrap()]);
+            let mut steps: Vec<_> =
+                run["steps"].as_array().unwrap().iter().map(|step| step["key"].to_string()).collect();
+            steps.sort();
+            // A run that was killed before anything knew of it has done nothing, and another took its place.
+            if !steps.is_empty() {
+                let [target, status, output, details] = ["target", "status", "output", "details"].map(|key| &run[key]);
+                remains.push(format!("{target} {status} {steps:?} {output} {details}"));
+            }
+        }
+        for (path, text) in self.sandbox.files(".") {
+            let name = path.rsplit('/').next().unwrap();
+            let is_draft =
+                name.starts_with('.') && (name.rsplit('.').next().unwrap().len() == 6 || name.ends_with(".tmp"));
+            match path.strip_prefix("./.squads/state/") {
+                _ if path.starts_with("./.git/") || is_draft => {}
+                None | Some("autopilot/cycles.json") => remains.push(format!("{path}: {text}")),
+                Some(_) if name.ends_with(".answer.md") => remains.push(format!("{}: {text}", &name[4..])),
+                Some(_) => {}
+            }
+        }
+        let branches = "for it in $(git for-each-ref --format='%(refname)'); do echo $it; git diff main $it; done";
+        let of_git = self.sandbox.sh(&format!("{branches}; git worktree list --porcelain; git diff --cached"));
+        remains.extend(of_git.lines().map(String::from));
+        remains.iter_mut().for_each(|it| *it = without_what_varies(it));
+        remains.sort();
+        remains
+    }
+}
