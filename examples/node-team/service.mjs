@@ -1,14 +1,14 @@
 // A service around the four-role team. `POST /bugs` mails the manager, and `GET /outcomes` lists the team's mail to people.
 // It keeps no state of its own, so it can be killed at any moment and started again.
 //
-//   node service.mjs FOLDER [PORT]
+//   node service.mjs [FOLDER] [PORT]
 
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 import { Workspace } from "squads";
 import { standIn } from "./stand-in.mjs";
 
-const [folder, port = "0"] = process.argv.slice(2);
+const [folder = "team", port = "0"] = process.argv.slice(2);
 Workspace.init(folder, { template: "team" });
 const ws = Workspace.open(folder);
 
