@@ -42,15 +42,20 @@ pub fn fit(
     counter: Counter<'_>,
 ) -> Fitted {
     let text = &*excerpt.text;
-    let marks = match end {
+    let mut cutter = Cutter { text, end, frame, marks: Vec::new(), fences: Vec::new(), counter };
+    let whole = excerpt.is_whole.then(|| cutter.page(text.len(), false));
+    if let Some(tokens) = whole.as_ref().and_then(|page| counter.noted(&page.text)).filter(|tokens| *tokens <= room) {
+        return Fitted::Whole(Section { text: whole.unwrap_or_default().text, tokens });
+    }
+    cutter.marks = match end {
         End::Head => measure(pieces(text), room, counter),
         End::Tail => measure(pieces(text).rev(), room, counter),
     };
-    let reach = marks.last().copied().unwrap_or_default();
-    let mut cutter = Cutter { text, end, frame, marks, fences: Vec::new(), counter };
-    if excerpt.is_whole && reach.bytes == text.len() {
-        let whole = cutter.section(text.len(), false);
+    let reach = cutter.marks.last().copied().unwrap_or_default();
+    if let Some(page) = whole.filter(|_| reach.bytes == text.len()) {
+        let whole = cutter.counted(page);
         if whole.tokens <= room {
+            counter.note(&whole.text, whole.tokens);
             return Fitted::Whole(whole);
         }
     } else if reach.tokens <= room {
@@ -85,6 +90,14 @@ fn measure<'a>(pieces: impl Iterator<Item = &'a str>, room: usize, counter: Coun
     marks
 }
 
+/// A section before it is counted. It holds `bytes` of the part's text, from `start` on.
+#[derive(Default)]
+struct Page {
+    text: String,
+    start: usize,
+    bytes: usize,
+}
+
 struct Cutter<'a> {
     text: &'a str,
     end: End,
@@ -97,7 +110,7 @@ struct Cutter<'a> {
 impl Cutter<'_> {
     /// The longest section under `reach` bytes, at the coarsest grain that wastes no more than `slack`.
     fn best_cut(&self, reach: usize, room: usize, slack: usize) -> Option<Section> {
-        let fills_enough = room.saturating_sub(slack + self.section(0, true).tokens);
+        let fills_enough = room.saturating_sub(slack + self.section(0).tokens);
         let too_short =
             self.marks.iter().take_while(|mark| mark.tokens < fills_enough).last().map_or(0, |mark| mark.bytes);
         let lines = self.line_cuts(too_short, reach);
@@ -119,7 +132,7 @@ impl Cutter<'_> {
         let (mut low, mut high, mut best) = (0, count, None);
         while low < high {
             let middle = low + (high - low) / 2;
-            let section = self.section(bytes_of(middle), true);
+            let section = self.section(bytes_of(middle));
             if section.tokens <= room {
                 (low, best) = (middle + 1, Some(section));
             } else {
@@ -162,8 +175,12 @@ impl Cutter<'_> {
         self.fences.get(next).filter(|fence| fence.range.start < at)
     }
 
-    /// The section that keeps `bytes` of the text, with its exact count.
-    fn section(&self, bytes: usize, is_cut: bool) -> Section {
+    /// The section that is cut to `bytes` of the text, with its exact count.
+    fn section(&self, bytes: usize) -> Section {
+        self.counted(self.page(bytes, true))
+    }
+
+    fn page(&self, bytes: usize, is_cut: bool) -> Page {
         let cut_at = self.offset(bytes);
         let mut page = String::with_capacity(bytes + 256);
         page.push_str("# ");
@@ -183,7 +200,10 @@ impl Cutter<'_> {
         if is_cut && self.end == End::Head {
             self.push_marker(&mut page, "The rest");
         }
+        Page { text: page, start, bytes }
+    }
 
+    fn counted(&self, Page { text: page, start, bytes }: Page) -> Section {
         let inner = &self.marks[..self.marks.partition_point(|mark| mark.bytes < bytes)];
         let Some((near, far)) = inner.first().zip(inner.last()) else {
             return Section { tokens: self.counter.count(&page), text: page };

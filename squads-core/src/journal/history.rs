@@ -1,9 +1,8 @@
 //! Reads the journals of past and present runs.
 
-use std::collections::BinaryHeap;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fs, iter};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -35,9 +34,8 @@ pub struct Shown<'a> {
 
 /// The ids of all runs, newest first.
 pub fn run_ids(store: &Store) -> Result<impl Iterator<Item = String> + use<>> {
-    // Most callers want only the newest few, so the rest are never sorted.
-    let mut ids = BinaryHeap::from(Watch::default().names(&store.state("runs"))?);
-    Ok(iter::from_fn(move || ids.pop()))
+    let ids = store.listing(&mut Watch::default(), &store.state("runs"))?;
+    Ok((0..ids.len()).rev().map(move |at| ids[at].clone()))
 }
 
 pub(super) fn folder(store: &Store, id: &str) -> Result<PathBuf> {

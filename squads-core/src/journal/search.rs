@@ -8,8 +8,7 @@ use std::iter;
 
 use serde::{Deserialize, Serialize};
 
-use super::{History, RunResult, RunStatus, run_ids};
-use crate::error::Result;
+use super::{History, RunResult, RunStatus};
 use crate::store::Store;
 
 /// How many characters of an id give its day.
@@ -42,9 +41,13 @@ pub fn is_under(name: &str, target: &str) -> bool {
     name.strip_prefix(target).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-/// The ids of all runs but the finished ones that are not `wanted`, newest first.
-pub fn candidates(store: &Store, wanted: impl Fn(&Label) -> bool) -> Result<impl Iterator<Item = String>> {
-    let mut ids = run_ids(store)?.peekable();
+/// The sorted `ids`, without those of finished runs that are not `wanted`.
+pub fn candidates(
+    store: &Store,
+    ids: impl Iterator<Item = String>,
+    wanted: impl Fn(&Label) -> bool,
+) -> impl Iterator<Item = String> {
+    let mut ids = ids.peekable();
     let days = iter::from_fn(move || {
         let day: String = ids.peek()?.chars().take(DAY).collect();
         let mut of_day: Vec<String> = iter::from_fn(|| ids.next_if(|id| id.starts_with(&day))).collect();
@@ -52,7 +55,7 @@ pub fn candidates(store: &Store, wanted: impl Fn(&Label) -> bool) -> Result<impl
         of_day.retain(|id| labels.get(id).is_none_or(&wanted));
         Some(of_day)
     });
-    Ok(days.flatten())
+    days.flatten()
 }
 
 fn labels(store: &Store, day: &str, ids: &[String]) -> HashMap<String, Label> {

@@ -65,7 +65,7 @@ impl Operation for Runs {
         let mut ids: Box<dyn Iterator<Item = String>> = match (self.status, &self.target) {
             (Some(RunStatus::Running), _) => Box::new(running_ids(store)?),
             (None, None) => Box::new(run_ids(store)?),
-            _ => Box::new(candidates(store, |label| self.matches(label))?),
+            _ => Box::new(candidates(store, run_ids(store)?, |label| self.matches(label))),
         };
         while list.runs.len() < self.limit.unwrap_or(DEFAULT_LIMIT)
             && let Some(id) = ids.next()

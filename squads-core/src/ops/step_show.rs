@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Operation, Scope};
 use crate::context::{Context, ContextDiff};
 use crate::error::{Error, Result};
-use crate::journal::{History, Record, StepSummary, run_ids};
+use crate::journal::{History, Record, StepSummary, candidates, run_ids};
 
 /// How many earlier runs are searched for the agent's step before.
 const LOOK_BACK: usize = 200;
@@ -57,9 +57,10 @@ impl Operation for StepShow {
             ));
         };
         let in_this_run = shown.find(|shown| shown.agent == step.agent && shown.key != self.key);
-        let earlier_runs = run_ids(store)?.filter(|id| *id < self.run).take(LOOK_BACK);
+        let earlier = run_ids(store)?.filter(|id| *id < self.run).take(LOOK_BACK);
         let before = in_this_run.map(|shown| Arc::clone(shown.context)).or_else(|| {
-            earlier_runs.filter_map(|id| History::of(store, &id).ok()).find_map(|run| run.last_prompt_of(&step.agent))
+            let runs = candidates(store, earlier, |run| run.involves(&step.agent));
+            runs.filter_map(|id| History::of(store, &id).ok()).find_map(|run| run.last_prompt_of(&step.agent))
         });
         let changes = before.map(|before| prompt.context.since(&before));
         Ok(StepDetail { run: self.run, prompt: Arc::clone(prompt.context), step, answer, changes })

@@ -1,4 +1,4 @@
-//! Makes one folder hold what parts of another hold, and writes only the files that differ.
+//! Makes one folder hold the files of parts of another, and writes only those that differ.
 //!
 //! It copies what links point at and writes through none, so that no write to the copy can reach the original.
 
@@ -86,7 +86,6 @@ impl<'a, F: Fn(&Path) -> bool> Mirror<'a, F> {
             return Err(Error::file(problem).in_file(from).with_hint("flatten them, or move them elsewhere"));
         }
         self.open.push(real);
-        self.make_folder(path)?;
         for entry in fs::read_dir(&from).at(&from)? {
             let name = entry.at(&from)?.file_name();
             if name != ".git" {

@@ -128,7 +128,7 @@ impl Store {
     }
 
     /// The names in a folder, remembered until it changes.
-    fn listing(&self, watch: &mut Watch, folder: &Path) -> Result<Arc<[String]>> {
+    pub(crate) fn listing(&self, watch: &mut Watch, folder: &Path) -> Result<Arc<[String]>> {
         self.listings.get_within(watch, &folder.as_os_str().to_owned(), |watch| Ok(watch.list(folder)?.into()))
     }
 

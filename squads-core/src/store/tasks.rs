@@ -47,7 +47,7 @@ impl Store {
     /// The `count` tasks that were finished last, the latest first. Only the newest files are opened.
     pub(crate) fn last_done_tasks(&self, count: usize) -> Result<Vec<Task>> {
         let (watch, folder) = (&mut Watch::default(), self.root().join(DONE));
-        let mut names = watch.names(&folder)?;
+        let mut names = watch.list(&folder)?;
         names.sort_by_cached_key(|name| Reverse(fs::metadata(folder.join(name)).and_then(|it| it.modified()).ok()));
         // Some to spare, since files that were written in one tick of the clock have the same time stamp.
         let own = names.iter().filter_map(|name| self.own_task(name.strip_suffix(".json")?).ok()?).take(10 * count);

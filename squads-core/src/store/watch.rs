@@ -96,13 +96,6 @@ impl Watch {
 
     /// The names in a folder, sorted. A missing folder has none.
     pub fn list(&mut self, folder: &Path) -> Result<Vec<String>> {
-        let mut names = self.names(folder)?;
-        names.sort_unstable();
-        Ok(names)
-    }
-
-    /// The same, in no order.
-    pub fn names(&mut self, folder: &Path) -> Result<Vec<String>> {
         if !self.stat(folder)?.is_some_and(|stamp| stamp.is_folder) {
             return Ok(Vec::new());
         }
@@ -110,6 +103,7 @@ impl Watch {
         for entry in fs::read_dir(folder).at(folder)? {
             names.extend(entry.at(folder)?.file_name().into_string());
         }
+        names.sort_unstable();
         Ok(names)
     }
 

@@ -81,17 +81,27 @@ impl Counts {
         Counter { counts: self, tokenizer, salt: xxh3_128(tokenizer.name().as_bytes()) }
     }
 
-    fn get(&self, key: Key) -> Option<u32> {
+    fn get(&self, key: Key) -> Option<usize> {
         let mut recent = self.recent();
         if let Some(count) = recent.young.get(&key) {
-            return Some(*count);
+            return Some(*count as usize);
         }
         let count = recent.old.get(&key).copied().or_else(|| {
             let found = self.records().binary_search_by(|record| record[..key.len()].cmp(&key)).ok()?;
             self.records()[found].last_chunk().copied().map(u32::from_le_bytes)
         })?;
         recent.insert(key, count);
-        Some(count)
+        Some(count as usize)
+    }
+
+    /// Gives `count` back.
+    fn insert(&self, key: Key, count: usize) -> usize {
+        if let Ok(count) = u32::try_from(count) {
+            let mut recent = self.recent();
+            recent.insert(key, count);
+            recent.has_news = true;
+        }
+        count
     }
 
     fn records(&self) -> &[Record] {
@@ -121,17 +131,21 @@ impl Counter<'_> {
     }
 
     pub fn count_piece(&self, piece: &str) -> usize {
-        let hash = (xxh3_128(piece.as_bytes()) ^ self.salt).to_le_bytes();
-        let key: Key = std::array::from_fn(|at| hash[at]);
-        if let Some(count) = self.counts.get(key) {
-            return count as usize;
-        }
-        let count = self.tokenizer.count_afresh(piece);
-        if let Ok(count) = u32::try_from(count) {
-            let mut recent = self.counts.recent();
-            recent.insert(key, count);
-            recent.has_news = true;
-        }
-        count
+        let key = self.key(piece);
+        self.counts.get(key).unwrap_or_else(|| self.counts.insert(key, self.tokenizer.count_afresh(piece)))
+    }
+
+    /// The count of a long text, if it has been [noted](Self::note). That is much quicker than adding up its pieces.
+    pub fn noted(&self, text: &str) -> Option<usize> {
+        self.counts.get(self.key(text))
+    }
+
+    pub fn note(&self, text: &str, count: usize) {
+        self.counts.insert(self.key(text), count);
+    }
+
+    fn key(&self, text: &str) -> Key {
+        let hash = (xxh3_128(text.as_bytes()) ^ self.salt).to_le_bytes();
+        std::array::from_fn(|at| hash[at])
     }
 }

@@ -3,9 +3,7 @@
 mod executions;
 mod idle;
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
-
+use foldhash::HashMap;
 use jiff::civil::Date;
 use jiff::{Timestamp, ToSpan};
 use schemars::JsonSchema;
@@ -76,13 +74,15 @@ pub struct Tally {
     pub call_share: f64,
     /// Their part of all cost, from 0 to 1.
     pub cost_share: f64,
+    /// With repeats, until it is finished.
     #[serde(skip)]
-    run_hashes: HashSet<u64>,
+    run_hashes: Vec<u64>,
 }
 
 impl Tally {
     fn add(&mut self, entry: &Entry) {
-        self.run_hashes.insert(xxh3_64(entry.call.run.as_bytes()));
+        let run = xxh3_64(entry.call.run.as_bytes());
+        self.run_hashes.extend((self.run_hashes.last() != Some(&run)).then_some(run));
         self.calls += 1;
         self.usage += entry.usage;
         self.cost += entry.cost.unwrap_or_default();
@@ -91,10 +91,12 @@ impl Tally {
         self.duration_ms = self.duration_ms.saturating_add(entry.duration_ms);
     }
 
-    fn finish(self, name: String, (calls, cost): (u64, Money)) -> Self {
+    fn finish(mut self, name: String, (calls, cost): (u64, Money)) -> Self {
+        self.run_hashes.sort_unstable();
+        self.run_hashes.dedup();
         let share = |part: u64, whole: u64| part as f64 / whole.max(1) as f64;
         let (call_share, cost_share) = (share(self.calls, calls), share(self.cost.micros(), cost.micros()));
-        Self { name, runs: self.run_hashes.len(), call_share, cost_share, run_hashes: HashSet::new(), ..self }
+        Self { name, runs: self.run_hashes.len(), call_share, cost_share, run_hashes: Vec::new(), ..self }
     }
 }
 
@@ -106,7 +108,7 @@ impl Operation for Stats {
     fn apply(self, scope: &Scope<'_>) -> Result<StatsReport> {
         let since = self.days.map(first_of_last).transpose()?;
         let mut total = Tally::default();
-        let mut groups: [BTreeMap<String, Tally>; 5] = Default::default();
+        let mut groups: [HashMap<String, Tally>; 5] = Default::default();
         let mut add = |entry: Entry| {
             let (call, date) = (&entry.call, date_of(entry.at));
             if Some(date) < since || self.squad.as_ref().is_some_and(|squad| *squad != call.squad) {
@@ -125,11 +127,12 @@ impl Operation for Stats {
         }
         let whole = (total.calls, total.cost);
         let finish =
-            |group: BTreeMap<String, Tally>| group.into_iter().map(|(name, it)| it.finish(name, whole)).collect();
-        let [mut squads, mut agents, mut models, mut tiers, days]: [Vec<Tally>; 5] = groups.map(finish);
+            |group: HashMap<String, Tally>| group.into_iter().map(|(name, it)| it.finish(name, whole)).collect();
+        let [mut squads, mut agents, mut models, mut tiers, mut days]: [Vec<Tally>; 5] = groups.map(finish);
         for tallies in [&mut squads, &mut agents, &mut models, &mut tiers] {
-            tallies.sort_by_key(|tally| Reverse((tally.cost, tally.calls)));
+            tallies.sort_unstable_by(|a, b| (b.cost, b.calls, &a.name).cmp(&(a.cost, a.calls, &b.name)));
         }
+        days.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         let total = total.finish("total".into(), whole);
         let idle_cycles = idle::cycles_since(scope.store, since)?;
         Ok(StatsReport { total, squads, agents, models, tiers, days, idle_cycles, skipped_lines })
