@@ -8,6 +8,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+const LONGEST_COMPARED: usize = 100;
+
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -89,22 +91,39 @@ impl Error {
     pub fn unknown<S: AsRef<str>>(what: &str, name: &str, known: impl IntoIterator<Item = S>) -> Self {
         let known: Vec<S> = known.into_iter().collect();
         let known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
-        let likeness =
-            |other: &str| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
-        let nearest = known.iter().map(|other| (likeness(other), other)).max_by(|a, b| a.0.total_cmp(&b.0));
-        let hint = match nearest {
-            Some((likeness, nearest)) if likeness >= 0.6 => format!("did you mean `{nearest}`?"),
-            Some(_) if known.len() > 20 => format!("choose from {}, …", known[..20].join(", ")),
-            Some(_) => format!("choose from {}", known.join(", ")),
-            None => "there are none yet".to_owned(),
+        let hint = match Self::nearest(name, &known) {
+            Some(nearest) => format!("did you mean `{nearest}`?"),
+            None if known.is_empty() => "there are none yet".to_owned(),
+            None if known.len() > 20 => format!("choose from {}, …", known[..20].join(", ")),
+            None => format!("choose from {}", known.join(", ")),
         };
         Self::usage(format!("no {what} is named `{name}`")).with_hint(hint)
+    }
+
+    /// The one of `known` that `name` is most like, if it is much like any.
+    pub(crate) fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+        // Comparing takes the product of two lengths, in time and in memory.
+        let start = |name: &str| name[..name.floor_char_boundary(LONGEST_COMPARED)].to_lowercase();
+        let alike =
+            known.iter().map(|other| (strsim::normalized_damerau_levenshtein(&start(name), &start(other)), *other));
+        alike.filter(|(likeness, _)| *likeness >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, nearest)| nearest)
     }
 
     /// Names the file, unless one is named already.
     #[must_use]
     pub fn in_file(mut self, path: impl Into<PathBuf>) -> Self {
         self.0.path.get_or_insert_with(|| path.into());
+        self
+    }
+
+    /// Names the file from `root`, if it lies inside.
+    #[must_use]
+    pub(crate) fn within(mut self, root: &Path) -> Self {
+        if let Some(inside) =
+            self.path().and_then(|path| path.strip_prefix(root).ok()).filter(|it| it.file_name().is_some())
+        {
+            self.0.path = Some(inside.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/").into());
+        }
         self
     }
 

@@ -111,3 +111,22 @@ fn memory_that_stops_or_misleads_a_run_is_found() {
     ];
     assert_eq!(complaints(&sandbox), (1, found.map(String::from).to_vec()));
 }
+
+#[test]
+fn memory_that_no_agent_reads_is_named() {
+    let sandbox = Sandbox::initialised();
+    sandbox.write(".agents/squads/mail/SQUAD.md", "---\nmemory: { load: [notes/*] }\n---\n");
+    sandbox.write(".agents/squads/mail/sorter.md", "---\ncontext_from: [general]\n---\nSort.");
+    for folder in ["research/analyts", "reserch/shared", "research/analyst/archive", "general/shared", "notes", "_old"]
+    {
+        sandbox.write(&format!(".agents/memory/{folder}/learnings.md"), "A fact.");
+    }
+    let checkup: serde_json::Value = serde_json::from_str(&sandbox.run(&["doctor", "--json"]).stdout).unwrap();
+    let findings = checkup["findings"].as_array().unwrap().iter().filter(|finding| finding["area"] == "memory");
+    let named: Vec<_> =
+        findings.map(|it| (it["path"].as_str().unwrap(), it["fix"].as_str().unwrap().split('`').nth(1))).collect();
+    assert_eq!(
+        named,
+        [(".agents/memory/research/analyts", Some("analyst")), (".agents/memory/reserch", Some("research"))]
+    );
+}

@@ -8,6 +8,7 @@ mod daily;
 mod docs;
 mod doctor;
 mod faults;
+mod limits;
 mod loops;
 mod run;
 mod same_prompt;

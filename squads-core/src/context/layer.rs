@@ -142,6 +142,8 @@ pub(crate) trait Source {
 pub(crate) struct Excerpt<'a> {
     pub text: Cow<'a, str>,
     pub is_whole: bool,
+    /// Whether it shows a merge that git left unfinished.
+    pub has_conflict: bool,
 }
 
 impl Source for Cow<'_, str> {
@@ -154,6 +156,6 @@ impl Source for Cow<'_, str> {
             End::Head => &self[..self.floor_char_boundary(bytes)],
             End::Tail => &self[self.ceil_char_boundary(self.len().saturating_sub(bytes))..],
         };
-        Ok(Excerpt { text: text.into(), is_whole: text.len() == self.len() })
+        Ok(Excerpt { text: text.into(), is_whole: text.len() == self.len(), has_conflict: false })
     }
 }

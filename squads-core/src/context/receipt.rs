@@ -5,6 +5,9 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// Ends the reason of a layer whose file holds a conflict.
+pub(super) const CONFLICT: &str = "; it holds an unresolved merge conflict";
+
 /// A prompt that fits its limit, with a receipt for each layer.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Context {
@@ -53,6 +56,13 @@ pub struct LayerReceipt {
     pub bytes: u64,
     /// Why it has this status.
     pub reason: String,
+}
+
+impl LayerReceipt {
+    /// Whether its file holds a merge that git left unfinished. The prompt then shows both versions, labelled.
+    pub fn has_conflict(&self) -> bool {
+        self.reason.ends_with(CONFLICT)
+    }
 }
 
 /// How much of a layer is in the prompt.

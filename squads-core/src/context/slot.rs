@@ -1,6 +1,7 @@
 //! One part on its way into the prompt.
 
 use super::cut::{self, Fitted, Frame, Section};
+use super::receipt::CONFLICT;
 use super::{Content, Excerpt, Keep, LayerReceipt, LayerStatus, Part, Source};
 use crate::error::Result;
 use crate::parse::dates::{End, newest_end};
@@ -81,7 +82,9 @@ impl<'a> Slot<'a> {
             (LayerStatus::Missing | LayerStatus::NotForRole, ..) => "it is empty",
         });
         let (name, path) = (self.part.name.to_owned(), self.part.path.clone());
-        LayerReceipt { name, path, status: self.status, tokens, bytes, reason: reason.to_owned() }
+        let has_conflict = tokens > 0 && self.opened.as_ref().is_some_and(|(_, excerpt)| excerpt.has_conflict);
+        let reason = [reason, if has_conflict { CONFLICT } else { "" }].concat();
+        LayerReceipt { name, path, status: self.status, tokens, bytes, reason }
     }
 }
 

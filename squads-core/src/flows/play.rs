@@ -25,7 +25,7 @@ pub async fn play(
 ) -> Result<RunResult> {
     let host = if options.is_rehearsal() { host.scratch_copy()? } else { Arc::clone(host) };
     match flow.drive {
-        Some(drive) => drive(host, link, parameters, options).await,
+        Some(drive) => drive(Arc::clone(&host), link, parameters, options).await.map_err(|it| host.store.located(it)),
         None => play_in_place(host, link, flow, parameters, options).await,
     }
 }
@@ -58,7 +58,7 @@ pub(super) async fn play_noted(
     match perform(&run, flow).await {
         Err(error) if !run.journal.tally().has_begun && is_mistake(&error) => {
             run.journal.discard();
-            Err(error)
+            Err(run.store().located(error))
         }
         outcome => conclude(&run, outcome).await,
     }
@@ -130,7 +130,7 @@ async fn conclude(run: &Run, outcome: Result<Outcome>) -> Result<RunResult> {
     let secrets = &run.store().secrets;
     let mut result = RunResult {
         output: if run.options.dry_run { String::new() } else { secrets.redact(output).into_owned() },
-        error: error.map(|error| secrets.redact_error(error)),
+        error: error.map(|error| secrets.redact_error(run.store().located(error))),
         details: secrets.redact_json(&details)?,
         rehearsal: run.is_rehearsal(),
         ..RunResult::so_far(&run.journal.start, run.journal.tally().clone(), status)

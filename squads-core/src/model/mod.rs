@@ -5,6 +5,7 @@ mod checks;
 mod env;
 mod mail;
 mod money;
+pub(crate) mod number;
 mod role;
 mod secrets;
 mod settings;

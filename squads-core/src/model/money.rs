@@ -8,7 +8,9 @@ use std::str::FromStr;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use unicode_normalization::UnicodeNormalization;
 
+use super::number;
 use crate::error::{Error, Result};
 
 const MICROS_PER_DOLLAR: u64 = 1_000_000;
@@ -67,13 +69,14 @@ impl FromStr for Money {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let spelled = text.trim().to_lowercase();
-        let dollars = spelled.strip_prefix('$').or(spelled.strip_suffix("usd")).or(spelled.strip_suffix('$'));
+        let spelled = text.trim().nfkc().collect::<String>().to_lowercase();
+        let after_sign = ["$", "us$", "usd"].iter().find_map(|sign| spelled.strip_prefix(sign));
+        let dollars = after_sign.or(spelled.strip_suffix("usd")).or(spelled.strip_suffix('$'));
         let amount = match (dollars, spelled.strip_suffix('c')) {
             (Some(dollars), _) => decimal(dollars),
             (None, Some(cents)) => decimal(cents).map(|cents| cents / 100.0),
             (None, None) => match decimal(&spelled) {
-                Some(_) if spelled.contains('.') => {
+                Some(_) if spelled.contains(['.', ',']) => {
                     return Err(Error::usage(format!("`{spelled}` could be dollars or cents"))
                         .with_hint(format!("write {spelled}usd or {spelled}c")));
                 }
@@ -81,16 +84,20 @@ impl FromStr for Money {
             },
         };
         amount.and_then(Self::from_dollars).ok_or_else(|| {
-            Error::usage(format!("`{text}` is not an amount of money"))
+            Error::usage(format!("`{text}` is not an amount of money{}", doubt(text)))
                 .with_hint("write it like 5usd, 0.5usd or 50c; a shell eats an unquoted $5")
         })
     }
 }
 
-/// Digits and a point only: `1e3`, `inf` and `1,50` are not amounts.
+/// Digits and the marks between them only: `1e3` and `inf` are not amounts.
 fn decimal(text: &str) -> Option<f64> {
     let text = text.trim();
-    text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.').then(|| text.parse().ok())?
+    (!text.contains(|c: char| c.is_alphabetic() || matches!(c, '+' | '-'))).then(|| number::read(text))?
+}
+
+fn doubt(text: &str) -> String {
+    number::doubt(text).map(|doubt| format!(": {doubt}")).unwrap_or_default()
 }
 
 impl fmt::Display for Money {
@@ -138,7 +145,10 @@ impl<'de> Deserialize<'de> for Money {
             Some(text) => decimal(text).map_or_else(|| text.parse().ok(), Self::from_dollars),
             None => value.as_f64().and_then(Self::from_dollars),
         };
-        amount.ok_or_else(|| de::Error::custom(format!("{value} is not an amount of money, such as 5.00 or 50c")))
+        amount.ok_or_else(|| {
+            let doubt = doubt(value.as_str().unwrap_or_default());
+            de::Error::custom(format!("{value} is not an amount of money, such as 5.00 or 50c{doubt}"))
+        })
     }
 }
 

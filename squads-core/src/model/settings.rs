@@ -1,9 +1,11 @@
 //! A workspace's settings.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Env, Extra, Money, ProviderSettings, Tier, Vendor};
 
@@ -88,9 +90,13 @@ impl Settings {
     fn vendors(&self) -> impl Iterator<Item = (&'static Vendor, &ProviderSettings)> {
         self.providers.iter().filter_map(|(name, settings)| Some((Vendor::named(name)?, settings)))
     }
-}
 
-impl Settings {
+    /// The name of each setting.
+    pub(crate) fn keys() -> impl Iterator<Item = &'static str> {
+        static ALL: LazyLock<Value> = LazyLock::new(|| serde_json::to_value(Settings::default()).unwrap_or_default());
+        ALL.as_object().into_iter().flat_map(|all| all.keys()).map(String::as_str)
+    }
+
     /// The cap for one run or cycle that is given no budget of its own.
     pub fn run_cap(&self) -> Money {
         self.cost_ceiling.unwrap_or(Money::from_cents(500))

@@ -129,7 +129,7 @@ impl Operation for Board {
         };
         board.add_runs(store)?;
         // A cycle among the squads spoils the graph, and nothing else.
-        board.add_squads(store).unwrap_or_else(|problem| board.problems.push(problem));
+        board.add_squads(store).unwrap_or_else(|problem| board.problems.push(store.located(problem)));
         Ok(board)
     }
 }
@@ -145,7 +145,7 @@ impl BoardView {
                     }
                     self.runs.push(BoardRun { id, target, started, status, error, cost, steps });
                 }
-                Err(problem) => self.problems.extend(problem.path().is_some().then_some(problem)),
+                Err(problem) => self.problems.extend(problem.path().is_some().then(|| store.located(problem))),
             }
         }
         Ok(())

@@ -74,7 +74,10 @@ impl Operation for Import {
         let _lock = store.lock_edits()?;
         let (mut taken, mut done) = (Taken::in_folder(&folder)?, Imported::default());
         for path in paths {
-            match persona(&path, is_collection) {
+            match store
+                .definition_text(&mut Watch::default(), &path)
+                .and_then(|text| persona(text.unwrap_or_default(), &path, is_collection))
+            {
                 Ok(Some((text, tools))) => {
                     let text = store.secrets.redact(text);
                     let (id, renamed, unchanged) = taken.place(&path, &text);
@@ -84,7 +87,7 @@ impl Operation for Import {
                     done.agents.push(ImportedAgent { id, source: path, tools, renamed, unchanged });
                 }
                 Ok(None) => done.skipped.push(path),
-                Err(problem) => done.problems.push(problem.in_file(path)),
+                Err(problem) => done.problems.push(store.located(problem.in_file(path))),
             }
         }
         if done.agents.is_empty() {
@@ -115,11 +118,7 @@ fn markdown_files(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// The text and the tools of a persona. In a collection, only a file that describes itself is one.
-fn persona(path: &Path, is_among_others: bool) -> Result<Option<(String, Option<Vec<String>>)>> {
-    let text = files::read_text(path)?.unwrap_or_default();
-    if text.contains('\0') {
-        return Err(files::not_text(path));
-    }
+fn persona(text: String, path: &Path, is_among_others: bool) -> Result<Option<(String, Option<Vec<String>>)>> {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_other = OTHER_ENDINGS.iter().any(|it| stem == *it || it.starts_with('.') && stem.ends_with(it));
     let mut fields = if is_among_others && is_other { Default::default() } else { Document::parse(&text)?.fields };

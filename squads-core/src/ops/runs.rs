@@ -72,7 +72,7 @@ impl Operation for Runs {
         {
             match History::of(store, &id).map(|history| history.result()) {
                 Ok(run) if self.matches(&Label::of(&run)) => list.runs.push(run.into()),
-                Err(problem) if problem.path().is_some() => list.problems.push(problem),
+                Err(problem) if problem.path().is_some() => list.problems.push(scope.store.located(problem)),
                 _ => {}
             }
         }

@@ -26,7 +26,7 @@ impl Scope<'_> {
         }
         let (mut made, mut problems) = (Vec::new(), Vec::new());
         for id in self.store.squad_ids(&mut Watch::default())? {
-            of(&id).map_or_else(|problem| problems.push(problem), |it| made.push(it));
+            of(&id).map_or_else(|problem| problems.push(self.store.located(problem)), |it| made.push(it));
         }
         Ok((made, problems))
     }

@@ -10,6 +10,7 @@ use super::{Operation, Scope};
 use crate::error::{Error, Result};
 use crate::model::Squad;
 use crate::parse;
+use crate::parse::entries::one_line;
 use crate::parse::rewrite::{quoted, with_key};
 use crate::store::{Watch, files};
 
@@ -181,6 +182,15 @@ impl Operation for SquadUnpause {
     }
 }
 
+/// Taking out a key can turn what is left of the front matter into prose, and that must not pass.
+fn but_for_pause(squad: &Squad) -> Squad {
+    let mut squad = Squad { paused: false, paused_reason: None, body: one_line(&squad.body), ..squad.clone() };
+    squad.extra.retain(|key, _| !key.to_lowercase().starts_with("paused"));
+    squad.goals.iter_mut().for_each(|goal| goal.line = 0);
+    squad.roster.iter_mut().for_each(|member| member.line = 0);
+    squad
+}
+
 fn set_paused(
     scope: &Scope<'_>,
     id: &str,
@@ -196,7 +206,9 @@ fn set_paused(
             return Ok(state(before, false));
         }
         let changed = propose(text)?;
-        let after = read(&changed).ok().filter(|after| after.paused == paused && after.budget == before.budget);
+        let after = read(&changed)
+            .ok()
+            .filter(|after| after.paused == paused && but_for_pause(after) == but_for_pause(&before));
         let after = after.ok_or_else(|| {
             Error::file("this front matter cannot be changed line by line").with_hint("change its `status` by hand")
         })?;

@@ -8,11 +8,13 @@ use serde_json::Value;
 use super::fields::{self, Field, Fields};
 use super::front_matter::is_rule;
 use super::keys::{self, Key};
+use super::typography::plain_indent;
 use super::yaml;
 use crate::error::{Error, Result};
 use crate::model::Extra;
 
 const KEYS: [&str; 6] = ["agents", "tasks", "parallel", "strict_mode", "hooks", "workspace_dir"];
+const MOST_AGENTS: usize = 500;
 const ENTRY: &str = "{role: writer, file: agents/writer.md}";
 
 /// What an `agency.md` says.
@@ -71,6 +73,7 @@ impl Wiring {
 }
 
 pub fn agency(text: &str) -> Result<Agency> {
+    super::refuse_conflict(text)?;
     let (yaml, goal) = split(text);
     let mut fields = yaml::fields(&yaml, 1)?;
     Ok(Agency {
@@ -89,9 +92,10 @@ fn split(text: &str) -> (String, String) {
     let (mut yaml, mut prose) = (String::new(), String::new());
     // The indent of the key that is being read, and whether a list may follow at that same indent.
     let mut open: Option<(usize, bool)> = None;
-    for line in text.lines() {
+    for written in text.lines() {
+        let line = &*plain_indent(written);
         let (indent, words) = (keys::indent(line), line.trim());
-        let is_item = words.starts_with("- ") || words == "-";
+        let is_item = words.strip_prefix('-').is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace));
         match open {
             Some((margin, _)) if indent > margin || (indent == margin && words.starts_with([']', '}'])) => {
                 yaml += &line[margin..];
@@ -106,7 +110,7 @@ fn split(text: &str) -> (String, String) {
                 None => {
                     // One `#` may start a comment among the entries.
                     open.take_if(|_| !words.is_empty() && (!words.starts_with('#') || words.starts_with("##")));
-                    prose.extend([line, "\n"]);
+                    prose.extend([written, "\n"]);
                 }
             },
         }
@@ -127,6 +131,9 @@ fn setting(line: &str) -> Option<Key<'_>> {
 fn listed(field: Field) -> Result<Vec<Listed>> {
     let Value::Array(items) = &field.value else { return Err(field.must_be("a list", &format!("[{ENTRY}]"))) };
     let mistake = |message: String| Error::file(message).at_line(field.line);
+    if items.len() > MOST_AGENTS {
+        return Err(mistake(format!("more than {MOST_AGENTS} agents are listed")).with_hint("split them among squads"));
+    }
     let mut agents: Vec<Listed> = Vec::new();
     for item in items {
         let agent = match fields::scalar(item) {

@@ -59,7 +59,7 @@ pub fn agent(text: &str, id: &str, path: PathBuf, squad: &Squad) -> Result<Agent
 /// `**Role:** …`, or the first line under `## Role`.
 fn role_line(lines: &[Line]) -> Option<String> {
     let labelled = lines.iter().filter_map(Line::prose).find_map(|text| {
-        let (label, role) = text.strip_prefix("**")?.split_once(':')?;
+        let (label, role) = text.strip_prefix("**")?.split_once([':', '：'])?;
         label.trim_end_matches('*').eq_ignore_ascii_case("role").then_some(role)
     });
     labelled.or_else(|| markdown::section(lines, "role").iter().find_map(Line::prose)).map(markdown::plain)

@@ -4,10 +4,10 @@
 
 use serde_json::Value;
 
-use super::fields::Fields;
-use super::yaml;
+use super::fields::{self, Fields};
+use super::{stray, variables, yaml};
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::{Env, Extra, Money, Settings};
+use crate::model::{Env, Extra, Money, Settings, number};
 
 const VERSION: u32 = 1;
 
@@ -17,22 +17,22 @@ const VERSION: u32 = 1;
 pub fn settings(text: &str, env: &Env) -> Result<Settings> {
     let mut fields = yaml::fields(text, 1)?;
     check_version(&mut fields)?;
-    let Ok(Value::Object(known)) = serde_json::to_value(Settings::default()) else { return Ok(Settings::default()) };
+    variables::refuse_misspelt(env)?;
     let mut values = Extra::new();
-    for key in known.keys() {
+    for key in Settings::keys() {
         if let Some(field) = fields.take(key) {
-            values.insert(key.clone(), checked(key, field.value).map_err(|error| error.at_line(field.line))?);
+            values.insert(key.to_owned(), checked(key, field.value).map_err(|error| error.at_line(field.line))?);
         }
-        let variable = format!("SQUADS_{}", key.to_uppercase());
+        let variable = variables::of_setting(key);
         if let Some(text) = env.get(&variable) {
             let value = checked(key, text.into()).or_else(|error| checked(key, yaml::value(text, 1).or(Err(error))?));
             let in_variable = |error: Error| error.map_message(|message| format!("{variable}: {message}"));
-            values.insert(key.clone(), value.map_err(|error| in_variable(error).with_kind(ErrorKind::Usage))?);
+            values.insert(key.to_owned(), value.map_err(|error| in_variable(error).with_kind(ErrorKind::Usage))?);
         }
     }
-    fields.refuse_misspelt(&["cost_ceiling", "daily_budget_usd", "monthly_budget_usd"])?;
     fields
         .refuse_stray_cap("the caps here are `cost_ceiling` for a run, `daily_budget_usd` and `monthly_budget_usd`")?;
+    fields.refuse_meant(|key| Settings::keys().find(|setting| stray::is_slip_for(key, setting)))?;
     let mut settings = Settings { extra: fields.rest(), ..from_values(values)? };
     // Existing config files say 0 where they set no cap of their own.
     for cap in [&mut settings.daily_budget_usd, &mut settings.monthly_budget_usd] {
@@ -48,7 +48,7 @@ pub fn provider(text: &str) -> Result<Option<String>> {
 
 fn check_version(fields: &mut Fields) -> Result<()> {
     let Some(field) = fields.take("version") else { return Ok(()) };
-    match super::fields::scalar(&field.value).and_then(|version| version.parse::<f64>().ok()) {
+    match fields::scalar(&field.value).and_then(|version| version.parse::<f64>().ok()) {
         Some(version) if version <= f64::from(VERSION) => Ok(()),
         Some(version) => {
             Err(Error::file(format!("this file has version {version}, and this squads reads up to {VERSION}"))
@@ -59,20 +59,40 @@ fn check_version(fields: &mut Fields) -> Result<()> {
     }
 }
 
-/// The value, if it suits its key as written or once it is [`tidied`].
+/// The value, if it suits its key as written, or else the one other reading of it that does.
 fn checked(key: &str, value: Value) -> Result<Value> {
     let read = |value: Value| from_values(Extra::from_iter([(key.to_owned(), value.clone())])).map(|_| value);
-    read(value.clone())
-        .or_else(|_| read(tidied(value)))
-        .map_err(|error| error.map_message(|reason| format!("`{key}` cannot have this value: {reason}")))
+    let doubt = value.as_str().and_then(number::doubt);
+    read(value.clone()).or_else(|error| {
+        let (mut suitable, mut error) = (Vec::new(), error);
+        for reading in readings(value) {
+            read(reading).map_or_else(|other| error = other, |value| suitable.push(value));
+        }
+        <[Value; 1]>::try_from(suitable).map(|[value]| value).map_err(|_| {
+            error
+                .map_message(|reason| format!("`{key}` cannot have this value: {}", doubt.as_deref().unwrap_or(reason)))
+        })
+    })
 }
 
-/// With a number in quotes as a number, and without the keys that have no value.
-fn tidied(value: Value) -> Value {
+fn readings(value: Value) -> Vec<Value> {
+    let Value::String(text) = &value else { return vec![tidied(value, 0)] };
+    match number::readings(text) {
+        numbers if !numbers.is_empty() => numbers.iter().filter_map(|it| it.parse().ok().map(Value::Number)).collect(),
+        _ => vec![fields::flag(&value).map_or_else(|| text.trim().to_lowercase().into(), Value::Bool)],
+    }
+}
+
+/// With numbers as numbers, and without the keys that have no value.
+///
+/// The outer keys are the names of models or providers. Those under them are ours, in any letter case.
+fn tidied(value: Value, depth: usize) -> Value {
     match value {
-        Value::String(text) => text.trim().parse().map_or(Value::String(text), Value::Number),
+        Value::String(text) => number::read(text.trim()).map_or(Value::String(text), Value::Number),
         Value::Object(map) => {
-            map.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key, tidied(value))).collect()
+            let spelled = |key: String| if depth == 1 { key.to_lowercase().replace('-', "_") } else { key };
+            let given = map.into_iter().filter(|(_, value)| !value.is_null());
+            given.map(|(key, value)| (spelled(key), tidied(value, depth + 1))).collect()
         }
         other => other,
     }

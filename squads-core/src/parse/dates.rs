@@ -1,21 +1,26 @@
 //! The dates that head a log's entries, in the spellings people use.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 
+use unicode_normalization::UnicodeNormalization;
+
+/// In English, German, French, Spanish, Portuguese, Italian and Dutch. Three letters or more of a name will do.
 const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
+    "january januar jänner janvier enero janeiro gennaio januari",
+    "february februar février febrero fevereiro febbraio februari",
+    "march märz mrz mars marzo março maart",
+    "april avril abril aprile",
+    "may mai mayo maio maggio mei",
+    "june juni juin junio junho giugno",
+    "july juli juillet julio julho luglio",
+    "august août agosto augustus",
+    "september septembre septiembre setembro settembre",
+    "october oktober octobre octubre outubro ottobre",
+    "november novembre noviembre novembro",
+    "december dezember décembre diciembre dezembro dicembre",
 ];
+const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
 /// A date further into a line than this is something the entry mentions, not its own.
 const LOOK_AHEAD: usize = 96;
 
@@ -58,7 +63,7 @@ pub fn newest_end(head: &str, tail: &str) -> End {
 /// The date in a heading, such as `## Run of 3 March 2027`.
 pub fn heading_date(line: &str) -> Option<EntryDate> {
     let title = line.strip_prefix('#')?;
-    let title = &title[..title.floor_char_boundary(LOOK_AHEAD)];
+    let title = &*start_of(title);
     if !has_year(title) {
         return None;
     }
@@ -70,12 +75,25 @@ pub fn heading_date(line: &str) -> Option<EntryDate> {
 
 /// The date that opens a list item or a paragraph, such as `- **2027-03-03**: …` or `Date: 2027-03-03`.
 pub fn item_date(line: &str) -> Option<EntryDate> {
-    let markup = ['-', '*', '+', '_', '[', '(', '|', '`', ':', ' '];
+    let markup = ['-', '*', '+', '•', '_', '[', '(', '【', '|', '`', ':', ',', ' '];
     // An indented line belongs to the entry above it.
-    let text = line.strip_prefix(' ').is_none().then(|| line.trim_start_matches(markup))?;
-    let labelled = text.get(..4).is_some_and(|label| label.eq_ignore_ascii_case("date"));
-    let text = if labelled { text[4..].trim_start_matches(markup) } else { text };
-    has_year(&text[..text.floor_char_boundary(24)]).then(|| date_at(text))?
+    let line = line.strip_prefix(' ').is_none().then(|| start_of(line)).filter(|line| has_year(line))?;
+    let text = line.trim_start_matches(markup);
+    let (word, rest) = text.split_at(text.find(|c: char| !c.is_alphabetic()).unwrap_or(0));
+    let is_label = word.eq_ignore_ascii_case("date") || word == "日期" || starts_one_of(WEEKDAYS, word);
+    date_at(if is_label { rest.trim_start_matches(markup) } else { text })
+}
+
+/// As much of `line` as may hold its date, with plain digits, spaces and marks for wide and unbreakable ones.
+fn start_of(line: &str) -> Cow<'_, str> {
+    let start = &line[..line.floor_char_boundary(LOOK_AHEAD)];
+    let is_dated = !start.is_ascii() && start.chars().filter(|c| c.is_numeric()).nth(3).is_some();
+    if is_dated { start.nfkc().collect::<String>().into() } else { start.into() }
+}
+
+fn starts_one_of(names: &str, word: &str) -> bool {
+    let starts = |name: &str| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+    word.len() >= 3 && names.split(' ').any(starts)
 }
 
 fn has_year(text: &str) -> bool {
@@ -104,15 +122,16 @@ fn date_at(mut text: &str) -> Option<EntryDate> {
 /// Takes a number or a month's name, and the punctuation after it, from the start of `text`.
 fn part(text: &mut &str) -> Option<Part> {
     let digits = text.bytes().take_while(u8::is_ascii_digit).count();
-    let (word, rest) = text.split_at(digits.max(text.bytes().take_while(u8::is_ascii_alphabetic).count()));
-    let rest = ["st", "nd", "rd", "th"].iter().find_map(|ordinal| rest.strip_prefix(ordinal)).unwrap_or(rest);
-    *text = rest.trim_start_matches(['-', '/', '.', ',', ' ', '年', '月', '日']);
+    let letters = text.find(|c: char| !c.is_alphabetic() || c > 'ÿ').unwrap_or(text.len());
+    let (word, rest) = text.split_at(digits.max(letters));
+    let rest = ["st", "nd", "rd", "th", "er"].iter().find_map(|ordinal| rest.strip_prefix(ordinal)).unwrap_or(rest);
+    let rest = rest.trim_start_matches(['-', '‐', '–', '/', '.', ',', ' ', '年', '月', '日', '년', '월', '일']);
+    *text = ["of ", "de "].iter().find_map(|link| rest.strip_prefix(link)).unwrap_or(rest);
     match digits {
         1 | 2 => word.parse().ok().map(Part::Number),
         4 => word.parse().ok().map(Part::Year),
-        0 if word.len() >= 3 => {
-            let named = |month: &&str| month.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-            MONTHS.iter().zip(1..).find_map(|(month, number)| named(month).then_some(Part::Month(number)))
+        0 => {
+            MONTHS.iter().zip(1..).find_map(|(names, number)| starts_one_of(names, word).then_some(Part::Month(number)))
         }
         _ => None,
     }

@@ -3,6 +3,7 @@
 //! Values are taken literally: `$` and `\` mean themselves, as they must in a key or a Windows path.
 //! An error never quotes its line, which may hold a key.
 
+use super::typography::in_curly_quotes;
 use crate::error::{Error, Result};
 use crate::model::Env;
 
@@ -12,14 +13,15 @@ pub fn dotenv(text: &str) -> Result<Env> {
     let mut lines = text.lines().zip(1..);
     while let Some((line, number)) = lines.next() {
         let line = line.trim();
-        let line = line.strip_prefix("export ").unwrap_or(line).trim_start();
+        let line = line.strip_prefix("export").filter(|rest| rest.starts_with(char::is_whitespace)).unwrap_or(line);
+        let line = line.trim_start();
         // A bare name asks Docker to pass a variable through, and sets nothing.
         if line.starts_with('#') || line.chars().all(is_name_part) {
             continue;
         }
         let refuse = |what: &str, hint: &str| Error::file(what).at_line(number).with_hint(hint);
         let (name, value) = line
-            .split_once(['=', ':'])
+            .split_once(['=', ':', '＝'])
             .map(|(name, value)| (name.trim_end(), value))
             .filter(|(name, _)| !name.is_empty() && name.chars().all(is_name_part))
             .ok_or_else(|| refuse("this line does not set a variable", "write NAME=value, or start it with `#`"))?;
@@ -28,14 +30,19 @@ pub fn dotenv(text: &str) -> Result<Env> {
                 .ok_or_else(|| {
                     refuse("the quote around this value is not closed", "end the value with the same quote")
                 })?,
-            Some('“' | '‘' | '”') => {
-                return Err(refuse("this value is in curly quotes", "use straight quotes, or none"));
-            }
-            _ => value.split(" #").flat_map(|part| part.split("\t#")).next().unwrap_or_default().trim().to_owned(),
+            Some('“' | '‘' | '”' | '„') => in_curly_quotes(without_remark(value))
+                .ok_or_else(|| refuse("this value starts with a curly quote", "use straight quotes, or none"))?
+                .to_owned(),
+            _ => without_remark(value).to_owned(),
         };
         env.set(name, value);
     }
     Ok(env)
+}
+
+fn without_remark(value: &str) -> &str {
+    let remark = value.match_indices('#').find(|(at, _)| value[..*at].ends_with(char::is_whitespace));
+    value[..remark.map_or(value.len(), |(at, _)| at)].trim()
 }
 
 fn is_name_part(c: char) -> bool {

@@ -23,7 +23,8 @@ pub fn newest(text: &str) -> End {
 /// The title, the front matter and sections without a date belong to no entry.
 pub fn dated(text: &str) -> Vec<(EntryDate, Range<usize>)> {
     let lines = markdown::lines(&text[front_matter::end(text)..], 1);
-    let is_title = |level| level == 1 && lines.iter().filter(|line| level_of(line) == Some(1)).nth(1).is_none();
+    let has_one_title = lines.iter().filter(|line| level_of(line) == Some(1)).nth(1).is_none();
+    let is_title = |level| level == 1 && has_one_title;
     let dated_headings = lines.iter().filter(|line| heading_date(line.text).is_some());
     let top = dated_headings.filter_map(level_of).filter(|level| !is_title(*level)).min();
     let date_of = |line: &Line| match top {

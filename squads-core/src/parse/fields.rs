@@ -7,10 +7,12 @@ use std::str::FromStr;
 use jiff::{Span, SpanRelativeTo, Unit};
 use serde::Deserialize;
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
 
+use super::typography::in_curly_quotes;
 use super::{keys, stray};
 use crate::error::{Error, Result};
-use crate::model::{Caps, Extra, Money, Tier};
+use crate::model::{Caps, Extra, Money, Tier, number};
 
 /// One key with its value.
 pub struct Field {
@@ -22,7 +24,8 @@ pub struct Field {
 impl Field {
     /// Says that the value is not `what`.
     pub fn must_be(&self, what: &str, example: &str) -> Error {
-        Error::file(format!("`{}` must be {what}", self.key))
+        let doubt = self.value.as_str().and_then(number::doubt).map(|doubt| format!(", and {doubt}"));
+        Error::file(format!("`{}` must be {what}{}", self.key, doubt.unwrap_or_default()))
             .at_line(self.line)
             .with_hint(format!("write it like `{}: {example}`", self.key))
     }
@@ -100,16 +103,22 @@ impl Fields {
                     names.split(',').map(|name| name.trim().trim_matches(['"', '\'']).to_owned()).collect()
                 }
             };
-            Some(names.into_iter().filter(|name| !name.is_empty()).collect())
+            let names = names.iter().flat_map(|names| names.split(['，', '、'])).map(str::trim);
+            Some(
+                names
+                    .map(|name| in_curly_quotes(name).unwrap_or(name).to_owned())
+                    .filter(|name| !name.is_empty())
+                    .collect(),
+            )
         })
     }
 
     pub fn whole_number<T: FromStr>(&mut self, key: &str) -> Result<Option<T>> {
-        self.read(key, "a whole number", "2", |value| scalar(value)?.parse().ok())
+        self.read(key, "a whole number", "2", |value| number::read(&scalar(value)?))
     }
 
     pub fn number(&mut self, key: &str) -> Result<Option<f64>> {
-        self.read(key, "a number", "0.5", |value| scalar(value)?.parse().ok().filter(|n: &f64| n.is_finite()))
+        self.read(key, "a number", "0.5", |value| number::read(&scalar(value)?).filter(|n: &f64| n.is_finite()))
     }
 
     pub fn flag(&mut self, key: &str) -> Result<Option<bool>> {
@@ -154,11 +163,8 @@ impl Fields {
     /// The caps under `budget`.
     pub fn budget(&mut self) -> Result<Caps> {
         let caps = self.within("budget", "{ per_run: 0.50, daily: 5 }", |budget| {
-            let mut cap = |key| {
-                budget.read(key, "an amount in dollars", "2.50", |value| {
-                    serde_json::from_value::<Money>(value.clone()).ok()
-                })
-            };
+            let mut cap =
+                |key| budget.read(key, "an amount in dollars", "2.50", |value| Money::deserialize(value).ok());
             let per_run = [cap("per_run")?, cap("per_execution")?].into_iter().flatten().min();
             let caps = Caps { per_run, daily: cap("daily")?, weekly: cap("weekly")?, monthly: cap("monthly")? };
             budget.refuse_misspelt(&["per_run", "per_execution", "daily", "weekly", "monthly"])?;
@@ -170,7 +176,10 @@ impl Fields {
 
     /// Refuses an amount under an unread key that names a cap, since ignoring it would lift that cap.
     pub fn refuse_stray_cap(&self, hint: &str) -> Result<()> {
-        let is_cap = |key: &str, value: &Value| stray::names_a_cap(key) && Money::deserialize(value).is_ok();
+        let is_cap = |key: &str, value: &Value| {
+            let is_doubtful = value.as_str().and_then(number::doubt).is_some();
+            stray::names_a_cap(key) && (is_doubtful || Money::deserialize(value).is_ok())
+        };
         for Field { key, value, line } in &self.0 {
             let stray = match value {
                 Value::Object(group) if stray::names_a_cap(key) => {
@@ -189,16 +198,18 @@ impl Fields {
 
     /// Refuses a key that is one slip away from a limit, since ignoring it would lift that limit.
     pub fn refuse_misspelt(&self, limits: &[&str]) -> Result<()> {
-        for field in &self.0 {
-            let key = keys::folded(&field.key);
-            let is_near = |limit: &str| key.len().abs_diff(limit.len()) <= 1 && strsim::osa_distance(&key, limit) == 1;
-            if let Some(limit) = limits.iter().find(|limit| is_near(&keys::folded(limit))) {
-                return Err(Error::file(format!("`{}` looks like a misspelt limit", field.key))
-                    .at_line(field.line)
-                    .with_hint(format!("did you mean `{limit}`?")));
-            }
-        }
-        Ok(())
+        self.refuse_meant(|key| {
+            limits.iter().copied().find(|limit| keys::is_within(1, key, limit) && !keys::same(key, limit))
+        })
+    }
+
+    /// Refuses an unread key for which `meant` finds the key that was meant.
+    pub fn refuse_meant<'a>(&self, meant: impl Fn(&str) -> Option<&'a str>) -> Result<()> {
+        self.0.iter().find_map(|field| Some((field, meant(&field.key)?))).map_or(Ok(()), |(field, meant)| {
+            Err(Error::file(format!("`{}` looks misspelt, and would not hold", field.key))
+                .at_line(field.line)
+                .with_hint(format!("did you mean `{meant}`?")))
+        })
     }
 
     /// The keys that were not read.
@@ -218,9 +229,9 @@ pub fn scalar(value: &Value) -> Option<String> {
 
 /// A length of time such as `45m`. A bare number is seconds.
 pub fn seconds(text: &str) -> Option<u64> {
-    let text = text.trim().to_lowercase();
+    let text = text.trim().nfkc().collect::<String>().to_lowercase();
     let spelled = || text.parse::<Span>().ok()?.total((Unit::Second, SpanRelativeTo::days_are_24_hours())).ok();
-    let seconds: f64 = text.parse().ok().or_else(spelled)?;
+    let seconds: f64 = number::read(&text).or_else(spelled)?;
     (seconds.is_finite() && seconds >= 0.0).then_some(seconds.ceil() as u64)
 }
 

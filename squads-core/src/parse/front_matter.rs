@@ -61,9 +61,10 @@ pub(super) fn without<'a>(text: &'a str, span: &Range<usize>) -> Cow<'a, str> {
     }
 }
 
+/// Editors turn `---` into long dashes as it is typed.
 pub(super) fn is_rule(line: &str) -> bool {
     let line = line.trim();
-    line.len() >= 3 && line.bytes().all(|byte| byte == b'-')
+    line.len() >= 3 && line.chars().all(|c| matches!(c, '-' | '–' | '—' | '－'))
 }
 
 /// What follows the first rule of a text, if only a title stands above that rule.
@@ -104,7 +105,8 @@ impl<'a> Block<'a> {
     /// The lines that are not blank, comments, list items or parts of a value.
     fn outer_lines(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         let margin = keys::margin(self.inside);
-        let outer = self.inside.lines().filter(move |line| keys::indent(line) <= margin).map(str::trim);
+        let outer =
+            self.inside.lines().filter(move |line| line.len() - line.trim_start().len() <= margin).map(str::trim);
         outer.filter(|line| !line.is_empty() && !line.starts_with(['#', ']', '}']) && !line.starts_with("- "))
     }
 

@@ -1,6 +1,9 @@
 //! Goals, as boxes to tick, a list or a table.
 
 use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::markdown::{self, Line};
 use crate::model::Goal;
@@ -52,18 +55,20 @@ fn of_item(item: &str) -> Goal {
     let bold = item
         .strip_prefix("**")
         .and_then(|rest| rest.split_once("**"))
-        .filter(|(_, rest)| rest.contains('|') || rest.contains("status:"));
+        .filter(|(_, rest)| rest.contains('|') || rest.contains("status:") || rest.contains("status："));
     let (text, details) = bold.unwrap_or((item, ""));
-    let mut details = details.split('|').filter_map(|detail| detail.split_once(':'));
+    let mut details = details.split('|').filter_map(|detail| detail.split_once([':', '：']));
     let done = details.any(|(name, value)| markdown::label(name) == "status" && says_done(value));
     Goal { text: text.replace("**", "").trim().to_owned(), done, progress, ..Goal::default() }
 }
 
 /// An item's words, and the progress that is noted after them.
 pub(super) fn split_progress(item: &str) -> (&str, Option<String>) {
-    const PROGRESS: &str = "(progress:";
-    match item.to_ascii_lowercase().find(PROGRESS).zip(item.strip_suffix(')')) {
-        Some((at, open)) => (&item[..at], Some(open[at + PROGRESS.len()..].trim().to_owned())),
+    static PROGRESS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[(（](?i-u:progress)[:：](.*)[)）]$").expect("a valid pattern"));
+    // Most goals are spared the pattern, which takes a while to build.
+    match item.ends_with([')', '）']).then(|| PROGRESS.captures(item)).flatten() {
+        Some(found) => (&item[..found.get_match().start()], Some(found[1].trim().to_owned())),
         None => (item, None),
     }
 }

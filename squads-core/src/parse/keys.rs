@@ -19,6 +19,12 @@ pub fn folded(key: &str) -> String {
     letters(key).collect()
 }
 
+/// Whether at most so many `slips` of the hand turn one key into the other.
+pub fn is_within(slips: usize, a: &str, b: &str) -> bool {
+    let (a, b) = (folded(a), folded(b));
+    a.len().abs_diff(b.len()) <= slips && strsim::osa_distance(&a, &b) <= slips
+}
+
 fn letters(key: &str) -> impl Iterator<Item = char> {
     key.chars()
         .filter(|c| !c.is_whitespace() && !matches!(c, '_' | '-' | '\u{200b}' | '\u{feff}'))
@@ -47,13 +53,14 @@ pub struct Key<'a> {
 }
 
 impl<'a> Key<'a> {
-    /// A common key may also lack the space after its colon, or have a full-width colon.
+    /// A common key may also lack the space after its colon, and one in Latin letters may have a full-width colon.
     pub fn of_line(line: &'a str) -> Option<Self> {
         let (name, value) = line.split_once([':', '：'])?;
         let key = Self { name: name.trim_end().trim_matches(['"', '\'']), value: value.trim() };
         let is_word = key.name.starts_with(|c: char| c.is_alphabetic() || c == '_')
             && key.name.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-' | '.'));
-        let is_spaced = value.chars().next().is_none_or(char::is_whitespace);
+        let is_wide = key.name.is_ascii() && line[name.len()..].starts_with('：');
+        let is_spaced = is_wide || value.chars().next().is_none_or(char::is_whitespace);
         ((is_word && is_spaced) || (!line.starts_with([' ', '\t', '-']) && key.is_common())).then_some(key)
     }
 

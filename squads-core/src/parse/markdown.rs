@@ -11,6 +11,9 @@ use super::fields::Fields;
 use super::{front_matter, keys, refuse_conflict, stray, yaml};
 use crate::error::Result;
 
+/// What the box of an item can start with.
+pub(super) const BOX_OPENS: [char; 3] = ['[', '［', '【'];
+
 /// A file that defines something, taken apart.
 pub struct Document<'a> {
     /// The keys of its front matter.
@@ -25,7 +28,7 @@ impl<'a> Document<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
         refuse_conflict(text)?;
         let document = Self::split(text)?;
-        stray::refuse_cap_outside(&document.lines)?;
+        stray::refuse_limit_outside(&document.lines)?;
         Ok(document)
     }
 
@@ -84,10 +87,24 @@ pub struct Item<'a> {
     pub checked: Option<bool>,
 }
 
+impl<'a> Item<'a> {
+    fn boxed(text: &'a str) -> Option<Self> {
+        let inside = text.strip_prefix(BOX_OPENS)?.trim_start();
+        let ticked = inside.strip_prefix(['x', 'X', 'ｘ', 'Ｘ', '✓', '✔', '√']);
+        let text = ticked.unwrap_or(inside).trim_start().strip_prefix([']', '］', '】'])?.trim_start();
+        Some(Self { text, checked: Some(ticked.is_some()) })
+    }
+}
+
 impl<'a> Line<'a> {
     /// The trimmed text, unless the line is blank or code.
     pub fn prose(&self) -> Option<&'a str> {
         Some(self.trimmed).filter(|text| self.kind == Kind::Prose && !text.is_empty())
+    }
+
+    /// The same line with only `text`, which is a part of it.
+    pub fn with_text(self, text: &'a str) -> Self {
+        Self { text, trimmed: text.trim(), ..self }
     }
 
     /// Its bytes in the text that it is a line of, with the line end.
@@ -109,9 +126,7 @@ impl<'a> Line<'a> {
         let unnumbered = text.trim_start_matches(|c: char| c.is_ascii_digit());
         let marks: &[char] = if unnumbered == text { &['-', '*', '+', '•'] } else { &['.', ')'] };
         let text = unnumbered.strip_prefix(marks)?.strip_prefix(char::is_whitespace)?.trim_start();
-        let boxes = [("[ ]", false), ("[]", false), ("[x]", true), ("[X]", true)];
-        let boxed = boxes.iter().find_map(|(mark, checked)| Some((text.strip_prefix(mark)?.trim_start(), *checked)));
-        Some(Item { text: boxed.map_or(text, |(text, _)| text), checked: boxed.map(|(_, checked)| checked) })
+        Some(Item::boxed(text).unwrap_or(Item { text, checked: None }))
     }
 
     fn cells(&self) -> Option<Vec<String>> {

@@ -110,15 +110,16 @@ pub fn memory(reply: &str) -> Option<String> {
 /// The value of each `## NAME: value`, with the text under it. One with no text is left out.
 pub fn sections<'a>(reply: &'a str, name: &str) -> Vec<(&'a str, String)> {
     let lines = lines(reply, 1);
-    let section = |(at, line)| Some((marker(line, name)?, joined(under(&lines, at).iter())));
+    let section = |(at, line)| Some((marker(line, name)?, joined(under(&lines, at, name).iter())));
     lines.iter().enumerate().filter_map(section).filter(|(_, text)| !text.is_empty()).collect()
 }
 
-/// The lines that belong to the marker on line `at`.
-fn under<'l, 'a>(lines: &'l [Line<'a>], at: usize) -> &'l [Line<'a>] {
+/// The lines that belong to the marker `name` on line `at`.
+fn under<'l, 'a>(lines: &'l [Line<'a>], at: usize, name: &str) -> &'l [Line<'a>] {
     let depth = lines[at].heading().map_or(2, |(level, _)| level);
     let ends = |line: &Line<'_>| {
-        NAMES.iter().any(|name| marker(line, name).is_some()) || line.heading().is_some_and(|(level, _)| level <= depth)
+        NAMES.iter().chain([&name]).any(|name| marker(line, name).is_some())
+            || line.heading().is_some_and(|(level, _)| level <= depth)
     };
     let rest = &lines[at + 1..];
     &rest[..rest.iter().position(ends).unwrap_or(rest.len())]
@@ -128,7 +129,7 @@ fn under<'l, 'a>(lines: &'l [Line<'a>], at: usize) -> &'l [Line<'a>] {
 pub fn for_others(reply: &str) -> String {
     let mut lines = lines(reply, 1);
     if let Some(at) = lines.iter().rposition(|line| marker(line, "MEMORY").is_some_and(str::is_empty)) {
-        lines.drain(at..=at + under(&lines, at).len());
+        lines.drain(at..=at + under(&lines, at, "MEMORY").len());
     }
     Some(joined(lines.iter().filter(|line| status(line).is_none())))
         .filter(|text| !text.is_empty())

@@ -24,12 +24,14 @@ mod squad;
 mod stray;
 pub mod task_context;
 mod tool_limits;
+mod typography;
+pub mod variables;
 pub mod wiki;
 pub mod yaml;
 
 pub use agent::agent;
 pub use config::{provider, settings};
-pub use conflict::refuse_conflict;
+pub use conflict::{conflict_in_words, refuse_conflict};
 pub use dotenv::dotenv;
 pub use goals::goals;
 pub use squad::squad;

@@ -13,6 +13,8 @@ use super::{front_matter, goals};
 use crate::error::Result;
 use crate::model::Goal;
 
+const MOST_PLACES: usize = 8;
+
 /// `text` with `new` in place of `range`, which lies at the start of a line or the end of the text.
 fn spliced(text: &str, range: Range<usize>, new: &str) -> String {
     let (before, after) = (&text[..range.start], &text[range.end..]);
@@ -24,7 +26,13 @@ fn spliced(text: &str, range: Range<usize>, new: &str) -> String {
 pub fn with_new_goal<'a>(text: &'a str, goals: &[Goal], goal: &str) -> impl Iterator<Item = String> + use<'a> {
     let lines = markdown::lines(text, 1);
     let mut places = Vec::new();
-    for first in goals.iter().rev().filter_map(|goal| lines.get(goal.line - 1)) {
+    let are_neighbours = |a: &Goal, b: &Goal| {
+        lines.get(a.line..b.line - 1).is_some_and(|between| between.iter().all(|line| line.heading().is_none()))
+    };
+    let last_under_each_heading = goals.chunk_by(are_neighbours).filter_map(<[Goal]>::last);
+    // From both ends, since each place costs a reading of the file and lists of finished goals pile up.
+    let lasts: Vec<&Line> = last_under_each_heading.filter_map(|goal| lines.get(goal.line - 1)).collect();
+    for first in lasts.iter().rev().take(MOST_PLACES).chain(lasts.first()).copied() {
         let indent = keys::indent(first.text);
         let belongs = |line: &&Line| match first.item() {
             Some(_) => !line.text.trim().is_empty() && keys::indent(line.text) > indent,
@@ -64,10 +72,10 @@ fn next_marker(line: &Line) -> Option<String> {
 /// `text` with `goal` marked as done, unless it stands in a table with no column for that.
 pub fn with_goal_done(text: &str, goal: &Goal) -> Option<String> {
     static STATUS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)\bstatus:[^|]*[^|\s]").expect("a valid pattern"));
+        LazyLock::new(|| Regex::new(r"(?i)\bstatus[:：][^|]*[^|\s]").expect("a valid pattern"));
     with_goal_line(text, goal, (&["status", "progress"], "done"), |marker, words| {
-        if marker.contains('[') {
-            return format!("{}{words}", marker.replace("[ ]", "[x]").replace("[]", "[x]"));
+        if let Some((bullet, _)) = marker.split_once(markdown::BOX_OPENS) {
+            return format!("{bullet}[x] {words}");
         }
         // One box would hide the list's other goals, so this takes the form that `goals.md` has.
         let (title, _) = goals::split_progress(words);

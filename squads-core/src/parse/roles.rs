@@ -30,7 +30,7 @@ fn words(text: &str) -> Vec<String> {
 
 /// The role that a text names outright, with or without a remark after it.
 fn named(text: &str) -> Option<Role> {
-    let label = text.split(['(', ',', ':', '—', '–']).next()?.split(" - ").next()?;
+    let label = text.split(['(', ',', ':', '—', '–', '（', '，', '：']).next()?.split(" - ").next()?;
     match words(label).join(" ").as_str() {
         "lead" | "squad lead" | "team lead" => Some(Role::Lead),
         "scanner" => Some(Role::Scanner),

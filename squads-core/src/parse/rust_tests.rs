@@ -59,7 +59,8 @@ impl Unit {
 /// The units of a file. If it `is_for_tests`, every item is one.
 pub fn units(source: &str, is_for_tests: bool) -> Vec<Unit> {
     // The bug may be a missing brace above the tests.
-    let tests = || &source[source.find("#[cfg(test)]").unwrap_or(0)..];
+    let has_none_above = |start: &usize| !is_for_tests && !source[..*start].contains("test]");
+    let tests = || &source[source.find("#[cfg(test)]").filter(has_none_above).unwrap_or(0)..];
     let Ok(tokens) = source.parse().or_else(|_| tests().parse()) else {
         let has_tests = is_for_tests || source.contains("test]");
         return has_tests.then(|| Unit::whole(blake3::hash(source.as_bytes()))).into_iter().collect();

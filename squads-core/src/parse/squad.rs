@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::fields::{Field, Fields};
+use super::fields::{Field, Fields, scalar};
 use super::markdown::{self, Document, Line};
 use super::{front_matter, goals, yaml};
 use crate::error::{Error, Result};
-use crate::model::{Caps, Kpi, Member, Routine, Squad, SquadModels, Trigger};
+use crate::model::{Caps, Kpi, Member, Routine, Squad, SquadModels, Trigger, number};
 
 const ROSTER_HEADINGS: [&str; 5] = ["agent", "orchestrator", "evaluator", "builder", "priority"];
 
@@ -111,9 +111,9 @@ fn roster(lines: &[Line]) -> Vec<Member> {
         members.extend(markdown::outer_items(section).iter().filter_map(|(line, item)| {
             let mark = ["**", "`"].into_iter().find(|mark| item.text.starts_with(mark))?;
             let (name, rest) = item.text[mark.len()..].split_once(mark)?;
-            let role = Some(markdown::plain(rest.trim_start_matches([' ', '—', '–', '-', ':'])))
+            let role = Some(markdown::plain(rest.trim_start_matches([' ', '\u{a0}', '—', '–', '-', ':', '：'])))
                 .filter(|role| !role.is_empty());
-            let agent = stem(markdown::plain(name).trim_end_matches(':'));
+            let agent = stem(markdown::plain(name).trim_end_matches([':', '：']));
             (!agent.contains(' ')).then(|| Member { agent, role, line: line.number, ..Member::default() })
         }));
     }
@@ -144,7 +144,13 @@ fn kpis(fields: &mut Fields) -> Result<Vec<Kpi>> {
     let mut kpis = Vec::new();
     for mut entry in entries.unwrap_or_default() {
         // A measure with nothing to reach, such as `target: TBD`, is a note.
-        let target = entry.number("target").ok().flatten().filter(|target| *target > 0.0);
+        let target = match entry.take("target") {
+            Some(field) if field.value.as_str().and_then(number::doubt).is_some() => {
+                return Err(field.must_be("a number", "1000"));
+            }
+            field => field.and_then(|field| number::read::<f64>(&scalar(&field.value)?)),
+        };
+        let target = target.filter(|target| target.is_finite() && *target > 0.0);
         if let Some((name, target)) = entry.text("name")?.zip(target) {
             let period = entry.text("period")?.map_or_else(|| "weekly".to_owned(), |period| period.to_lowercase());
             kpis.push(Kpi { name, target, unit: entry.text("unit")?, period, description: entry.text("description")? });

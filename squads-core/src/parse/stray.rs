@@ -4,7 +4,7 @@
 
 use super::front_matter::is_rule;
 use super::keys::{self, Key};
-use super::markdown::Line;
+use super::markdown::{self, Line};
 use crate::error::{Error, Result};
 
 /// How far into the body a key still looks as if it was meant for the front matter.
@@ -39,13 +39,24 @@ pub fn refuse_outside(body: &[Line], what: &str, is_limit: impl Fn(Key, bool) ->
     Ok(())
 }
 
-/// The same for a budget or a pause.
-pub fn refuse_cap_outside(body: &[Line]) -> Result<()> {
+/// The same for a budget, a pause and the other keys that hold an agent back.
+pub fn refuse_limit_outside(body: &[Line]) -> Result<()> {
     refuse_outside(body, "limit", |key, is_block| match key.name {
-        "budget" => is_block,
-        "status" => is_block && key.value == "paused",
+        "budget" | "writes" | "max_tier" => is_block,
+        "role" => is_block && matches!(markdown::label(key.value).as_str(), "verifier" | "critic"),
+        "status" => is_block && markdown::label(key.value) == "paused",
         _ => false,
     })
+}
+
+/// Whether `key` is `meant` with one slip of the hand, or two in a long name. Short names are too easily other words.
+pub fn is_slip_for(key: &str, meant: &str) -> bool {
+    let slips = match keys::folded(meant).len() {
+        ..7 => return false,
+        7..11 => 1,
+        _ => 2,
+    };
+    keys::is_within(slips, key, meant)
 }
 
 /// Whether a key reads as a cap on money, as `daily_budget`, `max_usd_per_day` and `per_run` do.

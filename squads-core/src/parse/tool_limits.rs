@@ -8,6 +8,7 @@ use super::fields::{self, Field, Fields};
 use super::keys::{self, ALLOWING, FORBIDDING};
 use super::markdown::{self, Line};
 use super::stray;
+use super::typography::in_curly_quotes;
 use crate::error::{Error, Result};
 
 /// Tools that change nothing.
@@ -99,7 +100,7 @@ fn names(field: &Field) -> Result<Vec<String>> {
         // YAML splits `[Bash(git add:*, x)]` at the comma, so the items are joined and split again.
         Value::Array(items) => {
             let items: Option<Vec<String>> = items.iter().map(fields::scalar).collect();
-            items.and_then(|items| split(&items.join(", "), |c| c == ','))
+            items.and_then(|items| split(&items.join(", "), is_comma))
         }
         _ => None,
     };
@@ -112,10 +113,14 @@ fn written(text: &str) -> Option<Vec<String>> {
         return Some(Vec::new());
     }
     let text = text.strip_prefix('[').map_or(Some(text), |rest| rest.strip_suffix(']'))?;
-    match split(text, |c| matches!(c, ',' | '，' | '、' | ';' | '\n'))? {
+    match split(text, |c| is_comma(c) || matches!(c, ';' | '；' | '\n'))? {
         names if names.len() == 1 && !text.starts_with(['"', '\'']) => split(&names[0], char::is_whitespace),
         names => Some(names),
     }
+}
+
+fn is_comma(c: char) -> bool {
+    matches!(c, ',' | '，' | '、')
 }
 
 /// Splits outside round brackets. Nothing if a bracket or a quote is left open.
@@ -127,9 +132,12 @@ fn split(text: &str, is_separator: impl Fn(char) -> bool) -> Option<Vec<String>>
     });
     let name = |part: &str| {
         let unquoted = ['"', '\'', '`'].iter().find_map(|quote| part.strip_prefix(*quote)?.strip_suffix(*quote));
-        let name = unquoted.unwrap_or(part);
+        let name = unquoted.or(in_curly_quotes(part)).unwrap_or(part);
         let is_closed = name.matches('(').count() == name.matches(')').count();
-        let has_stray_mark = name.split('(').next().is_some_and(|tool| tool.contains(['"', '\'', '[', ']', '{', '}']));
+        let has_stray_mark = name
+            .split('(')
+            .next()
+            .is_some_and(|tool| tool.contains(['"', '\'', '[', ']', '{', '}', '“', '”', '【', '［', '（']));
         (is_closed && !has_stray_mark).then(|| name.to_owned())
     };
     parts.map(str::trim).filter(|part| !part.is_empty()).map(name).collect()
@@ -166,13 +174,15 @@ fn listed(section: &[Line]) -> Option<Vec<String>> {
 
 /// The names that an entry such as "`Read`, `Grep` - look at files" starts with.
 fn named_in(entry: &str) -> Vec<String> {
-    let names =
-        [" - ", " — ", " – ", ": ", " ("].iter().fold(entry, |text, mark| text.split(mark).next().unwrap_or(text));
+    let entry = entry.replace(char::is_whitespace, " ");
+    let names = [" - ", " — ", " – ", ": ", "：", " (", "（"]
+        .iter()
+        .fold(&*entry, |text, mark| text.split(mark).next().unwrap_or(text));
     let names = names.replace("**", "");
     if names.starts_with('`') {
         return names.split('`').skip(1).step_by(2).map(str::to_owned).collect();
     }
-    let mut names = split(names.trim_end_matches(':'), |c| c == ',').unwrap_or_default();
+    let mut names = split(names.trim_end_matches(':'), is_comma).unwrap_or_default();
     names.retain(|name| name.split('(').next().is_some_and(|tool| !tool.contains(' ')));
     names
 }

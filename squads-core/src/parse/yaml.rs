@@ -3,10 +3,13 @@
 //! People write YAML by hand and other tools read it loosely. So a block that is not strict YAML is
 //! read again key by key, and taken where each key's meaning is plain. No key is ever skipped.
 
-use serde_json::Value;
+use std::borrow::Cow;
+
+use serde_json::{Map, Value};
 
 use super::fields::Fields;
 use super::keys::{self, Key};
+use super::typography::straightened;
 use crate::error::{Error, Result};
 
 const DEEPEST: usize = 24;
@@ -18,13 +21,17 @@ const PROSE_KEYS: [&str; 5] = ["description", "mission", "vibe", "acceptance_cri
 
 /// Strict YAML that starts on line `first_line` of its file.
 pub fn value(yaml: &str, first_line: usize) -> Result<Value> {
-    strict(yaml).map_err(|error| explain(&error, first_line))
+    let yaml = &*prepared(yaml, first_line)?;
+    let value = strict(yaml).or_else(|_| strict(&untabbed(yaml))).map_err(|error| explain(&error, yaml, first_line))?;
+    refuse_split_number(&value, yaml, first_line).map(|()| value)
 }
 
 /// The keys of a block that starts on line `first_line` of its file.
 pub fn fields(yaml: &str, first_line: usize) -> Result<Fields> {
-    let entries = entries(yaml, first_line);
-    match strict(yaml) {
+    let yaml = &*prepared(yaml, first_line)?;
+    let (entries, whole) = (entries(yaml, first_line), strict(yaml));
+    whole.iter().try_for_each(|value| refuse_split_number(value, yaml, first_line))?;
+    match whole {
         Ok(Value::Null) => Ok(Fields::default()),
         // An open quote can swallow the lines below it and still be YAML.
         Ok(Value::Object(map))
@@ -36,14 +43,65 @@ pub fn fields(yaml: &str, first_line: usize) -> Result<Fields> {
                 (key, value, line)
             }))
         }
-        Err(error) if is_over_limit(&error) => Err(explain(&error, first_line)),
-        _ => {
-            let recover = |entry: &Entry| Ok((entry.name().to_owned(), entry.recover()?, entry.line));
-            let recovered: Vec<_> = entries.iter().map(recover).collect::<Result<_>>()?;
-            entries.last().map_or(Ok(()), Entry::refuse_swallowed_body)?;
-            Fields::new(recovered)
-        }
+        Err(error) if is_over_limit(&error) => Err(explain(&error, yaml, first_line)),
+        _ => key_by_key(&entries),
     }
+}
+
+fn prepared(yaml: &str, first_line: usize) -> Result<Cow<'_, str>> {
+    let yaml = if yaml.len() > MOST_TEXT_BYTES { yaml.trim_end() } else { yaml };
+    if yaml.len() > MOST_TEXT_BYTES { Err(over_limit(first_line)) } else { Ok(straightened(yaml)) }
+}
+
+/// With two spaces for each tab, unless some line is indented with spaces, among which a tab could be any depth.
+fn untabbed(yaml: &str) -> String {
+    yaml.replace('\t', if yaml.contains("\n ") { "\t" } else { "  " })
+}
+
+/// The limits hold for all keys together, or each could be a small bomb of its own.
+fn key_by_key(entries: &[Entry]) -> Result<Fields> {
+    let (mut recovered, mut nodes, mut bytes) = (Vec::new(), 0, 0);
+    for entry in entries {
+        let value = entry.recover()?;
+        for node in nodes_of(&value) {
+            let keys = node.as_object().into_iter().flat_map(|map| map.keys().map(String::as_str));
+            (nodes, bytes) = (nodes + 1, bytes + keys.chain(node.as_str()).map(str::len).sum::<usize>());
+        }
+        if nodes > MOST_NODES || bytes > MOST_TEXT_BYTES {
+            return Err(over_limit(entry.line));
+        }
+        refuse_split_number(&value, &entry.text(), entry.line)?;
+        recovered.push((entry.name().to_owned(), value, entry.line));
+    }
+    entries.last().map_or(Ok(()), Entry::refuse_swallowed_body)?;
+    Fields::new(recovered)
+}
+
+/// `value` and all the values in it.
+fn nodes_of(value: &Value) -> impl Iterator<Item = &Value> {
+    let mut pending = vec![value];
+    std::iter::from_fn(move || {
+        let node = pending.pop()?;
+        pending.extend(node.as_array().into_iter().flatten().chain(node.as_object().into_iter().flat_map(Map::values)));
+        Some(node)
+    })
+}
+
+/// To YAML, `{ per_run: 0,50 }` is a cap of nothing and a key `50` with no value.
+fn refuse_split_number(value: &Value, yaml: &str, first_line: usize) -> Result<()> {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let is_rest = |(key, value): (&String, &Value)| key.starts_with(is_digit) && value.is_null();
+    if !nodes_of(value).filter_map(Value::as_object).any(|map| map.iter().skip(1).any(is_rest)) {
+        return Ok(());
+    }
+    let splits = |line: &str| {
+        line.match_indices(',').any(|(at, _)| line[..at].ends_with(is_digit) && line[at + 1..].starts_with(is_digit))
+    };
+    yaml.lines().position(splits).map_or(Ok(()), |index| {
+        Err(Error::file("inside `{ }` a comma ends a value, so it splits this number")
+            .at_line(first_line + index)
+            .with_hint("write a fraction with a point, as in 0.5, and thousands with no mark, as in 1000"))
+    })
 }
 
 fn strict(yaml: &str) -> Result<Value, Box<serde_saphyr::Error>> {
@@ -69,13 +127,19 @@ fn is_over_limit(error: &serde_saphyr::Error) -> bool {
     )
 }
 
-fn explain(error: &serde_saphyr::Error, first_line: usize) -> Error {
-    let line = first_line + error.location().map_or(0, |at| (at.line() as usize).saturating_sub(1));
+fn over_limit(line: usize) -> Error {
+    Error::file("this YAML is too large or too deeply nested").at_line(line).with_hint(format!(
+        "keep it within {MOST_NODES} values, {DEEPEST} levels and {} MB, with aliases written out",
+        MOST_TEXT_BYTES >> 20
+    ))
+}
+
+fn explain(error: &serde_saphyr::Error, yaml: &str, first_line: usize) -> Error {
+    // What is never closed is found to be so just past the end.
+    let within = error.location().map_or(0, |at| at.line() as usize).min(yaml.trim_end().lines().count());
+    let line = first_line + within.saturating_sub(1);
     if is_over_limit(error) {
-        return Error::file("this YAML is too large or too deeply nested").at_line(line).with_hint(format!(
-            "keep it within {MOST_NODES} values, {DEEPEST} levels and {} MB, with aliases written out",
-            MOST_TEXT_BYTES >> 20
-        ));
+        return over_limit(line);
     }
     // The parser's own place counts from the start of the block, not of the file.
     let reason = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
@@ -129,22 +193,26 @@ impl Entry<'_> {
         self.more.iter().copied().zip(self.line + 1..)
     }
 
+    /// It alone as YAML, under the name `key`.
+    fn text(&self) -> String {
+        let more: String = self.more.iter().flat_map(|line| ["\n", line]).collect();
+        format!("key: {}{}", self.key.map_or("", |key| key.value), untabbed(&more))
+    }
+
     fn recover(&self) -> Result<Value> {
         let Some(key) = self.key else {
             return Err(Error::file("this line is not `key: value`")
                 .at_line(self.line)
                 .with_hint("give it a key, or start it with `#` to make it a comment"));
         };
-        // Among spaces, a tab could be any depth.
-        let tab = if self.more.iter().any(|line| line.starts_with(' ')) { "\t" } else { "  " };
-        let lines = self.more.iter().map(|line| format!("\n{}", line.replace('\t', tab)));
-        let error = match strict(&format!("key: {}{}", key.value, lines.collect::<String>())) {
+        let yaml = self.text();
+        let error = match strict(&yaml) {
             Ok(Value::Object(mut map)) if map.len() == 1 => return Ok(map.remove("key").unwrap_or_default()),
             Ok(_) => Error::file(format!("the lines under `{}` are not part of its value", key.name))
                 .at_line(self.line)
                 .with_hint("indent them, or close the front matter above them with `---`"),
-            Err(error) if is_over_limit(&error) => return Err(explain(&error, self.line)),
-            Err(error) => explain(&error, self.line),
+            Err(error) if is_over_limit(&error) => return Err(explain(&error, &yaml, self.line)),
+            Err(error) => explain(&error, &yaml, self.line),
         };
         self.refuse_swallowed_limit()?;
         let is_one_line = self.more.iter().all(|line| line.trim().is_empty() || line.trim_start().starts_with('#'));

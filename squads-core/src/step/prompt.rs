@@ -64,12 +64,14 @@ pub fn prompt_ceiling(settings: &Settings, window: usize) -> usize {
 
 impl Host {
     pub fn compile(&self, spec: &PromptSpec) -> Result<Prompt> {
-        self.prompts.get(spec, |watch| self.compile_afresh(watch, spec).map(Arc::new))
+        self.prompts
+            .get(spec, |watch| self.compile_afresh(watch, spec).map(Arc::new))
+            .map_err(|it| self.store.located(it))
     }
 
     /// For a step, whose prompt is hardly ever asked for again.
     pub(super) fn compile_once(&self, spec: &PromptSpec) -> Result<Prompt> {
-        self.compile_afresh(&mut Watch::default(), spec).map(Arc::new)
+        self.compile_afresh(&mut Watch::default(), spec).map(Arc::new).map_err(|it| self.store.located(it))
     }
 
     /// The folder that the agents of `squad` work in.

@@ -215,6 +215,11 @@ impl<'a> Turn<'a> {
             let (agent, limit) = (&self.spec.agent, self.prompt.max_tokens);
             self.run.notice(format!("{agent}: dropped to fit {limit} tokens: {}", dropped.join(", ")));
         }
+        for path in self.prompt.layers.iter().filter(|layer| layer.has_conflict()).flat_map(|layer| &layer.path) {
+            self.run.notice(format!(
+                "{path} holds an unresolved merge conflict; agents see both versions until you mend it"
+            ));
+        }
         Ok(())
     }
 

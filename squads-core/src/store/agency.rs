@@ -1,6 +1,7 @@
 //! A folder with an `agency.md`, read as a squad.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use super::roster::{file_in_any_case, is_plain_name, markdown_stem};
 use super::{Store, Watch};
@@ -23,10 +24,12 @@ pub(super) fn definition_in(watch: &mut Watch, folder: &Path) -> Result<Option<P
 }
 
 pub(super) fn config_in(watch: &mut Watch, root: &Path) -> Result<Option<(&'static str, String)>> {
-    CONFIG_FILES
-        .iter()
-        .find_map(|name| watch.read_text(&root.join(name)).map(|text| Some((*name, text?))).transpose())
-        .transpose()
+    for name in CONFIG_FILES {
+        if let Some(path) = file_in_any_case(watch, root, name)? {
+            return Ok(watch.read_text(&path)?.map(|text| (name, text)));
+        }
+    }
+    Ok(None)
 }
 
 pub(super) fn config(watch: &mut Watch, root: &Path) -> Result<Config> {
@@ -81,14 +84,16 @@ pub fn is_harmless(path: &Path) -> bool {
 
 impl Store {
     /// The `agency.md` in `folder`, with its path as it is shown.
-    pub(super) fn agency(&self, watch: &mut Watch, folder: &Path) -> Result<Option<(Agency, PathBuf)>> {
-        let read = |watch: &mut Watch, path| self.definition(watch, path, |text, at| Ok((agency::agency(text)?, at)));
-        definition_in(watch, folder)?.as_deref().map(|path| read(watch, path)).transpose()
+    pub(super) fn agency(&self, watch: &mut Watch, folder: &Path) -> Result<Option<Arc<(Agency, PathBuf)>>> {
+        self.roster.agencies.get_within(watch, &folder.to_owned(), |watch| {
+            let Some(path) = definition_in(watch, folder)? else { return Ok(None) };
+            self.definition(watch, &path, |text, shown| Ok(Some(Arc::new((agency::agency(text)?, shown)))))
+        })
     }
 
     pub(super) fn describe_agency(&self, watch: &mut Watch, squad: &mut Squad) -> Result<()> {
         let config = config(watch, self.root())?;
-        let goal = self.agency(watch, self.root())?.map(|(agency, _)| agency.goal).unwrap_or_default();
+        let goal = self.agency(watch, self.root())?.map(|found| found.0.goal.clone()).unwrap_or_default();
         squad.mission =
             squad.mission.take().or(crate::parse::squad(&goal, "", PathBuf::new()).ok().and_then(|it| it.mission));
         squad.body = [goal.as_str(), &squad.body].join("\n\n").trim().to_owned();
@@ -101,22 +106,22 @@ impl Store {
 
     /// Those that `agency.md` lists, or else every file in `agents/`.
     pub(super) fn agency_members(&self, watch: &mut Watch) -> Result<Vec<(String, PathBuf)>> {
-        let (agency, path) = self.agency(watch, self.root())?.unwrap_or_default();
+        let (agency, path) = &*self.agency(watch, self.root())?.unwrap_or_default();
         if agency.agents.is_empty() {
             let folder = self.root().join(AGENTS);
             let member = |name: &String| Some((markdown_stem(name)?.to_owned(), folder.join(name)));
             return Ok(watch.list(&folder)?.iter().filter_map(member).collect());
         }
-        let member = |Listed { role, file, .. }: Listed| {
-            let file = file.map_or_else(|| format!("{AGENTS}/{role}.md"), |file| file.replace('\\', "/"));
-            if !is_plain_name(&role) || !is_harmless(file.as_ref()) {
+        let member = |Listed { role, file, .. }: &Listed| {
+            let file = file.as_ref().map_or_else(|| format!("{AGENTS}/{role}.md"), |file| file.replace('\\', "/"));
+            if !is_plain_name(role) || !is_harmless(file.as_ref()) {
                 return Err(Error::file(format!("`{role}` cannot be read from `{file}`"))
-                    .in_file(&path)
+                    .in_file(path)
                     .with_hint("use a role with no slash, and a file inside this folder"));
             }
-            Ok((role, self.root().join(file.trim_start_matches("./"))))
+            Ok((role.clone(), self.root().join(file.trim_start_matches("./"))))
         };
-        agency.agents.into_iter().map(member).collect()
+        agency.agents.iter().map(member).collect()
     }
 
     /// With what `config.yaml` gives where the agent's file is silent.

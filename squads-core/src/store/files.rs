@@ -7,6 +7,7 @@ use std::path::Path;
 use atomic_write_file::AtomicWriteFile;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
+use super::limits;
 use crate::error::{AtPath, Error, Result};
 
 /// The most that is read whole. Memory layers are read in part, and may be any size.
@@ -46,14 +47,10 @@ pub fn is_out_of_room(error: &Error) -> bool {
 /// A file's bytes, or nothing if there is no such file.
 pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     let Some((file, size)) = open(path)? else { return Ok(None) };
-    if size > LARGEST_FILE {
-        return Err(Error::file(format!("the file is larger than {} MB", LARGEST_FILE >> 20))
-            .in_file(path)
-            .with_hint("split it, or move old text to another file"));
-    }
+    limits::check_size(path, size)?;
     let mut bytes = Vec::with_capacity(size as usize + 1);
     file.take(LARGEST_FILE).read_to_end(&mut bytes).at(path)?;
-    Ok(Some(bytes))
+    limits::check_content(path, &bytes).map(|()| Some(bytes))
 }
 
 /// A file's text with `\n` for line ends, or nothing if there is no such file.

@@ -60,7 +60,7 @@ pub(super) fn describe(squad: &mut Squad, members: &[(String, PathBuf)]) {
 impl Store {
     pub(super) fn with_persona(&self, watch: &mut Watch, mut agent: Agent) -> Result<Agent> {
         let folder = self.root().join(&agent.id);
-        if let Some(persona) = watch.read_text(&folder.join(PERSONA))? {
+        if let Some(persona) = self.definition_text(watch, &folder.join(PERSONA))? {
             agent.body = format!("{}\n\n{}", front_matter::body(&persona).trim(), agent.body);
         }
         Ok(agent)
@@ -111,7 +111,7 @@ impl Store {
     /// What is wrong with the files that mail and tasks are missing from.
     pub(crate) fn group_problems(&self, watch: &mut Watch) -> Vec<Error> {
         let files = [NOTIFICATIONS, STATUS].into_iter().filter(|_| self.guest == Some(Guest::Group));
-        files.filter_map(|file| self.shared_file(watch, file).err()).collect()
+        files.filter_map(|file| self.shared_file(watch, file).err()).map(|problem| self.located(problem)).collect()
     }
 
     fn shared_file(&self, watch: &mut Watch, file: &str) -> Result<Value> {

@@ -46,7 +46,7 @@ impl Store {
     }
 
     pub(super) fn guest_squad(&self, watch: &mut Watch, guest: Guest) -> Result<Squad> {
-        let text = watch.read_text(&self.root().join(SQUAD_FILE))?.unwrap_or_default();
+        let text = self.definition_text(watch, &self.root().join(SQUAD_FILE))?.unwrap_or_default();
         let mut squad = parse::squad(&text, guest.id(), SQUAD_FILE.into()).map_err(|it| it.in_file(SQUAD_FILE))?;
         let members = self.guest_members(watch, guest)?;
         if squad.roster.is_empty() {

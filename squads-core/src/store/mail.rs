@@ -113,7 +113,7 @@ impl Store {
                 Ok(None) if !only_unread => self.read_mail(to, &id),
                 opened => opened,
             };
-            opened.map_or_else(|problem| problems.push(problem), |mail| messages.extend(mail));
+            opened.map_or_else(|problem| problems.push(self.located(problem)), |mail| messages.extend(mail));
         }
         Ok((messages, problems))
     }

@@ -9,6 +9,7 @@ mod guest;
 mod inbox;
 mod layer_files;
 mod layers;
+mod limits;
 mod mail;
 mod mirror;
 mod names;
@@ -47,7 +48,7 @@ pub use templates::Initialised;
 pub(crate) use user::keys_of_others;
 pub use watch::{Memo, Stamp, Watch};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::{Env, Secrets, Settings};
 use crate::tokens::Counts;
 
@@ -146,6 +147,11 @@ impl Store {
     /// The file behind [`Self::lock_edits`], for work on another thread.
     pub(crate) fn edit_lock(&self) -> Result<PathBuf> {
         self.writable_state("edit.lock")
+    }
+
+    /// `error` with its file named as it is shown.
+    pub(crate) fn located(&self, error: Error) -> Error {
+        error.within(&self.root).within(self.origin())
     }
 
     /// `path` as it is shown: relative to the root where it is inside it, with `/` between its parts.

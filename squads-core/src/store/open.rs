@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::guest::Guest;
-use super::roster::SQUADS;
+use super::roster::{SQUADS, file_in_any_case};
 use super::{Store, Watch, agency, files};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::model::{Env, Settings, Vendor};
@@ -16,8 +16,12 @@ const PROVIDER: &str = ".agents/config/provider.yaml";
 
 impl Store {
     /// Opens the workspace that `start` is in. Given `settings` stand in for the config files and `SQUADS_*`.
-    pub(crate) fn open(start: &Path, settings: Option<Settings>, mut env: Env, user: Option<String>) -> Result<Self> {
+    pub(crate) fn open(start: &Path, settings: Option<Settings>, env: Env, user: Option<String>) -> Result<Self> {
         let root = find_root(start)?;
+        Self::at(root.clone(), settings, env, user).map_err(|error| error.within(&root))
+    }
+
+    fn at(root: PathBuf, settings: Option<Settings>, mut env: Env, user: Option<String>) -> Result<Self> {
         let of_user = user.as_deref().map(|user| super::user::variables(&env, user)).transpose()?;
         let own_keys = env.home().map(|home| home.join(".squads/.env"));
         read_keys(&mut env, [Some(root.join(".env")), own_keys])?;
@@ -69,10 +73,13 @@ fn find_root(start: &Path) -> Result<PathBuf> {
 
 /// No file means the defaults, so one that was meant to be read must not pass for none: its caps may be far lower.
 fn read_config(root: &Path) -> Result<String> {
-    let path = root.join(CONFIG);
-    if path.with_extension("yaml").is_file() && !path.is_symlink() {
+    let (folder, watch) = (root.join(".squads"), &mut Watch::default());
+    let path = file_in_any_case(watch, &folder, "config.yml")?.unwrap_or_else(|| root.join(CONFIG));
+    // Notepad adds `.txt` to a name, and Explorer hides it.
+    let is_misnamed = |name: &&String| ["config.yaml", "config.yml.txt"].iter().any(|it| name.eq_ignore_ascii_case(it));
+    if let Some(name) = watch.list(&folder)?.iter().find(is_misnamed).filter(|_| !path.is_symlink()) {
         return Err(Error::file("the settings in this file would not hold")
-            .in_file(Path::new(CONFIG).with_extension("yaml"))
+            .in_file(folder.join(name))
             .with_hint(format!("move them to {CONFIG}, and delete this file")));
     }
     match files::read_text(&path)? {

@@ -114,7 +114,8 @@ impl Store {
     /// The pipelines of a squad, if it has an `agency.md`.
     pub(crate) fn pipelines(&self, watch: &mut Watch, squad: &str) -> Result<Option<Pipelines>> {
         let is_guest = self.guest_named(squad) == Some(Guest::Agency);
-        let Some((agency, path)) = self.agency(watch, &self.pipeline_home(squad))? else { return Ok(None) };
+        let Some(found) = self.agency(watch, &self.pipeline_home(squad))? else { return Ok(None) };
+        let (agency, path) = (*found).clone();
         let in_agency = |error: Error| error.with_kind(ErrorKind::File).in_file(&path);
         let mut listed = agency.agents;
         if listed.is_empty() {
@@ -150,7 +151,8 @@ impl Store {
     pub(crate) fn all_pipelines(&self) -> Result<(Vec<Pipelines>, Vec<Error>)> {
         let (watch, mut found, mut problems) = (&mut Watch::default(), Vec::new(), Vec::new());
         for squad in self.squad_ids(watch)? {
-            self.pipelines(watch, &squad).map_or_else(|problem| problems.push(problem), |held| found.extend(held));
+            self.pipelines(watch, &squad)
+                .map_or_else(|problem| problems.push(self.located(problem)), |held| found.extend(held));
         }
         Ok((found, problems))
     }

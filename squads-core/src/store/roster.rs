@@ -7,16 +7,14 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{AGENCY_FILE, DISPATCHER, Memo, Store, Watch, files};
+use super::{AGENCY_FILE, DISPATCHER, Memo, Store, Watch, files, limits};
 use crate::error::{Error, Result};
 use crate::model::{Agent, Goal, Role, Squad};
-use crate::parse;
+use crate::parse::{self, agency::Agency};
 
 /// The folder of squads, from the root.
 pub const SQUADS: &str = ".agents/squads";
 pub(super) const SQUAD_FILE: &str = "SQUAD.md";
-/// Far above any model's window, and small enough to parse at once.
-const LARGEST_DEFINITION: u64 = 16 << 20;
 /// Leaves room for `.agent.md` within what file systems allow.
 const LONGEST_NAME: usize = 240;
 
@@ -24,11 +22,13 @@ const LONGEST_NAME: usize = 240;
 pub(super) struct Roster {
     squads: Memo<String, Arc<Squad>>,
     agents: Memo<String, (Arc<Squad>, Arc<Agent>)>,
+    /// By folder. Each of its agents is read through it.
+    pub agencies: Memo<PathBuf, Option<Arc<(Agency, PathBuf)>>>,
 }
 
 impl Default for Roster {
     fn default() -> Self {
-        Self { squads: Memo::new(4_096), agents: Memo::new(16_384) }
+        Self { squads: Memo::new(4_096), agents: Memo::new(16_384), agencies: Memo::new(4_096) }
     }
 }
 
@@ -100,7 +100,7 @@ impl Store {
         for name in self.agent_ids(watch, id)? {
             match self.agent(watch, &format!("{id}/{name}")) {
                 Ok((_, agent)) => team.agents.push(agent),
-                Err(problem) => team.problems.push(problem),
+                Err(problem) => team.problems.push(self.located(problem)),
             }
         }
         team.agents.sort_by_cached_key(|agent| team.squad.member(&agent.id).map_or(usize::MAX, |member| member.line));
@@ -116,7 +116,7 @@ impl Store {
                     problems.extend(team.problems.iter().cloned());
                     teams.push(team);
                 }
-                Err(problem) => problems.push(problem),
+                Err(problem) => problems.push(self.located(problem)),
             }
         }
         Ok((teams, problems))
@@ -125,7 +125,7 @@ impl Store {
     /// The goals in a squad's file, and after them those in its `goals.md`.
     pub(crate) fn goals(&self, watch: &mut Watch, squad: &Squad) -> Result<Vec<Goal>> {
         let path = self.memory(&squad.id).join("goals.md");
-        let more = parse::goals(&watch.read_text(&path)?.unwrap_or_default(), self.shown(&path).as_ref());
+        let more = parse::goals(&self.definition_text(watch, &path)?.unwrap_or_default(), self.shown(&path).as_ref());
         let more = more.into_iter().map(|goal| Goal { number: squad.goals.len() + goal.number, ..goal });
         Ok(squad.goals.iter().cloned().chain(more).collect())
     }
@@ -200,20 +200,23 @@ impl Store {
         parse: impl FnOnce(&str, PathBuf) -> Result<T>,
     ) -> Result<T> {
         let shown = PathBuf::from(self.shown(path));
-        let parsed =
-            if watch.stat(path)?.is_some_and(|stamp| stamp.size > LARGEST_DEFINITION) {
-                Err(Error::file(format!("the file is larger than {} MB", LARGEST_DEFINITION >> 20))
-                    .with_hint("move its long parts to skills or memory"))
-            } else {
-                match files::read_text(path)? {
-                    // UTF-16 that was appended to UTF-8 would hide every limit in it.
-                    Some(text) if text.contains('\0') => Err(files::not_text(&shown)),
-                    Some(text) => parse(&text, shown.clone()),
-                    None => Err(Error::file("the file is gone, or links to nothing")
-                        .with_hint("restore it, or remove the link")),
-                }
-            };
+        let gone = || Error::file("the file is gone, or links to nothing").with_hint("restore it, or remove the link");
+        let parsed = self.definition_text(watch, path).and_then(|text| parse(&text.ok_or_else(gone)?, shown.clone()));
         parsed.map_err(|error| error.in_file(shown))
+    }
+
+    /// The text of a file that is parsed whole, or nothing if there is no such file.
+    pub(crate) fn definition_text(&self, watch: &mut Watch, path: &Path) -> Result<Option<String>> {
+        let mut read = || {
+            let Some(stamp) = watch.stat(path)? else { return Ok(None) };
+            limits::refuse_larger(path, stamp.size, limits::LARGEST_DEFINITION)?;
+            match files::read_text(path)? {
+                // UTF-16 that was appended to UTF-8 would hide every limit in it.
+                Some(text) if text.contains('\0') => Err(files::not_text(path)),
+                text => Ok(text),
+            }
+        };
+        read().map_err(|error| self.located(error))
     }
 }
 

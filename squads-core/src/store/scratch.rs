@@ -66,7 +66,7 @@ impl Store {
         let mut mirror = Mirror::new(self.root(), folder.path(), |path| hidden.contains(&path) || is_spent(path));
         let guest_files = self.guest_files()?.into_iter().map(|path| self.shown(&path).into());
         for path in copied.iter().map(PathBuf::from).chain(guest_files) {
-            mirror.copy(&path)?;
+            mirror.copy(&path).map_err(|error| self.located(error))?;
         }
         mirror.remove_the_rest_but(Path::new(".squads/state/cache"))?;
         if self.guest == Some(Guest::Agency)
@@ -110,7 +110,7 @@ impl Store {
     pub(super) fn own_wiki(&self) -> Result<()> {
         if let Some(scratch) = self.scratch.as_ref().filter(|it| it.borrows_wiki.swap(false, Ordering::Relaxed)) {
             let mut mirror = Mirror::new(&scratch.origin, self.root(), |_| false);
-            BORROWED.iter().try_for_each(|folder| mirror.copy(folder.as_ref()))?;
+            BORROWED.iter().try_for_each(|folder| mirror.copy(folder.as_ref())).map_err(|error| self.located(error))?;
         }
         Ok(())
     }

@@ -12,7 +12,7 @@ use crate::context::{Excerpt, Source};
 use crate::error::{AtPath, Result};
 use crate::model::Secrets;
 use crate::parse::dates::End;
-use crate::parse::front_matter;
+use crate::parse::{conflict_in_words, front_matter};
 
 /// Read beyond what was asked for and then thrown away, so that an excerpt's edge splits no secret.
 const MARGIN: usize = 4 << 10;
@@ -49,7 +49,28 @@ impl Source for FileSource<'_> {
         };
         text.truncate(to.max(from));
         text.drain(..from);
-        Ok(Excerpt { text: text.into(), is_whole })
+        Ok(with_conflict_in_words(Excerpt { text: text.into(), is_whole, has_conflict: false }, is_whole))
+    }
+}
+
+/// Some of a file that has been read already, such as the part of a wiki page that was recalled.
+pub struct Passage(pub Cow<'static, str>);
+
+impl Source for Passage {
+    fn size(&self) -> u64 {
+        self.0.size()
+    }
+
+    fn read(&self, end: End, bytes: usize) -> Result<Excerpt<'_>> {
+        self.0.read(end, bytes).map(|excerpt| with_conflict_in_words(excerpt, false))
+    }
+}
+
+/// A model would take both sides of a conflict for fact, and leaving one out would lose it.
+fn with_conflict_in_words(excerpt: Excerpt<'_>, is_whole_file: bool) -> Excerpt<'_> {
+    match conflict_in_words(&excerpt.text, is_whole_file) {
+        Some(text) => Excerpt { text: text.into(), has_conflict: true, ..excerpt },
+        None => excerpt,
     }
 }
 

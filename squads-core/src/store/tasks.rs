@@ -37,7 +37,7 @@ impl Store {
         for id in ids {
             match self.own_task(&id).map(|own| own.or_else(|| foreign.get(&id).cloned())) {
                 Ok(task) => tasks.extend(task.map(|task| self.as_it_stands(watch, task))),
-                Err(problem) => problems.push(problem),
+                Err(problem) => problems.push(self.located(problem)),
             }
         }
         tasks.retain(is_wanted);

@@ -74,14 +74,15 @@ impl Workspace {
 
     /// Does one of the operations in [`ops`](crate::ops).
     pub fn call<T: Operation>(&self, operation: T) -> Result<T::Output> {
-        operation.apply(&self.scope())
+        operation.apply(&self.scope()).map_err(|error| self.host.store.located(error))
     }
 
     /// Does the operation called `name`, with its parameters and its result as JSON.
     pub fn call_json(&self, name: &str, parameters: Value) -> Result<Value> {
         let names = || operations().iter().map(|entry| entry.name);
         let entry = operations().iter().find(|entry| entry.name == name);
-        (entry.ok_or_else(|| Error::unknown("operation", name, names()))?.apply)(&self.scope(), parameters)
+        let apply = entry.ok_or_else(|| Error::unknown("operation", name, names()))?.apply;
+        apply(&self.scope(), parameters).map_err(|error| self.host.store.located(error))
     }
 
     fn scope(&self) -> Scope<'_> {

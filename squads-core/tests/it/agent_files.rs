@@ -81,7 +81,7 @@ fn tool_limits_are_read_in_every_spelling() {
         ("tools: \"Read\", \"Grep\"", "Read|Grep"),
         ("tools: { read: true, bash: false }", "read"),
         ("tools: Read, Write\nallowed_tools: Read, Bash", "Read"),
-        ("name: a\n\u{a0}tools: Read", "Read"),
+        ("tools:\n\u{a0}\u{a0}-\u{a0}“Read”", "Read"),
         ("name: a: b\nhandoffs:\n- agent: x\n- tools: Bash\ntools: Read", "Read"),
         ("tools: *", "*"),
         ("tools: []", ""),

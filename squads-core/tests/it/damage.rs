@@ -52,9 +52,12 @@ fn keys_and_prose_that_only_resemble_a_cap_pass() {
 }
 
 #[test]
-fn settings_under_the_other_ending_are_not_passed_over() {
-    let error = refusal(&mail().file(".squads/config.yaml", "daily_budget_usd: 1")).unwrap();
-    assert!(error.hint().unwrap().contains(CONFIG), "{error}");
+fn settings_under_another_name_are_not_passed_over() {
+    for name in [".squads/config.yaml", ".squads/config.yml.txt"] {
+        let error = refusal(&mail().file(name, "daily_budget_usd: 1")).unwrap();
+        assert!(error.path() == Some(name.as_ref()) && error.hint().unwrap().contains(CONFIG), "{error}");
+    }
+    assert_eq!(mail().file(".squads/Config.YML", "max_turns: 3").open().settings().max_turns, Some(3));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod agent_files;
 mod compile;
+mod conflicts;
 mod cycles;
 mod damage;
 mod fit;
@@ -12,6 +13,7 @@ mod history;
 mod loops;
 mod mail;
 mod memory;
+mod ordinary_files;
 mod pipelines;
 mod policy;
 mod process;

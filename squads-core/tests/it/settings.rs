@@ -1,6 +1,7 @@
 //! Opening a workspace: its root, its variables and its settings.
 
-use squads_core::model::{Env, Money, Settings};
+use serde_json::json;
+use squads_core::model::{Env, ModelSettings, Money, ProviderSettings, Settings};
 use squads_core::{ErrorKind, OpenOptions, Workspace};
 
 use crate::support::Fixture;
@@ -87,4 +88,44 @@ fn a_bad_setting_names_its_place() {
     let error = Fixture::new().var("SQUADS_COST_CEILING", "lots").try_open().err().unwrap();
     assert_eq!((error.kind(), error.path()), (ErrorKind::Usage, None));
     assert!(error.message().starts_with("SQUADS_COST_CEILING"));
+}
+
+#[test]
+fn a_misspelt_variable_or_key_is_refused_with_the_name_that_was_meant() {
+    for (name, meant) in [
+        ("SQUADS_COST_CELING", "SQUADS_COST_CEILING"),
+        ("SQUAD_COST_CEILING", "SQUADS_COST_CEILING"),
+        ("SQUADS_COSTCEILING", "SQUADS_COST_CEILING"),
+        ("SQUADS_DAILY_BUDGET", "SQUADS_DAILY_BUDGET_USD"),
+        ("SQUADS_BUDGET", "SQUADS_COST_CEILING"),
+        ("SQUADS_SECRET_PATH", "SQUADS_SECRET_PATHS"),
+        ("SQUADS_PROVDER", "SQUADS_PROVIDER"),
+    ] {
+        let error = Fixture::new().file(".env", format!("{name}=1")).try_open().err().expect(name);
+        assert!(error.message().contains(name) && error.hint().unwrap().contains(meant), "{error}");
+    }
+    let error = Fixture::new().file(CONFIG, "protected_path: [deploy]").try_open().err().unwrap();
+    assert_eq!(error.hint(), Some("did you mean `protected_paths`?"));
+}
+
+#[test]
+fn a_variable_that_is_no_slip_stops_nothing_and_the_doctor_names_it() {
+    let ours = ["SQUADS_AGENT", "SQUADS_RUN", "SQUADS_USER_ANA__OPENAI_API_KEY", "SQUADS_TOKEN_BUDGET"];
+    let fixture = ours.iter().fold(Fixture::new().var("SQUADS_MODLE", "x"), |fixture, name| fixture.var(name, "1"));
+    let findings = fixture.open().call(squads_core::doctor::Doctor {}).unwrap().findings;
+    let fixes: Vec<_> = findings
+        .iter()
+        .filter(|it| it.area == "files" && it.message.contains("SQUADS_"))
+        .map(|it| it.fix.as_deref())
+        .collect();
+    assert_eq!(fixes, [Some("did you mean `SQUADS_MODEL`?")]);
+}
+
+#[test]
+fn the_manual_lists_every_setting() {
+    let manual = include_str!("../../../docs/settings.md");
+    let groups = [json!(Settings::default()), json!(ModelSettings::default()), json!(ProviderSettings::default())];
+    for key in groups.iter().flat_map(|group| group.as_object().unwrap().keys()) {
+        assert!(manual.lines().any(|row| row.split(" | ").next().unwrap().contains(&format!("`{key}`"))), "{key}");
+    }
 }

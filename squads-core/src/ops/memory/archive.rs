@@ -63,7 +63,10 @@ impl Operation for MemoryArchive {
                 true => files::read_text(&path).and_then(|text| self.thin(scope, &path, &mut text.unwrap_or_default())),
                 false => scope.store.edit(&path, |text| self.thin(scope, &path, text)),
             };
-            moved.map_or_else(|problem| archived.problems.push(problem), |log| archived.logs.extend(log));
+            moved.map_or_else(
+                |problem| archived.problems.push(scope.store.located(problem)),
+                |log| archived.logs.extend(log),
+            );
         }
         Ok(archived)
     }

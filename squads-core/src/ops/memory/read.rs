@@ -94,7 +94,7 @@ impl Operation for MemoryRead {
                     read.files.push(MemoryText { path: file.path, text: text.to_owned(), cut: true });
                 }
                 Ok(text) => read.files.push(MemoryText { path: file.path, text, cut: false }),
-                Err(problem) => read.problems.push(problem),
+                Err(problem) => read.problems.push(scope.store.located(problem)),
             }
         }
         Ok(read)
@@ -210,7 +210,9 @@ impl Operation for MemoryQuery {
         let (mut best, mut total, mut problems) = (Vec::new(), 0, Vec::new());
         let files = folder::list(scope, self.squad.as_deref(), self.agent.as_deref())?;
         for file in files.iter().filter(|file| !self.learnings || holds_learnings(file.name())) {
-            let Ok(text) = text_of(scope, file).map_err(|problem| problems.push(problem)) else { continue };
+            let Ok(text) = text_of(scope, file).map_err(|problem| problems.push(scope.store.located(problem))) else {
+                continue;
+            };
             let lower = text.to_lowercase();
             if !words.iter().any(|word| lower.contains(word)) {
                 continue;

@@ -45,7 +45,7 @@ pub fn changes(reply: &str) -> Option<Vec<Change>> {
             let (text, cited) = (one_line(&CITATION.replace_all(said, "")), citations(said));
             match changes.last_mut().filter(|_| continues) {
                 Some(last) => {
-                    last.text = one_line(&format!("{} {text}", last.text));
+                    last.text.extend([if last.text.is_empty() || text.is_empty() { "" } else { " " }, &text]);
                     last.cited.extend(cited);
                 }
                 None => changes.push(Change { page: page.clone(), mark: *mark, text, cited: cited.collect() }),

@@ -6,6 +6,7 @@ use crate::context::table::{Kind, Row};
 use crate::context::{Content, LayerStatus, Part};
 use crate::error::{Error, Result};
 use crate::store::layer_files::Finder;
+use crate::store::source::Passage;
 use crate::store::{Store, Subject};
 
 const MOST_PAGES: usize = 3;
@@ -61,7 +62,13 @@ impl Store {
         let absent = |path, reason: String| row.part(path, None, Content::Absent(LayerStatus::Missing, reason.into()));
         let mut parts: Vec<Part<'_>> = pages
             .into_iter()
-            .map(|page| row.part(Some(page.path.clone()), Some(&page.path), Content::text(page.text.into())))
+            .map(|page| {
+                row.part(
+                    Some(page.path.clone()),
+                    Some(&page.path),
+                    Content::Present(Box::new(Passage(page.text.into()))),
+                )
+            })
             .collect();
         if parts.is_empty() {
             parts.push(absent(None, "no page matches".to_owned()));

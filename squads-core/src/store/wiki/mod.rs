@@ -69,7 +69,7 @@ impl Store {
 
     /// The text of the file `name` in one of the three folders, without secrets.
     pub(crate) fn wiki_text(&self, folder: &str, name: &str) -> Result<String> {
-        self.text_for_wiki(&self.wiki_folder(folder).join(name))
+        self.text_for_wiki(&self.wiki_folder(folder).join(name)).map_err(|error| self.located(error))
     }
 
     /// The text of any file that the wiki could hold, without secrets.

@@ -5,11 +5,10 @@ use std::collections::BTreeSet;
 use super::{Area, count};
 use crate::error::{Error, Result};
 use crate::model::Settings;
-use crate::ops::memory::MemoryList;
-use crate::ops::{Operation, Scope, pipeline_listing, squad_schedule};
-use crate::parse::refuse_conflict;
+use crate::ops::{pipeline_listing, squad_schedule};
+use crate::parse::variables;
 use crate::store::templates::BLANK_BRIEF;
-use crate::store::{CONFIG, SQUADS, Store, Team, Watch, files};
+use crate::store::{CONFIG, SQUADS, Store, Team, Watch};
 
 const BRIEF: &str = ".agents/BUSINESS_BRIEF.md";
 /// Settings of other tools that read the same file.
@@ -45,7 +44,7 @@ pub fn check(area: &mut Area, store: &Store, watch: &mut Watch, teams: &[Team], 
     }
     store.tasks(watch, false)?.1.into_iter().for_each(|problem| area.error(problem));
     pipeline_listing(store)?.problems.into_iter().for_each(|problem| area.error(problem));
-    settings(area, &store.settings);
+    settings(area, store);
     if watch.read_text(&store.root().join(BRIEF))?.is_some_and(|brief| brief.contains(BLANK_BRIEF)) {
         let problem = Error::file("the brief is not filled in, so agents know nothing of the business").in_file(BRIEF);
         area.warn(problem.with_hint("answer its questions, and delete its first paragraph"));
@@ -98,27 +97,14 @@ fn references(area: &mut Area, store: &Store, watch: &mut Watch, team: &Team, id
     Ok(())
 }
 
-fn settings(area: &mut Area, settings: &Settings) {
-    let known = serde_json::to_value(Settings::default()).unwrap_or_default();
-    for key in settings.extra.keys().filter(|key| !FOREIGN_SETTINGS.contains(&key.as_str())) {
-        area.warn(
-            Error::unknown("setting", key, known.as_object().into_iter().flat_map(|known| known.keys()))
-                .in_file(CONFIG),
-        );
+fn settings(area: &mut Area, store: &Store) {
+    for key in store.settings.extra.keys().filter(|key| !FOREIGN_SETTINGS.contains(&key.as_str())) {
+        area.warn(Error::unknown("setting", key, Settings::keys()).in_file(CONFIG));
     }
-}
-
-/// Prompts are made from memory, so a file there that is not text stops runs, and a conflict misleads them.
-pub fn check_memory(area: &mut Area, scope: &Scope<'_>) -> Result<()> {
-    for file in (MemoryList { squad: None }).apply(scope)?.files.iter().filter(|file| file.bytes <= files::LARGEST_FILE)
-    {
-        let bytes = files::read(&scope.store.root().join(&file.path))?.unwrap_or_default();
-        match files::text(&bytes, file.path.as_ref()) {
-            Ok(text) => refuse_conflict(&text).unwrap_or_else(|problem| area.warn(problem.in_file(&file.path))),
-            Err(problem) => area.error(problem),
-        }
+    let foreign = FOREIGN_SETTINGS.map(variables::of_setting);
+    for name in variables::unread(&store.env).filter(|name| foreign.iter().all(|other| other != name)) {
+        area.warn(Error::unknown("variable of squads", name, Settings::keys().map(variables::of_setting)));
     }
-    Ok(())
 }
 
 pub fn check_skills(area: &mut Area, store: &Store, watch: &mut Watch, teams: &[Team]) -> Result<()> {

@@ -4,8 +4,10 @@
 
 mod files;
 mod git;
+mod memory;
 mod providers;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -75,7 +77,7 @@ impl Operation for Doctor {
         let repository = git::Repository::ask(store);
         let mut findings = [
             Area::check("files", |area| files::check(area, store, watch, &teams, &problems)),
-            Area::check("memory", |area| files::check_memory(area, scope)),
+            Area::check("memory", |area| memory::check(area, scope, &teams)),
             Area::check("skills", |area| files::check_skills(area, store, watch, &teams)),
             Area::check("providers", |area| providers::check(area, store, &teams)),
             Area::check("keys", |area| providers::check_keys(area, store, repository.as_ref().ok())),
@@ -84,6 +86,7 @@ impl Operation for Doctor {
         .concat();
         for finding in &mut findings {
             finding.message = store.secrets.redact(&finding.message).into_owned();
+            finding.path = finding.path.as_deref().map(|path| store.shown(path).into());
         }
         Ok(Checkup { ok: findings.iter().all(|finding| finding.severity != Severity::Error), findings })
     }
@@ -102,6 +105,8 @@ impl Area {
         if let Err(error) = check(&mut area) {
             area.error(error);
         }
+        let mut seen = HashSet::new();
+        area.findings.retain(|it| seen.insert((it.message.clone(), it.path.clone(), it.line)));
         area.findings
     }
 
@@ -118,17 +123,14 @@ impl Area {
     }
 
     fn add(&mut self, severity: Severity, problem: &Error) {
-        let finding = Finding {
+        self.findings.push(Finding {
             area: self.name,
             severity,
             message: problem.message().to_owned(),
             path: problem.path().map(PathBuf::from),
             line: problem.line(),
             fix: problem.hint().map(str::to_owned),
-        };
-        if !self.findings.contains(&finding) {
-            self.findings.push(finding);
-        }
+        });
     }
 }
 
