@@ -6,6 +6,9 @@
 mod context;
 mod error;
 pub mod flows;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod journal;
 mod ledger;
 pub mod model;

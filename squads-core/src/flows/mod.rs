@@ -16,11 +16,11 @@ mod pipeline;
 mod play;
 mod prototype;
 mod remember;
-mod seal;
+pub(crate) mod seal;
 mod squad;
 mod target;
 mod watch;
-mod wiki;
+pub(crate) mod wiki;
 mod worktree;
 
 pub(crate) use agent::solo_task;

@@ -4,7 +4,7 @@
 
 mod access;
 pub(crate) mod catalog;
-mod commands;
+pub(crate) mod commands;
 mod connect;
 #[cfg(feature = "http")]
 mod http;

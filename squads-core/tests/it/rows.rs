@@ -14,7 +14,7 @@ const ROWS: [&[&str]; 9] = [
     &["providers", "tools"],
     &["step"],
     &["flows"],
-    &["workspace"],
+    &["workspace", "fuzz"],
 ];
 const ROWS_WITHOUT_IO: usize = 3;
 

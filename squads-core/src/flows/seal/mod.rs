@@ -7,7 +7,7 @@ mod make;
 mod named;
 mod rules;
 mod scan;
-mod scripts;
+pub(crate) mod scripts;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;

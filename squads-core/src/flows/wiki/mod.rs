@@ -3,7 +3,7 @@
 mod apply;
 mod eval;
 mod explain;
-mod html;
+pub(crate) mod html;
 mod interval;
 mod librarian;
 mod material;

@@ -5,6 +5,8 @@
 
 mod claude;
 mod codex;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod gemini;
 mod guard;
 mod opencode;

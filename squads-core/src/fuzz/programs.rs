@@ -1,0 +1,46 @@
+//! Shell lines, scripts and Rust source, and what the vendors' commands print.
+
+use super::Folder;
+use crate::flows::seal::scripts::run_by;
+use crate::model::{Agent, Settings, Squad};
+use crate::parse::rust_tests;
+use crate::policy::{Policy, Verdict};
+use crate::providers::commands::fuzz::replies;
+
+/// Nothing that comes before a forbidden call hides it, even where every program is granted.
+pub fn shell(text: &str) -> bool {
+    let settings = Settings { programs: vec!["*".to_owned()], ..Settings::default() };
+    let policy = Policy::of(&settings, &Squad::default(), &Agent::default());
+    for forbidden in ["rm -rf build", "git reset --hard", "git push"] {
+        assert_ne!(policy.verdict(&["sh", "-c", &format!("{text}\n{forbidden}")]), Verdict::Allow);
+    }
+    shlex::split(text).is_some_and(|call| policy.verdict(&call) == Verdict::Allow)
+}
+
+/// The text is a check, and each of the files that a check can lead to. No path leads out of the folder.
+pub fn scripts(text: &str) -> bool {
+    let folder = Folder::with("ci.sh", text.as_bytes());
+    folder.write("Makefile", text.as_bytes());
+    folder.write("package.json", serde_json::json!({ "scripts": { "test": text } }).to_string().as_bytes());
+    let found = run_by(folder.root.path(), &["make; npm test; sh ci.sh".to_owned(), text.to_owned()]);
+    assert!(found.iter().all(|path| !path.starts_with('/') && path.split('/').all(|part| part != "..")));
+    found.len() > 1
+}
+
+/// A change to a test is always seen.
+pub fn rust(text: &str) -> bool {
+    let hashes = |expected: u8| {
+        let source = format!("#[test]\nfn first() {{ assert_eq!(f(), {expected}); }}\n{text}");
+        rust_tests::units(&source, true).into_iter().map(|unit| unit.hash).collect::<Vec<_>>()
+    };
+    assert_ne!(hashes(1), hashes(2));
+    !rust_tests::units(text, false).is_empty()
+}
+
+/// Only a command that exits well and leaves an answer has succeeded.
+pub fn transcript(text: &str) -> bool {
+    assert!(replies(text, 1).is_empty());
+    let replies = replies(text, 0);
+    assert!(replies.iter().all(|reply| !reply.text.trim().is_empty()));
+    !replies.is_empty()
+}
