@@ -47,7 +47,7 @@ pub struct Scope<'a> {
 }
 
 /// An operation with its types erased, for callers that speak JSON.
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 pub struct Entry {
     /// [`Operation::NAME`].
     pub name: &'static str,

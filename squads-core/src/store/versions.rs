@@ -104,8 +104,10 @@ impl OwnChanges {
     }
 
     pub fn add(&self, path: &Path, from: Mark, to: Mark) {
-        // Without this line a guard sets the change aside, and says so.
-        append(&self.log, &OwnChange { version: VERSION, path: path.into(), from, to }).ok();
+        if from != to {
+            // Without this line a guard sets the change aside, and says so.
+            append(&self.log, &OwnChange { version: VERSION, path: path.into(), from, to }).ok();
+        }
     }
 }
 

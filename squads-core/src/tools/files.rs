@@ -18,6 +18,8 @@ use crate::model::Secrets;
 use crate::policy::{Capability, Policy};
 use crate::store::files;
 
+/// The name of a file until it is whole.
+pub const HALF_WRITTEN: &str = ".squads-*.tmp";
 const LARGEST_FILE: u64 = 16 << 20;
 const LONGEST_LINE: usize = 300;
 
@@ -140,7 +142,10 @@ impl Files {
         let before = bytes(&place, path)?;
         let ((), after) = files::rewritten(before.as_deref().unwrap_or_default(), Path::new(path), change)?;
         if after.is_some() || before.is_none() {
-            replace(&place, &after.unwrap_or_default()).at(path)?;
+            // One name for all that this lock covers, so the next write in a folder takes away what a kill left.
+            let writer = blake3::hash(self.edit_lock.as_os_str().as_encoded_bytes());
+            let temporary = HALF_WRITTEN.replace('*', &writer.to_hex()[..8]);
+            replace(&place, &temporary, &after.unwrap_or_default()).at(path)?;
         }
         Ok(Outcome::text(format!("saved {path}")))
     }
@@ -160,13 +165,14 @@ fn bytes(Place { folder, inner, .. }: &Place, path: &str) -> Result<Option<Vec<u
 }
 
 /// Temp file, sync and rename, all through the folder's handle.
-fn replace(Place { folder, inner, .. }: &Place, bytes: &[u8]) -> io::Result<()> {
+fn replace(Place { folder, inner, .. }: &Place, temporary: &str, bytes: &[u8]) -> io::Result<()> {
     let mode = folder.metadata(inner).ok().map(|file| file.permissions());
     if mode.as_ref().is_some_and(|mode| mode.readonly()) {
         return Err(io::ErrorKind::PermissionDenied.into());
     }
     inner.parent().map_or(Ok(()), |parent| folder.create_dir_all(parent))?;
-    let temporary = inner.with_file_name(format!(".squads-{:x}.tmp", fastrand::u64(..)));
+    let temporary = inner.with_file_name(temporary);
+    folder.remove_file(&temporary).ok();
     let mut file = folder.open_with(&temporary, OpenOptions::new().write(true).create_new(true))?;
     let saved = (mode.map_or(Ok(()), |mode| file.set_permissions(mode)))
         .and_then(|()| file.write_all(bytes))

@@ -23,6 +23,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use files::HALF_WRITTEN;
 pub use operations::Operations;
 pub use shell::{command_line, program};
 pub use specs::{SHELL, spec};

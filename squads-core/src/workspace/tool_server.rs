@@ -18,10 +18,10 @@ use crate::tools::{self, Operations, ToolOutput};
 const CONTEXT: &str = "context";
 
 /// Lists and calls tools. Operations for people alone, such as `approve`, are never among them.
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub struct ToolServer(Source);
 
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 enum Source {
     Workspace { workspace: Workspace, agent: Option<String> },
     Run { ticket: PathBuf },

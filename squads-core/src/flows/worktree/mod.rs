@@ -16,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::model::Env;
 use crate::process::{git_command, git_with};
 use crate::store::hide_from_git;
+use crate::tools::HALF_WRITTEN;
 
 /// The message for what a turn that was cut short has left.
 pub const UNFINISHED: &str = "Keep unfinished work";
@@ -167,6 +168,9 @@ impl<'a> Worktree<'a> {
     pub async fn save(&self, message: &str) -> Result<BTreeSet<String>> {
         // An agent may have switched to one of the person's branches.
         self.git(&["symbolic-ref", "HEAD", &self.reference()]).await?;
+        for file in paths(&self.git(&["ls-files", "-z", "--others", &format!(":(glob)**/{HALF_WRITTEN}")]).await?) {
+            std::fs::remove_file(self.place.path.join(file)).ok();
+        }
         self.git(&["add", "--all"]).await?;
         if self.is_merging() || !self.git(&["diff", "--cached", "--name-only"]).await?.is_empty() {
             let message = self.repository.run.store().secrets.redact(message).replace('\0', "");

@@ -33,7 +33,7 @@ fn another_loop(project: &Project) {
 #[test]
 fn the_next_loop_commits_and_removes_a_stopped_ones_worktree_and_resume_brings_it_back() {
     let project = project();
-    let (first, folder) = stopped(&project, "echo half > draft");
+    let (first, folder) = stopped(&project, "echo half > draft; mkdir new; touch .squads-1.tmp new/.squads-1.tmp");
     another_loop(&project);
     assert!(!project.0.path(&folder).exists() && project.sh("git worktree list").lines().count() == 1);
     assert_eq!(project.sh(&format!("git show squads/{}:draft", first.id)), "half");
