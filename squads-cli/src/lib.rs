@@ -20,6 +20,7 @@ use squads_core::{Error, ErrorKind, OpenOptions, Result, Workspace};
 use crate::commands::Command;
 use crate::console::Console;
 
+const SHARED: &str = "For every command";
 const AFTER_HELP: &str = "\
 Start with `squads init`. `squads COMMAND --help` lists a command's options.
 Exit codes: 0 done, 1 failed, 2 bad usage or a bad file, 3 stopped by a budget or a quota, 4 waiting for a person.";
@@ -29,13 +30,13 @@ Exit codes: 0 done, 1 failed, 2 bad usage or a bad file, 3 stopped by a budget o
 #[command(name = "squads", version, arg_required_else_help = true, after_help = AFTER_HELP)]
 struct Arguments {
     /// Work in this folder instead of the current one
-    #[arg(short = 'C', global = true, value_name = "DIR", default_value = ".", hide_default_value = true)]
+    #[arg(short = 'C', global = true, help_heading = SHARED, value_name = "DIR", default_value = ".", hide_default_value = true)]
     folder: PathBuf,
     /// Print the result as JSON
-    #[arg(short, long, global = true)]
+    #[arg(short, long, global = true, help_heading = SHARED)]
     json: bool,
     /// Use this person's keys and tool logins, from ~/.squads/users/NAME
-    #[arg(long, global = true, value_name = "NAME")]
+    #[arg(long, global = true, help_heading = SHARED, value_name = "NAME")]
     user: Option<String>,
     #[command(subcommand)]
     command: Command,

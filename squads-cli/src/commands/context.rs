@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use squads_core::{CompileOptions, Context, LayerChange, LayerReceipt, Result, SinceLastRun};
+use squads_core::{CompileOptions, Context, Error, LayerChange, LayerReceipt, Result, SinceLastRun};
 
 use crate::console::table;
 use crate::{App, Exit};
@@ -42,8 +42,16 @@ pub struct ShowContext {
 impl ShowContext {
     pub fn run(self, app: &App) -> Result<Exit> {
         let Self { agent, max_tokens, model, provider, task, workdir, explain, diff, hooks } = self;
+        let is_of_a_prompt = explain || diff || max_tokens.is_some() || task.is_some() || model.is_some();
         let explain = explain || agent.is_none();
-        let Some(agent) = agent.or_else(|| hooks.agent()) else { return hooks.run(app) };
+        let agent = match agent.or_else(|| hooks.agent()) {
+            Some(agent) => agent,
+            None if is_of_a_prompt => {
+                return Err(Error::usage("these options are for one agent's prompt")
+                    .with_hint("name the agent as squad/agent; `squads list` shows them"));
+            }
+            None => return hooks.run(app),
+        };
         let workdir = workdir.map(|folder| app.absolute(&folder)).transpose()?;
         let (workspace, options) =
             (app.workspace()?, CompileOptions { max_tokens, model, provider, task, workdir, layers: Vec::new() });

@@ -1,6 +1,7 @@
 //! `squads runs`, `sessions`, `stop` and `resume`.
 
 use clap::Args;
+use squads_core::flows::{Chat, Flow, Intake};
 use squads_core::ops::{self, RunList, RunRow};
 use squads_core::{Result, RunResult, RunStatus};
 
@@ -26,7 +27,11 @@ impl Runs {
         match self.id {
             Some(id) => app.console.show(&app.workspace()?.call(ops::RunShow { id })?, in_full),
             None => {
-                list(app, ops::Runs { target: self.squad, status: None, limit: self.limit }, "Nothing has run yet.")
+                let if_none = self
+                    .squad
+                    .as_ref()
+                    .map_or("Nothing has run yet.".into(), |it| format!("There is no run of `{it}`."));
+                list(app, ops::Runs { target: self.squad, status: None, limit: self.limit }, &if_none)
             }
         }
     }
@@ -91,11 +96,14 @@ pub struct Resume {
 
 impl Resume {
     pub fn run(self, app: &App) -> Result<Exit> {
-        let (workspace, options) = (app.workspace()?, self.flags.options(app)?);
+        let (workspace, mut options) = (app.workspace()?, self.flags.options(app)?);
         if workspace.squad(&self.id).is_ok() {
             let state = workspace.call(ops::SquadUnpause { squad: self.id });
             return app.console.envelope("resume", state, |state| format!("{} is not paused.", state.squad));
         }
+        // These two take their answers from a pipe too, as when they were started.
+        let converses = |run: RunResult| [Intake::NAME, Chat::NAME].contains(&run.flow.as_str());
+        options.interactive |= workspace.call(ops::RunShow { id: self.id.clone() }).is_ok_and(converses);
         follow::to_the_end(app, &workspace.resume(&self.id, options.clone()), &options)
     }
 }

@@ -83,6 +83,7 @@ const CALLS: &str = "0 init
     2 worker
     2 TEXT
     2 goal
+    2 context --diff
     2 run --no-such-flag
     2 run --max-turns TEXT research
     2 login";

@@ -70,3 +70,15 @@ fn the_exit_code_says_how_a_loop_ended() {
     assert_eq!(code("/goal MAKE-b. Verify: sh check.sh b"), 0);
     assert_eq!(code("/goal MAKE-b. Verify: sh check.sh b"), 2);
 }
+
+#[test]
+fn a_resumed_intake_takes_its_answers_from_a_pipe_too() {
+    let sandbox = repository();
+    let model = r"case $(cat) in *Tomorrow*) printf '# Tea\n## Goal\nTea.';; *) printf '## Question\nWhen?';; esac";
+    sandbox.write("../home/model.sh", model);
+    assert_eq!(sandbox.run(&["intake", "Tea", "--agent", "dev/lead"]).code, 4);
+    let id = &sandbox.json(&["runs"])["runs"][0]["id"];
+    assert!(
+        sh(&sandbox, &format!("echo Tomorrow | '{}' resume {id}", env!("CARGO_BIN_EXE_squads"))).contains("## Goal")
+    );
+}
