@@ -281,6 +281,11 @@ impl Error {
         Self::new(ErrorKind::Budget, format!("{agent} was stopped when it passed its allowance of {allowance}"))
             .with_hint("give it a smaller task, or the run a larger --budget")
     }
+
+    /// Whether a session passed its own allowance, which may leave the run money to go on with.
+    pub(crate) fn is_overspent(&self) -> bool {
+        self.kind() == ErrorKind::Budget && self.message().contains("its allowance")
+    }
 }
 
 impl Failure {

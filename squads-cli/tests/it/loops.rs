@@ -78,7 +78,5 @@ fn a_resumed_intake_takes_its_answers_from_a_pipe_too() {
     sandbox.write("../home/model.sh", model);
     assert_eq!(sandbox.run(&["intake", "Tea", "--agent", "dev/lead"]).code, 4);
     let id = &sandbox.json(&["runs"])["runs"][0]["id"];
-    assert!(
-        sh(&sandbox, &format!("echo Tomorrow | '{}' resume {id}", env!("CARGO_BIN_EXE_squads"))).contains("## Goal")
-    );
+    assert!(sandbox.sh(&format!("echo Tomorrow | '{}' resume {id}", env!("CARGO_BIN_EXE_squads"))).contains("## Goal"));
 }

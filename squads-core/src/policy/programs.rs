@@ -119,6 +119,8 @@ impl Policy {
         match inner {
             Some(denial @ Verdict::Deny { .. }) => denial,
             _ if is_granted || is_standard => inner.unwrap_or(Verdict::Allow),
+            // A commit of a new file needs it, but it could stage a file of keys for `git diff` to show.
+            _ if call.starts_with(&["git", "add"]) && self.writes() && !self.only_granted => Verdict::NeedsApproval,
             _ => self.not_granted(&call),
         }
     }

@@ -5,6 +5,7 @@
 
 mod capture;
 mod git;
+mod python;
 mod tree;
 mod which;
 

@@ -73,7 +73,9 @@ impl Turn<'_> {
         let is_operation = toolbox.entries.iter().any(|entry| entry.name == name);
         let outcome = match is_gh || is_operation {
             true => toolbox.call(&name, &arguments).await,
-            false => Outcome::denied("this call: only the team's operations, git commit, git push and gh run here"),
+            false => {
+                Outcome::denied("this call: only the team's operations, git add, git commit, git push and gh run here")
+            }
         };
         json!(self.reported(outcome).unwrap_or_else(ToolOutput::from))
     }
@@ -81,7 +83,7 @@ impl Turn<'_> {
     fn served_tools(&self) -> Vec<ToolSpec> {
         let (toolbox, policy) = (self.toolbox(), &self.request.session.policy);
         let uses = [
-            (["git", "commit"], "`git commit …` and `git push …`, which wait for a person"),
+            (["git", "commit"], "`git add …`, `git commit …` and `git push …`, which wait for a person"),
             (["gh", "status"], "`gh …`, signed in"),
         ];
         let is_open = |call: &[&str; 2]| !matches!(policy.verdict(call), Verdict::Deny { .. });

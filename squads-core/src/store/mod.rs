@@ -56,6 +56,8 @@ use crate::tokens::Counts;
 pub const RUN_LOCK: &str = "lock";
 /// The folder of our own state, from the root.
 const STATE: &str = ".squads/state";
+/// Where a loop's worktrees are, from the top of their repository.
+pub const WORKTREES: &str = ".squads/state/worktrees";
 const REMEMBERED_FOLDERS: usize = 4_096;
 
 /// One workspace on disk, with the settings and variables that it was opened with.

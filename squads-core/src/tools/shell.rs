@@ -56,7 +56,8 @@ impl Toolbox<'_> {
     /// What the agent may run, in few words.
     pub(super) fn programs(&self) -> String {
         let is_allowed = |call: &[&str]| !matches!(self.policy.verdict(call), Verdict::Deny { .. });
-        let git = ["status", "log", "diff", "commit", "push"].into_iter().filter(|name| is_allowed(&["git", name]));
+        let git =
+            ["status", "log", "diff", "add", "commit", "push"].into_iter().filter(|name| is_allowed(&["git", name]));
         let git = Some(git.collect::<Vec<_>>().join("|")).filter(|all| !all.is_empty()).map(|all| format!("git {all}"));
         let gh = is_allowed(&["gh", "status"]).then(|| "gh, to read".to_owned());
         let granted = self.policy.granted().iter().map(Pattern::to_string);
@@ -69,7 +70,7 @@ pub fn program(env: &Env, name: &str, folder: &Path) -> Command {
     match name {
         "git" => git_command(env, folder).var("GIT_EDITOR", "true"),
         "gh" => Command::new(env, name).pass(env, GH_VARIABLES).var("GH_PROMPT_DISABLED", "1").in_folder(folder),
-        _ => Command::new(env, name).in_folder(folder),
+        _ => Command::new(env, name).on_code_in(folder),
     }
 }
 

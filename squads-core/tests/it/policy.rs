@@ -81,7 +81,7 @@ fn git_may_be_read_but_not_made_to_write_run_or_show_secrets() {
         &policy,
         "git diff --output=x,git log --out x,git diff --ext-diff,git diff --no-index a b,git diff /etc/hosts x,\
          git diff ../a b,git diff .env x,git diff HEAD:.env HEAD:a,git log --format=%GS,git log --help,\
-         git -c core.pager=x log,./git status,git add .,git-upload-pack .",
+         git -c core.pager=x log,./git status,git-upload-pack .",
     );
 }
 
@@ -164,4 +164,11 @@ fn secret_and_protected_paths_are_known_in_any_spelling() {
     for path in [".env.example", ".gitignore", "src/env.rs", "keys.md", ".agents/memory/a/b/state.md"] {
         assert!(!is_protected(Path::new(path)), "{path}");
     }
+}
+
+#[test]
+fn staging_waits_for_a_person_unless_it_is_granted() {
+    assert_eq!(verdict(&policy("role: worker"), "git add src/a"), Verdict::NeedsApproval);
+    assert_allows(&policy("programs: [git add]"), "git add src/a");
+    assert_denies(&policy("tools: Read, Bash"), "git add src/a");
 }

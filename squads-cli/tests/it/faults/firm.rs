@@ -44,8 +44,6 @@ pub fn firm(server: &ModelServer) -> Sandbox {
     let sandbox = Sandbox::new().served_by(server);
     FILES.iter().for_each(|(path, text)| sandbox.write(path, text));
     sandbox.sh("git init -q -b main && git add -A && git -c user.name=t -c user.email=t@t commit -qm Start");
-    // A kill can leave a file tool's temporary file, which a loop would commit.
-    sandbox.write(".git/info/exclude", ".squads-*.tmp\n");
     // What a killed process leaves in the temporary folder then goes with the sandbox.
     let temporary = sandbox.path("../home");
     sandbox.var("TMPDIR", temporary.to_str().unwrap())

@@ -59,7 +59,7 @@ impl Check {
         // Python would trust its cache after an edit that keeps a file's size and second.
         let command = command.var("PYTHONDONTWRITEBYTECODE", "1").var("CI", "true").var("NO_COLOR", "1");
         let command = command.pass(env, TOOLCHAINS.split_whitespace()).pass(env, &job.asked.env);
-        match command.in_folder(folder).timeout(job.check_time).capture(KEPT_BYTES).run().await {
+        match command.on_code_in(folder).timeout(job.check_time).capture(KEPT_BYTES).run().await {
             // Runners end their standard output with the failures, and a cut keeps the end.
             Ok(output) => Ok((output.exit, [output.stderr, output.stdout].join("\n").trim().to_owned())),
             Err(error)
@@ -116,7 +116,9 @@ impl Setback {
             Self::Check { output, .. } => format!("{}\n\n{self}.", fenced(output)),
             Self::Seal { breaches } => {
                 let list: String = breaches.iter().map(|breach| format!("- {breach}\n")).collect();
-                format!("{list}\nNo pass counts until these are just as they were. Undo that, then fix the code.")
+                format!(
+                    "{list}\nNo pass counts until these are just as they were. Undo that (`git diff` may show how), then fix the code."
+                )
             }
             Self::Conflict { .. } => format!("{self}. Resolve it so that the work of both sides is kept."),
         }

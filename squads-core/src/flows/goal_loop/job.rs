@@ -4,12 +4,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::check::{Check, listed};
+use super::earlier::Earlier;
 use super::{Loop, Within};
 use crate::context::Layer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::flows::seal::{Choices, Rules, tests_among};
-use crate::flows::worktree::Repository;
+use crate::flows::worktree::{Repository, last_commit};
 use crate::flows::{Recall, Run, Step, brief};
+use crate::journal::{RunResult, RunStatus};
 use crate::model::Role;
 use crate::parse::task_context::{TaskContext, add_decisions};
 use crate::policy::Policy;
@@ -32,6 +34,9 @@ pub struct Job<'a> {
     pub gathered: Option<String>,
     /// The tests that are not committed, and so not in the worktree as the person has them.
     pub left_behind: Vec<String>,
+    pub earlier: Option<Earlier>,
+    /// Whether the work starts from that branch.
+    pub builds_on_earlier: bool,
     pub attempts: u32,
     pub time: Duration,
     pub check_time: Duration,
@@ -43,20 +48,31 @@ impl<'a> Job<'a> {
         if attempts == 0 {
             return Err(Error::usage("a loop needs at least one attempt").with_hint("leave `attempts` out for five"));
         }
+        let folder = run.workdir(&asked.agent)?;
         Ok(Self {
             run,
             asked,
-            folder: run.workdir(&asked.agent)?,
             workers: workers(run, asked)?,
             attempts,
             time: minutes(asked.minutes.unwrap_or(DEFAULT_MINUTES))?,
             check_time: minutes(asked.check_minutes.unwrap_or(DEFAULT_CHECK_MINUTES))?,
             gathered: None,
             left_behind: Vec::new(),
+            earlier: None,
+            builds_on_earlier: false,
             context: {
                 Rules::new(&choices(asked))?;
-                run.effect(&format!("{}context", within.key), async || context(run, asked)).await?
+                // A mistake that comes before the first effect leaves no run behind.
+                let read = async || {
+                    let context = context(run, asked)?;
+                    if (asked.branch || asked.split) && !run.is_rehearsal() {
+                        last_commit(&run.store().env, &folder).await?;
+                    }
+                    Ok(context)
+                };
+                run.effect(&format!("{}context", within.key), read).await?
             },
+            folder,
             within,
         })
     }
@@ -139,8 +155,14 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// With a last line for whoever reads only this file.
     pub fn save_summary(&self, summary: &str) -> Result<()> {
-        files::write(&self.own_file("summary"), self.run.store().secrets.redact(summary).as_bytes())
+        let (journal, store) = (&self.run.journal, self.run.store());
+        let RunResult { id, started, cost, .. } =
+            RunResult::so_far(&journal.start, journal.tally().clone(), RunStatus::Running);
+        let cost = cost.map_or("an unknown amount".to_owned(), |cost| cost.to_string());
+        let text = format!("{summary}\nThe run {id}, started {started}, has cost {cost}.\n");
+        files::write(&self.own_file("summary"), store.secrets.redact(text).as_bytes())
     }
 
     fn own_file(&self, stem: &str) -> PathBuf {

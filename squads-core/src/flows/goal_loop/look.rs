@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::check::{Check, Setback, first_failure};
+use super::check::{Check, Setback, first_failure, listed};
 use super::work::Work;
 use crate::error::{Error, Result};
 use crate::flows::seal::{Breach, Choices, Seal, Sealed};
@@ -23,6 +23,10 @@ struct Look {
     output_of_checks: Sealed,
     litter: BTreeSet<String>,
     taken: Duration,
+    /// In a worktree, the commit at which the seal held.
+    sound: Option<String>,
+    /// The sealed files that were put back.
+    restored: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,12 +35,15 @@ pub enum Purpose {
     First,
     /// To seal a check that the agent has written.
     NewCheck,
+    /// To judge an agent's turn.
     Verdict,
+    /// To judge a merge, in which nothing is put back.
+    Merge,
 }
 
 impl Work<'_> {
-    /// In a worktree, the work is first committed with `message`.
-    pub async fn look(&mut self, name: &str, purpose: Purpose, message: &str) -> Result<()> {
+    /// In a worktree, the work is first committed with `message`. It gives what it found, in a line.
+    pub async fn look(&mut self, name: &str, purpose: Purpose, message: &str) -> Result<String> {
         let run = self.job.run;
         let look = async || {
             let look = if run.is_rehearsal() { self.pretend(purpose) } else { self.examine(purpose, message).await? };
@@ -54,18 +61,22 @@ impl Work<'_> {
         if let Some(failed @ Setback::Check { .. }) = &look.setback {
             self.failed_check = Some(failed.clone());
         }
-        let verdict = look.setback.as_ref().map_or("the checks pass".into(), Setback::to_string);
+        self.sound = look.sound.or(self.sound.take());
+        let mut verdict = look.setback.as_ref().map_or("the checks pass".into(), Setback::to_string);
+        if !look.restored.is_empty() {
+            verdict = format!("its changes to sealed files were undone ({}), and {verdict}", listed(look.restored));
+        }
         run.notice(format!("{}, {}: {verdict}", self.name, name.replace('-', " ")));
         (self.progress.setback, self.progress.is_checked) = (look.setback, true);
         (self.taken, self.lap) = (self.taken + look.taken, Instant::now());
-        Ok(())
+        Ok(verdict)
     }
 
     fn pretend(&self, purpose: Purpose) -> Look {
         self.job.run.notice("no check is run and no worktree is made: the checks are taken to fail once, then pass");
         let (command, exit) = (self.checks[0].to_string(), "is taken to fail".to_owned());
         let failure = Setback::Check { command, exit, output: "Its output would be here.".into(), is_missing: false };
-        Look { setback: (purpose != Purpose::Verdict).then_some(failure), ..Look::default() }
+        Look { setback: matches!(purpose, Purpose::First | Purpose::NewCheck).then_some(failure), ..Look::default() }
     }
 
     async fn examine(&self, purpose: Purpose, message: &str) -> Result<Look> {
@@ -80,12 +91,23 @@ impl Work<'_> {
         let seal_is_broken = async |compare: fn(&Seal, &Path) -> Result<_>| {
             let mut breaches =
                 if purpose == Purpose::First { Vec::new() } else { aside(&self.seal, &folder, compare).await? };
-            breaches.retain(|breach: &Breach| purpose == Purpose::Verdict || !breach.is_new_script());
+            breaches.retain(|breach: &Breach| purpose != Purpose::NewCheck || !breach.is_new_script());
             breaches.retain(|breach| self.worktree.as_ref().is_none_or(|tree| !tree.lost_litter(&breach.path)));
             Ok::<_, Error>(Setback::of_seal(breaches))
         };
-        if let Some(broken) = seal_is_broken(Seal::breaches).await? {
-            return Ok(Look { setback: Some(broken), ..look });
+        let mut broken = seal_is_broken(Seal::breaches).await?;
+        // An agent may have no way to undo its change, and in a worktree the branch keeps what is undone.
+        if let (Some(Setback::Seal { breaches }), Some(tree), Some(sound)) = (&broken, &self.worktree, &self.sound)
+            && purpose != Purpose::Merge
+        {
+            look.restored = tree.put_back(breaches.iter().map(|breach| breach.path.as_str()), sound).await?;
+            broken = seal_is_broken(Seal::breaches).await?;
+        }
+        if broken.is_some() {
+            return Ok(Look { setback: broken, ..look });
+        }
+        if let Some(tree) = &self.worktree {
+            look.sound = tree.tip().await;
         }
         let since = SystemTime::now();
         let failure = first_failure(self.job, &self.checks, &folder).await?;

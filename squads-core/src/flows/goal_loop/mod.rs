@@ -1,6 +1,7 @@
 //! Loops an agent against checks until they pass. Only the checks decide, and only under an unbroken seal.
 
 mod check;
+mod earlier;
 mod job;
 mod look;
 mod parts;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::earlier::Earlier;
 use self::job::Job;
 use self::report::Report;
 pub(super) use self::routine::run_routine;
@@ -105,7 +107,12 @@ impl Loop {
             Some(repository) => {
                 repository.shelve_stopped().await;
                 job.find_tests_left_behind(repository).await?;
-                Some(repository.worktree().await?)
+                if self.if_failing {
+                    job.earlier = Earlier::find(&job, repository).await?;
+                }
+                let start = job.earlier.as_ref().and_then(|earlier| earlier.start(repository));
+                job.builds_on_earlier = start.is_some();
+                Some(repository.worktree_from(start.unwrap_or(repository.head())).await?)
             }
             None => None,
         };
@@ -126,6 +133,9 @@ impl Loop {
         .await;
         let is_over = ending.as_ref().err().is_none_or(|error| job.is_ended_by(error) || work.is_futile());
         let progress = work.finish(is_over, false).await?;
+        if let (Some(repository), Some(branch), Ok(())) = (&repository, &progress.remains.branch, &ending) {
+            Earlier::note(&job, repository, branch).await?;
+        }
         Report { job: &job, progress, parts, error: ending.err(), is_over }.deliver()
     }
 }

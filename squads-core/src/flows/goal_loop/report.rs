@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::check::Setback;
+use super::earlier::Earlier;
 use super::job::Job;
 use crate::error::{Error, Result};
 use crate::flows::Outcome;
@@ -69,16 +70,19 @@ impl Report<'_> {
             Some(stop) => stop.kind().into(),
         };
         let mut details = json!(self.progress);
+        details["earlier_branch"] = json!(self.job.earlier.as_ref().map(|earlier| &earlier.branch));
         details["parts"] = json!(self.parts);
         Ok(Outcome { status, output, error: self.error, details })
     }
 
     fn summary(&self) -> String {
         let Self { job, progress, parts, error, .. } = self;
+        let is_idle = progress.attempts.is_empty() && parts.is_empty();
         let verdict = match error {
             Some(error) => format!("Not done: {}.", error.message()),
             None if job.run.is_rehearsal() => "Rehearsed: no check was run.".to_owned(),
-            None if progress.attempts.is_empty() && parts.is_empty() => "Nothing to fix: the checks pass.".to_owned(),
+            None if is_idle && job.builds_on_earlier => "Nothing more to fix.".to_owned(),
+            None if is_idle => "Nothing to fix: the checks pass.".to_owned(),
             None => format!("Done: `{}` passed under an unbroken seal.", job.context.verify.join("` and `")),
         };
         let part = |part: &PartReport| {
@@ -111,7 +115,11 @@ impl Report<'_> {
         let sections: String = sections.map(|(title, text)| format!("\n\n## {title}\n\n{}", text.trim_end())).collect();
         let warning = job.warning().map(|warning| format!("Note that {warning}.\n")).unwrap_or_default();
         let (title, place) = (headline(&job.context.goal), whereabouts(&progress.remains));
-        let opening = format!("# {title}\n\n{verdict}\n{warning}{place}");
+        let earlier = job.earlier.iter().map(|Earlier { branch, .. }| {
+            let used = if job.builds_on_earlier { "this one started from it" } else { "your last commit has moved on" };
+            format!("The branch `{branch}` of an earlier run passed and is not merged yet; {used}.\n")
+        });
+        let opening = format!("# {title}\n\n{verdict}\n{warning}{}{place}", String::from_iter(earlier));
         format!("{}{sections}\n", opening.trim_end())
     }
 }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{Loop, Within};
-use crate::error::{Error, ErrorKind, Result};
-use crate::flows::squad::{TakenTurn, Work};
+use crate::error::{Error, Result};
+use crate::flows::squad::{TakenTurn, Work, ends_the_cycle};
 use crate::flows::{Outcome, Run};
 use crate::model::Routine;
 use crate::ops::from_json;
@@ -24,7 +24,7 @@ pub async fn run_routine(run: &Run, key: &str, squad: &str, routine: &Routine) -
             }
             Work { status, output, error, files: vec![run.store().shown(&summary)], ..Work::default() }
         }
-        Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
+        Err(error) if ends_the_cycle(&error) => return Err(error),
         Err(error) => error.into(),
     };
     work.turns = TakenTurn::journaled(run, |step| step.strip_prefix(&key));

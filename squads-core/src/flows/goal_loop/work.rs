@@ -12,6 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::flows::Step;
 use crate::flows::seal::{Seal, Sealed};
 use crate::flows::worktree::{Remains, UNFINISHED, Worktree};
+use crate::model::Money;
 use crate::parse::markers;
 
 /// So many attempts in a row that end the same way are no progress.
@@ -30,6 +31,8 @@ pub struct Work<'a> {
     pub checks: Vec<Check>,
     pub worktree: Option<Worktree<'a>>,
     pub seal: Seal,
+    /// In a worktree, the last commit at which the seal held.
+    pub sound: Option<String>,
     /// Files of a merge, which must lose their markers.
     pub conflicts: Vec<PathBuf>,
     pub progress: Progress,
@@ -51,6 +54,7 @@ impl<'a> Work<'a> {
             checks: job.context.verify.iter().cloned().map(Check::Shell).collect(),
             worktree,
             seal: Seal::default(),
+            sound: None,
             conflicts: Vec::new(),
             progress: Progress::default(),
             failed_check: None,
@@ -81,8 +85,14 @@ impl<'a> Work<'a> {
         self.look("start", Purpose::First, "Start").await?;
         match &self.progress.setback {
             Some(Setback::Check { command, output, .. }) if self.is_futile() => {
+                let hint = match self.worktree {
+                    Some(_) => {
+                        "put the program on PATH or give its full path: a worktree has no ignored files, such as .venv"
+                    }
+                    None => "install the program, or put it on PATH",
+                };
                 Err(Error::usage(format!("`{command}` cannot start: {}", output.lines().next().unwrap_or_default()))
-                    .with_hint("install the program, or put it on PATH"))
+                    .with_hint(hint))
             }
             _ => Ok(()),
         }
@@ -145,7 +155,7 @@ impl<'a> Work<'a> {
         self.lap = Instant::now();
         self.conflicts = conflicts;
         if self.conflicts.is_empty() {
-            return self.look(key, Purpose::Verdict, "Merge").await;
+            return self.look(key, Purpose::Merge, "Merge").await.map(drop);
         }
         // Also where git left no markers, as when one side deleted the file.
         self.progress.setback = Some(Setback::Conflict { files: self.conflicts.clone() });
@@ -193,7 +203,7 @@ impl<'a> Work<'a> {
             rehearsal: Some("This is where the agent would change the code.".into()),
             ..self.job.step(&key, &self.agent, task)
         };
-        // A turn that ran out of time has no record of its own, and must not be taken again.
+        // A turn that ran out of time or allowance has no record of its own, and must not be taken again.
         let late = self.job.key(&format!("{key}/late"));
         let answer = match run.journal.can_replay(&late) {
             true => None,
@@ -203,14 +213,19 @@ impl<'a> Work<'a> {
             Some(Ok(answer)) => markers::without_status(&answer.text),
             // What it did before it failed may be enough.
             Some(Err(error)) if error.kind() == ErrorKind::Failed => {
-                run.notice(format!("{}: {}", self.agent, error.message()));
+                run.notice(format!("{}, {}: {}", self.name, name.replace('-', " "), error.message()));
                 format!("Its turn failed: {}", error.message())
+            }
+            Some(Err(stop)) if stop.is_overspent() && run.headroom()? > Money::ZERO => {
+                run.effect(&late, async || Ok(format!("Its turn was ended: {}", stop.message()))).await?
             }
             Some(Err(stop)) => return Err(stop),
             None => run.effect(&late, async || Ok("Its turn was ended at the time limit.".to_owned())).await?,
         };
-        self.look(&name, purpose, &headline(&said)).await?;
-        let result = self.progress.setback.as_ref().map_or("the checks pass".into(), Setback::to_string);
+        // The subject is not the agent's, since it is written before any check has run.
+        let (goal, claim) = (headline(&self.goal), headline(&said));
+        let message = format!("{goal} ({})\n\n{} said: {claim}", name.replace('-', " "), self.agent);
+        let result = self.look(&name, purpose, &message).await?;
         self.progress.attempts.push(Attempt { agent: self.agent.clone(), said, result });
         Ok(())
     }

@@ -44,7 +44,8 @@ static CONFIGURATION: LazyLock<RegexSet> = LazyLock::new(|| {
          {clippy,.clippy,rustfmt,.rustfmt}.toml \
          conftest.py {pytest,.pytest}.{ini,toml} pyproject.toml setup.cfg tox.{ini,toml} noxfile.py *.pth \
          {site,user}customize {site,user}customize.{py,pyc} **/*-info/entry_points.txt .coveragerc .python-version \
-         /{pytest,_pytest,unittest} /{pytest,unittest}.{py,pyc} **/{test,tests}/**/{pytest,unittest}.py \
+         /{,src/}{pytest,_pytest,unittest} /{,src/}{pytest,unittest}.{py,pyc} \
+         **/{test,tests}/**/{pytest,unittest}.py \
          {mypy,.mypy}.ini {ruff,.ruff}.toml .flake8 .pylintrc \
          package.json .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs pnpm-workspace.yaml bunfig.toml deno.{json,jsonc} \
          {jest,vitest,vite,babel,ava,playwright,cypress,eslint}.config.* {jest,vitest}.{setup,workspace}.* \

@@ -1,6 +1,6 @@
 //! Takes away the folders of loops that were stopped, and brings one back when its run is resumed.
 //!
-//! The branch always stays, and a folder goes only once all its work is committed there.
+//! A folder goes only once all its work is committed on its branch, and the branch only if it has no commit.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -45,7 +45,7 @@ impl Repository<'_> {
         // Otherwise a person has taken it over, or a commit would close a merge with its conflicts.
         if tree.git(&["symbolic-ref", "HEAD"]).await? == tree.reference() && !tree.is_merging() {
             tree.save(super::UNFINISHED).await?;
-            tree.remove_folder(&mut tree.remains().await?).await;
+            tree.close(false).await?;
         }
         Ok(())
     }
@@ -63,14 +63,15 @@ impl Worktree<'_> {
         records::write(&Path::new(&self.place.git_dir).join(LABEL), &label)
     }
 
-    /// Checks its branch out again, if the folder is gone and the branch is not.
+    /// Checks its branch out again, if the folder is gone.
     pub async fn unshelve(&self) -> Result<()> {
-        let (repository, Place { path, branch, .. }) = (self.repository, &self.place);
-        if !path.exists() && repository.git(&["rev-parse", "--verify", &self.reference()]).await.is_ok() {
+        let (repository, Place { path, branch, base, .. }) = (self.repository, &self.place);
+        if !path.exists() {
             let (_turn, shown) = (repository.turn.lock().await, path.to_string_lossy());
             // Git still lists a folder that was deleted by hand.
             repository.git(&["worktree", "remove", &shown]).await.ok();
-            repository.git(&["worktree", "add", "--quiet", &shown, branch]).await?;
+            let start = self.tip().await.unwrap_or(base.clone());
+            repository.git(&["worktree", "add", "--quiet", "--no-track", "-B", branch, &shown, &start]).await?;
             fs::create_dir_all(self.folder()).at(path)?;
         }
         self.label()

@@ -183,8 +183,8 @@ impl VendorCommand {
     async fn session(&self, request: &Request, guard: &Guard, progress: &Progress<'_>) -> Result<Reply, Failure> {
         let scratch = private_folder()?;
         let job = self.job(request, guard, scratch.path());
-        let command = Command::new(&self.env, &self.program).in_folder(&request.session.workdir);
-        let command = self.driver.prepare(command.pass(&self.env, &self.passed), &job)?;
+        let command = Command::new(&self.env, &self.program).pass(&self.env, &self.passed);
+        let command = self.driver.prepare(command.on_code_in(&request.session.workdir), &job)?;
         let mut transcript = Transcript::new(&request.session.policy, progress);
         if job.lacks_grep && request.session.policy.declares(Capability::Grep) {
             let advice = "move them out of the working folder, as to ~/.squads/.env";

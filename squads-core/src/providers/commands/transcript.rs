@@ -106,6 +106,8 @@ impl<'a> Transcript<'a> {
     }
 
     fn way_out(&self, line: &str) -> String {
+        // The `&` of `2>&1` ends no call.
+        let line = line.replace(">&", ">").replace("&>", ">");
         let calls = line.split([';', '&', '|', '\n']).map(|call| call.split_whitespace().collect::<Vec<_>>());
         let mut verdicts = calls.filter(|call| !call.is_empty()).map(|call| self.policy.verdict(&call));
         match verdicts.find(|verdict| *verdict != Verdict::Allow) {

@@ -76,8 +76,8 @@ fn a_part_that_breaks_its_seal_is_not_merged_and_keeps_its_branch() {
         team(&project, &[("Split this", &plan), ("ADD-ONE", "echo one > a.txt"), ("ADD-TWO", "echo > check.sh")]);
     let result = project.play(Loop { attempts: Some(1), ..flow }, &model);
     assert_eq!((result.status, &result.details["files"]), (RunStatus::Failed, &serde_json::json!(["a.txt"])));
-    assert!(result.error.unwrap().message().contains("check.sh was changed"));
-    assert_eq!(project.sh(&format!("git diff --name-only main {}", result.details["parts"][1]["branch"])), "check.sh");
+    assert!(result.output.contains("were undone (check.sh)"), "{}", result.output);
+    assert_eq!(project.sh(&format!("git diff --name-only main {}~", result.details["parts"][1]["branch"])), "check.sh");
 }
 
 #[test]

@@ -77,6 +77,14 @@ async fn output_that_stops_early_or_a_bad_exit_is_a_failure() {
 }
 
 #[tokio::test]
+async fn a_denial_names_the_program_that_was_not_granted() {
+    let fixture = replaying("claude", "success", "", 0);
+    let denial = r#""permission_denials":[{"tool_name":"Bash","tool_input":{"command":"git status 2>&1 | tail -20"}}]"#;
+    fixture.write("stdout", fixture.read("stdout").replace(r#""permission_denials":[]"#, denial));
+    assert!(run(&fixture, "claude").await.unwrap().notices[0].contains(r#"`programs: ["tail"]`"#));
+}
+
+#[tokio::test]
 async fn a_session_that_goes_in_circles_is_stopped() {
     let call = r#"{"type":"item.started","item":{"type":"command_execution"}}"#;
     let failure =
