@@ -19,7 +19,12 @@ pub(super) async fn alone(run: &Run, agent: &str, task: Option<&str>) -> Result<
         "This is where {agent} would answer.\n\n## MEMORY\nThis would be added to its state.md.\n\n## STATUS: DONE"
     );
     let answer = run
-        .step(Step { recall: Recall::of(task), rehearsal: Some(rehearsal), ..Step::new(agent, agent, solo_task(task)) })
+        .step(Step {
+            recall: Recall::of(task),
+            answers_mail: task == Some(super::watch::TASK),
+            rehearsal: Some(rehearsal),
+            ..Step::new(agent, agent, solo_task(task))
+        })
         .await?;
     run.remember(&answer, task.unwrap_or("Work on priorities")).await?;
     Ok(match markers::turn_end(&answer.text) {

@@ -10,7 +10,7 @@ use super::{Flow, Outcome, Recall, Run, Step, ToolUse, brief};
 use crate::context::Layer;
 use crate::error::{Error, Result};
 use crate::model::Role;
-use crate::parse::fences::unwrapped;
+use crate::parse::fences::unwrapped_markdown;
 use crate::parse::markdown::{label, lines};
 use crate::parse::task_context::TaskContext;
 use crate::parse::wiki::words::slug;
@@ -114,7 +114,7 @@ async fn reply(run: &Run, step: Step, may_ask: bool) -> Result<Reply> {
 }
 
 fn read(text: &str, may_ask: bool) -> Result<Reply, &'static str> {
-    let text = unwrapped(text);
+    let text = unwrapped_markdown(text);
     let lines = lines(text, 1);
     let heading = |name| lines.iter().find(|line| line.heading().is_some_and(|(_, title)| label(title) == name));
     if heading("goal").is_some() {

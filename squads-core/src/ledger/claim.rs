@@ -86,7 +86,7 @@ impl Claim {
         let kind = self.least;
         let least = kind.measure(kind.amount());
         let mut granted = kind.measure(self.most.amount()).max(least);
-        let mut wait = None;
+        let (mut wait, mut refusal) = (None, None::<Error>);
         for (cap, balance) in balances {
             let limit = match kind {
                 Worst::Priced(_) => Some(cap.money.micros()),
@@ -99,14 +99,20 @@ impl Claim {
             let (spent, held) = (kind.measure(balance.spent), kind.measure(balance.held));
             let left = limit.saturating_sub(spent).saturating_sub(self.kept_under(cap));
             if left < least {
-                return Verdict::Refuse(self.over(cap, limit, spent));
+                // Raising only the first cap would just meet the next.
+                let over = self.over(cap, limit, spent);
+                let both = |first: Error| {
+                    let hints = [first.hint(), over.hint()].map(Option::unwrap_or_default).join("; also ");
+                    first.with_hint(hints)
+                };
+                refusal = Some(refusal.map_or_else(|| over.clone(), both));
             }
             granted = granted.min(left.saturating_sub(held));
             if granted < least && wait.is_none() {
                 wait = Some(self.over(cap, limit, spent.saturating_add(held)));
             }
         }
-        wait.map_or(Verdict::Grant(kind.resized(granted)), Verdict::Wait)
+        refusal.map(Verdict::Refuse).or(wait.map(Verdict::Wait)).unwrap_or(Verdict::Grant(kind.resized(granted)))
     }
 
     fn kept_under(&self, cap: &Cap) -> u64 {

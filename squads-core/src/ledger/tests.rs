@@ -95,6 +95,13 @@ fn a_refusal_names_the_cap_what_was_spent_and_what_would_do() {
 }
 
 #[test]
+fn a_refusal_by_two_caps_says_how_to_raise_both() {
+    let refusal =
+        reserve(&Books::new().open(), &Claim { run_cap: cents(50), ..claim(200, 200) }, MONDAY).err().unwrap();
+    assert!(refusal.hint().unwrap().starts_with("give --budget 2.00usd or more; also give --daily-budget 2.00usd"));
+}
+
+#[test]
 fn each_cap_renews_with_its_own_period() {
     let mut books = Books::new();
     spend(&books.open(), 30, MONDAY);

@@ -114,3 +114,20 @@ pub fn unwrapped(reply: &str) -> &str {
     let is_whole = outer.is_closed && outer.range.end == reply.len();
     if is_whole || last.trim() == outer.closer && fences(inside).all(is_nested) { inside.trim_end() } else { reply }
 }
+
+/// The same for a Markdown file, whose fence may also stand between a greeting and a farewell.
+pub fn unwrapped_markdown(reply: &str) -> &str {
+    const MOST_LINES_OF_CHATTER: usize = 2;
+    let is_chatter = |text: &str| {
+        let lines = || text.lines().map(str::trim).filter(|line| !line.is_empty());
+        lines().count() <= MOST_LINES_OF_CHATTER && !lines().any(|line| line.starts_with('#'))
+    };
+    let is_markdown = |fence: &Fence<'_>| matches!(fence.opener.trim_start_matches(['`', '~']), "markdown" | "md");
+    let fenced = fences(reply).next().filter(is_markdown).zip(rules(reply).last()).and_then(|(first, last)| {
+        let (before, after) = (&reply[..first.range.start], &reply[last.range.end..]);
+        let block = reply[first.range.start..last.range.end].trim();
+        let is_the_file = is_chatter(before) && is_chatter(after) && block.len() > before.len() + after.len();
+        Some(unwrapped(block)).filter(|inside| is_the_file && inside.len() < block.len())
+    });
+    fenced.unwrap_or_else(|| unwrapped(reply))
+}

@@ -1,6 +1,7 @@
 //! Runs git on our own behalf.
 
 use std::ffi::OsStr;
+use std::io;
 use std::path::Path;
 use std::time::Duration;
 
@@ -48,5 +49,25 @@ pub async fn git_with(command: Command, arguments: &[impl AsRef<OsStr> + Sync]) 
         (true, true) => format!("printed more than {} MB", MOST_OUTPUT >> 20),
         (false, _) => format!("{}: {}", output.exit, [output.stderr, output.stdout].concat().trim()),
     };
-    Err(Error::failed(format!("`git {name}` {problem}")).in_file(folder))
+    let message = format!("`git {name}` {problem}");
+    Err(match is_full(&folder) {
+        true => {
+            Error::io(folder, io::ErrorKind::StorageFull.into()).map_message(|_| format!("no space left: {message}"))
+        }
+        false => Error::failed(message).in_file(folder),
+    })
+}
+
+/// git does not always say so, and by the time it has ended it has freed what it wrote.
+#[cfg(unix)]
+fn is_full(folder: &Path) -> bool {
+    const LEAST_ROOM: u64 = 1 << 20;
+    let has_no_room =
+        |disk: rustix::fs::StatVfs| disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_ROOM;
+    rustix::fs::statvfs(folder).is_ok_and(has_no_room)
+}
+
+#[cfg(not(unix))]
+fn is_full(_: &Path) -> bool {
+    false
 }

@@ -69,9 +69,10 @@ impl Run {
                 tokio::time::sleep(POLL).await;
             }
             if is_unattended && !run.is_busy() {
+                let first = if command.is_none() { "read it, and edit it if you like; then " } else { "" };
                 return Err(Error::new(ErrorKind::Waiting, format!("{agent} waits for approval to {action}"))
                     .with_hint(format!(
-                        "`squads approve {id}` or `squads deny {id}`, then `squads resume {}`",
+                        "{first}`squads approve {id}` or `squads deny {id}`, then `squads resume {}`",
                         run.id()
                     )));
             }

@@ -36,6 +36,7 @@ impl Turn<'_> {
                 self.request.messages.extend(answers);
                 continue;
             }
+            let text = without_thinking(&text).to_owned();
             if text.trim().is_empty() {
                 return Err(
                     Error::failed(format!("{agent} gave an empty answer")).with_hint("try again, or try another model")
@@ -95,4 +96,10 @@ impl Turn<'_> {
         }
         Ok(reply)
     }
+}
+
+/// Many servers leave a model's reasoning at the start of its text. One that never ends its reasoning has not answered.
+fn without_thinking(reply: &str) -> &str {
+    let Some(thinking) = reply.trim_start().strip_prefix("<think>") else { return reply };
+    thinking.split_once("</think>").map_or("", |(_, answer)| answer.trim_start())
 }

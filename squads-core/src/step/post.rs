@@ -7,11 +7,12 @@ use super::Run;
 use super::turn::Turn;
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::Agent;
+use crate::model::{Agent, HUMAN, MailPriority};
 use crate::ops::{MailSend, Operation, Scope, TaskAdd, TaskBlock, TaskClaim, TaskDone};
+use crate::parse::markers::{self, TurnEnd};
 use crate::parse::post::{self, Errand};
 use crate::policy::Capability;
-use crate::store::new_mail_id;
+use crate::store::{Watch, new_mail_id};
 
 /// Far above what one turn has to say, and low enough that a model which repeats itself floods nobody.
 const MOST_ERRANDS: usize = 50;
@@ -31,13 +32,42 @@ impl Turn<'_> {
         if errands.len() > MOST_ERRANDS {
             run.notice(format!("{address} set {} markers, and only the first {MOST_ERRANDS} count", errands.len()));
         }
+        let (mut refusals, mut has_handed_on) = (Vec::new(), self.has_handed_on_by_tool());
         for (errand, number) in errands.into_iter().zip(1..=MOST_ERRANDS) {
-            let key = format!("{}#errand-{number}", self.summary.key);
-            if let Some(refusal) = run.errand(&key, &self.agent, errand).await? {
-                run.notice(format!("a marker of {address} had no effect: {refusal}"));
+            let hands_on = matches!(errand, Errand::Mail { .. } | Errand::Add { .. });
+            match run.errand(&format!("{}#errand-{number}", self.summary.key), &self.agent, errand).await? {
+                Some(refusal) => refusals.push(format!("a marker of {address} had no effect: {refusal}")),
+                None => has_handed_on |= hands_on,
             }
         }
+        refusals.iter().for_each(|refusal| run.notice(refusal));
+        let is_blocked = matches!(markers::turn_end(answer), Some(TurnEnd::Blocked(_)));
+        if self.answers_mail && (is_blocked || !has_handed_on) {
+            self.tell_a_person(prompt, answer, &refusals, is_blocked || !refusals.is_empty()).await?;
+        }
         run.store().mark_shown(&self.agent, prompt)
+    }
+
+    fn has_handed_on_by_tool(&self) -> bool {
+        let calls = self.request.messages.iter().flat_map(|message| &message.tool_calls);
+        let mut names = calls.map(|call| call.arguments["operation"].as_str().unwrap_or(&call.name));
+        names.any(|name| name == MailSend::NAME || name == TaskAdd::NAME)
+    }
+
+    /// Mails `answer` to a person, if it is to a person's mail, or if the agent `is_stuck` with anybody's.
+    async fn tell_a_person(&self, prompt: &Context, answer: &str, refusals: &[String], is_stuck: bool) -> Result<()> {
+        let (run, store, key) = (self.run, self.run.store(), &self.summary.key);
+        let find_subject = async || {
+            let mut unread = store.unread(&mut Watch::default(), &self.agent.address())?;
+            unread.retain(|envelope| prompt.text.contains(&envelope.id));
+            let mut shown = unread.iter().filter_map(|envelope| store.open_mail(envelope).ok().flatten());
+            Ok(shown.find(|mail| is_stuck || !mail.by_agent).map(|mail| format!("Re: {}", mail.subject)))
+        };
+        let Some(subject) = run.effect(&format!("{key}#unanswered"), find_subject).await? else { return Ok(()) };
+        let text = refusals.iter().fold(answer.to_owned(), |text, refusal| format!("{text}\n\n({refusal})"));
+        let mail = Errand::Mail { to: HUMAN.to_owned(), subject, priority: MailPriority::Normal, text };
+        run.errand(&format!("{key}#errand-answer"), &self.agent, mail).await?.inspect(|refusal| run.notice(refusal));
+        Ok(())
     }
 }
 

@@ -61,8 +61,11 @@ impl Turn<'_> {
         Ok(output)
     }
 
-    /// Tells the user of a denial, and fits the result for the model.
+    /// Tells the user of a denial, and fits the result for the model. A full disk ends the step instead.
     pub fn reported(&self, outcome: Outcome) -> Result<ToolOutput> {
+        if let Some(error) = outcome.out_of_room {
+            return Err(error);
+        }
         if outcome.is_denied {
             self.run.notice(format!("{}: {}", self.spec.agent, outcome.output.text));
         }

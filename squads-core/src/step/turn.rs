@@ -41,6 +41,8 @@ pub struct Step {
     pub conversation: Vec<Message>,
     /// Whether the prompt leaves out the squad, the company and all memory.
     pub thin: bool,
+    /// Whether the answer is mailed to a person if the agent's mail would otherwise end with it unseen.
+    pub answers_mail: bool,
     /// What the scripted model answers in a rehearsal.
     pub rehearsal: Option<String>,
 }
@@ -76,6 +78,7 @@ pub(super) struct Turn<'a> {
     pub summary: StepSummary,
     pub spec: PromptSpec,
     pub prompt: Prompt,
+    pub answers_mail: bool,
 }
 
 impl Run {
@@ -142,8 +145,21 @@ impl<'a> Turn<'a> {
         let summary =
             StepSummary { key: step.key, agent: spec.agent.clone(), cost: Some(Money::ZERO), ..StepSummary::default() };
         let (seated, prompt, room, tool_tokens) = (Arc::clone(&provider), Prompt::default(), 0, 0);
-        let mut turn =
-            Self { run, squad, agent, provider, window, room, tool_tokens, timeout, request, summary, spec, prompt };
+        let mut turn = Self {
+            run,
+            squad,
+            agent,
+            provider,
+            window,
+            room,
+            tool_tokens,
+            timeout,
+            request,
+            summary,
+            spec,
+            prompt,
+            answers_mail: step.answers_mail,
+        };
         turn.seat(route, seated, window).map(|()| turn)
     }
 

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::{Store, Watch, files, is_plain_name, records};
-use crate::error::{AtPath, Error, Result};
+use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::model::{Task, TaskHolder, TaskStatus};
 
 const FOLDER: &str = "tasks";
@@ -75,8 +75,11 @@ impl Store {
         let id = loop {
             number = number.wrapping_add(1);
             let id = number.to_string();
-            if matches!(self.own_task(&id), Ok(None)) {
-                break id;
+            match self.own_task(&id) {
+                Ok(None) => break id,
+                // A folder that cannot be searched would say this of every id.
+                Err(error) if error.kind() == ErrorKind::Io => return Err(error),
+                _ => {}
             }
         };
         files::write(&counter, format!("{id}\n")).map(|()| id)

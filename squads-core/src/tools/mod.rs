@@ -71,6 +71,8 @@ pub struct Outcome {
     pub keep: Keep,
     /// The number of its first line, if the tool takes an `offset` to go on from.
     pub first_line: Option<usize>,
+    /// A full disk, which no model can mend.
+    pub out_of_room: Option<Error>,
 }
 
 /// Why a call has no result.
@@ -151,7 +153,10 @@ impl Outcome {
     fn of(called: Called, secrets: &Secrets) -> Self {
         let mut outcome = called.unwrap_or_else(|trouble| match trouble {
             Trouble::Denied(what) => Self::denied(&what),
-            Trouble::Failed(error) => Self { output: error.into(), ..Self::default() },
+            Trouble::Failed(error) => {
+                let out_of_room = crate::store::files::is_out_of_room(&error).then(|| error.clone());
+                Self { output: error.into(), out_of_room, ..Self::default() }
+            }
         });
         outcome.output.text = secrets.redact(outcome.output.text).into_owned();
         outcome

@@ -40,6 +40,17 @@ fn an_entry_goes_to_an_agent_that_will_read_it_and_keeps_all_its_words() {
 }
 
 #[test]
+fn a_misspelt_squad_or_agent_is_refused_instead_of_hiding_the_entry() {
+    let fixture = mail();
+    for (name, meant) in [("mial", "mail"), ("mail/sortre", "sorter")] {
+        let error = fixture.open().call(write(name, "A fact")).unwrap_err();
+        assert_eq!(error.hint().unwrap(), format!("did you mean `{meant}`?"));
+    }
+    assert!(fixture.open().call_json("learn", json!({ "squad": "mial", "text": "A fact" })).is_err());
+    assert!(!fixture.path(".agents/memory").exists());
+}
+
+#[test]
 fn no_name_leads_out_of_memory() {
     let fixture = mail();
     for name in ["..", "../squads", "mail/..", "mail/../../x", "/tmp", "a\\..\\b", "", ".git", "a\nb"] {

@@ -161,12 +161,35 @@ fn an_input_that_does_not_fit_is_an_error_and_is_never_cut() {
 
 #[test]
 fn only_a_fence_round_the_whole_reply_is_taken_off() {
-    let two_blocks = "```\na\n```\nand\n```\nb\n```";
-    for (reply, saved) in [("```md\n# A\n```sh\nls\n```\n```", "# A\n```sh\nls\n```"), (two_blocks, two_blocks)] {
+    let kept =
+        ["```\na\n```\nand\n```\nb\n```", "# Syntax\n```md\n*A long example*\n```", "Write it so:\n```md\n*a*\n```"];
+    let wrapped = [
+        ("```md\n# A\n```sh\nls\n```\n```", "# A\n```sh\nls\n```"),
+        ("好的！初稿：\n\n```markdown\n# 绿茶\n绿茶怕光，也怕潮。\n```\n\n请过目！", "# 绿茶\n绿茶怕光，也怕潮。"),
+    ];
+    for (reply, saved) in wrapped.into_iter().chain(kept.map(|reply| (reply, reply))) {
         let fixture = agency("agents: [a]");
         play(&fixture, RunPipeline::default(), Scripted::always(reply)).0.unwrap();
         assert_eq!(fixture.read("workspace/a.md").trim_end(), saved);
     }
+}
+
+#[test]
+fn a_forced_run_copies_an_output_that_it_cannot_read() {
+    let fixture = agency("agents: [a]").file("workspace/a.md", b"\xb2\xe8");
+    let (result, _) = play(&fixture, RunPipeline { force: true, ..RunPipeline::default() }, Scripted::always("Tea."));
+    let copy = fixture.path(format!("workspace/task_{}/replaced/a.md", result.unwrap().id));
+    assert_eq!((&*std::fs::read(copy).unwrap(), &*fixture.read("workspace/a.md")), (&b"\xb2\xe8"[..], "Tea.\n"));
+}
+
+#[test]
+fn the_hint_for_a_missing_input_names_no_other_stages_file() {
+    let fixture = agency("agents: [{role: b, file: agents/b.md, inputs: [选题.md], outputs: [笔记.md]}]");
+    let hint = |fixture| play(fixture, RunPipeline::default(), echo()).0.unwrap_err().hint().unwrap().to_owned();
+    fixture.write("workspace/笔记.md", "茶");
+    assert_eq!(hint(&fixture), "create workspace/选题.md");
+    fixture.write("workspace/选题.md.txt", "茶");
+    assert_eq!(hint(&fixture), "rename `选题.md.txt` to `选题.md`");
 }
 
 #[test]

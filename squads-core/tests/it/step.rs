@@ -110,6 +110,15 @@ fn only_an_unquoted_marker_blocks_a_run() {
 }
 
 #[test]
+fn reasoning_at_the_start_of_a_reply_is_no_part_of_the_answer() {
+    let answer = |reply: &str| run(&worker(), options(&Arc::new(Scripted::always(reply))));
+    let thought = answer("<think>\n## STATUS: BLOCKED perhaps\n</think>\n\nSorted.");
+    assert_eq!((thought.status, &*thought.output), (RunStatus::Done, "Sorted."));
+    assert_eq!(answer("<think>\nLet me see").status, RunStatus::Failed);
+    assert_eq!(answer("Use <think> and </think>.").output, "Use <think> and </think>.");
+}
+
+#[test]
 fn an_empty_or_cut_off_answer_is_a_failure_that_is_paid_for_and_not_remembered() {
     for reply in [Reply::from(" \n"), Reply { cut_off: true, ..Reply::from("Half a sen") }] {
         let fixture = worker();

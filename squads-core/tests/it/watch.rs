@@ -7,7 +7,7 @@ use squads_core::flows::WatchInboxes;
 use squads_core::ops::{Approvals, Approve, MailList, MailSend, TaskAdd};
 use squads_core::provider::{Failure, Progress, Provider, Reply, Request};
 use squads_core::providers::Scripted;
-use squads_core::{Event, RunOptions, RunResult, RunStatus, Workspace};
+use squads_core::{Error, Event, RunOptions, RunResult, RunStatus, Workspace};
 
 use crate::team::{calling, events, team};
 
@@ -75,6 +75,38 @@ fn a_task_does_not_wake_its_agent_again_after_its_wake_up_was_resumed() {
     std::fs::remove_dir(blocker).unwrap();
     let (result, requests) = until_quiet(&workspace, Scripted::always("Again."));
     assert_eq!((result.status, requests.len()), (RunStatus::Done, 0));
+}
+
+#[test]
+fn a_living_watch_tries_again_after_an_outage() {
+    for outage in [Error::failed("503"), Error::usage("no such model")] {
+        let fixture = team();
+        let (workspace, model) =
+            (fixture.open(), Scripted::always("## MAIL: human | Done").then_fail("team/tester", outage));
+        mail(&workspace, "tester", "Begin");
+        let watch = workspace.watch(WatchInboxes::default(), RunOptions::with_provider(Arc::new(model)));
+        let is_done = |event: Event| matches!(event, Event::RunFinished { result } if result.status == RunStatus::Done);
+        assert!(events(&watch).any(is_done));
+    }
+}
+
+#[test]
+fn mail_that_would_end_unseen_is_answered_to_a_person() {
+    let cases = [
+        ("Which browser?", "Fixed.", Some("Which browser?")),
+        ("## MAIL: dev | Fix", "Fixed.", Some("no agent is named `dev`")),
+        ("## MAIL: developer | Fix", "## STATUS: BLOCKED no access", Some("no access")),
+        ("## MAIL: developer | Fix", "Fixed.", None),
+    ];
+    for (manager, developer, expected) in cases {
+        let fixture = team();
+        let workspace = fixture.open();
+        mail(&workspace, "manager", "Login fails");
+        until_quiet(&workspace, Scripted::always(developer).then("team/manager", manager));
+        let told = workspace.call(MailList { to: Some("human".into()), ..MailList::default() }).unwrap().messages;
+        assert_eq!(told.len(), usize::from(expected.is_some()), "{manager}");
+        assert!(told.iter().all(|mail| mail.text.contains(expected.unwrap())), "{told:?}");
+    }
 }
 
 #[test]

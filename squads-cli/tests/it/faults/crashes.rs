@@ -58,11 +58,8 @@ fn fill_the_disk_at_every_page(flow: &'static Flow) {
         assert!(status.success(), "no tmpfs could be mounted in a namespace");
         let (has_fitted, said) = (trial.sandbox.read("../code") == "0\n", trial.sandbox.read("../said"));
         assert!(has_fitted || said.to_lowercase().contains("no space left"), "with {pages} pages free: {said}");
-        let is_whole = has_fitted && !said.contains("No space left");
-        if is_whole || !has_fitted {
-            trial.recover(&format!("with {pages} pages free: {said}"));
-        }
-        is_whole
+        trial.recover(&format!("with {pages} pages free: {said}"));
+        has_fitted && !said.contains("No space left")
     });
     assert!(fitted > Some(0), "the disk was never full");
     println!("{:?}: filled the disk at {} points", flow.command, fitted.unwrap());

@@ -125,7 +125,7 @@ fn damage_each(is_picked: impl Fn(&str, Damage) -> bool) {
             kinds.entry(without_what_varies(&place)).or_insert(place);
         }
     }
-    let (before, mut tried) = (spent(&sandbox.open().unwrap()).unwrap(), 0);
+    let (before, mut tried, mut faults) = (spent(&sandbox.open().unwrap()).unwrap(), 0, Vec::new());
     for (path, damage) in kinds.values().flat_map(|path| Damage::ALL.map(|damage| (path, damage))) {
         if !is_picked(path, damage) {
             continue;
@@ -136,19 +136,19 @@ fn damage_each(is_picked: impl Fn(&str, Damage) -> bool) {
         let ((finished, end), opener, stopped) = (mpsc::channel(), sandbox.opener(), stopped.clone());
         thread::spawn(move || {
             let used = |workspace: Workspace| (spent(&workspace), use_all(&workspace, &stopped)).0;
-            finished.send(opener().ok().and_then(used)).unwrap();
+            finished.send(opener().ok().and_then(used)).ok();
         });
+        // What a cut has taken off the end of a ledger cannot be known.
+        let least = if is_ledger && damage == Damage::Torn { f64::MIN_POSITIVE } else { before };
         match end.recv_timeout(PATIENCE) {
-            Err(RecvTimeoutError::Timeout) => panic!("{path}, {damage:?}: something hangs"),
-            Err(RecvTimeoutError::Disconnected) => panic!("{path}, {damage:?}: something panicked"),
-            // What a cut has taken off the end of a ledger cannot be known.
-            Ok(Some(after)) if is_ledger && damage == Damage::Torn => assert!(after > 0.0),
-            Ok(Some(after)) => assert!(after >= before, "{path}, {damage:?}: ${after} of ${before}"),
-            Ok(None) => {}
+            Err(RecvTimeoutError::Timeout) => panic!("{path}, {damage:?}: something hangs; before that, {faults:#?}"),
+            Err(RecvTimeoutError::Disconnected) => faults.push(format!("{path}, {damage:?}: something panicked")),
+            Ok(Some(after)) if after < least => faults.push(format!("{path}, {damage:?}: ${after} of ${before}")),
+            Ok(_) => {}
         }
         tried += 1;
     }
-    assert!(tried > 0);
+    assert!(tried > 0 && faults.is_empty(), "{faults:#?}");
     println!("{tried} cases among {} kinds of files and folders", kinds.len());
 }
 
@@ -157,14 +157,21 @@ fn a_damaged_journal_ledger_or_cache_hangs_nothing_and_frees_no_money() {
     damage_each(|path, damage| match damage {
         Damage::Pipe => ["ledger.lock", "live.json", "ledger"].iter().any(|name| path.ends_with(&format!("/{name}"))),
         Damage::Garbled => path.starts_with(".squads") && path.ends_with(".jsonl") || path.ends_with("cache/counts"),
-        Damage::Loop | Damage::Torn => false,
+        Damage::Loop => path == ".agents/tasks/open",
+        Damage::Torn => false,
     });
 }
 
 #[test]
-#[ignore = "damages over a hundred files in four ways each"]
-fn no_damage_to_any_file_or_folder_hangs_anything_or_frees_money() {
-    damage_each(|_, _| true);
+#[ignore = "damages over a hundred files and folders"]
+fn no_pipe_or_loop_of_links_hangs_anything_or_frees_money() {
+    damage_each(|_, damage| matches!(damage, Damage::Pipe | Damage::Loop));
+}
+
+#[test]
+#[ignore = "damages over a hundred files and folders"]
+fn no_garbled_or_torn_file_hangs_anything_or_frees_money() {
+    damage_each(|_, damage| matches!(damage, Damage::Garbled | Damage::Torn));
 }
 
 #[test]

@@ -120,11 +120,14 @@ impl Trial {
         assert_eq!(journaled + again, peace.calls, "{fault}: {journaled} replies were journaled");
         let booked = self.sandbox.json(&["stats"])["total"]["calls"].as_u64().unwrap();
         assert!(booked >= requests.len() as u64, "{fault}: the ledger has {booked} of {} calls", requests.len());
-        let only_in = |these: &[String], those: &[String]| -> String {
+        // A run that finishes without room for its readable copies says so.
+        let counts = |it: &&String| !(fault.contains("readable copies") && it.contains(".answer.md: "));
+        let [expected, found] = [&peace.remains, &remains].map(|all| all.iter().filter(counts).collect::<Vec<_>>());
+        let only_in = |these: &[&String], those: &[&String]| -> String {
             these.iter().filter(|it| !those.contains(it)).map(|it| format!("{it}\n")).collect()
         };
-        let (lost, new) = (only_in(&peace.remains, &remains), only_in(&remains, &peace.remains));
-        assert!(remains == peace.remains, "{fault}\n\nonly in peace:\n{lost}\nonly after the fault:\n{new}");
+        let (lost, new) = (only_in(&expected, &found), only_in(&found, &expected));
+        assert!(found == expected, "{fault}\n\nonly in peace:\n{lost}\nonly after the fault:\n{new}");
     }
 
     /// The command takes answers to a resumed run only from a terminal.

@@ -1,6 +1,6 @@
 //! One pass through a cycle's jobs.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -96,11 +96,16 @@ impl<'a> Leg<'a> {
     /// Visits the squads that `is_picked`. One that has not succeeded holds back those that need it.
     async fn drive(&self, schedule: &Schedule, is_picked: impl Fn(&str) -> bool) -> Result<()> {
         let is_open = |squad: &str| is_picked(squad) && self.settled.iter().all(|id| id != squad);
+        // After an error that ends the cycle, no squad may be judged by the state that it left.
+        let has_ended = Cell::new(false);
         let visit = async |squad: &str| {
+            if has_ended.get() {
+                return Err(None);
+            }
             if is_open(squad) {
                 let row = match schedule.fault_of(squad) {
                     Some(fault) => Some(broken(squad, fault.clone())),
-                    None => self.squad(squad).await.map_err(Some)?,
+                    None => self.squad(squad).await.inspect_err(|_| has_ended.set(true)).map_err(Some)?,
                 };
                 self.rows.borrow_mut().extend(row);
             }

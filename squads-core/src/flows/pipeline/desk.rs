@@ -113,9 +113,8 @@ impl<'a> Desk<'a> {
         let (path, mut record) = (confined(&self.folder, name)?, self.record()?);
         let is_ours = |old: &String| old == text || record.outputs.get(name).is_some_and(|made| made.hash == hash(old));
         let mut copy = None;
-        if self.output(name)?.is_some_and(|old| !is_ours(&old)) {
-            let place = copy.insert(self.task_folder.join("replaced").join(name));
-            files::write(place, files::read(&path)?.unwrap_or_default())?;
+        if let Some(old) = files::read(&path)?.filter(|old| !files::text(old, &path).is_ok_and(|old| is_ours(&old))) {
+            files::write(copy.insert(self.task_folder.join("replaced").join(name)), old)?;
         }
         files::write(&path, text)?;
         record.outputs.insert(name.to_owned(), Made { from: from.to_owned(), hash: hash(text), approved: false });
@@ -140,13 +139,18 @@ impl<'a> Desk<'a> {
     fn missing(&self, stage: &Stage, name: &str) -> Error {
         let (inner, file) = name.rsplit_once('/').unwrap_or(("", name));
         let listed = self.places().map(|folder| Watch::default().list(&folder.join(inner)).unwrap_or_default());
-        let near = Error::unknown("file", file, listed.concat());
-        let hint = match self.held.stages.iter().find(|other| other.outputs.iter().any(|output| output == name)) {
-            Some(writer) => format!("run the stage {}, which writes it", writer.role),
-            None => match near.hint().filter(|hint| hint.starts_with("did you mean")) {
-                Some(hint) => hint.to_owned(),
-                None => format!("create {}", self.shown(name)),
-            },
+        // Another stage's file is no misspelling of this one.
+        let is_known = |other: &String| {
+            self.held.stages.iter().flat_map(|stage| stage.inputs.iter().chain(&stage.outputs)).any(|it| it == other)
+        };
+        let strays: Vec<String> = listed.concat().into_iter().filter(|other| !is_known(other)).collect();
+        let writer = self.held.stages.iter().find(|other| other.outputs.iter().any(|output| output == name));
+        let near = Error::unknown("file", file, &strays);
+        let hint = match (writer, near.hint().filter(|hint| hint.starts_with("did you mean"))) {
+            (Some(writer), _) => format!("run the stage {}, which writes it", writer.role),
+            _ if strays.contains(&format!("{file}.txt")) => format!("rename `{file}.txt` to `{file}`"),
+            (None, Some(hint)) => hint.to_owned(),
+            (None, None) => format!("create {}", self.shown(name)),
         };
         let (role, folder) = (&stage.role, self.shown(""));
         let message = format!("{role} needs `{name}`, which is neither in {folder} nor beside this file");

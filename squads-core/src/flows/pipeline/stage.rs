@@ -10,9 +10,9 @@ use super::desk::{Desk, hash};
 use crate::context::Layer;
 use crate::error::{Error, Result};
 use crate::flows::{Run, Step};
-use crate::parse::fences::unwrapped;
+use crate::parse::fences::{unwrapped, unwrapped_markdown};
 use crate::policy::ToolUse;
-use crate::store::{Pipelines, Stage, Watch, files};
+use crate::store::{Pipelines, Stage, Watch, files, markdown_stem};
 
 pub struct Job<'a> {
     pub run: &'a Run,
@@ -63,10 +63,11 @@ impl Job<'_> {
         let Self { run, desk, stage, .. } = self;
         let input = |name: &String| Ok(Layer::new("input", desk.input(stage, name)?).at_path(name));
         let inputs: Vec<Layer<'static>> = stage.inputs.iter().map(input).collect::<Result<_>>()?;
-        let (from, mut due) = (self.fingerprint(&inputs)?, Vec::new());
+        let (from, mut due, mut is_current) = (self.fingerprint(&inputs)?, Vec::new(), true);
         for name in &stage.outputs {
-            match desk.output(name)?.zip(desk.made(name)?).filter(|_| !self.is_forced) {
-                Some((_, made)) if made.from == from => {}
+            let found = if self.is_forced { None } else { desk.output(name)?.zip(desk.made(name)?) };
+            match found {
+                Some((_, made)) if made.from == from => continue,
                 Some((text, made)) if made.hash != hash(&text) => run.notice(format!(
                     "{} was edited, so it is kept though what it was made from has changed; `--from {}` writes it anew",
                     desk.shown(name),
@@ -74,9 +75,12 @@ impl Job<'_> {
                 )),
                 _ => due.push(name.clone()),
             }
+            is_current = false;
+        }
+        if is_current {
+            run.notice(format!("{} has nothing to do", stage.role));
         }
         if due.is_empty() {
-            run.notice(format!("{} has nothing to do", stage.role));
             return Ok(Look::default());
         }
         Ok(Look { from, due, inputs })
@@ -112,7 +116,7 @@ impl Job<'_> {
         run.journal.copy_export(&key, &desk.task_folder.join("logs"), &stem)?;
         let text = match answer {
             Err(error) if !self.held.strict && error.message().ends_with("gave an empty answer") => String::new(),
-            answer => self.processed(&answer?.text)?,
+            answer => self.processed(name, &answer?.text)?,
         };
         if text.is_empty() {
             let empty = format!("nothing is left of its reply for {name}");
@@ -142,12 +146,13 @@ impl Job<'_> {
     }
 
     /// The part that `post_process` picks: its first group, or else its whole match.
-    fn processed(&self, reply: &str) -> Result<String> {
+    fn processed(&self, name: &str, reply: &str) -> Result<String> {
         let text = match self.stage.post_process.as_deref().filter(|_| !self.run.is_rehearsal()) {
             Some(pattern) => {
                 let found = Regex::new(pattern).map_err(|error| Error::failed(error.to_string()))?.captures(reply);
                 found.and_then(|found| found.get(1).or(found.get(0))).map_or("", |part| part.as_str()).trim()
             }
+            None if markdown_stem(name).is_some() => unwrapped_markdown(reply),
             None => unwrapped(reply),
         };
         Ok(if text.is_empty() { String::new() } else { format!("{text}\n") })

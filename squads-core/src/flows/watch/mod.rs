@@ -28,7 +28,8 @@ use crate::step::{Event, Host, Link, RunOptions};
 use crate::store::{Memo, Watch, files};
 
 const NAME: &str = "watch";
-const TASK: &str = "Deal with what is in your inbox. Do your own part, and hand the rest to whoever's job it is.";
+pub(super) const TASK: &str =
+    "Deal with what is in your inbox. Do your own part, and hand the rest to whoever's job it is.";
 const POLL: Duration = Duration::from_millis(200);
 const USUAL_CHAIN: usize = 12;
 const USUAL_PARALLEL: usize = 4;

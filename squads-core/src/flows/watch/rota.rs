@@ -16,6 +16,9 @@ use crate::store::Call;
 /// How long an agent that found no money waits before it looks again.
 const WITHOUT_MONEY: Duration = Duration::from_secs(15 * 60);
 
+/// The waits before each further try of a wake-up that fell short. One that used tokens gets only one more.
+const BETWEEN_TRIES: [Duration; 3] = [Duration::from_secs(2), Duration::from_secs(60), Duration::from_secs(15 * 60)];
+
 /// A call that still stands.
 struct Heard {
     /// Which wake-up of its chain it would be, from 1.
@@ -39,6 +42,10 @@ pub struct Rota<'a> {
     seen: BTreeMap<String, Vec<String>>,
     /// Since when an agent is not to be woken, and for how long.
     resting: HashMap<String, (Instant, Duration)>,
+    /// How many of an agent's wake-ups have fallen short in a row.
+    setbacks: HashMap<String, usize>,
+    /// Whose wake-up the error in `total` is of.
+    blamed: Option<String>,
     last_said: String,
     wake_ups: usize,
     total: RunResult,
@@ -55,6 +62,8 @@ impl<'a> Rota<'a> {
             held: BTreeMap::new(),
             seen,
             resting: HashMap::new(),
+            setbacks: HashMap::new(),
+            blamed: None,
             last_said: String::new(),
             wake_ups: 0,
             total: RunResult { flow, started, rehearsal, cost: Some(Money::ZERO), ..RunResult::default() },
@@ -117,7 +126,11 @@ impl<'a> Rota<'a> {
 
     /// At most `room` held agents that can go on now, each with the id of its run.
     pub fn take_up(&mut self, room: usize, can_go_on: impl Fn(&str, &str) -> bool) -> Vec<(String, String)> {
-        let ready = self.held.extract_if(.., |agent, run| can_go_on(agent, &run.id)).take(room);
+        self.resting.retain(|_, (since, length)| since.elapsed() < *length);
+        let is_ready = |agent: &String, run: &mut RunResult| {
+            (run.status == RunStatus::Waiting || !self.resting.contains_key(agent)) && can_go_on(agent, &run.id)
+        };
+        let ready = self.held.extract_if(.., is_ready).take(room);
         let ready: Vec<_> = ready.map(|(agent, run)| (agent, run.id)).collect();
         self.awake.extend(ready.iter().map(|(agent, _)| agent.clone()));
         ready
@@ -129,41 +142,75 @@ impl<'a> Rota<'a> {
         heard.filter(|(_, heard)| heard.is_answered && !heard.is_mail).map(|(key, _)| key.clone()).collect()
     }
 
-    pub fn ended(&mut self, agent: &str, ended: Result<RunResult>, mut rest: Duration) -> Result<()> {
+    /// `cooldown` is the least that the agent now rests.
+    pub fn ended(&mut self, agent: &str, ended: Result<RunResult>, cooldown: Duration) -> Result<()> {
         self.awake.remove(agent);
-        match ended {
+        let mut run = match ended {
             // Nothing would work, and whoever started the watch is still there to see it.
             Err(error) if error.kind() == ErrorKind::Auth && self.wake_ups == 0 => return Err(error),
-            Err(error) => self.fall_short(RunStatus::Failed, error),
-            Ok(result) if result.status == RunStatus::Waiting => self.hold(agent, result),
-            Ok(result) => {
-                self.count(&result);
-                if result.status == RunStatus::Stopped && result.usage.total() == 0 {
-                    rest = rest.max(WITHOUT_MONEY);
-                    let heard = self.heard.get_mut(agent).into_iter().flat_map(HashMap::values_mut);
-                    heard.for_each(|heard| heard.is_answered = false);
-                }
-                if result.rehearsal {
-                    self.total.steps.extend(result.steps);
-                }
-                if let Some(error) = result.error.filter(|_| result.status != RunStatus::Cancelled) {
-                    self.fall_short(result.status, error);
-                }
+            Err(error) => RunResult {
+                status: RunStatus::Failed,
+                error: Some(error),
+                cost: Some(Money::ZERO),
+                ..RunResult::default()
+            },
+            Ok(run) => run,
+        };
+        let again = self.next_try(agent, &run);
+        self.resting.insert(agent.to_owned(), (Instant::now(), again.unwrap_or_default().max(cooldown)));
+        match (run.status, &run.error) {
+            (RunStatus::Waiting | RunStatus::Cancelled, _) => {}
+            (status, Some(error)) => {
+                self.fall_short(status, error.clone());
+                self.blamed = Some(agent.to_owned());
             }
+            (_, None) if self.blamed.take_if(|blamed| blamed == agent).is_some() => {
+                (self.total.status, self.total.error) = (RunStatus::Done, None);
+            }
+            (_, None) => {}
         }
-        self.resting.insert(agent.to_owned(), (Instant::now(), rest));
+        if run.status == RunStatus::Waiting || run.status == RunStatus::Interrupted && again.is_some() {
+            self.hold(agent, run);
+            return Ok(());
+        }
+        self.count(&run);
+        if run.rehearsal {
+            self.total.steps.append(&mut run.steps);
+        }
+        if again.is_some() {
+            let heard = self.heard.get_mut(agent).into_iter().flat_map(HashMap::values_mut);
+            heard.for_each(|heard| heard.is_answered = false);
+        }
         Ok(())
     }
 
+    /// How long until `run` is tried again, if it fell short and has a try left.
+    fn next_try(&mut self, agent: &str, run: &RunResult) -> Option<Duration> {
+        let (is_stopped, was_free) = (run.status == RunStatus::Stopped, run.usage.total() == 0);
+        if is_stopped && was_free {
+            return Some(WITHOUT_MONEY);
+        }
+        let earlier = self.setbacks.remove(agent).unwrap_or(0);
+        // One that is interrupted is resumed, and pays for nothing again.
+        let may_try = match run.status {
+            RunStatus::Interrupted => true,
+            RunStatus::Failed | RunStatus::Stopped => was_free || earlier == 0,
+            _ => false,
+        };
+        let wait = BETWEEN_TRIES.get(earlier).filter(|_| may_try)?;
+        self.setbacks.insert(agent.to_owned(), earlier + 1);
+        Some(if is_stopped { WITHOUT_MONEY } else { *wait })
+    }
+
     fn count(&mut self, run: &RunResult) {
-        self.wake_ups += usize::from(!run.steps.is_empty() || run.status.is_final());
+        self.wake_ups += usize::from(!run.steps.is_empty() || run.status.is_final() && !run.id.is_empty());
         self.total.usage += run.usage;
         self.total.cost = self.total.cost.zip(run.cost).map(|(before, now)| before + now);
     }
 
     fn fall_short(&mut self, status: RunStatus, error: Error) {
         self.say(error.to_string());
-        (self.total.status, self.total.error) = (status, Some(error));
+        (self.total.status, self.total.error, self.blamed) = (status, Some(error), None);
     }
 
     pub fn say(&mut self, message: String) {

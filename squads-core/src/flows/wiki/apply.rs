@@ -45,6 +45,9 @@ pub fn ground(changes: &mut [Change], batch: &[Piece]) {
         let evident =
             shared.filter(|(count, _)| cited.is_empty() && change.mark.is_none() && 2 * count > claimed.len());
         cited.extend(evident.map(|(_, label)| label.clone()));
+        // A marked line is often copied with its old citation. With one input, only that can have shown it.
+        let only = said.first().filter(|(first, _)| said.iter().all(|(label, _)| label == first));
+        cited.extend(only.filter(|_| cited.is_empty() && change.mark.is_some()).map(|(label, _)| (*label).clone()));
         change.cited = cited;
     }
 }

@@ -8,8 +8,11 @@ use crate::error::{Error, Result};
 use crate::model::Agent;
 use crate::ops::{Access, Operation, Scope};
 use crate::parse::entries::LONGEST_TITLE;
-use crate::store::Watch;
+use crate::store::{Store, Watch};
 
+/// Where a lesson goes that names no squad.
+const GENERAL: &str = "general";
+const SHARED: &str = "shared";
 const CATEGORIES: [&str; 4] = ["success", "failure", "pattern", "tip"];
 
 /// Where an entry went.
@@ -21,8 +24,28 @@ pub struct Written {
 
 pub(in crate::ops) fn write(scope: &Scope<'_>, names: &[&str], title: &str, body: &str) -> Result<Written> {
     let path = folder::path(scope, names)?;
+    refuse_misspelling(scope.store, names)?;
     append_entry(scope.store, &path, title, body, None)?;
     Ok(Written { path: scope.store.shown(&path) })
+}
+
+/// Memory may come before its squad or agent. But a new name that is nearly a known one would only hide the entry.
+fn refuse_misspelling(store: &Store, names: &[&str]) -> Result<()> {
+    let check = |what, name: &str, folder: &str, known: Vec<String>| {
+        let is_new = !known.iter().any(|other| other == name) && !store.memory(folder).is_dir();
+        let unknown = is_new.then(|| Error::unknown(what, name, known));
+        unknown.filter(|error| error.hint().is_some_and(|hint| hint.starts_with("did you mean"))).map_or(Ok(()), Err)
+    };
+    let [squad, rest @ ..] = names else { return Ok(()) };
+    if *squad != GENERAL {
+        check("squad", squad, squad, store.squad_ids(&mut Watch::default())?)?;
+    }
+    match (rest, store.team(&mut Watch::default(), squad)) {
+        ([agent, _], Ok(team)) if *agent != SHARED && !team.agents.iter().any(|it| it.answers_to(agent)) => {
+            check("agent", agent, &format!("{squad}/{agent}"), team.agents.iter().map(|it| it.id.clone()).collect())
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The first line and the rest. A line that is too long for a title, or opens a fence, stays in the rest.
@@ -121,7 +144,7 @@ impl Operation for Learn {
     type Output = Written;
 
     fn apply(self, scope: &Scope<'_>) -> Result<Written> {
-        let squad = self.squad.as_deref().or(scope.caller.map(|caller| caller.squad.as_str())).unwrap_or("general");
+        let squad = self.squad.as_deref().or(scope.caller.map(|caller| caller.squad.as_str())).unwrap_or(GENERAL);
         scope.require_member_of(squad)?;
         let category = self.category.map(|category| category.to_lowercase());
         if let Some(category) = category.as_deref().filter(|category| !CATEGORIES.contains(category)) {
@@ -136,11 +159,6 @@ impl Operation for Learn {
         }
         let text = scope.saveable("a learning", &self.text)?;
         let (title, body) = title_and_body(&text);
-        write(
-            scope,
-            &[squad, "shared", "learnings.md"],
-            title,
-            &format!("{details}\n{}", body.trim_start_matches('\n')),
-        )
+        write(scope, &[squad, SHARED, "learnings.md"], title, &format!("{details}\n{}", body.trim_start_matches('\n')))
     }
 }
