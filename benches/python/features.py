@@ -62,7 +62,9 @@ def a_new_goal(_: squads.Workspace) -> Call:
 # A function prepares what one call needs, and is not timed. Features that only read come first.
 FEATURES: dict[str, Call | Callable[[squads.Workspace], Call]] = {
     "context": Call("compile", f"context {AGENT}", {"agent": AGENT}),
-    "context, with a task": Call("compile", f"context {AGENT} --task '{QUESTION}'", {"agent": AGENT}, {"task": QUESTION}),
+    "context, with a task": Call(
+        "compile", f"context {AGENT} --task '{QUESTION}'", {"agent": AGENT}, {"task": QUESTION}
+    ),
     "context, an evaluator's": Call("compile", "context company/evaluator", {"agent": "company/evaluator"}),
     "list": Call("list", "list"),
     "status": Call("status", "status"),
