@@ -1,4 +1,4 @@
-"""Times each feature through the four fronts, on workspaces of three sizes. `benches/workspaces` runs it."""
+"""Times each feature through the four fronts, on workspaces of several sizes. `benches/workspaces` runs it."""
 
 import argparse
 import itertools
@@ -23,6 +23,7 @@ SIZES = {
     "starter": Size(squads=0, runs=5, messages=5, pages=5, tasks=5),
     "year": Size(squads=20, runs=20_000, messages=10_000, pages=2_000, tasks=2_000),
     "tenfold": Size(squads=200, runs=200_000, messages=100_000, pages=20_000, tasks=20_000),
+    "history": Size(squads=0, runs=200_000, messages=5, pages=5, tasks=5),
 }
 # A new workspace has work for every squad, and is quiet by the third cycle.
 WARM_UPS = {"autopilot, an idle cycle": 3}

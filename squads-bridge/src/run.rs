@@ -1,12 +1,13 @@
 //! A run as one stream of signals: its events, the calls of the host's provider, and its end.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::FutureExt;
 use serde::Serialize;
 use serde_json::Value;
 use squads_core::provider::{Billing, Failure, Reply, Request, Spent};
-use squads_core::{Error, Event, Result, RunHandle, RunOptions, RunResult, Workspace};
+use squads_core::{Error, Event, Result, RunHandle, RunOptions, RunResult, RunStatus, Workspace};
 
 use crate::provider::HostProvider;
 use crate::{error_json, from_json, methods, to_json};
@@ -14,10 +15,21 @@ use crate::{error_json, from_json, methods, to_json};
 #[derive(Serialize)]
 #[serde(tag = "signal", rename_all = "snake_case")]
 pub(crate) enum Signal {
-    Event { event: Box<Event> },
-    Call { call: u32, request: Box<Request> },
-    Abandon { call: u32 },
-    Result { result: Box<RunResult> },
+    Event {
+        event: Box<Event>,
+    },
+    Call {
+        call: u32,
+        request: Box<Request>,
+    },
+    Abandon {
+        call: u32,
+    },
+    Result {
+        result: Box<RunResult>,
+    },
+    /// The run has ended by what the host's provider raised, which the host has kept.
+    Raised,
 }
 
 /// A run that is under way. Dropping it cancels the run.
@@ -25,6 +37,7 @@ pub struct Run {
     handle: RunHandle,
     provider: Arc<HostProvider>,
     calls: flume::Receiver<Signal>,
+    has_raised: AtomicBool,
 }
 
 impl Run {
@@ -43,10 +56,15 @@ impl Run {
         let provider = Arc::new(HostProvider::new(billing, signals));
         let own_provider = provider_is_free.map(|_| Arc::clone(&provider) as _);
         let options = RunOptions { own_provider, ..from_json(name, options)? };
-        Ok(Self { handle: methods::start(workspace, name, parameters, options)?, provider, calls })
+        Ok(Self {
+            handle: methods::start(workspace, name, parameters, options)?,
+            provider,
+            calls,
+            has_raised: false.into(),
+        })
     }
 
-    /// Blocks for the next signal, and says whether it is the last, which is a `result` or an `error`.
+    /// Blocks for the next signal, and says whether it is the last, which is `result`, `raised` or `error`.
     pub fn next_signal(&self) -> (String, bool) {
         let next = futures::executor::block_on(async {
             futures::select_biased! {
@@ -56,14 +74,26 @@ impl Run {
                 }
             }
         });
-        let signal = next.map_or_else(|| self.handle.wait().map(|result| Signal::Result { result: result.into() }), Ok);
-        match signal.and_then(|signal| Ok((to_json(&signal)?, matches!(signal, Signal::Result { .. })))) {
+        let signal = next.map_or_else(|| self.last_signal(), Ok);
+        match signal
+            .and_then(|signal| Ok((to_json(&signal)?, matches!(signal, Signal::Result { .. } | Signal::Raised))))
+        {
             Ok(written) => written,
             Err(error) => {
                 self.cancel();
                 (format!(r#"{{"signal":"error","error":{}}}"#, error_json(&error)), true)
             }
         }
+    }
+
+    /// An autopilot or a watch outlives an exception, and may then finish or be cancelled like any other.
+    fn last_signal(&self) -> Result<Signal> {
+        let ended = self.handle.wait();
+        let has_outlived = ended.as_ref().is_ok_and(|it| matches!(it.status, RunStatus::Done | RunStatus::Cancelled));
+        if self.has_raised.load(Ordering::SeqCst) && !has_outlived {
+            return Ok(Signal::Raised);
+        }
+        ended.map(|result| Signal::Result { result: result.into() })
     }
 
     /// Gives a call its reply: a JSON string, or a [`Reply`]. Anything else ends the run, and is returned as an error.
@@ -82,6 +112,7 @@ impl Run {
 
     /// Says that the host's provider raised an exception. The run ends, and can be resumed.
     pub fn fail(&self, call: u32, exception: &str) {
+        self.has_raised.store(true, Ordering::SeqCst);
         self.provider.answer(call, Err(Error::usage(format!("the provider raised {exception}")).into()));
     }
 

@@ -27,10 +27,7 @@ class Run {
    */
   constructor(start, { provider, signal, keepsEvents }) {
     this.#keepsEvents = keepsEvents;
-    const abort = () => {
-      this.#thrown ??= { exception: signal?.reason };
-      this.cancel();
-    };
+    const abort = () => this.cancel();
     /** @type {(last: any) => void} */
     let end;
     /** @type {Promise<RunResult>} */
@@ -38,7 +35,8 @@ class Run {
       end = resolve;
     }).then((last) => {
       signal?.removeEventListener("abort", abort);
-      if (this.#thrown) throw this.#thrown.exception;
+      if (last.signal === "raised") throw this.#thrown?.exception;
+      signal?.throwIfAborted();
       if (last.error) throw new SquadsError(last.error);
       return fromCore("RunResult", last.result);
     });

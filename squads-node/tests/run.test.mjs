@@ -53,6 +53,18 @@ test("what a provider throws arrives as itself, and the run can be resumed", asy
   assert.equal((await ws.resume(ws.runs().runs[0].id, { provider: () => "Fine." })).status, "done");
 });
 
+test("a watch outlives what its provider throws, and can still be cancelled", async (t) => {
+  const ws = starter(t);
+  ws.mailSend(ANALYST, "First");
+  const run = ws.startWatch({ provider: ({ agent }) => (agent === ANALYST ? Promise.reject("mine") : "Fine.") });
+  for await (const event of run) {
+    if (event.type !== "run_finished") continue;
+    if (event.result.status === "done") run.cancel();
+    else ws.mailSend("product/planner", "Second");
+  }
+  assert.equal((await run.result).status, "cancelled");
+});
+
 test("events come in order, with camelCase keys", async (t) => {
   const run = starter(t).startRun(ANALYST, { provider: scripted({ [ANALYST]: ["Fine."] }) });
   const events = [];

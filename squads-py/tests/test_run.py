@@ -73,6 +73,22 @@ def test_a_providers_exception_arrives_as_itself_and_the_run_can_be_resumed(ws, 
     assert ws.resume(ws.runs().runs[0].id, provider=async_provider).status == "done"
 
 
+def test_a_watch_outlives_an_exception_and_can_still_be_cancelled(ws):
+    def provider(request):
+        if request.agent == ANALYST:
+            raise KeyError("mine")
+        return "Fine."
+
+    ws.mail_send(ANALYST, "First")
+    run = ws.start_watch(provider=provider)
+    for event in run:
+        if event.type == "run_finished" and event.result.status == "done":
+            run.cancel()
+        elif event.type == "run_finished":
+            ws.mail_send("product/planner", "Second")
+    assert run.wait().status == "cancelled"
+
+
 def test_events_come_in_order_as_classes(ws):
     run = ws.start_run(ANALYST, provider=squads.Scripted({ANALYST: ["Fine."]}))
     events = [event for event in run if event.type != "notice"]

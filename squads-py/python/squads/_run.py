@@ -136,7 +136,7 @@ class Run:
                 calls.make(call, load(types.Request, request))
             case {"signal": "abandon", "call": call}, Calls() as calls:
                 calls.abandon(call)
-            case _, Calls(exception=BaseException() as exception):
+            case {"signal": "raised"}, Calls(exception=BaseException() as exception):
                 self._outcome = exception
             case {"signal": "result", "result": result}, _:
                 self._outcome = load(types.RunResult, result)
