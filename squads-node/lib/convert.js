@@ -63,12 +63,12 @@ function renamer(from, to) {
     if (!fields) return value;
     const known = spellingsOf(fields);
     /** @type {Record<string, unknown>} */
-    const renamed = {};
+    let renamed = {};
     for (const key of Object.keys(value)) {
       const field = known.get(key);
       if (field) renamed[field[0]] = rename(field[1], value[key]);
       // An assignment would take a user's key `__proto__` for the prototype.
-      else Object.defineProperty(renamed, key, { value: value[key], enumerable: true, writable: true, configurable: true });
+      else renamed = { ...renamed, [key]: value[key] };
     }
     return renamed;
   };

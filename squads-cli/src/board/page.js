@@ -104,7 +104,12 @@ function request({ id, agent, action, command, folder }) {
   const decide = (decision) => () => call(decision, { id }).then(refresh);
   return el(
     "div.card.request",
-    el("div", el("span", el("b", agent), " waits for your approval"), el("code", command ?? action), el("small", folder)),
+    el(
+      "div",
+      el("span", el("b", agent), " waits for your approval"),
+      el("code", command ?? action),
+      el("small", folder),
+    ),
     !snapshot && button("button.primary", `approve-${id}`, decide("approve"), "Approve"),
     !snapshot && button("button", `deny-${id}`, decide("deny"), "Deny"),
   );

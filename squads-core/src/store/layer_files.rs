@@ -49,10 +49,14 @@ impl<'a> Finder<'a> {
         Ok(LayerFiles { found, usual: patterns.first().map(|pattern| [".agents/", pattern].concat()) })
     }
 
-    /// Where the layer's file would go, without looking at the disk for it.
-    pub fn usual(&mut self, kind: Kind) -> Result<Option<String>> {
-        let patterns = if kind == Kind::Org { Vec::new() } else { self.patterns(kind)? };
-        Ok(patterns.first().map(|pattern| [".agents/", pattern].concat()))
+    /// What the receipt names for a layer that the agent does not get: its files, or else where one would go.
+    pub fn unseen(&mut self, kind: Kind) -> Result<Vec<Option<String>>> {
+        // That layer has a file in each squad, which is too many to look for in every compile.
+        if kind == Kind::Org {
+            return Ok(vec![None]);
+        }
+        let LayerFiles { found, usual } = self.files(kind)?;
+        Ok(if found.is_empty() { vec![usual] } else { found.iter().map(|it| Some(self.store.shown(it))).collect() })
     }
 
     /// Paths under `.agents`, whose last part may hold a `*`.

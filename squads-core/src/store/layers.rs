@@ -38,12 +38,13 @@ impl Store {
         for row in &ROWS {
             let is_spared = thin && !row.is_for_thin_prompts();
             if is_spared || !row.is_for(agent.role) {
-                let reason = if is_spared {
+                let reason: Cow<'_, str> = if is_spared {
                     "a thin prompt leaves it out".into()
                 } else {
                     format!("a {} does not see it", agent.role).into()
                 };
-                parts.push(row.part(finder.usual(row.kind)?, None, Content::Absent(LayerStatus::NotForRole, reason)));
+                let unseen = |path| row.part(path, None, Content::Absent(LayerStatus::NotForRole, reason.clone()));
+                parts.extend(finder.unseen(row.kind)?.into_iter().map(unseen));
                 continue;
             }
             let first = parts.len();

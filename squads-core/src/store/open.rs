@@ -67,7 +67,7 @@ fn find_root(start: &Path) -> Result<PathBuf> {
     let root = start.ancestors().find(|folder| folder.join(SQUADS).is_dir() || Guest::of(folder).is_some());
     root.map(Path::to_owned).ok_or_else(|| {
         Error::usage(format!("there is no {SQUADS} folder or agency.md in {} or above it", start.display()))
-            .with_hint("run `squads init` to start a workspace here, or name one with -C")
+            .with_hint("run `squads init` to start a workspace here, or name the folder of one (-C, in a command)")
     })
 }
 

@@ -48,6 +48,17 @@ fn log(entries: usize) -> String {
 }
 
 #[test]
+fn the_receipt_names_each_file_that_the_role_does_not_see() {
+    let files = [".agents/memory/team/learnings.md", ".agents/memory/team/shared/learnings.md"];
+    let fixture = Fixture::new().agent("team/worker", "---\nrole: scanner\n---\nScan.");
+    files.iter().for_each(|file| fixture.write(file, "A fact."));
+    let context = compile(&fixture.open(), None);
+    let rows = context.layers.iter().filter(|layer| layer.name == "learnings");
+    let rows: Vec<_> = rows.map(|layer| (layer.path.as_deref(), layer.status)).collect();
+    assert_eq!(rows, files.map(|file| (Some(file), NotForRole)));
+}
+
+#[test]
 fn each_role_sees_its_own_layers() {
     let unseen = [
         ("scanner", &["directives", "active-work", "feedback", "wiki", "learnings", "briefing", "org"][..]),
