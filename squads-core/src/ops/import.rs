@@ -14,7 +14,7 @@ use super::{Operation, Scope};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::model::Squad;
 use crate::parse::wiki::words::slug_keeping;
-use crate::parse::{self, markdown::Document};
+use crate::parse::{self, Document};
 use crate::store::{DISPATCHER, Watch, agent_stem, files, is_plain_name, markdown_stem};
 
 /// What a collection holds beside its personas, some of it with the same front matter.

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::markdown::{self, Document, Line};
-use super::{checks, roles, tool_limits};
+use super::markdown::{self, Line};
+use super::{Document, checks, roles, tool_limits};
 use crate::error::Result;
 use crate::model::{Agent, Squad};
 

@@ -3,45 +3,13 @@
 //! This works on lines rather than a syntax tree, because goals are edited in place by line, and
 //! because a table or a list with a stray blank line in it still means what it did.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use super::fences::fences;
-use super::fields::Fields;
-use super::{front_matter, keys, refuse_conflict, stray, yaml};
-use crate::error::Result;
+use super::keys;
 
 /// What the box of an item can start with.
 pub(super) const BOX_OPENS: [char; 3] = ['[', '［', '【'];
-
-/// A file that defines something, taken apart.
-pub struct Document<'a> {
-    /// The keys of its front matter.
-    pub fields: Fields,
-    /// The file without its front matter.
-    pub body: Cow<'a, str>,
-    /// The lines of `body`, numbered as in the file.
-    pub lines: Vec<Line<'a>>,
-}
-
-impl<'a> Document<'a> {
-    pub fn parse(text: &'a str) -> Result<Self> {
-        refuse_conflict(text)?;
-        let document = Self::split(text)?;
-        stray::refuse_limit_outside(&document.lines)?;
-        Ok(document)
-    }
-
-    fn split(text: &'a str) -> Result<Self> {
-        let Some(front) = front_matter::of_definition(text)? else {
-            return Ok(Self { fields: Fields::default(), body: text.into(), lines: lines(text, 1) });
-        };
-        let mut around = lines(&text[..front.span.start], 1);
-        around.extend(lines(&text[front.span.end..], front.line + front.yaml.lines().count() + 1));
-        let fields = yaml::fields(front.yaml, front.line)?;
-        Ok(Self { fields, body: front_matter::without(text, &front.span), lines: around })
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -129,8 +97,9 @@ impl<'a> Line<'a> {
         Some(Item::boxed(text).unwrap_or(Item { text, checked: None }))
     }
 
+    /// An item of a list is no row, even with a `|` in it and a table above it.
     fn cells(&self) -> Option<Vec<String>> {
-        let row = self.prose().filter(|text| text.contains('|'))?.replace("\\|", "\0");
+        let row = self.prose().filter(|text| text.contains('|') && self.item().is_none())?.replace("\\|", "\0");
         let row = row.strip_prefix('|').unwrap_or(&row);
         Some(row.strip_suffix('|').unwrap_or(row).split('|').map(|cell| plain(&cell.replace('\0', "|"))).collect())
     }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::fields::{Field, Fields, scalar};
-use super::markdown::{self, Document, Line};
-use super::{front_matter, goals, yaml};
+use super::markdown::{self, Line};
+use super::{Document, front_matter, goals, yaml};
 use crate::error::{Error, Result};
 use crate::model::{Caps, Kpi, Member, Routine, Squad, SquadModels, Trigger, number};
 
