@@ -69,6 +69,25 @@ fn an_update_only_adds_to_what_a_person_wrote_and_then_has_nothing_to_do() {
 }
 
 #[test]
+fn a_contradiction_is_marked_however_loosely_it_is_quoted_and_a_remark_is_no_claim() {
+    const PAGE: &str = ".agents/wiki/trial.md";
+    let (old, other) = ("- The free trial lasts 21 days and needs no card.", "- Support answers within 2 days.");
+    let (new, mark) = ("- The free trial lasts 30 days. [source: call.md]", " **(stale: see [source: call.md])**");
+    for (quote, expected) in [
+        ("\"The free trial lasts 21 days\", now 30 (source: call.md)", format!("{old}{mark}\n{other}\n{new}\n")),
+        ("Our trial is free for 21 days. [source: older.md]", format!("{old}{mark}\n{other}\n{new}\n")),
+        ("Three weeks.", format!("{old}\n{other}\n{new}\n- Something on this page is in doubt: Three weeks.{mark}\n")),
+    ] {
+        let fixture = shop().file(PAGE, format!("{old}\n{other}\n"));
+        add(&fixture, "call", "The free trial lasts 30 days.");
+        let changes =
+            format!("## PAGE: trial\n{new}\n\nI added the free trial of 30 days.\n## STALE: trial\n- {quote}");
+        update(&fixture, &format!("Here:\n```markdown\n{changes}\n```"));
+        assert_eq!(fixture.read(PAGE), expected);
+    }
+}
+
+#[test]
 fn no_name_from_a_model_leaves_the_folder_of_pages() {
     let fixture = shop();
     add(&fixture, "call", "A fact.");

@@ -104,7 +104,7 @@ pub fn write(store: &Store, changes: &[Change], targets: Vec<Option<Target>>) ->
             Ok(is_done)
         })?;
         if !is_done {
-            written.left_out.push(format!("no one line of {name} says it, so none was marked: {text}"));
+            written.left_out.push(format!("no one line of {name} says it, so the page as a whole was marked: {text}"));
         } else if is_new {
             written.created.insert(name);
         } else {

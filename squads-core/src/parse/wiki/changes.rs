@@ -1,8 +1,12 @@
 //! The marked form in which a model asks for changes to pages.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::page::{CITATION, citations};
 use crate::parse::entries::one_line;
-use crate::parse::fences::fences;
+use crate::parse::fences::{fences, unwrapped};
 use crate::parse::markdown::lines;
 use crate::parse::markers::marker;
 
@@ -27,28 +31,39 @@ pub struct Change {
 
 /// The changes in `reply`, or nothing if it neither asks for one nor says that there are none.
 pub fn changes(reply: &str) -> Option<Vec<Change>> {
-    let reply = reply.trim();
-    // Models like to put their whole reply in a fence.
-    let wrapped = fences(reply).next().filter(|fence| fence.range == (0..reply.len()));
-    let reply = wrapped.map_or(reply, |fence| reply[fence.opener.len()..].trim_end_matches(['`', '~']));
+    static ROUND: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[(（]((?i-u:source)[:：][^()（）\[\]\n]+)[)）]").expect("the pattern is valid"));
+    let reply = ROUND.replace_all(reply, "[$1]");
+    // Models like to put their whole reply in a fence, with or without a remark beside it.
+    let only_fence = || fences(&reply).next().filter(|_| fences(&reply).nth(1).is_none());
+    marked(unwrapped(&reply)).or_else(|| marked(unwrapped(&reply[only_fence()?.range])))
+}
 
+fn marked(reply: &str) -> Option<Vec<Change>> {
     let (mut changes, mut under, mut has_none, mut is_open) = (Vec::<Change>::new(), None, false, false);
+    let mut has_list = false;
     for line in lines(reply, 1) {
         let markers = [("PAGE", None), ("STALE", Some("stale")), ("CONTRADICTED", Some("contradicted"))];
         let continues = std::mem::take(&mut is_open) && line.text.starts_with(' ') && line.item().is_none();
         if let Some((page, mark)) = markers.iter().find_map(|(name, mark)| Some((marker(&line, name)?, *mark))) {
             let page = page.trim_matches(['`', '*', '"', ' ', '.', '[', ']']);
+            has_list = false;
             has_none |= page.eq_ignore_ascii_case("none");
             under = Some((page.to_owned(), mark)).filter(|_| !page.eq_ignore_ascii_case("none"));
         } else if let (Some((page, mark)), Some(prose), None) = (&under, line.prose(), line.heading()) {
             let said = line.item().map_or(prose, |item| item.text);
             let (text, cited) = (one_line(&CITATION.replace_all(said, "")), citations(said));
+            let cited: Vec<String> = cited.collect();
+            has_list |= line.item().is_some();
+            // Words that lead up to a list or follow one are remarks, unless they cite something.
+            let is_remark = line.item().is_none() && cited.is_empty() && (has_list || text.ends_with([':', '：']));
             match changes.last_mut().filter(|_| continues) {
                 Some(last) => {
                     last.text.extend([if last.text.is_empty() || text.is_empty() { "" } else { " " }, &text]);
                     last.cited.extend(cited);
                 }
-                None => changes.push(Change { page: page.clone(), mark: *mark, text, cited: cited.collect() }),
+                None if is_remark => continue,
+                None => changes.push(Change { page: page.clone(), mark: *mark, text, cited }),
             }
             is_open = true;
         }

@@ -72,13 +72,13 @@ pub fn add_claim(page: &mut String, claim: &str, cited: &[String]) {
     let says_it = |line: &Line<'_>| {
         let said = line.item().map(|item| item.text).or(line.prose());
         // A claim that was marked is compared without its mark, so that making it again adds no twin.
-        said.is_some_and(|said| plain(said.split(MARK).next().unwrap_or(said)) == wanted)
+        said.is_some_and(|said| plain(unmarked(said)) == wanted)
     };
     let all = lines(page, 1);
     if let Some(line) = all.iter().find(|line| says_it(line)) {
         let new: Vec<String> =
             cited.iter().filter(|cite| citations(line.text).all(|known| known != **cite)).cloned().collect();
-        let claim = line.text.split(MARK).next().unwrap_or(line.text).trim_end();
+        let claim = unmarked(line.text).trim_end();
         return page.insert_str(line.span_in(page).start + claim.len(), &spelled(&new));
     }
     add_item(page, &format!("{claim}{}", spelled(cited)));
@@ -111,20 +111,49 @@ pub fn add_item(page: &mut String, item: &str) {
 
 /// How a mark starts.
 const MARK: &str = " **(";
+/// How the line starts that holds a mark for which no claim was found.
+const DOUBT: &str = "Something on this page is in doubt: ";
 
-/// Marks the one line that holds `quote` as `stale` or `contradicted`. Says whether there is such a line.
+/// Marks the one line that `quote` means as `stale` or `contradicted`. Says whether there is such a line.
+///
+/// If there is none, the mark goes on a line of its own, so that the page does not pass for settled.
 pub fn mark(page: &mut String, quote: &str, word: &str, cited: &[String]) -> bool {
-    let wanted = plain(quote);
-    let all = lines(page, 1);
-    let claims = || all.iter().filter(|line| line.prose().is_some() && line.heading().is_none());
-    let exact = claims().find(|line| plain(line.text.split(MARK).next().unwrap_or(line.text)) == wanted);
-    let mut holding = claims().filter(|line| !wanted.is_empty() && plain(line.text).contains(&wanted));
-    let Some(line) = exact.or_else(|| holding.next().filter(|_| holding.next().is_none())) else { return false };
+    let (all, mark) = (lines(page, 1), format!("{MARK}{word}: see{})**", spelled(cited)));
+    let is_claim = |line: &&Line<'_>| line.prose().is_some() && line.heading().is_none() && !line.text.contains(DOUBT);
+    let Some(line) = meant(&all.iter().filter(is_claim).collect::<Vec<_>>(), quote, cited) else {
+        let doubt = format!("{DOUBT}{}{mark}", inert(quote));
+        if !page.contains(&doubt) {
+            add_item(page, &doubt);
+        }
+        return false;
+    };
     if mark_of(line.text).is_none() {
         let end = line.span_in(page).start + line.text.trim_end().trim_end_matches('|').trim_end().len();
-        page.insert_str(end, &format!("{MARK}{word}: see{})**", spelled(cited)));
+        page.insert_str(end, &mark);
     }
     true
+}
+
+/// The claim that is `quote`, else the only one that holds it, else the one that clearly shares most of its words.
+fn meant<'l, 'a>(claims: &[&'l Line<'a>], quote: &str, cited: &[String]) -> Option<&'l Line<'a>> {
+    let wanted = plain(quote);
+    let exact = claims.iter().find(|line| plain(unmarked(line.text)) == wanted);
+    let mut holding = claims.iter().filter(|line| !wanted.is_empty() && plain(line.text).contains(&wanted));
+    let closest = || {
+        let quoted = terms(quote);
+        // What the same input has just added is not what it contradicts.
+        let older = claims.iter().filter(|line| citations(unmarked(line.text)).all(|known| !cited.contains(&known)));
+        let mut shared: Vec<_> =
+            older.map(|line| (terms(&plain(unmarked(line.text))).intersection(&quoted).count(), line)).collect();
+        shared.sort_by_key(|(count, _)| *count);
+        let (most, line) = shared.pop()?;
+        (most >= 2 && 2 * most >= quoted.len() && shared.last().is_none_or(|(next, _)| *next < most)).then_some(line)
+    };
+    exact.or_else(|| holding.next().filter(|_| holding.next().is_none())).or_else(closest).copied()
+}
+
+fn unmarked(line: &str) -> &str {
+    line.split(MARK).next().unwrap_or(line)
 }
 
 /// The word of the mark on `line`.
