@@ -8,7 +8,8 @@ use crate::support::Sandbox;
 /// In kilobytes of address space, and seconds.
 const CAPS: &str = "ulimit -v 1000000 && ulimit -t 20";
 const CONTEXT: &[&str] = &["context", "mail/sorter"];
-const RUN: &str = ".squads/state/runs/1/journal.jsonl";
+const LOGS: [(&str, &[&str]); 2] =
+    [(".squads/state/runs/1/journal.jsonl", &["runs"]), (".squads/state/ledger/2027-01-02.jsonl", &["stats"])];
 
 /// Each file that holds YAML, what stands around the YAML, and a command that reads it.
 const YAML: [(&str, &str, &[&str]); 8] = [
@@ -119,13 +120,19 @@ fn json_that_is_too_deep_or_too_crowded_is_refused() {
 }
 
 #[test]
-fn a_line_of_a_log_that_is_too_deep_is_damage() {
-    for (path, arguments, reason) in
-        [(RUN, &["runs", "1"], "damaged"), (".squads/state/ledger/2027-01-02.jsonl", &["stats", "--json"], "damaged")]
-    {
-        let sandbox = workspace(path);
-        sandbox.write(path, "[".repeat(900_000) + "\n");
-        assert_refused(&sandbox, path, arguments, &[reason]);
+fn a_log_with_a_line_that_is_too_deep_or_too_crowded_is_refused() {
+    for (path, arguments) in LOGS {
+        for line in ["[".repeat(900_000), format!("[{}0]", "0,".repeat(1_100_000))] {
+            let sandbox = workspace(path);
+            let line_is_deep = line.ends_with('[');
+            sandbox.write(path, line + "\n");
+            assert_refused(
+                &sandbox,
+                path,
+                arguments,
+                &["ledger is damaged", if line_is_deep { "damaged" } else { "more than 1000000 values" }],
+            );
+        }
     }
 }
 
@@ -142,11 +149,11 @@ fn a_file_of_gigabytes_is_refused_unread() {
     // A rehearsal would first copy the file.
     let yaml =
         YAML.iter().filter(|(path, ..)| !path.ends_with("cases.yml")).map(|(path, _, arguments)| (*path, *arguments));
-    for (path, arguments) in yaml.chain(JSON).chain(others) {
+    for (path, arguments) in yaml.chain(JSON).chain(LOGS).chain(others) {
         let sandbox = workspace(path);
         sandbox.write(path, "text");
         File::options().write(true).open(sandbox.path(path)).unwrap().set_len(3 << 30).unwrap();
-        assert_refused(&sandbox, path, arguments, &["is larger than"]);
+        assert_refused(&sandbox, path, arguments, &["is larger than", "ledger is damaged"]);
     }
 }
 
@@ -154,7 +161,7 @@ fn a_file_of_gigabytes_is_refused_unread() {
 fn markdown_of_endless_lines_is_refused_and_deep_markdown_is_read() {
     let path = ".agents/memory/mail/notes.md";
     let sandbox = workspace(path);
-    sandbox.write(path, "\n".repeat(30_000_000));
+    sandbox.write(path, "\n".repeat(5_000_000));
     assert_refused(&sandbox, path, &["memory", "query", "x"], &["more than 4000000 lines"]);
     for path in [path, ".agents/squads/mail/sorter.md", ".agents/wiki/page.md"] {
         sandbox.write(path, ["> ", "- ", "[", "*a "].map(|mark| mark.repeat(20_000) + "x\n\n").concat());

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{JOURNAL, LOCK, Record, RunResult, RunStatus, STOP, Start, Tally, VERSION};
 use crate::context::Context;
 use crate::error::{AtPath, Error, Result};
-use crate::store::{Store, Watch, files, records};
+use crate::store::{Store, Watch, files, limits, records};
 
 /// How every journal begins.
 const FIRST_BYTES: &[u8] = br#"{"start":"#;
@@ -56,6 +56,7 @@ impl History {
         let path = folder.join(JOURNAL);
         // Asked first, so that a run that ends just now is not taken for killed.
         let was_running = files::is_locked(&folder.join(LOCK));
+        limits::refuse_larger(&path, fs::metadata(&path).at(&path)?.len(), limits::LARGEST_JOURNAL)?;
         let bytes = fs::read(&path).at(&path)?;
         let sound = &bytes[..memchr::memrchr(b'\n', &bytes).map_or(0, |end| end + 1)];
         let damaged = |line: usize, why: String| {
@@ -65,7 +66,10 @@ impl History {
         if sound.is_empty() && bytes.iter().zip(FIRST_BYTES).all(|(byte, first)| byte == first) {
             return Err(Error::usage("the run has not begun").with_hint("start a new one"));
         }
-        let mut lines = sound.split_inclusive(|byte| *byte == b'\n');
+        let mut start = 0;
+        let line = move |end| &sound[std::mem::replace(&mut start, end + 1)..=end];
+        let mut lines = memchr::memchr_iter(b'\n', sound).map(line);
+        lines.clone().try_for_each(|line| limits::check_json(&path, line))?;
         let first: Value = serde_json::from_slice(lines.next().unwrap_or_default()).unwrap_or_default();
         records::refuse_newer(first["start"]["version"].as_u64(), VERSION, &path)?;
         let Ok(Record::Start(start)) = serde_json::from_value(first) else {

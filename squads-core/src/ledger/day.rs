@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
-use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -19,6 +19,8 @@ use crate::model::{Money, Usage};
 use crate::store::files;
 
 const VERSION: u32 = 1;
+/// In bytes. A row takes a few hundred.
+const LONGEST_ROW: u64 = 1 << 20;
 /// After a power cut, the blocks that were not yet synced may read as zeros.
 const MOST_ZEROS: usize = 4096;
 
@@ -175,10 +177,11 @@ impl Day {
             let mut file = File::open(&self.path).at(&self.path)?;
             file.seek(SeekFrom::Start(self.size)).at(&self.path)?;
             let (mut reader, mut line) = (BufReader::new(file), Vec::new());
-            while reader.read_until(b'\n', &mut line).at(&self.path)? > 0 {
+            while reader.by_ref().take(LONGEST_ROW).read_until(b'\n', &mut line).at(&self.path)? > 0 {
                 let row = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
                 let number = self.lines + usize::from(self.ends_in_newline);
                 match serde_json::from_slice(row) {
+                    _ if line.len() as u64 == LONGEST_ROW => return Err(damaged().in_file(&self.path).at_line(number)),
                     Ok(Row::Turned {}) => reading = Reading::Outdated,
                     Ok(row) => self.apply(row, ended).map_err(|error| error.in_file(&self.path).at_line(number))?,
                     Err(_) if row.is_empty() && self.size > 0 => {}

@@ -35,4 +35,3 @@ impl<'a> Document<'a> {
         Ok(Self { fields, body: front_matter::without(text, &front.span), lines: around })
     }
 }
-

@@ -9,7 +9,7 @@ mod guest;
 mod inbox;
 mod layer_files;
 mod layers;
-mod limits;
+pub mod limits;
 mod mail;
 mod mirror;
 mod names;

@@ -1,6 +1,6 @@
 //! Reads as much of a Makefile as it takes to tell what a target runs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -40,7 +40,7 @@ impl<'a> Makefile<'a> {
             }
         }
         let phony = text.lines().filter_map(|line| line.strip_prefix(".PHONY")?.split_once(':'));
-        let phony: Vec<&str> = phony.flat_map(|(_, names)| names.split_whitespace()).collect();
+        let phony: HashSet<&str> = phony.flat_map(|(_, names)| names.split_whitespace()).collect();
         let mut rules: Vec<Rule> = Vec::new();
         for line in text.lines() {
             match (line.strip_prefix('\t'), rules.last_mut(), line.split_once(':')) {
@@ -60,15 +60,18 @@ impl<'a> Makefile<'a> {
     }
 
     /// The rules of the targets among `arguments`, or of the first target, and of all that they need.
-    pub fn rules_for(mut self, arguments: &[&'a str]) -> Vec<Rule<'a>> {
-        let is_target = |word: &&str| self.rules.iter().any(|rule| rule.targets.contains(word));
-        let mut wanted: Vec<&str> = arguments.iter().copied().filter(is_target).collect();
+    pub fn rules_for(self, arguments: &[&'a str]) -> Vec<Rule<'a>> {
+        let mut makers: HashMap<&str, Vec<usize>> = HashMap::new();
+        for (index, rule) in self.rules.iter().enumerate() {
+            rule.targets.iter().for_each(|target| makers.entry(target).or_default().push(index));
+        }
+        let mut wanted: Vec<&str> = arguments.iter().copied().filter(|word| makers.contains_key(word)).collect();
         if wanted.is_empty() {
             wanted.extend(self.rules.first().and_then(|rule| rule.targets.first()));
         }
-        let mut all = Vec::new();
+        let (mut left, mut all) = (self.rules.into_iter().map(Some).collect::<Vec<_>>(), Vec::new());
         while let Some(target) = wanted.pop() {
-            for rule in self.rules.extract_if(.., |rule| rule.targets.contains(&target)) {
+            for rule in makers.remove(target).into_iter().flatten().filter_map(|index| left[index].take()) {
                 wanted.extend(rule.needs.split_whitespace());
                 all.push(rule);
             }

@@ -19,6 +19,8 @@ const PREFIXES: &str = "if then else elif do while ! { env exec time timeout nic
 /// Options that name a file for a runner to load.
 const LOADING: [&str; 6] = ["--config", "--require", "--import", "--rcfile", "--config-file", "--makefile"];
 const SCRIPT_ENDINGS: &str = "sh bash zsh py js mjs cjs ts rb pl php ps1 bat cmd";
+/// How many scripts and shells may run one inside the other.
+const DEEPEST: usize = 64;
 
 /// One simple command: how it is opened, its text, and whether its output goes into a pipe.
 static COMMAND: LazyLock<Regex> =
@@ -34,7 +36,7 @@ static TOOLING: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Paths from `folder`. Some may not exist.
 pub fn run_by(folder: &Path, checks: &[String]) -> BTreeSet<String> {
-    let mut finder = Finder { folder, scripts: BTreeSet::new(), followed: BTreeSet::new() };
+    let mut finder = Finder { folder, scripts: BTreeSet::new(), followed: BTreeSet::new(), depth: 0 };
     checks.iter().for_each(|line| finder.read("", line, true));
     finder.scripts
 }
@@ -43,14 +45,16 @@ struct Finder<'a> {
     folder: &'a Path,
     scripts: BTreeSet<String>,
     followed: BTreeSet<(String, String)>,
+    depth: usize,
 }
 
 impl Finder<'_> {
     /// What a `direct` line runs is a check. A script also runs the program under test.
     fn read(&mut self, place: &str, shell: &str, direct: bool) {
-        if !self.followed.insert((place.to_owned(), shell.to_owned())) {
+        if self.depth == DEEPEST || !self.followed.insert((place.to_owned(), shell.to_owned())) {
             return;
         }
+        self.depth += 1;
         let mut place = place.to_owned();
         let shell: String =
             shell.lines().filter(|line| !line.trim().starts_with('#')).flat_map(|it| [it, "\n"]).collect();
@@ -63,10 +67,13 @@ impl Finder<'_> {
             let words: Vec<&str> = words.skip_while(is_prefix).flat_map(|word| word.splitn(2, '=')).collect();
             match words[..] {
                 ["cd", folder, ..] => place = joined(&place, folder).unwrap_or(place),
+                // A Makefile may call `make` on every line, and each call reads all of it.
+                _ if !self.followed.insert((place.clone(), format!("{direct} {is_watched} {words:?}"))) => {}
                 [program, ref arguments @ ..] => self.read_call(&place, program, arguments, direct && !is_watched),
                 [] => {}
             }
         }
+        self.depth -= 1;
     }
 
     fn read_call(&mut self, place: &str, program: &str, arguments: &[&str], direct: bool) {

@@ -4,7 +4,10 @@
 
 use serde_json::Value;
 
-use super::{DEEPEST, MOST_NODES, MOST_TEXT_BYTES, explain, is_over_limit, nodes_of, over_limit, refuse_split_number, strict, untabbed};
+use super::{
+    DEEPEST, MOST_NODES, MOST_TEXT_BYTES, explain, is_over_limit, nodes_of, over_limit, refuse_split_number, strict,
+    untabbed,
+};
 use crate::error::{Error, Result};
 use crate::parse::fields::Fields;
 use crate::parse::keys::{self, Key};

@@ -124,4 +124,3 @@ fn explain(error: &serde_saphyr::Error, yaml: &str, first_line: usize) -> Error 
         .at_line(line)
         .with_hint("check the indentation, close each quote and bracket, and quote a value that holds `: ` or `*`")
 }
-
