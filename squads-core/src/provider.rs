@@ -279,7 +279,7 @@ impl Error {
     pub(crate) fn overspent(agent: &str, allowance: Option<Money>) -> Self {
         let allowance = allowance.map_or("tokens".to_owned(), |money| money.to_string());
         Self::new(ErrorKind::Budget, format!("{agent} was stopped when it passed its allowance of {allowance}"))
-            .with_hint("give it a smaller task, or the run a larger --budget")
+            .with_hint("resume the run to go on, or give it a smaller task; an allowance is half of --budget, up to $2")
     }
 
     /// Whether a session passed its own allowance, which may leave the run money to go on with.

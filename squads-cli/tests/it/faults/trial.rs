@@ -4,16 +4,14 @@ use std::fs::File;
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{LazyLock, OnceLock};
-use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use regex::Regex;
 use serde_json::Value;
-use squads_core::{Event, RunOptions};
 use squads_testkit::ModelServer;
 
 use super::firm::{answer, firm};
-use crate::support::{PATIENCE, Sandbox};
+use crate::support::Sandbox;
 
 const SECOND_KEY: &str = "dummy-key-after-the-fault";
 /// Ids, times, hashes, temporary folders, and the sizes of prompts that hold any of these.
@@ -23,6 +21,8 @@ static VARYING: LazyLock<Regex> = LazyLock::new(|| {
         r"\d{4}-\d\d-\d\d(T[\d:.]+Z)?",
         r"\b[0-9a-f]{12,40}\b",
         r"\.tmp\w{6}",
+        // A kill can use up the number of a task.
+        r#"open/\d+\.json|last-id: \d+|"id": "\d+""#,
         r#"reads +\d+|"prompt_tokens":\d+"#,
     ];
     Regex::new(&patterns.join("|")).unwrap()
@@ -108,10 +108,12 @@ impl Trial {
                 let output = self.command(&[]).stderr(Stdio::piped()).output().unwrap();
                 assert!(output.status.success(), "{fault}: {output:?}");
             }
-            (_, Some((id, _))) if !self.flow.answers.is_empty() => self.resume_with_a_person(id),
             (_, Some((id, _))) => {
-                let ran = self.sandbox.run(&["resume", id]);
-                assert_eq!(ran.code, 0, "{fault}: {ran:?}");
+                let answered = self.journaled("person-") + self.journaled("question-");
+                self.sandbox.write("../answers", self.flow.answers[answered..].join("\n"));
+                let answers = File::open(self.sandbox.path("../answers")).unwrap();
+                let output = self.sandbox.command(&["resume", id]).stdin(answers).output().unwrap();
+                assert!(output.status.success(), "{fault}: {output:?}");
             }
         }
 
@@ -128,18 +130,6 @@ impl Trial {
         };
         let (lost, new) = (only_in(&expected, &found), only_in(&found, &expected));
         assert!(found == expected, "{fault}\n\nonly in peace:\n{lost}\nonly after the fault:\n{new}");
-    }
-
-    /// The command takes answers to a resumed run only from a terminal.
-    fn resume_with_a_person(&self, id: &str) {
-        let workspace = self.sandbox.open().unwrap();
-        let mut answers = self.flow.answers.iter().skip(self.journaled("person-") + self.journaled("question-"));
-        let run = workspace.resume(id, RunOptions { interactive: true, ..RunOptions::default() });
-        while let Poll::Ready(Some(event)) = run.poll_event(PATIENCE) {
-            if let Event::Question { key, .. } = event {
-                run.reply(&key, answers.next().map(|answer| answer.to_string())).unwrap();
-            }
-        }
     }
 
     /// How many whole records of all journals have `part` in their key.
