@@ -19,7 +19,7 @@ fn the_root_is_the_nearest_folder_with_squads_and_code_beats_files() {
         OpenOptions { env: Some(Env::default()), settings: Some(Settings::default()), ..OpenOptions::default() };
     let workspace = Workspace::open_with(fixture.path("a/b"), options.clone()).unwrap();
     assert_eq!(workspace.root(), fixture.root().canonicalize().unwrap());
-    let outside = Workspace::open_with(fixture.path(".."), options).err().unwrap();
+    let outside = Workspace::open_with(fixture.path(".."), options).unwrap_err();
     assert!(outside.hint().unwrap().contains("squads init"));
 }
 
@@ -50,7 +50,7 @@ fn env_values_are_literal() {
 #[test]
 fn a_broken_env_line_is_named_but_never_shown() {
     for line in ["KEY sk-secret", "KEY=\"sk-secret\nB=\"x\""] {
-        let error = Fixture::new().file(".env", format!("A=1\n{line}\n")).try_open().err().unwrap();
+        let error = Fixture::new().file(".env", format!("A=1\n{line}\n")).try_open().unwrap_err();
         assert_eq!(error.line(), Some(2));
         assert!(!error.to_string().contains("sk-secret"));
     }
@@ -72,7 +72,7 @@ fn existing_config_files_open_unchanged() {
 fn nested_settings_forgive_tabs_quotes_and_empty_keys() {
     let read = settings(Fixture::new().file(CONFIG, "models:\n\tlocal:\n\t\twindow: \"8192\"\n\tlater:\n"));
     assert_eq!(read.models["local"].window, Some(8_192));
-    let misplaced = Fixture::new().file(CONFIG, "providers: { openai: sk-secret }").try_open().err().unwrap();
+    let misplaced = Fixture::new().file(CONFIG, "providers: { openai: sk-secret }").try_open().unwrap_err();
     assert!(!misplaced.to_string().contains("sk-secret"), "{misplaced}");
 }
 
@@ -81,11 +81,11 @@ fn a_bad_setting_names_its_place() {
     for line in
         ["cost_ceiling: lots", "cost_ceiling: -1", "cost_celing: 1", "agent_timeout_minutes: 0", "version: 2", "oops"]
     {
-        let error = Fixture::new().file(CONFIG, format!("# Ours\n{line}\n")).try_open().err().expect(line);
+        let error = Fixture::new().file(CONFIG, format!("# Ours\n{line}\n")).try_open().expect_err(line);
         assert_eq!((error.path().unwrap(), error.line()), (CONFIG.as_ref(), Some(2)), "{error}");
         assert!(error.hint().is_some());
     }
-    let error = Fixture::new().var("SQUADS_COST_CEILING", "lots").try_open().err().unwrap();
+    let error = Fixture::new().var("SQUADS_COST_CEILING", "lots").try_open().unwrap_err();
     assert_eq!((error.kind(), error.path()), (ErrorKind::Usage, None));
     assert!(error.message().starts_with("SQUADS_COST_CEILING"));
 }
@@ -101,10 +101,10 @@ fn a_misspelt_variable_or_key_is_refused_with_the_name_that_was_meant() {
         ("SQUADS_SECRET_PATH", "SQUADS_SECRET_PATHS"),
         ("SQUADS_PROVDER", "SQUADS_PROVIDER"),
     ] {
-        let error = Fixture::new().file(".env", format!("{name}=1")).try_open().err().expect(name);
+        let error = Fixture::new().file(".env", format!("{name}=1")).try_open().expect_err(name);
         assert!(error.message().contains(name) && error.hint().unwrap().contains(meant), "{error}");
     }
-    let error = Fixture::new().file(CONFIG, "protected_path: [deploy]").try_open().err().unwrap();
+    let error = Fixture::new().file(CONFIG, "protected_path: [deploy]").try_open().unwrap_err();
     assert_eq!(error.hint(), Some("did you mean `protected_paths`?"));
 }
 

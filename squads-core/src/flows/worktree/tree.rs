@@ -95,6 +95,14 @@ impl<'a> Worktree<'a> {
     /// Merges `other` if that can be done without a conflict, and says whether it could.
     pub async fn take_in(&self, other: &Self) -> Result<bool> {
         let _turn = self.repository.turn.lock().await;
+        self.abort_merge().await?;
+        // A merge that a kill or a full disk cut short has left some of its files, and git would stop at them.
+        let incoming =
+            paths(&self.git(&["diff", "--name-only", "-z", &format!("HEAD...{}", other.reference())]).await?);
+        let loose = paths(&self.git(&["ls-files", "-z", "--others", "--modified", "--exclude-standard"]).await?);
+        for file in loose.iter().filter(|file| incoming.contains(file)) {
+            std::fs::remove_file(self.place.path.join(file)).ok();
+        }
         let conflicts = self.merge(other).await?;
         self.abort_merge().await?;
         Ok(conflicts.is_empty())

@@ -81,6 +81,16 @@ fn a_part_that_breaks_its_seal_is_not_merged_and_keeps_its_branch() {
 }
 
 #[test]
+fn what_a_merge_that_was_cut_short_left_does_not_stop_the_next() {
+    let (project, flow) = words();
+    let plan = plan("check: sh check.sh two, depends_on: [one]");
+    let torn = "echo one > a.txt; echo new > b.txt; echo o > ${PWD%-one}/a.txt; echo n > ${PWD%-one}/b.txt";
+    let model = team(&project, &[("Split this", &plan), ("ADD-ONE", torn), ("ADD-TWO", "echo two >> a.txt")]);
+    let result = project.play(flow, &model);
+    assert_eq!((result.status, result.steps.len()), (RunStatus::Done, 3), "{}", result.output);
+}
+
+#[test]
 fn a_plan_can_name_no_program_of_its_own_and_reaches_no_shell() {
     let (project, flow) = words();
     let mark = project.0.path("ran").display().to_string();

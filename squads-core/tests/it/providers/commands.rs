@@ -102,9 +102,10 @@ async fn usage_is_reported_as_it_arrives() {
         let workspace = fixture.open();
         let provider = workspace.connect(&route(&workspace, Some(command), None).unwrap()).unwrap();
         let prompts = Mutex::new(Vec::new());
-        let hear = |update: Update<'_>| match update {
-            Update::Used(usage) => prompts.lock().unwrap().push(usage.prompt_tokens()),
-            _ => {}
+        let hear = |update: Update<'_>| {
+            if let Update::Used(usage) = update {
+                prompts.lock().unwrap().push(usage.prompt_tokens());
+            }
         };
         provider.complete(&request(&fixture, "role: worker"), &hear).await.unwrap();
         assert_eq!(prompts.lock().unwrap()[..2], [1_000, 2_000], "{command}");
