@@ -1,5 +1,7 @@
 //! Who is meant by a name that a person or a model wrote.
 
+use std::collections::BTreeMap;
+
 use super::{Store, Watch};
 use crate::error::{Error, Result};
 use crate::model::{HUMAN, is_name_of};
@@ -24,7 +26,13 @@ impl Store {
     pub(crate) fn agent_named(&self, name: &str, near: Option<&str>) -> Result<String> {
         self.find_agent(name, near)?.ok_or_else(|| {
             let addresses = self.addresses(&mut Watch::default()).unwrap_or_default();
-            Error::unknown("agent", name, addresses.iter().filter_map(|address| Some(address.split_once('/')?.1)))
+            let mut by_id: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+            for address in &addresses {
+                by_id.entry(address.split_once('/').unwrap_or_default().1).or_default().push(address);
+            }
+            // An id that several squads have names nobody.
+            let names = by_id.into_iter().flat_map(|(id, all)| if all.len() == 1 { vec![id] } else { all });
+            Error::unknown("agent", name, names)
         })
     }
 

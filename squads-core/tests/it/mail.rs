@@ -136,6 +136,7 @@ fn a_name_must_mean_one_recipient_and_no_secret_is_mailed() {
     let send = |to: &str| workspace.call(MailSend { to: to.into(), ..letter("very-secret-value", "") });
     assert_eq!(send("lead").unwrap_err().hint(), Some("choose from ops/lead, web/lead"));
     assert_eq!(send("codr").unwrap_err().hint(), Some("did you mean `coder`?"));
+    assert!(send("x").unwrap_err().hint().unwrap().contains("ops/lead, web/lead"));
     assert!(send("../../x").is_err());
     assert_eq!(send("ops").map(|mail| (mail.to, mail.subject)).unwrap(), ("ops/lead".into(), "[redacted]".into()));
 }
