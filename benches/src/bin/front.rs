@@ -24,7 +24,7 @@ macro_rules! by_type {
             match name {
                 $(<$operation>::NAME => {
                     let operation: $operation = from_value(parameters).expect("the parameters fit");
-                    workspace.call(operation).map(|output| drop(black_box(output)))
+                    workspace.call(operation).map(|output| _ = black_box(output))
                 })*
                 _ => panic!("`{name}` is not listed here"),
             }
