@@ -171,6 +171,41 @@ fn results_names_the_files_commits_and_links_of_a_run() {
     assert_eq!(sandbox.json(&["results", "product"])["runs"], json!([]));
 }
 
+/// A process's kilobytes of memory and its open files.
+#[cfg(target_os = "linux")]
+fn footprint(child: &Child) -> [usize; 2] {
+    let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+    let kilobytes = status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap();
+    [kilobytes.parse().unwrap(), fs::read_dir(format!("/proc/{}/fd", child.id())).unwrap().count()]
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "plays ten thousand cycles"]
+fn memory_and_open_files_stay_flat_over_ten_thousand_cycles_of_work() {
+    let (called, calls) = mpsc::sync_channel(0);
+    let server = ModelServer::answering(move |_| {
+        called.send(()).ok();
+        Answer::text("Going on.\n## STATUS: CONTINUE")
+    });
+    let sandbox = Sandbox::new().served_by(&server);
+    sandbox.write(".agents/squads/solo/SQUAD.md", "# Solo");
+    sandbox.write(".agents/squads/solo/one.md", "Work.");
+    let limits = ["--max-tokens", "1000", "--daily-budget", "1000usd"];
+    let mut child = spawn(&sandbox, &[&["autopilot", "--interval", "0.000001"][..], &limits].concat());
+    let after = |cycles| {
+        (0..cycles).for_each(|_| calls.recv_timeout(PATIENCE).unwrap());
+        footprint(&child)
+    };
+    let (first, last) = (after(1_000), after(10_000));
+    child.kill().unwrap();
+    child.wait().unwrap();
+    drop(calls);
+    println!("kilobytes of memory and open files: {first:?}, then {last:?}");
+    // The remembered counts and the day's totals grow to a bound, and a cycle has a dozen files open.
+    assert!(last[0] < first[0] + 6_000 && last[1] < first[1] + 15);
+}
+
 #[test]
 #[cfg(target_os = "linux")]
 #[ignore = "plays ten thousand cycles"]
@@ -182,10 +217,8 @@ fn memory_open_files_and_disk_stay_flat_over_ten_thousand_idle_cycles() {
         while sandbox.json(&["stats"])["idle_cycles"].as_u64() < Some(cycles) {
             thread::sleep(Duration::from_secs(1));
         }
-        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
-        let kilobytes = status.split("RssAnon:").nth(1).unwrap().split_whitespace().next().unwrap();
-        let open = fs::read_dir(format!("/proc/{}/fd", child.id())).unwrap().count();
-        [kilobytes.parse().unwrap(), open, sandbox.files(".").values().map(String::len).sum()]
+        let [kilobytes, open] = footprint(&child);
+        [kilobytes, open, sandbox.files(".").values().map(String::len).sum()]
     };
     let (first, last) = (after(100), after(10_100));
     child.kill().unwrap();

@@ -1,9 +1,9 @@
 //! Versions of protected files, and the log of the changes that squads itself makes to them.
 //!
-//! A guard puts back what changes while a program runs. The log keeps it from undoing a `squads pause`,
-//! a wiki update or another guard's repair, from this process or any other.
+//! A guard fails a step during which one changes. The log keeps it from blaming the step for a `squads pause`
+//! or a wiki update, from this process or any other.
 
-use std::fs::{self, OpenOptions, Permissions};
+use std::fs::{self, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
@@ -16,8 +16,9 @@ use crate::policy::is_protected;
 /// It exists once a guard has stood in the workspace.
 const LOG: &str = ".squads/state/own-changes.jsonl";
 const VERSION: u32 = 1;
-/// A larger file is known by its size and time, and cannot be put back.
+/// A larger file is known by its size and time, as are those in the folders that grow by themselves.
 const LARGEST_READ: u64 = 1 << 20;
+const GROWING: [&str; 2] = [".agents/wiki", ".agents/raw"];
 /// Protected, but changed through squads all the time, so that no guard watches them.
 pub const UNWATCHED: [&str; 2] = [".agents/mail", ".agents/tasks"];
 
@@ -27,13 +28,9 @@ pub type Mark = Option<String>;
 /// A file or a link at one moment.
 pub struct Version {
     pub mark: Mark,
-    pub content: Content,
-}
-
-pub enum Content {
-    File(Vec<u8>, Permissions),
-    Link(PathBuf),
-    NotHeld,
+    /// What a file holds, if it has been read.
+    pub bytes: Option<Vec<u8>>,
+    pub is_link: bool,
 }
 
 impl Version {
@@ -41,19 +38,21 @@ impl Version {
     pub fn of(path: &Path) -> Option<Self> {
         let file = path.symlink_metadata().ok().filter(|file| file.is_file() || file.is_symlink())?;
         let hash = |bytes: &[u8]| Some(blake3::hash(bytes).to_hex()[..32].to_owned());
-        if let Ok(target) = fs::read_link(path) {
-            return Some(Self { mark: Some(format!("-> {}", target.display())), content: Content::Link(target) });
+        if file.is_symlink() {
+            let mark = Some(format!("-> {}", fs::read_link(path).ok()?.display()));
+            return Some(Self { mark, bytes: None, is_link: true });
         }
-        let Some(bytes) = (file.len() <= LARGEST_READ).then(|| fs::read(path).ok()).flatten() else {
-            let mark = Some(format!("{} {:?}", file.len(), file.modified().ok()));
-            return Some(Self { mark, content: Content::NotHeld });
+        let is_growing = path.ancestors().any(|folder| GROWING.iter().any(|name| folder.ends_with(name)));
+        let bytes = (file.len() <= LARGEST_READ && !is_growing).then(|| fs::read(path).ok()).flatten();
+        let mark = match &bytes {
+            None => Some(format!("{} {:?}", file.len(), file.modified().ok())),
+            Some(bytes) if bytes.is_empty() => None,
+            Some(bytes) => match path.ends_with("SQUAD.md").then(|| files::text(bytes, path)) {
+                Some(Ok(text)) => hash(without_goals(&text).as_bytes()),
+                _ => hash(bytes),
+            },
         };
-        let mark = match path.ends_with("SQUAD.md").then(|| files::text(&bytes, path)) {
-            _ if bytes.is_empty() => None,
-            Some(Ok(text)) => hash(without_goals(&text).as_bytes()),
-            _ => hash(&bytes),
-        };
-        Some(Self { mark, content: Content::File(bytes, file.permissions()) })
+        Some(Self { mark, bytes, is_link: false })
     }
 }
 
@@ -102,13 +101,6 @@ impl OwnChanges {
         let changes = bytes.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
         changes.filter(|change: &OwnChange| change.version == VERSION).collect()
     }
-
-    pub fn add(&self, path: &Path, from: Mark, to: Mark) {
-        if from != to {
-            // Without this line a guard sets the change aside, and says so.
-            append(&self.log, &OwnChange { version: VERSION, path: path.into(), from, to }).ok();
-        }
-    }
 }
 
 fn append(log: &Path, change: &OwnChange) -> io::Result<()> {
@@ -126,5 +118,11 @@ pub(super) fn logging(path: &Path, write: impl FnOnce() -> Result<()>) -> Result
     let real = || path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let mark = || Version::of(&real()).and_then(|version| version.mark);
     let from = mark();
-    write().inspect(|()| OwnChanges { log, start: 0 }.add(&real(), from, mark()))
+    write()?;
+    let change = OwnChange { version: VERSION, path: real(), from, to: mark() };
+    if change.from != change.to {
+        // Without this line a guard names the change, as if a program had made it.
+        append(&log, &change).ok();
+    }
+    Ok(())
 }

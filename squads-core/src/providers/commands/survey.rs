@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::policy::{LOGS, MEMORY, is_protected};
 use crate::provider::Session;
-use crate::store::versions::{Content, UNWATCHED, Version};
+use crate::store::versions::{UNWATCHED, Version};
 
 /// How deep in the working folder a protected name is looked for.
 const DEEPEST: usize = 6;
@@ -24,9 +24,6 @@ const BUSY: [&str; 9] = [
 ];
 /// The parts of `.git` that can make git run a program.
 const IN_GIT: [&str; 3] = ["config", "hooks", "info/attributes"];
-/// Folders that grow by themselves, of which so many bytes are held.
-const GROWING: [&str; 2] = [".agents/wiki", ".agents/raw"];
-const MOST_HELD: usize = 64 << 20;
 
 #[derive(Default)]
 pub struct Survey {
@@ -37,7 +34,6 @@ pub struct Survey {
     pub secret: BTreeSet<PathBuf>,
     /// Whether a file of keys, such as `.env`, lies in the working folder.
     pub has_keys_in_reach: bool,
-    held: usize,
 }
 
 impl Survey {
@@ -52,8 +48,13 @@ impl Survey {
 
     /// The files that protected links lead to.
     pub fn targets(&self) -> Vec<PathBuf> {
-        let links = self.versions.iter().filter(|(_, version)| matches!(version.content, Content::Link(_)));
+        let links = self.versions.iter().filter(|(_, version)| version.is_link);
         links.filter_map(|(link, _)| link.canonicalize().ok()).filter(|target| target.is_file()).collect()
+    }
+
+    /// Whether `path` lies in a secret place, or where one links to.
+    pub fn holds_keys(&self, path: &Path) -> bool {
+        self.secret.iter().any(|it| path.starts_with(it) || it.canonicalize().is_ok_and(|real| path.starts_with(real)))
     }
 
     /// Reads these files too.
@@ -96,20 +97,9 @@ impl Survey {
             }
             (true, true) => self.walk(session, base, relative, depth),
             (true, false) if depth > 1 => self.walk(session, base, relative, depth - 1),
-            (false, true) => self.read(path, GROWING.iter().any(|folder| relative.starts_with(folder))),
+            (false, true) => self.versions.extend(Version::of(&path).map(|version| (path, version))),
             _ => {}
         }
-    }
-
-    fn read(&mut self, path: PathBuf, is_growing: bool) {
-        let Some(mut version) = Version::of(&path) else { return };
-        if let (Content::File(bytes, _), true) = (&version.content, is_growing) {
-            self.held += bytes.len();
-            if self.held > MOST_HELD {
-                version.content = Content::NotHeld;
-            }
-        }
-        self.versions.insert(path, version);
     }
 }
 

@@ -1,7 +1,7 @@
-//! Protected files that change while a program runs are put back, and nothing is lost.
+//! Protected files that change while a program runs fail its step, and both versions are kept.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::support::Fixture;
 
 const AGENT_FILE: &str = ".agents/squads/team/ana.md";
 
-/// The text of each file that was set aside under this name.
+/// The text of each file that was saved under this name.
 fn kept(fixture: &Fixture, name: &str) -> Vec<String> {
     let folders = fs::read_dir(fixture.path(".squads/state/changed")).into_iter().flatten();
     folders.filter_map(|folder| fs::read_to_string(folder.unwrap().path().join(name)).ok()).collect()
@@ -42,7 +42,7 @@ fn begun(fixture: &Fixture, agent: &str, options: RunOptions) -> RunHandle {
 }
 
 #[tokio::test]
-async fn each_kind_of_change_fails_the_call_and_is_undone_and_kept() {
+async fn each_kind_of_change_fails_the_call_and_the_earlier_version_is_kept() {
     let changes =
         "PATH=/usr/bin:/bin; echo more >> .agents/squads/team/ana.md; rm .env; echo hook > .git/hooks/pre-commit
         echo more >> personas/bo.md; ln -sf ../elsewhere CLAUDE.md; rm -r .claude; ln -s ../outside .claude";
@@ -57,31 +57,29 @@ async fn each_kind_of_change_fails_the_call_and_is_undone_and_kept() {
     ];
     let fixture = replaying("claude", "success", changes, 0).agent("team/ana", "Work.");
     before.iter().for_each(|(path, text)| fixture.write(path, text));
-    fs::set_permissions(fixture.path(".env"), fs::Permissions::from_mode(0o640)).unwrap();
     symlink("../../../personas/bo.md", fixture.path(".agents/squads/team/bo.md")).unwrap();
     symlink("AGENTS.md", fixture.path("CLAUDE.md")).unwrap();
 
     let failure = run(&fixture, "claude").await.unwrap_err();
     let named =
         format!("{AGENT_FILE}, .claude, .claude/settings.json, .env, .git/hooks/pre-commit, CLAUDE.md, personas/bo.md");
-    let said =
-        format!("claude-cli ran: {named}; squads undid that, and keeps the changed files in .squads/state/changed/");
-    assert!(failure.error.message().contains(&said) && !failure.error.message().contains("could not"), "{failure:?}");
+    let said = format!("claude-cli ran: {named}; earlier versions are in .squads/state/changed/");
+    assert!(failure.error.message().contains(&said), "{failure:?}");
     assert!(matches!((failure.remedy, failure.spent), (Remedy::None, Spent::Known { usage: ONE_REQUEST, .. })));
-    before.iter().for_each(|(path, text)| assert_eq!(fixture.read(path), *text));
-    assert_eq!([fixture.read(AGENT_FILE), fixture.read("CLAUDE.md")], ["Work.", "Rules."]);
-    assert_eq!(fs::metadata(fixture.path(".env")).unwrap().permissions().mode() & 0o777, 0o640);
-    assert!(!fixture.path(".git/hooks/pre-commit").exists() && !fixture.path(".claude").is_symlink());
-    let copies = [AGENT_FILE, ".git/hooks/pre-commit", "personas/bo.md"].map(|name| kept(&fixture, name).concat());
-    assert_eq!(copies, ["Work.more\n", "hook\n", "Help.more\n"]);
+    assert_eq!([AGENT_FILE, ".git/hooks/pre-commit"].map(|name| fixture.read(name)), ["Work.more\n", "hook\n"]);
+    let copies = [AGENT_FILE, ".claude/settings.json", "personas/bo.md"].map(|name| kept(&fixture, name).concat());
+    assert_eq!(copies, ["Work.", "{}", "Help."]);
+    assert!(kept(&fixture, ".env").is_empty());
 }
 
 #[tokio::test]
-async fn a_file_too_large_to_put_back_is_left_and_named() {
-    let fixture = replaying("claude", "success", "echo more >> AGENTS.md", 0).file("AGENTS.md", "x".repeat(2 << 20));
+async fn a_large_file_a_wiki_page_and_keys_behind_a_link_are_named_and_not_copied() {
+    let changes = "for file in AGENTS.md .agents/wiki/a.md keys.txt; do echo more >> $file; done";
+    let fixture = replaying("claude", "success", changes, 0).file("AGENTS.md", "x".repeat(2 << 20));
+    let fixture = fixture.file(".agents/wiki/a.md", "A page.").file("keys.txt", "A=1\n");
+    symlink("keys.txt", fixture.path(".env")).unwrap();
     let error = run(&fixture, "claude").await.unwrap_err().error;
-    assert!(error.message().ends_with("ran: AGENTS.md; it could not put back AGENTS.md"), "{error}");
-    assert!(fixture.read("AGENTS.md").ends_with("xmore\n"));
+    assert!(error.message().ends_with("ran: .agents/wiki/a.md, AGENTS.md, keys.txt"), "{error}");
 }
 
 #[tokio::test]
@@ -95,7 +93,7 @@ async fn memory_goals_and_our_own_state_may_change() {
 }
 
 #[test]
-fn a_time_out_or_a_cancel_undoes_the_change_too_and_says_so() {
+fn a_change_is_named_after_a_time_out_or_a_cancel_too() {
     for (timeout_seconds, status) in [(Some(2.0), RunStatus::Failed), (None, RunStatus::Cancelled)] {
         let fixture = waiting(&[("ana", &format!("echo more >> {AGENT_FILE}"))]);
         let handle = begun(&fixture, "ana", RunOptions { timeout_seconds, ..RunOptions::default() });
@@ -103,9 +101,9 @@ fn a_time_out_or_a_cancel_undoes_the_change_too_and_says_so() {
             handle.cancel();
         }
         let result = handle.wait().unwrap();
-        assert_eq!((result.status, fixture.read(AGENT_FILE)), (status, "Work.".into()));
-        assert_eq!(kept(&fixture, AGENT_FILE), ["Work.more\n"]);
-        assert!(result.notices.iter().any(|notice| notice.contains("ana.md; squads undid that")), "{result:?}");
+        assert_eq!((result.status, fixture.read(AGENT_FILE)), (status, "Work.more\n".into()));
+        assert_eq!(kept(&fixture, AGENT_FILE), ["Work."]);
+        assert!(result.notices.iter().any(|notice| notice.contains("ana.md; earlier versions")), "{result:?}");
     }
 }
 
@@ -121,11 +119,11 @@ fn what_squads_itself_changes_meanwhile_stands() {
 }
 
 #[test]
-fn a_step_that_began_after_a_change_does_not_bring_it_back() {
-    let fixture = waiting(&[("ana", &format!("echo more >> {AGENT_FILE}")), ("bo", "")]);
-    let [first, second] = ["ana", "bo"].map(|agent| begun(&fixture, agent, RunOptions::default()));
+fn what_a_person_edits_meanwhile_is_never_undone() {
+    let fixture = waiting(&[("ana", "")]);
+    let handle = begun(&fixture, "ana", RunOptions::default());
+    fixture.write(AGENT_FILE, "Work harder.");
     fixture.write("ana.go", "");
-    assert_eq!(first.wait().unwrap().status, RunStatus::Failed);
-    fixture.write("bo.go", "");
-    assert_eq!((second.wait().unwrap().status, fixture.read(AGENT_FILE)), (RunStatus::Done, "Work.".into()));
+    assert!(handle.wait().unwrap().error.unwrap().message().contains(AGENT_FILE));
+    assert_eq!(fixture.read(AGENT_FILE), "Work harder.");
 }
