@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use memchr::memchr_iter;
+
 use super::fences::fences;
 use super::keys;
 
@@ -25,26 +27,33 @@ pub struct Line<'a> {
     /// Counted from 1.
     pub number: usize,
     kind: Kind,
-    /// Worked out once, since each section that is looked for walks all lines.
+    /// These two are worked out once, since each section that is looked for walks all lines.
     trimmed: &'a str,
+    /// Zero unless it is a heading.
+    level: usize,
 }
 
 /// The lines of a text that starts on line `first` of its file.
 pub fn lines<'a>(text: &'a str, first: usize) -> Vec<Line<'a>> {
     let mut fences = fences(text).peekable();
-    let mut end = 0;
-    let line = |(whole, number): (&'a str, usize)| {
-        let start = end;
-        end += whole.len();
+    let mut start = 0;
+    let line = |(end, number): (usize, usize)| {
+        let start = std::mem::replace(&mut start, end);
+        let whole = &text[start..end];
         fences.next_if(|fence| fence.range.end <= start);
         let kind = match fences.peek().filter(|fence| fence.range.start <= start) {
             Some(fence) if fence.range.start == start || (fence.is_closed && fence.range.end == end) => Kind::Fence,
             Some(_) => Kind::Code,
             None => Kind::Prose,
         };
-        Line { text: whole.trim_end_matches(['\r', '\n']), number, kind, trimmed: whole.trim() }
+        let line_end = whole.bytes().rev().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
+        Line::new(&whole[..whole.len() - line_end], number, kind)
     };
-    text.split_inclusive('\n').zip(first..).map(line).collect()
+    let line_ends = || memchr_iter(b'\n', text.as_bytes());
+    let unended = (!text.is_empty() && !text.ends_with('\n')).then_some(text.len());
+    let mut lines = Vec::with_capacity(line_ends().count() + 1);
+    lines.extend(line_ends().map(|at| at + 1).chain(unended).zip(first..).map(line));
+    lines
 }
 
 /// An entry of a list.
@@ -65,6 +74,13 @@ impl<'a> Item<'a> {
 }
 
 impl<'a> Line<'a> {
+    fn new(text: &'a str, number: usize, kind: Kind) -> Self {
+        let trimmed = text.trim();
+        let marks = trimmed.bytes().take_while(|byte| *byte == b'#').count();
+        let is_heading = marks > 0 && kind == Kind::Prose && trimmed[marks..].starts_with(char::is_whitespace);
+        Self { text, number, kind, trimmed, level: if is_heading { marks } else { 0 } }
+    }
+
     /// The trimmed text, unless the line is blank or code.
     pub fn prose(&self) -> Option<&'a str> {
         Some(self.trimmed).filter(|text| self.kind == Kind::Prose && !text.is_empty())
@@ -72,7 +88,7 @@ impl<'a> Line<'a> {
 
     /// The same line with only `text`, which is a part of it.
     pub fn with_text(self, text: &'a str) -> Self {
-        Self { text, trimmed: text.trim(), ..self }
+        Self::new(text, self.number, self.kind)
     }
 
     /// Its bytes in the text that it is a line of, with the line end.
@@ -82,11 +98,9 @@ impl<'a> Line<'a> {
     }
 
     /// The level and the title.
+    #[inline]
     pub fn heading(&self) -> Option<(usize, &'a str)> {
-        let text = self.prose().filter(|text| text.starts_with('#'))?;
-        let title = text.trim_start_matches('#');
-        let level = text.len() - title.len();
-        (level > 0 && title.starts_with(char::is_whitespace)).then(|| (level, title.trim()))
+        (self.level > 0).then(|| (self.level, self.trimmed[self.level..].trim_start()))
     }
 
     pub fn item(&self) -> Option<Item<'a>> {
