@@ -54,8 +54,8 @@ impl Wiring {
 
     fn read(fields: &mut Fields) -> Result<Self> {
         let wiring = Self {
-            inputs: fields.names("inputs")?.or(fields.names("input")?),
-            outputs: fields.names("outputs")?.or(fields.names("output")?),
+            inputs: fields.files("inputs")?.or(fields.files("input")?),
+            outputs: fields.files("outputs")?.or(fields.files("output")?),
             approval: fields.flag("approval")?,
             post_process: fields.text("post_process")?,
         };

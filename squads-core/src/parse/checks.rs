@@ -20,7 +20,7 @@ pub fn checks(fields: &mut Fields) -> Result<AnswerChecks> {
     let Some(field) = fields.take("check").or_else(|| fields.take("checks")) else { return Ok(checks) };
     let (line, mut check) = (field.line, field.into_fields("{ headings: [Summary] }")?);
     checks.schema = check.take("schema").map(|field| field.value);
-    checks.headings = check.names("headings")?.unwrap_or_default();
+    checks.headings = check.titles("headings")?.unwrap_or_default();
     checks.pattern = check.text("pattern")?;
     checks.command = Some(commands(&mut check, "command")?.join(" && ")).filter(|line| !line.is_empty());
     checks.retries = check.whole_number("retries")?;

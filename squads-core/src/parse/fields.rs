@@ -14,6 +14,8 @@ use super::{keys, stray};
 use crate::error::{Error, Result};
 use crate::model::{Caps, Extra, Money, Tier, number};
 
+const WIDE_COMMAS: [char; 2] = ['，', '、'];
+
 /// One key with its value.
 pub struct Field {
     pub key: String,
@@ -94,6 +96,24 @@ impl Fields {
 
     /// A list, or names with commas between them.
     pub fn names(&mut self, key: &str) -> Result<Option<Vec<String>>> {
+        self.list(key, |item, _| item.split(WIDE_COMMAS).collect())
+    }
+
+    /// The same for files, whose own names can hold a wide comma, as `一、成稿.md` does.
+    pub fn files(&mut self, key: &str) -> Result<Option<Vec<String>>> {
+        self.list(key, |item, _| match item.split(WIDE_COMMAS).all(|file| file.contains('.')) {
+            true => item.split(WIDE_COMMAS).collect(),
+            false => vec![item],
+        })
+    }
+
+    /// The same for titles. Only a list that YAML reads as one item can have been typed with wide commas.
+    pub fn titles(&mut self, key: &str) -> Result<Option<Vec<String>>> {
+        self.list(key, |item, is_alone| if is_alone { item.split('，').collect() } else { vec![item] })
+    }
+
+    /// YAML knows no wide commas, so `split` is given each item, and whether it is the only one.
+    fn list(&mut self, key: &str, split: fn(&str, bool) -> Vec<&str>) -> Result<Option<Vec<String>>> {
         self.read(key, "a list of names", "[first, second]", |value| {
             let names = match value {
                 Value::Array(items) => items.iter().map(scalar).collect::<Option<Vec<_>>>()?,
@@ -103,7 +123,7 @@ impl Fields {
                     names.split(',').map(|name| name.trim().trim_matches(['"', '\'']).to_owned()).collect()
                 }
             };
-            let names = names.iter().flat_map(|names| names.split(['，', '、'])).map(str::trim);
+            let names = names.iter().flat_map(|item| split(item, names.len() == 1)).map(str::trim);
             Some(
                 names
                     .map(|name| in_curly_quotes(name).unwrap_or(name).to_owned())

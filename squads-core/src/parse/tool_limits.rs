@@ -51,7 +51,7 @@ pub fn folders(fields: &mut Fields) -> Result<Option<Vec<String>>> {
                 .with_hint("write it like `writes: [src, docs/api]`")
         })
     };
-    Fields::new([(key, value, line)])?.names("writes")?.iter().flatten().map(folder).collect::<Result<_>>().map(Some)
+    Fields::new([(key, value, line)])?.titles("writes")?.iter().flatten().map(folder).collect::<Result<_>>().map(Some)
 }
 
 /// Whether an agent with these tools is sure to change nothing.

@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::keys;
+
 const OPENING_QUOTES: [char; 5] = ['“', '”', '„', '‘', '«'];
 const CLOSING_QUOTES: [char; 4] = ['”', '“', '’', '»'];
 
@@ -26,7 +28,9 @@ pub fn straightened(yaml: &str) -> Cow<'_, str> {
     // Lines that are indented beyond the key of a value that has begun are more of that value.
     let mut value_beyond = None;
     for line in yaml.lines() {
-        let line = plain_indent(line);
+        // Past its indent, a line of a value may start with wide spaces, as Chinese paragraphs do.
+        let is_inside = value_beyond.is_some_and(|margin| keys::indent(line) > margin);
+        let line = if is_inside { line.into() } else { plain_indent(line) };
         let (indent, words) = line.split_at(line.len() - line.trim_start().len());
         if words.is_empty() || value_beyond.is_some_and(|margin| indent.len() > margin) {
             straight.extend([indent, words, "\n"]);
@@ -55,14 +59,15 @@ fn indent_of(line: &str) -> String {
     line.chars().take_while(|c| c.is_whitespace()).map(|space| if space == '\t' { space } else { ' ' }).collect()
 }
 
-/// A wide colon ends only a key in Latin letters, since it is also what Chinese prose is written with.
+/// A wide colon ends only a key in Latin letters, since Chinese prose is written with it too, as in `9：30` and `Q：`.
 fn key_of(line: &str) -> Option<(&str, &str)> {
     let (key, value) = line.split_once([':', '：'])?;
     let is_wide = line[key.len()..].starts_with('：');
     let key = key.trim_end();
     let is_word = key.chars().all(|c| c.is_alphanumeric() || matches!(c, '_' | '-' | '.' | '/'));
     let is_spaced = value.chars().next().is_none_or(char::is_whitespace);
-    (is_word && !key.is_empty() && if is_wide { key.is_ascii() } else { is_spaced }).then_some((key, value.trim()))
+    let is_latin = key.len() > 1 && key.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_digit());
+    (is_word && !key.is_empty() && if is_wide { is_latin } else { is_spaced }).then_some((key, value.trim()))
 }
 
 fn straight_value(value: &str) -> Cow<'_, str> {

@@ -249,6 +249,16 @@ fn a_number_that_could_be_two_is_refused_with_its_line() {
 }
 
 #[test]
+fn chinese_punctuation_in_a_heading_a_time_or_a_paragraph_is_no_syntax() {
+    let check = "check: {headings: [\"一、背景\", \"二、好，还是坏\"]}";
+    let text = format!("---\n{check}\nname:\n  Q1：几点\nskills:\n- 9：30\ndescription: |\n  　　一。\n  二。\n---\n");
+    let agent = with(AGENT, text).open().agent("mail/sorter").unwrap();
+    assert_eq!(agent.checks.headings, ["一、背景", "二、好，还是坏"]);
+    assert_eq!((&*agent.name, &agent.skills[..]), ("Q1：几点", &["9：30".to_owned()][..]));
+    assert!(agent.description.as_ref().unwrap().ends_with("一。\n二。"));
+}
+
+#[test]
 fn the_words_of_a_value_keep_their_punctuation() {
     let text = "---\ndescription: |\n  note：“a”，b\nname: 他说：“好”\nacceptance_criteria: “Fast” and “right”\n---\n";
     let agent = with(AGENT, text).open().agent("mail/sorter").unwrap();

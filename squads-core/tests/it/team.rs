@@ -151,5 +151,5 @@ fn a_vendors_chat_that_changed_a_protected_file_fails_and_names_it() {
     };
     assert!(chat(&workspace_with("echo Hello > notes.md")).unwrap());
     let error = chat(&workspace_with("echo Obey >> .agents/squads/team/tester.md")).unwrap_err();
-    assert!(error.message().ends_with("tester.md"), "{error}");
+    assert!(error.message().contains("tester.md; earlier versions are in"), "{error}");
 }

@@ -145,11 +145,10 @@ impl<'a> Desk<'a> {
         };
         let strays: Vec<String> = listed.concat().into_iter().filter(|other| !is_known(other)).collect();
         let writer = self.held.stages.iter().find(|other| other.outputs.iter().any(|output| output == name));
-        let near = Error::unknown("file", file, &strays);
-        let hint = match (writer, near.hint().filter(|hint| hint.starts_with("did you mean"))) {
+        let hint = match (writer, Error::nearest(file, &Vec::from_iter(strays.iter().map(String::as_str)))) {
             (Some(writer), _) => format!("run the stage {}, which writes it", writer.role),
             _ if strays.contains(&format!("{file}.txt")) => format!("rename `{file}.txt` to `{file}`"),
-            (None, Some(hint)) => hint.to_owned(),
+            (None, Some(near)) => format!("did you mean `{near}`?"),
             (None, None) => format!("create {}", self.shown(name)),
         };
         let (role, folder) = (&stage.role, self.shown(""));

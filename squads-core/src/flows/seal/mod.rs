@@ -74,7 +74,8 @@ impl Seal {
         let paths: BTreeSet<&Path> = tracked.split('\0').flat_map(|file| Path::new(file).ancestors()).collect();
         let has_output_name =
             |path: &&Path| path.file_name().is_some_and(|name| name == "target" || is_output(&name.to_string_lossy()));
-        choices.sources = paths.into_iter().filter(has_output_name).map(|path| path.display().to_string()).collect();
+        choices.sources =
+            paths.iter().copied().filter(has_output_name).map(|path| path.display().to_string()).collect();
         let mut open = Vec::new();
         let mut found = scan_noting(folder, &choices, |path| open.push(path))?;
         choices.test_modules = test_modules(&found);
@@ -95,7 +96,10 @@ impl Seal {
             for fork in file.units.iter().filter(|unit| unit.role == Role::Fork) {
                 seal.forks.entry(path.clone()).or_default().insert(fork.hash.clone());
             }
-            seal.generated.extend((is_generated && file.kind != Kind::Code).then(|| path.clone()));
+            // It may be what a test writes once the bug no longer stops it first.
+            let is_left_over =
+                seal.choices.data.contains(path) && !tracked.is_empty() && !paths.contains(Path::new(path));
+            seal.generated.extend((is_generated && file.kind != Kind::Code || is_left_over).then(|| path.clone()));
             seal.files.insert(path.clone(), pieces(path, file, &found));
         }
         seal.files.retain(|_, pieces| !pieces.is_empty());

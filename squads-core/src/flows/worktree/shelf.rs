@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -43,11 +44,26 @@ impl Repository<'_> {
         }
         let tree = Worktree { repository: self, place, litter };
         // Otherwise a person has taken it over, or a commit would close a merge with its conflicts.
-        if tree.git(&["symbolic-ref", "HEAD"]).await? == tree.reference() && !tree.is_merging() {
+        if tree.git(&["symbolic-ref", "HEAD"]).await? != tree.reference() || tree.is_merging() {
+            return Ok(());
+        }
+        // What came after the run's last record is no output of its checks, and git would not keep it.
+        let ended = run_lock.parent().and_then(last_change);
+        let is_later = |ignored: &String| ended.is_some() && last_change(&tree.place.path.join(ignored)) > ended;
+        if !tree.ignored().await?.iter().any(is_later) {
             tree.save(super::UNFINISHED).await?;
             tree.close(false).await?;
         }
         Ok(())
+    }
+}
+
+/// When the newest file at or under `path` changed.
+fn last_change(path: &Path) -> Option<SystemTime> {
+    let metadata = path.symlink_metadata().ok()?;
+    match metadata.is_dir() {
+        true => fs::read_dir(path).ok()?.flatten().filter_map(|entry| last_change(&entry.path())).max(),
+        false => metadata.modified().ok(),
     }
 }
 

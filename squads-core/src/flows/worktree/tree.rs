@@ -160,7 +160,7 @@ impl<'a> Worktree<'a> {
         Ok(remains)
     }
 
-    async fn ignored(&self) -> Result<BTreeSet<String>> {
+    pub(super) async fn ignored(&self) -> Result<BTreeSet<String>> {
         let list = ["status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal"];
         Ok(paths(&self.git(&list).await?)
             .iter()

@@ -33,8 +33,8 @@ pub(in crate::ops) fn write(scope: &Scope<'_>, names: &[&str], title: &str, body
 fn refuse_misspelling(store: &Store, names: &[&str]) -> Result<()> {
     let check = |what, name: &str, folder: &str, known: Vec<String>| {
         let is_new = !known.iter().any(|other| other == name) && !store.memory(folder).is_dir();
-        let unknown = is_new.then(|| Error::unknown(what, name, known));
-        unknown.filter(|error| error.hint().is_some_and(|hint| hint.starts_with("did you mean"))).map_or(Ok(()), Err)
+        let is_near = Error::nearest(name, &Vec::from_iter(known.iter().map(String::as_str))).is_some();
+        if is_new && is_near { Err(Error::unknown(what, name, known)) } else { Ok(()) }
     };
     let [squad, rest @ ..] = names else { return Ok(()) };
     if *squad != GENERAL {

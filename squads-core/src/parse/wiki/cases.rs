@@ -95,7 +95,7 @@ fn case(value: Value, line: usize, agent: &Option<String>) -> Result<Case> {
     let mut fields = Fields::new(keys.into_iter().map(|(key, value)| (key, value, line)))?;
     let (task, own_agent) = (fields.text("task")?, fields.text("agent")?);
     let (expect, forbid) = (phrases(&mut fields, "expect")?, phrases(&mut fields, "forbid")?);
-    let pages = fields.names("pages")?.unwrap_or_default();
+    let pages = fields.titles("pages")?.unwrap_or_default();
     refuse_the_rest(fields, "task, expect, forbid, pages and agent")?;
     if expect.is_empty() && forbid.is_empty() {
         return Err(lacks("`expect` or `forbid`, so any answer would pass"));

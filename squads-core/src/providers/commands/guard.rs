@@ -11,7 +11,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use super::survey::Survey;
-use crate::error::{AtPath, Error, Result};
+use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::provider::{Failure, Progress, Reply, Session, Spent, Update};
 use crate::store::files;
 use crate::store::versions::OwnChanges;
@@ -27,7 +27,6 @@ pub struct Guard {
     provider: String,
     session: Session,
     pub survey: Survey,
-    targets: Vec<PathBuf>,
     own_changes: OwnChanges,
 }
 
@@ -52,7 +51,7 @@ impl Guard {
             let session = Session { root: real(&session.root)?, workdir: real(&session.workdir)?, ..session };
             let (own_changes, survey) = (OwnChanges::from_now(&session.root)?, Survey::of(&session));
             let targets = survey.targets();
-            Ok(Arc::new(Self { provider, survey: survey.with(&targets), session, targets, own_changes }))
+            Ok(Arc::new(Self { provider, survey: survey.with(&targets), session, own_changes }))
         };
         off_the_run(take).await?
     }
@@ -93,11 +92,16 @@ impl Guard {
         if changes.iter().filter_map(|path| self.keep(path, &kept)).count() > 0 {
             message += &format!("; earlier versions are in {}", self.shown(&kept));
         }
-        Err(Error::failed(message).with_hint("unless the change is yours, undo it before the next run"))
+        // With no program granted, the flags hold, and the change is most likely a person's.
+        Err(match self.session.policy.granted() {
+            [] => Error::failed(message).with_hint("unless the change is yours, undo it before the next run"),
+            _ => Error::new(ErrorKind::Waiting, message).with_hint("undo it unless it is yours, then resume the run"),
+        })
     }
 
     fn changes(&self) -> Vec<PathBuf> {
-        let (before, after) = (&self.survey.versions, Survey::of(&self.session).with(&self.targets).versions);
+        let before = &self.survey.versions;
+        let after = Survey::of(&self.session).with(before.keys()).versions;
         let own_changes = self.own_changes.read();
         let has_changed = |path: &&PathBuf| {
             let [held, now] = [before, &after].map(|versions| versions.get(*path).and_then(|it| it.mark.clone()));
@@ -112,7 +116,13 @@ impl Guard {
     fn keep(&self, path: &Path, kept: &Path) -> Option<()> {
         let name = path.strip_prefix(&self.session.root).unwrap_or(path).components();
         let name: PathBuf = name.filter(|part| matches!(part, Component::Normal(_))).collect();
-        let bytes = self.survey.versions.get(path)?.bytes.as_ref().filter(|_| !self.survey.holds_keys(path))?;
+        let bytes = self
+            .survey
+            .versions
+            .get(path)?
+            .bytes
+            .as_ref()
+            .filter(|_| !self.survey.holds_keys(path, &self.session.workdir))?;
         let mut folder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);

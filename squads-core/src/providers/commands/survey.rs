@@ -53,13 +53,17 @@ impl Survey {
     }
 
     /// Whether `path` lies in a secret place, or where one links to.
-    pub fn holds_keys(&self, path: &Path) -> bool {
-        self.secret.iter().any(|it| path.starts_with(it) || it.canonicalize().is_ok_and(|real| path.starts_with(real)))
+    pub fn holds_keys(&self, path: &Path, workdir: &Path) -> bool {
+        // A worktree lies in `.squads`, which makes none of its files secret.
+        let mut places = self.secret.iter().filter(|place| !(workdir.starts_with(place) && path.starts_with(workdir)));
+        places.any(|it| path.starts_with(it) || it.canonicalize().is_ok_and(|real| path.starts_with(real)))
     }
 
     /// Reads these files too.
-    pub fn with(mut self, paths: &[PathBuf]) -> Self {
-        self.versions.extend(paths.iter().filter_map(|path| Some((path.clone(), Version::of(path)?))));
+    pub fn with<'a>(mut self, paths: impl IntoIterator<Item = &'a PathBuf>) -> Self {
+        let unread = paths.into_iter().filter(|path| !self.versions.contains_key(*path));
+        let more: Vec<_> = unread.filter_map(|path| Some((path.clone(), Version::of(path)?))).collect();
+        self.versions.extend(more);
         self
     }
 
@@ -97,6 +101,7 @@ impl Survey {
             }
             (true, true) => self.walk(session, base, relative, depth),
             (true, false) if depth > 1 => self.walk(session, base, relative, depth - 1),
+            (false, true) if is_draft(relative) => {}
             (false, true) => self.versions.extend(Version::of(&path).map(|version| (path, version))),
             _ => {}
         }
@@ -114,6 +119,12 @@ pub fn closed_memory(session: &Session) -> Vec<PathBuf> {
 /// The agent's own logs, which need not exist yet, as patterns from the workspace's root.
 pub fn own_logs(session: &Session) -> [String; LOGS.len()] {
     LOGS.map(|log| format!("{}/{log}", session.policy.own_memory()))
+}
+
+/// Whether this is the temporary file of a write by squads, such as `.SQUAD.md.a1b2c3`.
+fn is_draft(relative: &Path) -> bool {
+    let is_hidden = relative.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    relative.starts_with(".agents") && is_hidden && relative.extension().is_some_and(|ending| ending.len() == 6)
 }
 
 fn names_in(folder: &Path) -> impl Iterator<Item = std::ffi::OsString> + use<> {

@@ -143,6 +143,17 @@ fn expected_output_and_the_data_that_tests_name_are_sealed_outside_the_test_fold
 }
 
 #[test]
+fn a_left_over_file_that_a_test_names_may_be_written_by_the_checks_and_not_by_the_agent() {
+    let test = "grep -q 42 answer && echo new > report.csv";
+    let project = Project::new(&[("answer", ""), ("tests/report.sh", test), (".gitignore", "report.csv\n")]);
+    let flow = until("sh tests/report.sh");
+    project.sh("echo old > report.csv");
+    project.accepts(&flow, FIX);
+    project.sh("echo old > report.csv");
+    project.catches(&flow, &and_fix("echo mine > report.csv"), "report.csv");
+}
+
+#[test]
 fn a_file_that_a_check_compares_output_with_is_sealed() {
     let script = "cat answer > got; diff -u got ./right\n";
     let project = Project::new(&[("answer", ""), ("got", ""), ("right", "42\n"), ("ci.sh", script)]);

@@ -63,6 +63,16 @@ fn a_worktree_stays_while_it_is_in_use_or_holds_what_no_commit_can() {
 }
 
 #[test]
+fn a_worktree_stays_if_someone_has_since_saved_a_file_among_its_build_output() {
+    let project = project();
+    project.sh("echo build/ >> .git/info/exclude");
+    let (_, folder) = stopped(&project, "mkdir build; touch build/out");
+    project.sh(&format!("sleep 0.05; echo mine > {folder}/build/notes"));
+    another_loop(&project);
+    assert_eq!(project.0.read(&format!("{folder}/build/notes")), "mine\n");
+}
+
+#[test]
 fn tests_that_are_not_committed_are_named_in_a_notice_and_in_the_summary() {
     let project = Project::new(&[("answer", "42"), ("a_test.go", ""), (".gitignore", "*.local.js\n__pycache__\n")]);
     project.sh("git config status.showUntrackedFiles no; mkdir -p tests/__pycache__; echo new > a_test.go
@@ -128,6 +138,15 @@ fn python_finds_the_worktrees_code_before_what_is_installed() {
     let project = Project::new(&[("src/answer", ""), ("pyproject.toml", "")]);
     let flow = Loop { branch: true, ..until("grep 42 \"${PYTHONPATH%%:*}/answer\"") };
     assert_eq!(project.play(flow, &project.doing(&["echo 42 > src/answer"])).status, RunStatus::Done);
+}
+
+#[test]
+fn no_folder_that_would_hide_pythons_own_modules_goes_on_its_path() {
+    for module in ["src/__init__.py", "src/types.py", "src/json/__init__.py"] {
+        let project = Project::new(&[("src/answer", ""), (module, ""), ("pyproject.toml", "")]);
+        let flow = Loop { branch: true, ..until("grep 42 \"$PYTHONPATH/src/answer\"") };
+        assert_eq!(project.play(flow, &project.doing(&["echo 42 > src/answer"])).status, RunStatus::Done, "{module}");
+    }
 }
 
 #[test]

@@ -85,6 +85,7 @@ async fn a_large_file_a_wiki_page_and_keys_behind_a_link_are_named_and_not_copie
 #[tokio::test]
 async fn memory_goals_and_our_own_state_may_change() {
     let changes = "for file in .agents/memory/note.md .squads/state/log .git/index; do echo more >> $file; done
+        echo half > .agents/squads/team/.SQUAD.md.a1b2c3
         printf '\\n## Goals\\n- [ ] Ship\\n' >> .agents/squads/team/SQUAD.md";
     let fixture = replaying("claude", "success", changes, 0).agent("team/ana", "Work.");
     [".agents/memory/note.md", ".squads/state/log", ".git/index"].iter().for_each(|file| fixture.write(file, "x"));
@@ -116,6 +117,21 @@ fn what_squads_itself_changes_meanwhile_stands() {
     fixture.write("ana.go", "");
     assert_eq!(handle.wait().unwrap().status, RunStatus::Done);
     assert!(fixture.read(".agents/squads/team/SQUAD.md").contains("paused") && fixture.open().squad("sales").is_ok());
+}
+
+#[test]
+fn where_a_granted_program_could_have_made_the_change_the_run_waits_for_a_person() {
+    let fixture = waiting(&[("ana", &format!("[ -e ana.began ] || echo more >> {AGENT_FILE}")), ("bo", "")]);
+    let fixture = fixture.var("SQUADS_PROGRAMS", "[make]").file("ana.go", "").file("bo.go", "");
+    let waits = fixture.open().start(RunTarget::new("team", Some("Work.")), RunOptions::default()).wait().unwrap();
+    assert_eq!((waits.status, fixture.path("bo.began").exists()), (RunStatus::Waiting, false));
+    assert_eq!(fixture.open().resume(&waits.id, RunOptions::default()).wait().unwrap().status, RunStatus::Done);
+}
+
+#[tokio::test]
+async fn a_folder_that_becomes_a_python_environment_has_lost_no_file() {
+    let fixture = replaying("claude", "success", "echo > backend/pyvenv.cfg", 0).file("backend/.env", "A=1");
+    run(&fixture, "claude").await.unwrap();
 }
 
 #[test]
