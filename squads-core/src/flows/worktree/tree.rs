@@ -169,7 +169,12 @@ impl<'a> Worktree<'a> {
     }
 
     async fn abort_merge(&self) -> Result<()> {
-        if self.is_merging() { self.git(&["merge", "--abort"]).await.map(drop) } else { Ok(()) }
+        if !self.is_merging() {
+            return Ok(());
+        }
+        // To abort, git goes by time stamps alone, and they change when a folder moves to a disk with room.
+        self.git(&["update-index", "-q", "--unmerged", "--refresh"]).await?;
+        self.git(&["merge", "--abort"]).await.map(drop)
     }
 
     pub(super) fn is_merging(&self) -> bool {
