@@ -44,8 +44,10 @@ pub fn fit(
     let text = &*excerpt.text;
     let mut cutter = Cutter { text, end, frame, marks: Vec::new(), fences: Vec::new(), counter };
     let whole = excerpt.is_whole.then(|| cutter.page(text.len(), false));
-    if let Some(tokens) = whole.as_ref().and_then(|page| counter.noted(&page.text)).filter(|tokens| *tokens <= room) {
-        return Fitted::Whole(Section { text: whole.unwrap_or_default().text, tokens });
+    if let Some(tokens) = whole.as_ref().and_then(|page| counter.noted(&page.text)).filter(|tokens| *tokens <= room)
+        && let Some(Page { text, .. }) = whole
+    {
+        return Fitted::Whole(Section { text, tokens });
     }
     cutter.marks = match end {
         End::Head => measure(pieces(text), room, counter),
@@ -91,7 +93,6 @@ fn measure<'a>(pieces: impl Iterator<Item = &'a str>, room: usize, counter: Coun
 }
 
 /// A section before it is counted. It holds `bytes` of the part's text, from `start` on.
-#[derive(Default)]
 struct Page {
     text: String,
     start: usize,

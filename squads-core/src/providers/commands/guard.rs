@@ -70,16 +70,18 @@ impl Guard {
         unchecked.0 = None;
         let spent = Spent::on(&result);
         if has_changes {
-            self.verify().map_err(|breach| Failure::from(breach).having_spent(spent))?;
+            self.report_changes().map_err(|breach| Failure::from(breach).having_spent(spent))?;
         }
         result
     }
 
     /// Fails, naming the files, if any have changed, and saves what they held before.
     pub fn verify(&self) -> Result<()> {
-        if self.changes().is_empty() {
-            return Ok(());
-        }
+        if self.changes().is_empty() { Ok(()) } else { self.report_changes() }
+    }
+
+    /// The same once a change has been seen, which may yet turn out to be ours.
+    fn report_changes(&self) -> Result<()> {
         thread::sleep(SETTLING);
         let changes = self.changes();
         if changes.is_empty() {
