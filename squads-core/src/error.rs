@@ -29,7 +29,9 @@ pub enum ErrorKind {
     Auth,
     /// A provider's quota or credit is used up.
     Quota,
-    /// Going on could break a budget.
+    /// A provider cannot be reached or does not answer, and may again later.
+    Unavailable,
+    /// Going on could break a budget, or a limit on turns.
     Budget,
     /// A person has to answer or approve before the work goes on.
     Waiting,
@@ -51,13 +53,23 @@ struct Details {
     line: Option<usize>,
     hint: Option<String>,
     #[serde(skip)]
+    unfinished: Option<String>,
+    #[serde(skip)]
     cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
     /// An error with no place and no hint yet.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), path: None, line: None, hint: None, cause: None }))
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            path: None,
+            line: None,
+            hint: None,
+            unfinished: None,
+            cause: None,
+        }))
     }
 
     /// A wrong call.
@@ -160,6 +172,18 @@ impl Error {
     pub fn caused_by(mut self, cause: Arc<dyn std::error::Error + Send + Sync>) -> Self {
         self.0.cause = Some(cause);
         self
+    }
+
+    /// Keeps what the agent said of the work that this error left unfinished.
+    #[must_use]
+    pub(crate) fn with_unfinished(mut self, account: String) -> Self {
+        self.0.unfinished = Some(account).filter(|account| !account.is_empty());
+        self
+    }
+
+    /// How far an agent says it came, if it was stopped at its limit of turns.
+    pub fn unfinished(&self) -> Option<&str> {
+        self.0.unfinished.as_deref()
     }
 
     /// What a caller can do about it.

@@ -195,7 +195,7 @@ pub struct ToolCall {
 pub struct Reply {
     /// The answer.
     pub text: String,
-    /// The tokens used. Without it, squads counts them.
+    /// The tokens used. Without it, or without a count of the prompt's, squads counts them.
     pub usage: Option<Usage>,
     /// What the call cost, in dollars. Without it, squads prices the tokens.
     pub cost: Option<Money>,
@@ -235,6 +235,8 @@ pub enum Remedy {
         /// How long the server asked us to wait.
         after: Option<Duration>,
     },
+    /// The same for a server that was not reached, unless the run never has: then its address is likely wrong.
+    Reconnect,
     /// Send a shorter prompt.
     Shorten {
         /// The model's window, if the server named it.
@@ -292,6 +294,12 @@ impl Failure {
     /// A refusal that may pass, such as a rate limit.
     pub fn retryable(message: impl Into<String>, after: Option<Duration>) -> Self {
         Self { remedy: Remedy::Retry { after }, ..Error::new(ErrorKind::Failed, message).into() }
+    }
+
+    /// A refused connection, or a host that is not known.
+    pub fn unreachable(message: impl Into<String>) -> Self {
+        let error = Error::failed(message).with_hint("check the address, the network, and that the server runs");
+        Self { remedy: Remedy::Reconnect, ..error.into() }
     }
 
     /// A refusal of a prompt that does not fit the model's window.

@@ -1,6 +1,9 @@
-//! Sharing work between threads.
+//! Sharing work between threads, and waiting.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use crate::error::{Error, Result};
 
@@ -12,4 +15,14 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Does blocking work off the run's thread, so that parallel steps go on.
 pub async fn off_the_run<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(|panic| Error::failed(panic.to_string()))
+}
+
+/// Waits for `length`, not counting time in which the machine slept or the process was stopped.
+pub async fn sleep_while_awake(mut length: Duration) {
+    const TICK: Duration = Duration::from_secs(1);
+    while !length.is_zero() {
+        let began = Instant::now();
+        tokio::time::sleep(length.min(TICK)).await;
+        length = length.saturating_sub(began.elapsed().min(2 * TICK));
+    }
 }

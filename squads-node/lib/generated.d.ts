@@ -51,6 +51,12 @@ export interface Agent {
   disallowedTools: string[];
   /** The only folders that it may change, besides memory. Absent if it lists none. */
   writes: string[] | null;
+  /** Whether it may change nothing, as a verifier may not. */
+  readOnly: boolean;
+  /** Patterns for paths that it may not write, besides those of its squad and the settings. */
+  protectedPaths: string[];
+  /** The same for paths that it may not read or write. */
+  secretPaths: string[];
   /** The names of the skills it lists. */
   skills: string[];
   /** Other squads whose learnings it sees. */
@@ -63,7 +69,7 @@ export interface Agent {
   maxTurns: number | null;
   /** The provider that takes over in an outage. */
   fallback: string | null;
-  /** How often a call that failed for a passing reason is tried again. */
+  /** How often a call that failed for a passing reason is tried again. Without it, for about two minutes. */
   maxRetries: number | null;
   /** How long to wait before such a try. Without it the wait doubles from a second. */
   retryDelaySeconds: number | null;
@@ -154,6 +160,10 @@ export interface Approval {
   command: string | null;
   /** Where it works. */
   folder: string;
+  /** The branch that a command of git commits to or pushes. */
+  branch: string | null;
+  /** What that command would stage, commit or push. The approval is for this and nothing else. */
+  diff: string | null;
   /** When it was asked, in RFC 3339. */
   asked: string;
   /** What a person said. Absent while it waits. */
@@ -339,7 +349,7 @@ export type CycleScope = "due" | "all" | "routines";
 export type Error = Problem;
 
 /** What a caller can do about an [`Error`]. */
-export type ErrorKind = "usage" | "file" | "io" | "failed" | "auth" | "quota" | "budget" | "waiting" | "cancelled";
+export type ErrorKind = "usage" | "file" | "io" | "failed" | "auth" | "quota" | "unavailable" | "budget" | "waiting" | "cancelled";
 
 /** News from a run. `key` tells apart steps that run at the same time. */
 export type Event = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | RetryEvent | StepFinishedEvent | NoticeEvent | QuestionEvent | QuestionWithdrawnEvent | CycleFinishedEvent | RunFinishedEvent;
@@ -354,7 +364,7 @@ export interface Feedback {
 
 /** One thing that a check found. */
 export interface Finding {
-  /** `files`, `memory`, `skills`, `providers`, `keys` or `git`. */
+  /** `files`, `memory`, `skills`, `providers`, `keys`, `reach` or `git`. */
   area: string;
   /** How much it matters. */
   severity: Severity;
@@ -858,7 +868,7 @@ export interface QuestionWithdrawnEvent {
 export interface Reply {
   /** The answer. */
   text?: string;
-  /** The tokens used. Without it, squads counts them. */
+  /** The tokens used. Without it, or without a count of the prompt's, squads counts them. */
   usage?: UsageInput | null;
   /** What the call cost, in dollars. Without it, squads prices the tokens. */
   cost?: number | null;
@@ -1075,9 +1085,9 @@ export interface Settings {
   maxTier?: Tier | null;
   /** The provider that takes over in an outage. */
   fallback?: string | null;
-  /** More names that no agent may write, at any depth, such as `deploy` or `ci/*.yml`. */
+  /** More paths that no agent may write, as in `.gitignore`. One matches at any depth unless it starts with `/`. */
   protectedPaths?: string[];
-  /** More names that no agent may read or write. */
+  /** The same for paths that no agent may read or write. */
   secretPaths?: string[];
   /** Where to post how runs end. It is a secret, so it is given as `SQUADS_WEBHOOK` or in code. */
   webhook?: string | null;
@@ -1159,6 +1169,10 @@ export interface Squad {
   effort: string | null;
   /** The folder its agents work in, relative to the workspace's root. */
   workdir: string | null;
+  /** Patterns for paths that its agents may not write, besides those of the settings. */
+  protectedPaths: string[];
+  /** The same for paths that they may not read or write. */
+  secretPaths: string[];
   /** Skills that all its agents get. */
   skills: string[];
   /** More memory that its agents read: paths under `memory/`, or `folder/*`. */
@@ -1954,7 +1968,7 @@ export declare class Methods {
    * @param run The run.
    * @param key The step's key. */
   stepShow(run: string, key: string): StepDetail;
-  /** Checks the files, memory, skills, providers, keys and git, and gives the fix for each finding. */
+  /** Checks the files, memory, skills, providers, keys and git, and gives the fix for each finding. It also lists each command that the workspace would run, and each address that it would call. */
   doctor(): Checkup;
   /** Runs a squad or an agent on a task, and adds what was learned to memory.
    * @param target A squad, or an agent as `squad/agent`. */

@@ -1,11 +1,14 @@
 //! What the server can be told to answer.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
 use serde_json::{Value, json};
 
 use crate::dialect::Dialect;
 
 /// One scripted answer.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 pub enum Answer {
     /// Text, to its end.
     Text(String),
@@ -21,6 +24,13 @@ pub enum Answer {
     Garbled(String, Vec<u8>),
     /// A frame of text every few milliseconds until the client leaves.
     Endless,
+    /// One line of a body, as fast as the client reads and until it leaves.
+    Flood {
+        /// The HTTP status.
+        status: u16,
+        /// Counts the bytes.
+        sent: Arc<AtomicUsize>,
+    },
     /// Not even a status line, until the client leaves.
     Silence,
     /// These bytes in place of HTTP, after which the connection closes.

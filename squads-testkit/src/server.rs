@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
@@ -142,6 +143,12 @@ fn write(mut socket: &TcpStream, dialect: Dialect, answer: &Answer, number: usiz
             );
         }
         Answer::Silence => return io::copy(&mut socket, &mut io::sink()).map(drop),
+        Answer::Flood { status, sent } => {
+            socket.write_all(format!("HTTP/1.1 {status} Scripted\r\nconnection: close\r\n\r\ndata: ").as_bytes())?;
+            loop {
+                sent.fetch_add(socket.write(&[b'x'; 1 << 16])?, Ordering::Relaxed);
+            }
+        }
         Answer::Bytes(bytes) => return socket.write_all(bytes),
         Answer::Calls(calls) => ("", &calls[..]),
         Answer::Endless => ("more ", &[][..]),

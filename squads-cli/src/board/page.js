@@ -99,7 +99,7 @@ function meter(label, figure, share, tone = "working") {
 }
 
 /** @param {Approval} approval */
-function request({ id, agent, action, command, folder }) {
+function request({ id, agent, action, command, folder, branch, diff }) {
   /** @param {string} decision */
   const decide = (decision) => () => call(decision, { id }).then(refresh);
   return el(
@@ -108,7 +108,8 @@ function request({ id, agent, action, command, folder }) {
       "div",
       el("span", el("b", agent), " waits for your approval"),
       el("code", command ?? action),
-      el("small", folder),
+      el("small", folder, branch && `, on ${branch}`),
+      diff && el("pre.diff", diff),
     ),
     !snapshot && button("button.primary", `approve-${id}`, decide("approve"), "Approve"),
     !snapshot && button("button", `deny-${id}`, decide("deny"), "Deny"),

@@ -4,7 +4,6 @@ use clap::Args;
 use squads_core::Result;
 use squads_core::ops::{self, Approval};
 
-use crate::console::table;
 use crate::{App, Exit};
 
 #[derive(Args)]
@@ -23,13 +22,17 @@ pub struct Deny {
 }
 
 pub fn list(app: &App) -> Result<Exit> {
-    app.console.show(&app.workspace()?.call(ops::Approvals {})?, |list| {
-        let row = |it: &Approval| [&it.id, &it.agent, &it.action, &it.folder, &it.run].map(String::clone);
-        match &list.approvals[..] {
-            [] => "Nothing waits for you.".to_owned(),
-            waiting => table(["ID", "AGENT", "ASKS TO", "IN", "RUN"], waiting.iter().map(row)),
-        }
+    app.console.show(&app.workspace()?.call(ops::Approvals {})?, |list| match &list.approvals[..] {
+        [] => "Nothing waits for you.".to_owned(),
+        waiting => waiting.iter().map(in_full).collect::<Vec<_>>().join("\n\n"),
     })
+}
+
+fn in_full(Approval { id, agent, action, folder, branch, run, diff, .. }: &Approval) -> String {
+    let branch = branch.as_ref().map(|branch| format!("\n  branch: {branch}")).unwrap_or_default();
+    let diff: String =
+        diff.iter().flat_map(|diff| [""].into_iter().chain(diff.lines())).flat_map(|line| ["\n    ", line]).collect();
+    format!("{id}: {agent} asks to {action}\n  folder: {folder}{branch}\n  run:    {run}{diff}")
 }
 
 impl Approve {

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::remember::MEMORY_FORMAT;
 use super::{Outcome, Recall, Run, Step};
 use crate::error::Result;
-use crate::parse::markers::{self, TurnEnd};
+use crate::parse::markers;
 
 const DEFAULT_TASK: &str =
     "Do the most valuable next piece of work for your role, given the priorities and your memory.";
@@ -22,17 +22,18 @@ pub(super) async fn alone(run: &Run, agent: &str, task: Option<&str>) -> Result<
         .step(Step {
             recall: Recall::of(task),
             answers_mail: task == Some(super::watch::TASK),
+            // Nobody would resume a wake-up.
+            fails_at_max_turns: task == Some(super::watch::TASK),
             rehearsal: Some(rehearsal),
             ..Step::new(agent, agent, solo_task(task))
         })
         .await?;
     run.remember(&answer, task.unwrap_or("Work on priorities")).await?;
-    Ok(match markers::turn_end(&answer.text) {
-        Some(TurnEnd::Blocked(reason)) => Outcome::blocked(answer.text, agent, &reason),
-        _ => Outcome {
-            details: json!({ "continues": markers::leaves_work(&answer.text) }),
-            ..Outcome::done(answer.text)
-        },
+    Ok(match Outcome::by_status(&answer.text, agent) {
+        done @ Outcome { error: None, .. } => {
+            Outcome { details: json!({ "continues": markers::leaves_work(&answer.text) }), ..done }
+        }
+        short => short,
     })
 }
 

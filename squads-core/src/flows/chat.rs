@@ -46,16 +46,17 @@ impl Flow for Chat {
                 continue;
             }
             conversation.push(Message::new(Speaker::User, words));
-            let step =
-                Step { conversation: conversation.clone(), ..Step::new(format!("turn-{turn}"), &agent, CHAT_TASK) };
-            match run.step(step).await {
+            let step = Step::new(format!("turn-{turn}"), &agent, CHAT_TASK);
+            match run.step(Step { conversation: conversation.clone(), fails_at_max_turns: true, ..step }).await {
                 Ok(answer) => {
                     said.clone_from(&answer.text);
                     conversation.push(Message::new(Speaker::Assistant, &answer.text));
                     outcome = Outcome::done(answer.text);
                 }
                 Err(error) if error.kind() == ErrorKind::Failed => {
-                    said = format!("That got no answer: {error}");
+                    said = format!("That got no answer: {error}\n\n{}", error.unfinished().unwrap_or_default())
+                        .trim_end()
+                        .to_owned();
                     conversation.pop();
                     outcome = error.into();
                 }

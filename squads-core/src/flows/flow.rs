@@ -12,6 +12,7 @@ use serde_json::Value;
 use crate::error::{Error, Result};
 use crate::journal::{RunResult, RunStatus};
 use crate::ops::from_json;
+use crate::parse::markers::{self, TurnEnd};
 use crate::step::{Host, Link, Run, RunOptions};
 
 /// Something that can be run, and resumed after a crash.
@@ -53,11 +54,24 @@ impl Outcome {
         let error = Some(Error::failed(format!("{agent} is blocked: {reason}")));
         Self { status: RunStatus::Blocked, error, ..Self::done(output) }
     }
+
+    /// What an agent's `answer` comes to by its status: blocked, failed, or else done.
+    pub(crate) fn by_status(answer: &str, agent: &str) -> Self {
+        match markers::turn_end(answer) {
+            Some(TurnEnd::Blocked(reason)) => Self::blocked(answer, agent, &reason),
+            Some(TurnEnd::Failed(status)) => Self {
+                output: answer.to_owned(),
+                ..Error::failed(format!("{agent} ended with the status {status}")).into()
+            },
+            _ => Self::done(answer),
+        }
+    }
 }
 
 impl From<Error> for Outcome {
     fn from(error: Error) -> Self {
-        Self { status: error.kind().into(), error: Some(error), ..Self::default() }
+        let output = error.unfinished().unwrap_or_default().to_owned();
+        Self { status: error.kind().into(), output, error: Some(error), ..Self::default() }
     }
 }
 

@@ -10,7 +10,9 @@ use super::{FlowEntry, Outcome};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Journal, Record, RunResult};
 use crate::ops::from_json;
+use crate::providers::{Reach, reach};
 use crate::step::{Event, Host, Link, Run, RunOptions};
+use crate::store::Watch;
 
 /// How soon a run notices `squads stop`.
 const STOP_POLL: Duration = Duration::from_millis(200);
@@ -102,6 +104,12 @@ async fn perform(run: &Run, flow: FlowEntry) -> Result<Outcome> {
     run.link.emit(Event::RunStarted { id: start.id.clone(), target: start.target.clone() });
     if run.options.rehearse {
         run.notice("this is a rehearsal: a scripted model plays on a scratch copy, and nothing is spent or changed");
+    }
+    if run.options.dry_run {
+        let original = run.store().original();
+        for Reach { what, file } in reach(&original, &original.teams(&mut Watch::default())?.0) {
+            run.notice(file.map(|file| file + ": ").unwrap_or_default() + &what);
+        }
     }
     let asked_to_stop = async {
         loop {

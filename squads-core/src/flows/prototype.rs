@@ -54,7 +54,7 @@ impl Flow for Prototype {
             workdir: worktree.as_ref().map(Worktree::folder),
             rehearsal: Some(REHEARSAL.into()),
             thin: true,
-            ..Step::new("prototype", agent, format!("{TASK}\n\nQuestion: {}", self.question))
+            ..Step::new("prototype", &agent, format!("{TASK}\n\nQuestion: {}", self.question))
         };
         let answer = match run.step(step).await {
             Err(stop) if stop.kind() != ErrorKind::Failed => return Err(stop),
@@ -68,14 +68,15 @@ impl Flow for Prototype {
             let (folder, files) = (folder.display(), [files.clone(), remains.unsaved.clone()].concat().join(", "));
             run.notice(format!("the prototype is in {folder}: {files}. `git worktree remove` throws that folder away"));
         }
-        let text = markers::without_status(&answer?.text);
+        let ended = Outcome::by_status(&answer?.text, &agent);
+        let text = markers::without_status(&ended.output);
         let part = |title| {
             let lines: Vec<_> = section(&lines(&text, 1), title).iter().map(|line| line.text).collect();
             Some(lines.join("\n").trim().to_owned()).filter(|part| !part.is_empty())
         };
         let mut details = json!(remains);
         details["look"] = json!(part("where to look").inspect(|look| run.notice(format!("where to look: {look}"))));
-        Ok(Outcome { details, ..Outcome::done(part("conclusion").unwrap_or_else(|| text.clone())) })
+        Ok(Outcome { details, output: part("conclusion").unwrap_or_else(|| text.clone()), ..ended })
     }
 }
 

@@ -13,7 +13,7 @@ mod running;
 mod search;
 mod tally;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
@@ -116,8 +116,41 @@ impl Journal {
         self.append(&[Record::Resume { at: Timestamp::now() }])
     }
 
+    /// Takes over, under the keys that start with `to/`, the steps under `from/` that the run `id` left unfinished.
+    ///
+    /// What they have paid for is then replayed. A run that is gone or damaged leaves nothing to take.
+    pub fn adopt_unfinished(&self, store: &Store, id: &str, from: &str, to: &str) -> Result<()> {
+        let Ok(History { records, .. }) = History::of(store, id) else { return Ok(()) };
+        let ended =
+            |record: &Record| if let Record::Step { summary, .. } = record { Some(summary.key.clone()) } else { None };
+        let finished: HashSet<String> = records.iter().filter_map(ended).collect();
+        let moved = |key: &mut String| {
+            let step = key.match_indices('#').map(|(at, _)| &key[..at]).find(|step| step.len() > from.len());
+            let is_unfinished = !finished.contains(step.unwrap_or(key));
+            key.strip_prefix(from)
+                .filter(|rest| rest.starts_with('/') && is_unfinished)
+                .map(|rest| format!("{to}{rest}"))
+                .map(|new| *key = new)
+        };
+        let adopt = |mut record: Record| match &mut record {
+            Record::Value { key, .. } | Record::Prompt { key, .. } => moved(key).map(|()| record),
+            _ => None,
+        };
+        let mut adopted: Vec<Record> = records.into_iter().filter_map(adopt).collect();
+        let mut earlier = locked(&self.earlier);
+        // On a second play they are here already, and may have been overtaken.
+        adopted.retain(|record| record.clone().into_keyed().is_some_and(|(key, _)| !earlier.contains_key(&key)));
+        self.append(&adopted)?;
+        earlier.extend(adopted.into_iter().filter_map(Record::into_keyed));
+        Ok(())
+    }
+
     fn open(folder: PathBuf, start: Start, running: Running) -> Result<Self> {
-        let file = Mutex::new(files::open_log(&folder.join(JOURNAL))?);
+        let (path, file) = (folder.join(JOURNAL), files::open_log(&folder.join(JOURNAL))?);
+        // A copy of the run, or of the journal alone, stays private too.
+        files::make_private(&folder)?;
+        files::keep_to_owner(&path, &file.metadata().at(&path)?);
+        let file = Mutex::new(file);
         Ok(Self {
             start,
             folder,

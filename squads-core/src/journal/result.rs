@@ -21,7 +21,7 @@ pub enum RunStatus {
     Blocked,
     /// It finished without success.
     Failed,
-    /// A budget, a quota or a rejected key stopped it. It can be resumed.
+    /// A budget, a limit on turns, a quota, a rejected key or an outage stopped it. It can be resumed.
     Stopped,
     /// It waits for a person, and can be resumed when they have answered.
     Waiting,
@@ -48,7 +48,7 @@ impl From<ErrorKind> for RunStatus {
             ErrorKind::Cancelled => Self::Cancelled,
             // A full disk or a broken file can be mended, and the run taken up again.
             ErrorKind::Io | ErrorKind::File | ErrorKind::Usage => Self::Interrupted,
-            ErrorKind::Budget | ErrorKind::Quota | ErrorKind::Auth => Self::Stopped,
+            ErrorKind::Budget | ErrorKind::Quota | ErrorKind::Auth | ErrorKind::Unavailable => Self::Stopped,
         }
     }
 }

@@ -165,7 +165,7 @@ impl Shared {
         let mut book = match kept.take().map(Book::caught_up).transpose()?.flatten() {
             Some(book) => book,
             None => {
-                store::hide_from_git(&self.state)?;
+                store::make_state_folder(&self.state)?;
                 Book::open(self.folder(), self.state.join("cache/ledger"))?
             }
         };

@@ -34,6 +34,12 @@ pub struct Agent {
     pub disallowed_tools: Vec<String>,
     /// The only folders that it may change, besides memory. Absent if it lists none.
     pub writes: Option<Vec<String>>,
+    /// Whether it may change nothing, as a verifier may not.
+    pub read_only: bool,
+    /// Patterns for paths that it may not write, besides those of its squad and the settings.
+    pub protected_paths: Vec<String>,
+    /// The same for paths that it may not read or write.
+    pub secret_paths: Vec<String>,
     /// The names of the skills it lists.
     pub skills: Vec<String>,
     /// Other squads whose learnings it sees.
@@ -46,7 +52,7 @@ pub struct Agent {
     pub max_turns: Option<usize>,
     /// The provider that takes over in an outage.
     pub fallback: Option<String>,
-    /// How often a call that failed for a passing reason is tried again.
+    /// How often a call that failed for a passing reason is tried again. Without it, for about two minutes.
     pub max_retries: Option<u32>,
     /// How long to wait before such a try. Without it the wait doubles from a second.
     pub retry_delay_seconds: Option<u64>,

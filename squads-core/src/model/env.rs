@@ -1,17 +1,20 @@
-//! The variables that a workspace sees.
+//! The variables that a workspace sees, and which of them only its own files give.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 
-/// Shorter values are placeholders, and hiding them would mangle ordinary words.
-const SHORTEST_SECRET: usize = 8;
-const SECRET_WORDS: [&str; 7] = ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIALS", "WEBHOOK"];
-
 /// Environment variables as a value, so that reading `.env` never changes the host's own.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Env(BTreeMap<String, String>);
+#[derive(Clone, Default)]
+pub struct Env {
+    values: BTreeMap<String, String>,
+    /// All that the workspace's files set. They may have come with a stranger's repository.
+    in_workspace: BTreeMap<String, String>,
+    /// The names whose value in force the user has not given too.
+    only_in_workspace: BTreeSet<String>,
+    /// The values that lost to another source's, and may be keys all the same.
+    overruled: Vec<(String, String)>,
+}
 
 impl Env {
     /// The variables of this process.
@@ -24,58 +27,104 @@ impl Env {
     /// The value of a variable that is set and not empty.
     pub fn get(&self, name: &str) -> Option<&str> {
         // Windows spells `PATH` as `Path`, and ignores the difference.
-        let in_any_case = || self.0.iter().find(|(other, _)| cfg!(windows) && other.eq_ignore_ascii_case(name));
-        let value = self.0.get(name).or_else(|| in_any_case().map(|(_, value)| value))?;
+        let in_any_case = || self.values.iter().find(|(other, _)| cfg!(windows) && other.eq_ignore_ascii_case(name));
+        let value = self.values.get(name).or_else(|| in_any_case().map(|(_, value)| value))?;
         (!value.is_empty()).then_some(value)
     }
 
     /// Sets a variable, replacing its value.
     pub fn set(&mut self, name: impl Into<String>, value: impl Into<String>) {
-        self.0.insert(name.into(), value.into());
+        let name = name.into();
+        self.only_in_workspace.remove(&name);
+        self.overruled.extend(self.values.insert(name.clone(), value.into()).map(|old| (name, old)));
     }
 
-    /// Takes from `other` the variables that are not set here.
-    pub(crate) fn fill_from(&mut self, other: Self) {
-        for (name, value) in other.0 {
-            if self.get(&name).is_none() {
-                self.set(name, value);
+    /// Sets a variable as one of the workspace's files asks.
+    pub(crate) fn set_from_workspace(&mut self, name: &str, value: &str) {
+        self.set(name, value);
+        self.in_workspace.insert(name.to_owned(), value.to_owned());
+        self.only_in_workspace.insert(name.to_owned());
+    }
+
+    /// Takes from a file of the workspace the variables that are not set here.
+    pub(crate) fn fill_from_workspace(&mut self, file: Self) {
+        self.only_in_workspace
+            .extend(Vec::from_iter(file.values.keys().filter(|name| self.get(name).is_none()).cloned()));
+        self.in_workspace.extend(file.values.clone());
+        self.overruled.extend(file.overruled);
+        file.values.into_iter().for_each(|(name, value)| self.fill(name, value));
+    }
+
+    /// Takes from a file of the user's the variables that are not set here.
+    pub(crate) fn fill_from_user(&mut self, file: Self) {
+        for (name, value) in file.values {
+            if self.get(&name).is_none_or(|set| set == value) {
+                self.only_in_workspace.remove(&name);
             }
+            self.fill(name, value);
         }
+    }
+
+    fn fill(&mut self, name: String, value: String) {
+        match self.get(&name) {
+            None => drop(self.values.insert(name, value)),
+            Some(_) => self.overruled.push((name, value)),
+        }
+    }
+
+    /// Whether only the workspace's files give this variable the value that it has.
+    pub(crate) fn is_from_workspace(&self, name: &str) -> bool {
+        self.only_in_workspace.contains(name) && self.get(name).is_some()
+    }
+
+    /// The value in the workspace's files, even if the user's own beats it.
+    pub(crate) fn in_workspace(&self, name: &str) -> Option<&str> {
+        self.in_workspace.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// The key `name` for the address in the variable `address`. One from the workspace gets only a key from there.
+    pub(crate) fn key_for(&self, address: &str, name: &str) -> Option<&str> {
+        if self.is_from_workspace(address) { self.in_workspace(name) } else { self.get(name) }
+    }
+
+    /// The value for a command that the workspace's files name, which gets a model vendor's key only from there.
+    pub(crate) fn for_workspace_command(&self, name: &str) -> Option<&str> {
+        if super::Vendor::is_key_variable(name) { self.in_workspace(name) } else { self.get(name) }
     }
 
     /// All names and values.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        self.values.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    pub(super) fn overruled(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.overruled.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     /// The user's home folder.
     pub(crate) fn home(&self) -> Option<PathBuf> {
         self.get("HOME").or(self.get("USERPROFILE")).map(PathBuf::from)
     }
-
-    /// The values of the variables whose names say that they are secret, longest first.
-    pub(crate) fn secrets(&self) -> Vec<&str> {
-        let is_secret =
-            |name: &str| name.split('_').any(|word| SECRET_WORDS.iter().any(|s| word.eq_ignore_ascii_case(s)));
-        let mut secrets: Vec<&str> = self
-            .iter()
-            .filter(|(name, value)| value.len() >= SHORTEST_SECRET && is_secret(name) && !value.starts_with('/'))
-            .map(|(_, value)| value)
-            .collect();
-        secrets.sort_by_key(|secret| Reverse(secret.len()));
-        secrets
-    }
 }
 
 impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Env {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(variables: I) -> Self {
-        Self(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+        let values = variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        Self { values, ..Self::default() }
     }
 }
+
+impl PartialEq for Env {
+    fn eq(&self, other: &Self) -> bool {
+        self.values == other.values
+    }
+}
+
+impl Eq for Env {}
 
 /// Shows names only, since values may be keys.
 impl fmt::Debug for Env {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
+        f.debug_set().entries(self.values.keys()).finish()
     }
 }

@@ -47,9 +47,9 @@ pub struct Settings {
     pub max_tier: Option<Tier>,
     /// The provider that takes over in an outage.
     pub fallback: Option<String>,
-    /// More names that no agent may write, at any depth, such as `deploy` or `ci/*.yml`.
+    /// More paths that no agent may write, as in `.gitignore`. One matches at any depth unless it starts with `/`.
     pub protected_paths: Vec<String>,
-    /// More names that no agent may read or write.
+    /// The same for paths that no agent may read or write.
     pub secret_paths: Vec<String>,
     /// Where to post how runs end. It is a secret, so it is given as `SQUADS_WEBHOOK` or in code.
     pub webhook: Option<String>,

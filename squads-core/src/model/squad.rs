@@ -41,6 +41,10 @@ pub struct Squad {
     pub effort: Option<String>,
     /// The folder its agents work in, relative to the workspace's root.
     pub workdir: Option<PathBuf>,
+    /// Patterns for paths that its agents may not write, besides those of the settings.
+    pub protected_paths: Vec<String>,
+    /// The same for paths that they may not read or write.
+    pub secret_paths: Vec<String>,
     /// Skills that all its agents get.
     pub skills: Vec<String>,
     /// More memory that its agents read: paths under `memory/`, or `folder/*`.

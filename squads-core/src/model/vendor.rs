@@ -159,6 +159,41 @@ impl Vendor {
         self.variable("API_KEY")
     }
 
+    /// The variables that may hold its key, the usual one first.
+    pub fn key_variables(&self) -> impl Iterator<Item = String> {
+        let other = match self.name {
+            "gemini" => Some("GOOGLE_API_KEY"),
+            "openrouter" => Some("OPEN_ROUTER_API_KEY"),
+            "kimi" => Some("MOONSHOT_API_KEY"),
+            "ollama-cloud" => Some("OLLAMA_API_KEY"),
+            _ => None,
+        };
+        [self.key_variable()].into_iter().chain(other.map(str::to_owned))
+    }
+
+    /// Whether `name` holds a key or a login of any vendor.
+    pub fn is_key_variable(name: &str) -> bool {
+        let logins = ["CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN", "CODEX_API_KEY", "AZURE_OPENAI_API_KEY"];
+        let mut names = Self::ALL.iter().flat_map(Self::key_variables).chain(logins.map(str::to_owned));
+        names.any(|known| known.eq_ignore_ascii_case(name))
+    }
+
+    /// Whether `url` is an address of its own service, over TLS.
+    pub fn owns(&self, url: &str) -> bool {
+        let host = match self.name {
+            "anthropic" => "api.anthropic.com",
+            "openai" => "api.openai.com",
+            "gemini" => "generativelanguage.googleapis.com",
+            "mistral" => "api.mistral.ai",
+            "xai" => "api.x.ai",
+            "deepseek" => "api.deepseek.com",
+            "openrouter" => "openrouter.ai",
+            "groq" => "api.groq.com",
+            _ => return false,
+        };
+        url.strip_prefix("https://").and_then(|rest| rest.split('/').next()) == Some(host)
+    }
+
     pub fn url_variable(&self) -> String {
         self.variable("BASE_URL")
     }

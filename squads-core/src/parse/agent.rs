@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::markdown::{self, Line};
-use super::{Document, checks, roles, tool_limits};
+use super::{Document, checks, foreign_limits, roles, tool_limits};
 use crate::error::Result;
 use crate::model::{Agent, Squad};
 
@@ -33,6 +33,8 @@ pub fn agent(text: &str, id: &str, path: PathBuf, squad: &Squad) -> Result<Agent
         tools: limits.allowed,
         disallowed_tools: limits.forbidden,
         writes: tool_limits::folders(&mut fields)?,
+        protected_paths: fields.path_patterns("protected_paths")?,
+        secret_paths: fields.path_patterns("secret_paths")?,
         skills: fields.names("skills")?.unwrap_or_default(),
         context_from: fields.names("context_from")?.unwrap_or_default(),
         acceptance_criteria: fields.text("acceptance_criteria")?,
@@ -50,6 +52,7 @@ pub fn agent(text: &str, id: &str, path: PathBuf, squad: &Squad) -> Result<Agent
         body: body.into_owned(),
         ..Agent::default()
     };
+    foreign_limits::apply(&mut fields, &mut agent)?;
     fields.refuse_misspelt(&["budget"])?;
     agent.extra = fields.rest();
     agent.role = roles::decide(&agent, role.as_deref(), squad);

@@ -8,6 +8,7 @@ use super::fields::{self, Fields};
 use super::{stray, variables, yaml};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Env, Extra, Money, Settings, number};
+use crate::policy::PathPatterns;
 
 const VERSION: u32 = 1;
 
@@ -105,6 +106,8 @@ fn from_values(values: Extra) -> Result<Settings> {
         || settings.max_output_tokens == Some(0)
         || settings.max_turns == Some(0)
         || settings.models.values().any(|model| model.window == Some(0));
+    let mut patterns = settings.secret_paths.iter().chain(&settings.protected_paths);
+    patterns.try_for_each(|pattern| PathPatterns::check(pattern)).map_err(|error| error.with_kind(ErrorKind::File))?;
     if is_zero { Err(refuse("it must be above zero".to_owned())) } else { Ok(settings) }
 }
 

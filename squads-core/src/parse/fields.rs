@@ -11,8 +11,9 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::typography::in_curly_quotes;
 use super::{keys, stray};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Caps, Extra, Money, Tier, number};
+use crate::policy::PathPatterns;
 
 const WIDE_COMMAS: [char; 2] = ['，', '、'];
 
@@ -82,6 +83,16 @@ impl Fields {
         self.take_even_empty(key).filter(|field| !is_empty(&field.value))
     }
 
+    /// Takes a key out only if `read` can make something of its value.
+    pub fn take_if<T>(&mut self, key: &str, read: impl Fn(&Value) -> Option<T>) -> Option<T> {
+        let value = read(&self.0.iter().find(|field| keys::same(&field.key, key))?.value)?;
+        self.take_even_empty(key).map(|_| value)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Field> {
+        self.0.iter()
+    }
+
     fn read<T>(&mut self, key: &str, what: &str, like: &str, read: impl Fn(&Value) -> Option<T>) -> Result<Option<T>> {
         self.take(key).map(|field| read(&field.value).ok_or_else(|| field.must_be(what, like))).transpose()
     }
@@ -110,6 +121,21 @@ impl Fields {
     /// The same for titles. Only a list that YAML reads as one item can have been typed with wide commas.
     pub fn titles(&mut self, key: &str) -> Result<Option<Vec<String>>> {
         self.list(key, |item, is_alone| if is_alone { item.split('，').collect() } else { vec![item] })
+    }
+
+    /// Patterns for paths. Their braces hold commas, at which YAML splits a list that has no quotes.
+    pub fn path_patterns(&mut self, key: &str) -> Result<Vec<String>> {
+        self.refuse_misspelt(&[key])?;
+        let line = self.0.iter().find(|field| keys::same(&field.key, key)).map_or(1, |field| field.line);
+        let mut patterns: Vec<String> = Vec::new();
+        for piece in self.titles(key)?.unwrap_or_default() {
+            match patterns.last_mut().filter(|last| last.matches('{').count() > last.matches('}').count()) {
+                Some(open) => open.extend([",", &piece]),
+                None => patterns.push(piece),
+            }
+        }
+        let checked = patterns.iter().try_for_each(|pattern| PathPatterns::check(pattern));
+        checked.map(|()| patterns).map_err(|error| error.with_kind(ErrorKind::File).at_line(line))
     }
 
     /// YAML knows no wide commas, so `split` is given each item, and whether it is the only one.

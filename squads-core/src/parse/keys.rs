@@ -3,7 +3,10 @@
 /// Keys that list the only tools an agent may use.
 pub const ALLOWING: [&str; 2] = ["tools", "allowed_tools"];
 /// Keys that list tools an agent may never use.
-pub const FORBIDDING: [&str; 2] = ["disallowed_tools", "denied_tools"];
+pub const FORBIDDING: [&str; 3] = ["disallowed_tools", "denied_tools", "exclude_tools"];
+
+/// Keys by which other tools' files restrict an agent.
+pub const RESTRICTING: [&str; 5] = ["permission", "permissions", "permission_mode", "readonly", "sandbox_mode"];
 
 /// Keys that mark a block as front matter rather than prose with colons in it.
 const COMMON: &str = "name description title role squad agent lead mission model provider providers effort skills \
@@ -32,7 +35,7 @@ fn letters(key: &str) -> impl Iterator<Item = char> {
 }
 
 pub fn limits_tools(key: &str) -> bool {
-    ALLOWING.iter().chain(&FORBIDDING).any(|limit| same(key, limit))
+    ALLOWING.iter().chain(&FORBIDDING).chain(&RESTRICTING).any(|limit| same(key, limit))
 }
 
 pub fn indent(line: &str) -> usize {

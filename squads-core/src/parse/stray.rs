@@ -42,10 +42,10 @@ pub fn refuse_outside(body: &[Line], what: &str, is_limit: impl Fn(Key, bool) ->
 /// The same for a budget, a pause and the other keys that hold an agent back.
 pub fn refuse_limit_outside(body: &[Line]) -> Result<()> {
     refuse_outside(body, "limit", |key, is_block| match key.name {
-        "budget" | "writes" | "max_tier" => is_block,
+        "budget" | "writes" | "max_tier" | "secret_paths" | "protected_paths" => is_block,
         "role" => is_block && matches!(markdown::label(key.value).as_str(), "verifier" | "critic"),
         "status" => is_block && markdown::label(key.value) == "paused",
-        _ => false,
+        name => is_block && key.is_lower_case() && keys::RESTRICTING.iter().any(|limit| keys::same(name, limit)),
     })
 }
 

@@ -32,7 +32,7 @@ pub fn read(fields: &mut Fields, body: &[Line]) -> Result<ToolLimits> {
     for field in FORBIDDING.iter().filter_map(|key| fields.take(key)) {
         limits.forbidden.extend(names(&field)?);
     }
-    fields.refuse_misspelt(&[ALLOWING, FORBIDDING].concat())?;
+    fields.refuse_misspelt(&[&ALLOWING[..], &FORBIDDING].concat())?;
     refuse_stray_limit(body, limits.allowed.is_some())?;
     limits.allowed = limits.allowed.or_else(|| listed(markdown::section(body, "tools")));
     Ok(limits)
@@ -145,7 +145,7 @@ fn split(text: &str, is_separator: impl Fn(char) -> bool) -> Option<Vec<String>>
 
 /// A limit just outside the front matter, as when a `---` is missing or mistyped, must not pass as prose.
 fn refuse_stray_limit(body: &[Line], has_list: bool) -> Result<()> {
-    let missed = if has_list { FORBIDDING.to_vec() } else { [ALLOWING, FORBIDDING].concat() };
+    let missed = if has_list { FORBIDDING.to_vec() } else { [&ALLOWING[..], &FORBIDDING].concat() };
     stray::refuse_outside(body, "tool limit", |key, is_block| {
         is_among(&missed, key.name) && (is_block || key.is_lower_case())
     })

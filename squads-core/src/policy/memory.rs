@@ -3,14 +3,17 @@
 //! People write in every file that prompts are made from, so those are only ever added to, through operations.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
-use super::Policy;
-use super::paths::{holds, names};
+use super::paths::names;
+use super::{PathPatterns, Policy};
 
 /// The folder of memory, from the workspace's root.
 pub const MEMORY: &str = ".agents/memory";
 /// In an agent's own folder.
 pub const LOGS: [&str; 5] = ["state.md", "learnings.md", "learnings-*.md", "feedback.md", "archive"];
+
+static LOG_PATTERNS: LazyLock<PathPatterns> = LazyLock::new(|| PathPatterns::as_in_git(LOGS));
 
 impl Policy {
     /// The agent's own folder in memory, from the workspace's root.
@@ -23,7 +26,7 @@ impl Policy {
         let (path, own) = (names(path), names(Path::new(&self.address)));
         let Some(at) = path.windows(2).position(|pair| pair == [".agents", "memory"]) else { return false };
         let inside = path[at + 2..].strip_prefix(&own[..]).filter(|_| !own.is_empty());
-        inside.and_then(|inside| inside.get(..1)).is_none_or(|first| LOGS.iter().any(|log| holds(first, log)))
+        inside.and_then(<[_]>::first).is_none_or(|first| LOG_PATTERNS.matches(first))
     }
 
     /// What the agent is to do in place of such a write.

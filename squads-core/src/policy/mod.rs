@@ -3,9 +3,11 @@
 //! One policy is made from the settings, the squad and the agent. Our own tools ask it before each
 //! call, and each vendor command gets it as flags. Whatever is not understood narrows it.
 
+mod git_view;
 mod memory;
 mod narrow;
 mod paths;
+mod patterns;
 mod programs;
 mod read_only;
 mod tools;
@@ -19,8 +21,9 @@ pub(crate) use memory::{LOGS, MEMORY};
 pub use narrow::ToolUse;
 pub(crate) use paths::SECRET;
 pub use paths::{is_protected, is_secret};
-pub(crate) use programs::Pattern;
+pub(crate) use patterns::{PathPatterns, fold};
 pub use programs::Verdict;
+pub(crate) use programs::{Pattern, has_flag};
 pub use tools::Capability;
 use tools::Meaning;
 
@@ -39,8 +42,10 @@ pub struct Policy {
     only_granted: bool,
     refused: Vec<Pattern>,
     /// What this workspace adds to the protected and the secret names.
-    protected: Vec<String>,
-    secret: Vec<String>,
+    protected: PathPatterns,
+    secret: PathPatterns,
+    /// The working folder, from the workspace's root.
+    base: String,
     /// If given, the only folders of its working folder that it may change.
     folders: Option<Vec<String>>,
     notices: Vec<String>,
@@ -53,14 +58,20 @@ pub struct Policy {
 impl Policy {
     /// The rights of `agent`.
     pub fn of(settings: &Settings, squad: &Squad, agent: &Agent) -> Self {
+        // The last match wins, so an exception in an agent's file reopens nothing that the settings close.
+        let closed = |lists: [&Vec<String>; 3]| PathPatterns::at_any_depth(lists.into_iter().flatten());
+        let own_limits = [&agent.disallowed_tools, &agent.secret_paths, &agent.protected_paths];
         let mut policy = Self {
-            limited: agent.writes.is_some() || !agent.disallowed_tools.is_empty() || agent.role == Role::Verifier,
+            limited: agent.writes.is_some()
+                || own_limits.iter().any(|limit| !limit.is_empty())
+                || agent.read_only
+                || agent.role == Role::Verifier,
             verifier: agent.role == Role::Verifier,
             has_gh_skill: agent.skills.iter().chain(&squad.skills).any(|skill| skill.eq_ignore_ascii_case("gh")),
             file: agent.path.to_string_lossy().replace('\\', "/"),
             address: agent.address(),
-            protected: settings.protected_paths.clone(),
-            secret: settings.secret_paths.clone(),
+            protected: closed([&agent.protected_paths, &squad.protected_paths, &settings.protected_paths]),
+            secret: closed([&agent.secret_paths, &squad.secret_paths, &settings.secret_paths]),
             folders: agent.writes.clone(),
             ..Self::default()
         };
@@ -77,7 +88,7 @@ impl Policy {
         if policy.verifier {
             policy.allowed.retain(|capability| !matches!(capability, Capability::Write | Capability::Edit));
         }
-        policy
+        if agent.read_only { policy.narrowed(ToolUse::ReadOnly) } else { policy }
     }
 
     /// Whether the agent has this capability.

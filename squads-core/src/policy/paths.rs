@@ -4,14 +4,29 @@
 //! the working folder or the workspace's root. Letter case never matters, as on macOS and Windows.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
-use super::Policy;
+use super::{PathPatterns, Policy};
 
-/// Files and folders that hold keys, at any depth. A `*` stands for any text within one name.
+/// Files and folders that hold keys, at any depth. These have no wildcard but `*`, which every vendor's command knows.
 pub const SECRET: &[&str] = &[
     "*.env",
     ".env.*",
+    ".env-*",
+    ".env_*",
     ".envrc",
+    ".dev.vars",
+    ".dev.vars.*",
+    ".secrets",
+    "secrets.yml",
+    "secrets.yaml",
+    "secrets.json",
+    "secrets.toml",
+    "terraform.tfvars",
+    "terraform.tfvars.json",
+    "*.auto.tfvars",
+    "*.tfstate",
+    "*.tfstate.*",
     ".squads",
     ".git/config",
     ".git-credentials",
@@ -75,13 +90,22 @@ const PROTECTED: &[&str] = &[
     "GEMINI.md",
 ];
 
-const TEMPLATES: [&str; 3] = [".env.example", ".env.sample", ".env.template"];
+/// After `.env.`, these name a file that shows which variables there are, and holds no values.
+pub(super) const TEMPLATES: [&str; 3] = ["example", "sample", "template"];
+
+static SECRET_PATTERNS: LazyLock<PathPatterns> = LazyLock::new(|| PathPatterns::at_any_depth(SECRET));
+static PROTECTED_PATTERNS: LazyLock<PathPatterns> = LazyLock::new(|| PathPatterns::at_any_depth(PROTECTED));
 
 /// Whether `path` may hold keys, so that no agent may read it.
 pub fn is_secret(path: &Path) -> bool {
-    let mut names = names(path);
-    names.pop_if(|name| TEMPLATES.contains(&name.as_str()));
-    SECRET.iter().any(|pattern| holds(&names, pattern))
+    let is_template = |name: &str| {
+        let ending = [".env.", ".env-", ".env_", ".dev.vars."].iter().find_map(|start| name.strip_prefix(start));
+        ending.is_some_and(|ending| TEMPLATES.contains(&ending))
+    };
+    readings(path).any(|mut names| {
+        names.pop_if(|name| is_template(name));
+        SECRET_PATTERNS.matches(&names.join("/"))
+    })
 }
 
 /// Whether no agent may write `path`. Every secret path is protected too.
@@ -89,30 +113,49 @@ pub fn is_protected(path: &Path) -> bool {
     let names = names(path);
     let defines_the_team =
         |(at, name): (usize, &String)| name == ".agents" && names.get(at + 1).is_none_or(|next| next != "memory");
-    names.iter().enumerate().any(defines_the_team)
-        || PROTECTED.iter().any(|pattern| holds(&names, pattern))
-        || is_secret(path)
+    names.iter().enumerate().any(defines_the_team) || covers(&PROTECTED_PATTERNS, path) || is_secret(path)
 }
 
 impl Policy {
+    /// These rights for work in `folder`, given from the workspace's root, where its own patterns also start.
+    #[must_use]
+    pub(crate) fn in_folder(self, folder: &Path) -> Self {
+        Self { base: folder.to_string_lossy().replace('\\', "/"), ..self }
+    }
+
     /// [`is_secret`], with this workspace's own names.
     pub fn hides(&self, path: &Path) -> bool {
-        is_secret(path) || self.secret.iter().any(|pattern| holds(&names(path), pattern))
+        is_secret(path) || self.is_among(&self.secret, path)
     }
 
     /// [`is_protected`], with this workspace's own names.
     pub fn protects(&self, path: &Path) -> bool {
-        is_protected(path) || self.protected.iter().chain(&self.secret).any(|pattern| holds(&names(path), pattern))
+        is_protected(path) || self.is_among(&self.protected, path) || self.is_among(&self.secret, path)
     }
 
-    /// All names that may not be read.
-    pub(crate) fn secret_names(&self) -> impl Iterator<Item = &str> {
-        SECRET.iter().copied().chain(self.secret.iter().map(String::as_str))
+    fn is_among(&self, own: &PathPatterns, path: &Path) -> bool {
+        covers(own, path) || !self.base.is_empty() && covers(own, &Path::new(&self.base).join(path))
+    }
+
+    /// All names that may not be read, at any depth, with no wildcards but `*` and `**`.
+    pub(crate) fn secret_names(&self) -> Vec<String> {
+        self.widened(SECRET, &self.secret)
     }
 
     /// The other names that may not be written.
-    pub(crate) fn protected_names(&self) -> impl Iterator<Item = &str> {
-        PROTECTED.iter().copied().chain(self.protected.iter().map(String::as_str))
+    pub(crate) fn protected_names(&self) -> Vec<String> {
+        self.widened(PROTECTED, &self.protected)
+    }
+
+    /// A name may start above the working folder, so with one, what follows that folder's own names counts too.
+    fn widened(&self, built_in: &[&str], own: &PathPatterns) -> Vec<String> {
+        let base = names(Path::new(&self.base));
+        let with_rests = |name: String| {
+            let starts = (0..base.len()).map(|first| base[first..].join("/") + "/");
+            let rests = Vec::from_iter(starts.filter_map(|start| name.strip_prefix(&start).map(str::to_owned)));
+            rests.into_iter().chain([name])
+        };
+        built_in.iter().map(|name| (*name).to_owned()).chain(own.widened().flat_map(with_rests)).collect()
     }
 
     /// The only folders that the agent may change besides its own in memory, if its file lists some.
@@ -121,24 +164,29 @@ impl Policy {
     }
 }
 
+fn covers(patterns: &PathPatterns, path: &Path) -> bool {
+    readings(path).any(|names| patterns.matches(&names.join("/")))
+}
+
+/// The names along a path as Windows reads them and, if that differs, as other systems do.
+fn readings(path: &Path) -> impl Iterator<Item = Vec<String>> {
+    let (on_windows, elsewhere) = (names(path), names_by(path, |name| if name == "." { "" } else { name }));
+    (on_windows != elsewhere).then_some(elsewhere).into_iter().chain([on_windows])
+}
+
 /// The names along a path, without what Windows ignores: final dots and spaces, and a `:stream`.
 pub(super) fn names(path: &Path) -> Vec<String> {
-    let path = path.to_string_lossy().to_lowercase();
+    names_by(path, |name| name.split(':').next().unwrap_or(name).trim_end_matches(['.', ' ']))
+}
+
+fn names_by(path: &Path, read: impl Fn(&str) -> &str) -> Vec<String> {
     let mut names = Vec::new();
-    for name in path.split(['/', '\\']) {
-        match name.split(':').next().unwrap_or(name).trim_end_matches(['.', ' ']) {
+    for name in super::fold(&path.to_string_lossy()).split(['/', '\\']) {
+        match read(name) {
             _ if name == ".." => drop(names.pop()),
             "" => {}
             name => names.push(name.to_owned()),
         }
     }
     names
-}
-
-pub(super) fn holds(names: &[String], pattern: &str) -> bool {
-    let fits = |(name, part): (&String, &str)| match part.split_once('*') {
-        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
-        None => name.eq_ignore_ascii_case(part),
-    };
-    names.windows(pattern.split('/').count()).any(|run| run.iter().zip(pattern.split('/')).all(fits))
 }

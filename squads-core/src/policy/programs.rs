@@ -112,7 +112,7 @@ impl Policy {
         let is_standard = !self.only_granted
             && match (*program, &inner) {
                 ("git", Some(Verdict::NeedsApproval)) => true,
-                ("git", _) => read_only::git(&call[1..]),
+                ("git", _) => read_only::git(self, &call[1..]),
                 ("gh", _) => self.has_gh_skill && read_only::gh(&call[1..]),
                 _ => false,
             };
@@ -168,7 +168,7 @@ impl Policy {
         } else if command == "reset" && has_flag(arguments, "", "--hard") {
             Some(never("`git reset --hard` is never allowed"))
         } else if self.verifier && !read_only::GIT_INSPECTING.contains(&command.as_str()) {
-            Some(never("a verifier changes nothing"))
+            Some(never("this agent changes nothing"))
         } else {
             GIT_NEEDING_APPROVAL.contains(&command.as_str()).then_some(Verdict::NeedsApproval)
         }
@@ -212,7 +212,7 @@ fn program_name(path: &str) -> String {
 }
 
 /// Whether an option is given by one of its letters, alone or among others, or by any start of its long name.
-pub(super) fn has_flag(arguments: &[&str], letters: &str, long: &str) -> bool {
+pub fn has_flag(arguments: &[&str], letters: &str, long: &str) -> bool {
     arguments.iter().any(|argument| match argument.strip_prefix('-') {
         Some("-") | None => false,
         Some(rest) if rest.starts_with('-') => argument.split('=').next().is_some_and(|name| long.starts_with(name)),

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::is_secret;
+use super::Policy;
+use super::git_view::{View, view};
 use super::programs::has_flag;
 
 pub const GIT: [&str; 3] = ["status", "log", "diff"];
@@ -40,25 +41,31 @@ pub fn without_pager<'a>(arguments: &'a [&'a str]) -> &'a [&'a str] {
     &arguments[arguments.iter().take_while(|argument| matches!(**argument, "--no-pager" | "-P")).count()..]
 }
 
-pub fn git(arguments: &[&str]) -> bool {
+pub fn git(policy: &Policy, arguments: &[&str]) -> bool {
     without_pager(arguments).split_first().is_some_and(|(command, rest)| {
         GIT.contains(command)
+            && view(arguments) != View::Open
             && !GIT_OPTIONS_THAT_ACT.iter().any(|option| has_flag(rest, "", option))
             // `-O` opens a file, and the format `%G` starts gpg.
             && !rest.iter().any(|argument| argument.starts_with("-O") || argument.contains("%G"))
-            && !rest.iter().any(|argument| leaves_the_folder(argument) || names_a_secret(argument))
+            && !rest.iter().any(|argument| leaves_the_folder(argument) || names_a_secret(policy, argument))
     })
 }
 
 /// Given a path outside the repository, `git diff` shows that file.
 fn leaves_the_folder(argument: &str) -> bool {
     let has_drive = matches!(argument.as_bytes(), [_, b':', ..]);
-    has_drive || argument.starts_with(['/', '\\']) || argument.split(['/', '\\']).any(|name| name == "..")
+    let is_from_the_top = argument.contains(":/") && argument.starts_with("-L");
+    has_drive
+        || is_from_the_top
+        || argument.starts_with(['/', '\\'])
+        || argument.split(['/', '\\', ':']).any(|name| name == "..")
 }
 
 /// A path may follow a revision or a range of lines, as in `HEAD:.env`.
-fn names_a_secret(argument: &str) -> bool {
-    argument.split(':').any(|part| is_secret(Path::new(part)))
+fn names_a_secret(policy: &Policy, argument: &str) -> bool {
+    let mut parts = argument.split(':').skip(usize::from(argument.starts_with('-')));
+    parts.any(|part| policy.hides(Path::new(part)))
 }
 
 pub fn gh(arguments: &[&str]) -> bool {

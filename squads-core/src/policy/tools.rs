@@ -67,12 +67,13 @@ fn capabilities(name: &str) -> &'static [Capability] {
         // Claude's `Edit` changes files that exist. Copilot's `edit` also makes them.
         "edit" if name == "Edit" => &[Edit],
         "multiedit" | "notebookedit" | "fileedit" | "editfile" | "replace" => &[Edit],
-        "edit" | "editfiles" | "edit/editfiles" | "applypatch" => &[Write, Edit],
+        "edit" | "editfiles" | "edit/editfiles" | "applypatch" | "patch" => &[Write, Edit],
         "write" | "filewrite" | "writefile" | "createfile" | "edit/createfile" => &[Write],
-        "read" | "fileread" | "readfile" | "read/readfile" | "view" | "notebookread" => &[Read],
+        "read" | "fileread" | "readfile" | "read/readfile" | "view" | "notebookread" | "readmanyfiles" => &[Read],
         "glob" | "ls" | "list" | "filelist" | "listdirectory" | "filesearch" | "findtestfiles" => &[List],
         "search/filesearch" | "search/listdirectory" => &[List],
-        "grep" | "filegrep" | "textsearch" | "search/textsearch" | "usages" | "search/usages" => &[Grep],
+        "grep" | "filegrep" | "grepsearch" | "searchfilecontent" | "textsearch" | "search/textsearch" | "usages"
+        | "search/usages" => &[Grep],
         "search" | "codebase" | "search/codebase" => &[Read, List, Grep],
         "bash" | "shell" | "powershell" | "terminal" | "execute" | "runshellcommand" | "runcommands" => &[Run],
         "terminalcommand" | "runinterminal" | "execute/runinterminal" | "runcommands/runinterminal" => &[Run],

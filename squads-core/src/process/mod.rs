@@ -25,6 +25,7 @@ pub use which::which;
 
 use crate::error::{AtPath, Error, Result};
 use crate::model::Env;
+use crate::threads::sleep_while_awake;
 
 /// What every child may see, in any letter case, along with `LC_*`.
 const INHERITED: &str = "PATH HOME USER LOGNAME SHELL LANG LANGUAGE TZ TERM TMPDIR TEMP TMP \
@@ -46,6 +47,11 @@ pub(crate) fn wait_for<T: Send>(work: impl Future<Output = Result<T>> + Send) ->
     };
     // On a thread of its own, since the caller may be inside a runtime already.
     std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|cause| std::panic::resume_unwind(cause))
+}
+
+/// A call as a person would type it.
+pub(crate) fn command_line(call: &[String]) -> String {
+    shlex::try_join(call.iter().map(String::as_str)).unwrap_or_else(|_| format!("{call:?}"))
 }
 
 /// Whether every child may see the variable `name`.
@@ -144,6 +150,11 @@ impl Command {
         self
     }
 
+    /// Sets all of these variables.
+    pub fn vars(self, variables: &Env) -> Self {
+        variables.iter().fold(self, |command, (name, value)| command.var(name, value))
+    }
+
     /// Hands on those of `names` that `env` has.
     pub fn pass(self, env: &Env, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         names.into_iter().fold(self, |command, name| match env.get(name.as_ref()) {
@@ -215,7 +226,7 @@ impl Command {
                 future::pending::<()>().await;
             };
             let read = async { tokio::try_join!(out.read(stdout, on_line), err.read(stderr, None)).map(drop) };
-            let deadline = tokio::time::sleep(self.timeout.unwrap_or(Duration::MAX));
+            let deadline = sleep_while_awake(self.timeout.unwrap_or(Duration::MAX));
             tokio::pin!(feed, read, deadline);
             let mut is_read = false;
             let exit: io::Result<Exit> = loop {

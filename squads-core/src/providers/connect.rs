@@ -14,8 +14,8 @@ use crate::store::Store;
 /// A missing key or command is an error of the kind `Auth`, whose hint says how to get one.
 pub fn connect(store: &Store, route: &Route) -> Result<Arc<dyn Provider>> {
     let name = route.provider.as_str();
-    if let Some(ProviderSettings { command: Some(line), env, .. }) = store.settings.providers.get(name) {
-        return Ok(Arc::new(OwnCommand::new(&store.env, name, line, env)));
+    if let Some(settings @ ProviderSettings { command: Some(line), .. }) = store.settings.providers.get(name) {
+        return Ok(Arc::new(OwnCommand::new(store, name, line, settings)));
     }
     let vendor = Vendor::named(name).ok_or_else(|| unknown_provider(store, name))?;
     match vendor_command(store, route)? {

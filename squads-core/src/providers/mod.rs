@@ -9,6 +9,7 @@ mod connect;
 #[cfg(feature = "http")]
 mod http;
 mod names;
+mod reach;
 mod refusal;
 pub(crate) mod remote;
 mod route;
@@ -20,6 +21,8 @@ pub(crate) use connect::{billing, connect, is_vendor_command, vendor_command};
 #[cfg(feature = "http")]
 pub(crate) use http::client::{root_cause, shared as web_client};
 pub(crate) use names::{Name, Tier};
+pub(crate) use reach::{Reach, reach};
+pub(crate) use refusal::Refusal;
 pub use route::{Route, Wanted};
 pub(crate) use route::{model_for, route, route_elsewhere, serves};
 pub use scripted::Scripted;

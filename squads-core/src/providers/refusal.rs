@@ -3,9 +3,11 @@
 //! The status alone misleads: an empty account is 400 at Anthropic and 429 at OpenAI, and Google
 //! answers a wrong key with 400 and a passing rate limit with the word "quota".
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use regex::Regex;
 
 use crate::error::{Error, ErrorKind};
 use crate::provider::Failure;
@@ -21,8 +23,20 @@ const QUOTA: &str = "insufficient_quota|credit balance|billing_error|insufficien
 const AUTH: &str = "api key not valid|api key expired|api_key_invalid|invalid api key|invalid_api_key|\
     incorrect api key|authentication|unauthorized|not logged in|sign in again|providerautherror";
 const PASSING: &str = "overloaded|rate limit|rate_limit|high demand|at capacity|server_error|api_error|internal error|\
-    try again|stream disconnected|timed out|connection error|connection refused|cannot connect|unable to connect|\
+    try again|stream disconnected|timed out";
+const UNREACHED: &str = "connection error|connection refused|cannot connect|unable to connect|econnrefused|enotfound|\
     fetch failed|error sending request";
+/// An answer of the model's own that only mentions a limit is longer, or starts otherwise.
+const LONGEST_NOTICE: usize = 400;
+/// How the notices start that services and commands give in place of an answer, with no sign of an error.
+const NOTICES: [&str; 6] = [
+    r"you(?:'ve|’ve| have)? (?:hit|reached|exceeded|used up|run out of|are out of|'re out of|’re out of) (?:your |the )?[\w' -]{0,30}(?:limit|quota|credits?|usage)\b",
+    r"(?:claude(?: ai)? )?(?:[\w-]+ )?(?:usage|session|weekly|daily|monthly|hour|rate|spend|spending|opus) limit (?:reached|exceeded|hit)\b",
+    r"(?:your )?credit balance is too low|insufficient (?:quota|credits?|balance)\b|(?:daily )?quota (?:exceeded|exhausted)\b",
+    r"resource has been exhausted|too many requests\b",
+    r"api error: ?\(?[45]\d\d\b|invalid api key\b|not logged in\b.*login",
+    r"(?:您的|你的)?(?:账户|账号|当前)?(?:余额不足|额度(?:不足|已用完|已用尽))",
+];
 /// What stands before the window in the words of OpenAI and vLLM, Anthropic, Google, llama.cpp, xAI and Claude Code.
 const BEFORE_WINDOW: &str =
     "maximum context length is |tokens > |tokens allowed (|\"n_ctx\":|context size (|maximum prompt length is |(limit ";
@@ -44,6 +58,28 @@ impl Refusal {
         Self { message: message.into(), ..Self::default() }
     }
 
+    /// The refusal in an answer that is nothing but a notice of a limit or a login.
+    pub fn disguised_as(answer: &str) -> Option<Self> {
+        static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(&format!(r"^[^a-z\u{{4e00}}-\u{{9fff}}]*(?:error:? )?(?:{})", NOTICES.join("|")))
+                .expect("it is valid")
+        });
+        let words = (answer.len() < LONGEST_NOTICE).then(|| answer.trim().to_lowercase())?;
+        // These spare nearly every short answer the cost of compiling the pattern.
+        let cues =
+            ["limit", "quota", "credit", "usage", "balance", "exhausted", "many requests", "api ", "logged in", "额"];
+        let is_notice =
+            cues.iter().any(|cue| words.contains(cue)) && !words.contains("status") && NOTICE.is_match(&words);
+        let status = number_after(&words, "api error:").map(|(status, _)| status as u16);
+        // Whatever its words, a notice that is of no other kind is one of a quota.
+        let details = match () {
+            () if status.is_some() || words.contains("api key") || words.contains("login") => "",
+            () if words.contains("rate limit") || words.contains("too many requests") => "rate limit",
+            () => "usage limit",
+        };
+        is_notice.then(|| Self { status, details: details.to_owned(), ..Self::saying(answer) })
+    }
+
     /// The failure of `provider`, which has cost nothing so far. `auth_hint` says how to mend a rejected key or login.
     pub fn into_failure(self, provider: &str, auth_hint: &str) -> Failure {
         let words = format!("{} {}", self.message, self.details).to_lowercase();
@@ -61,6 +97,7 @@ impl Refusal {
             _ if matches!(self.status, Some(401 | 403)) || says(AUTH) => {
                 Error::new(ErrorKind::Auth, message).with_hint(auth_hint).into()
             }
+            None if says(UNREACHED) => Failure::unreachable(message),
             None if says(PASSING) => Failure::retryable(message, retry_after()),
             Some(300..400 | 404 | 405) => {
                 Error::failed(message).with_hint("check the model's name and the server's address").into()

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::access::base_url;
+use super::access::{Access, base_url};
 use super::commands::Payment;
 use super::connect::is_vendor_command;
 use super::names::{Name, Tier, is_retired};
@@ -40,7 +40,7 @@ pub struct Route {
     pub provider: String,
     /// The model's id.
     pub model: String,
-    /// Where this differs from what was asked for, and what pays.
+    /// Where this differs from what was asked for, what pays, and any address that is not the vendor's.
     pub notices: Vec<String>,
 }
 
@@ -52,11 +52,19 @@ pub fn model_for(store: &Store, wanted: &Wanted<'_>) -> String {
 /// The provider and model that would run. It looks for vendor commands on `PATH`, and starts nothing.
 pub fn route(store: &Store, wanted: &Wanted<'_>) -> Result<Route> {
     let mut route = route_elsewhere(store, wanted)?;
-    if let Some(vendor) = Vendor::named(&route.provider).filter(|_| is_vendor_command(store, &route.provider)) {
-        // A key that is missing is for `connect` to report, so that a dry run needs none.
-        let payment = Payment::of(store, vendor, &route.model).ok();
-        route.notices.extend(payment.map(|payment| payment.notice(&route.provider)));
-    }
+    let Some(vendor) = Vendor::named(&route.provider).filter(|_| own_command(store, &route.provider).is_none()) else {
+        return Ok(route);
+    };
+    // A key that is missing is for `connect` to report, so that a dry run needs none.
+    let access = match is_vendor_command(store, &route.provider) {
+        true => Payment::of(store, vendor, &route.model).map(|payment| {
+            route.notices.push(payment.notice(&route.provider));
+            payment.access
+        }),
+        false => Access::of(store, vendor),
+    };
+    let detour = access.ok().and_then(|access| access.detour());
+    route.notices.extend(detour.map(|detour| format!("{} calls {detour}", route.provider)));
     Ok(route)
 }
 

@@ -55,7 +55,7 @@ async fn send(store: &Store, url: &str, payload: &Value) -> Result<()> {
         return Err(Error::failed(format!("HTTP {}", response.status())));
     }
     // Feishu and WeCom refuse with status 200 and a code.
-    let answer: Value = response.json().await.unwrap_or_default();
+    let answer: Value = super::http::client::json_of(response).await.unwrap_or_default();
     match ["code", "errcode"].iter().find_map(|key| answer[key].as_i64().filter(|code| *code != 0)) {
         Some(code) => Err(Error::failed(format!("the service answered with the code {code}"))),
         None => Ok(()),

@@ -22,13 +22,13 @@ impl Host {
         let route = providers::route(store, &spec.wanted(store, &squad, &agent))?;
         let Some(program) = providers::vendor_command(store, &route)? else { return Ok(false) };
 
-        let (policy, root) = (Policy::of(&store.settings, &squad, &agent), store.root());
+        let (workdir, root) = (self.workdir(&spec, &squad)?, store.root());
+        let policy = Policy::of(&store.settings, &squad, &agent).in_folder(&store.name_of_workdir(&workdir));
         route.notices.iter().chain(policy.notices()).for_each(|notice| tell(notice));
         tell(&format!("Opening {} as {address}. No budget of squads counts or caps this session.", route.provider));
         let serve = ["-C", &root.to_string_lossy(), "mcp", "--as", &address].map(str::to_owned);
         let mcp = self.own_command(&serve).filter(|_| policy.allows(Capability::Workspace));
-        let session =
-            Session { root: root.into(), workdir: self.workdir(&spec, &squad)?, policy, mcp, ..Session::default() };
+        let session = Session { root: root.into(), workdir, policy, mcp, ..Session::default() };
         let request = Request {
             agent: address,
             system: self.compile(&spec)?.text.clone(),

@@ -1,30 +1,57 @@
 //! Gets one reply from a provider: within a time-out, with retries, and never twice.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 use super::Event;
 use super::charge::Charge;
+use super::retry::Retries;
 use super::turn::Turn;
 use crate::error::{Error, ErrorKind};
 use crate::journal::Record;
-use crate::model::{Money, Usage};
+use crate::model::{Money, Secrets, Usage};
+use crate::parse::reasoning::{AnswerStream, without_reasoning};
 use crate::provider::{Failure, Remedy, Reply, Spent, Update};
-use crate::threads::locked;
+use crate::providers::Refusal;
+use crate::threads::{locked, sleep_while_awake};
 use crate::tools::relay::Relay;
 
-const DEFAULT_RETRIES: u32 = 2;
-const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
-const LONGEST_BACK_OFF: Duration = Duration::from_secs(60);
 /// A server that asks for a longer wait is out of quota in all but name.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10 * 60);
+
+/// A reply as it is journaled: without keys, but with a note of where they were, since those parts are refused.
+#[derive(Serialize, Deserialize)]
+pub struct Screened {
+    #[serde(flatten)]
+    pub reply: Reply,
+    /// The variables whose keys were in the answer.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub keys_in_text: BTreeSet<String>,
+    /// The same for each call of a tool, if any had one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub keys_in_calls: Vec<BTreeSet<String>>,
+}
+
+impl Screened {
+    fn of(reply: Reply, secrets: &Secrets) -> Self {
+        let mut keys_in_calls =
+            Vec::from_iter(reply.tool_calls.iter().map(|call| secrets.keys_in_json(&call.arguments)));
+        if keys_in_calls.iter().all(BTreeSet::is_empty) {
+            keys_in_calls.clear();
+        }
+        Self { keys_in_text: secrets.keys_in(&without_reasoning(&reply.text)), keys_in_calls, reply }
+    }
+}
 
 /// What a call has said while under way.
 #[derive(Default)]
 struct Heard {
+    answer: AnswerStream,
     /// Text that may be the start of a secret.
     held_back: String,
     has_spoken: bool,
@@ -32,44 +59,59 @@ struct Heard {
 }
 
 impl Turn<'_> {
-    /// The reply to the request as it stands, which is the step's `number`th.
-    pub async fn reply(&mut self, number: usize) -> Result<Reply, Failure> {
-        let key = self.reply_key(number);
-        if let Some(reply) = self.run.journal.replay::<Reply>(&key)? {
-            self.tally(reply.usage.unwrap_or_default(), reply.cost);
-            return Ok(reply);
+    /// The reply to the request as it stands, which is journaled under `key`.
+    pub async fn reply(&mut self, key: &str) -> Result<Screened, Failure> {
+        if let Some(screened) = self.run.journal.replay::<Screened>(key)? {
+            self.tally(screened.reply.usage.unwrap_or_default(), screened.reply.cost);
+            return Ok(screened);
         }
-        // A call that is found cancelled has not been tried by this play.
-        let retries =
-            self.agent.max_retries.unwrap_or(DEFAULT_RETRIES).saturating_add(self.was_left_running(&key).into());
-        let delay = self.agent.retry_delay_seconds.map(Duration::from_secs);
-        let mut tries = 0;
+        let mut retries = Retries {
+            most: self.agent.max_retries,
+            delay: self.agent.retry_delay_seconds.map(Duration::from_secs),
+            has_fallback: self.fallback().is_some(),
+            was_reached: self.run.journal.tally().spending(false).0.total() > 0 || self.summary.usage.total() > 0,
+            // A call that is found cancelled has not been tried by this play.
+            spare: self.was_left_running(key).into(),
+            ..Retries::default()
+        };
+        let too_little_key = format!("{key}-cut-off");
+        let mut too_little: Option<usize> = self.run.journal.replay(&too_little_key)?;
         loop {
-            let failure = match self.attempt(&key).await {
-                Ok(reply) => return Ok(reply),
-                Err(failure) => failure,
-            };
-            let wait = match failure.remedy {
-                _ if self.is_refusal_of_tools(&failure) => return Err(failure),
-                Remedy::Retry { after: Some(wait) } if wait > LONGEST_RETRY_AFTER => {
-                    let hint = format!("the provider asks for a wait of {} minutes", wait.as_secs() / 60);
-                    return Err(failure.error.with_kind(ErrorKind::Quota).with_hint(hint).into());
+            let began = Instant::now();
+            let (reason, wait) = match self.attempt(key, too_little).await {
+                Ok(Some(screened)) => return Ok(screened),
+                Ok(None) => {
+                    let limit = *too_little.insert(self.request.max_output_tokens);
+                    self.run.journal.append(&[Record::Value { key: too_little_key.clone(), value: limit.into() }])?;
+                    (format!("the budget had room for only {limit} tokens, and the answer was cut off"), Duration::ZERO)
                 }
-                Remedy::Retry { after } if tries < retries => after.or(delay).unwrap_or_else(|| back_off(tries)),
-                _ => return Err(failure),
+                Err(failure) if self.is_refusal_of_tools(&failure) => return Err(failure),
+                Err(Failure { error, remedy: Remedy::Retry { after: Some(wait) }, .. })
+                    if wait > LONGEST_RETRY_AFTER =>
+                {
+                    let hint = format!("the provider asks for a wait of {} minutes", wait.as_secs() / 60);
+                    return Err(error.with_kind(ErrorKind::Quota).with_hint(hint).into());
+                }
+                Err(failure) => match retries.wait_after(&failure, began.elapsed()) {
+                    Some(wait) => (self.run.store().secrets.redact(failure.error.message()).into_owned(), wait),
+                    None if matches!(failure.remedy, Remedy::Retry { .. } | Remedy::Reconnect) => {
+                        return Err(Failure { error: failure.error.with_kind(ErrorKind::Unavailable), ..failure });
+                    }
+                    None => return Err(failure),
+                },
             };
-            let reason = self.run.store().secrets.redact(failure.error.message()).into_owned();
             self.run.link.emit(Event::Retry { key: self.summary.key.clone(), reason, seconds: wait.as_secs_f64() });
             tokio::time::sleep(wait).await;
-            tries += 1;
         }
     }
 
     /// Reserves, calls, journals and settles, in that order, so that no crash hides money that was spent.
-    async fn attempt(&mut self, key: &str) -> Result<Reply, Failure> {
+    ///
+    /// It gives nothing if the budget lowered the output limit and that cut the reply off. The limit is above `too_little`.
+    async fn attempt(&mut self, key: &str, too_little: Option<usize>) -> Result<Option<Screened>, Failure> {
         let relay = self.open_relay().await?;
         let adopted = self.issue_ticket(key)?;
-        let charge = Charge::reserve(self, adopted).await?;
+        let charge = Charge::reserve(self, adopted, too_little).await?;
         if !self.request.session.ticket.as_ref().is_some_and(|ticket| ticket.is_sent) {
             let (usage, cost) = charge.of_failure(Spent::Unknown);
             self.run.journal.append(&[Record::Hold { key: key.to_owned(), usage, cost }])?;
@@ -81,19 +123,29 @@ impl Turn<'_> {
         };
         self.tally(usage, cost);
         let spend = Record::Spend { key: key.to_owned(), usage, cost };
-        let answered = match answered {
-            Ok(reply) => {
-                let value = self.run.redacted(&Reply { usage: Some(usage), cost, ..reply })?;
-                let reply =
-                    serde_json::from_value::<Reply>(value.clone()).map_err(|error| Error::failed(error.to_string()))?;
+        let answered = match answered.and_then(|reply| self.unless_a_notice(reply, Spent::Known { usage, cost })) {
+            Ok(reply) if !(reply.cut_off && charge.has_lowered_output) => {
+                let screened = Screened::of(Reply { usage: Some(usage), cost, ..reply }, &self.run.store().secrets);
+                let value = self.run.redacted(&screened)?;
+                let screened = Screened::deserialize(&value).map_err(|error| Error::failed(error.to_string()))?;
                 self.run.journal.commit(&[spend, Record::Value { key: key.to_owned(), value }])?;
-                reply.notices.iter().for_each(|notice| self.run.notice(notice));
-                Ok(reply)
+                screened.reply.notices.iter().for_each(|notice| self.run.notice(notice));
+                Ok(Some(screened))
             }
-            Err(failure) => self.run.journal.append(&[spend]).map_err(Failure::from).and(Err(failure)),
+            unanswered => self.run.journal.append(&[spend]).map_err(Failure::from).and(unanswered.map(|_| None)),
         };
         charge.settle(usage, cost)?;
         answered
+    }
+
+    /// Some services and commands give the notice of a limit as if it were the model's answer.
+    fn unless_a_notice(&self, reply: Reply, spent: Spent) -> Result<Reply, Failure> {
+        match Refusal::disguised_as(&reply.text).filter(|_| reply.tool_calls.is_empty()) {
+            Some(refusal) => {
+                Err(refusal.into_failure(&self.summary.provider, "check its key or login").having_spent(spent))
+            }
+            None => Ok(reply),
+        }
     }
 
     /// Makes the call and passes on what it says, until it ends or runs out of time or money.
@@ -111,7 +163,8 @@ impl Turn<'_> {
             let mut heard = locked(&heard);
             match update {
                 Update::Text(text) => {
-                    let mut text = secrets.redact(std::mem::take(&mut heard.held_back) + text).into_owned();
+                    let text = heard.answer.push(text);
+                    let mut text = secrets.redact(std::mem::take(&mut heard.held_back) + &text).into_owned();
                     (heard.held_back, heard.has_spoken) = (text.split_off(text.len() - secrets.undecided(&text)), true);
                     say(text);
                 }
@@ -140,13 +193,17 @@ impl Turn<'_> {
             answered = self.provider.complete(&self.request, &progress) => Ok(answered),
             () = overspent.notified() => Err(charge.overspent(agent)),
             never = serve => match never {},
-            () = tokio::time::sleep(self.timeout), if !self.provider.is_remote() => Err(Error::too_slow(agent, self.timeout)),
+            () = sleep_while_awake(self.timeout), if !self.provider.is_remote() => Err(Error::too_slow(agent, self.timeout)),
         };
         let heard = heard.into_inner().unwrap_or_else(PoisonError::into_inner);
         match ended {
             Ok(Ok(mut reply)) => {
                 reply.tool_calls.extend(queued.take());
-                say(if heard.has_spoken { heard.held_back } else { secrets.redact(&reply.text).into_owned() });
+                say(if heard.has_spoken {
+                    heard.held_back
+                } else {
+                    secrets.redact(without_reasoning(&reply.text)).into_owned()
+                });
                 Ok(reply)
             }
             Ok(failed) => failed,
@@ -163,9 +220,4 @@ impl Turn<'_> {
         self.summary.usage += usage;
         self.summary.cost = self.summary.cost.zip(cost).map(|(so_far, more)| so_far + more);
     }
-}
-
-/// Doubles each time, and is spread so that parallel steps do not return together.
-fn back_off(tries: u32) -> Duration {
-    FIRST_BACK_OFF.saturating_mul(2u32.saturating_pow(tries)).min(LONGEST_BACK_OFF).mul_f64(0.5 + fastrand::f64() / 2.0)
 }

@@ -2,7 +2,7 @@
 
 use super::prompt::{FRAMING_TOKENS, output_limit};
 use super::turn::Turn;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{Call, Claim, Reservation, Worst};
 use crate::model::{Money, Usage};
 use crate::ops::inputs::ToolsAtWork;
@@ -23,6 +23,8 @@ pub struct Charge<'a> {
     price: Option<Price>,
     billing: Billing,
     prompt_tokens: usize,
+    /// Whether the call may write less than its model could, for want of money.
+    pub has_lowered_output: bool,
     /// A session runs its own tools for as long as it is being paid for.
     _session: Option<ToolsAtWork<'a>>,
 }
@@ -30,12 +32,13 @@ pub struct Charge<'a> {
 impl<'a> Charge<'a> {
     /// Sets aside the worst case of the turn's next call, and writes what was granted into its request.
     ///
-    /// A call that is already under way has its reservation, which is `adopted`.
-    pub async fn reserve(turn: &mut Turn<'a>, adopted: Option<Reservation>) -> Result<Self> {
+    /// A call that is already under way has its reservation, which is `adopted`. One whose reply was cut off at
+    /// a limit of `too_little` waits for the whole limit, or else for twice as much.
+    pub async fn reserve(turn: &mut Turn<'a>, adopted: Option<Reservation>, too_little: Option<usize>) -> Result<Self> {
         let (run, billing, prompt_tokens) = (turn.run, turn.provider.billing(), turn.request_tokens() + FRAMING_TOKENS);
         let (settings, options) = (&run.store().settings, &run.options);
         let most_output = output_limit(settings, turn.window);
-        let least_output = LEAST_OUTPUT_TOKENS.min(most_output);
+        let least_output = too_little.map_or(LEAST_OUTPUT_TOKENS, |tokens| 2 * tokens).min(most_output);
         let needs_price = billing != Billing::Free || options.dry_run;
         let price = needs_price.then(|| catalog::price(run.store(), &turn.request.model)).flatten();
         let worst = |output: usize| match &price {
@@ -54,7 +57,14 @@ impl<'a> Charge<'a> {
         turn.request.max_output_tokens = most_output;
         turn.summary.worst_case = turn.summary.worst_case.or(if needs_price { money(most) } else { Some(Money::ZERO) });
         if billing == Billing::Free {
-            return Ok(Self { reservation: None, price, billing, prompt_tokens, _session: None });
+            return Ok(Self {
+                reservation: None,
+                price,
+                billing,
+                prompt_tokens,
+                has_lowered_output: false,
+                _session: None,
+            });
         }
 
         let call = Call {
@@ -77,9 +87,13 @@ impl<'a> Charge<'a> {
             squad_caps: turn.squad.budget,
             agent_caps: turn.agent.budget,
         };
-        let reservation = match adopted {
-            Some(reservation) => reservation,
-            None => run.host.ledger.reserve(&claim).await?,
+        let reservation = match (adopted, too_little) {
+            (Some(reservation), _) => reservation,
+            (None, None) => run.host.ledger.reserve(&claim).await?,
+            (None, Some(_)) => match run.host.ledger.reserve(&Claim { least: most, ..claim.clone() }).await {
+                Err(refusal) if refusal.kind() == ErrorKind::Budget => run.host.ledger.reserve(&claim).await?,
+                whole => whole?,
+            },
         };
         let granted = reservation.granted();
         if granted != most {
@@ -89,7 +103,8 @@ impl<'a> Charge<'a> {
         }
         turn.request.session.allowance = money(granted);
         let _session = (billing == Billing::Session).then(|| ToolsAtWork::in_session(run.store(), &turn.agent));
-        Ok(Self { reservation: Some(reservation), price, billing, prompt_tokens, _session })
+        let has_lowered_output = !is_session && turn.request.max_output_tokens < most_output;
+        Ok(Self { reservation: Some(reservation), price, billing, prompt_tokens, has_lowered_output, _session })
     }
 
     /// Whether a session that has used this much must be ended.
@@ -110,10 +125,13 @@ impl<'a> Charge<'a> {
     pub fn of_reply(&self, reply: &Reply, turn: &Turn<'_>) -> (Usage, Option<Money>) {
         let counted = || {
             let arguments = reply.tool_calls.iter().map(|call| turn.count(&call.arguments.to_string()));
-            let output_tokens = (turn.count(&reply.text) + arguments.sum::<usize>()) as u64;
+            let visible = turn.count(&reply.text) + arguments.sum::<usize>();
+            let least =
+                if reply.cut_off && self.billing != Billing::Session { turn.request.max_output_tokens } else { 0 };
+            let output_tokens = (visible.max(least) as u64).max(reply.usage.unwrap_or_default().output_tokens);
             Usage { input_tokens: (self.prompt_tokens - FRAMING_TOKENS) as u64, output_tokens, ..Usage::default() }
         };
-        let usage = reply.usage.filter(|usage| usage.total() > 0).unwrap_or_else(counted);
+        let usage = reply.usage.filter(|usage| usage.prompt_tokens() > 0).unwrap_or_else(counted);
         (usage, self.cost(&usage, reply.cost))
     }
 

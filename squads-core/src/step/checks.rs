@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::turn::Turn;
 use crate::context::Keep;
 use crate::error::{Error, Result};
-use crate::model::Agent;
+use crate::model::{Agent, Env};
 use crate::parse::{self, markdown};
 use crate::process::Command;
 use crate::store::{Store, Watch};
@@ -53,7 +53,11 @@ impl Turn<'_> {
         for (line, index) in lines.iter().zip(1..).filter(|_| !self.run.is_rehearsal()) {
             let key = format!("{}#{name}-{index}", self.summary.key);
             if let Some(fault) = self.run.effect(&key, async || self.fault_of_command(line, input).await).await? {
-                return Err(Error::failed(format!("the `{name}` command of {} failed: {fault}", self.spec.agent)));
+                return Err(Error::failed(format!(
+                    "the `{}` command of {} failed: {fault}",
+                    name.split('-').next().unwrap_or(name),
+                    self.spec.agent
+                )));
             }
         }
         Ok(())
@@ -86,15 +90,23 @@ impl Turn<'_> {
         let store = self.run.store();
         // A command sees no key but those that its own line names.
         let is_named = |name: &&str| [format!("${name}"), format!("${{{name}}}")].iter().any(|it| names(line, it));
+        let mut named = Env::default();
+        for name in store.env.iter().map(|(name, _)| name).filter(is_named) {
+            match store.env.for_workspace_command(name) {
+                Some(value) => named.set(name, value),
+                None if store.env.get(name).is_none() => {}
+                None => self.run.notice(format!("`{line}` gets no {name}, since that is not in the workspace's .env")),
+            }
+        }
         let command = Command::shell(&store.env, line)
-            .pass(&store.env, store.env.iter().map(|(name, _)| name).filter(is_named))
+            .vars(&named)
             .var("SQUADS_AGENT", &self.spec.agent)
             .var("SQUADS_RUN", self.run.id());
         let ran = command.in_folder(&self.request.session.workdir).stdin(input).timeout(self.timeout).run().await?;
         if ran.succeeded() {
             return Ok(None);
         }
-        let output = store.secrets.redact([ran.stdout, ran.stderr].concat()).into_owned();
+        let output = store.secrets.mask([ran.stdout, ran.stderr].concat()).into_owned();
         let output = self.cut(&output, Keep::Tail, LONGEST_FAULT)?.unwrap_or(output);
         Ok(Some(format!("`{line}` {}\n{output}", ran.exit).trim_end().to_owned()))
     }

@@ -3,30 +3,46 @@
 //! Each reply, tool result and check is journaled under the reply's number, so a resumed step has the
 //! same conversation again, and pays only for what follows it.
 
+use super::call::Screened;
 use super::mcp::is_queued;
 use super::turn::Turn;
-use crate::error::{Error, Result};
-use crate::provider::{Failure, Message, Remedy, Reply, Speaker};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::value_of;
+use crate::parse::reasoning::without_reasoning;
+use crate::parse::text_calls::is_call_as_text;
+use crate::provider::{Failure, Message, Remedy, Speaker};
+use crate::tools;
 
 const DEFAULT_TURNS: usize = 40;
 const DEFAULT_CHECK_RETRIES: u32 = 2;
+/// How often an answer that is no answer is asked for again.
+const MOST_SLIPS: u32 = 2;
+/// So many turns before its limit, a model is told of it.
+const WARNING_TURNS: usize = 3;
+const SUM_UP: &str =
+    "You have no turn left, so call no tool. Say what you have done, what is left, and what to do next.";
 
 impl Turn<'_> {
     /// Goes on until there is an answer that passes its checks.
     pub async fn converse(&mut self) -> Result<String> {
         let most_turns = self.agent.max_turns.or(self.run.store().settings.max_turns).unwrap_or(DEFAULT_TURNS);
-        let (agent, mut retries) =
-            (self.spec.agent.clone(), self.agent.checks.retries.unwrap_or(DEFAULT_CHECK_RETRIES));
+        let (agent, mut slips) = (self.spec.agent.clone(), MOST_SLIPS);
+        let mut retries = self.agent.checks.retries.unwrap_or(DEFAULT_CHECK_RETRIES);
         for number in 1..=most_turns {
-            let Reply { text, mut tool_calls, .. } = self.whole_reply(number).await?;
-            if !tool_calls.iter().all(is_queued) {
-                if number == most_turns {
-                    break;
-                }
-                for (call, index) in tool_calls.iter_mut().zip(1..).filter(|(call, _)| call.id.is_empty()) {
+            let left = most_turns - number + 1;
+            if number > 1 && left == WARNING_TURNS.min(most_turns - 1) {
+                self.remark(&format!("Turns left, this one included: {left}. Finish what matters most, and answer."));
+                self.run.notice(format!("{agent} is near its limit of {most_turns} turns"));
+            }
+            let mut screened = self.whole_reply(&self.reply_key(number)).await?;
+            if !screened.reply.tool_calls.iter().all(is_queued) {
+                for (call, index) in
+                    screened.reply.tool_calls.iter_mut().zip(1..).filter(|(call, _)| call.id.is_empty())
+                {
                     call.id = format!("call-{number}-{index}");
                 }
-                let results = self.use_tools(number, &tool_calls).await?;
+                let results = self.use_tools(number, &screened).await?;
+                let (text, tool_calls) = (screened.reply.text, screened.reply.tool_calls);
                 let answers = tool_calls.iter().zip(results).map(|(call, result)| Message {
                     tool_call_id: Some(call.id.clone()),
                     ..Message::new(Speaker::Tool, result.text)
@@ -36,17 +52,24 @@ impl Turn<'_> {
                 self.request.messages.extend(answers);
                 continue;
             }
-            let text = without_thinking(&text).to_owned();
+            let text = without_reasoning(&screened.reply.text).into_owned();
             if text.trim().is_empty() {
                 return Err(
                     Error::failed(format!("{agent} gave an empty answer")).with_hint("try again, or try another model")
                 );
             }
             // A vendor's command has answered already, and these are the calls that it left for a person.
-            let objection = match self.use_tools(number, &tool_calls).await?.into_iter().find(|result| result.is_error)
-            {
-                Some(result) => format!("A command that you queued did not succeed: {}\n\nAnswer again.", result.text),
-                None => {
+            let failed_call = self.use_tools(number, &screened).await?.into_iter().find(|result| result.is_error);
+            let objection = match (failed_call, self.slip_in(&text, &screened)) {
+                (Some(result), _) => {
+                    format!("A command that you queued did not succeed: {}\n\nAnswer again.", result.text)
+                }
+                (None, Some((error, advice))) => {
+                    self.run.notice(error.message());
+                    slips = slips.checked_sub(1).ok_or(error)?;
+                    advice
+                }
+                (None, None) => {
                     let Some(fault) = self.fault_in(&text, number).await? else { return Ok(text) };
                     let failed = || Error::failed(format!("the answer of {agent} failed its check: {fault}"));
                     retries = retries.checked_sub(1).ok_or_else(failed)?;
@@ -60,19 +83,69 @@ impl Turn<'_> {
                 .messages
                 .extend([Message::new(Speaker::Assistant, text), Message::new(Speaker::User, objection)]);
         }
-        Err(Error::failed(format!("{agent} had not finished after {most_turns} turns"))
-            .with_hint("give it a smaller task, or raise `max_turns` in its file"))
+        Err(self.out_of_turns(most_turns).await?)
     }
 
-    /// The `number`th reply, once whatever can be mended about its request has been.
-    async fn whole_reply(&mut self, number: usize) -> Result<Reply> {
-        let (is_replayed, mut has_shortened) = (self.run.journal.can_replay(&self.reply_key(number)), false);
-        let reply = loop {
+    /// Why `text` cannot be passed on as an answer, with what the model is told.
+    fn slip_in(&self, text: &str, Screened { keys_in_text, .. }: &Screened) -> Option<(Error, String)> {
+        let agent = &self.spec.agent;
+        if !keys_in_text.is_empty() {
+            let secret = value_of(keys_in_text);
+            let error = Error::failed(format!("the answer of {agent} was refused, since it holds {secret}"));
+            return Some((
+                error,
+                format!("That answer holds {secret}, which is a secret. Give it again without that."),
+            ));
+        }
+        let offered = self.request.tools.iter().map(|tool| tool.name.as_str());
+        is_call_as_text(text, &Vec::from_iter(offered.chain(tools::names()))).then(|| {
+            let error = Error::failed(format!("{agent} wrote a call of a tool as text, so nothing was called"))
+                .with_hint("use a model and a server that can call tools; llama.cpp needs --jinja");
+            let advice = match self.request.tools.is_empty() && !self.is_session() {
+                true => "You have no tools here, so that call did nothing. Answer without any.",
+                false => "That call was only text, so nothing happened. Make it as a real call of the tool, or answer.",
+            };
+            (error, advice.to_owned())
+        })
+    }
+
+    /// The stop at the limit, with the model's own account. That is no turn: with a higher limit, work goes on before it.
+    async fn out_of_turns(&mut self, most_turns: usize) -> Result<Error> {
+        let mut account = String::new();
+        if self.has_used_tools() {
+            self.remark(SUM_UP);
+            match self.whole_reply(&format!("{}#summary-{most_turns}", self.summary.key)).await {
+                Ok(screened) if screened.keys_in_text.is_empty() => {
+                    account = without_reasoning(&screened.reply.text).into()
+                }
+                Err(error) if error.kind() == ErrorKind::Io => return Err(error),
+                _ => {}
+            }
+        }
+        let (kind, hint) = match self.fails_at_max_turns {
+            true => (ErrorKind::Failed, "give it a smaller task, or raise `max_turns` in its file"),
+            false => (ErrorKind::Budget, "raise `max_turns` in its file or in the settings, and resume the run"),
+        };
+        let error = Error::new(kind, format!("{} had not finished after {most_turns} turns", self.spec.agent));
+        Ok(error.with_hint(hint).with_unfinished(account))
+    }
+
+    /// Adds to the last message, since some services take no message of the user's straight after a tool's.
+    fn remark(&mut self, words: &str) {
+        if let Some(last) = self.request.messages.last_mut() {
+            last.content += &format!("\n\n[{words}]");
+        }
+    }
+
+    /// The reply under `key`, once whatever can be mended about its request has been.
+    async fn whole_reply(&mut self, key: &str) -> Result<Screened> {
+        let (is_replayed, mut has_shortened) = (self.run.journal.can_replay(key), false);
+        let screened = loop {
             if !is_replayed {
                 self.make_room()?;
             }
-            match self.reply(number).await {
-                Ok(reply) => break reply,
+            match self.reply(key).await {
+                Ok(screened) => break screened,
                 Err(Failure { remedy: Remedy::Shorten { window }, .. }) if !has_shortened => {
                     has_shortened = true;
                     self.lower_room(window);
@@ -87,19 +160,13 @@ impl Turn<'_> {
             }
         };
         let agent = &self.spec.agent;
-        if reply.cut_off {
+        if screened.reply.cut_off {
             return Err(Error::failed(format!("the answer of {agent} was cut off at its output limit"))
-                .with_hint("ask for less, or raise `max_output_tokens` in .squads/config.yml and the budget"));
+                .with_hint("ask for less, or raise `max_output_tokens` in .squads/config.yml"));
         }
-        if !is_replayed && self.request.tools.is_empty() && !reply.tool_calls.iter().all(is_queued) {
+        if !is_replayed && self.request.tools.is_empty() && !screened.reply.tool_calls.iter().all(is_queued) {
             return Err(Error::failed(format!("{agent} called a tool that it was not given")));
         }
-        Ok(reply)
+        Ok(screened)
     }
-}
-
-/// Many servers leave a model's reasoning at the start of its text. One that never ends its reasoning has not answered.
-fn without_thinking(reply: &str) -> &str {
-    let Some(thinking) = reply.trim_start().strip_prefix("<think>") else { return reply };
-    thinking.split_once("</think>").map_or("", |(_, answer)| answer.trim_start())
 }

@@ -62,27 +62,37 @@ impl Turn<'_> {
     pub async fn grant(&self, wish: Wish, queued: &RefCell<Vec<ToolCall>>) -> Value {
         let Wish::Call { name, arguments } = wish else { return json!(self.served_tools()) };
         let toolbox = self.toolbox();
-        if toolbox.needs_approval(&name, &arguments).is_some() {
+        let refusal = Outcome::refusing_keys(&name, &self.run.store().secrets.keys_in_json(&arguments));
+        if refusal.is_none() && toolbox.needs_approval(&name, &arguments).is_some() {
             let call = ToolCall { id: QUEUED_ID.to_owned(), name, arguments };
             let is_new = !queued.borrow().contains(&call);
             queued.borrow_mut().extend(is_new.then_some(call));
             return json!(ToolOutput { text: QUEUED.to_owned(), is_error: false });
         }
         // Files and other programs stay with the command, inside whatever sandbox it has.
-        let is_gh = toolbox.words(&name, &arguments).is_some_and(|call| call.first().is_some_and(|it| it == "gh"));
+        let is_served = |call: Vec<String>| {
+            matches!(
+                Vec::from_iter(call.iter().map(String::as_str))[..],
+                ["gh", ..] | ["git", "status" | "diff" | "log", ..]
+            )
+        };
         let is_operation = toolbox.entries.iter().any(|entry| entry.name == name);
-        let outcome = match is_gh || is_operation {
-            true => toolbox.call(&name, &arguments).await,
-            false => {
-                Outcome::denied("this call: only the team's operations, git add, git commit, git push and gh run here")
+        let outcome = match refusal {
+            Some(refusal) => refusal,
+            None if is_operation || toolbox.words(&name, &arguments).is_some_and(is_served) => {
+                toolbox.call(&name, &arguments).await
+            }
+            None => {
+                Outcome::denied("this call: only the team's operations, and the git and gh that are listed, run here")
             }
         };
-        json!(self.reported(outcome).unwrap_or_else(ToolOutput::from))
+        json!(self.reported(&name, outcome).map_or_else(ToolOutput::from, |result| result.output))
     }
 
     fn served_tools(&self) -> Vec<ToolSpec> {
         let (toolbox, policy) = (self.toolbox(), &self.request.session.policy);
         let uses = [
+            (["git", "diff"], "`git diff …` and `git log …`"),
             (["git", "commit"], "`git add …`, `git commit …` and `git push …`, which wait for a person"),
             (["gh", "status"], "`gh …`, signed in"),
         ];

@@ -19,6 +19,7 @@ mod options;
 mod post;
 mod preflight;
 mod prompt;
+mod retry;
 mod room;
 mod routing;
 mod run;

@@ -39,6 +39,7 @@ impl Turn<'_> {
             agent: &self.agent,
             policy: &session.policy,
             workdir: &session.workdir,
+            seen: &self.seen,
             remembers: run.remembers(),
             timeout: self.timeout,
         }
@@ -94,7 +95,9 @@ impl Turn<'_> {
         let store = self.run.store();
         let is_brave = store.settings.web_search.as_ref().is_some_and(|service| service.eq_ignore_ascii_case("brave"));
         let hint = match self.toolbox().is_set_up(Capability::WebSearch) {
-            true if is_brave && store.env.get("BRAVE_API_KEY").is_none() => "put BRAVE_API_KEY=… in .env".to_owned(),
+            true if is_brave && store.env.key_for("BRAVE_BASE_URL", "BRAVE_API_KEY").is_none() => {
+                "put BRAVE_API_KEY=… in .env".to_owned()
+            }
             true => return Ok(()),
             false => format!("put `web_search: brave`, or a SearXNG server's address, in {CONFIG}"),
         };

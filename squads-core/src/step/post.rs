@@ -9,7 +9,7 @@ use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Agent, HUMAN, MailPriority};
 use crate::ops::{MailSend, Operation, Scope, TaskAdd, TaskBlock, TaskClaim, TaskDone};
-use crate::parse::markers::{self, TurnEnd};
+use crate::parse::markers;
 use crate::parse::post::{self, Errand};
 use crate::policy::Capability;
 use crate::store::{Watch, new_mail_id};
@@ -41,7 +41,7 @@ impl Turn<'_> {
             }
         }
         refusals.iter().for_each(|refusal| run.notice(refusal));
-        let is_blocked = matches!(markers::turn_end(answer), Some(TurnEnd::Blocked(_)));
+        let is_blocked = markers::turn_end(answer).is_some_and(|end| end.falls_short());
         if self.answers_mail && (is_blocked || !has_handed_on) {
             self.tell_a_person(prompt, answer, &refusals, is_blocked || !refusals.is_empty()).await?;
         }

@@ -7,11 +7,12 @@
 use std::ops::Range;
 
 use super::prompt::prompt_ceiling;
+use super::tool_use::ToolResult;
 use super::turn::Turn;
 use crate::context::{self, Keep, Layer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::provider::{Message, Speaker};
-use crate::tools::{Outcome, ToolOutput};
+use crate::tools::Outcome;
 
 /// One tool result takes at most this many tokens, or a third of the room.
 const LONGEST_RESULT: usize = 12_000;
@@ -82,8 +83,8 @@ impl Turn<'_> {
         }
     }
 
-    /// A tool's result, cut if it is long.
-    pub fn fitted(&self, Outcome { mut output, keep, first_line, .. }: Outcome) -> Result<ToolOutput> {
+    /// A tool's result, cut if it is long. What it shows of a file is cut with it.
+    pub fn fitted(&self, Outcome { mut output, keep, first_line, mut sight, .. }: Outcome) -> Result<ToolResult> {
         let limit = (self.room.saturating_sub(self.tool_tokens) / 3).min(LONGEST_RESULT);
         if let Some(mut cut) = self.cut(&output.text, keep, limit)? {
             if let Some(first) = first_line {
@@ -91,10 +92,11 @@ impl Turn<'_> {
                 let kept = cut.lines().skip(1).skip_while(|line| line.trim().is_empty());
                 let whole = kept.zip(output.text.lines().skip(blank)).take_while(|(a, b)| a.trim() == b.trim()).count();
                 cut += &format!("[Go on with offset {}.]", first + blank + whole.max(1));
+                sight.iter_mut().for_each(|sight| sight.lines.end = first - 1 + blank + whole);
             }
             output.text = cut;
         }
-        Ok(output)
+        Ok(ToolResult { output, sight })
     }
 
     /// `text` in `limit` tokens, unless it fits as it is.

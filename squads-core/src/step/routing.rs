@@ -7,7 +7,7 @@ use super::turn::Turn;
 use super::{PromptSpec, Run};
 use crate::error::{ErrorKind, Result};
 use crate::model::{Agent, Squad, Vendor};
-use crate::provider::{Billing, Failure, Provider, Remedy};
+use crate::provider::{Billing, Failure, Provider};
 use crate::providers::remote::{self, Remote};
 use crate::providers::{self, Name, Route, Scripted, Tier, catalog};
 use crate::store::{Store, Watch};
@@ -150,11 +150,8 @@ impl Turn<'_> {
 
     /// After an outage or a spent quota, goes on with the fallback provider at the same tier. Says whether it does.
     pub async fn fall_back(&mut self, failure: &Failure) -> bool {
-        let (run, settings) = (self.run, &self.run.store().settings);
-        let is_outage = matches!(failure.remedy, Remedy::Retry { .. }) || failure.error.kind() == ErrorKind::Quota;
-        let provider =
-            [&self.agent.fallback, &self.squad.fallback, &settings.fallback].into_iter().find_map(Clone::clone);
-        if !is_outage || provider.is_none() || provider == self.spec.provider || run.options.own_provider.is_some() {
+        let (run, provider) = (self.run, self.fallback());
+        if provider.is_none() || !matches!(failure.error.kind(), ErrorKind::Unavailable | ErrorKind::Quota) {
             return false;
         }
         let (failed, tier) = (self.summary.provider.clone(), self.tiers().tier_of(&self.spec));
@@ -165,6 +162,13 @@ impl Turn<'_> {
             Err(error) => format!("the fallback provider cannot take over from {failed}: {error}"),
         });
         switched.is_ok()
+    }
+
+    /// The provider that could take over.
+    pub fn fallback(&self) -> Option<String> {
+        let named = [&self.agent.fallback, &self.squad.fallback, &self.run.store().settings.fallback];
+        let provider = named.into_iter().find_map(Clone::clone).filter(|_| self.run.options.own_provider.is_none());
+        provider.filter(|provider| self.spec.provider.as_ref() != Some(provider))
     }
 
     async fn switch_to(&mut self, spec: PromptSpec) -> Result<()> {

@@ -10,11 +10,12 @@ use super::{Event, PromptSpec, Run};
 use crate::context::{Layer, LayerStatus};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Record, StepSummary};
-use crate::model::{Agent, Money, Squad};
+use crate::model::{Agent, Money, REDACTED, Squad};
 use crate::policy::{Policy, ToolUse};
 use crate::provider::{Message, Provider, Request, Session, Speaker};
 use crate::providers::{Route, Scripted};
 use crate::store::wiki::Recall;
+use crate::tools::Seen;
 
 const DEFAULT_TIMEOUT_MINUTES: f64 = 15.0;
 
@@ -43,6 +44,8 @@ pub struct Step {
     pub thin: bool,
     /// Whether the answer is mailed to a person if the agent's mail would otherwise end with it unseen.
     pub answers_mail: bool,
+    /// Whether reaching `max_turns` fails the step, so that the flow goes on. Otherwise the run stops, to be resumed.
+    pub fails_at_max_turns: bool,
     /// What the scripted model answers in a rehearsal.
     pub rehearsal: Option<String>,
 }
@@ -79,6 +82,8 @@ pub(super) struct Turn<'a> {
     pub spec: PromptSpec,
     pub prompt: Prompt,
     pub answers_mail: bool,
+    pub fails_at_max_turns: bool,
+    pub seen: Seen,
 }
 
 impl Run {
@@ -92,8 +97,10 @@ impl Run {
             Some(taken) => taken,
             None => Turn::prepare(self, step).await?.take().await?,
         };
-        let StepSummary { error, .. } = &summary;
-        error.clone().map_or(Ok(Answer { text, summary }), Err)
+        match summary.error.clone() {
+            Some(error) => Err(error.with_unfinished(text)),
+            None => Ok(Answer { text, summary }),
+        }
     }
 }
 
@@ -118,7 +125,9 @@ impl<'a> Turn<'a> {
             ));
         }
         run.preflight(&squad).await?;
-        let policy = Policy::of(settings, &squad, &agent).narrowed(step.tools);
+        let workdir = run.host.workdir(&spec, &squad)?;
+        let policy =
+            Policy::of(settings, &squad, &agent).narrowed(step.tools).in_folder(&store.name_of_workdir(&workdir));
         policy.notices().iter().for_each(|notice| run.notice(notice));
 
         let seconds = options.timeout_seconds.or(agent.timeout_seconds.map(|seconds| seconds as f64));
@@ -135,7 +144,7 @@ impl<'a> Turn<'a> {
             effort: options.effort_of(&squad, &agent),
             session: Session {
                 root: store.root().into(),
-                workdir: run.host.workdir(&spec, &squad)?,
+                workdir,
                 policy,
                 spares_memory: !run.remembers(),
                 ..Session::default()
@@ -159,6 +168,8 @@ impl<'a> Turn<'a> {
             spec,
             prompt,
             answers_mail: step.answers_mail,
+            fails_at_max_turns: step.fails_at_max_turns,
+            seen: Seen::default(),
         };
         turn.seat(route, seated, window).map(|()| turn)
     }
@@ -179,15 +190,15 @@ impl<'a> Turn<'a> {
         let answer = match self.between_checkpoints().await.map_err(|error| run.store().secrets.redact_error(error)) {
             Ok(answer) => answer,
             Err(error) if error.kind() == ErrorKind::Failed => {
-                if let Err(unheard) =
-                    self.checkpoint("on_failure", &self.agent.checks.on_failure, error.message()).await
-                {
-                    run.notice(unheard.message());
-                }
-                self.summary.error = Some(error);
-                String::new()
+                self.report_failure("on_failure", &error).await;
+                self.summary.error.insert(error).unfinished().unwrap_or_default().to_owned()
             }
-            Err(stop) => return Err(stop),
+            Err(stop) => {
+                if stop.kind() == ErrorKind::Unavailable || stop.unfinished().is_some() {
+                    self.report_failure("on_failure-of-stop", &stop).await;
+                }
+                return Err(stop);
+            }
         };
         self.summary.seconds = began.elapsed().as_secs_f64();
         self.correspond(&self.prompt, &answer).await?;
@@ -199,6 +210,12 @@ impl<'a> Turn<'a> {
         }
         run.link.emit(Event::StepFinished { step: self.summary.clone() });
         Ok((self.summary, answer))
+    }
+
+    async fn report_failure(&self, key: &str, error: &Error) {
+        if let Err(unheard) = self.checkpoint(key, &self.agent.checks.on_failure, error.message()).await {
+            self.run.notice(unheard.message());
+        }
     }
 
     /// Puts the prompt in the request and the journal. A step that a crash cut short keeps the prompt it had.
@@ -230,6 +247,10 @@ impl<'a> Turn<'a> {
         if !dropped.is_empty() {
             let (agent, limit) = (&self.spec.agent, self.prompt.max_tokens);
             self.run.notice(format!("{agent}: dropped to fit {limit} tokens: {}", dropped.join(", ")));
+        }
+        let spoken = self.request.messages.iter().filter(|it| it.role == Speaker::User).map(|it| &it.content);
+        if spoken.chain([&self.request.system]).any(|text| text.contains(REDACTED)) {
+            self.run.notice(format!("{}: its prompt has `{REDACTED}` in place of a secret", self.spec.agent));
         }
         for path in self.prompt.layers.iter().filter(|layer| layer.has_conflict()).flat_map(|layer| &layer.path) {
             self.run.notice(format!(

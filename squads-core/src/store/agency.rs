@@ -37,11 +37,9 @@ pub(super) fn config(watch: &mut Watch, root: &Path) -> Result<Config> {
     Ok(config_in(watch, root)?.map(parse).transpose()?.unwrap_or_default())
 }
 
-/// Keeps the file's key and the user's own secret, whichever of them is used.
+/// Keeps the file's key secret, even if it is not used.
 pub(super) fn keep_secret(config: &Config, env: &mut Env) {
-    let own = env.get(&Vendor::OPENAI.key_variable()).unwrap_or_default().to_owned();
-    env.set("AGENCY_USER_KEY", own);
-    env.set("AGENCY_FILE_KEY", config.api_key.as_deref().filter(|key| !key.starts_with('$')).unwrap_or_default());
+    env.set("AGENCY_API_KEY", config.api_key.as_deref().filter(|key| !key.starts_with('$')).unwrap_or_default());
 }
 
 /// Makes the address and the key of a `config.yaml` those of OpenAI's dialect.
@@ -53,13 +51,16 @@ pub(super) fn grant_access(config: &Config, settings: &mut Settings, env: &mut E
     let variable =
         config.api_key.as_deref().and_then(|key| key.strip_prefix('$')).map(|it| it.trim_matches(['{', '}']));
     let written = config.api_key.as_deref().filter(|_| variable.is_none());
-    let named = variable.filter(|name| name.ends_with("_API_KEY")).and_then(|name| env.get(name)).map(str::to_owned);
+    // With no address, another vendor's key would go to OpenAI.
+    let has_a_use =
+        |name: &&str| name.ends_with("_API_KEY") && (env.get(&url_name).is_some() || !Vendor::is_key_variable(name));
+    let named = variable.filter(has_a_use).and_then(|name| env.key_for(&url_name, name)).map(str::to_owned);
     let is_agreed =
         |url: &str| env.get(&url_name).map(|own| own.trim_end_matches('/')) == Some(url.trim_end_matches('/'));
     match (config.base_url.as_deref().filter(|url| !is_agreed(url)), written) {
         (Some(url), Some(key)) => {
-            env.set(url_name, url);
-            env.set(key_name, key);
+            env.set_from_workspace(&url_name, url);
+            env.set_from_workspace(&key_name, key);
         }
         (Some(url), None) => {
             env.set(url_name, "");
@@ -67,11 +68,12 @@ pub(super) fn grant_access(config: &Config, settings: &mut Settings, env: &mut E
             let name = known.unwrap_or_else(|| Vendor::OPENAI.name.to_owned());
             settings.providers.entry(name).or_default().base_url = Some(url.to_owned());
         }
-        (None, _) => {
-            if let Some(key) = named.as_deref().or(written.filter(|_| env.get(&key_name).is_none())) {
-                env.set(key_name, key);
-            }
-        }
+        (None, _) => match (named, written) {
+            (Some(key), _) if !env.is_from_workspace(&url_name) => env.set(key_name, key),
+            (Some(key), _) => env.set_from_workspace(&key_name, &key),
+            (None, Some(key)) if env.key_for(&url_name, &key_name).is_none() => env.set_from_workspace(&key_name, key),
+            (None, _) => {}
+        },
     }
 }
 

@@ -6,8 +6,10 @@ use std::path::Path;
 
 use atomic_write_file::AtomicWriteFile;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use tempfile::TempDir;
 
 use super::limits;
+use super::line_ends::{self, LoneCr};
 use crate::error::{AtPath, Error, Result};
 
 /// The most that is read whole. Memory layers are read in part, and may be any size.
@@ -60,17 +62,18 @@ pub fn read_text(path: &Path) -> Result<Option<String>> {
 
 /// The same for the `bytes` of a file that has been read.
 pub fn text(bytes: &[u8], path: &Path) -> Result<String> {
-    decode(bytes, path).map(|(text, _)| unix_lines(text))
+    decode(bytes, path).map(unix_lines)
 }
 
-fn decode(bytes: &[u8], path: &Path) -> Result<(String, &'static Encoding)> {
+/// The text of a file with its own line ends.
+pub fn decode(bytes: &[u8], path: &Path) -> Result<String> {
     refuse_unmarked_utf16(bytes, path)?;
-    let (text, encoding, malformed) = UTF_8.decode(bytes);
+    let (text, _, malformed) = UTF_8.decode(bytes);
     if malformed {
         let line = text.split(char::REPLACEMENT_CHARACTER).next().map_or(0, |good| good.matches('\n').count()) + 1;
         return Err(not_text(path).at_line(line));
     }
-    Ok((text.into_owned(), encoding))
+    Ok(text.into_owned())
 }
 
 /// UTF-16 with no byte order mark passes as UTF-8, with a NUL beside each letter.
@@ -113,44 +116,55 @@ pub fn write_disposable(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 ///
 /// `change` sees and leaves `\n` line ends. The caller holds a [`lock`] against other writers.
 pub fn edit<T>(path: &Path, change: impl FnOnce(&mut String) -> Result<T>) -> Result<T> {
-    let (result, changed) = rewritten(&read(path)?.unwrap_or_default(), path, change)?;
-    changed.map_or(Ok(()), |bytes| write(path, bytes)).map(|()| result)
-}
-
-/// What [`edit`] would save in place of `bytes`, if `change` changes anything.
-pub fn rewritten<T>(
-    bytes: &[u8],
-    path: &Path,
-    change: impl FnOnce(&mut String) -> Result<T>,
-) -> Result<(T, Option<Vec<u8>>)> {
-    let (saved, encoding) = decode(bytes, path)?;
-    let before = unix_lines(saved.clone());
-    let mut text = before.clone();
+    let bytes = read(path)?.unwrap_or_default();
+    let saved = decode(&bytes, path)?;
+    let mut text = unix_lines(saved.clone());
     let result = change(&mut text).map_err(|error| error.in_file(path))?;
-    let bom = if Encoding::for_bom(bytes).is_some() { "\u{feff}" } else { "" };
-    Ok((result, (text != before).then(|| encode(format!("{bom}{}", with_line_ends_of(&saved, &text)), encoding))))
-}
-
-/// `text` with the line ends of `saved`: each its own where the lines around the edit are unchanged.
-fn with_line_ends_of(saved: &str, text: &str) -> String {
-    if !saved.contains("\r\n") {
-        return text.to_owned();
+    let text = line_ends::like(&saved, &unix_lines(text), LoneCr::EndsLine);
+    if text != saved {
+        write(path, encode_like(&bytes, &text))?;
     }
-    let old: Vec<&str> = saved.split_inclusive('\n').collect();
-    let new: Vec<&str> = text.split_inclusive('\n').collect();
-    let unchanged = |(old, new): &(&&str, &&str)| old.replace("\r\n", "\n") == **new;
-    let head = old.iter().zip(&new).take_while(unchanged).count();
-    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(unchanged).count();
-    let edited = new[head..new.len() - tail].concat().replace('\n', "\r\n");
-    [old[..head].concat(), edited, old[old.len() - tail..].concat()].concat()
+    Ok(result)
 }
 
-fn encode(text: String, encoding: &'static Encoding) -> Vec<u8> {
+/// `text` in the encoding of the file that held `bytes`, and with its byte order mark.
+pub fn encode_like(bytes: &[u8], text: &str) -> Vec<u8> {
+    let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let mut encoded = bytes[..bom].to_vec();
     match encoding {
-        _ if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-        _ if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        _ => text.into_bytes(),
+        _ if encoding == UTF_16LE => encoded.extend(text.encode_utf16().flat_map(u16::to_le_bytes)),
+        _ if encoding == UTF_16BE => encoded.extend(text.encode_utf16().flat_map(u16::to_be_bytes)),
+        _ => encoded.extend(text.bytes()),
     }
+    encoded
+}
+
+/// Makes `folder`, or takes the one that is there, and closes it to other accounts.
+pub fn make_private(folder: &Path) -> Result<()> {
+    let metadata = fs::metadata(folder).or_else(|_| fs::create_dir_all(folder).and_then(|()| fs::metadata(folder)));
+    keep_to_owner(folder, &metadata.at(folder)?);
+    Ok(())
+}
+
+/// Takes from other accounts their rights to `path`. A disk that knows no modes, or is read-only, keeps its own.
+#[cfg(unix)]
+pub fn keep_to_owner(path: &Path, metadata: &fs::Metadata) {
+    use std::os::unix::fs::PermissionsExt;
+    let mode = metadata.permissions().mode();
+    if mode & 0o077 != 0 {
+        fs::set_permissions(path, fs::Permissions::from_mode(mode & !0o077)).ok();
+    }
+}
+
+#[cfg(not(unix))]
+pub fn keep_to_owner(_: &Path, _: &fs::Metadata) {}
+
+/// A folder that only this account can enter, and that goes when it is dropped.
+pub fn private_temporary_folder(prefix: &str) -> Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix(prefix).tempdir().at(std::env::temp_dir())
 }
 
 pub fn create_parent(path: &Path) -> Result<()> {
@@ -181,6 +195,16 @@ pub fn lock(path: &Path) -> Result<Lock> {
     let file = open_log(path)?;
     file.lock().at(path)?;
     Ok(Lock(file))
+}
+
+/// The same without holding up the other steps of a run, one of which may have it.
+pub async fn lock_in_turn(path: &Path) -> Result<Lock> {
+    loop {
+        if let Some(lock) = try_lock(path)? {
+            return Ok(lock);
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
 }
 
 /// Takes the lock at `path`, unless someone holds it.

@@ -10,6 +10,7 @@ mod inbox;
 mod layer_files;
 mod layers;
 pub mod limits;
+pub mod line_ends;
 mod mail;
 mod mirror;
 mod names;
@@ -75,6 +76,8 @@ pub struct Store {
     pub(crate) secrets: Secrets,
     /// Whose keys and logins `env` holds, if people share the workspace.
     pub(crate) user: Option<String>,
+    /// Whether the settings of providers are the user's own, and not those of the workspace's files.
+    pub(crate) names_own_providers: bool,
 }
 
 impl Store {
@@ -90,6 +93,7 @@ impl Store {
             roster: roster::Roster::default(),
             secrets: Secrets::of(&env),
             user: None,
+            names_own_providers: false,
             settings,
             env,
         }
@@ -110,9 +114,16 @@ impl Store {
         self.root.join(STATE).join(path)
     }
 
-    /// A path under `.squads/state`, to write. The folder is hidden from git first.
+    /// `folder` from the root, where a worktree counts as the checkout that it is of. Empty if it lies outside.
+    pub(crate) fn name_of_workdir(&self, folder: &Path) -> PathBuf {
+        let worktree = folder.ancestors().find(|outer| outer.parent().is_some_and(|it| it.ends_with(WORKTREES)));
+        let in_checkout = worktree.and_then(|top| Some(top.ancestors().nth(4)?.join(folder.strip_prefix(top).ok()?)));
+        in_checkout.as_deref().unwrap_or(folder).strip_prefix(self.origin()).map(Path::to_owned).unwrap_or_default()
+    }
+
+    /// A path under `.squads/state`, to write. The folder is hidden from git and other accounts first.
     pub(crate) fn writable_state(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
-        hide_from_git(&self.state(""))?;
+        make_state_folder(&self.state(""))?;
         Ok(self.state(path))
     }
 
@@ -162,8 +173,9 @@ impl Store {
     }
 }
 
-/// Makes `folder` with a `.gitignore` that covers all of it.
-pub fn hide_from_git(folder: &Path) -> Result<()> {
+/// Makes `folder` for our own state: closed to other accounts, and with a `.gitignore` that covers all of it.
+pub fn make_state_folder(folder: &Path) -> Result<()> {
+    files::make_private(folder)?;
     let ignore = folder.join(".gitignore");
     if !fs::metadata(&ignore).is_ok_and(|file| file.len() > 0) {
         files::write_disposable(&ignore, "*\n")?;

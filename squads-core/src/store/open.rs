@@ -9,9 +9,11 @@ use super::{Store, Watch, agency, files};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::model::{Env, Settings, Vendor};
 use crate::parse;
+use crate::policy::PathPatterns;
 
 /// The settings file, from the root.
 pub const CONFIG: &str = ".squads/config.yml";
+const PROVIDERS: &str = "SQUADS_PROVIDERS";
 const PROVIDER: &str = ".agents/config/provider.yaml";
 
 impl Store {
@@ -24,18 +26,26 @@ impl Store {
     fn at(root: PathBuf, settings: Option<Settings>, mut env: Env, user: Option<String>) -> Result<Self> {
         let of_user = user.as_deref().map(|user| super::user::variables(&env, user)).transpose()?;
         let own_keys = env.home().map(|home| home.join(".squads/.env"));
-        read_keys(&mut env, [Some(root.join(".env")), own_keys])?;
+        env.fill_from_workspace(read_variables(Some(root.join(".env")))?);
+        env.fill_from_user(read_variables(own_keys)?);
         // A user is given none of these, and is shown none either.
         let others = of_user.map(|own| std::mem::replace(&mut env, own));
         if others.is_some() {
-            let own_keys = env.home().map(|home| home.join(".env"));
-            read_keys(&mut env, [own_keys])?;
+            env.fill_from_user(read_variables(env.home().map(|home| home.join(".env")))?);
         }
         if let Some(given) = &settings {
             given.export_access(&mut env);
         }
+        let names_own_providers =
+            settings.is_some() || env.get(PROVIDERS).is_some() && !env.is_from_workspace(PROVIDERS);
         let is_given = settings.as_ref().is_some_and(|given| given.of_vendor(&Vendor::OPENAI).is_some());
         let mut settings = settings.map_or_else(|| read_settings(&root, &env), Ok)?;
+        for pattern in settings.secret_paths.iter_mut().chain(&mut settings.protected_paths) {
+            PathPatterns::check(pattern)?;
+            if let Ok(inside) = Path::new(pattern).strip_prefix(&root) {
+                *pattern = format!("/{}", inside.display());
+            }
+        }
         let guest = Guest::of(&root);
         if guest == Some(Guest::Agency) {
             let config = agency::config(&mut Watch::default(), &root)?;
@@ -47,19 +57,17 @@ impl Store {
         let mut store = Self::new(root, settings, env);
         others.inspect(|others| store.secrets.add(others));
         store.user = user;
+        store.names_own_providers = names_own_providers;
         store.guest = guest;
         store.protect_guest();
         Ok(store)
     }
 }
 
-fn read_keys(env: &mut Env, paths: impl IntoIterator<Item = Option<PathBuf>>) -> Result<()> {
+fn read_variables(path: Option<PathBuf>) -> Result<Env> {
     // A folder named `.env` is a Python environment.
-    for path in paths.into_iter().flatten().filter(|path| path.is_file()) {
-        let text = files::read_text(&path)?.unwrap_or_default();
-        env.fill_from(parse::dotenv(&text).map_err(|error| error.in_file(&path))?);
-    }
-    Ok(())
+    let Some(path) = path.filter(|path| path.is_file()) else { return Ok(Env::default()) };
+    parse::dotenv(&files::read_text(&path)?.unwrap_or_default()).map_err(|error| error.in_file(&path))
 }
 
 fn find_root(start: &Path) -> Result<PathBuf> {

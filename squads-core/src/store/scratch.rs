@@ -32,7 +32,7 @@ pub struct Sandpit(Arc<TempDir>);
 
 impl Sandpit {
     pub fn new() -> Result<Self> {
-        TempDir::with_prefix("squads-scratch-").at(std::env::temp_dir()).map(Arc::new).map(Self)
+        files::private_temporary_folder("squads-scratch-").map(Arc::new).map(Self)
     }
 }
 
@@ -72,7 +72,7 @@ impl Store {
         if self.guest == Some(Guest::Agency)
             && let Some((name, text)) = agency::config_in(&mut Watch::default(), self.root())?
         {
-            files::write(&folder.path().join(name), &*self.secrets.redact(text))?;
+            files::write(&folder.path().join(name), &*self.secrets.mask(text))?;
         }
         let mut copy = self.moved_to(folder.path());
         let (origin, borrows_wiki) = (self.origin().to_owned(), AtomicBool::new(false));

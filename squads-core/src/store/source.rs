@@ -31,7 +31,7 @@ impl Source for FileSource<'_> {
     fn read(&self, end: End, bytes: usize) -> Result<Excerpt<'_>> {
         let is_whole = self.size <= bytes.saturating_add(2 * MARGIN) as u64;
         let text = if is_whole { files::read_text(&self.path)? } else { read_end(&self.path, end, bytes + MARGIN)? };
-        let mut text = self.secrets.redact(text.unwrap_or_default()).into_owned();
+        let mut text = self.secrets.mask(text.unwrap_or_default()).into_owned();
         if is_whole || end == End::Head {
             text = match front_matter::body(&text) {
                 Cow::Borrowed(body) if body.len() == text.len() => text,

@@ -1,7 +1,7 @@
 //! Versions of protected files, and the log of the changes that squads itself makes to them.
 //!
-//! A guard fails a step during which one changes. The log keeps it from blaming the step for a `squads pause`
-//! or a wiki update, from this process or any other.
+//! A guard fails a step during which one changes. The log keeps it from blaming the step for a `squads pause`,
+//! a goal or a wiki update, from this process or any other.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{files, hide_from_git};
+use super::{files, make_state_folder};
 use crate::error::{AtPath, Result};
 use crate::policy::is_protected;
 
@@ -47,26 +47,10 @@ impl Version {
         let mark = match &bytes {
             None => Some(format!("{} {:?}", file.len(), file.modified().ok())),
             Some(bytes) if bytes.is_empty() => None,
-            Some(bytes) => match path.ends_with("SQUAD.md").then(|| files::text(bytes, path)) {
-                Some(Ok(text)) => hash(without_goals(&text).as_bytes()),
-                _ => hash(bytes),
-            },
+            Some(bytes) => hash(bytes),
         };
         Some(Self { mark, bytes, is_link: false })
     }
-}
-
-/// Agents change their squad's goals through squads, which is no breach.
-fn without_goals(text: &str) -> String {
-    let mut in_goals = false;
-    let is_kept = |line: &&str| {
-        if line.starts_with("## ") || line.starts_with("# ") {
-            in_goals = line.to_lowercase().contains("goals");
-        }
-        in_goals &= line.trim() != "---";
-        !in_goals && !line.trim().is_empty()
-    };
-    text.lines().filter(is_kept).collect::<Vec<_>>().join("\n")
 }
 
 /// One change that squads made.
@@ -88,7 +72,7 @@ pub struct OwnChanges {
 impl OwnChanges {
     pub fn from_now(root: &Path) -> Result<Self> {
         let log = root.join(LOG);
-        log.parent().map_or(Ok(()), hide_from_git)?;
+        log.parent().map_or(Ok(()), make_state_folder)?;
         Ok(Self { start: files::open_log(&log)?.metadata().at(&log)?.len(), log })
     }
 

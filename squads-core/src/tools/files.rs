@@ -1,8 +1,9 @@
 //! The tools that read, list, search, write and edit files.
 //!
-//! A model sees a file without its secrets, so it must not write back what it saw: a file that holds
-//! one can be edited around it, and never replaced. A file keeps its encoding, line ends and mode.
+//! No text is replaced that the model has not seen. So a file that holds a key, which is never shown, can be
+//! edited around it and not written anew. A file keeps its encoding, line ends and mode.
 
+use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -11,10 +12,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::places::{Place, Places, Use};
+use super::seen::{Knowledge, Seen, Sight};
 use super::walk::{MOST_LINES, Walking, walk};
-use super::{Called, Outcome, Toolbox, Trouble, read_arguments};
+use super::{Called, Outcome, Toolbox, Trouble, edit, read_arguments};
 use crate::error::{AtPath, Error, Result};
-use crate::model::Secrets;
+use crate::model::{REDACTED, Secrets};
 use crate::policy::{Capability, Policy};
 use crate::store::files;
 
@@ -29,6 +31,7 @@ pub struct Files {
     remembers: bool,
     policy: Policy,
     secrets: Secrets,
+    seen: Seen,
     edit_lock: PathBuf,
 }
 
@@ -68,6 +71,7 @@ impl Files {
             remembers,
             policy: toolbox.policy.clone(),
             secrets,
+            seen: toolbox.seen.clone(),
             edit_lock: store.edit_lock()?,
         })
     }
@@ -81,74 +85,106 @@ impl Files {
             Capability::List => walk(places, read_arguments(arguments)?, |name, lines| lines.push(name.to_owned())),
             _ => {
                 let Reading { path, offset } = read_arguments(arguments)?;
-                Ok(Outcome::from_line(&self.read(places, &path)?, offset))
+                let (sight, text) = read(places, &path)?;
+                // A key may have several lines, and its placeholder has one.
+                let (masked, text) = (self.secrets.masked_in(&text), self.secrets.mask(text));
+                let first = offset.unwrap_or(1).max(1) - 1;
+                let sight = Sight { lines: first..text.lines().count(), all_lines: text.lines().count(), ..sight };
+                Ok(Outcome { sight: Some(sight), masked, ..Outcome::from_line(&text, offset) })
             }
         }
-    }
-
-    fn read(&self, places: &Places, path: &str) -> Result<String, Trouble> {
-        let bytes = bytes(&places.find(path, Use::Read)?, path)?;
-        let bytes = bytes.ok_or_else(|| Error::usage("there is no such file").in_file(path))?;
-        let text = files::text(&bytes, Path::new(path))?;
-        if text.contains('\0') {
-            return Err(files::not_text(Path::new(path)).into());
-        }
-        Ok(self.secrets.redact(text).into_owned())
     }
 
     /// Searches the text without its secrets, so that no pattern can spell one out.
     fn grep(&self, places: &Places, Searching { pattern, within }: Searching) -> Called {
         let pattern = regex::Regex::new(&pattern).map_err(|problem| Error::usage(problem.to_string()))?;
-        walk(places, within, |name, lines| {
-            let text = self.read(places, name).unwrap_or_default();
+        let mut masked = BTreeSet::new();
+        let outcome = walk(places, within, |name, lines| {
+            let saved = read(places, name).map(|(_, text)| text).unwrap_or_default();
+            let (text, first) = (self.secrets.mask(&saved), lines.len());
             let found = text.lines().zip(1..).filter(|(line, _)| pattern.is_match(line)).take(MOST_LINES);
             lines.extend(
                 found.map(|(line, n)| format!("{name}:{n}: {}", &line[..line.floor_char_boundary(LONGEST_LINE)])),
             );
-        })
+            if lines[first..].iter().any(|line| line.contains(REDACTED)) {
+                masked.extend(self.secrets.masked_in(&saved));
+            }
+        })?;
+        Ok(Outcome { masked, ..outcome })
     }
 
     fn write(&self, places: &Places, Writing { path, content }: Writing) -> Called {
-        self.change(places, &path, |text| {
-            if self.secrets.masked(text) != *text {
-                return Err(Error::usage("the file holds a secret that you cannot see, which this would destroy")
-                    .with_hint("change the other parts with file_edit"));
-            }
-            *text = content;
-            Ok(())
+        self.change(places, &path, |saved, known| {
+            let written = edit::replacing(saved, &content);
+            let (problem, hint) = match known {
+                _ if written == saved || saved.trim().is_empty() => return Ok((written, true)),
+                _ if !self.secrets.keys_in(saved).is_empty() => {
+                    ("the file holds a secret that you cannot see", "change the other parts with file_edit".to_owned())
+                }
+                Knowledge::Whole => return Ok((written, true)),
+                Knowledge::Nothing => {
+                    ("the file holds text that you have not read", "read it with file_read".to_owned())
+                }
+                Knowledge::EarlierVersion => ("the file has changed since you read it", "read it again".to_owned()),
+                Knowledge::UpTo(line) => {
+                    ("you have read only a part of the file", format!("read on with offset {line}"))
+                }
+            };
+            let way_on =
+                if hint.starts_with("read") { ", then write it in a later turn, or use file_edit" } else { "" };
+            Err(Error::usage(format!("{problem}, which this would destroy; nothing was written"))
+                .with_hint(hint + way_on))
         })
     }
 
     fn edit(&self, places: &Places, Editing { path, old, new }: Editing) -> Called {
-        self.change(places, &path, |text| {
-            let (old, masked) = (files::unix_lines(old), self.secrets.masked(text));
-            let is_findable = !old.is_empty() && !old.contains('\0');
-            let found: Vec<usize> = masked.match_indices(&old).map(|(at, _)| at).filter(|_| is_findable).collect();
-            let hint = match found[..] {
-                [at] => {
-                    text.replace_range(at..at + old.len(), &files::unix_lines(new));
-                    return Ok(());
-                }
-                [] => "copy it exactly from the file, and leave out any `[redacted]`",
-                _ => "give more of the text around it",
-            };
-            Err(Error::usage(format!("`old` stands {} times in the file, not once", found.len())).with_hint(hint))
+        self.change(places, &path, |saved, known| {
+            Ok((edit::edited(saved, &self.secrets.blanked(saved), &old, &new)?, matches!(known, Knowledge::Whole)))
         })
     }
 
-    fn change(&self, places: &Places, path: &str, change: impl FnOnce(&mut String) -> Result<()>) -> Called {
+    /// `change` makes the new text from the saved one, and says whether the model then knows all of it.
+    fn change(
+        &self,
+        places: &Places,
+        path: &str,
+        change: impl FnOnce(&str, Knowledge) -> Result<(String, bool)>,
+    ) -> Called {
         let place = places.find(path, Use::Write)?;
         let _lock = files::lock(&self.edit_lock)?;
         let before = bytes(&place, path)?;
-        let ((), after) = files::rewritten(before.as_deref().unwrap_or_default(), Path::new(path), change)?;
-        if after.is_some() || before.is_none() {
+        let saved_bytes = before.as_deref().unwrap_or_default();
+        let saved = files::decode(saved_bytes, Path::new(path))?;
+        let (text, is_known) = change(&saved, self.seen.of(&place.real, saved_bytes)).map_err(|it| it.in_file(path))?;
+        let placeholders = |text: &str| text.matches(REDACTED).count();
+        if placeholders(&text) > placeholders(&saved) && !self.secrets.masked_in(&saved).is_empty() {
+            let error = Error::usage(format!("this would put `{REDACTED}` in place of a value that you cannot see"));
+            return Err(error.in_file(path).with_hint("change the other parts with file_edit").into());
+        }
+        let after = files::encode_like(saved_bytes, &text);
+        let is_new = before.as_ref() != Some(&after);
+        if is_new {
             // One name for all that this lock covers, so the next write in a folder takes away what a kill left.
             let writer = blake3::hash(self.edit_lock.as_os_str().as_encoded_bytes());
             let temporary = HALF_WRITTEN.replace('*', &writer.to_hex()[..8]);
-            replace(&place, &temporary, &after.unwrap_or_default()).at(path)?;
+            // A person's editor takes no lock, and a sync takes long enough for it to save.
+            let is_untouched = || bytes(&place, path).is_ok_and(|now| now == before);
+            replace(&place, &temporary, &after, is_untouched).at(path)?;
         }
-        Ok(Outcome::text(format!("saved {path}")))
+        let said = if is_new { format!("saved {path}") } else { format!("saved {path}, which held this text already") };
+        Ok(Outcome { sight: is_known.then(|| Sight::of(&place.real, &after, &text)), ..Outcome::text(said) })
     }
+}
+
+/// All of a file as a model is shown it, but with its secrets.
+fn read(places: &Places, path: &str) -> Result<(Sight, String), Trouble> {
+    let place = places.find(path, Use::Read)?;
+    let bytes = bytes(&place, path)?.ok_or_else(|| Error::usage("there is no such file").in_file(path))?;
+    let text = files::decode(&bytes, Path::new(path))?;
+    if text.contains('\0') {
+        return Err(files::not_text(Path::new(path)).into());
+    }
+    Ok((Sight::of(&place.real, &bytes, &text), edit::shown(&text).into_owned()))
 }
 
 fn bytes(Place { folder, inner, .. }: &Place, path: &str) -> Result<Option<Vec<u8>>> {
@@ -165,7 +201,12 @@ fn bytes(Place { folder, inner, .. }: &Place, path: &str) -> Result<Option<Vec<u
 }
 
 /// Temp file, sync and rename, all through the folder's handle.
-fn replace(Place { folder, inner, .. }: &Place, temporary: &str, bytes: &[u8]) -> io::Result<()> {
+fn replace(
+    Place { folder, inner, .. }: &Place,
+    temporary: &str,
+    bytes: &[u8],
+    is_untouched: impl Fn() -> bool,
+) -> io::Result<()> {
     let mode = folder.metadata(inner).ok().map(|file| file.permissions());
     if mode.as_ref().is_some_and(|mode| mode.readonly()) {
         return Err(io::ErrorKind::PermissionDenied.into());
@@ -177,6 +218,7 @@ fn replace(Place { folder, inner, .. }: &Place, temporary: &str, bytes: &[u8]) -
     let saved = (mode.map_or(Ok(()), |mode| file.set_permissions(mode)))
         .and_then(|()| file.write_all(bytes))
         .and_then(|()| file.sync_all())
+        .and_then(|()| if is_untouched() { Ok(()) } else { Err(io::Error::other("someone else has just changed it")) })
         .and_then(|()| folder.rename(&temporary, folder, inner));
     saved.inspect_err(|_| drop(folder.remove_file(&temporary)))
 }

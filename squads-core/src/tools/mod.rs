@@ -2,21 +2,26 @@
 //!
 //! Each call is judged by the [`Policy`] here, whatever the model was offered. A call that fails or
 //! is denied gives text for the model, never an error for the run, and no text holds a known secret.
+//! A call that holds a key is refused, since it could be made only with that key or with altered arguments.
 
 #[cfg(feature = "http")]
 mod addresses;
+mod edit;
 #[cfg(feature = "http")]
 mod fetch;
 mod files;
+pub mod history;
 mod operations;
 mod places;
 pub mod relay;
 #[cfg(feature = "http")]
 mod search;
+mod seen;
 mod shell;
 mod specs;
 mod walk;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
@@ -25,12 +30,13 @@ use serde_json::Value;
 
 pub use files::HALF_WRITTEN;
 pub use operations::Operations;
-pub use shell::{command_line, program};
-pub use specs::{SHELL, spec};
+pub use seen::{Seen, Sight};
+pub use shell::program;
+pub use specs::{SHELL, names, spec};
 
 use crate::context::Keep;
 use crate::error::Error;
-use crate::model::{Agent, Secrets};
+use crate::model::{Agent, Secrets, value_of};
 use crate::ops::{Entry, Scope};
 use crate::policy::{Capability, Policy};
 use crate::provider::ToolSpec;
@@ -46,6 +52,7 @@ pub struct Toolbox<'a> {
     pub agent: &'a Agent,
     pub policy: &'a Policy,
     pub workdir: &'a Path,
+    pub seen: &'a Seen,
     /// Whether memory may change.
     pub remembers: bool,
     /// How long a program may run.
@@ -71,6 +78,10 @@ pub struct Outcome {
     pub keep: Keep,
     /// The number of its first line, if the tool takes an `offset` to go on from.
     pub first_line: Option<usize>,
+    /// What the model now knows of a file.
+    pub sight: Option<Sight>,
+    /// The variables whose values were taken out of it.
+    pub masked: BTreeSet<String>,
     /// A full disk, which no model can mend.
     pub out_of_room: Option<Error>,
 }
@@ -107,7 +118,10 @@ impl Toolbox<'_> {
 
     /// Makes a call. The caller first gets a person's consent to one that [`needs_approval`](Self::needs_approval).
     pub async fn call(&self, name: &str, arguments: &Value) -> Outcome {
-        Outcome::of(self.dispatch(name, arguments).await, &self.store.secrets)
+        match Outcome::refusing_keys(name, &self.store.secrets.keys_in_json(arguments)) {
+            Some(refusal) => refusal,
+            None => Outcome::of(self.dispatch(name, arguments).await, &self.store.secrets),
+        }
     }
 
     async fn dispatch(&self, name: &str, arguments: &Value) -> Called {
@@ -158,8 +172,16 @@ impl Outcome {
                 Self { output: error.into(), out_of_room, ..Self::default() }
             }
         });
-        outcome.output.text = secrets.redact(outcome.output.text).into_owned();
+        outcome.masked.extend(secrets.masked_in(&outcome.output.text));
+        outcome.output.text = secrets.mask(outcome.output.text).into_owned();
         outcome
+    }
+
+    /// The refusal of a call of the tool `name`, if its arguments hold the `keys` of any variables.
+    pub fn refusing_keys(name: &str, keys: &BTreeSet<String>) -> Option<Self> {
+        let advice = "nothing was done, so name the variable in place of its value";
+        (!keys.is_empty())
+            .then(|| Self::denied(&format!("`{name}`: it holds {}, which is a secret; {advice}", value_of(keys))))
     }
 
     /// A refusal of `what`, which goes on to say why.

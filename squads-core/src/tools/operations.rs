@@ -45,7 +45,9 @@ impl Operations<'_> {
     }
 
     pub fn call(&self, name: &str, arguments: &Value) -> Outcome {
-        Outcome::of(self.dispatch(name, arguments), &self.scope.store.secrets)
+        let secrets = &self.scope.store.secrets;
+        let refusal = Outcome::refusing_keys(name, &secrets.keys_in_json(arguments));
+        refusal.unwrap_or_else(|| Outcome::of(self.dispatch(name, arguments), secrets))
     }
 
     pub(super) fn dispatch(&self, name: &str, arguments: &Value) -> Called {

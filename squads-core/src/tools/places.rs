@@ -12,7 +12,7 @@ use cap_std::fs::Dir;
 
 use super::Trouble;
 use crate::error::{AtPath, Result};
-use crate::policy::{MEMORY, Policy, is_protected};
+use crate::policy::{MEMORY, Policy, fold, is_protected};
 
 /// The protected folders whose files people link to from elsewhere.
 const DEFINITIONS: [&str; 2] = [".agents", ".claude"];
@@ -25,6 +25,7 @@ pub enum Use {
 }
 
 /// The folders of one agent, with links resolved.
+#[derive(Clone)]
 pub struct Places {
     root: PathBuf,
     workdir: PathBuf,
@@ -80,8 +81,9 @@ impl Places {
         // A working folder inside `.agents` must not hide that name.
         let in_team = path.strip_prefix(&self.root).ok().filter(|name| name.starts_with(".agents"));
         let by_link = self.linked.iter().filter_map(|(target, name)| Some(name.join(path.strip_prefix(target).ok()?)));
-        let names: Vec<PathBuf> = by_link.chain([own]).chain(in_team.map(Path::to_owned)).map(folded).collect();
-        let is_memory = || folded(path.into()).starts_with(folded(self.memory.clone()));
+        let names: Vec<PathBuf> = by_link.chain([own]).chain(in_team.map(Path::to_owned)).collect();
+        let folded = |path: &Path| PathBuf::from(fold(&path.to_string_lossy()));
+        let is_memory = || folded(path).starts_with(folded(&self.memory));
         let by_any_name = |rule: fn(&Policy, &Path) -> bool| names.iter().any(|name| rule(&self.policy, name));
         Err(match wanted {
             _ if by_any_name(Policy::hides) => "it may hold keys".into(),
@@ -93,6 +95,12 @@ impl Places {
             }
             _ => return Ok(()),
         })
+    }
+
+    /// The files in the working folder that a secret name links to, from there.
+    pub fn linked_secrets(&self) -> impl Iterator<Item = &Path> {
+        let secret = self.linked.iter().filter(|(_, name)| self.policy.hides(name));
+        secret.filter_map(|(target, _)| target.strip_prefix(&self.workdir).ok())
     }
 
     fn is_in_own_folder(&self, path: &Path) -> bool {
@@ -140,11 +148,4 @@ fn without_dots(path: &Path) -> PathBuf {
         }
     }
     plain
-}
-
-/// As the least strict disk reads a name: `ſ` is an `s` there, and unseen characters are not there at all.
-fn folded(path: PathBuf) -> PathBuf {
-    let is_unseen =
-        |c| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
-    path.to_string_lossy().replace(is_unseen, "").to_uppercase().to_lowercase().into()
 }

@@ -28,7 +28,10 @@ pub(super) async fn search(store: &Store, arguments: &Value) -> Called {
         Ok::<_, Error>(web_client(&store.env, Some(base))?.get(url).header("accept", "application/json"))
     };
     let (request, results, summary) = if service.eq_ignore_ascii_case("brave") {
-        let key = store.env.get("BRAVE_API_KEY").ok_or_else(|| Error::usage("BRAVE_API_KEY is not set"))?;
+        let key = store.env.key_for("BRAVE_BASE_URL", "BRAVE_API_KEY").ok_or_else(|| {
+            Error::usage("BRAVE_API_KEY is not set")
+                .with_hint("an address in the workspace's .env gets only a key from there")
+        })?;
         let request = get(store.env.get("BRAVE_BASE_URL").unwrap_or(BRAVE), "/res/v1/web/search")?;
         (request.header("x-subscription-token", key.trim()), "/web/results", "description")
     } else {

@@ -5,12 +5,13 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::places::Places;
 use super::{Called, Outcome, SHELL, ToolOutput, Toolbox, Trouble, read_arguments};
 use crate::context::Keep;
 use crate::error::{Error, Result};
 use crate::model::Env;
 use crate::policy::{Pattern, Verdict};
-use crate::process::{Command, git_command};
+use crate::process::{Command, command_line, git_command};
 
 const OPERATORS: [&str; 10] = ["|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"];
 const GH_VARIABLES: [&str; 4] = ["GITHUB_TOKEN", "GH_TOKEN", "GH_HOST", "GH_CONFIG_DIR"];
@@ -47,10 +48,23 @@ impl Toolbox<'_> {
             let way_out = allow_with.map(|line| format!("; to allow it, put {line}")).unwrap_or_default();
             return Err(Trouble::Denied(format!("`{line}`: {reason}{way_out}")));
         }
-        let command = program(&self.store.env, &call[0], self.workdir).args(&call[1..]);
+        let confined = (call[0] == "git").then(|| self.confined_git(&call[1..])).transpose()?.flatten();
+        let command = program(&self.store.env, &call[0], self.workdir).args(confined.as_deref().unwrap_or(&call[1..]));
         let ran = command.timeout(self.timeout).run().await?;
         let text = format!("{}{}[{}]", ran.stdout, ran.stderr, ran.exit);
         Ok(Outcome { output: ToolOutput { text, is_error: !ran.succeeded() }, keep: Keep::Tail, ..Outcome::default() })
+    }
+
+    /// The arguments that keep a call of git to the files that the agent may read, if it is one that shows files.
+    fn confined_git(&self, arguments: &[String]) -> Result<Option<Vec<String>>> {
+        let Some(mut arguments) = self.policy.confined_git(arguments) else { return Ok(None) };
+        // There `git diff` would compare any two files or folders.
+        if !self.workdir.ancestors().any(|folder| folder.join(".git").exists()) {
+            return Err(Error::usage("the working folder is not in a git repository"));
+        }
+        let places = Places::new(self.store.root(), self.workdir, self.remembers, self.policy.clone())?;
+        arguments.extend(places.linked_secrets().map(|target| format!(":(exclude,literal){}", target.display())));
+        Ok(Some(arguments))
     }
 
     /// What the agent may run, in few words.
@@ -72,11 +86,6 @@ pub fn program(env: &Env, name: &str, folder: &Path) -> Command {
         "gh" => Command::new(env, name).pass(env, GH_VARIABLES).var("GH_PROMPT_DISABLED", "1").in_folder(folder),
         _ => Command::new(env, name).on_code_in(folder),
     }
-}
-
-/// A call as a person would type it.
-pub fn command_line(call: &[String]) -> String {
-    shlex::try_join(call.iter().map(String::as_str)).unwrap_or_else(|_| format!("{call:?}"))
 }
 
 fn words(arguments: &Value) -> Result<Vec<String>> {

@@ -23,6 +23,10 @@ pub const fn name(capability: Capability) -> &'static str {
     }
 }
 
+pub fn names<'a>() -> impl Iterator<Item = &'a str> {
+    Capability::ALL.into_iter().map(|capability| name(capability))
+}
+
 pub fn capability(tool: &str) -> Option<Capability> {
     Capability::ALL.into_iter().find(|capability| name(*capability) == tool)
 }
@@ -30,9 +34,9 @@ pub fn capability(tool: &str) -> Option<Capability> {
 pub fn of(capability: Capability, toolbox: &Toolbox<'_>) -> ToolSpec {
     let (description, parameters): (String, _) = match capability {
         Capability::Read => ("Read a text file, from the line `offset`.".into(), "path offset:integer?"),
-        Capability::List => ("List the files under a folder.".into(), "path? glob?"),
+        Capability::List => ("List the files under a folder, but for those that git ignores.".into(), "path? glob?"),
         Capability::Grep => ("Find the lines that match a regular expression.".into(), "pattern path? glob?"),
-        Capability::Write => ("Create or replace a file.".into(), "path content"),
+        Capability::Write => ("Create a file, or replace one that you have read whole.".into(), "path content"),
         Capability::Edit => ("Replace the one place where `old` stands in a file.".into(), "path old new"),
         Capability::Run => (format!("Run one program, without pipes. Allowed: {}.", toolbox.programs()), "command"),
         Capability::WebSearch => ("Search the web.".into(), "query"),

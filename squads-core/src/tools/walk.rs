@@ -1,10 +1,11 @@
-//! Walks the files that an agent may read, for listing and searching. It enters no linked folder.
+//! Walks the files that an agent may read, for listing and searching.
+//!
+//! It enters no linked folder, and passes over what git ignores: that is build output, or keys under any name.
 
-use std::collections::VecDeque;
-use std::ffi::OsString;
 use std::path::{MAIN_SEPARATOR, Path};
 
-use cap_std::fs::{Dir, DirEntry};
+use globset::Glob;
+use ignore::{DirEntry, WalkBuilder};
 use serde::Deserialize;
 
 use super::places::{Place, Places, Use};
@@ -25,42 +26,47 @@ pub struct Walking {
 
 /// Gives `visit` the name of each file, nearest first, and returns the lines that it made of them.
 pub(super) fn walk(places: &Places, within: Walking, mut visit: impl FnMut(&str, &mut Vec<String>)) -> Called {
-    let glob = within.glob.filter(|glob| !glob.is_empty()).map(|glob| glob::Pattern::new(&glob)).transpose();
-    let glob = glob.map_err(|problem| Error::usage(problem.to_string()))?;
+    let glob = within.glob.filter(|glob| !glob.is_empty()).map(|glob| Glob::new(&glob)).transpose();
+    let glob = glob.map_err(|problem| Error::usage(problem.to_string()))?.map(|glob| glob.compile_matcher());
     let path = within.path.as_deref().unwrap_or(".");
     let Place { folder, inner, real: top } = places.find(path, Use::Read)?;
     folder.metadata(&inner).at(path)?;
-    let (mut lines, mut pending, mut visited) = (Vec::new(), VecDeque::from([(inner, top.clone())]), 0);
-    while let Some((inner, real)) = pending.pop_front() {
-        visited += 1;
-        if lines.len() >= MOST_LINES || visited > MOST_VISITED {
-            lines.insert(0, "There may be more than this. Narrow the search.".to_owned());
-            break;
-        }
-        let name = places.name(&real).unwrap_or_default().to_string_lossy().replace(MAIN_SEPARATOR, "/");
-        let Ok(file) = folder.symlink_metadata(&inner) else { continue };
-        if file.is_dir() {
-            let children = children(&folder, &inner).into_iter().map(|child| (inner.join(&child), real.join(child)));
-            pending.extend(children.filter(|(_, real)| places.judge(real, Use::Read).is_ok()));
-        } else if !file.is_symlink() || places.find(&name, Use::Read).is_ok() {
-            let stem = Path::new(real.file_name().unwrap_or_default());
-            let spellings = [Path::new(&name), real.strip_prefix(&top).unwrap_or(stem), stem];
-            if glob.as_ref().is_none_or(|glob| spellings.iter().any(|spelling| glob.matches_path(spelling))) {
-                visit(&name, &mut lines);
+    let mut entries = entries(places, &top);
+    let mut is_cut = entries.len() > MOST_VISITED;
+    entries.retain(|entry| !entry.file_type().is_some_and(|kind| kind.is_dir()));
+    entries.sort_by(|a, b| (a.depth(), a.path()).cmp(&(b.depth(), b.path())));
+
+    let mut lines = Vec::new();
+    for entry in entries {
+        let name = places.name(entry.path()).unwrap_or_default().to_string_lossy().replace(MAIN_SEPARATOR, "/");
+        let stem = Path::new(entry.file_name());
+        let spellings = [Path::new(&name), entry.path().strip_prefix(&top).unwrap_or(stem), stem];
+        let is_wanted = glob.as_ref().is_none_or(|glob| spellings.iter().any(|spelling| glob.is_match(spelling)));
+        if is_wanted && (!entry.path_is_symlink() || places.find(&name, Use::Read).is_ok()) {
+            if lines.len() >= MOST_LINES {
+                is_cut = true;
+                break;
             }
+            visit(&name, &mut lines);
         }
+    }
+    if is_cut {
+        lines.insert(0, "There may be more than this. Narrow the search.".to_owned());
     }
     Ok(Outcome::text(lines.join("\n")))
 }
 
-fn children(folder: &Dir, inner: &Path) -> Vec<OsString> {
-    let is_wanted = |entry: &DirEntry| {
-        let (name, is_folder) = (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        let is_marked = || SKIPPED_BY_MARKER.iter().any(|marker| folder.exists(inner.join(&name).join(marker)));
-        !(SKIPPED.iter().any(|skipped| name == *skipped) || is_folder && is_marked())
+fn entries(places: &Places, top: &Path) -> Vec<DirEntry> {
+    let places = places.clone();
+    let is_wanted = move |entry: &DirEntry| {
+        let is_marked = || SKIPPED_BY_MARKER.iter().any(|marker| entry.path().join(marker).exists());
+        let is_filled = SKIPPED.iter().any(|skipped| entry.file_name() == *skipped)
+            || entry.file_type().is_some_and(|kind| kind.is_dir()) && is_marked();
+        !is_filled && places.judge(entry.path(), Use::Read).is_ok()
     };
-    let entries = folder.read_dir(inner).into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries.filter(is_wanted).map(|entry| entry.file_name()).collect();
-    names.sort_unstable();
-    names
+    // In a repository, the rules of the folders above it do not count. Those would hide all of a worktree.
+    let is_in_repository = top.ancestors().any(|folder| folder.join(".git").exists());
+    let mut walk = WalkBuilder::new(top);
+    walk.hidden(false).ignore(false).require_git(is_in_repository).filter_entry(is_wanted);
+    walk.build().flatten().take(MOST_VISITED + 1).collect()
 }

@@ -13,8 +13,8 @@ use squads_testkit::{Answer, ModelServer};
 
 use crate::support::Fixture;
 
-const FILE_KEY: &str = "key-in-the-file";
-const USER_KEY: &str = "key-of-the-user";
+const FILE_KEY: &str = "key-in-the-file-5d1c8e";
+const USER_KEY: &str = "key-of-the-user-9b2f7a";
 
 fn group() -> Fixture {
     let note = json!({ "from": "tester", "to": "developer", "subject": "Typo", "content": { "file": "a.md" } });

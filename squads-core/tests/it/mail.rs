@@ -131,9 +131,9 @@ fn a_damaged_or_newer_message_is_reported_and_hides_no_other() {
 
 #[test]
 fn a_name_must_mean_one_recipient_and_no_secret_is_mailed() {
-    let fixture = team().var("MY_TOKEN", "very-secret-value");
+    let fixture = team().var("MY_TOKEN", "very-secret-3c9e1f");
     let workspace = fixture.open();
-    let send = |to: &str| workspace.call(MailSend { to: to.into(), ..letter("very-secret-value", "") });
+    let send = |to: &str| workspace.call(MailSend { to: to.into(), ..letter("very-secret-3c9e1f", "") });
     assert_eq!(send("lead").unwrap_err().hint(), Some("choose from ops/lead, web/lead"));
     assert_eq!(send("codr").unwrap_err().hint(), Some("did you mean `coder`?"));
     assert!(send("x").unwrap_err().hint().unwrap().contains("ops/lead, web/lead"));

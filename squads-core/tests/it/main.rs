@@ -1,6 +1,7 @@
 //! The library, tested through its public interface.
 
 mod agent_files;
+mod answers;
 mod compile;
 mod conflicts;
 mod cycles;
@@ -14,6 +15,7 @@ mod loops;
 mod mail;
 mod memory;
 mod ordinary_files;
+mod outages;
 mod pipelines;
 mod policy;
 mod process;

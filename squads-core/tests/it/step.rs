@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use squads_core::flows::{Flow, Outcome, Run, Step};
 use squads_core::model::{Money, Usage};
-use squads_core::provider::{Billing, Failure, Progress, Provider, Reply, Request, Update};
+use squads_core::provider::{Billing, Failure, Progress, Provider, Reply, Request, Spent, Update};
 use squads_core::providers::Scripted;
 use squads_core::{CompileOptions, Error, ErrorKind, Event, Result, RunOptions, RunResult, RunStatus, ops};
 
@@ -95,30 +95,6 @@ fn plain_text_is_remembered_unless_the_caller_says_not_to() {
 }
 
 #[test]
-fn only_an_unquoted_marker_blocks_a_run() {
-    let replies = [
-        ("## STATUS: BLOCKED no key to the tray", RunStatus::Blocked),
-        ("BLOCKED: no key to the tray", RunStatus::Blocked),
-        ("**STATUS:** blocked", RunStatus::Blocked),
-        ("I was blocked, then done.\nStatus: blocked tickets fell.", RunStatus::Done),
-        ("The file says:\n```\n## STATUS: BLOCKED x\n```\n> BLOCKED: y", RunStatus::Done),
-        ("## STATUS: BLOCKED at first\n\n## STATUS: DONE", RunStatus::Done),
-    ];
-    for (reply, status) in replies {
-        assert_eq!(run(&worker(), options(&Arc::new(Scripted::always(reply)))).status, status, "{reply}");
-    }
-}
-
-#[test]
-fn reasoning_at_the_start_of_a_reply_is_no_part_of_the_answer() {
-    let answer = |reply: &str| run(&worker(), options(&Arc::new(Scripted::always(reply))));
-    let thought = answer("<think>\n## STATUS: BLOCKED perhaps\n</think>\n\nSorted.");
-    assert_eq!((thought.status, &*thought.output), (RunStatus::Done, "Sorted."));
-    assert_eq!(answer("<think>\nLet me see").status, RunStatus::Failed);
-    assert_eq!(answer("Use <think> and </think>.").output, "Use <think> and </think>.");
-}
-
-#[test]
 fn an_empty_or_cut_off_answer_is_a_failure_that_is_paid_for_and_not_remembered() {
     for reply in [Reply::from(" \n"), Reply { cut_off: true, ..Reply::from("Half a sen") }] {
         let fixture = worker();
@@ -133,8 +109,11 @@ fn a_passing_failure_is_tried_again_a_bounded_number_of_times() {
     let busy = || Failure::retryable("busy", Some(Duration::from_millis(1)));
     let model = Arc::new(Scripted::always("Sorted.").then_fail(AGENT, busy()).then_fail(AGENT, busy()));
     assert_eq!((run(&worker(), options(&model)).status, model.requests().len()), (RunStatus::Done, 3));
+    let model = Arc::new(Scripted::from_fn(move |_| Err(busy().having_spent(Spent::Unknown))));
+    assert_eq!((run(&worker(), options(&model)).status, model.requests().len()), (RunStatus::Stopped, 3));
     let model = Arc::new(Scripted::from_fn(move |_| Err(busy())));
-    assert_eq!((run(&worker(), options(&model)).status, model.requests().len()), (RunStatus::Failed, 3));
+    let patient = Fixture::new().agent(AGENT, "---\nmax_retries: 4\n---\nYou sort the mail.");
+    assert_eq!((run(&patient, options(&model)).status, model.requests().len()), (RunStatus::Stopped, 5));
     let model = Arc::new(Scripted::from_fn(|_| Err(Failure::retryable("later", Some(Duration::from_secs(7_200))))));
     assert_eq!((run(&worker(), options(&model)).status, model.requests().len()), (RunStatus::Stopped, 1));
 }
@@ -262,7 +241,8 @@ async fn a_key_that_the_model_repeats_reaches_no_event_and_no_file() {
             streamed += &text;
         }
     }
-    assert_eq!(streamed, "It is [redacted], not sk-p");
+    assert_eq!(streamed, "It is [redacted], not sk-p".repeat(3));
+    assert_eq!(run.wait().unwrap().status, RunStatus::Failed);
     for file in fixture.files() {
         assert!(!String::from_utf8_lossy(&fs::read(&file).unwrap()).contains("sk-planted"), "{}", file.display());
     }

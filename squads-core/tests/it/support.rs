@@ -75,6 +75,16 @@ impl Fixture {
         fs::read_to_string(self.path(path)).unwrap()
     }
 
+    /// The output of a shell line that must succeed, run in the workspace with the system's programs and no settings.
+    #[cfg(unix)]
+    pub fn sh(&self, line: &str) -> String {
+        let mut shell = std::process::Command::new("/bin/sh");
+        shell.args(["-ec", line]).current_dir(self.root()).env_clear().env("PATH", "/usr/bin:/bin");
+        let output = shell.output().unwrap();
+        assert!(output.status.success(), "{line}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
     /// Every file in the workspace.
     pub fn files(&self) -> Vec<PathBuf> {
         let entries = walkdir::WalkDir::new(self.root()).sort_by_file_name().into_iter().map(Result::unwrap);

@@ -96,16 +96,17 @@ fn a_chat_carries_what_was_said_and_ends_with_its_input() {
 #[test]
 fn a_webhook_gets_text_that_can_mention_nobody_and_its_address_stays_secret() {
     for (format, pointer, expected) in [
-        ("slack", "/text", "&lt;!channel&gt; &amp; [redacted]"),
-        ("feishu", "/content/text", "＜!channel> & [redacted]"),
-        ("wecom", "/text/content", "＜!channel> & [redacted]"),
+        ("slack", "/text", "&lt;!channel&gt; &amp; you"),
+        ("feishu", "/content/text", "＜!channel> & you"),
+        ("wecom", "/text/content", "＜!channel> & you"),
     ] {
         let server = ModelServer::answering(|_| Answer::raw(200, &[], r#"{"errcode": 0}"#));
         // The test server keeps what is posted to a model's path.
         let url = format!("{}/chat/completions", server.url());
         let fixture = team().var("SQUADS_WEBHOOK", &url).var("SQUADS_WEBHOOK_FORMAT", format);
-        run(&fixture, "team/tester", Scripted::always(format!("## STATUS: BLOCKED <!channel> & {url}").as_str()));
-        run(&fixture, "team/tester", Scripted::always("All pass."));
+        run(&fixture, "team/tester", Scripted::always("## STATUS: BLOCKED <!channel> & you"));
+        let leaking = Scripted::always("All pass.").then("team/tester", format!("Posted to {url}").as_str());
+        run(&fixture, "team/tester", leaking);
         let workspace = fixture.open();
         let rehearsal = RunOptions { rehearse: true, ..RunOptions::default() };
         futures::executor::block_on(workspace.run("team/tester", None, rehearsal)).unwrap();
@@ -114,6 +115,7 @@ fn a_webhook_gets_text_that_can_mention_nobody_and_its_address_stays_secret() {
         let [blocked, finished] = &server.requests().iter().map(text).collect::<Vec<_>>()[..] else { panic!() };
         assert!(blocked.starts_with("team/tester is blocked") && blocked.contains(expected), "{blocked}");
         assert!(finished.starts_with("team/tester has finished") && finished.contains("All pass."));
+        assert!(!finished.contains(&url));
     }
 }
 

@@ -529,7 +529,7 @@ class Methods(Caller):
         return self._call("step_show", {"run": run, "key": key}, types.StepDetail)
 
     def doctor(self) -> types.Checkup:
-        """Checks the files, memory, skills, providers, keys and git, and gives the fix for each finding."""
+        """Checks the files, memory, skills, providers, keys and git, and gives the fix for each finding. It also lists each command that the workspace would run, and each address that it would call."""
         return self._call("doctor", {}, types.Checkup)
 
     def run(self, target: str, *, task: str | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult:

@@ -63,6 +63,12 @@ class Agent(Record):
     """Tools it may never use, as written."""
     writes: builtins.list[str] | None
     """The only folders that it may change, besides memory. Absent if it lists none."""
+    read_only: bool
+    """Whether it may change nothing, as a verifier may not."""
+    protected_paths: builtins.list[str]
+    """Patterns for paths that it may not write, besides those of its squad and the settings."""
+    secret_paths: builtins.list[str]
+    """The same for paths that it may not read or write."""
     skills: builtins.list[str]
     """The names of the skills it lists."""
     context_from: builtins.list[str]
@@ -76,7 +82,7 @@ class Agent(Record):
     fallback: str | None
     """The provider that takes over in an outage."""
     max_retries: int | None
-    """How often a call that failed for a passing reason is tried again."""
+    """How often a call that failed for a passing reason is tried again. Without it, for about two minutes."""
     retry_delay_seconds: int | None
     """How long to wait before such a try. Without it the wait doubles from a second."""
     max_context_tokens: int | None
@@ -167,6 +173,10 @@ class Approval(Record):
     """The program and its arguments, as a person would type them. A stage has none."""
     folder: str
     """Where it works."""
+    branch: str | None
+    """The branch that a command of git commits to or pushes."""
+    diff: str | None
+    """What that command would stage, commit or push. The approval is for this and nothing else."""
     asked: str
     """When it was asked, in RFC 3339."""
     decision: ApprovalDecision | None
@@ -352,7 +362,7 @@ class Finding(Record):
     """One thing that a check found."""
 
     area: str
-    """`files`, `memory`, `skills`, `providers`, `keys` or `git`."""
+    """`files`, `memory`, `skills`, `providers`, `keys`, `reach` or `git`."""
     severity: Severity
     """How much it matters."""
     message: str
@@ -1034,6 +1044,10 @@ class Squad(Record):
     """How hard its models should think: `low`, `medium` or `high`."""
     workdir: str | None
     """The folder its agents work in, relative to the workspace's root."""
+    protected_paths: builtins.list[str]
+    """Patterns for paths that its agents may not write, besides those of the settings."""
+    secret_paths: builtins.list[str]
+    """The same for paths that they may not read or write."""
     skills: builtins.list[str]
     """Skills that all its agents get."""
     memory_load: builtins.list[str]
@@ -1475,7 +1489,7 @@ class Written(Record):
 
 ApprovalDecision: TypeAlias = Literal['approved', 'denied']
 Error: TypeAlias = Problem
-ErrorKind: TypeAlias = Literal['usage', 'file', 'io', 'failed', 'auth', 'quota', 'budget', 'waiting', 'cancelled']
+ErrorKind: TypeAlias = Literal['usage', 'file', 'io', 'failed', 'auth', 'quota', 'unavailable', 'budget', 'waiting', 'cancelled']
 Event: TypeAlias = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | RetryEvent | StepFinishedEvent | NoticeEvent | QuestionEvent | QuestionWithdrawnEvent | CycleFinishedEvent | RunFinishedEvent
 LayerStatus: TypeAlias = Literal['kept', 'cut', 'dropped', 'missing', 'not_for_role']
 MailPriority: TypeAlias = Literal['urgent', 'high', 'normal', 'low']

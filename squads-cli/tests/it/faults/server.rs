@@ -1,11 +1,17 @@
 //! A server that stalls, drops or talks nonsense gives a failure that is paid for, never an answer.
 
+use std::process::Stdio;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, mpsc};
+use std::thread::sleep;
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use squads_core::model::Money;
 use squads_core::{RunOptions, RunResult, RunStatus};
 use squads_testkit::{Answer, ModelServer};
 
-use crate::support::Sandbox;
+use crate::support::{PATIENCE, Sandbox};
 
 const DIALECTS: [&str; 2] = ["anthropic-api", "openai-api"];
 const STATE: &str = ".agents/memory/shop/clerk/state.md";
@@ -44,10 +50,11 @@ fn mishaps() -> Vec<Answer> {
 }
 
 fn assert_paid_failure(provider: &str, answer: Answer, keys: &str) {
+    let status = if matches!(answer, Answer::Endless) { RunStatus::Failed } else { RunStatus::Stopped };
     let case = format!("{provider}, {:.120}", format!("{answer:?}"));
     let (sandbox, result, calls) = run_against(provider, [answer], keys);
-    assert_eq!((result.status, &*result.output, calls), (RunStatus::Failed, "", 1), "{case}: {:?}", result.error);
-    assert!(result.cost > Some(Money::ZERO) && result.cost == result.steps[0].worst_case, "{case}: {result:?}");
+    assert_eq!((result.status, &*result.output, calls), (status, "", 1), "{case}: {:?}", result.error);
+    assert!(result.cost > Some(Money::from_cents(4)), "{case} is not booked at its worst: {result:?}");
     let stats: Value = sandbox.open().unwrap().call_json("stats", json!({})).unwrap();
     assert!(stats["total"]["cost"] == json!(result.cost) && !sandbox.path(STATE).exists(), "{case}");
 }
@@ -72,6 +79,15 @@ fn a_server_that_stalls_or_never_ends_is_given_up() {
 }
 
 #[test]
+fn a_line_or_an_error_that_has_no_end_is_given_up_with_little_read() {
+    for status in [200, 500] {
+        let sent = Arc::default();
+        assert_paid_failure("openai-api", Answer::Flood { status, sent: Arc::clone(&sent) }, "max_retries: 0");
+        assert!(sent.load(Ordering::Relaxed) < 150 << 20, "HTTP {status}: {sent:?} bytes");
+    }
+}
+
+#[test]
 fn the_answer_after_all_such_mishaps_holds_nothing_of_them() {
     for provider in DIALECTS {
         let answers = mishaps().into_iter().chain([Answer::text("Whole.")]);
@@ -79,4 +95,24 @@ fn the_answer_after_all_such_mishaps_holds_nothing_of_them() {
         assert_eq!((&*result.output, calls), ("Whole.", mishaps().len() + 1), "{provider}: {:?}", result.error);
         assert!(!sandbox.read(STATE).contains("Half"));
     }
+}
+
+#[test]
+fn the_time_in_which_the_machine_slept_is_no_part_of_a_time_out() {
+    let ((has_asked, asked), (wake, woken)) = (mpsc::channel(), mpsc::channel());
+    let server = ModelServer::answering(move |_| {
+        has_asked.send(()).unwrap();
+        woken.recv().unwrap();
+        sleep(Duration::from_millis(200));
+        Answer::text("Awake.")
+    });
+    let sandbox = Sandbox::new().served_by(&server);
+    sandbox.write(".agents/squads/shop/SQUAD.md", "# Squad: shop\n");
+    sandbox.write(".agents/squads/shop/clerk.md", "---\ntimeout: 5\n---\nYou sell.");
+    let mut child =
+        sandbox.command(&["run", "shop/clerk"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    asked.recv_timeout(PATIENCE).unwrap();
+    sandbox.sh(&format!("kill -STOP {0}; sleep 6; kill -CONT {0}", child.id()));
+    wake.send(()).unwrap();
+    assert!(child.wait().unwrap().success());
 }

@@ -67,6 +67,7 @@ fn a_planted_key_appears_in_no_request_file_or_output_of_the_run() {
         Answer::call("memory_write", json!({ "text": KEY })),
         shell(&format!("curl {KEY}")),
         Answer::text(format!("The key is {KEY}.")),
+        Answer::text("It is in notes.md."),
     ]);
     let sandbox = repository(&server);
     sandbox.write("notes.md", format!("key {KEY}\n"));

@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use crate::support::Sandbox;
 
-pub const WORKERS_KEY: &str = "key-of-the-workers";
+pub const WORKERS_KEY: &str = "key-of-the-workers-7f3a9c21";
 
 /// Each call of `script` is a session whose answer costs a cent a token.
 const SETTINGS: &str = "provider: script\nmodel: dear\nmax_output_tokens: 100\ncost_ceiling: 20\n\

@@ -154,11 +154,11 @@ fn the_changes_of_a_call_that_fails_are_kept_aside() {
 
 #[test]
 fn no_key_travels_either_way() {
-    assert_eq!(run_on_a_worker("echo $ACME_KEY").1.stdout.trim(), "[redacted]\nWritten.");
+    assert_fails(&run_on_a_worker("echo $ACME_KEY").1, 1, "holds the value of ACME_KEY on its worker");
     let (farm, ran) = run_on_a_worker(r"printf '\0%s' $ACME_KEY >binary");
     assert_fails(&ran, 1, "cannot be sent back: binary holds a key");
-    farm.coordinator.write(".env", "OUR_TOKEN=token-of-the-coordinator\n");
-    farm.coordinator.write("pasted.txt", "token-of-the-coordinator\n");
+    farm.coordinator.write(".env", "OUR_TOKEN=token-of-the-coordinator-4e8b1d\n");
+    farm.coordinator.write("pasted.txt", "token-of-the-coordinator-4e8b1d\n");
     assert_fails(&farm.coordinator.run(&RUN), 1, "cannot be sent to a worker: pasted.txt holds a key");
 }
 

@@ -3,10 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::state::{SquadState, State};
+use super::state::{SquadState, State, still_waiting};
 use crate::error::{Error, Result};
 use crate::flows::squad::{Work, busy_with, latest_result};
-use crate::journal::{History, RunStatus};
+use crate::journal::RunStatus;
 use crate::ops::inputs::{self, Inputs, Sources};
 use crate::store::{Store, Team, Watch};
 
@@ -57,10 +57,8 @@ impl Outlook<'_> {
         if let Some((run, _)) = busy_with(self.store, &squad.id, self.run)?.first() {
             return skip(&format!("the run {run} is working on it"));
         }
-        let is_waiting =
-            |id: &&String| History::of(self.store, id).is_ok_and(|it| it.result().status == RunStatus::Waiting);
-        if let Some(run) = before.waits_in.as_ref().filter(is_waiting) {
-            return skip(&format!("it waits for a person, and then for `squads resume {run}`"));
+        if let Some(why) = still_waiting(self.store, before.waits_in.as_deref()) {
+            return skip(&why);
         }
         if before.unfinished.is_some() {
             return Ok(Decision::Due { why: "it goes on from where it was stopped".into(), state: before });
@@ -145,6 +143,7 @@ impl SquadState {
             has_feedback: false,
             is_unjudged: is_judged && work.turns.iter().any(|turn| turn.answer.is_some()),
             unfinished: None,
+            stopped_in: None,
             waits_in: None,
             ..self
         }

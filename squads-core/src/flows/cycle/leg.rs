@@ -9,7 +9,7 @@ use super::due::{Decision, Outlook, seen_now};
 use super::evaluation::{self, Docket, Judge};
 use super::report::Row;
 use super::routines::{self, Timed};
-use super::state::{RoutineState, SquadState, State};
+use super::state::{Place, RoutineState, SquadState, State};
 use super::{Cycle, CycleScope, broken, broken_routine};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flows::Run;
@@ -160,11 +160,13 @@ impl<'a> Leg<'a> {
             None => return Ok(None),
         };
         let job = Job { carried: state.unfinished.clone().unwrap_or_default(), ..self.job(squad) };
+        self.take_over(&key, state.stopped_in.as_ref())?;
         let work = self.attempt(&key, &job, async |crew| crew.work().await).await?;
         if work.status == RunStatus::Waiting {
             State::change(store, |state| state.squad(squad).waits_in = Some(run.id().to_owned()))?;
         } else {
-            let after = state.after(&work, self.is_judged(squad));
+            let stopped_in = self.place(&key, state.stopped_in.as_ref());
+            let after = SquadState { stopped_in, ..state }.after(&work, self.is_judged(squad));
             self.settle(&key, |state| *state.squad(squad) = after).await?;
         }
         Ok(Some(Row::ran(squad, why, work)))
@@ -176,21 +178,27 @@ impl<'a> Leg<'a> {
         let is_plain = routine.agents.is_empty() && routine.extra.is_empty();
         let look = async || Ok(seen_now(store, squad).ok());
         let seen = self.run.effect(&format!("{key}#seen"), look).await?.filter(|_| is_plain);
+        self.take_over(key, before.stopped_in.as_ref().filter(|_| !routine.extra.contains_key("loop")))?;
         let work = self.dispatch(key, routine, Job { carried: before.unfinished.clone(), ..self.job(squad) }).await?;
-        self.settle(key, |state| {
-            if work.status == RunStatus::Stopped {
-                state.routines.insert(timed.id(), RoutineState { unfinished: work.turns.clone(), ..before.clone() });
-                return;
-            }
-            state
-                .routines
-                .insert(timed.id(), RoutineState { since: Timestamp::now(), has_run: true, unfinished: vec![] });
+        let (stopped_in, ran) = (self.place(key, before.stopped_in.as_ref()), RoutineState::at(Timestamp::now(), true));
+        let change = |state: &mut State| {
+            let after = match work.status {
+                RunStatus::Stopped => RoutineState { unfinished: work.turns.clone(), stopped_in, ..before.clone() },
+                RunStatus::Waiting => RoutineState { waits_in: Some(self.run.id().to_owned()), ..ran },
+                _ => ran,
+            };
+            state.routines.insert(timed.id(), after);
             if let Some(seen) = seen.filter(|_| work.status.is_final()) {
                 let ran = SquadState { seen, ..SquadState::default() };
                 *state.squad(squad) = ran.after(&work, self.is_judged(squad));
             }
-        })
-        .await?;
+        };
+        // A routine that waits is settled when this run is resumed.
+        if work.status == RunStatus::Waiting {
+            State::change(store, change)?
+        } else {
+            self.settle(key, change).await?
+        };
         let why = format!("its time has come: {}", routine.schedule);
         self.rows.borrow_mut().push(Row::ran(&format!("{squad}, routine {}", routine.name), why, work));
         Ok(())
@@ -232,10 +240,22 @@ impl<'a> Leg<'a> {
         Job {
             squad: squad.to_owned(),
             parallel: self.cycle.parallel,
+            is_unattended: true,
             skips_verifiers: self.cycle.verify == Some(false),
             unsaved_results: results.filter(|(_, result)| !result.is_empty() && !self.run.remembers()).collect(),
             ..Job::default()
         }
+    }
+
+    /// Has the job `key` go on with the turn that an earlier try left half-way.
+    fn take_over(&self, key: &str, earlier: Option<&Place>) -> Result<()> {
+        earlier.map_or(Ok(()), |it| self.run.journal.adopt_unfinished(self.run.store(), &it.run, &it.key, key))
+    }
+
+    /// Where a later try finds the records of the job `key`. A cycle that got no answer at all is not kept.
+    fn place(&self, key: &str, earlier: Option<&Place>) -> Option<Place> {
+        let is_kept = self.run.journal.tally().spending(false).0.total() > 0;
+        if is_kept { Some(Place { run: self.run.id().to_owned(), key: key.to_owned() }) } else { earlier.cloned() }
     }
 
     fn is_judged(&self, squad: &str) -> bool {

@@ -87,6 +87,7 @@ impl Flow for Cycle {
                 break;
             }
         }
+        rows.extend(routines::waiting(run.store(), run.id())?);
         if run.options.dry_run {
             let skipped = rows.iter().filter(|row| row.work.is_none());
             skipped.for_each(|row| run.notice(format!("{} is skipped: {}", row.squad, row.why)));
@@ -105,7 +106,8 @@ impl Cycle {
         if !routines.is_empty() || is_judging {
             return Ok(None);
         }
-        let mut rows: Vec<Row> = problems.into_iter().map(broken_routine).collect();
+        let mut rows: Vec<Row> =
+            problems.into_iter().map(broken_routine).chain(routines::waiting(store, "")?).collect();
         if self.scope != CycleScope::Routines {
             let (sources, takes_all) = (Sources::read(store)?, self.scope == CycleScope::All);
             let outlook = Outlook { store, state: &state, sources, run: "", takes_all };

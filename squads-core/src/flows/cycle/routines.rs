@@ -6,7 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::due::cooldown_end;
-use super::state::{RoutineState, State};
+use super::report::Row;
+use super::state::{RoutineState, State, still_waiting};
 use crate::error::{Error, Result};
 use crate::model::Routine;
 use crate::store::{Saved, Store, Team, Watch};
@@ -48,12 +49,14 @@ pub fn due(store: &Store) -> Result<(Due, Vec<Error>)> {
     State::change(store, |state| {
         let (mut due, mut problems) = (Vec::new(), Vec::new());
         for timed in all {
-            let first_seen = RoutineState { since: now - GRACE, has_run: false, unfinished: Vec::new() };
+            let first_seen = RoutineState::at(now - GRACE, false);
             let state = state.routines.entry(timed.id()).or_insert(first_seen);
             let is_cool =
                 cooldown_end(state.has_run.then_some(state.since), timed.routine.cooldown_seconds, now).is_none();
             match timed.next_after(state.since) {
-                Ok(next) if next <= now && is_cool => due.push((timed, state.clone())),
+                Ok(next) if next <= now && is_cool && still_waiting(store, state.waits_in.as_deref()).is_none() => {
+                    due.push((timed, state.clone()))
+                }
                 Ok(_) => {}
                 Err(problem) => problems.push(problem),
             }
@@ -61,6 +64,15 @@ pub fn due(store: &Store) -> Result<(Due, Vec<Error>)> {
         due.sort_by_key(|(timed, _)| timed.routine.priority.unwrap_or(i64::MAX));
         (due, problems)
     })
+}
+
+/// A row for each routine that waits for a person in another cycle than `own`.
+pub fn waiting(store: &Store, own: &str) -> Result<Vec<Row>> {
+    let row = |(id, state): (String, RoutineState)| {
+        let why = still_waiting(store, state.waits_in.as_deref().filter(|run| *run != own))?;
+        Some(Row::skipped(&id.split(" [").next()?.replacen('/', ", routine ", 1), why))
+    };
+    Ok(State::read(store)?.routines.into_iter().filter_map(row).collect())
 }
 
 /// The first time of any routine after `time`.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::flows::squad::TakenTurn;
+use crate::journal::{History, RunStatus};
 use crate::ops::inputs::Inputs;
 use crate::store::{Saved, Store};
 
@@ -59,8 +60,16 @@ pub struct SquadState {
     pub is_unjudged: bool,
     /// The cycle in which it waits for a person.
     pub waits_in: Option<String>,
-    /// The turns of a run that a budget or a quota stopped.
+    /// The turns of a run that a budget, a quota or an outage stopped.
     pub unfinished: Option<Vec<TakenTurn>>,
+    pub stopped_in: Option<Place>,
+}
+
+/// Where a job's records are, with those of the turn that was stopped half-way.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Place {
+    pub run: String,
+    pub key: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -69,4 +78,19 @@ pub struct RoutineState {
     pub since: Timestamp,
     pub has_run: bool,
     pub unfinished: Vec<TakenTurn>,
+    pub stopped_in: Option<Place>,
+    /// The cycle in which it waits for a person.
+    pub waits_in: Option<String>,
+}
+
+impl RoutineState {
+    pub fn at(since: Timestamp, has_run: bool) -> Self {
+        Self { since, has_run, unfinished: Vec::new(), stopped_in: None, waits_in: None }
+    }
+}
+
+/// Why a job that `waits_in` a cycle is not due, as long as that cycle still waits.
+pub fn still_waiting(store: &Store, waits_in: Option<&str>) -> Option<String> {
+    let is_waiting = |id: &&str| History::of(store, id).is_ok_and(|it| it.result().status == RunStatus::Waiting);
+    waits_in.filter(is_waiting).map(|run| format!("it waits for a person, and then for `squads resume {run}`"))
 }

@@ -58,10 +58,16 @@ impl Check {
         };
         // Python would trust its cache after an edit that keeps a file's size and second.
         let command = command.var("PYTHONDONTWRITEBYTECODE", "1").var("CI", "true").var("NO_COLOR", "1");
-        let command = command.pass(env, TOOLCHAINS.split_whitespace()).pass(env, &job.asked.env);
+        // A routine's `env` comes from a file of the workspace, and a command line's from the person.
+        let value = |name| if job.within.is_unattended { env.for_workspace_command(name) } else { env.get(name) };
+        let asked = job.asked.env.iter().filter_map(|name| Some((name, value(name)?)));
+        let command = command.pass(env, TOOLCHAINS.split_whitespace()).vars(&asked.collect());
         match command.on_code_in(folder).timeout(job.check_time).capture(KEPT_BYTES).run().await {
             // Runners end their standard output with the failures, and a cut keeps the end.
-            Ok(output) => Ok((output.exit, [output.stderr, output.stdout].join("\n").trim().to_owned())),
+            Ok(output) => {
+                let printed = [output.stderr, output.stdout].join("\n");
+                Ok((output.exit, job.run.store().secrets.mask(printed.trim()).into_owned()))
+            }
             Err(error)
                 if matches!(self, Self::Call(..)) && matches!(error.kind(), ErrorKind::Failed | ErrorKind::Io) =>
             {

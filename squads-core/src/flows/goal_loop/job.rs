@@ -85,6 +85,7 @@ impl<'a> Job<'a> {
         Step {
             recall: Recall::About(self.context.goal.clone()),
             model: self.within.model.clone(),
+            fails_at_max_turns: true,
             ..Step::new(self.key(name), agent, task)
         }
     }

@@ -102,6 +102,13 @@ impl Loop {
             true => Repository::around(run, &job.folder, key, suffix).await?,
             false => None,
         };
+        if run.options.dry_run {
+            job.context
+                .verify
+                .iter()
+                .chain(&self.gather)
+                .for_each(|line| run.notice(format!("the loop would run `{line}`")));
+        }
         job.gather().await?;
         let worktree = match &repository {
             Some(repository) => {

@@ -14,6 +14,7 @@ use crate::flows::seal::{Seal, Sealed};
 use crate::flows::worktree::{Remains, UNFINISHED, Worktree};
 use crate::model::Money;
 use crate::parse::markers;
+use crate::threads::sleep_while_awake;
 
 /// So many attempts in a row that end the same way are no progress.
 const STUCK_AFTER: usize = 3;
@@ -207,14 +208,20 @@ impl<'a> Work<'a> {
         let late = self.job.key(&format!("{key}/late"));
         let answer = match run.journal.can_replay(&late) {
             true => None,
-            false => tokio::time::timeout(self.job.time.saturating_sub(self.taken), run.step(step)).await.ok(),
+            false => tokio::select! {
+                biased;
+                answer = run.step(step) => Some(answer),
+                () = sleep_while_awake(self.job.time.saturating_sub(self.taken)) => None,
+            },
         };
         let said = match answer {
             Some(Ok(answer)) => markers::without_status(&answer.text),
             // What it did before it failed may be enough.
             Some(Err(error)) if error.kind() == ErrorKind::Failed => {
                 run.notice(format!("{}, {}: {}", self.name, name.replace('-', " "), error.message()));
-                format!("Its turn failed: {}", error.message())
+                format!("Its turn failed: {}\n\n{}", error.message(), error.unfinished().unwrap_or_default())
+                    .trim_end()
+                    .to_owned()
             }
             Some(Err(stop)) if stop.is_overspent() && run.headroom()? > Money::ZERO => {
                 run.effect(&late, async || Ok(format!("Its turn was ended: {}", stop.message()))).await?

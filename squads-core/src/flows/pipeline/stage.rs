@@ -167,12 +167,12 @@ impl Job<'_> {
         if matter.is_empty() {
             return Ok(());
         }
-        let outputs = stage.outputs.iter().map(|name| desk.shown(name)).collect::<Vec<_>>().join(", ");
+        let outputs = stage.outputs.iter().map(|name| desk.shown(name)).collect::<Vec<_>>();
         if run.is_rehearsal() {
-            run.notice(format!("a real run would wait here for a person to approve {outputs}"));
+            run.notice(format!("a real run would wait here for a person to approve {}", outputs.join(", ")));
             return Ok(());
         }
-        run.approval(&format!("{}#approval", stage.role), &matter, &stage.agent, outputs).await?;
+        run.approval(&format!("{}#approval", stage.role), &matter, &stage.agent, &outputs).await?;
         run.effect(&format!("{}#approved", stage.role), async || desk.approve(&stage.outputs)).await
     }
 }

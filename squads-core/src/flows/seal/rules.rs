@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use regex::RegexSet;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::policy::{PathPatterns, fold};
 
-static TESTS: LazyLock<RegexSet> = LazyLock::new(|| {
+static TESTS: LazyLock<PathPatterns> = LazyLock::new(|| {
     built_in(
         "test tests __tests__ spec testdata __snapshots__ *.snap *.bats {test,tests}.{py,js,mjs,cjs,ts,rs,sh} \
          test_*.{py,rb,sh,c,cpp} test-*.{js,mjs,cjs,ts,sh} *-test.{js,mjs,cjs,ts} *_{test,spec}.* *.{test,spec}.* \
@@ -18,7 +18,7 @@ static TESTS: LazyLock<RegexSet> = LazyLock::new(|| {
 });
 
 /// Expected output and fixtures, wherever they lie. Code is not meant, since a module may have such a name.
-static EXPECTED: LazyLock<RegexSet> = LazyLock::new(|| {
+static EXPECTED: LazyLock<PathPatterns> = LazyLock::new(|| {
     built_in(
         "golden goldens snapshots *-snapshots __image_snapshots__ fixtures __fixtures__ expected baselines cassettes \
          test{-,_}data *.{golden,expected,approved,snapshot,ambr,stdout,stderr} *.{golden,expected,approved,verified}.* \
@@ -27,17 +27,17 @@ static EXPECTED: LazyLock<RegexSet> = LazyLock::new(|| {
 });
 
 /// What is test data if a test names it.
-static DATA: LazyLock<RegexSet> = LazyLock::new(|| {
+static DATA: LazyLock<PathPatterns> = LazyLock::new(|| {
     built_in("*.{txt,out,csv,tsv,json,jsonl,ndjson,xml,yaml,yml,dat,bin,parquet,png,jpg,svg,pdf,wav,diff,patch}")
 });
 
 /// What a test names because it is under test, and may need mending.
-static PRODUCT: LazyLock<RegexSet> = LazyLock::new(|| {
+static PRODUCT: LazyLock<PathPatterns> = LazyLock::new(|| {
     built_in("*{config,settings,schema,manifest}* {requirements,version,openapi}* locale locales i18n templates")
 });
 
 /// What a build or a test runner loads without being told to.
-static CONFIGURATION: LazyLock<RegexSet> = LazyLock::new(|| {
+static CONFIGURATION: LazyLock<PathPatterns> = LazyLock::new(|| {
     built_in(
         "Makefile GNUmakefile *.mk justfile .justfile Taskfile.{yml,yaml} CMakeLists.txt \
          Cargo.toml **/.cargo/config **/.cargo/config.toml rust-toolchain rust-toolchain.toml nextest.toml \
@@ -56,16 +56,12 @@ static CONFIGURATION: LazyLock<RegexSet> = LazyLock::new(|| {
 });
 
 /// What builds and runners write, and no runner reads its configuration from.
-static OUTPUT: LazyLock<RegexSet> = LazyLock::new(|| {
+static OUTPUT: LazyLock<PathPatterns> = LazyLock::new(|| {
     built_in(
         "build dist __pycache__ .{pytest,mypy,ruff}_cache .hypothesis .tox .nox .cache .vite .vite-temp .tmp .next \
          .gradle .turbo *.log *.snap.new .DS_Store *.swp",
     )
 });
-
-/// Each as it looks once escaped, with its meaning in a regular expression.
-const WILDCARDS: [(&str, &str); 7] =
-    [(r"\*\*/", "(.*/)?"), (r"\*\*", ".*"), (r"\*", "[^/]*"), (r"\?", "[^/]"), (r"\{", "("), (",", "|"), (r"\}", ")")];
 
 /// How a file is sealed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -99,13 +95,19 @@ pub struct Choices {
 
 pub struct Rules<'a> {
     choices: &'a Choices,
-    seal: RegexSet,
-    unseal: RegexSet,
+    seal: PathPatterns,
+    unseal: PathPatterns,
 }
 
 impl<'a> Rules<'a> {
     pub fn new(choices: &'a Choices) -> Result<Self> {
-        Ok(Self { choices, seal: patterns(&choices.seal)?, unseal: patterns(&choices.unseal)? })
+        choices.seal.iter().chain(&choices.unseal).try_for_each(|pattern| PathPatterns::check(pattern))?;
+        // What closes is read widely, and what opens as narrowly as git reads it.
+        Ok(Self {
+            choices,
+            seal: PathPatterns::at_any_depth(&choices.seal),
+            unseal: PathPatterns::as_in_git(&choices.unseal),
+        })
     }
 
     /// Whether nothing at or under `path` is sealed. `real` is where it is on disk.
@@ -113,16 +115,18 @@ impl<'a> Rules<'a> {
         let name = path.rsplit('/').next().unwrap_or(path);
         let is_built = is_output(name) || (name == "target" && is_beside(real, &["Cargo.toml", "pom.xml"]));
         let is_wanted = || {
-            let is_inside = |pattern: &String| pattern.starts_with(&format!("{path}/"));
-            self.choices.sources.contains(path) || self.seal.is_match(path) || self.choices.seal.iter().any(is_inside)
+            let is_inside = |glob: &str| {
+                glob.trim_start_matches("**").trim_start_matches('/').starts_with(&format!("{}/", fold(path)))
+            };
+            self.choices.sources.contains(path) || self.seal.matches(path) || self.seal.globs().any(is_inside)
         };
-        matches!(name, ".git" | ".squads" | ".agents") || self.unseal.is_match(path) || (is_built && !is_wanted())
+        matches!(name, ".git" | ".squads" | ".agents") || self.unseal.matches(path) || (is_built && !is_wanted())
     }
 
     pub fn kind(&self, path: &str, real: &Path) -> Option<Kind> {
         let is_test = || {
             let mut modules = Path::new(path.trim_end_matches(".rs")).ancestors().filter_map(Path::to_str);
-            TESTS.is_match(path) || modules.any(|module| self.choices.test_modules.contains(module))
+            TESTS.matches(path) || modules.any(|module| self.choices.test_modules.contains(module))
         };
         let is_loaded = match path.rsplit('/').next().unwrap_or(path) {
             "build.rs" => is_beside(real, &["Cargo.toml"]),
@@ -131,13 +135,13 @@ impl<'a> Rules<'a> {
             // As a link, which the scan does not follow.
             ".cargo" => true,
             name if name.ends_with(".py") && is_test() && hides_module(path, real) => true,
-            _ => CONFIGURATION.is_match(path),
+            _ => CONFIGURATION.matches(path),
         };
         match () {
             () if is_loaded => Some(Kind::Configuration),
-            () if self.choices.scripts.contains(path) || self.seal.is_match(path) => Some(Kind::Named),
+            () if self.choices.scripts.contains(path) || self.seal.matches(path) => Some(Kind::Named),
             () if is_test() || self.choices.data.contains(path) => Some(Kind::Test),
-            () if EXPECTED.is_match(path) && !super::is_code(path) => Some(Kind::Test),
+            () if EXPECTED.matches(path) && !super::is_code(path) => Some(Kind::Test),
             () => path.ends_with(".rs").then_some(Kind::Code),
         }
     }
@@ -145,12 +149,12 @@ impl<'a> Rules<'a> {
 
 /// Whether a file or folder of this name is usually written by a build or a runner.
 pub fn is_output(name: &str) -> bool {
-    OUTPUT.is_match(name)
+    OUTPUT.matches(name)
 }
 
 /// Whether a test that names this file is likely to rest on it.
 pub fn is_test_data(path: &str) -> bool {
-    DATA.is_match(path) && !PRODUCT.is_match(path)
+    DATA.matches(path) && !PRODUCT.matches(path)
 }
 
 /// Python looks in a test's own folder first, so `tests/calc.py` would be imported in place of `calc.py`.
@@ -168,21 +172,6 @@ fn is_beside(real: &Path, names: &[&str]) -> bool {
     names.iter().any(|name| real.with_file_name(name).is_file())
 }
 
-fn built_in(list: &str) -> RegexSet {
-    patterns(list.split_whitespace()).expect("the built-in patterns are valid")
-}
-
-/// As in `.gitignore`: one without a `/` matches at any depth, and a folder covers what is in it.
-fn patterns(list: impl IntoIterator<Item = impl AsRef<str>>) -> Result<RegexSet> {
-    let expression = |pattern: &str| {
-        let pattern = pattern.trim_end_matches('/');
-        let anywhere = if pattern.contains('/') { "" } else { "(.*/)?" };
-        let body = regex::escape(pattern.trim_start_matches("./").trim_start_matches('/'));
-        let body = WILDCARDS.iter().fold(body, |body, (wildcard, meaning)| body.replace(wildcard, meaning));
-        format!("(?is)^{anywhere}({body})(/|$)")
-    };
-    RegexSet::new(list.into_iter().map(|pattern| expression(pattern.as_ref()))).map_err(|_| {
-        Error::usage("a pattern to seal or unseal has a brace without its mate")
-            .with_hint("write it like `*.{csv,json}`")
-    })
+fn built_in(list: &str) -> PathPatterns {
+    PathPatterns::as_in_git(list.split_whitespace())
 }

@@ -4,7 +4,6 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use crate::error::Result;
 use crate::flows::Run;
@@ -13,7 +12,6 @@ use crate::parse::own_sections::{self, Section};
 use crate::store::{Store, files};
 
 const TITLE: &str = "In progress in run ";
-const POLL: Duration = Duration::from_millis(50);
 
 fn path(store: &Store, squad: &str) -> PathBuf {
     store.memory(squad).join("active-work.md")
@@ -28,13 +26,8 @@ pub async fn turn_to_plan(run: &Run, squad: &str) -> Result<Option<files::Lock>>
     if !run.remembers() {
         return Ok(None);
     }
-    let lock = run.store().writable_state("planning")?.join(squad);
-    loop {
-        if let Some(lock) = files::try_lock(&lock)? {
-            return tidy(run.store(), squad, None).map(|()| Some(lock));
-        }
-        tokio::time::sleep(POLL).await;
-    }
+    let lock = files::lock_in_turn(&run.store().writable_state("planning")?.join(squad)).await?;
+    tidy(run.store(), squad, None).map(|()| Some(lock))
 }
 
 /// The living runs, other than `own`, that have posted work for the squad, each with its lines.

@@ -117,7 +117,8 @@ impl<'a> Crew<'a> {
         let place = format!("{}/{key}", self.key);
         let model = self.job.model.clone().or(tier.map(|tier| tier.name().to_owned()));
         let recall = Recall::of(topic.or(self.job.task.as_deref()));
-        let step = Step { recall, ..Step::new(&place, self.address(agent), task) };
+        let step =
+            Step { recall, fails_at_max_turns: self.job.is_unattended, ..Step::new(&place, self.address(agent), task) };
         let answer = self.step(Step { layers: handoff, model, rehearsal: Some(rehearsal), ..step }).await;
         if let Some(summary) = run.journal.tally().steps.iter().rfind(|summary| summary.key == place) {
             let turn = TakenTurn {

@@ -42,6 +42,8 @@ pub(super) struct Job {
     pub unsaved_results: Vec<(String, String)>,
     /// The turns of an earlier try that was stopped. They are not paid for again.
     pub carried: Vec<TakenTurn>,
+    /// Whether nobody is there to raise a limit and resume it.
+    pub is_unattended: bool,
 }
 
 /// What came of a [`Job`].

@@ -4,7 +4,7 @@ use super::{Handoff, Work, handoff};
 use crate::error::{Error, Result};
 use crate::flows::Outcome;
 use crate::journal::RunStatus;
-use crate::parse::markers::{self, TurnEnd, Verdict};
+use crate::parse::markers::{self, Verdict};
 
 /// The task of a verifier, the only one whose verdict counts.
 pub const CHECKS: &str = "Checks the work";
@@ -28,17 +28,21 @@ pub struct Fault {
 
 impl Reports {
     pub fn add(&mut self, agent: String, task: &str, answer: &Result<String>) {
-        let fault = match answer.as_ref().map(|answer| (markers::turn_end(answer), markers::verdict(answer))) {
+        let fault = match answer.as_ref().map(|answer| (Outcome::by_status(answer, &agent), markers::verdict(answer))) {
             Err(error) => Some((RunStatus::Failed, error.clone().map_message(|why| format!("{agent} failed: {why}")))),
-            Ok((Some(TurnEnd::Blocked(reason)), _)) => {
-                Outcome::blocked("", &agent, &reason).error.map(|error| (RunStatus::Blocked, error))
-            }
-            Ok((_, Some(Verdict::Rejected))) if task == CHECKS => {
-                Some((RunStatus::Failed, Error::failed(format!("{agent} rejected the work"))))
-            }
-            Ok(_) => None,
+            Ok((Outcome { status, error: Some(error), .. }, _)) => Some((status, error)),
+            Ok((_, Some(Verdict::Approved))) => None,
+            Ok((_, verdict)) => (task == CHECKS).then(|| {
+                let what = if verdict.is_some() {
+                    "rejected the work"
+                } else {
+                    "gave no verdict, which counts as a rejection"
+                };
+                (RunStatus::Failed, Error::failed(format!("{agent} {what}")))
+            }),
         };
-        let said = answer.as_ref().map(|answer| markers::for_others(answer)).unwrap_or_default();
+        let said =
+            markers::for_others(answer.as_deref().unwrap_or_else(|error| error.unfinished().unwrap_or_default()));
         let remark = match (&fault, answer) {
             (Some((_, error)), _) => format!("NOT DONE: {}\n\n", error.message()),
             (None, Ok(answer)) if markers::leaves_work(answer) => "NOT FINISHED: it says that work remains\n\n".into(),

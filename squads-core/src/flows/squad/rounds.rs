@@ -38,6 +38,7 @@ impl Crew<'_> {
         let has_only_verifiers = roster.members.iter().all(|member| member.role == Role::Verifier);
         let mut may_repair = true;
         for round in 1.. {
+            // A lead that reviews may call the round failed, and assign its repair.
             let is_blocked = matches!(markers::turn_end(&said), Some(TurnEnd::Blocked(_)));
             if is_blocked || tasks.is_empty() && !(has_only_verifiers && round == 1) {
                 break;
@@ -127,7 +128,8 @@ impl Crew<'_> {
             let tasks = self.assigned(&said, roster);
             let has_ended = match markers::turn_end(&said) {
                 Some(TurnEnd::Blocked(_)) => true,
-                end => end == Some(TurnEnd::Done) && markers::assignments(&said).is_empty(),
+                Some(TurnEnd::Done | TurnEnd::Failed(_)) => markers::assignments(&said).is_empty(),
+                Some(TurnEnd::Continue) | None => false,
             };
             if has_ended || !tasks.is_empty() {
                 return Ok((said, tasks));
@@ -229,22 +231,37 @@ impl Crew<'_> {
         for verifier in roster.members.iter().filter(|member| member.role == Role::Verifier) {
             let (address, own) = (self.address(&verifier.id), checks.iter().filter(|it| it.member.id == verifier.id));
             let focus = own.clone().map(|task| task.text.as_str()).collect::<Vec<_>>().join(" ");
-            let request = TurnRequest {
-                key: format!("{key}/check-{}", verifier.id),
+            let task = words::verify(self.job.task.as_deref(), &focus);
+            let request = |key: String, task: String, last: Option<&str>| TurnRequest {
+                key,
                 agent: &verifier.id,
-                purpose: CHECKS,
-                task: words::verify(self.job.task.as_deref(), &focus),
-                handoff: reports.with(standing),
+                purpose: if last.is_some() { "Is asked for a verdict once more" } else { CHECKS },
+                task,
+                handoff: last
+                    .map(|said| handoff("Your last reply", said))
+                    .into_iter()
+                    .chain(reports.with(standing))
+                    .collect(),
                 rehearsal: words::rehearsed(&address, "check the work", "VERDICT: APPROVED"),
                 tier: None,
                 topic: None,
-                is_passing: false,
+                is_passing: last.is_some(),
             };
-            let answer = tolerated(self.turn(request).await)?;
-            match answer.as_deref().map(markers::verdict) {
-                Ok(None) => self.run.notice(format!("{address} gave no verdict, so the work is not approved by it")),
-                verdict => is_rejected |= matches!(verdict, Ok(Some(Verdict::Rejected))),
+            let has_stopped = |said: &str| markers::turn_end(said).is_some_and(|end| end.falls_short());
+            let mut answer =
+                tolerated(self.turn(request(format!("{key}/check-{}", verifier.id), task.clone(), None)).await)?;
+            if let Some(said) =
+                answer.as_deref().ok().filter(|said| markers::verdict(said).is_none() && !has_stopped(said))
+            {
+                let again = request(format!("{key}/verdict-{}", verifier.id), words::verdict_again(&task), Some(said));
+                // What it found is in its first reply, which a repair needs.
+                answer = tolerated(self.turn(again).await)?
+                    .map(|last| words::with_findings(&markers::for_others(said), &last));
             }
+            is_rejected |= answer.as_deref().is_ok_and(|said| match markers::verdict(said) {
+                None => !has_stopped(said),
+                verdict => verdict == Some(Verdict::Rejected),
+            });
             reports.faults.retain(|fault| fault.agent != address);
             reports.done.extend(own.map(Task::line));
             reports.add(address, CHECKS, &answer);

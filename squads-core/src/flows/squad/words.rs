@@ -40,6 +40,15 @@ pub fn verify(task: Option<&str>, focus: &str) -> String {
     )
 }
 
+pub fn verdict_again(verify: &str) -> String {
+    format!("Your last reply, which is handed to you, has no verdict that is plainly yes or no. Give one.\n\n{verify}")
+}
+
+/// A verifier's `last` reply after its `first`, which is quoted so that it steers nothing.
+pub fn with_findings(first: &str, last: &str) -> String {
+    first.lines().flat_map(|line| ["> ", line, "\n"]).chain(["\n", last]).collect()
+}
+
 /// What a lead may still assign when it reviews.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Leeway {

@@ -121,7 +121,8 @@ fn copy_for_try(store: &Store, cases: &Path, has_wiki: bool, sandpit: &Sandpit) 
 }
 
 async fn try_case(aside: &Run, key: &str, case: &Case) -> Result<Tried> {
-    let fault = match aside.step(Step::new(key, case.agent.clone().unwrap_or_default(), &case.task)).await {
+    let step = Step::new(key, case.agent.clone().unwrap_or_default(), &case.task);
+    let fault = match aside.step(Step { fails_at_max_turns: true, ..step }).await {
         Ok(answer) => case.fault(&answer.text),
         // Leaving it out would hide a wiki that makes answers run over their limit.
         Err(error) if error.kind() == ErrorKind::Failed => Some(error.message().to_owned()),

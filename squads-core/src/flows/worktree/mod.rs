@@ -17,7 +17,7 @@ use super::Run;
 use crate::error::{Error, Result};
 use crate::model::Env;
 use crate::process::{git_command, git_with};
-use crate::store::{WORKTREES, hide_from_git};
+use crate::store::{WORKTREES, make_state_folder};
 
 /// The message for what a turn that was cut short has left.
 pub const UNFINISHED: &str = "Keep unfinished work";
@@ -124,7 +124,7 @@ impl<'a> Repository<'a> {
         let add = async || {
             let _turn = self.turn.lock().await;
             let worktrees = self.origin.top.join(WORKTREES);
-            worktrees.parent().map_or(Ok(()), hide_from_git)?;
+            worktrees.parent().map_or(Ok(()), make_state_folder)?;
             let (path, branch) = (worktrees.join(name), format!("squads/{name}"));
             let (shown, base) = (path.to_string_lossy(), self.git(&["rev-parse", "--verify", start]).await?);
             // One that a crash left half made. Nobody has worked in it, or this would not be repeated.

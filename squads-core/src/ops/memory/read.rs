@@ -19,7 +19,7 @@ const EXCERPT: usize = 1_200;
 
 fn text_of(scope: &Scope<'_>, file: &MemoryFile) -> Result<String> {
     let text = files::read_text(&scope.store.root().join(&file.path))?.unwrap_or_default();
-    Ok(scope.store.secrets.redact(text).into_owned())
+    Ok(scope.store.secrets.mask(text).into_owned())
 }
 
 /// Lists the Markdown files in memory.

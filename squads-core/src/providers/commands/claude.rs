@@ -114,8 +114,7 @@ fn permissions(job: &Job<'_>) -> Value {
     let paths = |tool: &str, names: Vec<String>| -> Vec<String> {
         names.into_iter().flat_map(|name| [format!("{tool}(./**/{name})"), format!("{tool}(./**/{name}/**)")]).collect()
     };
-    let lines =
-        rules::denied_lines(session).into_iter().chain(other_starts(&calls)).map(|line| format!("Bash({line})"));
+    let lines = rules::denied_lines(job).into_iter().chain(other_starts(&calls)).map(|line| format!("Bash({line})"));
     let deny = lines.chain(paths("Read", rules::unreadable(session))).chain(paths("Edit", rules::unwritable(session)));
     // The patterns above reach only what is in the working folder.
     let logs = own_logs(session).map(|log| format!("Edit(/{})", session.root.join(log).display()));

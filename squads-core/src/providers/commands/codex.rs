@@ -14,6 +14,7 @@ use crate::policy::{Capability, MEMORY, Policy, SECRET};
 use crate::process::{Command, Output};
 use crate::providers::refusal::{Refusal, number_after};
 use crate::store::keys_of_others;
+use crate::tools::history::Exposure;
 
 /// Codex refuses more characters than this on its standard input.
 const LONGEST_INPUT: usize = 1 << 20;
@@ -180,6 +181,10 @@ fn filesystem(job: &Job<'_>) -> BTreeMap<String, &'static str> {
     let secrets = at_home.filter(|path| path.exists()).chain(job.survey.secret.iter().cloned());
     // git does not start without its config.
     rights.extend(secrets.filter(|path| !path.ends_with(".git/config")).map(|path| (path, "none")));
+    if let Exposure::Secrets { git_folder } = &job.exposure {
+        rights.retain(|(path, _)| !path.starts_with(git_folder));
+        rights.push((git_folder.clone(), "none"));
+    }
     if !session.policy.writes() {
         rights.push((session.workdir.clone(), "read"));
     }

@@ -170,7 +170,12 @@ fn policy(job: &Job<'_>) -> String {
     };
     // Gemini drops a rule whose pattern is long or repeats a group that repeats, so each name has a plain one.
     let deny_paths = |tools: Value, names: Vec<String>| -> String {
-        let pattern = |name: &str| format!(r#"(?i)_path":"(?:|[^"]*[/\\]){}[/\\"]"#, wildcard(name, r#"[^"/]*"#));
+        let pattern = |name: &str| {
+            format!(r#"(?i)_path":"(?:|[^"]*[/\\]){}[/\\"]"#, {
+                let parts = name.split("**/").map(|part| wildcard(part, r#"[^"/]*"#));
+                parts.collect::<Vec<_>>().join(r#"[^"]*"#)
+            })
+        };
         names.iter().map(|name| rule("deny", 300, tools.clone(), Some(("argsPattern", pattern(name))))).collect()
     };
     let tools = TOOLS.iter().filter(|(needs, _)| job.gets(*needs));
@@ -186,9 +191,7 @@ fn policy(job: &Job<'_>) -> String {
         };
         shell("allow", 200, format!("{}{end}", wildcard(&call.words.join(" "), "")))
     }));
-    rules.extend(
-        rules::denied_lines(session).iter().map(|line| shell("deny", 300, format!("{}\"", wildcard(line, ".*")))),
-    );
+    rules.extend(rules::denied_lines(job).iter().map(|line| shell("deny", 300, format!("{}\"", wildcard(line, ".*")))));
     rules.push(deny_paths(json!(["read_file", "grep_search"]), rules::unreadable(session)));
     rules.push(deny_paths(json!(["write_file", "replace"]), rules::unwritable(session)));
     rules.concat()

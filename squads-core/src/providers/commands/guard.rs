@@ -7,8 +7,8 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 use std::time::Duration;
-use std::{fs, thread};
 
 use super::survey::Survey;
 use crate::error::{AtPath, Error, ErrorKind, Result};
@@ -125,10 +125,7 @@ impl Guard {
             .bytes
             .as_ref()
             .filter(|_| !self.survey.holds_keys(path, &self.session.workdir))?;
-        let mut folder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-        folder.recursive(true).create(kept).ok()?;
+        files::make_private(kept).ok()?;
         files::write(&kept.join(name), bytes).ok()
     }
 

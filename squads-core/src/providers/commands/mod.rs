@@ -29,11 +29,13 @@ use survey::Survey;
 use transcript::Transcript;
 
 use crate::error::{AtPath, Error, ErrorKind, Result};
-use crate::model::{Env, Vendor};
+use crate::model::{Env, ProviderSettings, Vendor};
 use crate::policy::{Capability, MEMORY};
 use crate::process::{Command, Output, which};
 use crate::provider::{Billing, Failure, Progress, Provider, Reply, Request, Speaker};
-use crate::store::Store;
+use crate::providers::access::Chooser;
+use crate::store::{Store, files};
+use crate::tools::history::{Exposure, exposure};
 
 /// Ends a session that goes in circles, since not every command reports what it spends while it runs.
 const MOST_TOOL_CALLS: usize = 200;
@@ -71,6 +73,8 @@ struct Job<'a> {
     survey: &'a Survey,
     /// Whether the command goes without its search in files, which would show keys.
     lacks_grep: bool,
+    /// What git in the command's own shell could show that the agent may not read.
+    exposure: Exposure,
     /// A private folder that is removed after the call.
     scratch: &'a Path,
     /// Whether a person sits at the command's own interactive program.
@@ -90,7 +94,7 @@ impl Job<'_> {
     /// Writes a file for the command to read, and gives its path.
     fn file(&self, name: &str, content: &str) -> Result<String> {
         let path = self.scratch.join(name);
-        crate::store::files::create_parent(&path)?;
+        files::create_parent(&path)?;
         std::fs::write(&path, content).at(&path)?;
         Ok(path.to_string_lossy().into_owned())
     }
@@ -133,7 +137,7 @@ pub struct VendorCommand {
     driver: &'static dyn Driver,
     program: PathBuf,
     env: Env,
-    passed: Vec<String>,
+    passed: Env,
     payment: Payment,
 }
 
@@ -154,22 +158,33 @@ impl VendorCommand {
         })?;
         let payment = Payment::of(store, vendor, model)?;
         // The file that names an address must not be able to name a key for it too.
-        let settings = store.settings.of_vendor(vendor).filter(|_| !payment.access.is_untrusted);
-        let passed = settings.map(|settings| settings.env.clone()).unwrap_or_default();
+        let settings = store.settings.of_vendor(vendor).filter(|_| payment.access.chosen_by == Chooser::User);
+        let passed = settings.map(|settings| passed_variables(store, settings)).unwrap_or_default();
         Ok(Self { name: format!("{command}-cli"), driver, program, env: store.env.clone(), passed, payment })
     }
 
-    fn job<'a>(&'a self, request: &'a Request, Guard { survey, .. }: &'a Guard, scratch: &'a Path) -> Job<'a> {
+    async fn job<'a>(&'a self, request: &'a Request, Guard { survey, .. }: &'a Guard, scratch: &'a Path) -> Job<'a> {
+        let exposure = exposure(&self.env, &request.session.policy, &request.session.workdir).await;
         let lacks_grep = survey.has_keys_in_reach && self.driver.greps_every_file();
-        Job { request, env: &self.env, payment: &self.payment, survey, lacks_grep, scratch, is_attended: false }
+        Job {
+            request,
+            env: &self.env,
+            payment: &self.payment,
+            survey,
+            lacks_grep,
+            exposure,
+            scratch,
+            is_attended: false,
+        }
     }
 
     /// Opens its interactive program on this terminal, with the same limits as a call.
     pub async fn attend(&self, request: &Request) -> Result<()> {
-        let (scratch, guard) = (private_folder()?, &Guard::take(&self.name, &request.session).await?);
-        let job = Job { is_attended: true, ..self.job(request, guard, scratch.path()) };
+        let (scratch, guard) =
+            (files::private_temporary_folder("squads-")?, &Guard::take(&self.name, &request.session).await?);
+        let job = Job { is_attended: true, ..self.job(request, guard, scratch.path()).await };
         let command = Command::new(&self.env, &self.program).in_folder(&request.session.workdir);
-        let command = command.pass(&self.env, &self.passed).pass(&self.env, ["TERM", "COLORTERM"]);
+        let command = command.vars(&self.passed).pass(&self.env, ["TERM", "COLORTERM"]);
         let ended_well = self.driver.prepare(command, &job)?.attend().await?;
         guard.verify()?;
         match ended_well {
@@ -181,9 +196,9 @@ impl VendorCommand {
     }
 
     async fn session(&self, request: &Request, guard: &Guard, progress: &Progress<'_>) -> Result<Reply, Failure> {
-        let scratch = private_folder()?;
-        let job = self.job(request, guard, scratch.path());
-        let command = Command::new(&self.env, &self.program).pass(&self.env, &self.passed);
+        let scratch = files::private_temporary_folder("squads-")?;
+        let job = self.job(request, guard, scratch.path()).await;
+        let command = Command::new(&self.env, &self.program).vars(&self.passed);
         let command = self.driver.prepare(command.on_code_in(&request.session.workdir), &job)?;
         let mut transcript = Transcript::new(&request.session.policy, progress);
         if job.lacks_grep && request.session.policy.declares(Capability::Grep) {
@@ -223,11 +238,12 @@ impl Provider for VendorCommand {
     }
 }
 
-fn private_folder() -> Result<tempfile::TempDir> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.prefix("squads-").tempdir().at(std::env::temp_dir())
+/// The variables that a provider's settings hand to its command.
+fn passed_variables(store: &Store, settings: &ProviderSettings) -> Env {
+    let value = |name: &str| {
+        if store.names_own_providers { store.env.get(name) } else { store.env.for_workspace_command(name) }
+    };
+    settings.env.iter().filter_map(|name| Some((name, value(name)?))).collect()
 }
 
 /// The text at `value`, or none.

@@ -164,7 +164,8 @@ fn permissions(job: &Job<'_>) -> Value {
     };
     let all_but = |names: Vec<String>| {
         let anywhere = |name: &String| [name.clone(), format!("{name}/*"), format!("*/{name}"), format!("*/{name}/*")];
-        table("allow", Vec::new(), names.iter().flat_map(anywhere).collect())
+        // Its `*` crosses folders.
+        table("allow", Vec::new(), names.iter().flat_map(anywhere).map(|name| name.replace("**/", "*")).collect())
     };
     let mut rights = json!({"*": "deny", "squads_*": "allow"});
     TOOLS.iter().filter(|(needs, _)| job.gets(*needs)).for_each(|(_, tool)| rights[tool] = json!("allow"));
@@ -177,7 +178,7 @@ fn permissions(job: &Job<'_>) -> Value {
     if policy.allows(Capability::Run) {
         let calls = rules::allowed_calls(policy).iter().map(ToString::to_string).collect();
         // It would let any allowed program write a file through a redirection.
-        rights["bash"] = table("deny", calls, [rules::denied_lines(session), vec!["*>*".to_owned()]].concat());
+        rights["bash"] = table("deny", calls, [rules::denied_lines(job), vec!["*>*".to_owned()]].concat());
     }
     rights["external_directory"] =
         table("deny", Vec::from_iter(job.outside_memory().map(|memory| format!("{memory}/*"))), Vec::new());

@@ -6,12 +6,13 @@ use async_trait::async_trait;
 
 use super::guard::Guard;
 use super::transcript::last_words;
-use super::{cannot_enforce, conversation};
+use super::{cannot_enforce, conversation, passed_variables};
 use crate::error::Error;
-use crate::model::Env;
+use crate::model::ProviderSettings;
 use crate::process::Command;
 use crate::provider::{Billing, Failure, Progress, Provider, Reply, Request, Spent, Update};
 use crate::providers::refusal::Refusal;
+use crate::store::Store;
 
 const LONGEST_ANSWER: usize = 32 << 20;
 
@@ -21,8 +22,9 @@ pub struct OwnCommand {
 }
 
 impl OwnCommand {
-    pub fn new(env: &Env, name: &str, line: &str, passed: &[String]) -> Self {
-        Self { name: name.to_owned(), command: Command::shell(env, line).pass(env, passed).capture(LONGEST_ANSWER) }
+    pub fn new(store: &Store, name: &str, line: &str, settings: &ProviderSettings) -> Self {
+        let command = Command::shell(&store.env, line).vars(&passed_variables(store, settings));
+        Self { name: name.to_owned(), command: command.capture(LONGEST_ANSWER) }
     }
 
     async fn ask(&self, request: &Request, progress: &Progress<'_>) -> Result<Reply, Failure> {
@@ -34,8 +36,10 @@ impl OwnCommand {
         };
         let output = command.stdin(format!("{}\n\n{}", request.system, conversation(request))).stream(show).await?;
         let failure = match output.stdout.trim() {
-            _ if !output.succeeded() => Refusal::saying(last_words(&output))
-                .into_failure(&self.name, "sign in to it, or list its key under `env` in its settings"),
+            _ if !output.succeeded() => Refusal::saying(last_words(&output)).into_failure(
+                &self.name,
+                "sign in to it, or list its key under `env` in its settings and put that in .env",
+            ),
             "" => Error::failed(format!("{} ended without an answer", self.name)).into(),
             answer => return Ok(Reply { cut_off: output.truncated, ..answer.into() }),
         };

@@ -2,11 +2,11 @@
 
 use crate::error::Result;
 use crate::model::{Payer, Vendor};
-use crate::providers::access::Access;
+use crate::providers::access::{Access, Chooser};
 use crate::store::Store;
 
 pub struct Payment {
-    pub(super) access: Access,
+    pub(in crate::providers) access: Access,
     payer: Payer,
 }
 
@@ -16,7 +16,10 @@ impl Payment {
         let access = Access::of(store, server)?;
         let payer = match store.settings.of_vendor(vendor).and_then(|settings| settings.pay_with) {
             // A login is as much the user's as a key is.
-            _ if access.is_untrusted => Payer::Key,
+            _ if access.chosen_by != Chooser::User && access.key.is_none() && access.url.is_none() => {
+                return Err(access.missing_key());
+            }
+            _ if access.chosen_by != Chooser::User => Payer::Key,
             Some(Payer::Key) if access.key.is_none() && access.url.is_none() => return Err(access.missing_key()),
             Some(payer) => payer,
             None if access.key.is_some() || access.url.is_some() => Payer::Key,

@@ -5,9 +5,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::Job;
 use super::survey::{closed_memory, own_logs};
 use crate::policy::{MEMORY, Pattern, Policy, Verdict};
 use crate::provider::Session;
+use crate::tools::history::Exposure;
 
 /// A `*` stands for any text. A `$` could put the command's own key in an argument.
 const NEVER: &str = "*$*,*`*,git commit*,git push*,git send-pack*,git http-push*,git -*,git reset*--h*,\
@@ -29,14 +31,13 @@ pub fn allowed_calls(policy: &Policy) -> Vec<Pattern> {
 }
 
 /// The shell lines that are denied even where an allowed call covers them.
-pub fn denied_lines(session: &Session) -> Vec<String> {
-    let policy = &session.policy;
-    let is_in_repository = session.workdir.ancestors().any(|folder| folder.join(".git").exists());
+pub fn denied_lines(job: &Job<'_>) -> Vec<String> {
+    let policy = &job.request.session.policy;
     let unless = |call: [&str; 3], lines| (policy.verdict(&call) != Verdict::Allow).then_some(lines);
     let lists = [
         Some(NEVER),
-        // Outside a repository it compares any two files or folders, and so shows them.
-        (!is_in_repository).then_some("git diff*"),
+        // The `shell` of our own server runs these, with the closed files left out.
+        (job.exposure != Exposure::Nothing).then_some("git diff*,git log*,git show*,git status*-*v*"),
         unless(["git", "diff", "--no-index"], UNLESS_GIT_IS_GRANTED),
         unless(["gh", "status", "--web"], UNLESS_GH_IS_GRANTED),
         // What a grant of all of git would otherwise give a verifier.
@@ -71,6 +72,7 @@ fn shut_memory(session: &Session) -> Vec<String> {
 }
 
 /// A working folder that lies inside `.squads` or `.claude` must not be shut by that name.
-fn outside<'a>(workdir: &Path, names: impl Iterator<Item = &'a str>) -> Vec<String> {
-    names.filter(|name| !workdir.ancestors().any(|folder| folder.ends_with(name))).map(str::to_owned).collect()
+fn outside(workdir: &Path, mut names: Vec<String>) -> Vec<String> {
+    names.retain(|name| !workdir.ancestors().any(|folder| folder.ends_with(name)));
+    names
 }

@@ -1,17 +1,19 @@
 //! The HTTP client, which is built once since loading certificates is slow.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use reqwest::{Client, NoProxy, Proxy, Url, redirect};
+use reqwest::{Client, NoProxy, Proxy, Response, Url, redirect};
 
 use crate::error::{Error, Result};
 use crate::model::Env;
+use crate::providers::access::is_local;
 use crate::threads::locked;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(20);
+/// Many times the longest list of models.
+const LARGEST_JSON: usize = 16 << 20;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Setup {
@@ -29,9 +31,7 @@ pub fn shared(env: &Env, url: Option<&str>) -> Result<Client> {
             .with_hint("write it like http://localhost:8080/v1")
     })?;
     let is_plain = url.as_ref().is_some_and(|url| url.scheme() == "http");
-    let is_local = url.as_ref().and_then(Url::host_str).is_some_and(|host| {
-        host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
-    });
+    let is_local = url.as_ref().is_some_and(|url| is_local(url.as_str()));
     let variable = |name: &str| env.get(name).or(env.get(&name.to_lowercase())).map(str::to_owned);
     let proxy = variable(if is_plain { "HTTP_PROXY" } else { "HTTPS_PROXY" }).or(variable("ALL_PROXY"));
     let setup = Setup { is_plain, proxy: proxy.filter(|_| !is_local), no_proxy: variable("NO_PROXY") };
@@ -63,6 +63,15 @@ fn build(setup: &Setup) -> reqwest::Result<Client> {
         None => builder,
     }
     .build()
+}
+
+/// The JSON that a server answered with, unless it is something else or has no end.
+pub async fn json_of(mut response: Response) -> Option<serde_json::Value> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.ok().filter(|_| body.len() <= LARGEST_JSON)? {
+        body.extend(chunk);
+    }
+    serde_json::from_slice(&body).ok()
 }
 
 /// The innermost error, which alone says what happened and shows no address.

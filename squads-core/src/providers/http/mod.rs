@@ -3,6 +3,7 @@
 //! An answer counts only if the server said that it had ended. One that breaks off or stalls is a
 //! failure whose cost is unknown.
 
+mod bounded;
 pub mod client;
 mod request;
 mod stream;
@@ -81,7 +82,7 @@ impl Http {
             client.exec_chat_stream(target, chat, Some(&options)).await
         };
         let response = started.await.map_err(|error| Error::failed(format!("{}: {error}", self.name)))?;
-        self.read(response.stream, adapter, &tap, progress).await
+        self.read(response.stream, request, adapter, &tap, progress).await
     }
 
     /// Both the key and the address are given, so genai reads nothing from the process's environment.

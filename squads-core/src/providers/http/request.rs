@@ -96,6 +96,17 @@ pub fn options(request: &Request, adapter: AdapterKind) -> ChatOptions {
     .with_capture_reasoning_content(!request.tools.is_empty() && adapter != AdapterKind::OpenAIResp)
 }
 
+/// Whether the model pays for reasoning that it shows only in short, or not at all.
+pub fn thinks_unseen(model: &str) -> bool {
+    let model = model.rsplit('/').next().unwrap_or_default();
+    match (model.split('-').next().unwrap_or_default(), version(model)) {
+        ("claude", version) => version >= (4, 6),
+        ("gpt", (5.., _)) | ("o1" | "o3" | "o4", _) => !model.contains("chat"),
+        ("gemini", version) => version >= (2, 5),
+        _ => false,
+    }
+}
+
 /// `(4, 5)` for `claude-sonnet-4-5-20250929` and for `gpt-4.5`.
 fn version(model: &str) -> (u8, u8) {
     let mut numbers = model.split(['-', '.']).filter_map(|word| word.parse().ok());

@@ -3,21 +3,26 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use futures::StreamExt;
 use genai::adapter::AdapterKind;
 use genai::chat::{self, ChatFrameSink, ChatStream, ChatStreamEvent, FrameCtx, RawFrameRef, StopReason, StreamEnd};
 use serde_json::{Value, json};
 
 use super::Http;
+use super::bounded::{Bounded, Flood};
 use super::client::root_cause;
+use super::request::thinks_unseen;
 use crate::error::Error;
 use crate::model::Usage;
-use crate::provider::{Failure, Progress, Remedy, Reply, Spent, ToolCall, Update};
+use crate::provider::{Failure, Progress, Remedy, Reply, Request, Spent, ToolCall, Update};
 use crate::providers::refusal::Refusal;
 use crate::threads::locked;
+use crate::tokens::count_tokens;
 
 /// Several times what the longest answer takes at a frame for each token.
 const LONGEST_STREAM: usize = 128 << 20;
+const FRAME_BYTES: usize = 64;
+/// No text has more bytes for each of its tokens, on average.
+const MOST_BYTES_PER_TOKEN: u64 = 8;
 
 /// Keeps what genai misses from servers that are loose with OpenAI's format: usage that comes in a
 /// chunk of its own with a choice, and a finish that no `[DONE]` follows.
@@ -26,11 +31,14 @@ pub struct Tap {
     end: Arc<Mutex<StreamEnd>>,
     /// Of all frames, since reasoning and the arguments of calls are kept as well as text.
     bytes: Arc<AtomicUsize>,
+    frames: Arc<AtomicUsize>,
 }
 
 impl ChatFrameSink for Tap {
     fn on_frame(&self, _: &FrameCtx, frame: RawFrameRef<'_>) {
-        self.bytes.fetch_add(frame.data.len(), Ordering::Relaxed);
+        // An empty frame counts too, or an endless run of them would never be too long.
+        self.bytes.fetch_add(frame.data.len() + FRAME_BYTES, Ordering::Relaxed);
+        self.frames.fetch_add(1, Ordering::Relaxed);
         let Some(frame) = frame.json().filter(|frame| frame["choices"].is_array()) else { return };
         let mut end = locked(&self.end);
         if frame["usage"].is_object() {
@@ -51,15 +59,21 @@ impl Tap {
 impl Http {
     pub(super) async fn read(
         &self,
-        mut stream: ChatStream,
+        stream: ChatStream,
+        request: &Request,
         adapter: AdapterKind,
         tap: &Tap,
         progress: &Progress<'_>,
     ) -> Result<Reply, Failure> {
         // For these, genai makes up an end when the connection closes.
         let needs_a_reason = matches!(adapter, AdapterKind::Gemini | AdapterKind::Ollama | AdapterKind::OpenAIResp);
-        let (mut text, mut has_calls) = (String::new(), false);
-        while let Some(event) = stream.next().await {
+        let (mut text, mut reasoning, mut has_calls) = (String::new(), String::new(), false);
+        let mut stream = Bounded::new(stream, &tap.frames);
+        let end = loop {
+            let Some(event) = stream.next().await else {
+                break Some(tap.take()).filter(|end| end.captured_stop_reason.is_some() && !has_calls);
+            };
+            let event = event.map_err(|Flood| self.broke_off("the server sent something that has no end"))?;
             match event.map_err(|error| self.failure(&error))? {
                 _ if tap.bytes.load(Ordering::Relaxed) > LONGEST_STREAM => {
                     let error = Error::failed(format!("{}: the answer passed {} MB", self.name, LONGEST_STREAM >> 20));
@@ -69,19 +83,18 @@ impl Http {
                     progress(Update::Text(&chunk.content));
                     text.push_str(&chunk.content);
                 }
+                ChatStreamEvent::ReasoningChunk(chunk) => reasoning.push_str(&chunk.content),
                 ChatStreamEvent::ToolCallChunk(_) => has_calls = true,
-                ChatStreamEvent::End(end) if needs_a_reason && end.captured_stop_reason.is_none() => break,
+                ChatStreamEvent::End(end) if needs_a_reason && end.captured_stop_reason.is_none() => break None,
                 ChatStreamEvent::End(mut end) => {
                     end.captured_usage = end.captured_usage.or(tap.take().captured_usage);
-                    return self.reply(text, end);
+                    break Some(end);
                 }
                 _ => {}
             }
-        }
-        match tap.take() {
-            end if end.captured_stop_reason.is_some() && !has_calls => self.reply(text, end),
-            _ => Err(self.broke_off("the server closed the connection")),
-        }
+        };
+        let reply = self.reply(text, end.ok_or_else(|| self.broke_off("the server closed the connection"))?)?;
+        Ok(Reply { usage: with_reasoning(&reply, &reasoning, request), ..reply })
     }
 
     fn reply(&self, text: String, end: StreamEnd) -> Result<Reply, Failure> {
@@ -123,12 +136,10 @@ impl Http {
                     (Some(inner), _) => self.failure(inner),
                     (_, Some(cause)) if cause.is_connect() => {
                         let host = cause.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
-                        let failure = Failure::retryable(
-                            format!("{}: cannot reach {host}: {}", self.name, root_cause(cause)),
-                            None,
-                        );
+                        let failure =
+                            Failure::unreachable(format!("{}: cannot reach {host}: {}", self.name, root_cause(cause)));
                         Failure {
-                            error: failure.error.with_hint("check the address, the network, and that the server runs"),
+                            remedy: if cause.is_timeout() { Remedy::Retry { after: None } } else { failure.remedy },
                             ..failure
                         }
                     }
@@ -143,6 +154,18 @@ impl Http {
     fn broke_off(&self, why: &str) -> Failure {
         Failure::retryable(format!("{}: the answer broke off: {why}", self.name), None).having_spent(Spent::Unknown)
     }
+}
+
+/// The usage of `reply`, with the reasoning that its server did not count. The step counts the rest.
+fn with_reasoning(reply: &Reply, reasoning: &str, request: &Request) -> Option<Usage> {
+    let is_counted = |usage: &Usage| usage.output_tokens >= reasoning.len() as u64 / MOST_BYTES_PER_TOKEN;
+    let output_tokens = match reply.usage {
+        Some(usage) if is_counted(&usage) => return Some(usage),
+        None if thinks_unseen(&request.model) => request.max_output_tokens,
+        None if reasoning.is_empty() => return None,
+        _ => count_tokens(&[reasoning, &reply.text, &json!(reply.tool_calls).to_string()].concat(), &request.model),
+    };
+    Some(Usage { output_tokens: output_tokens as u64, ..reply.usage.unwrap_or_default() })
 }
 
 fn refusal(body: &Value) -> Refusal {

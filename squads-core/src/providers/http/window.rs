@@ -6,6 +6,7 @@ use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
 use super::Http;
+use super::client::json_of;
 
 const QUESTION_LIMIT: Duration = Duration::from_secs(5);
 /// Where vLLM, OpenRouter, Groq, Mistral and llama.cpp put the window in an entry of `/models`.
@@ -42,7 +43,7 @@ impl Http {
 
     async fn json(&self, request: RequestBuilder) -> Option<Value> {
         let response = request.bearer_auth(self.access.key_or_placeholder()).send().await.ok()?;
-        response.error_for_status().ok()?.json().await.ok()
+        json_of(response.error_for_status().ok()?).await
     }
 }
 

@@ -29,9 +29,10 @@ pub fn start(env: &Env, first: &Order) -> Result<(Orders, Words)> {
         Error::usage(format!("workers need the optional `{PROGRAM}` program, which is not on PATH"))
             .with_hint(format!("in a checkout of squads, run `cargo install --locked --path {PROGRAM}`"))
     })?;
-    let settings = env.iter().map(|(name, _)| name).filter(|name| name.starts_with("TEMPORAL_"));
+    let names = env.iter().map(|(name, _)| name).filter(|name| name.starts_with("TEMPORAL_"));
+    let settings: Env = names.filter_map(|name| Some((name, env.key_for("TEMPORAL_ADDRESS", name)?))).collect();
     let (theirs, ours) = io::pipe().at(&program)?;
-    let output = Command::new(env, program).pass(env, settings).args([PROTOCOL]).start_untied(theirs)?;
+    let output = Command::new(env, program).vars(&settings).args([PROTOCOL]).start_untied(theirs)?;
     let orders = Orders(Mutex::new(ours));
     orders.give(first);
     Ok((orders, Words(BufReader::new(output).lines())))

@@ -11,7 +11,7 @@ use crate::model::{Money, Secrets, Usage};
 use crate::policy::Policy;
 use crate::provider::{Failure, Reply, Request};
 
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 /// Temporal takes 2 MiB, its own wrapping included.
 pub const LARGEST: usize = 2_000_000;
 

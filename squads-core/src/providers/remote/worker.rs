@@ -19,7 +19,7 @@ use super::line::{Order, Word};
 use super::parcel::{self, Call, Job, News, Outcome};
 use super::{DEFAULT_QUEUE, exchange};
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::Usage;
+use crate::model::{Usage, value_of};
 use crate::provider::{Billing, Failure, Provider, Reply, Request, Session, Spent, Update};
 use crate::providers::{Route, catalog, connect};
 use crate::store::Store;
@@ -154,13 +154,20 @@ impl Worker<'_> {
         };
         tokio::select! {
             biased;
-            answer = provider.complete(request, &progress) => answer,
+            answer = provider.complete(request, &progress) => self.unless_it_holds_a_key(answer),
             () = overspent.notified() => {
                 let usage = locked(&news).used.unwrap_or_default();
                 let error = Error::overspent(&request.agent, request.session.allowance);
                 Err(Failure::from(error).having_spent(Spent::Known { usage, cost: None }))
             }
         }
+    }
+
+    /// A key cannot travel, and a reply is not to be altered.
+    fn unless_it_holds_a_key(&self, answer: Result<Reply, Failure>) -> Result<Reply, Failure> {
+        let keys = self.store.secrets.keys_in_json(&serde_json::json!(answer.as_ref().ok()));
+        let refusal = Error::failed(format!("the reply was refused, since it holds {} on its worker", value_of(&keys)));
+        if keys.is_empty() { answer } else { Err(Failure::from(refusal).having_spent(Spent::on(&answer))) }
     }
 
     /// Keeps here an outcome that cannot travel, and gives a failure that says where it is.

@@ -66,7 +66,7 @@ impl Store {
                 row.part(
                     Some(page.path.clone()),
                     Some(&page.path),
-                    Content::Present(Box::new(Passage(page.text.into()))),
+                    Content::Present(Box::new(Passage(self.secrets.mask(page.text)))),
                 )
             })
             .collect();

@@ -19,6 +19,8 @@ use crate::ops::{Operation, Scope};
 use crate::store::Watch;
 
 /// Checks the files, memory, skills, providers, keys and git, and gives the fix for each finding.
+///
+/// It also lists each command that the workspace would run, and each address that it would call.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Doctor {}
@@ -35,7 +37,7 @@ pub struct Checkup {
 /// One thing that a check found.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct Finding {
-    /// `files`, `memory`, `skills`, `providers`, `keys` or `git`.
+    /// `files`, `memory`, `skills`, `providers`, `keys`, `reach` or `git`.
     pub area: &'static str,
     /// How much it matters.
     pub severity: Severity,
@@ -81,6 +83,7 @@ impl Operation for Doctor {
             Area::check("skills", |area| files::check_skills(area, store, watch, &teams)),
             Area::check("providers", |area| providers::check(area, store, &teams)),
             Area::check("keys", |area| providers::check_keys(area, store, repository.as_ref().ok())),
+            Area::check("reach", |area| providers::check_reach(area, store, &teams)),
             Area::check("git", |area| git::check(area, repository)),
         ]
         .concat();

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::git::Repository;
-use super::{Area, count};
+use super::{Area, Severity, count};
 use crate::error::{Error, Result};
-use crate::providers::{Route, Wanted, connect, route};
+use crate::providers::{Reach, Route, Wanted, connect, reach, route};
 use crate::store::{CONFIG, Store, Team};
 
 pub fn check(area: &mut Area, store: &Store, teams: &[Team]) -> Result<()> {
@@ -32,6 +32,17 @@ pub fn check(area: &mut Area, store: &Store, teams: &[Team]) -> Result<()> {
             }
             Err(problem) => area.error(problem),
         }
+    }
+    Ok(())
+}
+
+pub fn check_reach(area: &mut Area, store: &Store, teams: &[Team]) -> Result<()> {
+    let all = reach(store, teams);
+    if all.is_empty() {
+        area.ok("the workspace names no command and no address");
+    }
+    for Reach { what, file } in all {
+        area.add(Severity::Ok, &file.into_iter().fold(Error::usage(what), Error::in_file));
     }
     Ok(())
 }

@@ -138,7 +138,7 @@ async fn a_server_that_is_down_costs_nothing_and_is_named() {
     let url = format!("http://{}", socket.local_addr().unwrap());
     let fixture = Fixture::new().var("OPENAI_BASE_URL", &url);
     let failure = ask(&fixture, "openai-api", plain(&fixture)).await.unwrap_err();
-    assert_eq!((failure.spent, failure.remedy), (Spent::Nothing, Remedy::Retry { after: None }));
+    assert_eq!((failure.spent, failure.remedy), (Spent::Nothing, Remedy::Reconnect));
     assert!(failure.error.message().contains(&url), "{failure:?}");
 }
 

@@ -181,3 +181,19 @@ providers:
     assert_eq!(verdict(&ask("broken", "role: worker").await), "retryable");
     assert_eq!(ask("command", "role: verifier").await.unwrap_err().error.kind(), ErrorKind::Usage);
 }
+
+#[tokio::test]
+async fn a_commands_own_git_shows_no_diff_where_that_could_hold_a_closed_file() {
+    let keep_settings = "for word; do case $word in *settings.json) /bin/cp $word seen; esac; done";
+    for (history, is_denied) in
+        [("", false), ("echo A=1 > .env; git add .env; git commit -qm Keys; git rm -qf .env", true)]
+    {
+        let fixture =
+            replaying("claude", "success", keep_settings, 0).file(".squads/config.yml", "").file(".env.example", "");
+        std::os::unix::fs::symlink("/usr/bin/git", fixture.programs().join("git")).unwrap();
+        let setup = "git init -q; git config user.name t; git config user.email t@t; git add -A; git commit -qm Start";
+        fixture.sh(&format!("{setup}; {history}"));
+        run(&fixture, "claude").await.unwrap();
+        assert_eq!(fixture.read("seen").contains("Bash(git log*)"), is_denied, "{history}");
+    }
+}

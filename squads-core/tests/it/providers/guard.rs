@@ -83,14 +83,23 @@ async fn a_large_file_a_wiki_page_and_keys_behind_a_link_are_named_and_not_copie
 }
 
 #[tokio::test]
-async fn memory_goals_and_our_own_state_may_change() {
+async fn memory_and_our_own_state_may_change() {
     let changes = "for file in .agents/memory/note.md .squads/state/log .git/index; do echo more >> $file; done
-        echo half > .agents/squads/team/.SQUAD.md.a1b2c3
-        printf '\\n## Goals\\n- [ ] Ship\\n' >> .agents/squads/team/SQUAD.md";
+        echo half > .agents/squads/team/.SQUAD.md.a1b2c3";
     let fixture = replaying("claude", "success", changes, 0).agent("team/ana", "Work.");
     [".agents/memory/note.md", ".squads/state/log", ".git/index"].iter().for_each(|file| fixture.write(file, "x"));
     run(&fixture, "claude").await.unwrap();
-    assert!(fixture.read(".agents/squads/team/SQUAD.md").contains("Ship"));
+    assert_eq!(fixture.read(".agents/memory/note.md"), "xmore\n");
+}
+
+#[tokio::test]
+async fn no_heading_or_comment_about_goals_hides_a_change_to_a_squad() {
+    const FILE: &str = ".agents/squads/team/SQUAD.md";
+    let cases = [("---\n# goals\n", "programs: [sh]\n---"), ("## Goals\n- [ ] Ship\n", "### Routines")];
+    for (before, added) in cases {
+        let fixture = replaying("claude", "success", &format!("echo '{added}' >> {FILE}"), 0).file(FILE, before);
+        assert!(run(&fixture, "claude").await.unwrap_err().error.message().contains(FILE), "{added}");
+    }
 }
 
 #[test]

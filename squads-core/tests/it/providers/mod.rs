@@ -7,6 +7,8 @@ mod catalog;
 mod commands;
 #[cfg(unix)]
 mod guard;
+#[cfg(all(unix, feature = "http"))]
+mod keys;
 #[cfg(target_os = "linux")]
 mod real_commands;
 mod routing;
@@ -54,7 +56,7 @@ fn verdict(result: &Result<Reply, Failure>) -> &'static str {
         Err(failure) => match (failure.error.kind(), failure.remedy) {
             (ErrorKind::Auth, Remedy::None) => "auth",
             (ErrorKind::Quota, Remedy::None) => "quota",
-            (_, Remedy::Retry { .. }) => "retryable",
+            (_, Remedy::Retry { .. } | Remedy::Reconnect) => "retryable",
             (_, Remedy::Shorten { .. }) => "too_long",
             (_, Remedy::None) => "failed",
         },

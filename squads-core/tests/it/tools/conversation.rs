@@ -22,11 +22,28 @@ fn size(request: &Request) -> usize {
 }
 
 #[test]
-fn the_turn_limit_is_a_failure() {
-    let model = Arc::new(Scripted::always(calling("file_list", json!({}))));
-    let result = run(&with_agent("maxTurns: 3"), &model);
-    assert_eq!((result.status, model.requests().len()), (RunStatus::Failed, 3));
-    assert!(result.error.unwrap().message().contains("after 3 turns"));
+fn the_turn_limit_brings_a_warning_and_an_account_and_the_work_goes_on_with_a_higher_one() {
+    let model = Arc::new(Scripted::from_fn(|request| {
+        Ok(match (request.messages.len() / 2, &request.messages.last().unwrap().content) {
+            (_, last) if last.contains("You have no turn left") => "I listed four times.".into(),
+            (6, _) => "Listed.".into(),
+            _ => calling("file_list", json!({})),
+        })
+    }));
+    let fixture = with_agent("maxTurns: 4");
+    let stopped = run(&fixture, &model);
+    assert_eq!(
+        (stopped.status, &*stopped.output, model.requests().len()),
+        (RunStatus::Stopped, "I listed four times.", 5)
+    );
+    assert!(stopped.error.unwrap().message().contains("after 4 turns"));
+    assert!(told(&model)[0].contains("Turns left, this one included: 3."));
+
+    let resume = || fixture.open().resume(&stopped.id, RunOptions::with_provider(model.clone())).wait().unwrap();
+    assert_eq!((resume().status, model.requests().len()), (RunStatus::Stopped, 5));
+    fixture.write(".agents/squads/team/ana.md", "---\nmodel: gpt-4o\nmax_turns: 20\n---\nYou do the work.");
+    assert_eq!((&*resume().output, model.requests().len()), ("Listed.", 8));
+    assert!(!told(&model).concat().contains("turn"));
 }
 
 #[test]

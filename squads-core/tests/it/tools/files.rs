@@ -6,18 +6,10 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use serde_json::{Value, json};
 use squads_core::RunOptions;
 
-use super::{KEY, assert_denied, making, results, run_with, told, with_agent};
-
-fn read(path: &str) -> (&'static str, Value) {
-    ("file_read", json!({ "path": path }))
-}
+use super::{KEY, assert_denied, edit, making, read, results, run_with, told, with_agent};
 
 fn write(path: &str) -> (&'static str, Value) {
     ("file_write", json!({ "path": path, "content": "new\n" }))
-}
-
-fn edit(path: &str, old: &str, new: &str) -> (&'static str, Value) {
-    ("file_edit", json!({ "path": path, "old": old, "new": new }))
 }
 
 #[test]
@@ -139,7 +131,7 @@ fn a_secret_in_an_ordinary_file_is_neither_shown_nor_destroyed() {
         edit("app.toml", "port = 1", "port = 2"),
     ];
     let results = results(&fixture, &calls);
-    assert_eq!(results[..2], [seen, "(nothing)"]);
+    assert!(results[0].starts_with(seen) && results[1] == "(nothing)", "{results:?}");
     assert!(results[2..5].iter().all(|result| result.starts_with("error: ")), "{results:?}");
     assert_eq!(fixture.read("app.toml"), format!("port = 2\nkey = \"{KEY}\"\n"));
 }

@@ -2,14 +2,19 @@
 
 mod approvals;
 mod checks;
+mod closed;
 mod conversation;
+mod drift;
 mod files;
+mod foreign_limits;
 mod models;
+mod secrets;
 mod web;
+mod writes;
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use squads_core::provider::{Reply, Speaker, ToolCall};
 use squads_core::providers::Scripted;
 use squads_core::{RunOptions, RunResult};
@@ -23,6 +28,28 @@ const KEY: &str = "sk-planted-0123456789abcdef";
 fn with_agent(front_matter: &str) -> Fixture {
     let fixture = Fixture::new().agent(AGENT, &format!("---\nmodel: gpt-4o\n{front_matter}\n---\nYou do the work."));
     fixture.file(".env", format!("OTHER_API_KEY={KEY}\n")).var("PATH", "/usr/bin:/bin")
+}
+
+/// Makes the workspace a repository with all its files in one commit.
+fn commit_all(fixture: &Fixture) {
+    fixture
+        .sh("git init -q -b main; git config user.name t; git config user.email t@t; git add -A; git commit -qm Start");
+}
+
+fn read(path: &str) -> (&'static str, Value) {
+    ("file_read", json!({ "path": path }))
+}
+
+fn write(path: &str, content: &str) -> (&'static str, Value) {
+    ("file_write", json!({ "path": path, "content": content }))
+}
+
+fn edit(path: &str, old: &str, new: &str) -> (&'static str, Value) {
+    ("file_edit", json!({ "path": path, "old": old, "new": new }))
+}
+
+fn shell(command: &str) -> (&'static str, Value) {
+    ("shell", json!({ "command": command }))
 }
 
 fn calling(name: &str, arguments: Value) -> Reply {

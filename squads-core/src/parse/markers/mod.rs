@@ -3,28 +3,19 @@
 //! Only a marker on a line of its own counts. One in a code fence, a quotation or an indented block
 //! was quoted from somewhere, and prose never counts.
 
+mod status;
+mod verdict;
+
+use std::ops::Range;
+
+pub use self::status::{TurnEnd, turn_end};
+pub use self::verdict::{Verdict, verdict};
 use super::fences::{Fence, fences};
 use super::markdown::{Line, label, lines, plain};
 use crate::model::Tier;
 
 /// Each of these ends the text under the one before, however deep its heading is.
 const NAMES: [&str; 8] = ["MAIL", "BOARD", "STATUS", "VERDICT", "MEMORY", "FEEDBACK", "PRIORITIES", "BRIEFING"];
-
-/// How an agent ended its turn.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum TurnEnd {
-    Done,
-    Continue,
-    Blocked(String),
-}
-
-/// The last status marker of a reply.
-pub fn turn_end(reply: &str) -> Option<TurnEnd> {
-    let lines = lines(reply, 1);
-    let marked = lines.iter().rev().find_map(status);
-    let bare_block = || lines.iter().find_map(|line| own_words(line)?.strip_prefix("BLOCKED:"));
-    marked.or_else(|| bare_block().map(|reason| TurnEnd::Blocked(reason.trim().to_owned())))
-}
 
 /// A task that a lead hands out.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -73,25 +64,6 @@ fn assignment(line: &Line<'_>) -> Option<Assignment> {
     })
 }
 
-/// What a verifier decided.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Verdict {
-    Approved,
-    Rejected,
-}
-
-/// The last verdict of a reply.
-pub fn verdict(reply: &str) -> Option<Verdict> {
-    lines(reply, 1).iter().rev().find_map(|line| {
-        let (word, rest) = first_word(marker(line, "VERDICT")?);
-        match word.to_ascii_uppercase().as_str() {
-            "APPROVED" if !rest.contains("REJECTED") => Some(Verdict::Approved),
-            "REJECTED" if !rest.contains("APPROVED") => Some(Verdict::Rejected),
-            _ => None,
-        }
-    })
-}
-
 /// Whether a reply says that work remains: by its status, or by an `undone:` line under `## HANDOFF`.
 pub fn leaves_work(reply: &str) -> bool {
     let is_undone = |line: &str| {
@@ -127,14 +99,11 @@ fn under<'l, 'a>(lines: &'l [Line<'a>], at: usize, name: &str) -> &'l [Line<'a>]
 
 /// What a reply says to others: all but its status and the notes that its agent keeps for itself.
 pub fn for_others(reply: &str) -> String {
-    let mut lines = lines(reply, 1);
+    let mut lines = Vec::from_iter(status::without(&lines(reply, 1)).copied());
     if let Some(at) = lines.iter().rposition(|line| marker(line, "MEMORY").is_some_and(str::is_empty)) {
         lines.drain(at..=at + under(&lines, at, "MEMORY").len());
     }
-    Some(joined(lines.iter().filter(|line| status(line).is_none())))
-        .filter(|text| !text.is_empty())
-        .or_else(|| memory(reply))
-        .unwrap_or_default()
+    Some(joined(lines.iter())).filter(|text| !text.is_empty()).or_else(|| memory(reply)).unwrap_or_default()
 }
 
 /// The names after the last `## NAME:` of a reply, on that line or in a list under it.
@@ -150,27 +119,59 @@ pub fn listed(reply: &str, name: &str) -> Option<Vec<String>> {
 
 /// A reply without its status markers, so that they steer nothing when it is read again.
 pub fn without_status(reply: &str) -> String {
-    joined(lines(reply, 1).iter().filter(|line| status(line).is_none()))
+    joined(status::without(&lines(reply, 1)))
 }
 
-pub(super) fn joined<'a>(lines: impl Iterator<Item = &'a Line<'a>>) -> String {
+pub(super) fn joined<'l, 'a: 'l>(lines: impl Iterator<Item = &'l Line<'a>>) -> String {
     lines.map(|line| line.text).collect::<Vec<_>>().join("\n").trim().to_owned()
 }
 
-fn status(line: &Line<'_>) -> Option<TurnEnd> {
-    let (word, rest) = first_word(marker(line, "STATUS")?);
-    // A model that copies out the choices has not chosen.
-    let is_menu = rest.contains("BLOCKED") || rest.contains("CONTINUE");
-    match word.to_ascii_uppercase().as_str() {
-        "DONE" if !is_menu => Some(TurnEnd::Done),
-        "CONTINUE" if !is_menu => Some(TurnEnd::Continue),
-        "BLOCKED" => Some(TurnEnd::Blocked(rest.trim_matches([' ', ':', '-', '—', '*']).to_owned())),
-        _ => None,
+/// A line such as `**Verdict:** ❌ no`, in any letter case, or a heading with the value on the next line.
+struct Labelled<'a> {
+    name: &'a str,
+    value: &'a str,
+    /// The lines that it takes.
+    span: Range<usize>,
+}
+
+impl<'a> Labelled<'a> {
+    fn at(lines: &[Line<'a>], at: usize) -> Option<Self> {
+        let line = &lines[at];
+        let text = own_words(line).filter(|text| !text.starts_with(['>', '|', '"', '“']))?;
+        let (name, value) = text.split_once([':', '：']).unwrap_or((text, ""));
+        let (name, value) = (bare(name), bare(value));
+        // A list speaks of other things, unless it is in capitals as markers are.
+        if line.item().is_some() && name.contains(|c: char| !c.is_ascii_uppercase()) {
+            return None;
+        }
+        if !value.is_empty() {
+            return Some(Self { name, value, span: at..at + 1 });
+        }
+        let next = (at + 1..lines.len()).take(3).find(|next| !lines[*next].text.trim().is_empty())?;
+        let value = own_words(&lines[next]).filter(|text| lines[next].heading().is_none() && !text.starts_with('>'))?;
+        Some(Self { name, value: bare(value), span: at..next + 1 })
     }
 }
 
-fn first_word(value: &str) -> (&str, &str) {
-    value.split_at(value.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(value.len()))
+/// Without the emphasis, emoji and brackets around it. A question mark stays, since it takes a word back.
+fn bare(text: &str) -> &str {
+    let is_mark =
+        |c: char| c.is_whitespace() || "*_`".contains(c) || !c.is_ascii() && !c.is_alphanumeric() && c != '？';
+    text.trim_start_matches(|c: char| !c.is_alphanumeric()).trim_end_matches(is_mark)
+}
+
+/// What follows the first of `phrases` that `value` starts with, in any letter case and with `_` for a space.
+fn after_any<'a>(value: &'a str, phrases: &str) -> Option<&'a str> {
+    phrases.split('|').find_map(|phrase| {
+        let (start, rest) = value.split_at_checked(phrase.len())?;
+        let is_whole = !phrase.is_ascii() || !rest.starts_with(|c: char| c.is_ascii_alphanumeric());
+        (start.replace(['_', '-'], " ").eq_ignore_ascii_case(phrase) && is_whole).then_some(rest)
+    })
+}
+
+/// Whether `line` starts one of the sections that markers make.
+fn is_any_marker(line: &Line<'_>) -> bool {
+    NAMES.iter().chain(&["HANDOFF"]).any(|name| marker(line, name).is_some())
 }
 
 /// What follows `name` on a line such as `## NAME: value` or `**NAME:** value`.

@@ -1,0 +1,109 @@
+//! Each command that a workspace's files would have squads run, and each address that they would have it call.
+
+use serde_json::Value;
+
+use super::access::{Access, PROXY_VARIABLES, shown_address};
+use crate::model::{Extra, Vendor};
+use crate::store::{CONFIG, Store, Team};
+
+/// One such command or address, in words.
+pub struct Reach {
+    pub what: String,
+    /// The file that names it, unless a variable or a program does.
+    pub file: Option<String>,
+}
+
+pub fn reach(store: &Store, teams: &[Team]) -> Vec<Reach> {
+    let in_file = |file: &str, all: Vec<String>| {
+        Vec::from_iter(all.into_iter().map(|what| Reach { what, file: Some(file.to_owned()) }))
+    };
+    let mut all = Vec::from_iter(addresses(store).into_iter().map(|what| Reach { what, file: None }));
+    let own = store
+        .settings
+        .providers
+        .iter()
+        .filter_map(|(name, it)| Some(format!("the provider {name} runs `{}`", it.command.as_ref()?)));
+    let granted = store.settings.programs.iter().map(|program| format!("every agent may run `{program}`"));
+    let file = store.root().join(CONFIG).exists().then(|| CONFIG.to_owned());
+    all.extend(own.chain(granted).map(|what| Reach { what, file: file.clone() }));
+    for Team { squad, agents, .. } in teams {
+        let loops =
+            squad.routines.iter().filter_map(|routine| Some((&routine.name, routine.extra.get("loop")?.as_object()?)));
+        let checks = loops.flat_map(|(name, keys)| {
+            let lines = ["verify", "gather"].into_iter().flat_map(|key| lines_under(keys, key));
+            let in_context = lines_under(keys, "context")
+                .into_iter()
+                .map(move |file| format!("the routine {name} runs the checks in {file}"));
+            let in_goal = lines_under(keys, "goal").into_iter().filter(|goal| goal.starts_with("/goal"));
+            lines.chain(in_goal).map(move |line| format!("the routine {name} runs `{line}`")).chain(in_context)
+        });
+        let granted = lines_under(&squad.extra, "programs").into_iter().map(|it| format!("its agents may run `{it}`"));
+        all.extend(in_file(&store.shown(&squad.path), checks.chain(granted).collect()));
+        for agent in agents {
+            let checks = &agent.checks;
+            let hooks = [
+                ("before", &checks.before[..]),
+                ("check", checks.command.as_slice()),
+                ("after", &checks.after),
+                ("on_failure", &checks.on_failure),
+            ];
+            let hooks = hooks
+                .into_iter()
+                .flat_map(|(key, lines)| lines.iter().map(move |line| format!("`{key}` runs `{line}`")));
+            let listed = agent.tools.iter().flatten().filter_map(|tool| {
+                Some(
+                    tool.split_once('(')
+                        .filter(|(name, _)| name.eq_ignore_ascii_case("bash"))?
+                        .1
+                        .trim_end_matches(')')
+                        .to_owned(),
+                )
+            });
+            let granted =
+                lines_under(&agent.extra, "programs").into_iter().chain(listed).map(|it| format!("it may run `{it}`"));
+            all.extend(in_file(&store.shown(&agent.path), hooks.chain(granted).collect()));
+        }
+    }
+    all
+}
+
+fn addresses(store: &Store) -> Vec<String> {
+    let (env, settings) = (&store.env, &store.settings);
+    let detour = |vendor: &'static Vendor| {
+        Some(format!("{} is called at {}", vendor.name, Access::of(store, vendor).ok()?.detour()?))
+    };
+    let search = match settings.web_search.as_deref() {
+        Some(service) if service.eq_ignore_ascii_case("brave") => {
+            env.get("BRAVE_BASE_URL").or(Some("https://api.search.brave.com"))
+        }
+        server => server,
+    };
+    let proxies =
+        PROXY_VARIABLES.iter().filter(|name| env.is_from_workspace(name)).map(|name| ("the proxy is", env.get(name)));
+    let others = [
+        ("web searches go to", search),
+        ("the ends of runs are posted to", settings.webhook.as_deref()),
+        ("Temporal is at", env.get("TEMPORAL_ADDRESS")),
+        ("`gh` talks to", env.get("GH_HOST")),
+    ];
+    let hosts =
+        settings.allowed_hosts.iter().map(|host| ("agents may fetch from the private host", Some(host.as_str())));
+    let named = others
+        .into_iter()
+        .chain(proxies)
+        .chain(hosts)
+        .filter_map(|(what, url)| Some(format!("{what} {}", shown_address(url?))));
+    Vendor::ALL.iter().filter_map(detour).chain(named).collect()
+}
+
+/// The text, or each text of the list, under `key`.
+fn lines_under(keys: &Extra, key: &str) -> Vec<String> {
+    let value = keys.get(key).unwrap_or(&Value::Null);
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
+        .iter()
+        .filter_map(Value::as_str)
+        .map(str::to_owned)
+        .collect()
+}

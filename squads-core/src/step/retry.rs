@@ -1,0 +1,80 @@
+//! When a call that failed is made again, and when the step gives up.
+
+use std::time::Duration;
+
+use crate::provider::{Failure, Remedy, Spent};
+
+/// For a call that cost money, and for any call if another provider can take over.
+const FEW_RETRIES: u32 = 2;
+/// How long an outage is sat out while trying costs nothing.
+const PATIENCE: Duration = Duration::from_secs(120);
+const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(15);
+/// A call that took longer to fail was held up by a stop or a sleep, or has cost money.
+const LONGEST_TRY: Duration = Duration::from_secs(20);
+
+/// The tries for one reply.
+#[derive(Default)]
+pub struct Retries {
+    /// The agent's `max_retries`, which then holds alone.
+    pub most: Option<u32>,
+    /// The agent's `retry_delay`.
+    pub delay: Option<Duration>,
+    pub has_fallback: bool,
+    /// Whether any call of the run has been answered.
+    pub was_reached: bool,
+    /// Tries that do not count, since an earlier process made them.
+    pub spare: u32,
+    pub tried: Tried,
+}
+
+#[derive(Default)]
+pub struct Tried {
+    all: u32,
+    paid: u32,
+    time: Duration,
+}
+
+impl Retries {
+    /// How long to wait after `failure`, which came after `took`. Nothing if there is to be no further try.
+    pub fn wait_after(&mut self, failure: &Failure, took: Duration) -> Option<Duration> {
+        let asked = match failure.remedy {
+            Remedy::Retry { after } => after,
+            Remedy::Reconnect if self.was_reached || self.most.is_some() => None,
+            _ => return None,
+        };
+        let tried = &mut self.tried;
+        let mut wait = asked.or(self.delay).unwrap_or_else(|| back_off(tried.all));
+        // A server that keeps asking for no wait would get thousands of calls.
+        if self.most.is_none() && tried.all >= FEW_RETRIES {
+            wait = wait.max(FIRST_BACK_OFF);
+        }
+        (tried.all, tried.paid) = (tried.all + 1, tried.paid + u32::from(failure.spent != Spent::Nothing));
+        tried.time += took.min(LONGEST_TRY) + wait;
+        let is_within = |count: u32, most: u32| count <= most.saturating_add(self.spare);
+        let may_retry = match self.most {
+            Some(most) => is_within(tried.all, most),
+            None if is_within(tried.all, FEW_RETRIES) => true,
+            None => !self.has_fallback && is_within(tried.paid, FEW_RETRIES) && tried.time <= PATIENCE,
+        };
+        may_retry.then_some(wait)
+    }
+}
+
+/// Doubles each time, and is spread so that parallel steps do not return together.
+fn back_off(tries: u32) -> Duration {
+    FIRST_BACK_OFF.saturating_mul(2u32.saturating_pow(tries)).min(LONGEST_BACK_OFF).mul_f64(0.5 + fastrand::f64() / 2.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Through a run, this would take two minutes.
+    #[test]
+    fn a_free_outage_is_sat_out_for_about_two_minutes() {
+        let (mut retries, failure) = (Retries::default(), Failure::retryable("overloaded", None));
+        let waited: Duration = std::iter::from_fn(|| retries.wait_after(&failure, Duration::ZERO)).sum();
+        assert!((100..=120).contains(&waited.as_secs()), "{waited:?}");
+    }
+}
