@@ -10,6 +10,7 @@ mod doctor;
 mod faults;
 mod limits;
 mod loops;
+mod released;
 mod run;
 mod same_prompt;
 mod support;
