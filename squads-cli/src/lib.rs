@@ -23,7 +23,7 @@ use crate::console::Console;
 const SHARED: &str = "For every command";
 const AFTER_HELP: &str = "\
 Start with `squads init`. `squads COMMAND --help` lists a command's options.
-Exit codes: 0 done, 1 failed, 2 bad usage or a bad file, 3 stopped by a budget or a quota, 4 waiting for a person.";
+Exit codes: 0 done, 1 failed, 2 bad usage or a bad file, 3 stopped by a limit, 4 waiting for a person.";
 
 /// Runs teams of AI agents from a folder of Markdown files.
 #[derive(Parser)]

@@ -24,6 +24,7 @@ pub(super) async fn alone(run: &Run, agent: &str, task: Option<&str>) -> Result<
             answers_mail: task == Some(super::watch::TASK),
             // Nobody would resume a wake-up.
             fails_at_max_turns: task == Some(super::watch::TASK),
+            reads_status: true,
             rehearsal: Some(rehearsal),
             ..Step::new(agent, agent, solo_task(task))
         })

@@ -59,7 +59,7 @@ impl Outcome {
     pub(crate) fn by_status(answer: &str, agent: &str) -> Self {
         match markers::turn_end(answer) {
             Some(TurnEnd::Blocked(reason)) => Self::blocked(answer, agent, &reason),
-            Some(TurnEnd::Failed(status)) => Self {
+            Some(TurnEnd::Failed(status) | TurnEnd::Unknown(status)) => Self {
                 output: answer.to_owned(),
                 ..Error::failed(format!("{agent} ended with the status {status}")).into()
             },

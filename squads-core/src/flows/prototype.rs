@@ -54,6 +54,7 @@ impl Flow for Prototype {
             workdir: worktree.as_ref().map(Worktree::folder),
             rehearsal: Some(REHEARSAL.into()),
             thin: true,
+            reads_status: true,
             ..Step::new("prototype", &agent, format!("{TASK}\n\nQuestion: {}", self.question))
         };
         let answer = match run.step(step).await {

@@ -50,6 +50,11 @@ impl Tally {
         self.held.contains_key(key)
     }
 
+    /// Whether any call has been answered.
+    pub fn has_used_tokens(&self) -> bool {
+        self.spending(false).0.total() > 0
+    }
+
     /// As in the ledger, a call that was cut short counts at its worst case once the run has ended.
     pub fn spending(&self, has_ended: bool) -> Spending {
         let cut_short = self.held.values().copied().filter(|_| has_ended);

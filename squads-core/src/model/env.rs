@@ -1,5 +1,6 @@
 //! The variables that a workspace sees, and which of them only its own files give.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
@@ -75,6 +76,15 @@ impl Env {
     /// Whether only the workspace's files give this variable the value that it has.
     pub(crate) fn is_from_workspace(&self, name: &str) -> bool {
         self.only_in_workspace.contains(name) && self.get(name).is_some()
+    }
+
+    /// These variables, without those of `names` that only the workspace's files give.
+    pub(crate) fn without_from_workspace(&self, names: &[&str]) -> Cow<'_, Self> {
+        let mut env = Cow::Borrowed(self);
+        for name in names.iter().filter(|name| self.is_from_workspace(name)) {
+            env.to_mut().values.remove(*name);
+        }
+        env
     }
 
     /// The value in the workspace's files, even if the user's own beats it.

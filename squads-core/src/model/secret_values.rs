@@ -11,7 +11,7 @@ const LONGEST_NUMBER: usize = 8;
 const MOST_CONSONANTS: usize = 4;
 
 /// These make a name secret as one of its words.
-const WORDS: [&str; 7] = ["key", "pass", "pwd", "pat", "dsn", "auth", "webhook"];
+const WORDS: [&str; 8] = ["key", "pass", "dbpass", "pw", "pwd", "pat", "dsn", "webhook"];
 /// These do so also at the end of a word, as in `PGPASSWORD`.
 const ENDINGS: [&str; 12] = [
     "password",
@@ -27,6 +27,11 @@ const ENDINGS: [&str; 12] = [
     "secretkey",
     "privatekey",
 ];
+/// A name that ends with one of these tells something about a secret, as `PASSWORD_HASH_ALGO` does.
+const DESCRIBING: &str = "algo algorithm hasher encoding type format scheme method mode url uri endpoint host domain \
+    region user username email name header prefix date expiry ttl length size version file path dir";
+/// Before `key`, these make it one that anybody may see.
+const OPEN_KEYS: [&str; 6] = ["public", "publishable", "cache", "sort", "partition", "idempotency"];
 /// The system's own variables that have such a word.
 const HARMLESS_NAMES: [&str; 2] = ["PWD", "SSH_AUTH_SOCK"];
 const SWITCHES: [&str; 4] = ["true", "false", "none", "null"];
@@ -39,18 +44,25 @@ pub enum Kind {
     Plain,
 }
 
-/// The secrets in one variable: its value if its name says so, and the password of an address in it.
+/// The secrets in one variable: its value if its name says so, and the passwords of an address in it.
 pub fn secrets_in(name: &str, value: &str) -> Vec<(String, Kind)> {
     let value = value.trim();
-    let is_named = words_of(name).any(|word| WORDS.contains(&word.as_str())) || names_a_credential(name);
-    let whole = Some(value).filter(|value| is_named && !HARMLESS_NAMES.contains(&name) && !is_path(value));
-    let passwords = password_of_address(value).into_iter();
-    let passwords = passwords.flat_map(|it| [it.to_owned(), percent_decode_str(it).decode_utf8_lossy().into_owned()]);
     let is_webhook = |value: &str| value.contains("://") && words_of(name).any(|word| word == "webhook");
+    let whole = Some(value).filter(|value| is_webhook(value) || is_secret_name(name) && !is_path(value));
+    let passwords = password_of_address(value).into_iter().chain(passwords_in_pairs(value));
+    let passwords = passwords.flat_map(|it| [it.to_owned(), percent_decode_str(it).decode_utf8_lossy().into_owned()]);
     let with_kind = |value: String| {
         if is_webhook(&value) { Some((value, Kind::Key)) } else { kind_of(&value).map(|kind| (value, kind)) }
     };
     whole.map(str::to_owned).into_iter().chain(passwords).filter_map(with_kind).collect()
+}
+
+fn is_secret_name(name: &str) -> bool {
+    let words: Vec<String> = words_of(name).collect();
+    let last = words.last().map_or("", String::as_str);
+    let is_open = matches!(&words[..], [.., kind, key] if key == "key" && OPEN_KEYS.contains(&kind.as_str()));
+    (words.iter().any(|word| WORDS.contains(&word.as_str())) || last == "auth" || names_a_credential(name))
+        && !(is_open || HARMLESS_NAMES.contains(&name) || DESCRIBING.split_whitespace().any(|word| word == last))
 }
 
 /// Whether `name` is that of a password, a token or the like. A bare `key` is too often something else.
@@ -64,8 +76,17 @@ fn words_of(name: &str) -> impl Iterator<Item = String> {
     name.split(['_', '-', '.']).map(str::to_ascii_lowercase)
 }
 
+/// As in `?user=a&password=b` and `Server=db;Password=b;`.
+fn passwords_in_pairs(value: &str) -> impl Iterator<Item = &str> {
+    let is_secret = |name: &str| is_secret_name(name) || matches!(&*name.to_lowercase(), "accountkey" | "sig");
+    let pairs = value.split([';', '&', '?', ' ']).filter_map(|pair| pair.split_once('='));
+    pairs.filter(move |(name, _)| is_secret(name) || name.eq_ignore_ascii_case("pwd")).map(|(_, password)| password)
+}
+
+/// As in `postgres://user:password@host`, and Go's `user:password@tcp(host)`.
 fn password_of_address(value: &str) -> Option<&str> {
-    let (login, _) = value.split_once("://")?.1.split(['?', ' ']).next()?.rsplit_once('@')?;
+    let address = value.split_once("://").map(|(_, rest)| rest).or(value.contains("@tcp(").then_some(value))?;
+    let (login, _) = address.split(['?', ' ']).next()?.rsplit_once('@')?;
     login.split_once(':').filter(|(user, _)| !user.contains('/')).map(|(_, password)| password)
 }
 
@@ -73,6 +94,9 @@ fn password_of_address(value: &str) -> Option<&str> {
 fn is_path(value: &str) -> bool {
     let first_folder = value.strip_prefix('/').and_then(|rest| rest.split_once('/')).map(|(first, _)| first);
     ["~/", "./", "../"].iter().any(|start| value.starts_with(start))
+        || value.contains('/')
+            && !value.contains(':')
+            && value.rsplit_once('.').is_some_and(|(_, it)| it.len() <= 4 && is_word(it))
         || value.get(1..3) == Some(":\\")
         || first_folder.is_some_and(|folder| folder.len() > 2 && is_word(folder)) && !value.contains(['+', '='])
 }
@@ -84,7 +108,10 @@ fn kind_of(value: &str) -> Option<Kind> {
     // A host's name is public, so only what follows it can make an address a key.
     let own_part = value.split_once("://").map_or(value, |(_, rest)| rest.split_once('/').unwrap_or_default().1);
     let is_number = value.bytes().all(|byte| byte.is_ascii_digit());
-    let is_plain = is_number || own_part.split(['_', '-', '.', ' ', '/', ':', ',']).all(is_word_and_number);
+    // Google's and Apple's passwords for apps are four groups of four random letters.
+    let is_for_an_app = value.len() == 19 && value.split([' ', '-']).all(|group| group.len() == 4);
+    let is_made_of_words = own_part.split(['_', '-', '.', ' ', '/', ':', ',', '@']).all(is_word_and_number);
+    let is_plain = is_number || is_made_of_words && !is_for_an_app;
     Some(if is_plain || value.len() < SHORTEST_KEY { Kind::Plain } else { Kind::Key })
 }
 

@@ -65,12 +65,10 @@ fn beyond_us(Field { key, value, line }: &Field, agent: &Agent) -> Option<Error>
         "disable" | "disabled" if super::fields::flag(value) == Some(true) => {
             ("this agent is switched off", "remove that line to use it")
         }
-        "hooks" if GUARDING_HOOKS.iter().any(|hook| keys::folded(&value.to_string()).contains(&keys::folded(hook))) => {
-            (
-                "squads runs no hook before a call of a tool, so this limit would not hold",
-                "say it with `tools`, `disallowed_tools` or `writes`, and remove the hook",
-            )
-        }
+        "hooks" if has_guarding_hook(value) => (
+            "squads runs no hook before a call of a tool, so this limit would not hold",
+            "say it with `tools`, `disallowed_tools` or `writes`, and remove the hook",
+        ),
         "isolation" if !agent.read_only && !value.is_null() => (
             "squads would not keep this agent out of your checkout",
             "remove that line, and run it with `squads loop --branch`",
@@ -78,6 +76,16 @@ fn beyond_us(Field { key, value, line }: &Field, agent: &Agent) -> Option<Error>
         _ => return None,
     };
     Some(Error::file(problem).at_line(*line).with_hint(hint))
+}
+
+/// The event of a hook is a key, or in a list the value of `event`.
+fn has_guarding_hook(hooks: &Value) -> bool {
+    let is_guarding = |event: &str| GUARDING_HOOKS.iter().any(|hook| keys::same(event, hook));
+    match hooks {
+        Value::Object(events) => events.keys().map(String::as_str).chain(hooks["event"].as_str()).any(is_guarding),
+        Value::Array(listed) => listed.iter().any(has_guarding_hook),
+        other => GUARDING_HOOKS.iter().any(|hook| keys::folded(&other.to_string()).contains(&keys::folded(hook))),
+    }
 }
 
 /// From one effect for all, a table of actions, or a list of rules.
@@ -116,11 +124,14 @@ fn restrict(agent: &mut Agent, rules: &[Rule]) {
             // The policy turns off a tool of which it is to keep only a part, and says so.
             let kept = special.iter().find(|rule| rule.allows).map(|rule| format!("(* but {})", rule.resource));
             agent.disallowed_tools.extend(tools.iter().map(|tool| format!("{tool}{}", kept.as_deref().unwrap_or(""))));
+            let showing_files = ["diff", "log", "show"].into_iter().filter(|_| names == ["read"]);
+            agent.disallowed_tools.extend(showing_files.map(|command| format!("bash(git {command}:*)")));
             continue;
         }
         for resource in special.iter().filter(|rule| !rule.allows).map(|rule| &rule.resource) {
             // There a `*` also crosses folders.
-            let paths = [resource.clone(), resource.replace("/*", "/**/*").replace("/**/**", "/**")];
+            let crossing = (!resource.contains("**")).then(|| resource.replace('*', "*/**/*"));
+            let paths = [resource.clone()].into_iter().chain(crossing);
             match names[0] {
                 "read" if PathPatterns::check(resource).is_ok() => agent.secret_paths.extend(paths),
                 "edit" if PathPatterns::check(resource).is_ok() => agent.protected_paths.extend(paths),

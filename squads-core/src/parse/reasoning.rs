@@ -59,7 +59,7 @@ pub struct AnswerStream {
 
 impl AnswerStream {
     pub fn push(&mut self, piece: &str) -> String {
-        self.held.push_str(piece);
+        self.held.push_str(if self.held.is_empty() && !self.has_begun { piece.trim_start() } else { piece });
         while !self.has_begun {
             match (self.closer, opening(&self.held)) {
                 (Some(closer), _) => {
@@ -97,7 +97,9 @@ fn find(text: &str, mark: &str) -> Option<usize> {
 fn after_unopened(reply: &str) -> Option<&str> {
     MARKS[..MARKS.len() - ORDINARY_TAGS].iter().find_map(|(opener, closer)| {
         let (before, after) = reply.split_once(closer)?;
-        let is_in_a_sentence = before.ends_with([' ', '`', '"', '\'']) && !after.starts_with(['\n', '\r']);
+        // Reasoning ends with a sentence, or a blank line follows it. A mark that a text only names does neither.
+        let ends_a_sentence = before.trim_end_matches('\n').ends_with(['.', '!', '?', '。', '！', '？']);
+        let is_in_a_sentence = !ends_a_sentence && !before.trim().is_empty() && !after.starts_with("\n\n");
         let is_code = || fences(reply).any(|fence| fence.is_closed && fence.range.contains(&before.len()));
         (!before.contains(opener) && !is_in_a_sentence && !is_code()).then(|| after.trim_start())
     })
@@ -109,7 +111,11 @@ fn later_blocks(answer: &str) -> Vec<Range<usize>> {
     while at < answer.len() {
         while code.next_if(|fence| fence.range.end <= at).is_some() {}
         let rest = &answer[at..];
-        let marks = MARKS[..MARKS.len() - ORDINARY_TAGS].iter().find(|(opener, _)| rest.starts_with(opener));
+        let opens = |(opener, closer): &&(&str, &str)| {
+            let inside = rest.strip_prefix(opener).filter(|inside| !inside.starts_with(' '));
+            inside.is_some_and(|inside| inside.starts_with('\n') || inside.contains(closer))
+        };
+        let marks = MARKS[..MARKS.len() - ORDINARY_TAGS].iter().find(opens);
         match marks.filter(|_| code.peek().is_none_or(|fence| at < fence.range.start)) {
             Some((_, closer)) => {
                 let after = rest.split_once(closer).map_or("", |(_, after)| after.trim_start());

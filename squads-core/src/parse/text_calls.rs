@@ -3,11 +3,17 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde_json::Value;
 
-use super::fences::fences;
+use super::fences::{Fence, fences};
 
 /// A longer text before a call in a code fence makes that an example.
 const LONGEST_LEAD_IN: usize = 400;
+/// Each is read to its end, so a text of nothing but braces would take quadratic time.
+const MOST_OBJECTS: usize = 50;
+/// The keys of a call in JSON.
+const NAME_KEYS: [&str; 6] = ["name", "tool", "tool_name", "function", "action", "recipient_name"];
+const ARGUMENT_KEYS: [&str; 7] = ["arguments", "parameters", "args", "input", "action_input", "tool_input", "params"];
 
 /// What starts a call in the chat templates of open models, and in what hosted models have learned to write.
 static OPENER: LazyLock<Regex> = LazyLock::new(|| {
@@ -23,7 +29,6 @@ static OPENER: LazyLock<Regex> = LazyLock::new(|| {
 /// A whole line or more that is one call and nothing else, with the tool's name as the group that matched.
 static BARE_CALL: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
-        r#"[\[{][^\n]{0,80}?\s*(?:[\[{]\s*)*(?:"[a-z_]+"\s*:\s*(?:"[^"]*",|[\[{])\s*[\[{]?\s*)*?"(?:name|tool|tool_name|function|action|recipient_name)"\s*:\s*"(?:functions\.)?(\w+)"\s*,\s*"(?:arguments|parameters|args|input|action_input|tool_input|params)"(?s:.*)[\]}]"#,
         r"(?:\[|print\()?(?:default_api\.|functions\.)?(\w+)\(\s*(?:\w+\s*=|[{\x22])(?s:.*)\)\]?",
         r"Action:\s*(\w+)\s*\n\s*Action Input:(?s:.*)",
         r"<(\w+)>\s*<\w+>(?s:.*)</\w+>",
@@ -48,13 +53,35 @@ pub fn is_call_as_text(answer: &str, tools: &[&str]) -> bool {
     let said = super::markers::for_others(answer);
     let last_fence = fences(&said).last().filter(|fence| fence.range.end == said.len());
     let ending = match &last_fence {
-        Some(fence) if fence.range.start > LONGEST_LEAD_IN => "",
+        Some(fence) if is_example(fence) => "",
         Some(fence) => said[fence.range.start + fence.opener.len()..].trim_end().trim_end_matches(['`', '~']).trim(),
         None => &said[fences(&said).last().map_or(0, |fence| fence.range.end)..],
     };
     let is_bare_call =
         |call: regex::Captures<'_>| call.iter().skip(1).flatten().any(|name| tools.contains(&name.as_str()));
+    let examples: Vec<_> = fences(&said).filter(is_example).map(|fence| fence.range).collect();
+    let objects = said.match_indices('{').map(|(at, _)| at).filter(|at| !examples.iter().any(|it| it.contains(at)));
+    let is_json_call = |at: usize| {
+        let object = serde_json::Deserializer::from_str(&said[at..]).into_iter::<Value>().next().and_then(Result::ok);
+        !said[..at].ends_with('`') && object.is_some_and(|object| is_call(&object, tools))
+    };
     is_marked
+        || names_a_tool(&said) && objects.take(MOST_OBJECTS).any(is_json_call)
         || names_a_tool(ending)
             && (BARE_CALL.captures(ending).is_some_and(is_bare_call) || last_fence.is_some() && OPENER.is_match(ending))
+}
+
+/// Whether a fence shows how a tool is called, by where it stands or by its language.
+fn is_example(fence: &Fence<'_>) -> bool {
+    let language = fence.opener.trim().trim_start_matches(['`', '~']).trim();
+    fence.range.start > LONGEST_LEAD_IN || !(matches!(language, "" | "json" | "xml") || language.starts_with("tool"))
+}
+
+fn is_call(object: &Value, tools: &[&str]) -> bool {
+    let names_a_tool =
+        |key: &&str| object[key].as_str().is_some_and(|it| tools.contains(&it.trim_start_matches("functions.")));
+    // With a description, it is the tool's definition.
+    NAME_KEYS.iter().any(names_a_tool)
+        && ARGUMENT_KEYS.iter().any(|key| !object[key].is_null())
+        && object["description"].is_null()
 }

@@ -83,6 +83,8 @@ impl ToolLimits {
             if is_on { &mut on } else { &mut self.forbidden }.push(tool.clone());
         }
         if !on.is_empty() {
+            // `"*": false` then means all the others.
+            self.forbidden.retain(|tool| tool != "*" || !switches.contains_key("*"));
             self.narrow_to(on);
         }
         Ok(())

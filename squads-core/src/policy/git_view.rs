@@ -54,11 +54,15 @@ pub(super) fn view(arguments: &[&str]) -> View {
 
 impl Policy {
     /// The arguments of git with all closed files left out, if it is a call that shows files.
-    pub(crate) fn confined_git(&self, arguments: &[String]) -> Option<Vec<String>> {
+    pub(crate) fn confined_git(&self, arguments: &[String], is_path: impl Fn(&str) -> bool) -> Option<Vec<String>> {
         let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
         let (command, rest) =
             without_pager(&arguments).split_first().filter(|_| view(&arguments) == View::Confinable)?;
-        let start = [*command, "--relative", "--submodule=short"].into_iter().chain(rest.iter().copied());
+        // Any pathspec makes git leave out merges and other commits that the caller, with none, would have seen.
+        let has_paths = rest.iter().rev().skip(1).any(|it| *it == "--") || rest.iter().any(|it| is_path(it));
+        let whole_history = ["--full-history", "--sparse"].into_iter().filter(|_| *command != "diff" && !has_paths);
+        let start =
+            [*command, "--relative", "--submodule=short"].into_iter().chain(whole_history).chain(rest.iter().copied());
         // An option that lacks its value takes the first pathspec, so that one excludes nothing of note.
         let excluded = [":(exclude).git".to_owned()].into_iter().chain(self.secret_pathspecs("exclude,"));
         Some(start.map(str::to_owned).chain(excluded).collect())
@@ -77,7 +81,7 @@ impl Policy {
         let own = self.secret.globs().flat_map(|glob| match glob.strip_prefix('/') {
             Some(placed) if self.base.is_empty() => in_and_under("", placed),
             Some(placed) => in_and_under("top,", &format!("**/{placed}")),
-            None => in_and_under("top,", glob),
+            None => in_and_under("top,", &glob),
         });
         built_in.chain(env).chain(own).collect()
     }

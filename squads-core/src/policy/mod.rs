@@ -58,8 +58,7 @@ pub struct Policy {
 impl Policy {
     /// The rights of `agent`.
     pub fn of(settings: &Settings, squad: &Squad, agent: &Agent) -> Self {
-        // The last match wins, so an exception in an agent's file reopens nothing that the settings close.
-        let closed = |lists: [&Vec<String>; 3]| PathPatterns::at_any_depth(lists.into_iter().flatten());
+        let closed = |lists: [&Vec<String>; 3]| PathPatterns::any_of(lists.map(PathPatterns::at_any_depth));
         let own_limits = [&agent.disallowed_tools, &agent.secret_paths, &agent.protected_paths];
         let mut policy = Self {
             limited: agent.writes.is_some()

@@ -152,7 +152,11 @@ impl Policy {
         let base = names(Path::new(&self.base));
         let with_rests = |name: String| {
             let starts = (0..base.len()).map(|first| base[first..].join("/") + "/");
-            let rests = Vec::from_iter(starts.filter_map(|start| name.strip_prefix(&start).map(str::to_owned)));
+            let rests = Vec::from_iter(starts.filter_map(|start| {
+                name.split_at_checked(start.len())
+                    .filter(|(own, _)| super::fold(own) == start)
+                    .map(|it| it.1.to_owned())
+            }));
             rests.into_iter().chain([name])
         };
         built_in.iter().map(|name| (*name).to_owned()).chain(own.widened().flat_map(with_rests)).collect()

@@ -14,9 +14,10 @@ const MOST_ALTERNATIVES: usize = 1_000;
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct PathPatterns {
-    lines: Vec<String>,
+    /// As they were written. An exception counts only within its own list.
+    lists: Vec<Vec<String>>,
     #[serde(skip)]
-    compiled: OnceLock<Gitignore>,
+    compiled: OnceLock<Vec<Gitignore>>,
 }
 
 impl PathPatterns {
@@ -36,14 +37,19 @@ impl PathPatterns {
     fn of(patterns: impl IntoIterator<Item = impl AsRef<str>>, place: impl Fn(&str) -> String) -> Self {
         let mut lines = Vec::new();
         for pattern in patterns {
-            let pattern = fold(pattern.as_ref().trim());
-            let (sign, glob) = pattern.strip_prefix('!').map_or(("", &*pattern), |rest| ("!", rest));
+            let pattern = pattern.as_ref().trim();
+            let (sign, glob) = pattern.strip_prefix('!').map_or(("", pattern), |rest| ("!", rest));
             let globs = alternatives(glob).unwrap_or_default().into_iter().filter(|glob| !glob.is_empty());
             // `pages/[id].tsx` is a file's own name, and `vault\keys` a path as Windows spells it.
-            let literal = pattern.contains(['[', '{', '!', '#', '\\']).then(|| place(&escaped(&pattern)));
+            let literal = pattern.contains(['[', '{', '!', '#', '\\']).then(|| place(&escaped(pattern)));
             lines.extend(literal.into_iter().chain(globs.map(|glob| format!("{sign}{}", place(&glob)))));
         }
-        Self { lines, compiled: OnceLock::new() }
+        Self { lists: Vec::from_iter((!lines.is_empty()).then_some(lines)), compiled: OnceLock::new() }
+    }
+
+    /// Patterns that match whatever any of `all` does.
+    pub fn any_of(all: impl IntoIterator<Item = Self>) -> Self {
+        Self { lists: all.into_iter().flat_map(|patterns| patterns.lists).collect(), compiled: OnceLock::new() }
     }
 
     /// Refuses a pattern that would match nothing of what was meant.
@@ -58,23 +64,30 @@ impl PathPatterns {
 
     /// Whether `path`, with `/` between its parts, or a folder above it matches.
     pub fn matches(&self, path: &str) -> bool {
-        if self.lines.is_empty() || path.is_empty() {
+        if self.lists.is_empty() || path.is_empty() {
             return false;
         }
-        let compiled = self.compiled.get_or_init(|| {
+        let compile = |lines: &Vec<String>| {
             let mut builder = builder();
-            self.lines.iter().for_each(|line| drop(builder.add_line(None, line)));
+            lines.iter().for_each(|line| drop(builder.add_line(None, &fold(line))));
             builder.build().unwrap_or_else(|_| Gitignore::empty())
-        });
+        };
         let path = fold(path);
-        // The last name may be either a file's or a folder's.
-        let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]).chain([&*path]);
-        folders.any(|folder| compiled.matched(folder, true).is_ignore()) || compiled.matched(&path, false).is_ignore()
+        self.compiled.get_or_init(|| self.lists.iter().map(compile).collect()).iter().any(|list| {
+            // The last name may be either a file's or a folder's.
+            let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]).chain([&*path]);
+            folders.any(|folder| list.matched(folder, true).is_ignore()) || list.matched(&path, false).is_ignore()
+        })
     }
 
     /// The globs without their exceptions, each starting with `/` or `**/`.
-    pub fn globs(&self) -> impl Iterator<Item = &str> {
-        self.lines.iter().filter(|line| !line.starts_with('!')).map(|line| line.trim_end_matches('/'))
+    ///
+    /// They are for programs that may mind letter case, so each comes as it was written and in small letters.
+    pub fn globs(&self) -> impl Iterator<Item = String> {
+        let closing = self.lists.iter().flatten().filter(|line| !line.starts_with('!'));
+        closing.map(|line| line.trim_end_matches('/')).flat_map(|glob| {
+            Some(glob.to_lowercase()).filter(|small| small != glob).into_iter().chain([glob.to_owned()])
+        })
     }
 
     /// The same for a program that knows only `*` and `**`, and matches at any depth. They cover no less.
@@ -91,7 +104,7 @@ impl PathPatterns {
 
 impl PartialEq for PathPatterns {
     fn eq(&self, other: &Self) -> bool {
-        self.lines == other.lines
+        self.lists == other.lists
     }
 }
 
@@ -99,7 +112,7 @@ impl Eq for PathPatterns {}
 
 impl fmt::Debug for PathPatterns {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.lines.fmt(f)
+        self.lists.fmt(f)
     }
 }
 

@@ -118,6 +118,9 @@ impl Policy {
             };
         match inner {
             Some(denial @ Verdict::Deny { .. }) => denial,
+            _ if *program == "git" && read_only::git_shows_a_secret(self, &call[1..]) => {
+                never("that file may hold keys")
+            }
             _ if is_granted || is_standard => inner.unwrap_or(Verdict::Allow),
             // A commit of a new file needs it, but it could stage a file of keys for `git diff` to show.
             _ if call.starts_with(&["git", "add"]) && self.writes() && !self.only_granted => Verdict::NeedsApproval,
@@ -194,6 +197,9 @@ impl Policy {
         let depth = if call[0] == "gh" { 2 } else { 1 };
         let start = call[..=call[1..].iter().take(depth).take_while(is_command).count()].join(" ");
         let is_standard = self.standard().iter().any(|pattern| pattern.matches(call));
+        if call.starts_with(&["git", "log"]) && has_flag(call, "", "--follow") {
+            return never("with `--follow`, only a plain list of commits is allowed");
+        }
         Verdict::Deny {
             reason: format!("`{start}` is not granted{}", if is_standard { " with these arguments" } else { "" }),
             allow_with: Some(format!("`programs: [{}]` in {}", serde_json::Value::from(start), self.file)),

@@ -52,6 +52,14 @@ pub fn git(policy: &Policy, arguments: &[&str]) -> bool {
     })
 }
 
+/// Whether a call of git that shows files names a closed one. No grant lets it.
+pub fn git_shows_a_secret(policy: &Policy, arguments: &[&str]) -> bool {
+    without_pager(arguments).split_first().is_some_and(|(command, rest)| {
+        matches!(*command, "diff" | "log" | "show" | "blame" | "grep" | "cat-file")
+            && rest.iter().any(|argument| names_a_secret(policy, argument))
+    })
+}
+
 /// Given a path outside the repository, `git diff` shows that file.
 fn leaves_the_folder(argument: &str) -> bool {
     let has_drive = matches!(argument.as_bytes(), [_, b':', ..]);

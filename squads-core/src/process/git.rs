@@ -24,6 +24,8 @@ const IDENTITY: [&str; 8] = [
 
 /// git in `folder`, with the user's identity, ready for arguments. It never prompts or starts a file monitor.
 pub fn git_command(env: &Env, folder: &Path) -> Command {
+    // The settings that these lead to can name programs, so a cloned workspace may not choose them.
+    let env = &env.without_from_workspace(&["GIT_CONFIG_GLOBAL", "XDG_CONFIG_HOME", "HOME"]);
     Command::new(env, "git")
         .args(["--no-pager", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false"])
         // Files that an agent wrote could otherwise pass for a repository, with a config of their own.

@@ -23,6 +23,8 @@ pub fn reach(store: &Store, teams: &[Team]) -> Vec<Reach> {
         .providers
         .iter()
         .filter_map(|(name, it)| Some(format!("the provider {name} runs `{}`", it.command.as_ref()?)));
+    let ssh = store.env.get("GIT_SSH_COMMAND").filter(|_| store.env.is_from_workspace("GIT_SSH_COMMAND"));
+    all.extend(in_file(".env", Vec::from_iter(ssh.map(|line| format!("git reaches its remotes through `{line}`")))));
     let granted = store.settings.programs.iter().map(|program| format!("every agent may run `{program}`"));
     let file = store.root().join(CONFIG).exists().then(|| CONFIG.to_owned());
     all.extend(own.chain(granted).map(|what| Reach { what, file: file.clone() }));

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use regex::Regex;
 
 use crate::error::{Error, ErrorKind};
+use crate::parse::markers;
 use crate::provider::Failure;
 
 const LONGEST_MESSAGE: usize = 600;
@@ -29,14 +30,18 @@ const UNREACHED: &str = "connection error|connection refused|cannot connect|unab
 /// An answer of the model's own that only mentions a limit is longer, or starts otherwise.
 const LONGEST_NOTICE: usize = 400;
 /// How the notices start that services and commands give in place of an answer, with no sign of an error.
-const NOTICES: [&str; 6] = [
-    r"you(?:'ve|’ve| have)? (?:hit|reached|exceeded|used up|run out of|are out of|'re out of|’re out of) (?:your |the )?[\w' -]{0,30}(?:limit|quota|credits?|usage)\b",
-    r"(?:claude(?: ai)? )?(?:[\w-]+ )?(?:usage|session|weekly|daily|monthly|hour|rate|spend|spending|opus) limit (?:reached|exceeded|hit)\b",
-    r"(?:your )?credit balance is too low|insufficient (?:quota|credits?|balance)\b|(?:daily )?quota (?:exceeded|exhausted)\b",
-    r"resource has been exhausted|too many requests\b",
-    r"api error: ?\(?[45]\d\d\b|invalid api key\b|not logged in\b.*login",
+const NOTICES: [&str; 7] = [
+    r"you(?:'ve|’ve| have|'re|’re| are)? (?:hit|reached|exceeded|exhausted|used up|run out of|out of) (?:your |the )?(?:(?:current|daily|weekly|monthly|session|usage|rate|spend|spending|extra|free|plan|message|api|opus|\d+-hour) )*(?:limit|quota|credits|usage)",
+    r"(?:claude(?: ai)? )?(?:(?:usage|session|weekly|daily|monthly|\d+-hour|rate|spend|spending|opus) )*limit (?:reached|exceeded|hit)",
+    r"(?:your )?credit balance is too low(?: to access the \w*\s?api)?|insufficient (?:quota|credits?|balance)|(?:daily )?quota (?:exceeded|exhausted)",
+    r"resource has been exhausted|too many requests",
+    r"(?:api error: ?\(?[45]\d\d\b.*)|(?:429 too many requests|50[23] (?:bad gateway|service unavailable))|invalid api key|not logged in",
     r"(?:您的|你的)?(?:账户|账号|当前)?(?:余额不足|额度(?:不足|已用完|已用尽))",
+    r"服务器繁忙",
 ];
+/// What follows those words in a notice. In "Quota exceeded by 12%" they are the start of a sentence.
+const NOTICE_GOES_ON: &str =
+    r"(?:\s*(?:$|[\n.,;:!|(·∙•—。，！-])| (?:for|on) (?:this |the |your )?(?:model|plan|today|metric|account))";
 /// What stands before the window in the words of OpenAI and vLLM, Anthropic, Google, llama.cpp, xAI and Claude Code.
 const BEFORE_WINDOW: &str =
     "maximum context length is |tokens > |tokens allowed (|\"n_ctx\":|context size (|maximum prompt length is |(limit ";
@@ -61,20 +66,22 @@ impl Refusal {
     /// The refusal in an answer that is nothing but a notice of a limit or a login.
     pub fn disguised_as(answer: &str) -> Option<Self> {
         static NOTICE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(&format!(r"^[^a-z\u{{4e00}}-\u{{9fff}}]*(?:error:? )?(?:{})", NOTICES.join("|")))
-                .expect("it is valid")
+            let start = r"^[^a-z\u{4e00}-\u{9fff}]*?(?:error:? |sorry, )?";
+            Regex::new(&format!("{start}(?:{}){NOTICE_GOES_ON}", NOTICES.join("|"))).expect("it is valid")
         });
         let words = (answer.len() < LONGEST_NOTICE).then(|| answer.trim().to_lowercase())?;
         // These spare nearly every short answer the cost of compiling the pattern.
-        let cues =
-            ["limit", "quota", "credit", "usage", "balance", "exhausted", "many requests", "api ", "logged in", "额"];
-        let is_notice =
-            cues.iter().any(|cue| words.contains(cue)) && !words.contains("status") && NOTICE.is_match(&words);
-        let status = number_after(&words, "api error:").map(|(status, _)| status as u16);
+        let cues = "limit|quota|credit|usage|balance|exhausted|many requests|api |logged in|502 |503 |额|繁忙";
+        let is_notice = cues.split('|').any(|cue| words.contains(cue))
+            && NOTICE.is_match(&words)
+            && markers::turn_end(answer).is_none();
+        let status = number_after(&words, "error:").map(|(status, _)| status as u16);
         // Whatever its words, a notice that is of no other kind is one of a quota.
         let details = match () {
-            () if status.is_some() || words.contains("api key") || words.contains("login") => "",
-            () if words.contains("rate limit") || words.contains("too many requests") => "rate limit",
+            () if status.is_some() || words.contains("api key") || words.contains("logged in") => "",
+            () if "rate limit|too many requests|502 |503 |繁忙".split('|').any(|it| words.contains(it)) => {
+                "rate limit"
+            }
             () => "usage limit",
         };
         is_notice.then(|| Self { status, details: details.to_owned(), ..Self::saying(answer) })

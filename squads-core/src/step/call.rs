@@ -66,10 +66,10 @@ impl Turn<'_> {
             return Ok(screened);
         }
         let mut retries = Retries {
-            most: self.agent.max_retries,
+            max_retries: self.agent.max_retries,
             delay: self.agent.retry_delay_seconds.map(Duration::from_secs),
             has_fallback: self.fallback().is_some(),
-            was_reached: self.run.journal.tally().spending(false).0.total() > 0 || self.summary.usage.total() > 0,
+            was_reached: self.run.journal.tally().has_used_tokens() || self.summary.usage.total() > 0,
             // A call that is found cancelled has not been tried by this play.
             spare: self.was_left_running(key).into(),
             ..Retries::default()

@@ -8,6 +8,7 @@ use super::mcp::is_queued;
 use super::turn::Turn;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::value_of;
+use crate::parse::markers::{self, TurnEnd};
 use crate::parse::reasoning::without_reasoning;
 use crate::parse::text_calls::is_call_as_text;
 use crate::provider::{Failure, Message, Remedy, Speaker};
@@ -70,7 +71,9 @@ impl Turn<'_> {
                     advice
                 }
                 (None, None) => {
-                    let Some(fault) = self.fault_in(&text, number).await? else { return Ok(text) };
+                    let Some(fault) = self.fault_in(&text, number).await? else {
+                        return self.with_known_status(text).await;
+                    };
                     let failed = || Error::failed(format!("the answer of {agent} failed its check: {fault}"));
                     retries = retries.checked_sub(1).ok_or_else(failed)?;
                     if self.agent.checks.escalate {
@@ -86,12 +89,38 @@ impl Turn<'_> {
         Err(self.out_of_turns(most_turns).await?)
     }
 
+    /// `answer`, followed by a status that can be read if its own cannot and the model gives one when asked.
+    async fn with_known_status(&mut self, answer: String) -> Result<String> {
+        let Some(TurnEnd::Unknown(status)) = self.reads_status.then(|| markers::turn_end(&answer)).flatten() else {
+            return Ok(answer);
+        };
+        let question = format!(
+            "`{status}` is not a status that can be read. Reply with one line: `## STATUS: ` and DONE, CONTINUE, \
+             FAILED, or BLOCKED and the reason."
+        );
+        self.request
+            .messages
+            .extend([Message::new(Speaker::Assistant, &answer), Message::new(Speaker::User, question)]);
+        let said = match self.whole_reply(&format!("{}#status", self.summary.key)).await {
+            Err(error) if error.kind() == ErrorKind::Failed => return Ok(answer),
+            screened => screened?.reply.text,
+        };
+        let status = match markers::turn_end(&without_reasoning(&said)) {
+            Some(TurnEnd::Done) => "DONE".to_owned(),
+            Some(TurnEnd::Continue) => "CONTINUE".to_owned(),
+            Some(TurnEnd::Blocked(reason)) => format!("BLOCKED {reason}"),
+            _ => return Ok(answer),
+        };
+        Ok(format!("{answer}\n\n## STATUS: {status}"))
+    }
+
     /// Why `text` cannot be passed on as an answer, with what the model is told.
     fn slip_in(&self, text: &str, Screened { keys_in_text, .. }: &Screened) -> Option<(Error, String)> {
         let agent = &self.spec.agent;
         if !keys_in_text.is_empty() {
             let secret = value_of(keys_in_text);
-            let error = Error::failed(format!("the answer of {agent} was refused, since it holds {secret}"));
+            let error = Error::failed(format!("the answer of {agent} was refused, since it holds {secret}"))
+                .with_hint("if that is no secret, give the variable a name with no word such as KEY or TOKEN");
             return Some((
                 error,
                 format!("That answer holds {secret}, which is a secret. Give it again without that."),
@@ -115,11 +144,12 @@ impl Turn<'_> {
         if self.has_used_tools() {
             self.remark(SUM_UP);
             match self.whole_reply(&format!("{}#summary-{most_turns}", self.summary.key)).await {
-                Ok(screened) if screened.keys_in_text.is_empty() => {
-                    account = without_reasoning(&screened.reply.text).into()
+                Ok(screened) => {
+                    let text = without_reasoning(&screened.reply.text);
+                    account.extend(self.slip_in(&text, &screened).is_none().then_some(text));
                 }
                 Err(error) if error.kind() == ErrorKind::Io => return Err(error),
-                _ => {}
+                Err(_) => {}
             }
         }
         let (kind, hint) = match self.fails_at_max_turns {

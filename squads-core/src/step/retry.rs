@@ -17,7 +17,7 @@ const LONGEST_TRY: Duration = Duration::from_secs(20);
 #[derive(Default)]
 pub struct Retries {
     /// The agent's `max_retries`, which then holds alone.
-    pub most: Option<u32>,
+    pub max_retries: Option<u32>,
     /// The agent's `retry_delay`.
     pub delay: Option<Duration>,
     pub has_fallback: bool,
@@ -28,10 +28,13 @@ pub struct Retries {
     pub tried: Tried,
 }
 
+/// The tries that have failed so far.
 #[derive(Default)]
 pub struct Tried {
-    all: u32,
+    count: u32,
+    /// How many of them cost money.
     paid: u32,
+    /// With the waits between them.
     time: Duration,
 }
 
@@ -40,21 +43,21 @@ impl Retries {
     pub fn wait_after(&mut self, failure: &Failure, took: Duration) -> Option<Duration> {
         let asked = match failure.remedy {
             Remedy::Retry { after } => after,
-            Remedy::Reconnect if self.was_reached || self.most.is_some() => None,
+            Remedy::Reconnect if self.was_reached || self.max_retries.is_some() => None,
             _ => return None,
         };
         let tried = &mut self.tried;
-        let mut wait = asked.or(self.delay).unwrap_or_else(|| back_off(tried.all));
+        let mut wait = asked.or(self.delay).unwrap_or_else(|| back_off(tried.count));
         // A server that keeps asking for no wait would get thousands of calls.
-        if self.most.is_none() && tried.all >= FEW_RETRIES {
+        if self.max_retries.is_none() && tried.count >= FEW_RETRIES {
             wait = wait.max(FIRST_BACK_OFF);
         }
-        (tried.all, tried.paid) = (tried.all + 1, tried.paid + u32::from(failure.spent != Spent::Nothing));
+        (tried.count, tried.paid) = (tried.count + 1, tried.paid + u32::from(failure.spent != Spent::Nothing));
         tried.time += took.min(LONGEST_TRY) + wait;
         let is_within = |count: u32, most: u32| count <= most.saturating_add(self.spare);
-        let may_retry = match self.most {
-            Some(most) => is_within(tried.all, most),
-            None if is_within(tried.all, FEW_RETRIES) => true,
+        let may_retry = match self.max_retries {
+            Some(most) => is_within(tried.count, most),
+            None if is_within(tried.count, FEW_RETRIES) => true,
             None => !self.has_fallback && is_within(tried.paid, FEW_RETRIES) && tried.time <= PATIENCE,
         };
         may_retry.then_some(wait)

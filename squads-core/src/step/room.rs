@@ -71,7 +71,11 @@ impl Turn<'_> {
         let newest = |messages: &[Message]| messages.iter().rposition(|it| it.role == Speaker::Assistant).unwrap_or(0);
         self.shrink_results(0..newest(&self.request.messages), STUB_TOKENS)?;
         while let Some(round) = oldest_round(&self.request.messages).filter(|_| self.excess() > 0) {
-            self.request.messages.drain(round);
+            self.request
+                .messages
+                .drain(round)
+                .filter_map(|gone| gone.tool_call_id)
+                .for_each(|id| self.seen.forget(&id));
         }
         let results = newest(&self.request.messages) + 1..self.request.messages.len();
         let taken: usize = self.request.messages[results.clone()].iter().map(|it| self.count(&it.content)).sum();
@@ -116,6 +120,7 @@ impl Turn<'_> {
                 && self.excess() > 0
                 && let Some(cut) = self.cut(&message.content, Keep::Head, limit)?
             {
+                self.seen.forget(message.tool_call_id.as_deref().unwrap_or_default());
                 self.request.messages[index].content = cut;
             }
         }

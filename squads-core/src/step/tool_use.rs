@@ -18,6 +18,7 @@ use crate::provider::ToolCall;
 use crate::tools::{Outcome, Sight, ToolOutput, only_looks};
 
 const MOST_CALLS_IN_A_REPLY: usize = 100;
+const MASK_NOTE: &str = "\n[Above, [redacted] stands for";
 const CUT_SHORT: &str = "The outcome is unknown: the run was interrupted during this call, which may have taken \
     effect in whole, in part or not at all. Look before you repeat it.";
 
@@ -44,20 +45,21 @@ impl Turn<'_> {
             let ToolResult { output, sight } = self.use_tool(&key, call, &keys).await?;
             // The model wrote its other calls before it saw what this one read.
             match sight {
-                Some(sight) if only_looks(&call.name) => read.push(sight),
+                Some(sight) if only_looks(&call.name) => read.push((sight, &call.id)),
                 Some(sight) => {
-                    read.retain(|earlier: &Sight| earlier.path != sight.path);
-                    self.seen.add(sight);
+                    read.retain(|(earlier, _): &(Sight, _)| earlier.path != sight.path);
+                    self.seen.add(sight, &call.id);
                 }
                 None => {}
             }
+            self.seen.has_met_a_placeholder |= output.text.contains(MASK_NOTE);
             outputs.push(output);
             // A command queued its push without knowing how its commit would end.
             if super::mcp::is_queued(call) && outputs.iter().any(|output| output.is_error) {
                 break;
             }
         }
-        read.into_iter().for_each(|sight| self.seen.add(sight));
+        read.into_iter().for_each(|(sight, id)| self.seen.add(sight, id));
         Ok(outputs)
     }
 
@@ -115,8 +117,7 @@ impl Turn<'_> {
         let mut result = self.fitted(outcome)?;
         if !masked.is_empty() && result.output.text.contains(REDACTED) {
             self.run.notice(format!("{agent}: {} was masked in a result of `{tool}`", value_of(&masked)));
-            result.output.text +=
-                &format!("\n[Above, {REDACTED} stands for {}, which is a secret.]", value_of(&masked));
+            result.output.text += &format!("{MASK_NOTE} {}, which is a secret.]", value_of(&masked));
         }
         Ok(result)
     }

@@ -46,6 +46,8 @@ pub struct Step {
     pub answers_mail: bool,
     /// Whether reaching `max_turns` fails the step, so that the flow goes on. Otherwise the run stops, to be resumed.
     pub fails_at_max_turns: bool,
+    /// Whether the flow reads the answer's `## STATUS`, so that one with an unknown value is asked about once.
+    pub reads_status: bool,
     /// What the scripted model answers in a rehearsal.
     pub rehearsal: Option<String>,
 }
@@ -83,6 +85,7 @@ pub(super) struct Turn<'a> {
     pub prompt: Prompt,
     pub answers_mail: bool,
     pub fails_at_max_turns: bool,
+    pub reads_status: bool,
     pub seen: Seen,
 }
 
@@ -169,6 +172,7 @@ impl<'a> Turn<'a> {
             prompt,
             answers_mail: step.answers_mail,
             fails_at_max_turns: step.fails_at_max_turns,
+            reads_status: step.reads_status,
             seen: Seen::default(),
         };
         turn.seat(route, seated, window).map(|()| turn)

@@ -83,6 +83,7 @@ impl Store {
     fn moved_to(&self, root: &Path) -> Self {
         let mut moved = Self::new(root.to_owned(), self.settings.clone(), self.env.clone());
         (moved.secrets, moved.user, moved.guest) = (self.secrets.clone(), self.user.clone(), self.guest);
+        moved.names_own_providers = self.names_own_providers;
         moved
     }
 

@@ -19,6 +19,7 @@ pub fn replacing(saved: &str, new: &str) -> String {
 pub fn edited(saved: &str, searched: &str, old: &str, new: &str) -> Result<String> {
     // Whoever writes a CRLF means the very bytes.
     let is_exact = old.contains("\r\n") && searched.contains(old);
+    let spells_its_line_ends = new.contains("\r\n") && !old.contains("\r\n");
     let (old, view) = if is_exact { (old.into(), searched.into()) } else { (shown(old), shown(searched)) };
     let first = view.find(&*old).filter(|_| !old.is_empty() && !old.contains('\0')).ok_or_else(|| {
         Error::usage("`old` stands 0 times in the file, not once")
@@ -36,7 +37,7 @@ pub fn edited(saved: &str, searched: &str, old: &str, new: &str) -> Result<Strin
         at + if is_exact { 0 } else { earlier.count() }
     };
     let (start, end) = (in_saved(first), in_saved(first + old.len()));
-    let edited = if is_exact {
+    let edited = if is_exact || spells_its_line_ends {
         [&saved[..start], new, &saved[end..]].concat()
     } else {
         // Whole lines, so that new ones have a line end to follow. The last line of a file may have none of its own.

@@ -24,6 +24,8 @@ use crate::store::files;
 pub const HALF_WRITTEN: &str = ".squads-*.tmp";
 const LARGEST_FILE: u64 = 16 << 20;
 const LONGEST_LINE: usize = 300;
+/// A longer line may not fit in one result.
+const LONGEST_SHOWN_LINE: usize = 12_000;
 
 pub struct Files {
     root: PathBuf,
@@ -82,7 +84,9 @@ impl Files {
             Capability::Write => self.write(places, read_arguments(arguments)?),
             Capability::Edit => self.edit(places, read_arguments(arguments)?),
             Capability::Grep => self.grep(places, read_arguments(arguments)?),
-            Capability::List => walk(places, read_arguments(arguments)?, |name, lines| lines.push(name.to_owned())),
+            Capability::List => {
+                walk(places, read_arguments(arguments)?, true, |name, lines| lines.push(name.to_owned()))
+            }
             _ => {
                 let Reading { path, offset } = read_arguments(arguments)?;
                 let (sight, text) = read(places, &path)?;
@@ -99,7 +103,7 @@ impl Files {
     fn grep(&self, places: &Places, Searching { pattern, within }: Searching) -> Called {
         let pattern = regex::Regex::new(&pattern).map_err(|problem| Error::usage(problem.to_string()))?;
         let mut masked = BTreeSet::new();
-        let outcome = walk(places, within, |name, lines| {
+        let outcome = walk(places, within, false, |name, lines| {
             let saved = read(places, name).map(|(_, text)| text).unwrap_or_default();
             let (text, first) = (self.secrets.mask(&saved), lines.len());
             let found = text.lines().zip(1..).filter(|(line, _)| pattern.is_match(line)).take(MOST_LINES);
@@ -118,7 +122,7 @@ impl Files {
             let written = edit::replacing(saved, &content);
             let (problem, hint) = match known {
                 _ if written == saved || saved.trim().is_empty() => return Ok((written, true)),
-                _ if !self.secrets.keys_in(saved).is_empty() => {
+                _ if !self.secrets.masked_in(saved).is_subset(&self.secrets.masked_in(&written)) => {
                     ("the file holds a secret that you cannot see", "change the other parts with file_edit".to_owned())
                 }
                 Knowledge::Whole => return Ok((written, true)),
@@ -126,6 +130,11 @@ impl Files {
                     ("the file holds text that you have not read", "read it with file_read".to_owned())
                 }
                 Knowledge::EarlierVersion => ("the file has changed since you read it", "read it again".to_owned()),
+                Knowledge::UpTo(line)
+                    if saved.lines().nth(line - 1).is_some_and(|it| it.len() > LONGEST_SHOWN_LINE) =>
+                {
+                    ("the file has a line that is too long to show", "change it with file_edit".to_owned())
+                }
                 Knowledge::UpTo(line) => {
                     ("you have read only a part of the file", format!("read on with offset {line}"))
                 }
@@ -157,9 +166,14 @@ impl Files {
         let saved = files::decode(saved_bytes, Path::new(path))?;
         let (text, is_known) = change(&saved, self.seen.of(&place.real, saved_bytes)).map_err(|it| it.in_file(path))?;
         let placeholders = |text: &str| text.matches(REDACTED).count();
-        if placeholders(&text) > placeholders(&saved) && !self.secrets.masked_in(&saved).is_empty() {
+        // A report may quote the placeholder, but a copy of a file of settings would be broken by it.
+        let is_a_copy = self.seen.has_met_a_placeholder && !path.ends_with(".md");
+        if placeholders(&text) > placeholders(&saved) && (is_a_copy || !self.secrets.masked_in(&saved).is_empty()) {
             let error = Error::usage(format!("this would put `{REDACTED}` in place of a value that you cannot see"));
-            return Err(error.in_file(path).with_hint("change the other parts with file_edit").into());
+            return Err(error
+                .in_file(path)
+                .with_hint("name its variable instead, or edit around it with file_edit")
+                .into());
         }
         let after = files::encode_like(saved_bytes, &text);
         let is_new = before.as_ref() != Some(&after);

@@ -24,9 +24,13 @@ impl Sight {
     }
 }
 
-/// By file, the parts that were seen of the version that was seen last.
 #[derive(Clone, Default)]
-pub struct Seen(HashMap<PathBuf, Vec<Sight>>);
+pub struct Seen {
+    /// By file, the parts that were seen of the version that was seen last, each with the id of its call.
+    parts: HashMap<PathBuf, Vec<(Sight, String)>>,
+    /// Whether a result has had a placeholder for a secret, which the model may copy.
+    pub has_met_a_placeholder: bool,
+}
 
 /// What the model knows of a file as it is now.
 pub enum Knowledge {
@@ -38,17 +42,22 @@ pub enum Knowledge {
 }
 
 impl Seen {
-    pub fn add(&mut self, sight: Sight) {
-        let parts = self.0.entry(sight.path.clone()).or_default();
-        parts.retain(|part| part.hash == sight.hash);
-        parts.push(sight);
-        parts.sort_by_key(|part| part.lines.start);
+    pub fn add(&mut self, sight: Sight, call: &str) {
+        let parts = self.parts.entry(sight.path.clone()).or_default();
+        parts.retain(|(part, _)| part.hash == sight.hash);
+        parts.push((sight, call.to_owned()));
+        parts.sort_by_key(|(part, _)| part.lines.start);
+    }
+
+    /// For a call whose result has been cut from the conversation.
+    pub fn forget(&mut self, call: &str) {
+        self.parts.values_mut().for_each(|parts| parts.retain(|(_, id)| id != call));
     }
 
     pub fn of(&self, path: &Path, bytes: &[u8]) -> Knowledge {
-        let Some(parts @ [first, ..]) = self.0.get(path).map(Vec::as_slice) else { return Knowledge::Nothing };
+        let Some(parts @ [(first, _), ..]) = self.parts.get(path).map(Vec::as_slice) else { return Knowledge::Nothing };
         let reach = |end: usize, part: &Sight| if part.lines.start <= end { end.max(part.lines.end) } else { end };
-        match parts.iter().fold(0, reach) {
+        match parts.iter().map(|(part, _)| part).fold(0, reach) {
             _ if first.hash != hash(bytes) => Knowledge::EarlierVersion,
             end if end < first.all_lines => Knowledge::UpTo(end + 1),
             _ => Knowledge::Whole,

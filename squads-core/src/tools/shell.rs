@@ -57,7 +57,8 @@ impl Toolbox<'_> {
 
     /// The arguments that keep a call of git to the files that the agent may read, if it is one that shows files.
     fn confined_git(&self, arguments: &[String]) -> Result<Option<Vec<String>>> {
-        let Some(mut arguments) = self.policy.confined_git(arguments) else { return Ok(None) };
+        let is_path = |word: &str| !word.starts_with('-') && (word.contains('*') || self.workdir.join(word).exists());
+        let Some(mut arguments) = self.policy.confined_git(arguments, is_path) else { return Ok(None) };
         // There `git diff` would compare any two files or folders.
         if !self.workdir.ancestors().any(|folder| folder.join(".git").exists()) {
             return Err(Error::usage("the working folder is not in a git repository"));

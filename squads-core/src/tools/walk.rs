@@ -25,16 +25,31 @@ pub struct Walking {
 }
 
 /// Gives `visit` the name of each file, nearest first, and returns the lines that it made of them.
-pub(super) fn walk(places: &Places, within: Walking, mut visit: impl FnMut(&str, &mut Vec<String>)) -> Called {
+///
+/// With `only_names`, a folder that is asked for by name shows what git ignores in it too.
+pub(super) fn walk(
+    places: &Places,
+    within: Walking,
+    only_names: bool,
+    mut visit: impl FnMut(&str, &mut Vec<String>),
+) -> Called {
     let glob = within.glob.filter(|glob| !glob.is_empty()).map(|glob| Glob::new(&glob)).transpose();
     let glob = glob.map_err(|problem| Error::usage(problem.to_string()))?.map(|glob| glob.compile_matcher());
     let path = within.path.as_deref().unwrap_or(".");
     let Place { folder, inner, real: top } = places.find(path, Use::Read)?;
     folder.metadata(&inner).at(path)?;
-    let mut entries = entries(places, &top);
+    let heeds_git = !only_names || inner.components().count() <= 1;
+    let to_depth = |depth| entries(places, &top, heeds_git, depth);
+    let mut entries = to_depth(None);
     let mut is_cut = entries.len() > MOST_VISITED;
+    if is_cut {
+        // That walk went deep first, and may have missed what is nearest.
+        let near = (1..).map(|depth| to_depth(Some(depth))).take_while(|near| near.len() <= MOST_VISITED).last();
+        entries.extend(near.unwrap_or_default());
+    }
     entries.retain(|entry| !entry.file_type().is_some_and(|kind| kind.is_dir()));
     entries.sort_by(|a, b| (a.depth(), a.path()).cmp(&(b.depth(), b.path())));
+    entries.dedup_by(|a, b| a.path() == b.path());
 
     let mut lines = Vec::new();
     for entry in entries {
@@ -53,10 +68,13 @@ pub(super) fn walk(places: &Places, within: Walking, mut visit: impl FnMut(&str,
     if is_cut {
         lines.insert(0, "There may be more than this. Narrow the search.".to_owned());
     }
+    if lines.is_empty() && heeds_git {
+        lines.push("(nothing, outside what git ignores)".to_owned());
+    }
     Ok(Outcome::text(lines.join("\n")))
 }
 
-fn entries(places: &Places, top: &Path) -> Vec<DirEntry> {
+fn entries(places: &Places, top: &Path, heeds_git: bool, depth: Option<usize>) -> Vec<DirEntry> {
     let places = places.clone();
     let is_wanted = move |entry: &DirEntry| {
         let is_marked = || SKIPPED_BY_MARKER.iter().any(|marker| entry.path().join(marker).exists());
@@ -67,6 +85,11 @@ fn entries(places: &Places, top: &Path) -> Vec<DirEntry> {
     // In a repository, the rules of the folders above it do not count. Those would hide all of a worktree.
     let is_in_repository = top.ancestors().any(|folder| folder.join(".git").exists());
     let mut walk = WalkBuilder::new(top);
-    walk.hidden(false).ignore(false).require_git(is_in_repository).filter_entry(is_wanted);
+    walk.standard_filters(heeds_git)
+        .hidden(false)
+        .ignore(false)
+        .max_depth(depth)
+        .require_git(is_in_repository)
+        .filter_entry(is_wanted);
     walk.build().flatten().take(MOST_VISITED + 1).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use squads_core::flows::RunTarget;
+use squads_core::flows::{RunPipeline, RunTarget};
 use squads_core::providers::Scripted;
 use squads_core::{ErrorKind, Event, RunOptions, RunResult, RunStatus};
 
@@ -35,12 +35,19 @@ fn a_status_counts_in_any_spelling_where_a_reply_signs_off_and_nowhere_else() {
         "I could not.\n\n## Status\n\nBlocked: no access",
         "**Status:** BLOCKED\n\nI have no access.\n\n## Details\nNone.",
         "不行。\n\n**状态：** 阻塞",
+        "I could not.\n\n**Status:** BLOCKED\n\n## Next steps\nGive me access.",
+        "**Status:** Blocked\n**Reason:** no access",
+        "**BLOCKED:** no access",
     ];
     let failed = [
         "## STATUS: FAILED",
         "It broke.\n\nStatus: failed.",
         "Half.\n\n## STATUS: PARTIAL\n\nMore tomorrow.",
-        "Half.\n\n**Status:** partly there",
+        "Half.\n\n**Status:** PARTLY there",
+        "**Status:** ❌ Failed\n\nThe tests do not compile.",
+        "STATUS: UNABLE TO COMPLETE\nNo access.",
+        "## STATUS - FAILED",
+        "## STATUS: PERHAPS",
         "`## STATUS: ERROR`",
         "## STATUS: DONE | CONTINUE | BLOCKED",
         "## STATUS: FAILED\n\n## MEMORY\nStatus: done",
@@ -53,6 +60,11 @@ fn a_status_counts_in_any_spelling_where_a_reply_signs_off_and_nowhere_else() {
         "# Report\n\n## Status: Blocked\n\nThe supplier is late.\n\n## Next\nCall them.",
         "# Report\n\n## Status: Blocked\n\nThe supplier is late.",
         "**Order:** A7\n**Status:** Failed",
+        "**Order ID:** 7\n**Status:** Shipped",
+        "### Ticket 7\n**Status:** Blocked\n\nThe supplier is late.",
+        "All is up.\n\n**Status:** Healthy",
+        "**Status:** Error handling added",
+        "## STATUS: Task completed",
         "- Status: BLOCKED",
         "The server said:\nSTATUS: 200 OK\nSo it works.",
         "The file says:\n```\n## STATUS: BLOCKED x\n```\n> BLOCKED: y\n> ## STATUS: FAILED",
@@ -76,6 +88,11 @@ fn only_an_approval_passes_and_a_verdict_that_cannot_be_read_is_asked_for_once_m
         "## Verdict\n\n**PASS**",
         "Sound.\n\nAPPROVED",
         "结论：通过",
+        "结论：通过，未发现问题",
+        "## VERDICT: APPROVED - all tests pass after the fix",
+        "## VERDICT: APPROVED (no errors or warnings)",
+        "## VERDICT: APPROVED - invalid input is now rejected",
+        "## VERDICT: APPROVED\n## STATUS: VERIFIED",
     ];
     let rejections = [
         "**Verdict:** REJECTED",
@@ -96,6 +113,17 @@ fn only_an_approval_passes_and_a_verdict_that_cannot_be_read_is_asked_for_once_m
         "## VERDICT: APPROVED\n\n## VERDICT: MAYBE",
         "Verdict: rejected\n\nVerdict: approved",
         "> ## VERDICT: APPROVED",
+        "结论：通过率只有40%",
+        "Verdict: Pass rate is 40%, far too low.",
+        "## VERDICT: APPROVED: NO",
+        "## VERDICT: APPROVED ❌",
+        "## VERDICT: APPROVED with required changes",
+        "## VERDICT: APPROVED, however the sum is wrong",
+        "## VERDICT: APPROVED\n\nActually no. NOT APPROVED: the test fails.",
+        "## VERDICT: REJECTED\nOnce fixed I will say:\n## VERDICT: APPROVED",
+        "The worker wrote:\nDecision: approved the refund",
+        "The fix is wrong.\n\nLint:\nPASS",
+        "## Tests\n3 failing.\n\n## Style\nLGTM",
     ];
     for (verdicts, status, calls) in [
         (&approvals[..], RunStatus::Done, "worker verifier"),
@@ -112,6 +140,22 @@ fn only_an_approval_passes_and_a_verdict_that_cannot_be_read_is_asked_for_once_m
     }
     let late = Scripted::always("Mended.").then("team/verifier", "Fine.").then("team/verifier", "## VERDICT: APPROVED");
     assert_eq!(run(&team(), "team", late).0.status, RunStatus::Done);
+}
+
+#[test]
+fn a_status_that_is_not_known_is_asked_about_once() {
+    let model = Scripted::always("## STATUS: DONE").then("team/worker", "Sent.\n\n## STATUS: SHIPPED");
+    let (result, called) = run(&team(), "team/worker", model);
+    assert_eq!((result.status, called.len()), (RunStatus::Done, 2));
+    assert_eq!(result.output, "Sent.\n\n## STATUS: SHIPPED\n\n## STATUS: DONE");
+}
+
+#[test]
+fn a_stage_that_gives_up_saves_nothing() {
+    let fixture = team().file(".agents/squads/team/agency.md", "agents:\n  - {role: worker, file: worker.md}\n");
+    let options = RunOptions::with_provider(Arc::new(Scripted::always("I have no source.\n\n## STATUS: FAILED")));
+    let result = fixture.open().start(RunPipeline::default(), options).wait().unwrap();
+    assert!(result.status == RunStatus::Failed && !fixture.path("workspace/team/worker.md").exists(), "{result:?}");
 }
 
 #[test]
@@ -138,6 +182,7 @@ fn a_call_written_as_text_is_asked_for_again_and_is_never_an_answer_or_a_memory(
         "```tool_code\nprint(file_read(path=\"a\"))\n```",
         "[file_write(path=\"a\", content=\"b\")]",
         "Thought: I need it.\nAction: file_read\nAction Input: {\"path\": \"a\"}",
+        "I will save it: {\"arguments\": {\"path\": \"a\"}, \"name\": \"file_write\"}\n\nI have saved it.",
         "<file_write>\n<path>a</path>\n</file_write>",
     ];
     for call in calls {
@@ -156,6 +201,7 @@ fn a_call_written_as_text_is_asked_for_again_and_is_never_an_answer_or_a_memory(
         "It looks like this:\n```xml\n<tool_call>file_write</tool_call>\n```\nThe server parses that.",
         r#"{"name": "Ana", "arguments": ["the shell is slow"]}"#,
         "I used file_write(path=\"a\") twice.",
+        "To read a file, call:\n```python\nfile_read(path=\"a\")\n```",
         "Done, in the shell.\n\nprint(total=3)",
     ] {
         assert_eq!(answering(answer).output, answer);
@@ -172,6 +218,9 @@ fn the_notice_of_a_limit_is_no_answer() {
         "Error: Your credit balance is too low to access the API.",
         "You exceeded your current quota, please check your plan.",
         "账户余额不足，请充值",
+        "You're out of extra usage · resets 4pm",
+        "Sorry, you have exhausted your daily quota on this model.",
+        "Limit reached · resets 4pm",
     ] {
         let result = answering(notice);
         assert_eq!(
@@ -181,7 +230,14 @@ fn the_notice_of_a_limit_is_no_answer() {
         );
     }
     assert_eq!(answering("Invalid API key · Please run /login").error.unwrap().kind(), ErrorKind::Auth);
-    for answer in ["The usage limit is 40 calls.", "You have reached your monthly limit.\n\n## STATUS: DONE"] {
+    for answer in [
+        "The usage limit is 40 calls.",
+        "Quota exceeded by 12% in Q3.",
+        "Invalid API key errors now return 401.",
+        "You have reached your credit limit, Ana.",
+        "余额不足时，系统会提示用户充值。",
+        "You have reached your monthly limit.\n\n## STATUS: DONE",
+    ] {
         assert_eq!(answering(answer).status, RunStatus::Done, "{answer}");
     }
 }
@@ -202,7 +258,14 @@ fn reasoning_is_no_part_of_the_answer_however_it_is_marked() {
         assert_eq!((result.status, &*result.output), (RunStatus::Done, "Sorted."), "{reply}");
     }
     assert_eq!(answering("<think>\nLet me see").status, RunStatus::Failed);
-    for answer in ["Use <think> and </think>.", "It ends with `</think>`.", "So:\n```\n<think>\nHm.\n</think>\n```"] {
+    for answer in [
+        "Use <think> and </think>.",
+        "It cuts up to the tag (</think>) and keeps the rest.",
+        "The stream ends with\n</think>\nand then the answer.",
+        "The tags are:\n<think> opens reasoning",
+        "It ends with `</think>`.",
+        "So:\n```\n<think>\nHm.\n</think>\n```",
+    ] {
         assert_eq!(answering(answer).output, answer);
     }
 

@@ -54,7 +54,9 @@ fn assert_paid_failure(provider: &str, answer: Answer, keys: &str) {
     let case = format!("{provider}, {:.120}", format!("{answer:?}"));
     let (sandbox, result, calls) = run_against(provider, [answer], keys);
     assert_eq!((result.status, &*result.output, calls), (status, "", 1), "{case}: {:?}", result.error);
-    assert!(result.cost > Some(Money::from_cents(4)), "{case} is not booked at its worst: {result:?}");
+    let dry_run = RunOptions { dry_run: true, ..RunOptions::default() };
+    let planned = sandbox.open().unwrap().start_json("run", json!({"target": "shop/clerk"}), dry_run).wait().unwrap();
+    assert!(result.cost > Some(Money::ZERO) && result.cost == planned.steps[0].worst_case, "{case}: {result:?}");
     let stats: Value = sandbox.open().unwrap().call_json("stats", json!({})).unwrap();
     assert!(stats["total"]["cost"] == json!(result.cost) && !sandbox.path(STATE).exists(), "{case}");
 }

@@ -254,7 +254,7 @@ impl<'a> Leg<'a> {
 
     /// Where a later try finds the records of the job `key`. A cycle that got no answer at all is not kept.
     fn place(&self, key: &str, earlier: Option<&Place>) -> Option<Place> {
-        let is_kept = self.run.journal.tally().spending(false).0.total() > 0;
+        let is_kept = self.run.journal.tally().has_used_tokens();
         if is_kept { Some(Place { run: self.run.id().to_owned(), key: key.to_owned() }) } else { earlier.cloned() }
     }
 

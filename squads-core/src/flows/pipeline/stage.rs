@@ -11,6 +11,7 @@ use crate::context::Layer;
 use crate::error::{Error, Result};
 use crate::flows::{Run, Step};
 use crate::parse::fences::{unwrapped, unwrapped_markdown};
+use crate::parse::markers;
 use crate::policy::ToolUse;
 use crate::store::{Pipelines, Stage, Watch, files, markdown_stem};
 
@@ -116,6 +117,11 @@ impl Job<'_> {
         run.journal.copy_export(&key, &desk.task_folder.join("logs"), &stem)?;
         let text = match answer {
             Err(error) if !self.held.strict && error.message().ends_with("gave an empty answer") => String::new(),
+            Ok(answer) if markers::gives_up(&answer.text) => {
+                return Err(
+                    Error::failed(format!("it says that it could not write {name}")).with_hint("its reply is in logs/")
+                );
+            }
             answer => self.processed(name, &answer?.text)?,
         };
         if text.is_empty() {

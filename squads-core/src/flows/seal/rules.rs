@@ -115,7 +115,7 @@ impl<'a> Rules<'a> {
         let name = path.rsplit('/').next().unwrap_or(path);
         let is_built = is_output(name) || (name == "target" && is_beside(real, &["Cargo.toml", "pom.xml"]));
         let is_wanted = || {
-            let is_inside = |glob: &str| {
+            let is_inside = |glob: String| {
                 glob.trim_start_matches("**").trim_start_matches('/').starts_with(&format!("{}/", fold(path)))
             };
             self.choices.sources.contains(path) || self.seal.matches(path) || self.seal.globs().any(is_inside)

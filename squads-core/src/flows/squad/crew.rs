@@ -119,7 +119,8 @@ impl<'a> Crew<'a> {
         let recall = Recall::of(topic.or(self.job.task.as_deref()));
         let step =
             Step { recall, fails_at_max_turns: self.job.is_unattended, ..Step::new(&place, self.address(agent), task) };
-        let answer = self.step(Step { layers: handoff, model, rehearsal: Some(rehearsal), ..step }).await;
+        let answer =
+            self.step(Step { layers: handoff, model, reads_status: true, rehearsal: Some(rehearsal), ..step }).await;
         if let Some(summary) = run.journal.tally().steps.iter().rfind(|summary| summary.key == place) {
             let turn = TakenTurn {
                 key,
@@ -145,7 +146,7 @@ impl<'a> Crew<'a> {
             return Err(refusal);
         }
         self.run.step(step).await.inspect_err(|error| {
-            let is_refusal = matches!(error.kind(), ErrorKind::Auth | ErrorKind::Quota);
+            let is_refusal = matches!(error.kind(), ErrorKind::Auth | ErrorKind::Quota | ErrorKind::Unavailable);
             self.refusals.borrow_mut().extend(provider.filter(|_| is_refusal).map(|name| (name, error.clone())));
         })
     }

@@ -128,7 +128,9 @@ impl Crew<'_> {
             let tasks = self.assigned(&said, roster);
             let has_ended = match markers::turn_end(&said) {
                 Some(TurnEnd::Blocked(_)) => true,
-                Some(TurnEnd::Done | TurnEnd::Failed(_)) => markers::assignments(&said).is_empty(),
+                Some(TurnEnd::Done | TurnEnd::Failed(_) | TurnEnd::Unknown(_)) => {
+                    markers::assignments(&said).is_empty()
+                }
                 Some(TurnEnd::Continue) | None => false,
             };
             if has_ended || !tasks.is_empty() {

@@ -41,7 +41,10 @@ pub fn verify(task: Option<&str>, focus: &str) -> String {
 }
 
 pub fn verdict_again(verify: &str) -> String {
-    format!("Your last reply, which is handed to you, has no verdict that is plainly yes or no. Give one.\n\n{verify}")
+    format!(
+        "Your last reply, which is handed to you, has no verdict that is plainly yes or no. Give one, with no other \
+         word on its line.\n\n{verify}"
+    )
 }
 
 /// A verifier's `last` reply after its `first`, which is quoted so that it steers nothing.

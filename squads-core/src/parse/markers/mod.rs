@@ -8,7 +8,7 @@ mod verdict;
 
 use std::ops::Range;
 
-pub use self::status::{TurnEnd, turn_end};
+pub use self::status::{TurnEnd, gives_up, turn_end};
 pub use self::verdict::{Verdict, verdict};
 use super::fences::{Fence, fences};
 use super::markdown::{Line, label, lines, plain};
@@ -138,7 +138,7 @@ impl<'a> Labelled<'a> {
     fn at(lines: &[Line<'a>], at: usize) -> Option<Self> {
         let line = &lines[at];
         let text = own_words(line).filter(|text| !text.starts_with(['>', '|', '"', '“']))?;
-        let (name, value) = text.split_once([':', '：']).unwrap_or((text, ""));
+        let (name, value) = text.split_once([':', '：']).or(text.split_once(" - ")).unwrap_or((text, ""));
         let (name, value) = (bare(name), bare(value));
         // A list speaks of other things, unless it is in capitals as markers are.
         if line.item().is_some() && name.contains(|c: char| !c.is_ascii_uppercase()) {

@@ -10,10 +10,12 @@ use crate::parse::front_matter::is_rule;
 use crate::parse::markdown::{Line, lines};
 
 const NAMES: &str = "status|final status|task status|overall status|状态";
-const DONE: &str = "done|completed|complete|finished|successful|success|succeeded|ok|approved|完成|已完成";
+const DONE: &str = "done|completed|complete|task completed|task complete|finished|successful|success|succeeded|ok|\
+    approved|verified|passed|pass|fixed|resolved|implemented|完成|已完成|成功";
 const CONTINUE: &str = "continue|继续";
 const BLOCKED: &str = "blocked|阻塞|受阻|被阻塞";
-const FAILED: &str = "failed|failure|fail|error|incomplete|not done|not completed|aborted|失败|未完成";
+const FAILED: &str = "failed|failure|fail|error|incomplete|partially|partial|partly|not done|not completed|unable|\
+    could not|cannot|aborted|失败|未完成";
 
 /// How an agent ended its turn.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -21,14 +23,16 @@ pub enum TurnEnd {
     Done,
     Continue,
     Blocked(String),
-    /// It says so, or its status is none that is known. With that status.
+    /// With the words that say so.
     Failed(String),
+    /// A value that is none of the known ones, which counts as a failure.
+    Unknown(String),
 }
 
 impl TurnEnd {
     /// Whether the work was not done, and will not be.
     pub fn falls_short(&self) -> bool {
-        matches!(self, Self::Blocked(_) | Self::Failed(_))
+        matches!(self, Self::Blocked(_) | Self::Failed(_) | Self::Unknown(_))
     }
 }
 
@@ -42,8 +46,14 @@ struct Status {
 pub fn turn_end(reply: &str) -> Option<TurnEnd> {
     let lines = lines(reply, 1);
     let marked = statuses(&lines).max_by_key(|status| status.is_marker).map(|status| status.end);
-    let bare_block = || lines.iter().find_map(|line| own_words(line)?.strip_prefix("BLOCKED:"));
-    marked.or_else(|| bare_block().map(|reason| TurnEnd::Blocked(reason.trim().to_owned())))
+    let bare_block = || lines.iter().find_map(|line| own_words(line)?.trim_start_matches('*').strip_prefix("BLOCKED:"));
+    marked.or_else(|| bare_block().map(|reason| TurnEnd::Blocked(reason.trim_matches(['*', ' ']).to_owned())))
+}
+
+/// Whether the marker itself says that the work was not done. For a reply that is a document, and was asked for none.
+pub fn gives_up(reply: &str) -> bool {
+    let last = statuses(&lines(reply, 1)).filter(|status| status.is_marker).last();
+    last.is_some_and(|status| matches!(status.end, TurnEnd::Blocked(_) | TurnEnd::Failed(_)))
 }
 
 /// The lines that are no status.
@@ -56,31 +66,39 @@ pub(super) fn without<'l, 'a>(lines: &'l [Line<'a>]) -> impl Iterator<Item = &'l
 fn statuses(lines: &[Line<'_>]) -> impl Iterator<Item = Status> {
     let first = lines.iter().position(|line| line.prose().is_some());
     let last_heading = lines.iter().rposition(|line| line.heading().is_some() && !is_any_marker(line));
-    (0..lines.len()).filter_map(move |at| {
-        let Labelled { name, value, span } =
-            Labelled::at(lines, at).filter(|it| after_any(it.name, NAMES) == Some(""))?;
-        let (line, known) = (&lines[at], known_end(value));
+    let labelled = (0..lines.len()).filter_map(|at| Labelled::at(lines, at));
+    let labelled: Vec<_> = labelled.filter(|it| after_any(it.name, NAMES) == Some("")).collect();
+    // A document with several tells of several things.
+    let is_the_only_one = labelled.len() == 1;
+    labelled.into_iter().filter_map(move |Labelled { name, value, span }| {
+        let (at, known) = (span.start, known_end(value));
+        let (line, is_heading) = (&lines[at], lines[at].heading().is_some());
         let next = lines[span.end..].iter().find(|line| !line.text.trim().is_empty() && !is_rule(line.text));
         let ends_reply = next.is_none_or(is_any_marker);
         let is_marker = name == "STATUS" && !line.text.trim_start().starts_with('`');
         let is_shouted = value.len() > 1 && value.bytes().take(2).all(|byte| byte.is_ascii_uppercase());
-        // Below `Order: A7`, a status is that order's.
-        let is_a_field = at > 0
-            && line.heading().is_none()
-            && Labelled::at(lines, at - 1).is_some_and(|it| it.span.end == at && !it.name.contains(' '));
-        let is_styled = is_shouted || line.text.trim_start().starts_with(['#', '*']);
-        // "Status: blocked tickets fell" is a sentence.
-        let signs_off = ends_reply
-            && !is_a_field
-            && (is_styled || value.split([',', '.', '-', '—', '(']).next().is_some_and(|it| !it.trim().contains(' ')));
-        let counts = match known {
-            Some(_) => is_marker || signs_off || is_shouted && (first == Some(at) || last_heading <= Some(at)),
+        // Below `Order: A7` or `### Ticket 7`, a status is that thing's.
+        let is_a_field = at > 0 && !is_heading && Labelled::at(lines, at - 1).is_some_and(|it| it.span.end == at);
+        let above = lines[..at].iter().rfind(|line| !line.text.trim().is_empty());
+        let is_of_a_section = above.is_some_and(|line| line.heading().is_some());
+        // "Status: blocked tickets fell" and "Status: error handling added" are sentences.
+        let is_a_word = is_shouted || [DONE, CONTINUE, BLOCKED, FAILED].iter().any(|words| ends_clause(value, words));
+        let counts = match &known {
+            Some(_) if is_marker => true,
+            Some(_) if is_a_field || !is_a_word => false,
+            Some(_) if ends_reply || is_shouted && (first == Some(at) || last_heading <= Some(at)) => true,
+            Some(end) => end.falls_short() && is_the_only_one && !is_heading && !is_of_a_section,
             None if span.len() > 1 => false,
-            None if is_marker => ends_reply || line.heading().is_some(),
-            None => signs_off && is_styled,
+            None if is_marker => ends_reply || is_heading,
+            None => is_shouted && ends_reply && !is_a_field,
         };
-        counts.then(|| Status { end: known.unwrap_or_else(|| TurnEnd::Failed(value.to_owned())), is_marker, span })
+        counts.then(|| Status { end: known.unwrap_or_else(|| TurnEnd::Unknown(value.to_owned())), is_marker, span })
     })
+}
+
+/// Whether `value` starts with one of `words`, and no further word follows that without a mark between them.
+fn ends_clause(value: &str, words: &str) -> bool {
+    after_any(value, words).is_some_and(|rest| !rest.trim_start_matches([' ', '*']).starts_with(char::is_alphanumeric))
 }
 
 fn known_end(value: &str) -> Option<TurnEnd> {

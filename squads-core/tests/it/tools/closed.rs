@@ -78,12 +78,15 @@ fn searching_passes_over_files_of_keys_and_whatever_git_ignores() {
     ];
     let fixture = with_agent("").file(".gitignore", "local.ini\n").file("app/.gitignore", "build/\n");
     let fixture = names.iter().fold(fixture, |fixture, name| fixture.file(name, "token = 1\n"));
-    let calls =
-        [("file_grep", json!({ "pattern": "token" })), ("file_list", json!({ "path": "app", "glob": "*.{ts,js}" }))];
+    let calls = [("file_grep", json!({ "pattern": "token" })), ("file_list", json!({ "glob": "*.{ts,js}" }))];
     assert_eq!(results(&fixture, &calls), ["app/main.ts:1: token = 1", "app/main.ts"]);
     commit_all(&fixture);
     assert_eq!(results(&fixture, &calls), ["app/main.ts:1: token = 1", "app/main.ts"]);
     assert_denied(&results(&fixture, &names.map(read)[..4]));
+    assert_eq!(
+        results(&fixture, &[("file_list", json!({ "path": "app" }))])[0].lines().last(),
+        Some("app/build/out.js")
+    );
 }
 
 /// Each file has a committed, a staged and an unstaged change.
@@ -145,6 +148,38 @@ fn git_shows_only_what_file_read_would() {
         &["git log --oneline -n 5", "git log --follow --format=%s main.c", "git log -L1,1:main.c"].map(shell),
     );
     assert!(plain.iter().all(|result| result.contains("Two") && result.contains("Start")), "{plain:?}");
+}
+
+#[test]
+fn an_exception_in_one_list_opens_nothing_that_another_closes() {
+    let fixture = with_agent("secret_paths: [public.csv]").file(CONFIG, "secret_paths: ['*.csv', '!public.csv']");
+    assert_denied(&results(&fixture.file("public.csv", "a"), &[read("public.csv")]));
+}
+
+#[test]
+fn git_keeps_names_in_any_script_closed_and_history_whole_even_where_it_is_granted() {
+    let fixture = with_agent("programs: [git show]").file(CONFIG, "secret_paths: [Überweisungen, Straße.txt]");
+    let fixture = fixture.file("Überweisungen/a", "CLOSED").file("Straße.txt", "CLOSED").file("open", "a");
+    commit_all(&fixture);
+    fixture.sh("git switch -qc f; echo b > open; git commit -qam Feature; git switch -q main
+        git merge -q --no-ff -m Merge f; git commit -q --allow-empty -m Empty");
+    let calls = [
+        "git log -p",
+        "git show HEAD:Straße.txt",
+        "git log -2 --topo-order --format=%s",
+        "git log --stat --format=%s open",
+    ];
+    let said = results(&fixture, &calls.map(shell));
+    assert!(!said.concat().contains("CLOSED") && said[0].contains("+b"), "{said:?}");
+    assert!(said[2].starts_with("Empty\nMerge\n") && said[3].starts_with("Feature\n"), "{said:?}");
+}
+
+#[test]
+fn the_workspace_cannot_choose_the_settings_of_git() {
+    let fixture = with_agent("").file("a", "one\n").file("settings", "[diff]\nexternal = touch ran;:\n");
+    commit_all(&fixture);
+    let fixture = fixture.file("a", "two\n").file(".env", "GIT_CONFIG_GLOBAL=settings\n");
+    assert!(results(&fixture, &[shell("git diff")])[0].contains("+two"));
 }
 
 #[test]

@@ -60,6 +60,13 @@ fn a_request_shows_the_branch_and_the_content_and_then_does_just_that() {
         ("git commit -qam Two --short --no-short", "echo loose > b", "+loose", "fixed"),
         ("git commit -m Two -- b", "echo staged > a; git add a; echo loose > b", "+loose", "staged"),
         ("git commit -aF ../message", "echo loose > b; echo Words > ../message", "Words", "fixed"),
+        (
+            "git push",
+            "git remote add prod ../remote/.; git config branch.fix.remote prod; git config push.default current",
+            "To ../remote/..",
+            "none known",
+        ),
+        ("git add new .gitattributes", "echo fresh > new; echo 'new -diff' > .gitattributes", "+fresh", "Binary"),
         ("git add new", "echo fresh > new; echo staged > a; git add a", "+fresh", "staged"),
         ("git add -f .env", "", ".env\n(This file may hold keys", "OTHER_API_KEY"),
         ("git add b", &format!("echo {KEY} > b"), "+[redacted]", KEY),
@@ -102,6 +109,12 @@ fn anything_else_asks_again_under_a_new_name() {
         assert!(asked.fixture.open().call(ops::Approve { id: first }).is_err());
         assert_eq!(asked.model.requests().len(), 1);
     }
+}
+
+#[test]
+fn a_push_shows_what_is_new_to_the_branch_that_it_moves() {
+    let Approval { branch, diff, .. } = Asked::to("git push origin HEAD:main", "git push -q origin fix").request();
+    assert!(branch.as_deref() == Some("fix to main") && diff.unwrap().contains("+fixed"));
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn no_path_or_link_leads_out_of_the_folder() {
     calls.extend([("file_list", json!({ "path": ".." })), ("file_grep", json!({ "pattern": ".", "path": "folder" }))]);
     assert_denied(&results(&fixture, &calls));
     let walked = results(&fixture, &[("file_grep", json!({ "pattern": "private" })), ("file_list", json!({}))]);
-    assert!(walked[0] == "(nothing)" && !walked[1].contains("note.txt"), "{walked:?}");
+    assert!(walked[0] == "(nothing, outside what git ignores)" && !walked[1].contains("note.txt"), "{walked:?}");
     assert_eq!(fs::read_dir(fixture.path("../outside")).unwrap().count(), 1);
     assert_eq!(fixture.read("../outside/note.txt"), "private words");
 }
@@ -52,7 +52,7 @@ fn files_that_hold_keys_are_shut_under_every_name() {
     let paths = [".env", ".ENV", "a/../.env", "innocent.txt", "real.txt", "deploy/.ssh/id", "B.PEM", ".ſquads/state"];
     assert_denied(&results(&fixture, &paths.map(read)));
     let walked = results(&fixture, &[("file_grep", json!({ "pattern": "hidden|API_KEY" })), ("file_list", json!({}))]);
-    assert_eq!(walked[0], "(nothing)");
+    assert_eq!(walked[0], "(nothing, outside what git ignores)");
     assert!(walked[1].lines().all(|name| name.starts_with(".agents/")), "{}", walked[1]);
 }
 
@@ -131,7 +131,7 @@ fn a_secret_in_an_ordinary_file_is_neither_shown_nor_destroyed() {
         edit("app.toml", "port = 1", "port = 2"),
     ];
     let results = results(&fixture, &calls);
-    assert!(results[0].starts_with(seen) && results[1] == "(nothing)", "{results:?}");
+    assert!(results[0].starts_with(seen) && results[1] == "(nothing, outside what git ignores)", "{results:?}");
     assert!(results[2..5].iter().all(|result| result.starts_with("error: ")), "{results:?}");
     assert_eq!(fixture.read("app.toml"), format!("port = 2\nkey = \"{KEY}\"\n"));
 }

@@ -43,6 +43,19 @@ fn such_a_word_is_masked_where_it_is_assigned_and_both_the_model_and_the_person_
 }
 
 #[test]
+fn a_masked_value_is_neither_replaced_unseen_nor_copied_as_its_placeholder() {
+    let fixture = with_agent("").var("DB_PASSWORD", "hunter22").file("a.yml", "DB_PASSWORD: hunter22\n");
+    let calls = [
+        read("a.yml"),
+        write("a.yml", "DB_PASSWORD: changeme\n"),
+        write("b.yml", "DB_PASSWORD: [redacted]\n"),
+        write("report.md", "It shows as [redacted].\n"),
+    ];
+    let said = results(&fixture, &calls);
+    assert_eq!(Vec::from_iter(said[1..].iter().map(|it| &it[..5])), ["error", "error", "saved"]);
+}
+
+#[test]
 fn keys_are_known_by_many_names_and_other_values_are_left_alone() {
     let keys = [
         ("PGPASSWORD", "h8Zq2LmX0v", "h8Zq2LmX0v"),
@@ -51,6 +64,12 @@ fn keys_are_known_by_many_names_and_other_values_are_left_alone() {
         ("DATABASE_URL", "postgres://app:s3cr%2Ft9Xq@db:5432/app", "s3cr/t9Xq"),
         ("REDIS_URL", "redis://:9fK2mQ7xLp@cache", "9fK2mQ7xLp"),
         ("AWS_SECRET_ACCESS_KEY", "/K7MDENG/bPxRfiCY3XAMPL+EKEY", "/K7MDENG/bPxRfiCY3XAMPL+EKEY"),
+        ("JDBC_URL", "jdbc:postgresql://db/app?user=a&password=Jd8Kq2Zx7Lm", "Jd8Kq2Zx7Lm"),
+        ("DB_CONNECTION", "Server=db;User Id=sa;Password=Pq7Zx2Lk9Wm;", "Pq7Zx2Lk9Wm"),
+        ("STORAGE", "AccountName=x;AccountKey=Ab3dEf6hIj9kLm2nOp==", "Ab3dEf6hIj9kLm2nOp=="),
+        ("MYSQL_DSN", "app:Gq7Lk2Xz9Pw@tcp(db:3306)/app", "Gq7Lk2Xz9Pw"),
+        ("DB_PW", "Rk2Lq9Xz7Pt", "Rk2Lq9Xz7Pt"),
+        ("SMTP_PASSWORD", "qzkt wmvb xjrp hdlc", "qzkt wmvb xjrp hdlc"),
         ("stripeApiKey", "rk_live_51Hx9aBc", "rk_live_51Hx9aBc"),
         ("SLACK_WEBHOOK_URL", "https://hooks.example/a/b", "https://hooks.example/a/b"),
     ];
@@ -59,6 +78,11 @@ fn keys_are_known_by_many_names_and_other_values_are_left_alone() {
         ("TOKEN_URL", "https://login.microsoftonline.com/common/oauth2/v2.0/token"),
         ("CACHE_KEY", "userProfileSettings"),
         ("OPENAI_API_KEY", "not-needed"),
+        ("SMTP_AUTH_USER", "support@shop.com"),
+        ("NEXT_PUBLIC_AUTH_DOMAIN", "shop-4f2a1.firebaseapp.com"),
+        ("STRIPE_PUBLISHABLE_KEY", "pk_live_51Hx9aBc"),
+        ("PASSWORD_HASH_ALGO", "argon2id"),
+        ("S3_KEY", "reports/2026Q4.csv"),
         ("PWD", "/x1/y2z3a4b5"),
     ];
     let fixture = keys.iter().fold(with_agent(""), |fixture, (name, value, _)| fixture.var(name, value));

@@ -52,10 +52,27 @@ fn a_long_file_counts_as_read_once_every_part_has_been() {
     let fixture = with_agent("").file("long", &text).file("wide", "word ".repeat(30_000));
     let from = |offset: usize| ("file_read", json!({ "path": "long", "offset": offset }));
     let said = results(&fixture, &[read("long"), from(3_500), write("long", "x"), read("wide"), write("wide", "x")]);
-    assert!(said[2].contains("only a part") && said[4].contains("only a part"), "{} {}", said[2], said[4]);
+    assert!(said[2].contains("only a part") && said[4].contains("too long to show"), "{} {}", said[2], said[4]);
     assert_eq!(fixture.read("long"), text);
     results(&fixture, &[read("long"), from(1_500), from(3_000), write("long", "x")]);
     assert_eq!(fixture.read("long"), "x");
+}
+
+#[test]
+fn a_read_that_was_cut_from_the_conversation_does_not_count() {
+    let text: String = (1..=2_000).map(|number| format!("line number {number}\n")).collect();
+    let fixture = (0..20).fold(with_agent("model: gpt-4o"), |it, number| it.file(&format!("d{number}"), &text));
+    let reads = (0..20).flat_map(|number| reply(read(&format!("d{number}"))).tool_calls).collect();
+    let model = Scripted::always("Done.").then(AGENT, Reply { tool_calls: reads, ..Reply::default() });
+    run(&fixture, &Arc::new(model.then(AGENT, reply(write("d0", "x")))));
+    assert!(fixture.read("d0") == text);
+}
+
+#[test]
+fn an_edit_keeps_the_line_ends_that_it_spells_out() {
+    let fixture = with_agent("").file("request", "Host: x\n");
+    results(&fixture, &[edit("request", "Host: x", "Host: y\r\nA: b")]);
+    assert_eq!(fixture.read("request"), "Host: y\r\nA: b\n");
 }
 
 #[test]

@@ -3,6 +3,8 @@
 //! git works on a copy of the index and writes its objects to a temporary folder. No remote is asked, since the
 //! address and the program at its other end are the agent's choice.
 
+mod push;
+
 use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
@@ -20,7 +22,8 @@ const SETTINGS: &str = "core.abbrev=no color.ui=false color.status=false color.d
 const LARGEST_CHANGE: usize = 256 << 20;
 const LONGEST_SHOWN: usize = 256 << 10;
 const FILE_START: &str = "diff --git ";
-const PUSH_OPTIONS_WITH_VALUE: [&str; 5] = ["-o", "--push-option", "--receive-pack", "--exec", "--repo"];
+/// Each takes two more calls of git.
+const MOST_REVEALED: usize = 200;
 
 pub struct Preview {
     pub branch: Option<String>,
@@ -58,8 +61,9 @@ pub async fn of_call(store: &Store, folder: &Path, call: &[String]) -> Result<Pr
         }
     };
     let policy = Policy::of(&store.settings, &Squad::default(), &Agent::default());
-    let diff =
-        Some(shown(&text, &policy)).filter(|diff| !diff.is_empty()).map(|diff| store.secrets.redact(diff).into_owned());
+    let diff = Some(shown(&trial.with_hidden_text(text).await?, &policy))
+        .filter(|diff| !diff.is_empty())
+        .map(|diff| store.secrets.redact(diff).into_owned());
     Ok(Preview { fingerprint: fingerprint(&[branch.clone(), exact]), branch: Some(branch), diff })
 }
 
@@ -172,63 +176,30 @@ impl<'a> Trial<'a> {
         arguments.iter().enumerate().filter_map(named).filter_map(read).collect()
     }
 
-    async fn push(&self, current: String, arguments: &[&str]) -> Result<Found> {
-        let is_value = |at: usize| at > 0 && PUSH_OPTIONS_WITH_VALUE.contains(&arguments[at - 1]);
-        let named = arguments.iter().enumerate().filter(|(at, word)| !word.starts_with('-') && !is_value(*at));
-        let named: Vec<&str> = named.map(|(_, word)| *word).collect();
-        let (remote, refspecs) = named.split_first().map_or((None, &[][..]), |(remote, rest)| (Some(*remote), rest));
-        let mut settings = self.ask(&["config", "--get-regexp", r"^(remote|push|url)\."]).await?;
-        let mut sources: Vec<&str> =
-            refspecs.iter().filter_map(|it| it.trim_start_matches('+').split(':').next()).collect();
-        if sources.is_empty() {
-            sources.push("HEAD");
-            settings +=
-                &self.ask(&["config", "--get-regexp", &format!(r"^branch\.{}\.", regex::escape(&current))]).await?;
+    /// `diff` with the lines of each text file that an attribute had git call binary.
+    async fn with_hidden_text(&self, diff: String) -> Result<String> {
+        let (mut whole, mut left) = (String::new(), MOST_REVEALED);
+        for section in sections(&diff) {
+            let blobs =
+                section.lines().find_map(|line| line.strip_prefix("index ")?.split(' ').next()?.split_once(".."));
+            let (Some((old, new)), Some(at), 1..) = (blobs, section.rfind("\nBinary files "), left) else {
+                whole += section;
+                continue;
+            };
+            left -= 1;
+            let empty = self.ask(&["hash-object", "-w", "--stdin"]).await?;
+            let [old, new] = [old, new].map(|blob| if blob.bytes().all(|digit| digit == b'0') { &empty } else { blob });
+            let plain = self.run(&["diff", "--no-ext-diff", "--no-textconv", old, new]).await?.stdout;
+            whole += &plain.find("\n@@").map_or(section.to_owned(), |lines| [&section[..at], &plain[lines..]].concat());
         }
-        let is_by_settings =
-            refspecs.is_empty() && (settings.contains("default matching") || settings.contains(".push "));
-        let is_all = ["--all", "--branches", "--mirror"].iter().any(|option| has_flag(arguments, "", option))
-            || refspecs.iter().any(|refspec| refspec.contains('*') || refspec.trim_start_matches('+') == ":")
-            || is_by_settings
-            || settings.contains(".mirror true");
-        let has_tags = ["--tags", "--follow-tags"].iter().any(|option| has_flag(arguments, "", option))
-            || settings.contains("followtags true");
-
-        let (mut names, mut tips) = (Vec::new(), Vec::new());
-        for source in sources.into_iter().filter(|source| !source.is_empty() && !source.starts_with('-')) {
-            let tip = self.ask(&["rev-parse", "--quiet", "--verify", source]).await?;
-            names.push(if matches!(source, "HEAD" | "@") { current.clone() } else { source.to_owned() });
-            tips.extend(Some(tip).filter(|tip| !tip.is_empty()));
-        }
-        let kinds = [(is_all, "refs/heads", "every branch"), (is_all || has_tags, "refs/tags", "tags")];
-        let mut references = String::new();
-        for (_, kind, name) in kinds.into_iter().filter(|(is_pushed, ..)| *is_pushed) {
-            references += &self.ask(&["for-each-ref", kind]).await?;
-            names.push(name.to_owned());
-        }
-
-        let known = format!("--remotes={}", remote.unwrap_or("origin"));
-        let more = [(is_all, "--branches"), (has_tags, "--tags")]
-            .into_iter()
-            .filter_map(|(is_pushed, it)| is_pushed.then_some(it));
-        let range: Vec<&str> = tips.iter().map(String::as_str).chain(more).chain(["--not", &known, "--"]).collect();
-        let commits = self.ask(&[&["log", "--format=%h %s", "--abbrev=10"], &range[..]].concat()).await?;
-        let patches =
-            ["log", "--max-count=100", "--patch", "--no-ext-diff", "--no-textconv", "--format=commit %H%n%s%n"];
-        let patches = self.run(&[&patches, &range[..]].concat()).await?.stdout;
-        let address = self.ask(&["ls-remote", "--get-url", "--", remote.unwrap_or("origin")]).await?;
-        // A token may stand before the host.
-        let address = address.rsplit('@').next().unwrap_or_default();
-        let commits = if commits.is_empty() { "none".to_owned() } else { format!("\n{commits}") };
-        let text = format!("To {address}. Commits that it is not known to have: {commits}\n\n{patches}");
-        Ok(Found { branch: names.join(", "), text, exact: [tips.join(" "), references, settings].join("\0") })
+        Ok(whole)
     }
 }
 
 /// The parts of git's output: one for each file of a diff, and one for each commit's heading.
 fn sections(text: &str) -> impl Iterator<Item = &str> {
     let starts = text.match_indices('\n').map(|(at, _)| at + 1);
-    let starts = starts.filter(|at| text[*at..].starts_with(FILE_START) || text[*at..].starts_with("commit "));
+    let starts = starts.filter(|at| text[*at..].starts_with(FILE_START) || text[*at..].starts_with("commit"));
     let mut from = 0;
     starts.chain([text.len()]).map(move |to| &text[std::mem::replace(&mut from, to)..to])
 }
