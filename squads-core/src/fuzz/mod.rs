@@ -1,4 +1,4 @@
-//! What holds for each parser, whatever it is given. Only the tests and the fuzzer in `fuzz/` compile this.
+//! What holds for each parser, whatever it is given. Only the tests and the fuzzer in `dev/fuzz` compile this.
 //!
 //! The first line of an input names a target, and the rest is what that target reads. A target panics where a
 //! property fails, and else says whether the parser accepted the text.

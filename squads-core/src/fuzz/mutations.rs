@@ -16,7 +16,7 @@ const FRAGMENTS: [&str; 32] = [
 ];
 
 fn inputs(folder: &str) -> Vec<Vec<u8>> {
-    let folder = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../fuzz").join(folder)).unwrap();
+    let folder = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../dev/fuzz").join(folder)).unwrap();
     folder.map(|entry| fs::read(entry.unwrap().path()).unwrap()).collect()
 }
 
