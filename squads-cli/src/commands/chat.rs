@@ -26,7 +26,7 @@ impl Chat {
         if is_terminal
             && !self.plain
             && !app.console.json
-            && follow::runtime()?.block_on(attend(app, &workspace, &self.agent, &options))?
+            && follow::runtime()?.block_on(open_vendor_chat(app, &workspace, &self.agent, &options))?
         {
             return Ok(Exit::Done);
         }
@@ -38,7 +38,7 @@ impl Chat {
 }
 
 /// Ctrl-C is meant for the vendor's program, so this process listens for it only to outlive it.
-async fn attend(app: &App, workspace: &Workspace, agent: &str, options: &RunOptions) -> Result<bool> {
+async fn open_vendor_chat(app: &App, workspace: &Workspace, agent: &str, options: &RunOptions) -> Result<bool> {
     tokio::spawn(tokio::signal::ctrl_c());
     tokio::select! {
         biased;

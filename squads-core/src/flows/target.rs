@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::squad::{Crew, Job, Refusals};
+use super::squad::{Crew, Refusals, SquadJob};
 use super::{Flow, Outcome, Run, agent};
 use crate::error::{Error, Result};
-use crate::store::Watch;
+use crate::store::FileDeps;
 
 /// Runs a squad or an agent on a task, and adds what was learned to memory.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -40,7 +40,7 @@ impl RunTarget {
 
     fn refuse_if_paused(&self, run: &Run) -> Result<()> {
         let id = self.target.split('/').next().unwrap_or_default();
-        let squad = run.store().squad(&mut Watch::default(), id)?;
+        let squad = run.store().squad(&mut FileDeps::default(), id)?;
         if !squad.paused || self.force {
             return Ok(());
         }
@@ -70,14 +70,14 @@ impl Flow for RunTarget {
         if squad.contains('/') {
             return agent::alone(run, &self.target, task).await;
         }
-        let job = Job {
+        let job = SquadJob {
             squad: squad.to_owned(),
             task: task.map(str::to_owned),
             parallel: self.parallel,
             lead_only: self.lead_only,
             skips_verifiers: self.verify == Some(false),
             max_turns: self.max_turns,
-            ..Job::default()
+            ..SquadJob::default()
         };
         let work = Crew::new(run, squad, &job, &Refusals::default()).work().await?;
         let details = json!({ "continues": work.continues, "files": work.files });

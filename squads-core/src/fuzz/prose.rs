@@ -8,7 +8,9 @@ use regex::Regex;
 use crate::context::{self, Keep, Layer};
 use crate::flows::wiki::html::{self, Evidence, Quote};
 use crate::parse::wiki::{changes, page, words};
-use crate::parse::{conflict_in_words, entries, fences, front_matter, markers, own_sections, post, refuse_conflict};
+use crate::parse::{
+    conflict_in_words, entries, fences, front_matter, markers, own_sections, refuse_conflict, reply_actions,
+};
 use crate::tokens::count_tokens;
 
 /// Whether `after` is `before` with characters added.
@@ -78,7 +80,7 @@ fn conflict(text: &str) {
 pub fn reply(text: &str) -> bool {
     let meaning = |reply: &str| {
         let steering = (markers::turn_end(reply), markers::verdict(reply), markers::leaves_work(reply));
-        let asked = (markers::assignments(reply), post::errands(reply), changes::changes(reply));
+        let asked = (markers::assignments(reply), reply_actions::actions(reply), changes::changes(reply));
         (steering, asked, markers::memory(reply), markers::listed(reply, "STAGES"), markers::for_others(reply))
     };
     assert_eq!(meaning(&text.replace('\n', "\r\n")), meaning(text));

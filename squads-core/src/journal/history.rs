@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{JOURNAL, LOCK, Record, RunResult, RunStatus, STOP, Start, Tally, VERSION};
 use crate::context::Context;
 use crate::error::{AtPath, Error, Result};
-use crate::store::{Store, Watch, files, limits, records};
+use crate::store::{FileDeps, Store, files, limits, records};
 
 /// How every journal begins.
 const FIRST_BYTES: &[u8] = br#"{"start":"#;
@@ -34,7 +34,7 @@ pub struct Shown<'a> {
 
 /// The ids of all runs, newest first.
 pub fn run_ids(store: &Store) -> Result<impl Iterator<Item = String> + use<>> {
-    let ids = store.listing(&mut Watch::default(), &store.state("runs"))?;
+    let ids = store.listing(&mut FileDeps::default(), &store.state("runs"))?;
     Ok((0..ids.len()).rev().map(move |at| ids[at].clone()))
 }
 

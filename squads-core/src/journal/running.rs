@@ -6,7 +6,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use crate::error::Result;
-use crate::store::{Store, Watch, files};
+use crate::store::{FileDeps, Store, files};
 
 const FOLDER: &str = "running";
 
@@ -34,5 +34,5 @@ impl Drop for Running {
 
 /// The ids of the runs that a process is playing, newest first.
 pub fn running_ids(store: &Store) -> Result<impl Iterator<Item = String>> {
-    Ok(Watch::default().list(&store.state(FOLDER))?.into_iter().rev().filter(|id| store.is_running(id)))
+    Ok(FileDeps::default().list(&store.state(FOLDER))?.into_iter().rev().filter(|id| store.is_running(id)))
 }

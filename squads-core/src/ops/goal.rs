@@ -7,7 +7,7 @@ use super::{Access, Operation, Scope};
 use crate::error::{Error, Result};
 use crate::model::{Goal, Squad};
 use crate::parse::{self, rewrite};
-use crate::store::Watch;
+use crate::store::FileDeps;
 
 /// Adds an open goal to a squad.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -27,7 +27,7 @@ impl Operation for GoalSet {
     type Output = Goal;
 
     fn apply(self, scope: &Scope<'_>) -> Result<Goal> {
-        let squad = scope.store.squad(&mut Watch::default(), &self.squad)?;
+        let squad = scope.store.squad(&mut FileDeps::default(), &self.squad)?;
         let mut words = scope.one_line("a goal", &self.text)?;
         if !self.metrics.is_empty() {
             words += &format!(" (metrics: {})", scope.one_line("a metric", &self.metrics.join(", "))?);
@@ -93,7 +93,7 @@ impl Operation for GoalList {
 
     fn apply(self, scope: &Scope<'_>) -> Result<Goals> {
         let (squads, problems) = scope.each_squad(self.squad.as_deref(), |squad| {
-            let mut goals = scope.store.goals(&mut Watch::default(), squad)?;
+            let mut goals = scope.store.goals(&mut FileDeps::default(), squad)?;
             goals.retain(|goal| self.all || !goal.done);
             Ok(SquadGoals { squad: squad.id.clone(), goals })
         })?;
@@ -156,9 +156,9 @@ fn change(
     holds: impl FnOnce(&Goal) -> bool,
 ) -> Result<Goal> {
     scope.require_member_of(squad)?;
-    let (store, watch) = (scope.store, &mut Watch::default());
-    let squad = store.squad(watch, squad)?;
-    let goals = store.goals(watch, &squad)?;
+    let (store, deps) = (scope.store, &mut FileDeps::default());
+    let squad = store.squad(deps, squad)?;
+    let goals = store.goals(deps, &squad)?;
     let goal = goals.iter().find(|goal| goal.number == number).ok_or_else(|| {
         Error::usage(format!("{} has no goal number {number}", squad.id)).with_hint(format!(
             "it has {}, which `squads goal list {} --all` shows",

@@ -15,7 +15,7 @@ use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::model::Squad;
 use crate::parse::wiki::words::slug_keeping;
 use crate::parse::{self, Document};
-use crate::store::{DISPATCHER, Watch, agent_stem, files, is_plain_name, markdown_stem};
+use crate::store::{DISPATCHER, FileDeps, agent_stem, files, is_plain_name, markdown_stem};
 
 /// What a collection holds beside its personas, some of it with the same front matter.
 const OTHER_FOLDERS: [&str; 5] = ["node_modules", "skills", "commands", "ISSUE_TEMPLATE", "hooks"];
@@ -75,7 +75,7 @@ impl Operation for Import {
         let (mut taken, mut done) = (Taken::in_folder(&folder)?, Imported::default());
         for path in paths {
             match store
-                .definition_text(&mut Watch::default(), &path)
+                .definition_text(&mut FileDeps::default(), &path)
                 .and_then(|text| persona(text.unwrap_or_default(), &path, is_collection))
             {
                 Ok(Some((text, tools))) => {
@@ -95,7 +95,7 @@ impl Operation for Import {
             let none = || Error::usage("there are no personas here").in_file(source).with_hint(hint);
             return Err(done.problems.into_iter().next().unwrap_or_else(none));
         }
-        if !store.squad_ids(&mut Watch::default())?.contains(&self.into) {
+        if !store.squad_ids(&mut FileDeps::default())?.contains(&self.into) {
             files::write(&folder.join("SQUAD.md"), format!("# Squad: {}\n", self.into))?;
         }
         Ok(done)
@@ -105,7 +105,7 @@ impl Operation for Import {
 /// Links are not followed, so a collection cannot bring in a file from elsewhere.
 fn markdown_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
-    for name in Watch::default().list(folder)? {
+    for name in FileDeps::default().list(folder)? {
         let path = folder.join(&name);
         let kind = path.symlink_metadata().at(&path)?.file_type();
         if kind.is_dir() && name != ".git" && !OTHER_FOLDERS.contains(&name.as_str()) {
@@ -136,7 +136,7 @@ struct Taken(HashMap<String, blake3::Hash>);
 impl Taken {
     fn in_folder(folder: &Path) -> Result<Self> {
         let mut taken = HashMap::new();
-        for name in Watch::default().list(folder)? {
+        for name in FileDeps::default().list(folder)? {
             let text = files::read_text(&folder.join(&name)).ok().flatten().unwrap_or_default();
             taken.extend(markdown_stem(&name).map(|stem| (id_for(stem), blake3::hash(text.as_bytes()))));
         }

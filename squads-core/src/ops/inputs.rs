@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::error::Result;
 use crate::model::{Agent, Goal, Role, Task, TaskStatus};
 use crate::parse::own_sections;
-use crate::store::{Saved, Store, Team, Watch, files};
+use crate::store::{FileDeps, Saved, Store, Team, files};
 
 /// The title of an evaluation's entries in a squad's `feedback.md`.
 pub const EVALUATION: &str = "Evaluation of your latest result";
@@ -34,10 +34,10 @@ pub struct Sources<'a> {
 
 impl<'a> Sources<'a> {
     pub fn read(store: &'a Store) -> Result<Self> {
-        let watch = &mut Watch::default();
-        let (mut open_tasks, _) = store.tasks(watch, false)?;
+        let deps = &mut FileDeps::default();
+        let (mut open_tasks, _) = store.tasks(deps, false)?;
         open_tasks.retain(|task| task.status == TaskStatus::Open);
-        Ok(Self { store, own: OwnWrites::read(store)?, open_tasks, squad_ids: store.squad_ids(watch)? })
+        Ok(Self { store, own: OwnWrites::read(store)?, open_tasks, squad_ids: store.squad_ids(deps)? })
     }
 
     /// What people and other squads have put before `team`. A new source of work adds its entries here.
@@ -65,10 +65,9 @@ impl<'a> Sources<'a> {
     /// The unread mail and the open tasks that others have for the agents of `team`.
     fn post(&self, team: &Team) -> Result<Vec<String>> {
         let is_outsider = |sender: &str| sender.split_once('/').is_none_or(|(squad, _)| squad != team.squad.id);
-        let (store, watch, mut post) = (self.store, &mut Watch::default(), Vec::new());
+        let (store, deps, mut post) = (self.store, &mut FileDeps::default(), Vec::new());
         for address in team.agents.iter().map(|agent| agent.address()) {
-            let unread =
-                store.unread(watch, &address)?.into_iter().filter_map(|it| store.open_mail(&it).ok().flatten());
+            let unread = store.unread(deps, &address)?.into_iter().filter_map(|it| store.open_mail(&it).ok().flatten());
             post.extend(
                 unread.filter(|mail| is_outsider(&mail.from)).map(|mail| format!("{address} has mail, {}", mail.id)),
             );
@@ -145,9 +144,10 @@ impl<'a> ToolsAtWork<'a> {
     }
 
     fn on(store: &'a Store, has_squad: impl Fn(&str) -> bool, has_file: impl Fn(&Path) -> bool) -> Self {
-        let (has_autopilot, watch) = (OwnWrites::path(store).parent().is_some_and(Path::is_dir), &mut Watch::default());
-        let squads = has_autopilot.then(|| store.squad_ids(watch).ok()).flatten().unwrap_or_default();
-        let teams = squads.iter().filter(|squad| has_squad(squad)).filter_map(|squad| store.team(watch, squad).ok());
+        let (has_autopilot, deps) =
+            (OwnWrites::path(store).parent().is_some_and(Path::is_dir), &mut FileDeps::default());
+        let squads = has_autopilot.then(|| store.squad_ids(deps).ok()).flatten().unwrap_or_default();
+        let teams = squads.iter().filter(|squad| has_squad(squad)).filter_map(|squad| store.team(deps, squad).ok());
         let paths: BTreeSet<_> = teams.flat_map(|team| in_memory(store, &team)).filter(|path| has_file(path)).collect();
         Self {
             store,

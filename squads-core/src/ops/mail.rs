@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Access, Operation, Scope};
 use crate::error::{Error, Result};
 use crate::model::{Extra, HUMAN, Mail, MailPriority, TaskStatus};
-use crate::store::{Watch, new_mail_id};
+use crate::store::{FileDeps, new_mail_id};
 
 /// Keeps a list within what a model can read.
 const LISTED_FOR_AGENTS: usize = 20;
@@ -121,7 +121,7 @@ impl Operation for MailRead {
     fn apply(self, scope: &Scope<'_>) -> Result<Mail> {
         let store = scope.store;
         for to in mailboxes(scope, None)? {
-            let envelope = store.unread(&mut Watch::default(), &to)?.into_iter().find(|it| it.id == self.id);
+            let envelope = store.unread(&mut FileDeps::default(), &to)?.into_iter().find(|it| it.id == self.id);
             if let Some(mail) = envelope.map_or(Ok(None), |envelope| store.open_mail(&envelope))? {
                 store.mark_read(&to, |envelope| !self.peek && envelope.id == self.id)?;
                 return Ok(Mail { read: !self.peek, ..mail });
@@ -156,15 +156,15 @@ impl Operation for MailCheck {
     type Output = MailCount;
 
     fn apply(self, scope: &Scope<'_>) -> Result<MailCount> {
-        let (store, watch) = (scope.store, &mut Watch::default());
+        let (store, deps) = (scope.store, &mut FileDeps::default());
         let boxes = mailboxes(scope, self.to.as_deref())?;
-        let unread = boxes.iter().map(|to| Ok(store.unread(watch, to)?.len())).sum::<Result<_>>()?;
-        let mut tasks = store.tasks(watch, false)?.0;
+        let unread = boxes.iter().map(|to| Ok(store.unread(deps, to)?.len())).sum::<Result<_>>()?;
+        let mut tasks = store.tasks(deps, false)?.0;
         tasks.retain(|task| task.status == TaskStatus::Open);
         match boxes.first().filter(|_| self.to.is_some()) {
             Some(to) if to == HUMAN => tasks.retain(|task| task.to.as_ref() == Some(to)),
             Some(to) => {
-                let (_, agent) = store.agent(watch, to)?;
+                let (_, agent) = store.agent(deps, to)?;
                 tasks.retain(|task| task.is_for(&agent));
             }
             None => {}
@@ -177,6 +177,6 @@ fn mailboxes(scope: &Scope<'_>, to: Option<&str>) -> Result<Vec<String>> {
     match (scope.caller, to) {
         (Some(_), _) => Ok(vec![scope.actor(to)?]),
         (None, Some(to)) => Ok(vec![scope.store.recipient(to, None)?]),
-        (None, None) => scope.store.mailboxes(&mut Watch::default()),
+        (None, None) => scope.store.mailboxes(&mut FileDeps::default()),
     }
 }

@@ -6,7 +6,7 @@ use super::Scope;
 use crate::error::{Error, Result};
 use crate::model::{HUMAN, Role, Squad};
 use crate::parse::{entries, fields};
-use crate::store::Watch;
+use crate::store::FileDeps;
 
 /// In bytes. Far above a long report, and small enough that a runaway agent cannot fill the disk in one call.
 const LONGEST_TEXT: usize = 1 << 20;
@@ -20,12 +20,12 @@ impl Scope<'_> {
         only: Option<&str>,
         mut make: impl FnMut(&Squad) -> Result<T>,
     ) -> Result<(Vec<T>, Vec<Error>)> {
-        let mut of = |id: &str| make(&*self.store.squad(&mut Watch::default(), id)?);
+        let mut of = |id: &str| make(&*self.store.squad(&mut FileDeps::default(), id)?);
         if let Some(id) = only {
             return Ok((vec![of(id)?], Vec::new()));
         }
         let (mut made, mut problems) = (Vec::new(), Vec::new());
-        for id in self.store.squad_ids(&mut Watch::default())? {
+        for id in self.store.squad_ids(&mut FileDeps::default())? {
             of(&id).map_or_else(|problem| problems.push(self.store.located(problem)), |it| made.push(it));
         }
         Ok((made, problems))

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Activity, ListedSquad, Operation, Scope};
 use crate::error::{Error, Result};
 use crate::model::Goal;
-use crate::store::{Stamp, Store, Team, Watch};
+use crate::store::{FileDeps, Stamp, Store, Team};
 
 /// Shows each squad's agents, goals and memory.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -56,21 +56,21 @@ impl Operation for Status {
     type Output = StatusReport;
 
     fn apply(self, scope: &Scope<'_>) -> Result<StatusReport> {
-        let (store, watch) = (scope.store, &mut Watch::default());
+        let (store, deps) = (scope.store, &mut FileDeps::default());
         let (teams, mut problems) = match &self.squad {
-            Some(id) => store.team(watch, id).map(|team| (vec![team.clone()], team.problems))?,
-            None => store.teams(watch)?,
+            Some(id) => store.team(deps, id).map(|team| (vec![team.clone()], team.problems))?,
+            None => store.teams(deps)?,
         };
-        let squads = teams.iter().map(|team| SquadStatus::of(team, store, watch, &mut problems)).collect();
+        let squads = teams.iter().map(|team| SquadStatus::of(team, store, deps, &mut problems)).collect();
         Ok(StatusReport { squads, activity: Activity::of(store, self.squad.as_deref())?, problems })
     }
 }
 
 impl SquadStatus {
-    fn of(team: &Team, store: &Store, watch: &mut Watch, problems: &mut Vec<Error>) -> Self {
+    fn of(team: &Team, store: &Store, deps: &mut FileDeps, problems: &mut Vec<Error>) -> Self {
         let squad = &team.squad;
-        let goals = store.goals(watch, squad).map_err(|problem| problems.push(problem));
-        let states = states(store, watch, &squad.id).map_err(|problem| problems.push(problem)).unwrap_or_default();
+        let goals = store.goals(deps, squad).map_err(|problem| problems.push(problem));
+        let states = states(store, deps, &squad.id).map_err(|problem| problems.push(problem)).unwrap_or_default();
         Self {
             squad: ListedSquad::of(team),
             paused_reason: squad.paused_reason.clone(),
@@ -84,11 +84,7 @@ impl SquadStatus {
     }
 }
 
-fn states(store: &Store, watch: &mut Watch, squad: &str) -> Result<Vec<Stamp>> {
+fn states(store: &Store, deps: &mut FileDeps, squad: &str) -> Result<Vec<Stamp>> {
     let folder = store.memory(squad);
-    watch
-        .list(&folder)?
-        .iter()
-        .filter_map(|agent| watch.stat(&folder.join(agent).join("state.md")).transpose())
-        .collect()
+    deps.list(&folder)?.iter().filter_map(|agent| deps.stat(&folder.join(agent).join("state.md")).transpose()).collect()
 }

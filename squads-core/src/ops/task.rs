@@ -8,7 +8,7 @@ use super::scope::from_now;
 use super::{Access, Operation, Scope};
 use crate::error::{Error, Result};
 use crate::model::{HUMAN, Role, Task, TaskChange, TaskHolder, TaskStatus};
-use crate::store::Watch;
+use crate::store::FileDeps;
 
 const DEFAULT_LEASE: &str = "30m";
 
@@ -188,7 +188,7 @@ impl Operation for TaskList {
     type Output = TaskBoard;
 
     fn apply(self, scope: &Scope<'_>) -> Result<TaskBoard> {
-        let (mut tasks, problems) = scope.store.tasks(&mut Watch::default(), self.all)?;
+        let (mut tasks, problems) = scope.store.tasks(&mut FileDeps::default(), self.all)?;
         if let Some(to) = self.to.map(|to| assignee(scope, &to)).transpose()? {
             tasks.retain(|task| task.to.as_ref() == Some(&to) || task.is_held_by(&to));
         }
@@ -197,7 +197,7 @@ impl Operation for TaskList {
 }
 
 fn assignee(scope: &Scope<'_>, name: &str) -> Result<String> {
-    match scope.store.squad(&mut Watch::default(), name) {
+    match scope.store.squad(&mut FileDeps::default(), name) {
         Ok(squad) => Ok(squad.id.clone()),
         Err(_) => scope.store.recipient(name, scope.caller.map(|caller| caller.squad.as_str())),
     }

@@ -194,7 +194,7 @@ impl Command {
     }
 
     /// Gives it this process's terminal in place of any input, and says whether it ended well.
-    pub async fn attend(self) -> Result<bool> {
+    pub async fn run_interactive(self) -> Result<bool> {
         let mut command = self.prepare()?;
         command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(Stdio::inherit());
         let mut tree = Tree::start_in_foreground(command).at(&self.program)?;

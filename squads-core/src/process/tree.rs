@@ -31,7 +31,7 @@ impl Tree {
     pub fn start_in_foreground(command: Command) -> io::Result<Self> {
         let mut watchdog = watchdog::Watchdog::start(watchdog::OF_FAMILY)?;
         let child = CommandWrap::from(command).spawn()?;
-        child.id().map_or(Ok(()), |id| watchdog.watch(id))?;
+        child.id().map_or(Ok(()), |id| watchdog.deps(id))?;
         Ok(Self { child, watchdog })
     }
 
@@ -130,7 +130,7 @@ mod watchdog {
             self.shell.id().and_then(|id| id.try_into().ok()).ok_or_else(|| io::Error::other("the watchdog has ended"))
         }
 
-        pub fn watch(&mut self, child: u32) -> io::Result<()> {
+        pub fn deps(&mut self, child: u32) -> io::Result<()> {
             self.socket.write_all(format!("{child}\n").as_bytes())
         }
 

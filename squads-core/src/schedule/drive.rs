@@ -12,7 +12,7 @@ use super::{Schedule, Wait};
 
 /// How a node ended.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Outcome<T, E> {
+pub enum NodeOutcome<T, E> {
     /// It succeeded.
     Done(T),
     /// It was started and failed.
@@ -33,15 +33,15 @@ impl Schedule {
     pub async fn drive<'a, T, E, F>(
         &'a self,
         limit: usize,
-        mut start: impl FnMut(&'a str, &[(&'a str, &Outcome<T, E>)]) -> F,
-    ) -> Vec<(&'a str, Outcome<T, E>)>
+        mut start: impl FnMut(&'a str, &[(&'a str, &NodeOutcome<T, E>)]) -> F,
+    ) -> Vec<(&'a str, NodeOutcome<T, E>)>
     where
         F: Future<Output = Result<T, E>>,
     {
         let graph = &self.graph;
         let rank = |node: NodeIndex| (self.depths[node.index()], node);
         let id = |node: NodeIndex| graph[node].id.as_str();
-        let mut outcomes: Vec<Option<Outcome<T, E>>> = graph.node_indices().map(|_| None).collect();
+        let mut outcomes: Vec<Option<NodeOutcome<T, E>>> = graph.node_indices().map(|_| None).collect();
         let mut waiting: Vec<usize> =
             graph.node_indices().map(|it| graph.edges_directed(it, Incoming).count()).collect();
         let mut ready: BTreeSet<_> = graph.externals(Incoming).map(rank).collect();
@@ -56,7 +56,7 @@ impl Schedule {
                     running.push(ending(node, start(id(node), &results.collect::<Vec<_>>())));
                     continue;
                 };
-                (node, Outcome::Skipped { failed })
+                (node, NodeOutcome::Skipped { failed })
             } else if let Some(ended) = running.next().await {
                 ended
             } else {
@@ -75,16 +75,16 @@ impl Schedule {
     }
 
     /// The failed node that keeps `node` from starting, if there is one.
-    fn failure_behind<T, E>(&self, node: NodeIndex, outcomes: &[Option<Outcome<T, E>>]) -> Option<String> {
+    fn failure_behind<T, E>(&self, node: NodeIndex, outcomes: &[Option<NodeOutcome<T, E>>]) -> Option<String> {
         let mut needs = self.graph.edges_directed(node, Incoming).filter(|edge| *edge.weight() == Wait::Needs);
         needs.find_map(|edge| match outcomes[edge.source().index()].as_ref()? {
-            Outcome::Done(_) => None,
-            Outcome::Failed(_) => Some(self.graph[edge.source()].id.clone()),
-            Outcome::Skipped { failed } => Some(failed.clone()),
+            NodeOutcome::Done(_) => None,
+            NodeOutcome::Failed(_) => Some(self.graph[edge.source()].id.clone()),
+            NodeOutcome::Skipped { failed } => Some(failed.clone()),
         })
     }
 }
 
-async fn ending<T, E>(node: NodeIndex, work: impl Future<Output = Result<T, E>>) -> (NodeIndex, Outcome<T, E>) {
-    (node, work.await.map_or_else(Outcome::Failed, Outcome::Done))
+async fn ending<T, E>(node: NodeIndex, work: impl Future<Output = Result<T, E>>) -> (NodeIndex, NodeOutcome<T, E>) {
+    (node, work.await.map_or_else(NodeOutcome::Failed, NodeOutcome::Done))
 }

@@ -16,7 +16,7 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, EdgeRef, Walker};
 use serde::{Deserialize, Serialize};
 
-pub use self::drive::Outcome;
+pub use self::drive::NodeOutcome;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Squad;
 

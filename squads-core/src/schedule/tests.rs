@@ -60,8 +60,8 @@ fn a_failure_skips_only_those_that_need_it() {
         ready(if id == "bad" { Err("broke") } else { Ok(id) })
     }));
     assert_eq!(started, ["bad()", "good()", "late(bad)", "judge(bad good b late c)"]);
-    assert_eq!(outcomes[0], ("bad", Outcome::Failed("broke")));
-    assert_eq!(outcomes[4], ("c", Outcome::Skipped { failed: "bad".into() }));
+    assert_eq!(outcomes[0], ("bad", NodeOutcome::Failed("broke")));
+    assert_eq!(outcomes[4], ("c", NodeOutcome::Skipped { failed: "bad".into() }));
 }
 
 #[tokio::test]

@@ -18,7 +18,7 @@ impl Run {
     ///
     /// Runs that ask about the same `matter` share one request, so an answer given to one holds for the next.
     pub(crate) async fn approval(&self, key: &str, matter: &str, agent: &str, outputs: &[String]) -> Result<()> {
-        let _working = self.shift_working(1);
+        let _working = self.count_as_working(1);
         let decide = async || {
             let (decided, _) =
                 self.decision_on(key, agent, Wish::PassOn { matter, outputs }, self.store().root()).await?;
@@ -78,7 +78,7 @@ impl Run {
 
     async fn await_answer(&self, key: &str, asked: &Approval) -> Result<()> {
         let (store, Approval { id, agent, action, command, .. }) = (self.store(), asked);
-        let _idle = self.shift_working(-1);
+        let _idle = self.count_as_working(-1);
         let at_the_prompt = async {
             if !self.options.interactive {
                 return self.notice(format!("{agent} asks to {action}: `squads approve {id}` or `squads deny {id}`"));

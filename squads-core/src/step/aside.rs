@@ -26,9 +26,9 @@ impl Run {
 
     /// The most tokens that the model of `agent` can be sent.
     pub(crate) async fn room(&self, agent: &str) -> Result<usize> {
-        let cast = self.cast(agent, None)?;
-        let (_, _, window) = self.connect(&cast).await?;
-        let limit = cast.spec.max_tokens.or(cast.agent.max_context_tokens).unwrap_or(usize::MAX);
+        let resolved = self.resolve(agent, None)?;
+        let (_, _, window) = self.connect(&resolved).await?;
+        let limit = resolved.spec.max_tokens.or(resolved.agent.max_context_tokens).unwrap_or(usize::MAX);
         Ok(prompt_ceiling(&self.store().settings, window).min(limit))
     }
 }

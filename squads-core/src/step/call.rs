@@ -50,7 +50,7 @@ impl Screened {
 
 /// What a call has said while under way.
 #[derive(Default)]
-struct Heard {
+struct Streamed {
     answer: AnswerStream,
     /// Text that may be the start of a secret.
     held_back: String,
@@ -158,14 +158,15 @@ impl Turn<'_> {
                 link.emit(Event::Text { key: key.clone(), text });
             }
         };
-        let (heard, overspent) = (Mutex::new(Heard::default()), Notify::new());
+        let (streamed, overspent) = (Mutex::new(Streamed::default()), Notify::new());
         let progress = |update: Update<'_>| {
-            let mut heard = locked(&heard);
+            let mut streamed = locked(&streamed);
             match update {
                 Update::Text(text) => {
-                    let text = heard.answer.push(text);
-                    let mut text = secrets.redact(std::mem::take(&mut heard.held_back) + &text).into_owned();
-                    (heard.held_back, heard.has_spoken) = (text.split_off(text.len() - secrets.undecided(&text)), true);
+                    let text = streamed.answer.push(text);
+                    let mut text = secrets.redact(std::mem::take(&mut streamed.held_back) + &text).into_owned();
+                    (streamed.held_back, streamed.has_spoken) =
+                        (text.split_off(text.len() - secrets.undecided(&text)), true);
                     say(text);
                 }
                 Update::Tool(name) => {
@@ -173,7 +174,7 @@ impl Turn<'_> {
                 }
                 Update::Notice(message) => notice(message),
                 Update::Used(usage) => {
-                    heard.used = Some(usage);
+                    streamed.used = Some(usage);
                     if charge.is_passed_by(&usage) {
                         overspent.notify_one();
                     }
@@ -184,7 +185,7 @@ impl Turn<'_> {
         let queued = RefCell::default();
         let serve = async {
             match &relay {
-                Some(relay) => relay.serve(async |wish| self.grant(wish, &queued).await).await,
+                Some(relay) => relay.serve(async |request| self.answer_relay(request, &queued).await).await,
                 None => std::future::pending().await,
             }
         };
@@ -195,12 +196,12 @@ impl Turn<'_> {
             never = serve => match never {},
             () = sleep_while_awake(self.timeout), if !self.provider.is_remote() => Err(Error::too_slow(agent, self.timeout)),
         };
-        let heard = heard.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let streamed = streamed.into_inner().unwrap_or_else(PoisonError::into_inner);
         match ended {
             Ok(Ok(mut reply)) => {
                 reply.tool_calls.extend(queued.take());
-                say(if heard.has_spoken {
-                    heard.held_back
+                say(if streamed.has_spoken {
+                    streamed.held_back
                 } else {
                     secrets.redact(without_reasoning(&reply.text)).into_owned()
                 });
@@ -210,7 +211,7 @@ impl Turn<'_> {
             Err(error) => {
                 let is_known = |_: &Usage| error.kind() == ErrorKind::Budget;
                 let spent =
-                    heard.used.filter(is_known).map_or(Spent::Unknown, |usage| Spent::Known { usage, cost: None });
+                    streamed.used.filter(is_known).map_or(Spent::Unknown, |usage| Spent::Known { usage, cost: None });
                 Err(Failure::from(error).having_spent(spent))
             }
         }

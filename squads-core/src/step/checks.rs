@@ -12,16 +12,16 @@ use crate::error::{Error, Result};
 use crate::model::{Agent, Env};
 use crate::parse::{self, markdown};
 use crate::process::Command;
-use crate::store::{Store, Watch};
+use crate::store::{FileDeps, Store};
 
 const LONGEST_FAULT: usize = 1_500;
 const SCHEMA_ADDRESS: &str = "urn:squads:answer";
 
 /// What the checks ask of an answer, in words for the agent's prompt.
-pub fn requirements(store: &Store, watch: &mut Watch, agent: &Agent) -> Result<String> {
+pub fn requirements(store: &Store, deps: &mut FileDeps, agent: &Agent) -> Result<String> {
     let checks = &agent.checks;
     let wanted = [
-        schema(store, watch, agent)?
+        schema(store, deps, agent)?
             .map(|schema| format!("Begin your answer with JSON that fits this schema: {schema}")),
         (!checks.headings.is_empty())
             .then(|| format!("Your answer must have the headings: {}.", checks.headings.join(", "))),
@@ -65,7 +65,7 @@ impl Turn<'_> {
 
     fn fault_in_text(&self, answer: &str) -> Result<Option<String>> {
         let (checks, mut faults) = (&self.agent.checks, Vec::new());
-        if let Some(schema) = schema(self.run.store(), &mut Watch::default(), &self.agent)? {
+        if let Some(schema) = schema(self.run.store(), &mut FileDeps::default(), &self.agent)? {
             let (schemas, index) = compiled(&schema, &self.agent.path)?;
             faults.extend(match json_in(answer) {
                 Ok(value) => schemas.validate(&value, index).err().map(|problem| format!("{problem:#}")),
@@ -120,12 +120,12 @@ fn names(line: &str, variable: &str) -> bool {
 }
 
 /// The agent's schema, read from its own file if it names one, and known to be sound.
-fn schema(store: &Store, watch: &mut Watch, agent: &Agent) -> Result<Option<Value>> {
+fn schema(store: &Store, deps: &mut FileDeps, agent: &Agent) -> Result<Option<Value>> {
     let schema = match &agent.checks.schema {
         None => return Ok(None),
         Some(Value::String(name)) => {
             let path = agent.path.with_file_name(name);
-            let text = watch.read_text(&store.root().join(&path))?.ok_or_else(|| {
+            let text = deps.read_text(&store.root().join(&path))?.ok_or_else(|| {
                 let error = Error::file(format!("the schema {} does not exist", path.display())).in_file(&agent.path);
                 error.with_hint("its path starts at the agent's folder")
             })?;

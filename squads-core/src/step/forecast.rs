@@ -24,13 +24,13 @@ impl Run {
 
     /// Where a step of `agent` would go, if it named `model`.
     pub(crate) fn route_of(&self, agent: &str, model: Option<&str>) -> Result<Route> {
-        self.route(&self.cast(agent, model)?)
+        self.route(&self.resolve(agent, model)?)
     }
 
     /// Enough for a step of `agent` once its prompt has grown by `more_tokens`. Nothing, if its price is unknown.
     pub(crate) fn likely_cost(&self, agent: &str, more_tokens: usize) -> Result<Money> {
-        let cast = self.cast(agent, None)?;
-        let (route, tokens) = (self.route(&cast)?, self.host.compile(&cast.spec)?.tokens + more_tokens);
+        let resolved = self.resolve(agent, None)?;
+        let (route, tokens) = (self.route(&resolved)?, self.host.compile(&resolved.spec)?.tokens + more_tokens);
         let price = catalog::price(self.store(), &route.model);
         let call = price.map_or(Money::ZERO, |price| price.worst_case(tokens, LIKELY_OUTPUT_TOKENS));
         let session = Money::from_micros(self.options.run_cap(&self.store().settings).micros() / SESSIONS_PER_CAP);

@@ -14,8 +14,8 @@ use crate::policy::{Capability, Verdict};
 use crate::process::which;
 use crate::provider::{McpServer, ToolCall, ToolSpec};
 use crate::providers;
-use crate::tools::relay::{Relay, Wish};
-use crate::tools::{self, Outcome, SHELL, ToolOutput};
+use crate::tools::relay::{Relay, RelayRequest};
+use crate::tools::{self, SHELL, ToolOutcome, ToolOutput};
 
 /// The id of a queued call, which tells it from one whose result a model waits for.
 const QUEUED_ID: &str = "queued-for-a-person";
@@ -59,10 +59,10 @@ impl Turn<'_> {
     }
 
     /// Answers the server, and adds to `queued` the calls that must wait for a person.
-    pub async fn grant(&self, wish: Wish, queued: &RefCell<Vec<ToolCall>>) -> Value {
-        let Wish::Call { name, arguments } = wish else { return json!(self.served_tools()) };
+    pub async fn answer_relay(&self, request: RelayRequest, queued: &RefCell<Vec<ToolCall>>) -> Value {
+        let RelayRequest::Call { name, arguments } = request else { return json!(self.served_tools()) };
         let toolbox = self.toolbox();
-        let refusal = Outcome::refusing_keys(&name, &self.run.store().secrets.keys_in_json(&arguments));
+        let refusal = ToolOutcome::refusing_keys(&name, &self.run.store().secrets.keys_in_json(&arguments));
         if refusal.is_none() && toolbox.needs_approval(&name, &arguments).is_some() {
             let call = ToolCall { id: QUEUED_ID.to_owned(), name, arguments };
             let is_new = !queued.borrow().contains(&call);
@@ -82,9 +82,9 @@ impl Turn<'_> {
             None if is_operation || toolbox.words(&name, &arguments).is_some_and(is_served) => {
                 toolbox.call(&name, &arguments).await
             }
-            None => {
-                Outcome::denied("this call: only the team's operations, and the git and gh that are listed, run here")
-            }
+            None => ToolOutcome::denied(
+                "this call: only the team's operations, and the git and gh that are listed, run here",
+            ),
         };
         json!(self.reported(&name, outcome).map_or_else(ToolOutput::from, |result| result.output))
     }

@@ -5,7 +5,6 @@
 
 mod approval;
 mod aside;
-mod attend;
 mod call;
 mod charge;
 mod checks;
@@ -26,6 +25,7 @@ mod run;
 mod ticket;
 mod tool_use;
 mod turn;
+mod vendor_chat;
 
 pub use event::Event;
 pub(crate) use host::{Host, Link};

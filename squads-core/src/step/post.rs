@@ -10,32 +10,32 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Agent, HUMAN, MailPriority};
 use crate::ops::{MailSend, Operation, Scope, TaskAdd, TaskBlock, TaskClaim, TaskDone};
 use crate::parse::markers;
-use crate::parse::post::{self, Errand};
+use crate::parse::reply_actions::{self, ReplyAction};
 use crate::policy::Capability;
-use crate::store::{Watch, new_mail_id};
+use crate::store::{FileDeps, new_mail_id};
 
 /// Far above what one turn has to say, and low enough that a model which repeats itself floods nobody.
-const MOST_ERRANDS: usize = 50;
+const MOST_ACTIONS: usize = 50;
 
 impl Turn<'_> {
-    pub(super) async fn correspond(&self, prompt: &Context, answer: &str) -> Result<()> {
+    pub(super) async fn apply_reply_actions(&self, prompt: &Context, answer: &str) -> Result<()> {
         let (run, address) = (self.run, self.agent.address());
         if self.summary.error.is_some() || !run.remembers() {
             return Ok(());
         }
-        let mut errands = post::errands(answer);
-        errands.dedup();
-        if !errands.is_empty() && !self.request.session.policy.allows(Capability::Workspace) {
+        let mut actions = reply_actions::actions(answer);
+        actions.dedup();
+        if !actions.is_empty() && !self.request.session.policy.allows(Capability::Workspace) {
             run.notice(format!("{address} may not use mail or the task board; add `squads` to its `tools`"));
-            errands.clear();
+            actions.clear();
         }
-        if errands.len() > MOST_ERRANDS {
-            run.notice(format!("{address} set {} markers, and only the first {MOST_ERRANDS} count", errands.len()));
+        if actions.len() > MOST_ACTIONS {
+            run.notice(format!("{address} set {} markers, and only the first {MOST_ACTIONS} count", actions.len()));
         }
         let (mut refusals, mut has_handed_on) = (Vec::new(), self.has_handed_on_by_tool());
-        for (errand, number) in errands.into_iter().zip(1..=MOST_ERRANDS) {
-            let hands_on = matches!(errand, Errand::Mail { .. } | Errand::Add { .. });
-            match run.errand(&format!("{}#errand-{number}", self.summary.key), &self.agent, errand).await? {
+        for (action, number) in actions.into_iter().zip(1..=MOST_ACTIONS) {
+            let hands_on = matches!(action, ReplyAction::Mail { .. } | ReplyAction::Add { .. });
+            match run.action(&format!("{}#errand-{number}", self.summary.key), &self.agent, action).await? {
                 Some(refusal) => refusals.push(format!("a marker of {address} had no effect: {refusal}")),
                 None => has_handed_on |= hands_on,
             }
@@ -58,41 +58,43 @@ impl Turn<'_> {
     async fn tell_a_person(&self, prompt: &Context, answer: &str, refusals: &[String], is_stuck: bool) -> Result<()> {
         let (run, store, key) = (self.run, self.run.store(), &self.summary.key);
         let find_subject = async || {
-            let mut unread = store.unread(&mut Watch::default(), &self.agent.address())?;
+            let mut unread = store.unread(&mut FileDeps::default(), &self.agent.address())?;
             unread.retain(|envelope| prompt.text.contains(&envelope.id));
             let mut shown = unread.iter().filter_map(|envelope| store.open_mail(envelope).ok().flatten());
             Ok(shown.find(|mail| is_stuck || !mail.by_agent).map(|mail| format!("Re: {}", mail.subject)))
         };
         let Some(subject) = run.effect(&format!("{key}#unanswered"), find_subject).await? else { return Ok(()) };
         let text = refusals.iter().fold(answer.to_owned(), |text, refusal| format!("{text}\n\n({refusal})"));
-        let mail = Errand::Mail { to: HUMAN.to_owned(), subject, priority: MailPriority::Normal, text };
-        run.errand(&format!("{key}#errand-answer"), &self.agent, mail).await?.inspect(|refusal| run.notice(refusal));
+        let mail = ReplyAction::Mail { to: HUMAN.to_owned(), subject, priority: MailPriority::Normal, text };
+        run.action(&format!("{key}#errand-answer"), &self.agent, mail).await?.inspect(|refusal| run.notice(refusal));
         Ok(())
     }
 }
 
 impl Run {
     /// Does what a marker asks, or says why not. The id of what it makes is journaled first, so a repeat finds it.
-    async fn errand(&self, key: &str, agent: &Agent, errand: Errand) -> Result<Option<String>> {
+    async fn action(&self, key: &str, agent: &Agent, action: ReplyAction) -> Result<Option<String>> {
         let (store, id_key) = (self.store(), format!("{key}-id"));
-        let new_id = match errand {
-            Errand::Mail { .. } => self.effect(&id_key, async || Ok(new_mail_id())).await?,
-            Errand::Add { .. } => self.effect(&id_key, async || store.new_task_id()).await?,
+        let new_id = match action {
+            ReplyAction::Mail { .. } => self.effect(&id_key, async || Ok(new_mail_id())).await?,
+            ReplyAction::Add { .. } => self.effect(&id_key, async || store.new_task_id()).await?,
             _ => String::new(),
         };
         let scope = &Scope { store, caller: Some(agent), run: Some(self.id()) };
         self.effect(key, async || {
-            let done = match errand {
-                Errand::Mail { to, subject, priority, text } => {
+            let done = match action {
+                ReplyAction::Mail { to, subject, priority, text } => {
                     MailSend { to, subject, priority, text, ..MailSend::default() }.apply_once(scope, new_id).map(drop)
                 }
-                Errand::Add { to, title, text } => {
+                ReplyAction::Add { to, title, text } => {
                     TaskAdd { to, title, text, ..TaskAdd::default() }.apply_once(scope, || Ok(new_id)).map(drop)
                 }
-                Errand::Claim { id } => TaskClaim { id, ..TaskClaim::default() }.apply(scope).map(drop),
-                Errand::Done { id, note } => TaskDone { id, note, by: None }.apply(scope).map(drop),
-                Errand::Block { id, reason } => TaskBlock { id, reason, by: None }.apply(scope).map(drop),
-                Errand::Unclear(line) => Err(Error::usage(format!("`{line}` is not in the form that was asked for"))),
+                ReplyAction::Claim { id } => TaskClaim { id, ..TaskClaim::default() }.apply(scope).map(drop),
+                ReplyAction::Done { id, note } => TaskDone { id, note, by: None }.apply(scope).map(drop),
+                ReplyAction::Block { id, reason } => TaskBlock { id, reason, by: None }.apply(scope).map(drop),
+                ReplyAction::Unclear(line) => {
+                    Err(Error::usage(format!("`{line}` is not in the form that was asked for")))
+                }
             };
             match done {
                 Err(error) if error.kind() == ErrorKind::Io => Err(error),

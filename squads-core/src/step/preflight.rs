@@ -6,7 +6,7 @@ use super::Run;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Squad;
 use crate::policy::{Policy, Verdict};
-use crate::store::Watch;
+use crate::store::FileDeps;
 use crate::tools;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -15,9 +15,9 @@ impl Run {
     /// If any agent of `squad` may use `gh`: whether the user is signed in to it, and then whether they can see its `repo`.
     pub(super) async fn preflight(&self, squad: &Squad) -> Result<()> {
         let store = self.store();
-        let is_due = |_: &&str| !self.is_rehearsal() && !self.preflown.borrow().contains(&squad.id);
+        let is_due = |_: &&str| !self.is_rehearsal() && !self.checked_logins.borrow().contains(&squad.id);
         let Some(user) = store.user.as_deref().filter(is_due) else { return Ok(()) };
-        let team = store.team(&mut Watch::default(), &squad.id)?;
+        let team = store.team(&mut FileDeps::default(), &squad.id)?;
         let mut policies = team.agents.iter().map(|agent| Policy::of(&store.settings, squad, agent));
         if policies.any(|policy| policy.verdict(&["gh", "status"]) == Verdict::Allow) {
             let hint = format!("put GITHUB_TOKEN=… in ~/.squads/users/{user}/.env");
@@ -28,7 +28,7 @@ impl Run {
                 self.require_gh(&call, problem, "give them access, or correct `repo` in SQUAD.md").await?;
             }
         }
-        self.preflown.borrow_mut().insert(squad.id.clone());
+        self.checked_logins.borrow_mut().insert(squad.id.clone());
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use crate::model::{Agent, Role, Settings, Squad};
 use crate::ops;
 use crate::providers::{self, Wanted, catalog};
 use crate::store::wiki::Recall;
-use crate::store::{Store, Subject, Watch};
+use crate::store::{FileDeps, Store, Subject};
 use crate::tokens::Tokenizer;
 
 /// For a model that neither the catalog nor its server can tell us about.
@@ -65,13 +65,13 @@ pub fn prompt_ceiling(settings: &Settings, window: usize) -> usize {
 impl Host {
     pub fn compile(&self, spec: &PromptSpec) -> Result<Prompt> {
         self.prompts
-            .get(spec, |watch| self.compile_afresh(watch, spec).map(Arc::new))
+            .get(spec, |deps| self.compile_afresh(deps, spec).map(Arc::new))
             .map_err(|it| self.store.located(it))
     }
 
     /// For a step, whose prompt is hardly ever asked for again.
     pub(super) fn compile_once(&self, spec: &PromptSpec) -> Result<Prompt> {
-        self.compile_afresh(&mut Watch::default(), spec).map(Arc::new).map_err(|it| self.store.located(it))
+        self.compile_afresh(&mut FileDeps::default(), spec).map(Arc::new).map_err(|it| self.store.located(it))
     }
 
     /// The folder that the agents of `squad` work in.
@@ -84,9 +84,9 @@ impl Host {
         })
     }
 
-    fn compile_afresh(&self, watch: &mut Watch, spec: &PromptSpec) -> Result<Context> {
+    fn compile_afresh(&self, deps: &mut FileDeps, spec: &PromptSpec) -> Result<Context> {
         let store = &self.store;
-        let (squad, agent) = store.agent(watch, &spec.agent)?;
+        let (squad, agent) = store.agent(deps, &spec.agent)?;
         let model = providers::model_for(store, &spec.wanted(store, &squad, &agent));
         let limit = match spec.max_tokens.or(agent.max_context_tokens) {
             Some(tokens) => Limit::Exactly(tokens.min(spec.ceiling.unwrap_or(tokens))),
@@ -100,9 +100,9 @@ impl Host {
             }
         };
         let workdir = self.workdir(spec, &squad)?;
-        let kpis = (agent.role == Role::Evaluator).then(|| ops::kpi_layer(store, watch)).transpose()?.flatten();
+        let kpis = (agent.role == Role::Evaluator).then(|| ops::kpi_layer(store, deps)).transpose()?.flatten();
         let layers: Vec<&Layer<'_>> = spec.layers.iter().chain(&kpis).collect();
-        let task = super::checks::requirements(store, watch, &agent)? + &spec.task;
+        let task = super::checks::requirements(store, deps, &agent)? + &spec.task;
         let subject = Subject {
             squad: &squad,
             agent: &agent,
@@ -113,7 +113,7 @@ impl Host {
             thin: spec.thin,
         };
         context::compile(
-            store.parts(watch, &subject)?,
+            store.parts(deps, &subject)?,
             limit,
             &model,
             store.counts().counter(Tokenizer::for_model(&model)),

@@ -12,7 +12,7 @@ use super::turn::Turn;
 use crate::context::{self, Keep, Layer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::provider::{Message, Speaker};
-use crate::tools::Outcome;
+use crate::tools::ToolOutcome;
 
 /// One tool result takes at most this many tokens, or a third of the room.
 const LONGEST_RESULT: usize = 12_000;
@@ -88,7 +88,10 @@ impl Turn<'_> {
     }
 
     /// A tool's result, cut if it is long. What it shows of a file is cut with it.
-    pub fn fitted(&self, Outcome { mut output, keep, first_line, mut sight, .. }: Outcome) -> Result<ToolResult> {
+    pub fn fitted(
+        &self,
+        ToolOutcome { mut output, keep, first_line, mut seen_lines, .. }: ToolOutcome,
+    ) -> Result<ToolResult> {
         let limit = (self.room.saturating_sub(self.tool_tokens) / 3).min(LONGEST_RESULT);
         if let Some(mut cut) = self.cut(&output.text, keep, limit)? {
             if let Some(first) = first_line {
@@ -96,11 +99,11 @@ impl Turn<'_> {
                 let kept = cut.lines().skip(1).skip_while(|line| line.trim().is_empty());
                 let whole = kept.zip(output.text.lines().skip(blank)).take_while(|(a, b)| a.trim() == b.trim()).count();
                 cut += &format!("[Go on with offset {}.]", first + blank + whole.max(1));
-                sight.iter_mut().for_each(|sight| sight.lines.end = first - 1 + blank + whole);
+                seen_lines.iter_mut().for_each(|seen_lines| seen_lines.lines.end = first - 1 + blank + whole);
             }
             output.text = cut;
         }
-        Ok(ToolResult { output, sight })
+        Ok(ToolResult { output, seen_lines })
     }
 
     /// `text` in `limit` tokens, unless it fits as it is.

@@ -10,7 +10,7 @@ use crate::model::{Agent, Squad, Vendor};
 use crate::provider::{Billing, Failure, Provider};
 use crate::providers::remote::{self, Remote};
 use crate::providers::{self, Name, Route, Scripted, Tier, catalog};
-use crate::store::{Store, Watch};
+use crate::store::{FileDeps, Store};
 
 /// The models that one agent could be given.
 struct Tiers<'a> {
@@ -65,7 +65,7 @@ impl Tiers<'_> {
 }
 
 /// An agent, with all that the run's options and its flow say of its prompt and its model.
-pub(super) struct Cast {
+pub(super) struct ResolvedAgent {
     pub squad: Arc<Squad>,
     pub agent: Arc<Agent>,
     pub spec: PromptSpec,
@@ -75,16 +75,16 @@ pub(super) struct Cast {
 
 impl Run {
     /// `agent` as a step would have it, if that named the model `pick`.
-    pub(super) fn cast(&self, agent: &str, pick: Option<&str>) -> Result<Cast> {
-        let (squad, agent) = self.store().agent(&mut Watch::default(), agent)?;
+    pub(super) fn resolve(&self, agent: &str, pick: Option<&str>) -> Result<ResolvedAgent> {
+        let (squad, agent) = self.store().agent(&mut FileDeps::default(), agent)?;
         let (mut spec, tiers) =
             (self.options.prompt_for(agent.address()), Tiers { store: self.store(), squad: &squad, agent: &agent });
         let notice = if self.options.model.is_none() { tiers.choose(&mut spec, pick) } else { None };
-        Ok(Cast { squad, agent, spec, notice })
+        Ok(ResolvedAgent { squad, agent, spec, notice })
     }
 
-    /// The provider and the model under which the steps of `cast` are recorded.
-    pub(super) fn route(&self, Cast { squad, agent, spec, .. }: &Cast) -> Result<Route> {
+    /// The provider and the model under which the steps of `resolved` are recorded.
+    pub(super) fn route(&self, ResolvedAgent { squad, agent, spec, .. }: &ResolvedAgent) -> Result<Route> {
         let (store, options) = (self.store(), &self.options);
         let wanted = spec.wanted(store, squad, agent);
         let unrouted =
@@ -105,11 +105,12 @@ impl Run {
             .map_or_else(|| providers::billing(self.store(), provider), |own| own.billing())
     }
 
-    /// The route of `cast`, the provider that answers there, and the model's window.
-    pub(super) async fn connect(&self, cast: &Cast) -> Result<(Route, Arc<dyn Provider>, usize)> {
-        let (store, options, route) = (self.store(), &self.options, self.route(cast)?);
-        let queue =
-            options.uses_workers(&store.settings).then(|| remote::queue_of(&store.settings, &cast.squad, &cast.agent));
+    /// The route of `resolved`, the provider that answers there, and the model's window.
+    pub(super) async fn connect(&self, resolved: &ResolvedAgent) -> Result<(Route, Arc<dyn Provider>, usize)> {
+        let (store, options, route) = (self.store(), &self.options, self.route(resolved)?);
+        let queue = options
+            .uses_workers(&store.settings)
+            .then(|| remote::queue_of(&store.settings, &resolved.squad, &resolved.agent));
         let key = (route.provider.clone(), route.model.clone(), queue.map(str::to_owned));
         if let Some((provider, window)) = self.connections.borrow().get(&key) {
             return Ok((route, Arc::clone(provider), *window));
@@ -172,10 +173,11 @@ impl Turn<'_> {
     }
 
     async fn switch_to(&mut self, spec: PromptSpec) -> Result<()> {
-        let cast = Cast { squad: Arc::clone(&self.squad), agent: Arc::clone(&self.agent), spec, notice: None };
-        let (route, provider, window) = self.run.connect(&cast).await?;
-        self.spec = cast.spec;
-        self.seat(route, provider, window)?;
+        let resolved =
+            ResolvedAgent { squad: Arc::clone(&self.squad), agent: Arc::clone(&self.agent), spec, notice: None };
+        let (route, provider, window) = self.run.connect(&resolved).await?;
+        self.spec = resolved.spec;
+        self.use_model(route, provider, window)?;
         self.show_prompt()
     }
 

@@ -37,15 +37,15 @@ pub struct Run {
     /// The providers and models that have turned tools down.
     pub(super) toolless: RefCell<HashSet<(String, String)>>,
     /// The squads whose sign-ins have been checked.
-    pub(super) preflown: RefCell<HashSet<String>>,
+    pub(super) checked_logins: RefCell<HashSet<String>>,
     /// The steps that are under way and wait for no person.
     working: Cell<isize>,
 }
 
 /// Changes the count of working steps for as long as it lives.
-pub(super) struct Shift<'a>(&'a Cell<isize>, isize);
+pub(super) struct BusyGuard<'a>(&'a Cell<isize>, isize);
 
-impl Drop for Shift<'_> {
+impl Drop for BusyGuard<'_> {
     fn drop(&mut self) {
         self.0.update(|count| count - self.1);
     }
@@ -53,7 +53,7 @@ impl Drop for Shift<'_> {
 
 impl Run {
     pub(crate) fn new(host: Arc<Host>, link: Link, options: RunOptions, journal: impl Into<Arc<Journal>>) -> Self {
-        let (connections, marked, toolless, preflown, working, kept_back) = Default::default();
+        let (connections, marked, toolless, checked_logins, working, kept_back) = Default::default();
         Self {
             host,
             link,
@@ -62,7 +62,7 @@ impl Run {
             connections,
             marked,
             toolless,
-            preflown,
+            checked_logins,
             working,
             kept_back,
         }
@@ -145,9 +145,9 @@ impl Run {
         }
     }
 
-    pub(super) fn shift_working(&self, by: isize) -> Shift<'_> {
+    pub(super) fn count_as_working(&self, by: isize) -> BusyGuard<'_> {
         self.working.update(|count| count + by);
-        Shift(&self.working, by)
+        BusyGuard(&self.working, by)
     }
 
     pub(super) fn is_busy(&self) -> bool {

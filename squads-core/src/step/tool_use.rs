@@ -15,7 +15,7 @@ use crate::model::{REDACTED, value_of};
 use crate::ops::approval;
 use crate::ops::inputs::ToolsAtWork;
 use crate::provider::ToolCall;
-use crate::tools::{Outcome, Sight, ToolOutput, only_looks};
+use crate::tools::{SeenLines, ToolOutcome, ToolOutput, only_looks};
 
 const MOST_CALLS_IN_A_REPLY: usize = 100;
 const MASK_NOTE: &str = "\n[Above, [redacted] stands for";
@@ -28,7 +28,7 @@ pub struct ToolResult {
     #[serde(flatten)]
     pub output: ToolOutput,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sight: Option<Sight>,
+    pub seen_lines: Option<SeenLines>,
 }
 
 impl Turn<'_> {
@@ -42,13 +42,13 @@ impl Turn<'_> {
         for (index, call) in calls.iter().enumerate() {
             let key = format!("{}#tool-{number}-{}", self.summary.key, index + 1);
             let keys = screened.keys_in_calls.get(index).cloned().unwrap_or_default();
-            let ToolResult { output, sight } = self.use_tool(&key, call, &keys).await?;
+            let ToolResult { output, seen_lines } = self.use_tool(&key, call, &keys).await?;
             // The model wrote its other calls before it saw what this one read.
-            match sight {
-                Some(sight) if only_looks(&call.name) => read.push((sight, &call.id)),
-                Some(sight) => {
-                    read.retain(|(earlier, _): &(Sight, _)| earlier.path != sight.path);
-                    self.seen.add(sight, &call.id);
+            match seen_lines {
+                Some(seen_lines) if only_looks(&call.name) => read.push((seen_lines, &call.id)),
+                Some(seen_lines) => {
+                    read.retain(|(earlier, _): &(SeenLines, _)| earlier.path != seen_lines.path);
+                    self.seen.add(seen_lines, &call.id);
                 }
                 None => {}
             }
@@ -59,7 +59,7 @@ impl Turn<'_> {
                 break;
             }
         }
-        read.into_iter().for_each(|(sight, id)| self.seen.add(sight, id));
+        read.into_iter().for_each(|(seen_lines, id)| self.seen.add(seen_lines, id));
         Ok(outputs)
     }
 
@@ -68,11 +68,11 @@ impl Turn<'_> {
         let (run, toolbox, ToolCall { name, arguments, .. }) = (self.run, self.toolbox(), call);
         let (begun, needs_approval) = (format!("{key}-begun"), toolbox.needs_approval(name, arguments));
         let make = async || {
-            let mut refusal = Outcome::refusing_keys(name, keys);
+            let mut refusal = ToolOutcome::refusing_keys(name, keys);
             let _no_other_git = match &needs_approval {
                 Some(words) if refusal.is_none() && !run.journal.can_replay(&begun) => {
                     let (decided, lock) = run.decision(key, &self.spec.agent, words, toolbox.workdir).await?;
-                    refusal = decided.refusal().map(|refusal| Outcome::denied(&refusal));
+                    refusal = decided.refusal().map(|refusal| ToolOutcome::denied(&refusal));
                     Some(lock)
                 }
                 _ if toolbox
@@ -93,7 +93,10 @@ impl Turn<'_> {
                 }
                 None => {
                     run.notice(format!("{}: a call of `{name}` was cut short, and is not made again", self.spec.agent));
-                    Outcome { output: ToolOutput { text: CUT_SHORT.into(), is_error: true }, ..Outcome::default() }
+                    ToolOutcome {
+                        output: ToolOutput { text: CUT_SHORT.into(), is_error: true },
+                        ..ToolOutcome::default()
+                    }
                 }
             };
             self.reported(name, outcome)
@@ -106,7 +109,7 @@ impl Turn<'_> {
     }
 
     /// Tells the user of a denial or a masked value, and fits the result for the model. A full disk ends the step instead.
-    pub fn reported(&self, tool: &str, outcome: Outcome) -> Result<ToolResult> {
+    pub fn reported(&self, tool: &str, outcome: ToolOutcome) -> Result<ToolResult> {
         if let Some(error) = outcome.out_of_room {
             return Err(error);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::prompt::{self, Prompt};
-use super::routing::Cast;
+use super::routing::ResolvedAgent;
 use super::{Event, PromptSpec, Run};
 use crate::context::{Layer, LayerStatus};
 use crate::error::{Error, ErrorKind, Result};
@@ -95,7 +95,7 @@ impl Run {
     /// An error of the kind `Failed` is the step's own, and is journaled like an answer: a flow may
     /// go on without it. After any other the flow should end, so that a resumed run tries again.
     pub async fn step(&self, step: Step) -> Result<Answer> {
-        let _working = self.shift_working(1);
+        let _working = self.count_as_working(1);
         let (summary, text) = match self.journal.replay(&format!("{}#step", step.key))? {
             Some(taken) => taken,
             None => Turn::prepare(self, step).await?.take().await?,
@@ -110,10 +110,10 @@ impl Run {
 impl<'a> Turn<'a> {
     async fn prepare(run: &'a Run, step: Step) -> Result<Self> {
         let (store, options, settings) = (run.store(), &run.options, &run.store().settings);
-        let cast = run.cast(&step.agent, step.model.as_deref())?;
-        cast.notice.iter().for_each(|notice| run.notice(notice));
-        let (route, mut provider, window) = run.connect(&cast).await?;
-        let Cast { squad, agent, spec, .. } = cast;
+        let resolved = run.resolve(&step.agent, step.model.as_deref())?;
+        resolved.notice.iter().for_each(|notice| run.notice(notice));
+        let (route, mut provider, window) = run.connect(&resolved).await?;
+        let ResolvedAgent { squad, agent, spec, .. } = resolved;
         let spec = PromptSpec {
             task: step.task,
             recall: step.recall,
@@ -156,7 +156,7 @@ impl<'a> Turn<'a> {
         };
         let summary =
             StepSummary { key: step.key, agent: spec.agent.clone(), cost: Some(Money::ZERO), ..StepSummary::default() };
-        let (seated, prompt, room, tool_tokens) = (Arc::clone(&provider), Prompt::default(), 0, 0);
+        let (first_provider, prompt, room, tool_tokens) = (Arc::clone(&provider), Prompt::default(), 0, 0);
         let mut turn = Self {
             run,
             squad,
@@ -175,11 +175,11 @@ impl<'a> Turn<'a> {
             reads_status: step.reads_status,
             seen: Seen::default(),
         };
-        turn.seat(route, seated, window).map(|()| turn)
+        turn.use_model(route, first_provider, window).map(|()| turn)
     }
 
     /// Gives the turn to a model, with the tools and the prompt that suit it.
-    pub fn seat(&mut self, route: Route, provider: Arc<dyn Provider>, window: usize) -> Result<()> {
+    pub fn use_model(&mut self, route: Route, provider: Arc<dyn Provider>, window: usize) -> Result<()> {
         route.notices.iter().for_each(|notice| self.run.notice(notice));
         self.request.model.clone_from(&route.model);
         (self.summary.provider, self.summary.model) = (route.provider, route.model);
@@ -205,7 +205,7 @@ impl<'a> Turn<'a> {
             }
         };
         self.summary.seconds = began.elapsed().as_secs_f64();
-        self.correspond(&self.prompt, &answer).await?;
+        self.apply_reply_actions(&self.prompt, &answer).await?;
         // Needs no sync of its own: it follows from the replies, which have been synced.
         run.journal.append(&[Record::Step { summary: self.summary.clone(), answer: answer.clone() }])?;
         run.journal.export(&self.summary, &self.prompt, &answer)?;

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::roster::{file_in_any_case, is_plain_name, markdown_stem};
-use super::{Store, Watch};
+use super::{FileDeps, Store};
 use crate::error::{Error, Result};
 use crate::model::{Agent, Env, Role, Settings, Squad, Vendor};
 use crate::parse::agency::{self, Agency, Config, Listed};
@@ -16,25 +16,25 @@ pub(super) const AGENTS: &str = "agents";
 
 pub(super) fn is_at(folder: &Path) -> bool {
     [AGENTS, CONFIG_FILES[0]].iter().any(|name| folder.join(name).exists())
-        && matches!(definition_in(&mut Watch::default(), folder), Ok(Some(_)))
+        && matches!(definition_in(&mut FileDeps::default(), folder), Ok(Some(_)))
 }
 
-pub(super) fn definition_in(watch: &mut Watch, folder: &Path) -> Result<Option<PathBuf>> {
-    file_in_any_case(watch, folder, AGENCY_FILE)
+pub(super) fn definition_in(deps: &mut FileDeps, folder: &Path) -> Result<Option<PathBuf>> {
+    file_in_any_case(deps, folder, AGENCY_FILE)
 }
 
-pub(super) fn config_in(watch: &mut Watch, root: &Path) -> Result<Option<(&'static str, String)>> {
+pub(super) fn config_in(deps: &mut FileDeps, root: &Path) -> Result<Option<(&'static str, String)>> {
     for name in CONFIG_FILES {
-        if let Some(path) = file_in_any_case(watch, root, name)? {
-            return Ok(watch.read_text(&path)?.map(|text| (name, text)));
+        if let Some(path) = file_in_any_case(deps, root, name)? {
+            return Ok(deps.read_text(&path)?.map(|text| (name, text)));
         }
     }
     Ok(None)
 }
 
-pub(super) fn config(watch: &mut Watch, root: &Path) -> Result<Config> {
+pub(super) fn config(deps: &mut FileDeps, root: &Path) -> Result<Config> {
     let parse = |(name, text): (&str, String)| agency::config(&text).map_err(|error| error.in_file(name));
-    Ok(config_in(watch, root)?.map(parse).transpose()?.unwrap_or_default())
+    Ok(config_in(deps, root)?.map(parse).transpose()?.unwrap_or_default())
 }
 
 /// Keeps the file's key secret, even if it is not used.
@@ -86,16 +86,16 @@ pub fn is_harmless(path: &Path) -> bool {
 
 impl Store {
     /// The `agency.md` in `folder`, with its path as it is shown.
-    pub(super) fn agency(&self, watch: &mut Watch, folder: &Path) -> Result<Option<Arc<(Agency, PathBuf)>>> {
-        self.roster.agencies.get_within(watch, &folder.to_owned(), |watch| {
-            let Some(path) = definition_in(watch, folder)? else { return Ok(None) };
-            self.definition(watch, &path, |text, shown| Ok(Some(Arc::new((agency::agency(text)?, shown)))))
+    pub(super) fn agency(&self, deps: &mut FileDeps, folder: &Path) -> Result<Option<Arc<(Agency, PathBuf)>>> {
+        self.roster.agencies.get_within(deps, &folder.to_owned(), |deps| {
+            let Some(path) = definition_in(deps, folder)? else { return Ok(None) };
+            self.definition(deps, &path, |text, shown| Ok(Some(Arc::new((agency::agency(text)?, shown)))))
         })
     }
 
-    pub(super) fn describe_agency(&self, watch: &mut Watch, squad: &mut Squad) -> Result<()> {
-        let config = config(watch, self.root())?;
-        let goal = self.agency(watch, self.root())?.map(|found| found.0.goal.clone()).unwrap_or_default();
+    pub(super) fn describe_agency(&self, deps: &mut FileDeps, squad: &mut Squad) -> Result<()> {
+        let config = config(deps, self.root())?;
+        let goal = self.agency(deps, self.root())?.map(|found| found.0.goal.clone()).unwrap_or_default();
         squad.mission =
             squad.mission.take().or(crate::parse::squad(&goal, "", PathBuf::new()).ok().and_then(|it| it.mission));
         squad.body = [goal.as_str(), &squad.body].join("\n\n").trim().to_owned();
@@ -107,12 +107,12 @@ impl Store {
     }
 
     /// Those that `agency.md` lists, or else every file in `agents/`.
-    pub(super) fn agency_members(&self, watch: &mut Watch) -> Result<Vec<(String, PathBuf)>> {
-        let (agency, path) = &*self.agency(watch, self.root())?.unwrap_or_default();
+    pub(super) fn agency_members(&self, deps: &mut FileDeps) -> Result<Vec<(String, PathBuf)>> {
+        let (agency, path) = &*self.agency(deps, self.root())?.unwrap_or_default();
         if agency.agents.is_empty() {
             let folder = self.root().join(AGENTS);
             let member = |name: &String| Some((markdown_stem(name)?.to_owned(), folder.join(name)));
-            return Ok(watch.list(&folder)?.iter().filter_map(member).collect());
+            return Ok(deps.list(&folder)?.iter().filter_map(member).collect());
         }
         let member = |Listed { role, file, .. }: &Listed| {
             let file = file.as_ref().map_or_else(|| format!("{AGENTS}/{role}.md"), |file| file.replace('\\', "/"));
@@ -127,8 +127,8 @@ impl Store {
     }
 
     /// With what `config.yaml` gives where the agent's file is silent.
-    pub(super) fn configured(&self, watch: &mut Watch, agent: Agent) -> Result<Agent> {
-        let config = config(watch, self.root())?;
+    pub(super) fn configured(&self, deps: &mut FileDeps, agent: Agent) -> Result<Agent> {
+        let config = config(deps, self.root())?;
         Ok(Agent {
             // Here `role` is an id, and no rank.
             role: Role::Worker,

@@ -1,6 +1,6 @@
 //! The mail and tasks that call for an agent's attention.
 
-use super::{Envelope, Store, Watch};
+use super::{Envelope, FileDeps, Store};
 use crate::error::Result;
 use crate::model::{Task, TaskStatus};
 
@@ -26,14 +26,14 @@ impl Call {
 
 impl Store {
     /// For the agents of squads that are not paused. A squad's task calls its lead, as does anybody's if there is one squad.
-    pub(crate) fn calls(&self, watch: &mut Watch) -> Result<Vec<Call>> {
-        let ((teams, _), (tasks, _)) = (self.teams(watch)?, self.tasks(watch, false)?);
+    pub(crate) fn calls(&self, deps: &mut FileDeps) -> Result<Vec<Call>> {
+        let ((teams, _), (tasks, _)) = (self.teams(deps)?, self.tasks(deps, false)?);
         let mut calls = Vec::new();
         for team in teams.iter().filter(|team| !team.squad.paused) {
             for agent in &team.agents {
                 let (address, is_lead) = (agent.address(), team.lead().is_some_and(|lead| lead.id == agent.id));
                 let call = |key, about| Call { agent: address.clone(), key, about };
-                calls.extend(self.unread(watch, &address)?.into_iter().map(|it| call(it.id.clone(), About::Mail(it))));
+                calls.extend(self.unread(deps, &address)?.into_iter().map(|it| call(it.id.clone(), About::Mail(it))));
                 let is_meant = |task: &&Task| match &task.to {
                     Some(to) => *to == address || (is_lead && *to == agent.squad),
                     None => is_lead && teams.len() == 1,

@@ -11,11 +11,11 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::guest::Guest;
 use super::roster::is_plain_name;
-use super::{Store, Watch, records};
+use super::{FileDeps, Store, records};
 use crate::error::{Error, Result};
 use crate::model::{Agent, HUMAN, Mail, MailPriority, Squad, Task, TaskStatus, is_name_of};
 use crate::parse::entries::one_line;
-use crate::parse::{front_matter, post};
+use crate::parse::{front_matter, reply_actions};
 
 const RULES: &str = "CLAUDE.md";
 const PERSONA: &str = "PERSONA.md";
@@ -24,16 +24,17 @@ const NOTIFICATIONS: &str = "shared/notifications.json";
 
 /// A `shared/` beside a `CLAUDE.md` is common in any large repository, so it takes one more sign.
 pub(super) fn is_at(folder: &Path) -> bool {
-    let members = if folder.join("shared").is_dir() { members(&mut Watch::default(), folder) } else { Ok(Vec::new()) };
+    let members =
+        if folder.join("shared").is_dir() { members(&mut FileDeps::default(), folder) } else { Ok(Vec::new()) };
     let has_state = || [STATUS, NOTIFICATIONS].iter().any(|name| folder.join(name).is_file());
     members.unwrap_or_default().iter().any(|(_, rules)| has_state() || rules.with_file_name(PERSONA).is_file())
 }
 
-pub(super) fn members(watch: &mut Watch, root: &Path) -> Result<Vec<(String, PathBuf)>> {
+pub(super) fn members(deps: &mut FileDeps, root: &Path) -> Result<Vec<(String, PathBuf)>> {
     let mut members = Vec::new();
-    for name in watch.list(root)?.into_iter().filter(|name| is_plain_name(name) && name != "shared") {
+    for name in deps.list(root)?.into_iter().filter(|name| is_plain_name(name) && name != "shared") {
         let rules = root.join(&name).join(RULES);
-        if matches!(watch.stat(&rules), Ok(Some(_))) {
+        if matches!(deps.stat(&rules), Ok(Some(_))) {
             members.push((name, rules));
         }
     }
@@ -52,30 +53,30 @@ pub(super) fn describe(squad: &mut Squad, members: &[(String, PathBuf)]) {
         "The members are {}. Shared documents are in `shared/`. Your inbox already holds what the JSON files \
          there say, so do not edit them. {}\n\n{}",
         ids.join(", "),
-        post::FORMAT,
+        reply_actions::FORMAT,
         squad.body
     );
 }
 
 impl Store {
-    pub(super) fn with_persona(&self, watch: &mut Watch, mut agent: Agent) -> Result<Agent> {
+    pub(super) fn with_persona(&self, deps: &mut FileDeps, mut agent: Agent) -> Result<Agent> {
         let folder = self.root().join(&agent.id);
-        if let Some(persona) = self.definition_text(watch, &folder.join(PERSONA))? {
+        if let Some(persona) = self.definition_text(deps, &folder.join(PERSONA))? {
             agent.body = format!("{}\n\n{}", front_matter::body(&persona).trim(), agent.body);
         }
         Ok(agent)
     }
 
     /// The notifications for `to` that their own tool has not marked as read, each with its file.
-    pub(super) fn group_mail(&self, watch: &mut Watch, to: &str) -> Result<Vec<(Mail, PathBuf)>> {
+    pub(super) fn group_mail(&self, deps: &mut FileDeps, to: &str) -> Result<Vec<(Mail, PathBuf)>> {
         let Some(group @ Guest::Group) = self.guest else { return Ok(Vec::new()) };
-        let members = members(watch, self.root())?;
+        let members = members(deps, self.root())?;
         let address = |name: &str| {
             members.iter().find(|(id, _)| is_name_of(id, name)).map(|(id, _)| format!("{}/{id}", group.id()))
         };
         let (mut mail, mut seen) = (Vec::new(), HashMap::new());
         for file in [NOTIFICATIONS, STATUS] {
-            let shared = self.shared_file(watch, file).unwrap_or_default();
+            let shared = self.shared_file(deps, file).unwrap_or_default();
             for entry in list(&shared["notifications"]).iter().filter(|entry| entry["read"] != true) {
                 let from = one_line(&words(&entry["from"]));
                 let from = address(&from).unwrap_or(if from.is_empty() { file.to_owned() } else { from });
@@ -96,9 +97,9 @@ impl Store {
         Ok(mail)
     }
 
-    pub(super) fn group_tasks(&self, watch: &mut Watch) -> Vec<Task> {
+    pub(super) fn group_tasks(&self, deps: &mut FileDeps) -> Vec<Task> {
         let Some(group @ Guest::Group) = self.guest else { return Vec::new() };
-        let shared = self.shared_file(watch, STATUS).unwrap_or_default();
+        let shared = self.shared_file(deps, STATUS).unwrap_or_default();
         let done = list(&shared["completed_tasks"]).iter().map(|task| (task, TaskStatus::Done));
         let task = |(task, status): (&Value, TaskStatus)| {
             let title = Some(one_line(&words(task))).filter(|title| !title.is_empty())?;
@@ -109,14 +110,14 @@ impl Store {
     }
 
     /// What is wrong with the files that mail and tasks are missing from.
-    pub(crate) fn group_problems(&self, watch: &mut Watch) -> Vec<Error> {
+    pub(crate) fn group_problems(&self, deps: &mut FileDeps) -> Vec<Error> {
         let files = [NOTIFICATIONS, STATUS].into_iter().filter(|_| self.guest == Some(Guest::Group));
-        files.filter_map(|file| self.shared_file(watch, file).err()).map(|problem| self.located(problem)).collect()
+        files.filter_map(|file| self.shared_file(deps, file).err()).map(|problem| self.located(problem)).collect()
     }
 
-    fn shared_file(&self, watch: &mut Watch, file: &str) -> Result<Value> {
+    fn shared_file(&self, deps: &mut FileDeps, file: &str) -> Result<Value> {
         let path = self.root().join(file);
-        watch.stat(&path)?;
+        deps.stat(&path)?;
         let shared = match records::read_json(&path)? {
             Some(Value::Array(entries)) if file == NOTIFICATIONS => json!({ "notifications": entries }),
             shared => shared.unwrap_or_else(|| json!({})),

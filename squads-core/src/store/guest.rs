@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use super::roster::{SQUAD_FILE, SQUADS};
-use super::{Store, Watch, agency, group};
+use super::{FileDeps, Store, agency, group};
 use crate::error::{Error, Result};
 use crate::model::{Agent, Member, Squad, is_name_of};
 use crate::parse;
@@ -45,40 +45,40 @@ impl Store {
         self.guest.filter(|guest| guest.id() == squad)
     }
 
-    pub(super) fn guest_squad(&self, watch: &mut Watch, guest: Guest) -> Result<Squad> {
-        let text = self.definition_text(watch, &self.root().join(SQUAD_FILE))?.unwrap_or_default();
+    pub(super) fn guest_squad(&self, deps: &mut FileDeps, guest: Guest) -> Result<Squad> {
+        let text = self.definition_text(deps, &self.root().join(SQUAD_FILE))?.unwrap_or_default();
         let mut squad = parse::squad(&text, guest.id(), SQUAD_FILE.into()).map_err(|it| it.in_file(SQUAD_FILE))?;
-        let members = self.guest_members(watch, guest)?;
+        let members = self.guest_members(deps, guest)?;
         if squad.roster.is_empty() {
             let member = |(agent, line): (&String, usize)| Member { agent: agent.clone(), line, ..Member::default() };
             squad.roster = members.iter().map(|(id, _)| id).zip(1..).map(member).collect();
         }
         match guest {
-            Guest::Agency => self.describe_agency(watch, &mut squad)?,
+            Guest::Agency => self.describe_agency(deps, &mut squad)?,
             Guest::Group => group::describe(&mut squad, &members),
         }
         Ok(squad)
     }
 
     /// The id and the file of each agent.
-    pub(super) fn guest_members(&self, watch: &mut Watch, guest: Guest) -> Result<Vec<(String, PathBuf)>> {
+    pub(super) fn guest_members(&self, deps: &mut FileDeps, guest: Guest) -> Result<Vec<(String, PathBuf)>> {
         match guest {
-            Guest::Agency => self.agency_members(watch),
-            Guest::Group => group::members(watch, self.root()),
+            Guest::Agency => self.agency_members(deps),
+            Guest::Group => group::members(deps, self.root()),
         }
     }
 
-    pub(super) fn guest_agent(&self, watch: &mut Watch, guest: Guest, squad: &Squad, name: &str) -> Result<Agent> {
-        let members = self.guest_members(watch, guest)?;
+    pub(super) fn guest_agent(&self, deps: &mut FileDeps, guest: Guest, squad: &Squad, name: &str) -> Result<Agent> {
+        let members = self.guest_members(deps, guest)?;
         let exact = members.iter().find(|(id, _)| id == name);
         let (id, path) = exact.or_else(|| members.iter().find(|(id, _)| is_name_of(id, name))).ok_or_else(|| {
             let addresses = members.iter().map(|(id, _)| format!("{}/{id}", squad.id));
             Error::unknown("agent", &format!("{}/{name}", squad.id), addresses)
         })?;
-        let agent = self.definition(watch, path, |text, shown| parse::agent(text, id, shown, squad))?;
+        let agent = self.definition(deps, path, |text, shown| parse::agent(text, id, shown, squad))?;
         match guest {
-            Guest::Agency => self.configured(watch, agent),
-            Guest::Group => self.with_persona(watch, agent),
+            Guest::Agency => self.configured(deps, agent),
+            Guest::Group => self.with_persona(deps, agent),
         }
     }
 
@@ -95,10 +95,10 @@ impl Store {
 
     /// The files and folders that a prompt can be made from.
     pub(super) fn guest_files(&self) -> Result<Vec<PathBuf>> {
-        let (Some(guest), watch) = (self.guest, &mut Watch::default()) else { return Ok(Vec::new()) };
-        let members = self.guest_members(watch, guest)?;
+        let (Some(guest), deps) = (self.guest, &mut FileDeps::default()) else { return Ok(Vec::new()) };
+        let members = self.guest_members(deps, guest)?;
         let mut paths = match guest {
-            Guest::Agency => agency::definition_in(watch, self.root())?.into_iter().collect(),
+            Guest::Agency => agency::definition_in(deps, self.root())?.into_iter().collect(),
             Guest::Group => group::files(self.root(), &members),
         };
         paths.extend(members.into_iter().map(|(_, path)| path).chain([self.root().join(SQUAD_FILE)]));

@@ -5,21 +5,21 @@
 
 use std::fmt::Write;
 
-use super::{Envelope, Store, Watch};
+use super::{Envelope, FileDeps, Store};
 use crate::context::table::Row;
 use crate::context::{Content, Context, LayerStatus, Part};
 use crate::error::{Error, Result};
 use crate::model::{Agent, Mail, MailPriority, Task, TaskStatus};
-use crate::parse::post;
+use crate::parse::reply_actions;
 
 /// The rest wait for the next turn.
 const MOST_SHOWN: usize = 50;
 
 impl Store {
-    pub(super) fn inbox(&self, watch: &mut Watch, row: &'static Row, agent: &Agent) -> Result<Vec<Part<'_>>> {
+    pub(super) fn inbox(&self, deps: &mut FileDeps, row: &'static Row, agent: &Agent) -> Result<Vec<Part<'_>>> {
         let address = agent.address();
-        let unread = self.unread(watch, &address)?;
-        let (mut tasks, problems) = self.tasks(watch, false)?;
+        let unread = self.unread(deps, &address)?;
+        let (mut tasks, problems) = self.tasks(deps, false)?;
         tasks.retain(|task| task.is_held_by(&address) || (task.status == TaskStatus::Open && task.is_for(agent)));
         tasks.sort_by_key(|task| task.to.as_ref() != Some(&address));
 
@@ -31,10 +31,10 @@ impl Store {
         let mut parts = Vec::new();
         if !unread.is_empty() || !tasks.is_empty() {
             let counts = format!("Unread messages: {}. Open tasks: {}.", unread.len(), tasks.len());
-            parts.push(row.part(None, None, text(format!("{counts} {}", post::FORMAT))));
+            parts.push(row.part(None, None, text(format!("{counts} {}", reply_actions::FORMAT))));
         }
         for envelope in unread.iter().take(MOST_SHOWN) {
-            watch.stat(&envelope.path)?;
+            deps.stat(&envelope.path)?;
             match self.open_mail(envelope) {
                 Ok(mail) => parts.extend(mail.map(|mail| {
                     row.part(Some(self.place_of(envelope)), Some(&format!("message {}", mail.id)), text(letter(&mail)))
@@ -44,7 +44,7 @@ impl Store {
         }
         for task in tasks.iter().take(MOST_SHOWN) {
             let path = self.task_file("open", &task.id);
-            watch.stat(&path)?;
+            deps.stat(&path)?;
             parts.push(row.part(Some(self.shown(&path)), Some(&format!("task {}", task.id)), text(card(task))));
         }
         parts.extend(problems.iter().map(unreadable));

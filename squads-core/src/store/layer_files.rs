@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::roster::is_plain_name;
-use super::{Store, Watch};
+use super::{FileDeps, Store};
 use crate::context::table::Kind;
 use crate::error::Result;
 use crate::model::{Agent, Squad};
@@ -22,7 +22,7 @@ pub struct LayerFiles {
 
 pub struct Finder<'a> {
     pub store: &'a Store,
-    pub watch: &'a mut Watch,
+    pub deps: &'a mut FileDeps,
     pub squad: &'a Squad,
     pub agent: &'a Agent,
     pub workdir: &'a Path,
@@ -30,8 +30,14 @@ pub struct Finder<'a> {
 }
 
 impl<'a> Finder<'a> {
-    pub fn new(store: &'a Store, watch: &'a mut Watch, squad: &'a Squad, agent: &'a Agent, workdir: &'a Path) -> Self {
-        Self { store, watch, squad, agent, workdir, listings: Vec::new() }
+    pub fn new(
+        store: &'a Store,
+        deps: &'a mut FileDeps,
+        squad: &'a Squad,
+        agent: &'a Agent,
+        workdir: &'a Path,
+    ) -> Self {
+        Self { store, deps, squad, agent, workdir, listings: Vec::new() }
     }
 
     pub fn files(&mut self, kind: Kind) -> Result<LayerFiles> {
@@ -101,7 +107,7 @@ impl<'a> Finder<'a> {
                 patterns
             }
             Kind::Briefing => fixed(&["memory/daily-briefing.md"]),
-            Kind::Org => self.store.squad_ids(self.watch)?.iter().map(|id| format!("memory/{id}/result.md")).collect(),
+            Kind::Org => self.store.squad_ids(self.deps)?.iter().map(|id| format!("memory/{id}/result.md")).collect(),
             _ => Vec::new(),
         })
     }
@@ -130,7 +136,7 @@ impl<'a> Finder<'a> {
         if let Some((_, names)) = self.listings.iter().rfind(|(seen, _)| seen.as_os_str() == folder.as_os_str()) {
             return Ok(Arc::clone(names));
         }
-        let names = self.store.listing(self.watch, folder)?;
+        let names = self.store.listing(self.deps, folder)?;
         self.listings.push((folder.to_owned(), Arc::clone(&names)));
         Ok(names)
     }

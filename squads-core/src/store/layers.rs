@@ -9,7 +9,7 @@ use jiff::tz::Offset;
 use super::layer_files::Finder;
 use super::source::FileSource;
 use super::wiki::Recall;
-use super::{Store, Watch, files};
+use super::{FileDeps, Store, files};
 use crate::context::table::{Kind, ROWS, Row};
 use crate::context::{Class, Content, Layer, LayerStatus, Part};
 use crate::error::Result;
@@ -30,9 +30,9 @@ pub struct Subject<'a> {
 
 impl Store {
     /// The parts of a prompt, in the order they are kept.
-    pub(crate) fn parts<'a>(&'a self, watch: &mut Watch, subject: &Subject<'a>) -> Result<Vec<Part<'a>>> {
+    pub(crate) fn parts<'a>(&'a self, deps: &mut FileDeps, subject: &Subject<'a>) -> Result<Vec<Part<'a>>> {
         let Subject { squad, agent, workdir, task, layers, thin, .. } = *subject;
-        let mut finder = Finder::new(self, watch, squad, agent, workdir);
+        let mut finder = Finder::new(self, deps, squad, agent, workdir);
         let mut parts = Vec::with_capacity(2 * ROWS.len());
         let text = |text: &'a str| Content::text(self.secrets.redact(text));
         for row in &ROWS {
@@ -57,11 +57,11 @@ impl Store {
                 Kind::Squad => {
                     parts.push(row.part(Some(self.shown(&squad.path)), Some(&squad.id), self.squad_text(squad)))
                 }
-                Kind::Inbox => parts.extend(self.inbox(finder.watch, row, agent)?),
+                Kind::Inbox => parts.extend(self.inbox(finder.deps, row, agent)?),
                 Kind::Wiki => parts.extend(self.recall(&mut finder, row, subject)?),
                 Kind::Skill => {
-                    for skill in self.skills(finder.watch, squad, agent)? {
-                        let found = skill.path.map(|path| self.file_part(finder.watch, row, self.root().join(path)));
+                    for skill in self.skills(finder.deps, squad, agent)? {
+                        let found = skill.path.map(|path| self.file_part(finder.deps, row, self.root().join(path)));
                         let missing = || {
                             Content::Absent(LayerStatus::Missing, format!("no skill is named `{}`", skill.name).into())
                         };
@@ -72,7 +72,7 @@ impl Store {
                     let files = finder.files(kind)?;
                     usual = files.usual;
                     for path in files.found {
-                        parts.extend(self.file_part(finder.watch, row, path)?);
+                        parts.extend(self.file_part(finder.deps, row, path)?);
                     }
                 }
             }
@@ -100,8 +100,8 @@ impl Store {
         Content::text(self.secrets.redact(text))
     }
 
-    fn file_part(&self, watch: &mut Watch, row: &'static Row, path: PathBuf) -> Result<Option<Part<'_>>> {
-        let Some(stamp) = watch.stat(&path)?.filter(|stamp| !stamp.is_folder) else { return Ok(None) };
+    fn file_part(&self, deps: &mut FileDeps, row: &'static Row, path: PathBuf) -> Result<Option<Part<'_>>> {
+        let Some(stamp) = deps.stat(&path)?.filter(|stamp| !stamp.is_folder) else { return Ok(None) };
         // A named pipe has no size either, and must not pass for an empty file.
         if stamp.size == 0 {
             files::open(&path)?;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
-use super::{Store, Watch, files, is_plain_name, records};
+use super::{FileDeps, Store, files, is_plain_name, records};
 use crate::error::{AtPath, Error, Result};
 use crate::model::{HUMAN, Mail, MailPriority};
 
@@ -74,11 +74,11 @@ impl Store {
     }
 
     /// What waits for `to`: the most urgent first, and of those the oldest.
-    pub(crate) fn unread(&self, watch: &mut Watch, to: &str) -> Result<Vec<Envelope>> {
-        let mut envelopes = self.envelopes(watch, to)?;
+    pub(crate) fn unread(&self, deps: &mut FileDeps, to: &str) -> Result<Vec<Envelope>> {
+        let mut envelopes = self.envelopes(deps, to)?;
         envelopes.retain(|envelope| !envelope.has_expired());
         if envelopes.iter().any(|envelope| envelope.expires.is_some()) {
-            watch.never_reuse();
+            deps.never_reuse();
         }
         envelopes.sort_by_key(|envelope| envelope.priority);
         Ok(envelopes)
@@ -101,13 +101,13 @@ impl Store {
 
     /// The newest `limit` messages of these mailboxes, newest first, and what is wrong with the ones left out.
     pub(crate) fn mail(&self, boxes: &[String], only_unread: bool, limit: usize) -> Result<(Vec<Mail>, Vec<Error>)> {
-        let (mut found, watch) = (BTreeMap::new(), &mut Watch::default());
+        let (mut found, deps) = (BTreeMap::new(), &mut FileDeps::default());
         for to in boxes {
-            found.extend(self.unread(watch, to)?.into_iter().map(|it| ((it.id.clone(), to), Some(it))));
-            let read = if only_unread { Vec::new() } else { watch.list(&self.mailbox(to).join("read"))? };
+            found.extend(self.unread(deps, to)?.into_iter().map(|it| ((it.id.clone(), to), Some(it))));
+            let read = if only_unread { Vec::new() } else { deps.list(&self.mailbox(to).join("read"))? };
             found.extend(read.iter().filter_map(|name| Some(((name.strip_suffix(".json")?.to_owned(), to), None))));
         }
-        let (mut messages, mut problems) = (Vec::new(), self.group_problems(watch));
+        let (mut messages, mut problems) = (Vec::new(), self.group_problems(deps));
         for ((id, to), envelope) in found.into_iter().rev().take(limit) {
             let opened = match envelope.map_or(Ok(None), |envelope| self.open_mail(&envelope)) {
                 Ok(None) if !only_unread => self.read_mail(to, &id),
@@ -119,17 +119,17 @@ impl Store {
     }
 
     /// Everyone who has a mailbox. Mail outlives the agent that it was for.
-    pub(crate) fn mailboxes(&self, watch: &mut Watch) -> Result<Vec<String>> {
+    pub(crate) fn mailboxes(&self, deps: &mut FileDeps) -> Result<Vec<String>> {
         let (folder, mut boxes) = (self.agents.join(FOLDER), Vec::new());
-        for squad in watch.list(&folder)? {
+        for squad in deps.list(&folder)? {
             if squad == HUMANS_BOX {
                 boxes.push(HUMAN.to_owned());
             } else {
-                boxes.extend(watch.list(&folder.join(&squad))?.iter().map(|agent| format!("{squad}/{agent}")));
+                boxes.extend(deps.list(&folder.join(&squad))?.iter().map(|agent| format!("{squad}/{agent}")));
             }
         }
         if self.guest.is_some() {
-            boxes.extend(self.addresses(watch)?.into_iter().chain([HUMAN.to_owned()]));
+            boxes.extend(self.addresses(deps)?.into_iter().chain([HUMAN.to_owned()]));
             boxes.sort_unstable();
             boxes.dedup();
         }
@@ -138,7 +138,7 @@ impl Store {
 
     /// Marks the messages of `to` that `is_read` picks, and clears the expired ones out of the way.
     pub(crate) fn mark_read(&self, to: &str, is_read: impl Fn(&Envelope) -> bool) -> Result<()> {
-        for envelope in self.envelopes(&mut Watch::default(), to)? {
+        for envelope in self.envelopes(&mut FileDeps::default(), to)? {
             let target = match is_read(&envelope) {
                 true => self.read_file(to, &envelope.id),
                 false if envelope.has_expired() => self.mailbox(to).join(format!("expired/{}.json", envelope.id)),
@@ -157,12 +157,12 @@ impl Store {
         Ok(())
     }
 
-    fn envelopes(&self, watch: &mut Watch, to: &str) -> Result<Vec<Envelope>> {
+    fn envelopes(&self, deps: &mut FileDeps, to: &str) -> Result<Vec<Envelope>> {
         let folder = self.mailbox(to).join("unread");
-        let names = if self.has_folder(watch, FOLDER)? { watch.list(&folder)? } else { Vec::new() };
-        let mut foreign = self.group_mail(watch, to)?;
+        let names = if self.has_folder(deps, FOLDER)? { deps.list(&folder)? } else { Vec::new() };
+        let mut foreign = self.group_mail(deps, to)?;
         if !foreign.is_empty() {
-            watch.stat(&self.mailbox(to).join("read"))?;
+            deps.stat(&self.mailbox(to).join("read"))?;
             foreign.retain(|(mail, _)| !self.read_file(to, &mail.id).exists());
         }
         let own = names.iter().filter_map(|name| Envelope::of_file(to, &folder, name));

@@ -3,6 +3,7 @@
 mod agency;
 mod cache;
 mod calls;
+mod deps;
 pub mod files;
 mod group;
 mod guest;
@@ -26,7 +27,6 @@ mod tasks;
 pub mod templates;
 mod user;
 pub mod versions;
-mod watch;
 pub mod wiki;
 
 use std::collections::BTreeSet;
@@ -37,6 +37,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 pub(crate) use agency::AGENCY_FILE;
 pub(crate) use calls::Call;
+pub use deps::{FileDeps, Memo, Stamp};
 pub(crate) use layers::Subject;
 pub(crate) use mail::{Envelope, new_mail_id};
 pub use open::CONFIG;
@@ -44,10 +45,9 @@ pub(crate) use pipelines::{DISPATCHER, Pipelines, Stage};
 pub use roster::{SQUADS, Team};
 pub(crate) use roster::{agent_stem, is_plain_name, markdown_stem};
 pub(crate) use saved::Saved;
-pub(crate) use scratch::Sandpit;
+pub(crate) use scratch::ScratchDir;
 pub use templates::Initialised;
 pub(crate) use user::keys_of_others;
-pub use watch::{Memo, Stamp, Watch};
 
 use crate::error::{Error, Result};
 use crate::model::{Env, Secrets, Settings};
@@ -137,13 +137,13 @@ impl Store {
     }
 
     /// Whether `.agents` holds `name`. A compile has looked at that folder already, so this costs it nothing.
-    fn has_folder(&self, watch: &mut Watch, name: &str) -> Result<bool> {
-        Ok(self.listing(watch, &self.agents)?.iter().any(|other| other == name))
+    fn has_folder(&self, deps: &mut FileDeps, name: &str) -> Result<bool> {
+        Ok(self.listing(deps, &self.agents)?.iter().any(|other| other == name))
     }
 
     /// The names in a folder, remembered until it changes.
-    pub(crate) fn listing(&self, watch: &mut Watch, folder: &Path) -> Result<Arc<[String]>> {
-        self.listings.get_within(watch, &folder.as_os_str().to_owned(), |watch| Ok(watch.list(folder)?.into()))
+    pub(crate) fn listing(&self, deps: &mut FileDeps, folder: &Path) -> Result<Arc<[String]>> {
+        self.listings.get_within(deps, &folder.as_os_str().to_owned(), |deps| Ok(deps.list(folder)?.into()))
     }
 
     /// Changes a person's file with [`files::edit`], one process at a time.

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use super::{Store, Watch};
+use super::{FileDeps, Store};
 use crate::error::{Error, Result};
 use crate::model::{HUMAN, is_name_of};
 
 impl Store {
     /// The address of the agent that `name` means: its address, or its id if that is unique or in the squad `near`.
     pub(crate) fn find_agent(&self, name: &str, near: Option<&str>) -> Result<Option<String>> {
-        let (name, watch) = (name.trim().trim_start_matches('@'), &mut Watch::default());
+        let (name, deps) = (name.trim().trim_start_matches('@'), &mut FileDeps::default());
         if name.contains('/') {
-            return Ok(Some(self.agent(watch, name)?.1.address()));
+            return Ok(Some(self.agent(deps, name)?.1.address()));
         }
-        let mut meant = self.addresses(watch)?;
+        let mut meant = self.addresses(deps)?;
         meant.retain(|address| address.split_once('/').is_some_and(|(_, id)| is_name_of(id, name)));
         match meant.iter().position(|address| address.split('/').next() == near) {
             None if meant.len() > 1 => Err(Error::usage(format!("more than one agent is named `{name}`"))
@@ -25,7 +25,7 @@ impl Store {
     /// [`Self::find_agent`], where there must be one.
     pub(crate) fn agent_named(&self, name: &str, near: Option<&str>) -> Result<String> {
         self.find_agent(name, near)?.ok_or_else(|| {
-            let addresses = self.addresses(&mut Watch::default()).unwrap_or_default();
+            let addresses = self.addresses(&mut FileDeps::default()).unwrap_or_default();
             let mut by_id: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
             for address in &addresses {
                 by_id.entry(address.split_once('/').unwrap_or_default().1).or_default().push(address);
@@ -44,15 +44,15 @@ impl Store {
         if [HUMAN, "user"].iter().any(|word| word.eq_ignore_ascii_case(name.trim())) {
             return Ok(HUMAN.to_owned());
         }
-        let lead = self.team(&mut Watch::default(), name).ok().and_then(|team| Some(team.lead()?.address()));
+        let lead = self.team(&mut FileDeps::default(), name).ok().and_then(|team| Some(team.lead()?.address()));
         lead.map_or_else(|| self.agent_named(name, near), Ok)
     }
 
     /// Of every agent whose squad can be listed.
-    pub(crate) fn addresses(&self, watch: &mut Watch) -> Result<Vec<String>> {
+    pub(crate) fn addresses(&self, deps: &mut FileDeps) -> Result<Vec<String>> {
         let mut addresses = Vec::new();
-        for squad in self.squad_ids(watch)? {
-            let ids = self.agent_ids(watch, &squad).unwrap_or_default();
+        for squad in self.squad_ids(deps)? {
+            let ids = self.agent_ids(deps, &squad).unwrap_or_default();
             addresses.extend(ids.iter().map(|id| format!("{squad}/{id}")));
         }
         Ok(addresses)

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::guest::Guest;
 use super::roster::{SQUADS, file_in_any_case};
-use super::{Store, Watch, agency, files};
+use super::{FileDeps, Store, agency, files};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::model::{Env, Settings, Vendor};
 use crate::parse;
@@ -48,7 +48,7 @@ impl Store {
         }
         let guest = Guest::of(&root);
         if guest == Some(Guest::Agency) {
-            let config = agency::config(&mut Watch::default(), &root)?;
+            let config = agency::config(&mut FileDeps::default(), &root)?;
             agency::keep_secret(&config, &mut env);
             if !is_given {
                 agency::grant_access(&config, &mut settings, &mut env);
@@ -81,11 +81,11 @@ fn find_root(start: &Path) -> Result<PathBuf> {
 
 /// No file means the defaults, so one that was meant to be read must not pass for none: its caps may be far lower.
 fn read_config(root: &Path) -> Result<String> {
-    let (folder, watch) = (root.join(".squads"), &mut Watch::default());
-    let path = file_in_any_case(watch, &folder, "config.yml")?.unwrap_or_else(|| root.join(CONFIG));
+    let (folder, deps) = (root.join(".squads"), &mut FileDeps::default());
+    let path = file_in_any_case(deps, &folder, "config.yml")?.unwrap_or_else(|| root.join(CONFIG));
     // Notepad adds `.txt` to a name, and Explorer hides it.
     let is_misnamed = |name: &&String| ["config.yaml", "config.yml.txt"].iter().any(|it| name.eq_ignore_ascii_case(it));
-    if let Some(name) = watch.list(&folder)?.iter().find(is_misnamed).filter(|_| !path.is_symlink()) {
+    if let Some(name) = deps.list(&folder)?.iter().find(is_misnamed).filter(|_| !path.is_symlink()) {
         return Err(Error::file("the settings in this file would not hold")
             .in_file(folder.join(name))
             .with_hint(format!("move them to {CONFIG}, and delete this file")));

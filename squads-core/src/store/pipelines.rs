@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::agency::{self, is_harmless};
 use super::guest::Guest;
-use super::{Store, Watch, agent_stem};
+use super::{FileDeps, Store, agent_stem};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Agent, Squad, is_name_of};
 use crate::parse::agency::{Listed, Wiring};
@@ -112,14 +112,14 @@ impl Pipelines {
 
 impl Store {
     /// The pipelines of a squad, if it has an `agency.md`.
-    pub(crate) fn pipelines(&self, watch: &mut Watch, squad: &str) -> Result<Option<Pipelines>> {
+    pub(crate) fn pipelines(&self, deps: &mut FileDeps, squad: &str) -> Result<Option<Pipelines>> {
         let is_guest = self.guest_named(squad) == Some(Guest::Agency);
-        let Some(found) = self.agency(watch, &self.pipeline_home(squad))? else { return Ok(None) };
+        let Some(found) = self.agency(deps, &self.pipeline_home(squad))? else { return Ok(None) };
         let (agency, path) = (*found).clone();
         let in_agency = |error: Error| error.with_kind(ErrorKind::File).in_file(&path);
         let mut listed = agency.agents;
         if listed.is_empty() {
-            listed.extend(self.agent_ids(watch, squad)?.into_iter().map(|role| Listed { role, ..Listed::default() }));
+            listed.extend(self.agent_ids(deps, squad)?.into_iter().map(|role| Listed { role, ..Listed::default() }));
         }
         if let Some((role, _)) = agency.hooks.iter().find(|(role, _)| listed.iter().all(|agent| agent.role != *role)) {
             return Err(in_agency(Error::unknown("stage", role, listed.iter().map(|agent| &agent.role))));
@@ -127,12 +127,12 @@ impl Store {
         let mut stages = Vec::new();
         for Listed { role, file, wiring } in listed.into_iter().filter(|agent| agent.role != DISPATCHER) {
             let id = file.as_deref().filter(|_| !is_guest).map(|file| agent_stem(file).unwrap_or(file));
-            let (_, agent) = self.agent(watch, &format!("{squad}/{}", id.unwrap_or(&role))).map_err(in_agency)?;
+            let (_, agent) = self.agent(deps, &format!("{squad}/{}", id.unwrap_or(&role))).map_err(in_agency)?;
             let own = Wiring::of_front_matter(&agent.extra).map_err(|error| error.in_file(&agent.path))?;
             let hook = agency.hooks.iter().find(|(other, _)| *other == role).map(|(_, hook)| hook.clone());
             stages.push(stage(role, &agent, hook.unwrap_or_default().or(wiring).or(own)).map_err(in_agency)?);
         }
-        let configured = if is_guest { agency::config(watch, self.root())?.workspace_dir } else { None };
+        let configured = if is_guest { agency::config(deps, self.root())?.workspace_dir } else { None };
         let folder = match configured.or(agency.workspace_dir) {
             Some(named) if is_protected(named.as_ref()) => {
                 let refusal = Error::file(format!("`{named}` holds keys or settings, so it cannot be `workspace_dir`"));
@@ -149,21 +149,21 @@ impl Store {
 
     /// Those of every squad, and what is wrong with the ones left out.
     pub(crate) fn all_pipelines(&self) -> Result<(Vec<Pipelines>, Vec<Error>)> {
-        let (watch, mut found, mut problems) = (&mut Watch::default(), Vec::new(), Vec::new());
-        for squad in self.squad_ids(watch)? {
-            self.pipelines(watch, &squad)
+        let (deps, mut found, mut problems) = (&mut FileDeps::default(), Vec::new(), Vec::new());
+        for squad in self.squad_ids(deps)? {
+            self.pipelines(deps, &squad)
                 .map_or_else(|problem| problems.push(self.located(problem)), |held| found.extend(held));
         }
         Ok((found, problems))
     }
 
-    pub(super) fn lacks_dispatcher(&self, watch: &mut Watch, squad: &str) -> Result<bool> {
-        Ok(agency::definition_in(watch, &self.pipeline_home(squad))?.is_some()
-            && self.agent_ids(watch, squad)?.iter().all(|id| id != DISPATCHER))
+    pub(super) fn lacks_dispatcher(&self, deps: &mut FileDeps, squad: &str) -> Result<bool> {
+        Ok(agency::definition_in(deps, &self.pipeline_home(squad))?.is_some()
+            && self.agent_ids(deps, squad)?.iter().all(|id| id != DISPATCHER))
     }
 
     /// The one that a squad with pipelines has unless it defines its own.
-    pub(super) fn dispatcher(&self, watch: &mut Watch, squad: &Squad) -> Result<Agent> {
+    pub(super) fn dispatcher(&self, deps: &mut FileDeps, squad: &Squad) -> Result<Agent> {
         let agent = Agent {
             id: DISPATCHER.to_owned(),
             name: DISPATCHER.to_owned(),
@@ -173,7 +173,7 @@ impl Store {
             body: "You decide which stages of a pipeline a request needs. You do none of their work.".to_owned(),
             ..Agent::default()
         };
-        if self.guest_named(&squad.id).is_some() { self.configured(watch, agent) } else { Ok(agent) }
+        if self.guest_named(&squad.id).is_some() { self.configured(deps, agent) } else { Ok(agent) }
     }
 
     fn pipeline_home(&self, squad: &str) -> PathBuf {

@@ -7,7 +7,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::{AGENCY_FILE, DISPATCHER, Memo, Store, Watch, files, limits};
+use super::{AGENCY_FILE, DISPATCHER, FileDeps, Memo, Store, files, limits};
 use crate::error::{Error, Result};
 use crate::model::{Agent, Goal, Role, Squad};
 use crate::parse::{self, agency::Agency};
@@ -53,41 +53,39 @@ impl Team {
 
 impl Store {
     /// The ids of all squads, sorted.
-    pub(crate) fn squad_ids(&self, watch: &mut Watch) -> Result<Vec<String>> {
-        let mut ids = watch.list(&self.root().join(SQUADS))?;
+    pub(crate) fn squad_ids(&self, deps: &mut FileDeps) -> Result<Vec<String>> {
+        let mut ids = deps.list(&self.root().join(SQUADS))?;
         // A folder that cannot be read stays in, so that asking for it gives the reason.
-        ids.retain(|id| !matches!(self.squad_file(watch, id), Ok(None)));
+        ids.retain(|id| !matches!(self.squad_file(deps, id), Ok(None)));
         ids.extend(self.guest.map(|guest| guest.id().to_owned()));
         ids.sort_unstable();
         ids.dedup();
         Ok(ids)
     }
 
-    pub(crate) fn squad(&self, watch: &mut Watch, id: &str) -> Result<Arc<Squad>> {
-        self.roster.squads.get_within(watch, &id.to_owned(), |watch| {
+    pub(crate) fn squad(&self, deps: &mut FileDeps, id: &str) -> Result<Arc<Squad>> {
+        self.roster.squads.get_within(deps, &id.to_owned(), |deps| {
             if let Some(guest) = self.guest_named(id) {
-                return self.guest_squad(watch, guest).map(Arc::new);
+                return self.guest_squad(deps, guest).map(Arc::new);
             }
-            let Some(path) = self.squad_file(watch, id)? else {
-                return Err(Error::unknown("squad", id, self.squad_ids(watch)?));
+            let Some(path) = self.squad_file(deps, id)? else {
+                return Err(Error::unknown("squad", id, self.squad_ids(deps)?));
             };
-            self.definition(watch, &path, |text, shown| parse::squad(text, id, shown)).map(Arc::new)
+            self.definition(deps, &path, |text, shown| parse::squad(text, id, shown)).map(Arc::new)
         })
     }
 
     /// The agent at `squad/agent`, with its squad.
-    pub(crate) fn agent(&self, watch: &mut Watch, address: &str) -> Result<(Arc<Squad>, Arc<Agent>)> {
-        self.roster.agents.get_within(watch, &address.to_owned(), |watch| {
-            let Some((squad, name)) = address.split_once('/') else { return Err(self.not_an_address(watch, address)) };
-            let squad = self.squad(watch, squad)?;
+    pub(crate) fn agent(&self, deps: &mut FileDeps, address: &str) -> Result<(Arc<Squad>, Arc<Agent>)> {
+        self.roster.agents.get_within(deps, &address.to_owned(), |deps| {
+            let Some((squad, name)) = address.split_once('/') else { return Err(self.not_an_address(deps, address)) };
+            let squad = self.squad(deps, squad)?;
             let agent = match self.guest_named(&squad.id) {
-                _ if name == DISPATCHER && self.lacks_dispatcher(watch, &squad.id)? => {
-                    self.dispatcher(watch, &squad)?
-                }
-                Some(guest) => self.guest_agent(watch, guest, &squad, name)?,
+                _ if name == DISPATCHER && self.lacks_dispatcher(deps, &squad.id)? => self.dispatcher(deps, &squad)?,
+                Some(guest) => self.guest_agent(deps, guest, &squad, name)?,
                 None => {
-                    let (id, path) = self.agent_file(watch, &squad.id, name)?;
-                    self.definition(watch, &path, |text, shown| parse::agent(text, &id, shown, &squad))?
+                    let (id, path) = self.agent_file(deps, &squad.id, name)?;
+                    self.definition(deps, &path, |text, shown| parse::agent(text, &id, shown, &squad))?
                 }
             };
             Ok((squad, Arc::new(agent)))
@@ -95,10 +93,10 @@ impl Store {
     }
 
     /// A squad with all its agents. A broken agent is a problem of the team, not an error.
-    pub(crate) fn team(&self, watch: &mut Watch, id: &str) -> Result<Team> {
-        let mut team = Team { squad: self.squad(watch, id)?, agents: Vec::new(), problems: Vec::new() };
-        for name in self.agent_ids(watch, id)? {
-            match self.agent(watch, &format!("{id}/{name}")) {
+    pub(crate) fn team(&self, deps: &mut FileDeps, id: &str) -> Result<Team> {
+        let mut team = Team { squad: self.squad(deps, id)?, agents: Vec::new(), problems: Vec::new() };
+        for name in self.agent_ids(deps, id)? {
+            match self.agent(deps, &format!("{id}/{name}")) {
                 Ok((_, agent)) => team.agents.push(agent),
                 Err(problem) => team.problems.push(self.located(problem)),
             }
@@ -108,10 +106,10 @@ impl Store {
     }
 
     /// Every squad that can be read, and what is wrong with the squads and agents that cannot.
-    pub(crate) fn teams(&self, watch: &mut Watch) -> Result<(Vec<Team>, Vec<Error>)> {
+    pub(crate) fn teams(&self, deps: &mut FileDeps) -> Result<(Vec<Team>, Vec<Error>)> {
         let (mut teams, mut problems) = (Vec::new(), Vec::new());
-        for id in self.squad_ids(watch)? {
-            match self.team(watch, &id) {
+        for id in self.squad_ids(deps)? {
+            match self.team(deps, &id) {
                 Ok(team) => {
                     problems.extend(team.problems.iter().cloned());
                     teams.push(team);
@@ -123,9 +121,9 @@ impl Store {
     }
 
     /// The goals in a squad's file, and after them those in its `goals.md`.
-    pub(crate) fn goals(&self, watch: &mut Watch, squad: &Squad) -> Result<Vec<Goal>> {
+    pub(crate) fn goals(&self, deps: &mut FileDeps, squad: &Squad) -> Result<Vec<Goal>> {
         let path = self.memory(&squad.id).join("goals.md");
-        let more = parse::goals(&self.definition_text(watch, &path)?.unwrap_or_default(), self.shown(&path).as_ref());
+        let more = parse::goals(&self.definition_text(deps, &path)?.unwrap_or_default(), self.shown(&path).as_ref());
         let more = more.into_iter().map(|goal| Goal { number: squad.goals.len() + goal.number, ..goal });
         Ok(squad.goals.iter().cloned().chain(more).collect())
     }
@@ -134,26 +132,26 @@ impl Store {
         self.root().join(SQUADS).join(id)
     }
 
-    fn squad_file(&self, watch: &mut Watch, id: &str) -> Result<Option<PathBuf>> {
+    fn squad_file(&self, deps: &mut FileDeps, id: &str) -> Result<Option<PathBuf>> {
         if !is_plain_name(id) || id.starts_with('_') {
             return Ok(None);
         }
-        file_in_any_case(watch, &self.squad_folder(id), SQUAD_FILE)
+        file_in_any_case(deps, &self.squad_folder(id), SQUAD_FILE)
     }
 
     /// The id and the file of the agent that `name` means.
-    fn agent_file(&self, watch: &mut Watch, squad: &str, name: &str) -> Result<(String, PathBuf)> {
+    fn agent_file(&self, deps: &mut FileDeps, squad: &str, name: &str) -> Result<(String, PathBuf)> {
         let folder = self.squad_folder(squad);
         // Listing the folder is the last resort, or reading a whole team would take quadratic time.
         if is_plain_name(name) && !name.ends_with(".agent") {
             for file in [format!("{name}.md"), format!("{name}.agent.md")].iter().filter(|it| agent_stem(it).is_some())
             {
-                if watch.stat(&folder.join(file))?.is_some_and(|stamp| !stamp.is_folder) {
+                if deps.stat(&folder.join(file))?.is_some_and(|stamp| !stamp.is_folder) {
                     return Ok((name.to_owned(), folder.join(file)));
                 }
             }
         }
-        let files = self.agent_files(watch, squad)?;
+        let files = self.agent_files(deps, squad)?;
         match files.iter().find(|(id, file)| id == name || agent_stem(file) == Some(name)) {
             Some((id, file)) => Ok((id.clone(), folder.join(file))),
             None => {
@@ -163,17 +161,17 @@ impl Store {
         }
     }
 
-    pub(super) fn agent_ids(&self, watch: &mut Watch, squad: &str) -> Result<Vec<String>> {
+    pub(super) fn agent_ids(&self, deps: &mut FileDeps, squad: &str) -> Result<Vec<String>> {
         Ok(match self.guest_named(squad) {
-            Some(guest) => self.guest_members(watch, guest)?.into_iter().map(|(id, _)| id).collect(),
-            None => self.agent_files(watch, squad)?.into_iter().map(|(id, _)| id).collect(),
+            Some(guest) => self.guest_members(deps, guest)?.into_iter().map(|(id, _)| id).collect(),
+            None => self.agent_files(deps, squad)?.into_iter().map(|(id, _)| id).collect(),
         })
     }
 
     /// The id and the file name of each agent. Beside `x.md`, the id of `x.agent.md` is `x.agent`.
-    fn agent_files(&self, watch: &mut Watch, squad: &str) -> Result<Vec<(String, String)>> {
+    fn agent_files(&self, deps: &mut FileDeps, squad: &str) -> Result<Vec<(String, String)>> {
         let folder = self.squad_folder(squad);
-        let names = watch.list(&folder)?;
+        let names = deps.list(&folder)?;
         let identify = |file: &String| {
             let stem = agent_stem(file).filter(|_| !folder.join(file).is_dir())?;
             let short =
@@ -183,8 +181,8 @@ impl Store {
         Ok(names.iter().filter_map(identify).collect())
     }
 
-    fn not_an_address(&self, watch: &mut Watch, name: &str) -> Error {
-        let mut meant = self.addresses(watch).unwrap_or_default();
+    fn not_an_address(&self, deps: &mut FileDeps, name: &str) -> Error {
+        let mut meant = self.addresses(deps).unwrap_or_default();
         meant.retain(|address| address.split('/').any(|part| part == name));
         let hint = match meant.is_empty() {
             true => "`squads list` shows them all".to_owned(),
@@ -195,20 +193,20 @@ impl Store {
 
     pub(super) fn definition<T>(
         &self,
-        watch: &mut Watch,
+        deps: &mut FileDeps,
         path: &Path,
         parse: impl FnOnce(&str, PathBuf) -> Result<T>,
     ) -> Result<T> {
         let shown = PathBuf::from(self.shown(path));
         let gone = || Error::file("the file is gone, or links to nothing").with_hint("restore it, or remove the link");
-        let parsed = self.definition_text(watch, path).and_then(|text| parse(&text.ok_or_else(gone)?, shown.clone()));
+        let parsed = self.definition_text(deps, path).and_then(|text| parse(&text.ok_or_else(gone)?, shown.clone()));
         parsed.map_err(|error| error.in_file(shown))
     }
 
     /// The text of a file that is parsed whole, or nothing if there is no such file.
-    pub(crate) fn definition_text(&self, watch: &mut Watch, path: &Path) -> Result<Option<String>> {
+    pub(crate) fn definition_text(&self, deps: &mut FileDeps, path: &Path) -> Result<Option<String>> {
         let mut read = || {
-            let Some(stamp) = watch.stat(path)? else { return Ok(None) };
+            let Some(stamp) = deps.stat(path)? else { return Ok(None) };
             limits::refuse_larger(path, stamp.size, limits::LARGEST_DEFINITION)?;
             match files::read_text(path)? {
                 // UTF-16 that was appended to UTF-8 would hide every limit in it.
@@ -236,10 +234,10 @@ pub(crate) fn agent_stem(file: &str) -> Option<&str> {
 }
 
 /// So that a folder made on a system that ignores letter case opens on one that does not.
-pub(super) fn file_in_any_case(watch: &mut Watch, folder: &Path, name: &str) -> Result<Option<PathBuf>> {
+pub(super) fn file_in_any_case(deps: &mut FileDeps, folder: &Path, name: &str) -> Result<Option<PathBuf>> {
     let exact = folder.join(name);
-    if watch.stat(&exact)?.is_some() {
+    if deps.stat(&exact)?.is_some() {
         return Ok(Some(exact));
     }
-    Ok(watch.list(folder)?.into_iter().find(|other| other.eq_ignore_ascii_case(name)).map(|name| folder.join(name)))
+    Ok(deps.list(folder)?.into_iter().find(|other| other.eq_ignore_ascii_case(name)).map(|name| folder.join(name)))
 }

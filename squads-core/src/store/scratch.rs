@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::guest::Guest;
 use super::mirror::Mirror;
 use super::wiki::{PAGES, SOURCES};
-use super::{Store, Watch, agency, files, mail, tasks};
+use super::{FileDeps, Store, agency, files, mail, tasks};
 use crate::error::{AtPath, Result};
 
 /// What a prompt can be made from, and what says which squads are due.
@@ -28,9 +28,9 @@ pub(super) struct Scratch {
 }
 
 /// A folder for one copy after another, each of which rewrites only what differs from the last.
-pub struct Sandpit(Arc<TempDir>);
+pub struct ScratchDir(Arc<TempDir>);
 
-impl Sandpit {
+impl ScratchDir {
     pub fn new() -> Result<Self> {
         files::private_temporary_folder("squads-scratch-").map(Arc::new).map(Self)
     }
@@ -39,7 +39,7 @@ impl Sandpit {
 impl Store {
     /// A copy for a rehearsal, in which nothing but squads itself reads the files.
     pub(crate) fn scratch_copy(&self) -> Result<Self> {
-        let copy = self.copy_into(&Sandpit::new()?, &COPIED, &BORROWED.map(Path::new))?;
+        let copy = self.copy_into(&ScratchDir::new()?, &COPIED, &BORROWED.map(Path::new))?;
         copy.scratch.iter().for_each(|scratch| scratch.borrows_wiki.store(true, Ordering::Relaxed));
         // A compile goes by the folder's name to see that there is a wiki.
         if self.wiki_folder(PAGES).is_dir() {
@@ -49,17 +49,17 @@ impl Store {
     }
 
     /// A copy that agents can work in. It lacks the files and folders `hidden`, given from the root.
-    pub(crate) fn scratch_copy_without(&self, hidden: &[&Path], sandpit: &Sandpit) -> Result<Self> {
+    pub(crate) fn scratch_copy_without(&self, hidden: &[&Path], dir: &ScratchDir) -> Result<Self> {
         self.own_wiki()?;
-        self.copy_into(sandpit, &COPIED, hidden)
+        self.copy_into(dir, &COPIED, hidden)
     }
 
     /// A copy of only `copied`.
     pub(crate) fn scratch_copy_of(&self, copied: &[&str]) -> Result<Self> {
-        self.copy_into(&Sandpit::new()?, copied, &[])
+        self.copy_into(&ScratchDir::new()?, copied, &[])
     }
 
-    fn copy_into(&self, Sandpit(folder): &Sandpit, copied: &[&str], hidden: &[&Path]) -> Result<Self> {
+    fn copy_into(&self, ScratchDir(folder): &ScratchDir, copied: &[&str], hidden: &[&Path]) -> Result<Self> {
         // Another tool's mail and tasks are over by our notes on them, so there the notes are needed.
         let is_spent =
             |path: &Path| self.guest.is_none() && (mail::is_put_away(path) || path == Path::new(tasks::DONE));
@@ -70,7 +70,7 @@ impl Store {
         }
         mirror.remove_the_rest_but(Path::new(".squads/state/cache"))?;
         if self.guest == Some(Guest::Agency)
-            && let Some((name, text)) = agency::config_in(&mut Watch::default(), self.root())?
+            && let Some((name, text)) = agency::config_in(&mut FileDeps::default(), self.root())?
         {
             files::write(&folder.path().join(name), &*self.secrets.mask(text))?;
         }

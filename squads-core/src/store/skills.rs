@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::guest::Guest;
 use super::roster::{file_in_any_case, is_plain_name, markdown_stem};
-use super::{Store, Watch};
+use super::{FileDeps, Store};
 use crate::error::Result;
 use crate::model::{Agent, Skill, Squad};
 
@@ -12,12 +12,12 @@ impl Store {
     /// The skills that the agent lists, those that its squad lists, and those in the squad's own folder.
     ///
     /// A name that matches no file, or would lead out of the skill folders, has no path.
-    pub(crate) fn skills(&self, watch: &mut Watch, squad: &Squad, agent: &Agent) -> Result<Vec<Skill>> {
+    pub(crate) fn skills(&self, deps: &mut FileDeps, squad: &Squad, agent: &Agent) -> Result<Vec<Skill>> {
         let own = match self.guest_named(&squad.id) {
             Some(Guest::Group) => self.root().join(&agent.path).with_file_name("skills"),
             _ => self.squad_folder(&squad.id).join("skills"),
         };
-        let entries = watch.list(&own)?;
+        let entries = deps.list(&own)?;
         let listed = agent.skills.iter().chain(&squad.skills).map(|name| (name, true));
         let mut seen = foldhash::HashSet::default();
         let mut skills = Vec::new();
@@ -26,7 +26,7 @@ impl Store {
             if !seen.insert(name) {
                 continue;
             }
-            let path = if is_listed { self.search(watch, &own, name)? } else { skill_in(watch, &own, name)? };
+            let path = if is_listed { self.search(deps, &own, name)? } else { skill_in(deps, &own, name)? };
             if is_listed || path.is_some() {
                 skills.push(Skill { name: name.to_owned(), path: path.map(|path| self.shown(&path).into()) });
             }
@@ -34,11 +34,11 @@ impl Store {
         Ok(skills)
     }
 
-    fn search(&self, watch: &mut Watch, own: &Path, name: &str) -> Result<Option<PathBuf>> {
+    fn search(&self, deps: &mut FileDeps, own: &Path, name: &str) -> Result<Option<PathBuf>> {
         let shared = [own.to_owned(), self.root().join(".agents/skills"), self.root().join(".claude/skills")];
         for folder in shared.into_iter().chain(self.env.home().map(|home| home.join(".claude/skills"))) {
-            if watch.stat(&folder)?.is_some()
-                && let Some(path) = skill_in(watch, &folder, name)?
+            if deps.stat(&folder)?.is_some()
+                && let Some(path) = skill_in(deps, &folder, name)?
             {
                 return Ok(Some(path));
             }
@@ -48,13 +48,13 @@ impl Store {
 }
 
 /// `<name>/SKILL.md`, else `<name>.md`.
-fn skill_in(watch: &mut Watch, folder: &Path, name: &str) -> Result<Option<PathBuf>> {
+fn skill_in(deps: &mut FileDeps, folder: &Path, name: &str) -> Result<Option<PathBuf>> {
     if !name.split('/').all(is_plain_name) {
         return Ok(None);
     }
-    if let Some(path) = file_in_any_case(watch, &folder.join(name), "SKILL.md")? {
+    if let Some(path) = file_in_any_case(deps, &folder.join(name), "SKILL.md")? {
         return Ok(Some(path));
     }
     let single = folder.join(format!("{name}.md"));
-    Ok(watch.stat(&single)?.map(|_| single))
+    Ok(deps.stat(&single)?.map(|_| single))
 }

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{Store, Watch, files, is_plain_name, records};
+use super::{FileDeps, Store, files, is_plain_name, records};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::model::{Task, TaskHolder, TaskStatus};
 
@@ -20,23 +20,23 @@ pub(super) const DONE: &str = ".agents/tasks/done";
 
 impl Store {
     /// The tasks that are not done, or all, oldest first, and what is wrong with the ones left out.
-    pub(crate) fn tasks(&self, watch: &mut Watch, with_done: bool) -> Result<(Vec<Task>, Vec<Error>)> {
-        let foreign: HashMap<_, _> = self.group_tasks(watch).into_iter().rev().map(|it| (it.id.clone(), it)).collect();
+    pub(crate) fn tasks(&self, deps: &mut FileDeps, with_done: bool) -> Result<(Vec<Task>, Vec<Error>)> {
+        let foreign: HashMap<_, _> = self.group_tasks(deps).into_iter().rev().map(|it| (it.id.clone(), it)).collect();
         let is_wanted = |task: &Task| with_done || task.status != TaskStatus::Done;
         let mut ids: Vec<String> =
             foreign.values().filter(|task| is_wanted(task)).map(|task| task.id.clone()).collect();
-        if self.has_folder(watch, FOLDER)? {
+        if self.has_folder(deps, FOLDER)? {
             for shelf in ["open"].into_iter().chain(with_done.then_some("done")) {
-                let names = watch.list(&self.agents.join(FOLDER).join(shelf))?;
+                let names = deps.list(&self.agents.join(FOLDER).join(shelf))?;
                 ids.extend(names.iter().filter_map(|name| name.strip_suffix(".json").map(str::to_owned)));
             }
         }
         ids.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
         ids.dedup();
-        let (mut tasks, mut problems) = (Vec::new(), self.group_problems(watch));
+        let (mut tasks, mut problems) = (Vec::new(), self.group_problems(deps));
         for id in ids {
             match self.own_task(&id).map(|own| own.or_else(|| foreign.get(&id).cloned())) {
-                Ok(task) => tasks.extend(task.map(|task| self.as_it_stands(watch, task))),
+                Ok(task) => tasks.extend(task.map(|task| self.as_it_stands(deps, task))),
                 Err(problem) => problems.push(self.located(problem)),
             }
         }
@@ -46,12 +46,12 @@ impl Store {
 
     /// The `count` tasks that were finished last, the latest first. Only the newest files are opened.
     pub(crate) fn last_done_tasks(&self, count: usize) -> Result<Vec<Task>> {
-        let (watch, folder) = (&mut Watch::default(), self.root().join(DONE));
-        let mut names = watch.list(&folder)?;
+        let (deps, folder) = (&mut FileDeps::default(), self.root().join(DONE));
+        let mut names = deps.list(&folder)?;
         names.sort_by_cached_key(|name| Reverse(fs::metadata(folder.join(name)).and_then(|it| it.modified()).ok()));
         // Some to spare, since files that were written in one tick of the clock have the same time stamp.
         let own = names.iter().filter_map(|name| self.own_task(name.strip_suffix(".json")?).ok()?).take(10 * count);
-        let mut tasks = self.group_tasks(watch);
+        let mut tasks = self.group_tasks(deps);
         tasks.retain(|task| matches!(self.own_task(&task.id), Ok(None)));
         tasks.extend(own);
         tasks.retain(|task| task.status == TaskStatus::Done);
@@ -64,7 +64,7 @@ impl Store {
         let task = self.stored_task(id.trim().trim_start_matches('#'))?.ok_or_else(|| {
             Error::usage(format!("no task is named `{id}`")).with_hint("`squads task list --all` shows them")
         })?;
-        Ok(self.as_it_stands(&mut Watch::default(), task))
+        Ok(self.as_it_stands(&mut FileDeps::default(), task))
     }
 
     /// An id that no task has had.
@@ -108,7 +108,7 @@ impl Store {
                 fs::rename(&open, &done).at(&done)?;
             }
         }
-        Ok(self.as_it_stands(&mut Watch::default(), task))
+        Ok(self.as_it_stands(&mut FileDeps::default(), task))
     }
 
     pub(super) fn task_file(&self, shelf: &str, id: &str) -> PathBuf {
@@ -117,7 +117,7 @@ impl Store {
 
     /// Once a task of another tool has been changed here, our copy is the one that counts.
     fn stored_task(&self, id: &str) -> Result<Option<Task>> {
-        let foreign = || self.group_tasks(&mut Watch::default()).into_iter().find(|task| task.id == id);
+        let foreign = || self.group_tasks(&mut FileDeps::default()).into_iter().find(|task| task.id == id);
         Ok(self.own_task(id)?.or_else(foreign))
     }
 
@@ -133,10 +133,10 @@ impl Store {
     }
 
     /// Without a claim that has ended, and waiting only while something that it depends on is not done.
-    fn as_it_stands(&self, watch: &mut Watch, mut task: Task) -> Task {
+    fn as_it_stands(&self, deps: &mut FileDeps, mut task: Task) -> Task {
         task.claim.take_if(|claim| !self.still_holds(claim));
         if task.claim.is_some() {
-            watch.never_reuse();
+            deps.never_reuse();
         } else if !matches!(task.status, TaskStatus::Blocked | TaskStatus::Done) {
             let is_done = |id: &String| matches!(self.stored_task(id), Ok(Some(it)) if it.status == TaskStatus::Done);
             task.status = if task.depends_on.iter().all(is_done) { TaskStatus::Open } else { TaskStatus::Waiting };

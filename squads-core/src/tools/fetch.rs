@@ -14,11 +14,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::addresses::is_public;
-use super::{Called, Outcome, Trouble, read_arguments};
+use super::{Called, ToolOutcome, Trouble, read_arguments};
 use crate::error::{Error, Result};
 use crate::providers::root_cause;
 use crate::store::{CONFIG, Store};
-use crate::threads::off_the_run;
+use crate::threads::run_blocking;
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(30);
 const MOST_REDIRECTS: usize = 8;
@@ -36,9 +36,9 @@ pub(super) async fn page(store: &Store, arguments: &Value) -> Called {
         let response = follow(store, Url::parse(&url).map_err(|problem| not_an_address(&url, &problem))?).await?;
         let (is_html, text) = text_of(response).await?;
         let secrets = store.secrets.clone();
-        off_the_run(move || {
+        run_blocking(move || {
             let text = if is_html { nanohtml2text::html2text(&text) } else { text };
-            Ok(Outcome::from_line(&secrets.redact(crate::store::files::unix_lines(text)), offset))
+            Ok(ToolOutcome::from_line(&secrets.redact(crate::store::files::unix_lines(text)), offset))
         })
         .await?
     };
@@ -59,13 +59,14 @@ async fn pinned_client(store: &Store, url: &Url) -> Result<Client, Trouble> {
     let (Some(host), Some(port), "http" | "https") = (url.host_str(), url.port_or_known_default(), url.scheme()) else {
         return Err(Trouble::Denied(format!("fetching {url}: only http and https are read")));
     };
-    let place = format!("{host}:{port}");
-    let found = tokio::net::lookup_host(&place).await.map_err(|problem| Error::failed(format!("{host}: {problem}")))?;
+    let allowed_path = format!("{host}:{port}");
+    let found =
+        tokio::net::lookup_host(&allowed_path).await.map_err(|problem| Error::failed(format!("{host}: {problem}")))?;
     let addresses: Vec<SocketAddr> = found.collect();
-    let is_named = |allowed: &String| allowed.eq_ignore_ascii_case(host) || allowed.eq_ignore_ascii_case(&place);
+    let is_named = |allowed: &String| allowed.eq_ignore_ascii_case(host) || allowed.eq_ignore_ascii_case(&allowed_path);
     if !addresses.iter().all(|address| is_public(address.ip())) && !store.settings.allowed_hosts.iter().any(is_named) {
         return Err(Trouble::Denied(format!(
-            "fetching from {place}: it is a private address; to allow it, put `allowed_hosts: [\"{place}\"]` in {CONFIG}"
+            "fetching from {allowed_path}: it is a private address; to allow it, put `allowed_hosts: [\"{allowed_path}\"]` in {CONFIG}"
         )));
     }
     let builder = Client::builder().no_proxy().redirect(redirect::Policy::none()).resolve_to_addrs(host, &addresses);

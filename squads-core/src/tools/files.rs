@@ -11,10 +11,10 @@ use cap_std::fs::OpenOptions;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::places::{Place, Places, Use};
-use super::seen::{Knowledge, Seen, Sight};
+use super::allowed::{AllowedFolders, AllowedPath, Use};
+use super::seen::{Knowledge, Seen, SeenLines};
 use super::walk::{MOST_LINES, Walking, walk};
-use super::{Called, Outcome, Toolbox, Trouble, edit, read_arguments};
+use super::{Called, ToolOutcome, Toolbox, Trouble, edit, read_arguments};
 use crate::error::{AtPath, Error, Result};
 use crate::model::{REDACTED, Secrets};
 use crate::policy::{Capability, Policy};
@@ -79,32 +79,33 @@ impl Files {
     }
 
     pub(super) fn dispatch(&self, capability: Capability, arguments: &Value) -> Called {
-        let places = &Places::new(&self.root, &self.workdir, self.remembers, self.policy.clone())?;
+        let allowed = &AllowedFolders::new(&self.root, &self.workdir, self.remembers, self.policy.clone())?;
         match capability {
-            Capability::Write => self.write(places, read_arguments(arguments)?),
-            Capability::Edit => self.edit(places, read_arguments(arguments)?),
-            Capability::Grep => self.grep(places, read_arguments(arguments)?),
+            Capability::Write => self.write(allowed, read_arguments(arguments)?),
+            Capability::Edit => self.edit(allowed, read_arguments(arguments)?),
+            Capability::Grep => self.grep(allowed, read_arguments(arguments)?),
             Capability::List => {
-                walk(places, read_arguments(arguments)?, true, |name, lines| lines.push(name.to_owned()))
+                walk(allowed, read_arguments(arguments)?, true, |name, lines| lines.push(name.to_owned()))
             }
             _ => {
                 let Reading { path, offset } = read_arguments(arguments)?;
-                let (sight, text) = read(places, &path)?;
+                let (seen_lines, text) = read(allowed, &path)?;
                 // A key may have several lines, and its placeholder has one.
                 let (masked, text) = (self.secrets.masked_in(&text), self.secrets.mask(text));
                 let first = offset.unwrap_or(1).max(1) - 1;
-                let sight = Sight { lines: first..text.lines().count(), all_lines: text.lines().count(), ..sight };
-                Ok(Outcome { sight: Some(sight), masked, ..Outcome::from_line(&text, offset) })
+                let seen_lines =
+                    SeenLines { lines: first..text.lines().count(), all_lines: text.lines().count(), ..seen_lines };
+                Ok(ToolOutcome { seen_lines: Some(seen_lines), masked, ..ToolOutcome::from_line(&text, offset) })
             }
         }
     }
 
     /// Searches the text without its secrets, so that no pattern can spell one out.
-    fn grep(&self, places: &Places, Searching { pattern, within }: Searching) -> Called {
+    fn grep(&self, allowed: &AllowedFolders, Searching { pattern, within }: Searching) -> Called {
         let pattern = regex::Regex::new(&pattern).map_err(|problem| Error::usage(problem.to_string()))?;
         let mut masked = BTreeSet::new();
-        let outcome = walk(places, within, false, |name, lines| {
-            let saved = read(places, name).map(|(_, text)| text).unwrap_or_default();
+        let outcome = walk(allowed, within, false, |name, lines| {
+            let saved = read(allowed, name).map(|(_, text)| text).unwrap_or_default();
             let (text, first) = (self.secrets.mask(&saved), lines.len());
             let found = text.lines().zip(1..).filter(|(line, _)| pattern.is_match(line)).take(MOST_LINES);
             lines.extend(
@@ -114,11 +115,11 @@ impl Files {
                 masked.extend(self.secrets.masked_in(&saved));
             }
         })?;
-        Ok(Outcome { masked, ..outcome })
+        Ok(ToolOutcome { masked, ..outcome })
     }
 
-    fn write(&self, places: &Places, Writing { path, content }: Writing) -> Called {
-        self.change(places, &path, |saved, known| {
+    fn write(&self, allowed: &AllowedFolders, Writing { path, content }: Writing) -> Called {
+        self.change(allowed, &path, |saved, known| {
             let written = edit::replacing(saved, &content);
             let (problem, hint) = match known {
                 _ if written == saved || saved.trim().is_empty() => return Ok((written, true)),
@@ -146,8 +147,8 @@ impl Files {
         })
     }
 
-    fn edit(&self, places: &Places, Editing { path, old, new }: Editing) -> Called {
-        self.change(places, &path, |saved, known| {
+    fn edit(&self, allowed: &AllowedFolders, Editing { path, old, new }: Editing) -> Called {
+        self.change(allowed, &path, |saved, known| {
             Ok((edit::edited(saved, &self.secrets.blanked(saved), &old, &new)?, matches!(known, Knowledge::Whole)))
         })
     }
@@ -155,16 +156,17 @@ impl Files {
     /// `change` makes the new text from the saved one, and says whether the model then knows all of it.
     fn change(
         &self,
-        places: &Places,
+        allowed: &AllowedFolders,
         path: &str,
         change: impl FnOnce(&str, Knowledge) -> Result<(String, bool)>,
     ) -> Called {
-        let place = places.find(path, Use::Write)?;
+        let allowed_path = allowed.find(path, Use::Write)?;
         let _lock = files::lock(&self.edit_lock)?;
-        let before = bytes(&place, path)?;
+        let before = bytes(&allowed_path, path)?;
         let saved_bytes = before.as_deref().unwrap_or_default();
         let saved = files::decode(saved_bytes, Path::new(path))?;
-        let (text, is_known) = change(&saved, self.seen.of(&place.real, saved_bytes)).map_err(|it| it.in_file(path))?;
+        let (text, is_known) =
+            change(&saved, self.seen.of(&allowed_path.real, saved_bytes)).map_err(|it| it.in_file(path))?;
         let placeholders = |text: &str| text.matches(REDACTED).count();
         // A report may quote the placeholder, but a copy of a file of settings would be broken by it.
         let is_a_copy = self.seen.has_met_a_placeholder && !path.ends_with(".md");
@@ -182,26 +184,29 @@ impl Files {
             let writer = blake3::hash(self.edit_lock.as_os_str().as_encoded_bytes());
             let temporary = HALF_WRITTEN.replace('*', &writer.to_hex()[..8]);
             // A person's editor takes no lock, and a sync takes long enough for it to save.
-            let is_untouched = || bytes(&place, path).is_ok_and(|now| now == before);
-            replace(&place, &temporary, &after, is_untouched).at(path)?;
+            let is_untouched = || bytes(&allowed_path, path).is_ok_and(|now| now == before);
+            replace(&allowed_path, &temporary, &after, is_untouched).at(path)?;
         }
         let said = if is_new { format!("saved {path}") } else { format!("saved {path}, which held this text already") };
-        Ok(Outcome { sight: is_known.then(|| Sight::of(&place.real, &after, &text)), ..Outcome::text(said) })
+        Ok(ToolOutcome {
+            seen_lines: is_known.then(|| SeenLines::of(&allowed_path.real, &after, &text)),
+            ..ToolOutcome::text(said)
+        })
     }
 }
 
 /// All of a file as a model is shown it, but with its secrets.
-fn read(places: &Places, path: &str) -> Result<(Sight, String), Trouble> {
-    let place = places.find(path, Use::Read)?;
-    let bytes = bytes(&place, path)?.ok_or_else(|| Error::usage("there is no such file").in_file(path))?;
+fn read(allowed: &AllowedFolders, path: &str) -> Result<(SeenLines, String), Trouble> {
+    let allowed_path = allowed.find(path, Use::Read)?;
+    let bytes = bytes(&allowed_path, path)?.ok_or_else(|| Error::usage("there is no such file").in_file(path))?;
     let text = files::decode(&bytes, Path::new(path))?;
     if text.contains('\0') {
         return Err(files::not_text(Path::new(path)).into());
     }
-    Ok((Sight::of(&place.real, &bytes, &text), edit::shown(&text).into_owned()))
+    Ok((SeenLines::of(&allowed_path.real, &bytes, &text), edit::shown(&text).into_owned()))
 }
 
-fn bytes(Place { folder, inner, .. }: &Place, path: &str) -> Result<Option<Vec<u8>>> {
+fn bytes(AllowedPath { folder, inner, .. }: &AllowedPath, path: &str) -> Result<Option<Vec<u8>>> {
     let file = match folder.metadata(inner) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         other => other.at(path)?,
@@ -216,7 +221,7 @@ fn bytes(Place { folder, inner, .. }: &Place, path: &str) -> Result<Option<Vec<u
 
 /// Temp file, sync and rename, all through the folder's handle.
 fn replace(
-    Place { folder, inner, .. }: &Place,
+    AllowedPath { folder, inner, .. }: &AllowedPath,
     temporary: &str,
     bytes: &[u8],
     is_untouched: impl Fn() -> bool,

@@ -6,13 +6,13 @@
 
 #[cfg(feature = "http")]
 mod addresses;
+mod allowed;
 mod edit;
 #[cfg(feature = "http")]
 mod fetch;
 mod files;
 pub mod history;
 mod operations;
-mod places;
 pub mod relay;
 #[cfg(feature = "http")]
 mod search;
@@ -30,7 +30,7 @@ use serde_json::Value;
 
 pub use files::HALF_WRITTEN;
 pub use operations::Operations;
-pub use seen::{Seen, Sight};
+pub use seen::{Seen, SeenLines};
 pub use shell::program;
 pub use specs::{SHELL, names, spec};
 
@@ -41,7 +41,7 @@ use crate::ops::{Entry, Scope};
 use crate::policy::{Capability, Policy};
 use crate::provider::ToolSpec;
 use crate::store::Store;
-use crate::threads::off_the_run;
+use crate::threads::run_blocking;
 
 /// The tools of one agent in one step.
 pub struct Toolbox<'a> {
@@ -70,7 +70,7 @@ pub struct ToolOutput {
 
 /// The result of a call, before it is fitted.
 #[derive(Debug, Default)]
-pub struct Outcome {
+pub struct ToolOutcome {
     pub output: ToolOutput,
     /// Whether it was refused, which the user should hear too.
     pub is_denied: bool,
@@ -79,7 +79,7 @@ pub struct Outcome {
     /// The number of its first line, if the tool takes an `offset` to go on from.
     pub first_line: Option<usize>,
     /// What the model now knows of a file.
-    pub sight: Option<Sight>,
+    pub seen_lines: Option<SeenLines>,
     /// The variables whose values were taken out of it.
     pub masked: BTreeSet<String>,
     /// A full disk, which no model can mend.
@@ -92,7 +92,7 @@ enum Trouble {
     Failed(Error),
 }
 
-type Called = Result<Outcome, Trouble>;
+type Called = Result<ToolOutcome, Trouble>;
 
 impl Toolbox<'_> {
     /// The tools that are worth their tokens: those that the agent may use and that are set up.
@@ -117,10 +117,10 @@ impl Toolbox<'_> {
     }
 
     /// Makes a call. The caller first gets a person's consent to one that [`needs_approval`](Self::needs_approval).
-    pub async fn call(&self, name: &str, arguments: &Value) -> Outcome {
-        match Outcome::refusing_keys(name, &self.store.secrets.keys_in_json(arguments)) {
+    pub async fn call(&self, name: &str, arguments: &Value) -> ToolOutcome {
+        match ToolOutcome::refusing_keys(name, &self.store.secrets.keys_in_json(arguments)) {
             Some(refusal) => refusal,
-            None => Outcome::of(self.dispatch(name, arguments).await, &self.store.secrets),
+            None => ToolOutcome::of(self.dispatch(name, arguments).await, &self.store.secrets),
         }
     }
 
@@ -151,7 +151,7 @@ impl Toolbox<'_> {
             Capability::WebFetch | Capability::WebSearch => Err(Error::usage("this build cannot reach the web").into()),
             on_files => {
                 let (files, arguments) = (files::Files::of(self), arguments.clone());
-                off_the_run(move || files?.dispatch(on_files, &arguments)).await?
+                run_blocking(move || files?.dispatch(on_files, &arguments)).await?
             }
         }
     }
@@ -163,7 +163,7 @@ pub fn only_looks(name: &str) -> bool {
     matches!(specs::capability(name), Some(Read | List | Grep | WebSearch | WebFetch))
 }
 
-impl Outcome {
+impl ToolOutcome {
     fn of(called: Called, secrets: &Secrets) -> Self {
         let mut outcome = called.unwrap_or_else(|trouble| match trouble {
             Trouble::Denied(what) => Self::denied(&what),

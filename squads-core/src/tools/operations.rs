@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::specs::SQUADS;
-use super::{Called, Outcome, Trouble, as_object, read_arguments};
+use super::{Called, ToolOutcome, Trouble, as_object, read_arguments};
 use crate::error::Error;
 use crate::ops::{Access, Entry, Scope};
 use crate::provider::ToolSpec;
@@ -44,10 +44,10 @@ impl Operations<'_> {
         self.specs().into_iter().map(signature).collect::<Vec<_>>().join(" ")
     }
 
-    pub fn call(&self, name: &str, arguments: &Value) -> Outcome {
+    pub fn call(&self, name: &str, arguments: &Value) -> ToolOutcome {
         let secrets = &self.scope.store.secrets;
-        let refusal = Outcome::refusing_keys(name, &secrets.keys_in_json(arguments));
-        refusal.unwrap_or_else(|| Outcome::of(self.dispatch(name, arguments), secrets))
+        let refusal = ToolOutcome::refusing_keys(name, &secrets.keys_in_json(arguments));
+        refusal.unwrap_or_else(|| ToolOutcome::of(self.dispatch(name, arguments), secrets))
     }
 
     pub(super) fn dispatch(&self, name: &str, arguments: &Value) -> Called {
@@ -73,7 +73,7 @@ impl Operations<'_> {
             None => error.with_hint(format!("its arguments are {}", spec(entry).parameters)),
             Some(_) => error,
         };
-        Ok(Outcome::text((entry.apply)(&self.scope, arguments).map_err(explained)?.to_string()))
+        Ok(ToolOutcome::text((entry.apply)(&self.scope, arguments).map_err(explained)?.to_string()))
     }
 
     fn offered(&self) -> impl Iterator<Item = &Entry> {

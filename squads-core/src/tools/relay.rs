@@ -33,7 +33,7 @@ struct Ticket {
 
 /// What the child wants.
 #[derive(Serialize, Deserialize)]
-pub enum Wish {
+pub enum RelayRequest {
     List,
     Call { name: String, arguments: Value },
 }
@@ -63,35 +63,35 @@ impl Relay {
         self.ticket.path()
     }
 
-    /// Answers each wish that comes with the token, until it is dropped.
-    pub async fn serve(&self, answer: impl AsyncFn(Wish) -> Value) -> Infallible {
+    /// Answers each request that comes with the token, until it is dropped.
+    pub async fn serve(&self, answer: impl AsyncFn(RelayRequest) -> Value) -> Infallible {
         let callers = futures::stream::poll_fn(|context| self.listener.poll_accept(context).map(Result::ok));
         let exchange = async |(socket, _)| drop(self.exchange(socket, &answer).await);
         callers.for_each_concurrent(MOST_AT_ONCE, exchange).await;
         std::future::pending().await
     }
 
-    async fn exchange(&self, mut socket: TcpStream, answer: &impl AsyncFn(Wish) -> Value) -> io::Result<()> {
+    async fn exchange(&self, mut socket: TcpStream, answer: &impl AsyncFn(RelayRequest) -> Value) -> io::Result<()> {
         let mut request = Vec::new();
         tokio::time::timeout(PATIENCE, (&mut socket).take(LONGEST_REQUEST).read_to_end(&mut request)).await??;
-        let (token, wish): (String, Wish) = serde_json::from_slice(&request)?;
+        let (token, request): (String, RelayRequest) = serde_json::from_slice(&request)?;
         // Hashes are compared in constant time.
         if blake3::Hash::from_hex(token).is_ok_and(|token| token == self.token) {
-            socket.write_all(answer(wish).await.to_string().as_bytes()).await?;
+            socket.write_all(answer(request).await.to_string().as_bytes()).await?;
         }
         Ok(())
     }
 }
 
-/// The child's end: puts one wish to the step that wrote `ticket`, and blocks for its answer.
-pub fn ask<T: DeserializeOwned>(ticket: &Path, wish: &Wish) -> Result<T> {
+/// The child's end: puts one request to the step that wrote `ticket`, and blocks for its answer.
+pub fn ask<T: DeserializeOwned>(ticket: &Path, request: &RelayRequest) -> Result<T> {
     let exchange = || {
         let Ticket { version, address, token } = serde_json::from_slice(&std::fs::read(ticket)?)?;
         if version > VERSION || !address.ip().is_loopback() {
             return Err(io::Error::other("this squads cannot use its ticket"));
         }
         let (mut socket, mut answer) = (std::net::TcpStream::connect(address)?, Vec::new());
-        socket.write_all(&serde_json::to_vec(&(token, wish))?)?;
+        socket.write_all(&serde_json::to_vec(&(token, request))?)?;
         socket.shutdown(Shutdown::Write)?;
         socket.read_to_end(&mut answer)?;
         Ok(serde_json::from_slice(&answer)?)

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::fetch::{TIME_LIMIT, failed, not_an_address, text_of};
-use super::{Called, Outcome, read_arguments};
+use super::{Called, ToolOutcome, read_arguments};
 use crate::error::Error;
 use crate::providers::web_client;
 use crate::store::Store;
@@ -42,5 +42,5 @@ pub(super) async fn search(store: &Store, arguments: &Value) -> Called {
     let results = body.pointer(results).and_then(Value::as_array).into_iter().flatten().take(MOST_RESULTS);
     let shown =
         |result: &Value| ["title", "url", summary].map(|key| result[key].as_str().unwrap_or_default()).join("\n");
-    Ok(Outcome::text(results.map(shown).collect::<Vec<_>>().join("\n\n")))
+    Ok(ToolOutcome::text(results.map(shown).collect::<Vec<_>>().join("\n\n")))
 }

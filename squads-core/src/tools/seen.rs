@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// Some lines of one version of a file. It is journaled with the result of the call that showed or wrote them.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Sight {
+pub struct SeenLines {
     pub path: PathBuf,
     pub hash: String,
     /// Counted from 0.
@@ -16,7 +16,7 @@ pub struct Sight {
     pub all_lines: usize,
 }
 
-impl Sight {
+impl SeenLines {
     /// All of a file.
     pub fn of(path: &Path, bytes: &[u8], text: &str) -> Self {
         let all_lines = text.lines().count();
@@ -27,7 +27,7 @@ impl Sight {
 #[derive(Clone, Default)]
 pub struct Seen {
     /// By file, the parts that were seen of the version that was seen last, each with the id of its call.
-    parts: HashMap<PathBuf, Vec<(Sight, String)>>,
+    parts: HashMap<PathBuf, Vec<(SeenLines, String)>>,
     /// Whether a result has had a placeholder for a secret, which the model may copy.
     pub has_met_a_placeholder: bool,
 }
@@ -42,10 +42,10 @@ pub enum Knowledge {
 }
 
 impl Seen {
-    pub fn add(&mut self, sight: Sight, call: &str) {
-        let parts = self.parts.entry(sight.path.clone()).or_default();
-        parts.retain(|(part, _)| part.hash == sight.hash);
-        parts.push((sight, call.to_owned()));
+    pub fn add(&mut self, seen_lines: SeenLines, call: &str) {
+        let parts = self.parts.entry(seen_lines.path.clone()).or_default();
+        parts.retain(|(part, _)| part.hash == seen_lines.hash);
+        parts.push((seen_lines, call.to_owned()));
         parts.sort_by_key(|(part, _)| part.lines.start);
     }
 
@@ -56,7 +56,7 @@ impl Seen {
 
     pub fn of(&self, path: &Path, bytes: &[u8]) -> Knowledge {
         let Some(parts @ [(first, _), ..]) = self.parts.get(path).map(Vec::as_slice) else { return Knowledge::Nothing };
-        let reach = |end: usize, part: &Sight| if part.lines.start <= end { end.max(part.lines.end) } else { end };
+        let reach = |end: usize, part: &SeenLines| if part.lines.start <= end { end.max(part.lines.end) } else { end };
         match parts.iter().map(|(part, _)| part).fold(0, reach) {
             _ if first.hash != hash(bytes) => Knowledge::EarlierVersion,
             end if end < first.all_lines => Knowledge::UpTo(end + 1),

@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::places::Places;
-use super::{Called, Outcome, SHELL, ToolOutput, Toolbox, Trouble, read_arguments};
+use super::allowed::AllowedFolders;
+use super::{Called, SHELL, ToolOutcome, ToolOutput, Toolbox, Trouble, read_arguments};
 use crate::context::Keep;
 use crate::error::{Error, Result};
 use crate::model::Env;
@@ -52,7 +52,11 @@ impl Toolbox<'_> {
         let command = program(&self.store.env, &call[0], self.workdir).args(confined.as_deref().unwrap_or(&call[1..]));
         let ran = command.timeout(self.timeout).run().await?;
         let text = format!("{}{}[{}]", ran.stdout, ran.stderr, ran.exit);
-        Ok(Outcome { output: ToolOutput { text, is_error: !ran.succeeded() }, keep: Keep::Tail, ..Outcome::default() })
+        Ok(ToolOutcome {
+            output: ToolOutput { text, is_error: !ran.succeeded() },
+            keep: Keep::Tail,
+            ..ToolOutcome::default()
+        })
     }
 
     /// The arguments that keep a call of git to the files that the agent may read, if it is one that shows files.
@@ -63,8 +67,8 @@ impl Toolbox<'_> {
         if !self.workdir.ancestors().any(|folder| folder.join(".git").exists()) {
             return Err(Error::usage("the working folder is not in a git repository"));
         }
-        let places = Places::new(self.store.root(), self.workdir, self.remembers, self.policy.clone())?;
-        arguments.extend(places.linked_secrets().map(|target| format!(":(exclude,literal){}", target.display())));
+        let allowed = AllowedFolders::new(self.store.root(), self.workdir, self.remembers, self.policy.clone())?;
+        arguments.extend(allowed.linked_secrets().map(|target| format!(":(exclude,literal){}", target.display())));
         Ok(Some(arguments))
     }
 

@@ -8,8 +8,8 @@ use globset::Glob;
 use ignore::{DirEntry, WalkBuilder};
 use serde::Deserialize;
 
-use super::places::{Place, Places, Use};
-use super::{Called, Outcome};
+use super::allowed::{AllowedFolders, AllowedPath, Use};
+use super::{Called, ToolOutcome};
 use crate::error::{AtPath, Error};
 
 pub const MOST_LINES: usize = 1_000;
@@ -28,7 +28,7 @@ pub struct Walking {
 ///
 /// With `only_names`, a folder that is asked for by name shows what git ignores in it too.
 pub(super) fn walk(
-    places: &Places,
+    allowed: &AllowedFolders,
     within: Walking,
     only_names: bool,
     mut visit: impl FnMut(&str, &mut Vec<String>),
@@ -36,10 +36,10 @@ pub(super) fn walk(
     let glob = within.glob.filter(|glob| !glob.is_empty()).map(|glob| Glob::new(&glob)).transpose();
     let glob = glob.map_err(|problem| Error::usage(problem.to_string()))?.map(|glob| glob.compile_matcher());
     let path = within.path.as_deref().unwrap_or(".");
-    let Place { folder, inner, real: top } = places.find(path, Use::Read)?;
+    let AllowedPath { folder, inner, real: top } = allowed.find(path, Use::Read)?;
     folder.metadata(&inner).at(path)?;
     let heeds_git = !only_names || inner.components().count() <= 1;
-    let to_depth = |depth| entries(places, &top, heeds_git, depth);
+    let to_depth = |depth| entries(allowed, &top, heeds_git, depth);
     let mut entries = to_depth(None);
     let mut is_cut = entries.len() > MOST_VISITED;
     if is_cut {
@@ -53,11 +53,11 @@ pub(super) fn walk(
 
     let mut lines = Vec::new();
     for entry in entries {
-        let name = places.name(entry.path()).unwrap_or_default().to_string_lossy().replace(MAIN_SEPARATOR, "/");
+        let name = allowed.name(entry.path()).unwrap_or_default().to_string_lossy().replace(MAIN_SEPARATOR, "/");
         let stem = Path::new(entry.file_name());
         let spellings = [Path::new(&name), entry.path().strip_prefix(&top).unwrap_or(stem), stem];
         let is_wanted = glob.as_ref().is_none_or(|glob| spellings.iter().any(|spelling| glob.is_match(spelling)));
-        if is_wanted && (!entry.path_is_symlink() || places.find(&name, Use::Read).is_ok()) {
+        if is_wanted && (!entry.path_is_symlink() || allowed.find(&name, Use::Read).is_ok()) {
             if lines.len() >= MOST_LINES {
                 is_cut = true;
                 break;
@@ -71,16 +71,16 @@ pub(super) fn walk(
     if lines.is_empty() && heeds_git {
         lines.push("(nothing, outside what git ignores)".to_owned());
     }
-    Ok(Outcome::text(lines.join("\n")))
+    Ok(ToolOutcome::text(lines.join("\n")))
 }
 
-fn entries(places: &Places, top: &Path, heeds_git: bool, depth: Option<usize>) -> Vec<DirEntry> {
-    let places = places.clone();
+fn entries(allowed: &AllowedFolders, top: &Path, heeds_git: bool, depth: Option<usize>) -> Vec<DirEntry> {
+    let allowed = allowed.clone();
     let is_wanted = move |entry: &DirEntry| {
         let is_marked = || SKIPPED_BY_MARKER.iter().any(|marker| entry.path().join(marker).exists());
         let is_filled = SKIPPED.iter().any(|skipped| entry.file_name() == *skipped)
             || entry.file_type().is_some_and(|kind| kind.is_dir()) && is_marked();
-        !is_filled && places.judge(entry.path(), Use::Read).is_ok()
+        !is_filled && allowed.judge(entry.path(), Use::Read).is_ok()
     };
     // In a repository, the rules of the folders above it do not count. Those would hide all of a worktree.
     let is_in_repository = top.ancestors().any(|folder| folder.join(".git").exists());

@@ -37,7 +37,7 @@ impl Workspace {
         options: &RunOptions,
         tell: impl Fn(&str),
     ) -> Result<bool> {
-        self.host.attend(agent, flows::CHAT_TASK, options, tell).await
+        self.host.open_vendor_chat(agent, flows::CHAT_TASK, options, tell).await
     }
 
     /// Starts waking agents for their mail and tasks. The budget in `options` is that of each wake-up.

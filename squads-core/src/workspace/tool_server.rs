@@ -11,8 +11,8 @@ use crate::model::Agent;
 use crate::ops::{Scope, from_json};
 use crate::policy::{Capability, Policy};
 use crate::provider::ToolSpec;
-use crate::store::Watch;
-use crate::tools::relay::{self, Wish};
+use crate::store::FileDeps;
+use crate::tools::relay::{self, RelayRequest};
 use crate::tools::{self, Operations, ToolOutput};
 
 const CONTEXT: &str = "context";
@@ -37,7 +37,7 @@ struct Compiling {
 impl ToolServer {
     /// Serves `workspace`. With an `agent`, given as `squad/agent`, each call is made as that agent and with its rights.
     pub fn new(workspace: Workspace, agent: Option<&str>) -> Result<Self> {
-        let find = |name| workspace.host.store.agent(&mut Watch::default(), name).map(|(_, agent)| agent.address());
+        let find = |name| workspace.host.store.agent(&mut FileDeps::default(), name).map(|(_, agent)| agent.address());
         let agent = agent.map(find).transpose()?;
         Ok(Self(Source::Workspace { workspace, agent }))
     }
@@ -50,7 +50,7 @@ impl ToolServer {
     /// The tools, each with its whole schema.
     pub fn tools(&self) -> Result<Vec<ToolSpec>> {
         match &self.0 {
-            Source::Run { ticket } => relay::ask(ticket, &Wish::List),
+            Source::Run { ticket } => relay::ask(ticket, &RelayRequest::List),
             Source::Workspace { workspace, agent } => workspace.as_agent(agent.as_deref(), |operations| {
                 let purpose = "The prompt of an agent, given as `squad/agent`: its rules, goals and memory.";
                 let context = tools::spec(CONTEXT, purpose, "agent? task? max_tokens:integer?");
@@ -62,7 +62,7 @@ impl ToolServer {
     /// Makes a call, and blocks until it has ended.
     pub fn call(&self, name: &str, arguments: Value) -> ToolOutput {
         let called = match &self.0 {
-            Source::Run { ticket } => relay::ask(ticket, &Wish::Call { name: name.to_owned(), arguments }),
+            Source::Run { ticket } => relay::ask(ticket, &RelayRequest::Call { name: name.to_owned(), arguments }),
             Source::Workspace { workspace, agent } => workspace.as_agent(agent.as_deref(), |operations| match name {
                 CONTEXT => workspace.context_for(operations.scope.caller, from_json(CONTEXT, arguments)?),
                 _ => Ok(operations.call(name, &arguments).output),
@@ -76,7 +76,7 @@ impl Workspace {
     /// Reads the agent's file each time, so that a server follows edits to its rights.
     fn as_agent<T>(&self, agent: Option<&str>, act: impl FnOnce(Operations<'_>) -> Result<T>) -> Result<T> {
         let store = &self.host.store;
-        let found = agent.map(|agent| store.agent(&mut Watch::default(), agent)).transpose()?;
+        let found = agent.map(|agent| store.agent(&mut FileDeps::default(), agent)).transpose()?;
         let policy = found.as_ref().map(|(squad, agent)| Policy::of(&store.settings, squad, agent));
         act(Operations {
             scope: Scope { store, caller: found.as_ref().map(|(_, agent)| &**agent), run: None },

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::flows::squad::{Work, busy_with, latest_result};
 use crate::journal::RunStatus;
 use crate::ops::inputs::{self, Inputs, Sources};
-use crate::store::{Store, Team, Watch};
+use crate::store::{FileDeps, Store, Team};
 
 const PARKING_FAILURES: u32 = 2;
 const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -27,7 +27,7 @@ pub enum Decision {
 }
 
 /// What a decision is made from, besides the squad's files.
-pub struct Outlook<'a> {
+pub struct DueCheck<'a> {
     pub store: &'a Store,
     pub state: &'a State,
     pub sources: Sources<'a>,
@@ -37,9 +37,12 @@ pub struct Outlook<'a> {
     pub takes_all: bool,
 }
 
-impl Outlook<'_> {
+impl DueCheck<'_> {
     pub fn decide(&self, squad: &str) -> Decision {
-        self.store.team(&mut Watch::default(), squad).and_then(|team| self.of(&team)).unwrap_or_else(Decision::Broken)
+        self.store
+            .team(&mut FileDeps::default(), squad)
+            .and_then(|team| self.of(&team))
+            .unwrap_or_else(Decision::Broken)
     }
 
     fn of(&self, team: &Team) -> Result<Decision> {
@@ -78,7 +81,7 @@ impl Outlook<'_> {
         let is_echo =
             |what: &str| self.state.squads.iter().any(|(id, state)| !state.earns_follow_up && what == new_result(id));
         let has_open_goals =
-            || Ok::<_, Error>(self.store.goals(&mut Watch::default(), squad)?.iter().any(|goal| !goal.done));
+            || Ok::<_, Error>(self.store.goals(&mut FileDeps::default(), squad)?.iter().any(|goal| !goal.done));
         match (before.last_run, changes.iter().find(|what| !is_echo(what)), changes.first()) {
             _ if self.takes_all => due("all squads were asked for", true, 0),
             _ if only_loops(team) && !has_open_goals()? => skip("its only work is the loops of its routines"),
@@ -108,7 +111,7 @@ fn only_loops(team: &Team) -> bool {
 
 /// The inputs of `squad` as they are now, with the results of the squads that it needs.
 pub fn seen_now(store: &Store, squad: &str) -> Result<Inputs> {
-    seen_by(store, &Sources::read(store)?, &store.team(&mut Watch::default(), squad)?)
+    seen_by(store, &Sources::read(store)?, &store.team(&mut FileDeps::default(), squad)?)
 }
 
 fn seen_by(store: &Store, sources: &Sources<'_>, team: &Team) -> Result<Inputs> {

@@ -15,7 +15,7 @@ use crate::model::{Money, Role, is_name_of};
 use crate::ops::inputs::{EVALUATION, Inputs};
 use crate::ops::memory::append_entry;
 use crate::parse::{markers, own_sections};
-use crate::store::{Saved, Store, Team, Watch};
+use crate::store::{FileDeps, Saved, Store, Team};
 
 const COMPANY: &str = "company";
 /// What one squad's result adds to a prompt, generously.
@@ -37,7 +37,7 @@ pub struct Judge {
 impl Judge {
     /// The squad named `company`, else one that waits for all others and has an evaluator. A resting one judges nothing.
     pub fn find(store: &Store, state: &State) -> Result<Option<Self>> {
-        let (teams, _) = store.teams(&mut Watch::default())?;
+        let (teams, _) = store.teams(&mut FileDeps::default())?;
         let evaluator = |team: &Team| team.agents.iter().find(|agent| agent.role == Role::Evaluator).cloned();
         let comes_last =
             |team: &&Team| team.squad.depends_on.iter().any(|name| name == "*") && evaluator(team).is_some();
@@ -73,14 +73,14 @@ impl Judge {
 
 /// What is to be judged.
 #[derive(Serialize, Deserialize)]
-pub struct Docket {
+pub struct PendingEvaluations {
     /// By squad.
     results: Vec<(String, String)>,
     /// The inputs of the judge's own squad.
     seen: Inputs,
 }
 
-impl Docket {
+impl PendingEvaluations {
     /// `unsaved` has the results that are in no file.
     pub fn read(store: &Store, judge: &Judge, unsaved: &[(String, String)]) -> Result<Self> {
         let (state, mut results) = (State::read(store)?, Vec::new());
@@ -99,14 +99,14 @@ impl Docket {
 
 /// The squads whose latest result has not been judged.
 pub fn waiting(store: &Store, state: &State) -> Result<Vec<String>> {
-    let mut ids = store.squad_ids(&mut Watch::default())?;
+    let mut ids = store.squad_ids(&mut FileDeps::default())?;
     ids.retain(|id| state.squads.get(id).is_some_and(|state| state.is_unjudged));
     Ok(ids)
 }
 
-pub async fn evaluate(crew: &Crew<'_>, judge: &Judge, docket: &Docket) -> Result<Work> {
-    let (run, store, squads) = (crew.run, crew.run.store(), docket.squads());
-    let results = || docket.results.iter().map(|(squad, result)| handoff(&format!("The squad {squad}"), result));
+pub async fn evaluate(crew: &Crew<'_>, judge: &Judge, pending: &PendingEvaluations) -> Result<Work> {
+    let (run, store, squads) = (crew.run, crew.run.store(), pending.squads());
+    let results = || pending.results.iter().map(|(squad, result)| handoff(&format!("The squad {squad}"), result));
     let request = TurnRequest {
         key: "judge".into(),
         agent: &judge.evaluator,
@@ -119,7 +119,7 @@ pub async fn evaluate(crew: &Crew<'_>, judge: &Judge, docket: &Docket) -> Result
         is_passing: true,
     };
     let judged = tolerated(crew.turn(request).await)?;
-    let files = crew.effect("feedback", || record(crew, judge, docket, judged.as_deref().ok())).await?;
+    let files = crew.effect("feedback", || record(crew, judge, pending, judged.as_deref().ok())).await?;
     let judged = judged?;
 
     let own = markers::sections(&judged, "BRIEFING").pop().map(|(_, briefing)| briefing);
@@ -157,11 +157,11 @@ pub async fn evaluate(crew: &Crew<'_>, judge: &Judge, docket: &Docket) -> Result
 }
 
 /// Writes what the evaluator `said` of each squad, and marks them as judged. One that failed is not asked again.
-fn record(crew: &Crew<'_>, judge: &Judge, docket: &Docket, said: Option<&str>) -> Result<Vec<String>> {
+fn record(crew: &Crew<'_>, judge: &Judge, pending: &PendingEvaluations, said: Option<&str>) -> Result<Vec<String>> {
     let (run, store) = (crew.run, crew.run.store());
     let said = said.filter(|_| run.remembers()).unwrap_or_default();
     let (mut feedback, priorities) = (markers::sections(said, "FEEDBACK"), markers::sections(said, "PRIORITIES"));
-    let squads = docket.squads();
+    let squads = pending.squads();
     if !said.is_empty() && !feedback.iter().any(|(name, _)| squads.iter().any(|squad| is_name_of(squad, name))) {
         run.notice(format!(
             "{} named no squad in its feedback, so each gets all of it",
@@ -197,7 +197,7 @@ fn record(crew: &Crew<'_>, judge: &Judge, docket: &Docket, said: Option<&str>) -
         }
         let own = state.squad(&judge.squad);
         if !judge.has_other_work {
-            (own.seen, own.last_run, own.unfinished) = (docket.seen.clone(), Some(Timestamp::now()), None);
+            (own.seen, own.last_run, own.unfinished) = (pending.seen.clone(), Some(Timestamp::now()), None);
         }
     })?;
     Ok(files)

@@ -5,20 +5,20 @@ use std::cell::{Cell, RefCell};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::due::{Decision, Outlook, seen_now};
-use super::evaluation::{self, Docket, Judge};
+use super::due::{Decision, DueCheck, seen_now};
+use super::evaluation::{self, Judge, PendingEvaluations};
 use super::report::Row;
-use super::routines::{self, Timed};
+use super::routines::{self, SquadRoutine};
 use super::state::{Place, RoutineState, SquadState, State};
 use super::{Cycle, CycleScope, broken, broken_routine};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flows::Run;
-use crate::flows::squad::{Crew, Job, Refusals, Work, ends_the_cycle};
+use crate::flows::squad::{Crew, Refusals, SquadJob, Work, ends_the_cycle};
 use crate::journal::RunStatus;
 use crate::model::{Money, Routine};
 use crate::ops::inputs::Sources;
 use crate::ops::squad_schedule;
-use crate::schedule::{Node, Outcome, Schedule};
+use crate::schedule::{Node, NodeOutcome, Schedule};
 use crate::store::Saved;
 
 const USUAL_MAX_PARALLEL: usize = 2;
@@ -78,8 +78,8 @@ impl<'a> Leg<'a> {
         let Survey { squads, routines, broken_routines, unfinished, judge, kept_back } = &self.survey;
         self.run.keep_back(*kept_back);
         self.rows.borrow_mut().extend(broken_routines.iter().cloned().map(broken_routine));
-        for (number, (timed, state)) in (1..).zip(routines) {
-            self.routine(&format!("{}{}#routine-{number}", self.prefix, timed.squad), timed, state).await?;
+        for (number, (scheduled, state)) in (1..).zip(routines) {
+            self.routine(&format!("{}{}#routine-{number}", self.prefix, scheduled.squad), scheduled, state).await?;
         }
         if self.cycle.scope != CycleScope::Routines {
             let schedule = Schedule::with_faults("squad", squads.iter().cloned())?;
@@ -115,8 +115,8 @@ impl<'a> Leg<'a> {
         let limit = self.cycle.max_parallel.unwrap_or(USUAL_MAX_PARALLEL);
         for (squad, outcome) in schedule.drive(limit, |squad, _| visit(squad)).await {
             match outcome {
-                Outcome::Failed(Some(error)) => return Err(error),
-                Outcome::Skipped { failed } if is_open(squad) => {
+                NodeOutcome::Failed(Some(error)) => return Err(error),
+                NodeOutcome::Skipped { failed } if is_open(squad) => {
                     let what =
                         if self.status_of(&failed).is_some_and(RunStatus::is_final) { "succeed" } else { "finish" };
                     self.rows
@@ -149,7 +149,7 @@ impl<'a> Leg<'a> {
             }
             let takes_all = self.cycle.scope == CycleScope::All;
             Ok(Some(
-                Outlook { store, state: &state, sources: Sources::read(store)?, run: run.id(), takes_all }
+                DueCheck { store, state: &state, sources: Sources::read(store)?, run: run.id(), takes_all }
                     .decide(squad),
             ))
         };
@@ -159,7 +159,7 @@ impl<'a> Leg<'a> {
             Some(Decision::Broken(problem)) => return Ok(Some(broken(squad, problem))),
             None => return Ok(None),
         };
-        let job = Job { carried: state.unfinished.clone().unwrap_or_default(), ..self.job(squad) };
+        let job = SquadJob { carried: state.unfinished.clone().unwrap_or_default(), ..self.job(squad) };
         self.take_over(&key, state.stopped_in.as_ref())?;
         let work = self.attempt(&key, &job, async |crew| crew.work().await).await?;
         if work.status == RunStatus::Waiting {
@@ -172,14 +172,15 @@ impl<'a> Leg<'a> {
         Ok(Some(Row::ran(squad, why, work)))
     }
 
-    async fn routine(&self, key: &str, timed: &Timed, before: &RoutineState) -> Result<()> {
-        let (store, Timed { squad, routine }) = (self.run.store(), timed);
+    async fn routine(&self, key: &str, scheduled: &SquadRoutine, before: &RoutineState) -> Result<()> {
+        let (store, SquadRoutine { squad, routine }) = (self.run.store(), scheduled);
         // A plain run of the whole squad also answers whatever has changed for it.
         let is_plain = routine.agents.is_empty() && routine.extra.is_empty();
         let look = async || Ok(seen_now(store, squad).ok());
         let seen = self.run.effect(&format!("{key}#seen"), look).await?.filter(|_| is_plain);
         self.take_over(key, before.stopped_in.as_ref().filter(|_| !routine.extra.contains_key("loop")))?;
-        let work = self.dispatch(key, routine, Job { carried: before.unfinished.clone(), ..self.job(squad) }).await?;
+        let work =
+            self.dispatch(key, routine, SquadJob { carried: before.unfinished.clone(), ..self.job(squad) }).await?;
         let (stopped_in, ran) = (self.place(key, before.stopped_in.as_ref()), RoutineState::at(Timestamp::now(), true));
         let change = |state: &mut State| {
             let after = match work.status {
@@ -187,7 +188,7 @@ impl<'a> Leg<'a> {
                 RunStatus::Waiting => RoutineState { waits_in: Some(self.run.id().to_owned()), ..ran },
                 _ => ran,
             };
-            state.routines.insert(timed.id(), after);
+            state.routines.insert(scheduled.id(), after);
             if let Some(seen) = seen.filter(|_| work.status.is_final()) {
                 let ran = SquadState { seen, ..SquadState::default() };
                 *state.squad(squad) = ran.after(&work, self.is_judged(squad));
@@ -205,7 +206,7 @@ impl<'a> Leg<'a> {
     }
 
     /// Does what a routine's keys ask for.
-    async fn dispatch(&self, key: &str, routine: &Routine, job: Job) -> Result<Work> {
+    async fn dispatch(&self, key: &str, routine: &Routine, job: SquadJob) -> Result<Work> {
         if routine.extra.contains_key("loop") {
             return crate::flows::goal_loop::run_routine(self.run, key, &job.squad, routine).await;
         }
@@ -213,20 +214,20 @@ impl<'a> Leg<'a> {
             return crate::flows::wiki::run_routine(self.run, key, routine).await;
         }
         let task = routine.extra.get("task").and_then(|task| task.as_str()).map(str::to_owned);
-        let job = Job { agents: routine.agents.clone(), model: routine.model.clone(), task, ..job };
+        let job = SquadJob { agents: routine.agents.clone(), model: routine.model.clone(), task, ..job };
         self.attempt(key, &job, async |crew| crew.work().await).await
     }
 
     async fn evaluate(&self, judge: &Judge) -> Result<()> {
         let (key, job) = (format!("{}{}#evaluation", self.prefix, judge.squad), self.job(&judge.squad));
-        let read = async || Docket::read(self.run.store(), judge, &job.unsaved_results);
-        let docket = self.run.effect(&format!("{key}#docket"), read).await?;
-        let row = match docket.squads().join(", ") {
-            _ if docket.squads().is_empty() && self.rows.borrow().iter().any(|row| row.squad == judge.squad) => None,
+        let read = async || PendingEvaluations::read(self.run.store(), judge, &job.unsaved_results);
+        let pending = self.run.effect(&format!("{key}#docket"), read).await?;
+        let row = match pending.squads().join(", ") {
+            _ if pending.squads().is_empty() && self.rows.borrow().iter().any(|row| row.squad == judge.squad) => None,
             none if none.is_empty() => Some(Row::skipped(&judge.squad, "there is no new result to judge")),
             squads => {
                 let work =
-                    self.attempt(&key, &job, async |crew| evaluation::evaluate(crew, judge, &docket).await).await?;
+                    self.attempt(&key, &job, async |crew| evaluation::evaluate(crew, judge, &pending).await).await?;
                 Some(Row { is_evaluation: true, ..Row::ran(&judge.squad, format!("it judges {squads}"), work) })
             }
         };
@@ -234,16 +235,16 @@ impl<'a> Leg<'a> {
         Ok(())
     }
 
-    fn job(&self, squad: &str) -> Job {
+    fn job(&self, squad: &str) -> SquadJob {
         let rows = self.rows.borrow();
         let results = rows.iter().filter_map(|row| Some((row.squad.clone(), row.work.as_ref()?.output.clone())));
-        Job {
+        SquadJob {
             squad: squad.to_owned(),
             parallel: self.cycle.parallel,
             is_unattended: true,
             skips_verifiers: self.cycle.verify == Some(false),
             unsaved_results: results.filter(|(_, result)| !result.is_empty() && !self.run.remembers()).collect(),
-            ..Job::default()
+            ..SquadJob::default()
         }
     }
 
@@ -263,7 +264,12 @@ impl<'a> Leg<'a> {
     }
 
     /// Does a job as one effect. Most of what ends it early is its own outcome, and leaves the other jobs to run.
-    async fn attempt(&self, key: &str, job: &Job, work: impl AsyncFnOnce(&Crew<'_>) -> Result<Work>) -> Result<Work> {
+    async fn attempt(
+        &self,
+        key: &str,
+        job: &SquadJob,
+        work: impl AsyncFnOnce(&Crew<'_>) -> Result<Work>,
+    ) -> Result<Work> {
         let crew = Crew::new(self.run, key, job, &self.refusals);
         let act = async || {
             let work = match work(&crew).await {

@@ -13,7 +13,7 @@ mod state;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::due::{Decision, Outlook};
+use self::due::{Decision, DueCheck};
 use self::evaluation::Judge;
 use self::leg::Leg;
 use self::report::Row;
@@ -110,11 +110,11 @@ impl Cycle {
             problems.into_iter().map(broken_routine).chain(routines::waiting(store, "")?).collect();
         if self.scope != CycleScope::Routines {
             let (sources, takes_all) = (Sources::read(store)?, self.scope == CycleScope::All);
-            let outlook = Outlook { store, state: &state, sources, run: "", takes_all };
+            let due_check = DueCheck { store, state: &state, sources, run: "", takes_all };
             let schedule = squad_schedule(store)?;
             for squad in schedule.phases().concat() {
                 let fault = schedule.fault_of(squad).cloned();
-                rows.push(match fault.map_or_else(|| outlook.decide(squad), Decision::Broken) {
+                rows.push(match fault.map_or_else(|| due_check.decide(squad), Decision::Broken) {
                     Decision::Due { .. } => return Ok(None),
                     Decision::Skip { why } => Row::skipped(squad, why),
                     Decision::Broken(problem) => broken(squad, problem),

@@ -10,18 +10,18 @@ use super::report::Row;
 use super::state::{RoutineState, State, still_waiting};
 use crate::error::{Error, Result};
 use crate::model::Routine;
-use crate::store::{Saved, Store, Team, Watch};
+use crate::store::{FileDeps, Saved, Store, Team};
 
 /// A routine that is first seen within its minute still runs.
 const GRACE: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Serialize, Deserialize)]
-pub struct Timed {
+pub struct SquadRoutine {
     pub squad: String,
     pub routine: Routine,
 }
 
-impl Timed {
+impl SquadRoutine {
     /// A routine whose time or agents are edited is a new one, and has missed nothing.
     pub fn id(&self) -> String {
         let Routine { name, schedule, agents, .. } = &self.routine;
@@ -41,27 +41,27 @@ impl Timed {
 }
 
 /// Routines whose time has come, each with its state.
-pub type Due = Vec<(Timed, RoutineState)>;
+pub type Due = Vec<(SquadRoutine, RoutineState)>;
 
 /// The routines that are due, in the order of their priority, and what is wrong with those that never can be.
 pub fn due(store: &Store) -> Result<(Due, Vec<Error>)> {
     let (all, now) = (all(store)?, Timestamp::now());
     State::change(store, |state| {
         let (mut due, mut problems) = (Vec::new(), Vec::new());
-        for timed in all {
+        for scheduled in all {
             let first_seen = RoutineState::at(now - GRACE, false);
-            let state = state.routines.entry(timed.id()).or_insert(first_seen);
+            let state = state.routines.entry(scheduled.id()).or_insert(first_seen);
             let is_cool =
-                cooldown_end(state.has_run.then_some(state.since), timed.routine.cooldown_seconds, now).is_none();
-            match timed.next_after(state.since) {
+                cooldown_end(state.has_run.then_some(state.since), scheduled.routine.cooldown_seconds, now).is_none();
+            match scheduled.next_after(state.since) {
                 Ok(next) if next <= now && is_cool && still_waiting(store, state.waits_in.as_deref()).is_none() => {
-                    due.push((timed, state.clone()))
+                    due.push((scheduled, state.clone()))
                 }
                 Ok(_) => {}
                 Err(problem) => problems.push(problem),
             }
         }
-        due.sort_by_key(|(timed, _)| timed.routine.priority.unwrap_or(i64::MAX));
+        due.sort_by_key(|(scheduled, _)| scheduled.routine.priority.unwrap_or(i64::MAX));
         (due, problems)
     })
 }
@@ -77,14 +77,14 @@ pub fn waiting(store: &Store, own: &str) -> Result<Vec<Row>> {
 
 /// The first time of any routine after `time`.
 pub fn next_after(store: &Store, time: Timestamp) -> Option<Timestamp> {
-    all(store).ok()?.iter().filter_map(|timed| timed.next_after(time).ok()).min()
+    all(store).ok()?.iter().filter_map(|scheduled| scheduled.next_after(time).ok()).min()
 }
 
-fn all(store: &Store) -> Result<Vec<Timed>> {
-    let (teams, _) = store.teams(&mut Watch::default())?;
+fn all(store: &Store) -> Result<Vec<SquadRoutine>> {
+    let (teams, _) = store.teams(&mut FileDeps::default())?;
     let of = |team: &Team| {
-        let timed = |routine| Timed { squad: team.squad.id.clone(), routine };
-        of_team(team).filter(|routine| routine.enabled).map(timed).collect::<Vec<_>>()
+        let scheduled = |routine| SquadRoutine { squad: team.squad.id.clone(), routine };
+        of_team(team).filter(|routine| routine.enabled).map(scheduled).collect::<Vec<_>>()
     };
     Ok(teams.iter().filter(|team| !team.squad.paused).flat_map(of).collect())
 }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::job::Job;
+use super::job::LoopJob;
 use super::report::fenced;
 use crate::error::{ErrorKind, Result};
 use crate::flows::seal::Breach;
@@ -50,7 +50,7 @@ impl fmt::Display for Check {
 
 impl Check {
     /// How it ended and what it printed.
-    pub async fn run(&self, job: &Job<'_>, folder: &Path) -> Result<(Exit, String)> {
+    pub async fn run(&self, job: &LoopJob<'_>, folder: &Path) -> Result<(Exit, String)> {
         let env = &job.run.store().env;
         let command = match self {
             Self::Shell(line) => Command::shell(env, line),
@@ -88,7 +88,7 @@ pub enum Setback {
 }
 
 /// Runs `checks` in order, up to the first that fails.
-pub async fn first_failure(job: &Job<'_>, checks: &[Check], folder: &Path) -> Result<Option<Setback>> {
+pub async fn first_failure(job: &LoopJob<'_>, checks: &[Check], folder: &Path) -> Result<Option<Setback>> {
     for check in checks {
         let (exit, output) = check.run(job, folder).await?;
         if exit != Exit::Code(0) {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::job::Job;
+use super::job::LoopJob;
 use crate::error::Result;
 use crate::flows::worktree::Repository;
 use crate::store::records;
@@ -20,7 +20,7 @@ pub struct Earlier {
 
 impl Earlier {
     /// Nothing if the branch has since been merged, changed or deleted.
-    pub async fn find(job: &Job<'_>, repository: &Repository<'_>) -> Result<Option<Self>> {
+    pub async fn find(job: &LoopJob<'_>, repository: &Repository<'_>) -> Result<Option<Self>> {
         let find = async || {
             let Some(earlier) = records::read::<Self>(&path(job)).ok().flatten() else { return Ok(None) };
             let is_as_left = repository.tip_of(&earlier.branch).await.is_some_and(|tip| tip == earlier.tip);
@@ -29,7 +29,7 @@ impl Earlier {
         job.run.effect(&job.key("earlier"), find).await
     }
 
-    pub async fn note(job: &Job<'_>, repository: &Repository<'_>, branch: &str) -> Result<()> {
+    pub async fn note(job: &LoopJob<'_>, repository: &Repository<'_>, branch: &str) -> Result<()> {
         let note = async || {
             let Some(tip) = repository.tip_of(branch).await else { return Ok(()) };
             records::write(&path(job), &Self { branch: branch.into(), tip, head: repository.head().into() })
@@ -43,7 +43,7 @@ impl Earlier {
     }
 }
 
-fn path(job: &Job<'_>) -> PathBuf {
+fn path(job: &LoopJob<'_>) -> PathBuf {
     let (asked, context) = (job.asked, &job.context);
     let same = format!("{:?}", (&job.folder, &context.goal, &context.verify, &asked.seal, &asked.unseal));
     job.run.store().state(format!("loops/{}.json", &blake3::hash(same.as_bytes()).to_hex()[..16]))

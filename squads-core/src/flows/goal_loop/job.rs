@@ -15,13 +15,13 @@ use crate::journal::{RunResult, RunStatus};
 use crate::model::Role;
 use crate::parse::task_context::{TaskContext, add_decisions};
 use crate::policy::Policy;
-use crate::store::{Watch, files};
+use crate::store::{FileDeps, files};
 
 const DEFAULT_ATTEMPTS: u32 = 5;
 const DEFAULT_MINUTES: f64 = 120.0;
 const DEFAULT_CHECK_MINUTES: f64 = 30.0;
 
-pub struct Job<'a> {
+pub struct LoopJob<'a> {
     pub run: &'a Run,
     pub asked: &'a Loop,
     pub within: Within,
@@ -42,7 +42,7 @@ pub struct Job<'a> {
     pub check_time: Duration,
 }
 
-impl<'a> Job<'a> {
+impl<'a> LoopJob<'a> {
     pub async fn new(run: &'a Run, asked: &'a Loop, within: Within) -> Result<Self> {
         let attempts = asked.attempts.unwrap_or(DEFAULT_ATTEMPTS);
         if attempts == 0 {
@@ -203,9 +203,9 @@ fn context(run: &Run, asked: &Loop) -> Result<TaskContext> {
 }
 
 fn workers(run: &Run, asked: &Loop) -> Result<Vec<(String, Policy)>> {
-    let (store, watch) = (run.store(), &mut Watch::default());
-    let (squad, named) = store.agent(watch, &asked.agent)?;
-    let mut agents = if asked.split { store.team(watch, &squad.id)?.agents } else { vec![named.clone()] };
+    let (store, deps) = (run.store(), &mut FileDeps::default());
+    let (squad, named) = store.agent(deps, &asked.agent)?;
+    let mut agents = if asked.split { store.team(deps, &squad.id)?.agents } else { vec![named.clone()] };
     agents.sort_by_key(|agent| (agent.id == named.id, agent.role != Role::Worker));
     let rights = agents.iter().map(|agent| (agent.address(), Policy::of(&store.settings, &squad, agent)));
     let workers: Vec<_> = rights.filter(|(_, policy)| policy.writes()).collect();

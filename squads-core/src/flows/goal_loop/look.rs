@@ -13,7 +13,7 @@ use super::work::Work;
 use crate::error::{Error, Result};
 use crate::flows::seal::{Breach, Choices, Seal, Sealed};
 use crate::process::git;
-use crate::threads::off_the_run;
+use crate::threads::run_blocking;
 
 /// What one look at the work found.
 #[derive(Default, Serialize, Deserialize)]
@@ -144,5 +144,5 @@ async fn aside<With: Clone + Send + 'static, T: Send + 'static>(
     read: impl FnOnce(&With, &Path) -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let (with, folder) = (with.clone(), folder.to_owned());
-    off_the_run(move || read(&with, &folder)).await?
+    run_blocking(move || read(&with, &folder)).await?
 }

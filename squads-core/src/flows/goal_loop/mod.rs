@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::earlier::Earlier;
-use self::job::Job;
+use self::job::LoopJob;
 use self::report::Report;
 pub(super) use self::routine::run_routine;
 use self::work::Work;
@@ -96,7 +96,7 @@ pub struct Within {
 
 impl Loop {
     async fn play_within(&self, run: &Run, within: Within) -> Result<Outcome> {
-        let mut job = Job::new(run, self, within).await?;
+        let mut job = LoopJob::new(run, self, within).await?;
         let Within { key, suffix, .. } = &job.within;
         let repository = match self.branch || self.split {
             true => Repository::around(run, &job.folder, key, suffix).await?,

@@ -7,7 +7,7 @@ use super::report::{PartReport, Progress};
 use super::work::Work;
 use crate::error::{Error, ErrorKind, Result};
 use crate::flows::seal::Sealed;
-use crate::schedule::Outcome;
+use crate::schedule::NodeOutcome;
 
 const DEFAULT_PARALLEL: usize = 3;
 
@@ -27,12 +27,12 @@ pub async fn complete(whole: &mut Work<'_>, reports: &mut Vec<PartReport>) -> Re
     let (mut finished, mut errors) = (finished.take(), Vec::new());
     for (name, outcome) in outcomes {
         let status = match outcome {
-            Outcome::Done(gained) => {
+            NodeOutcome::Done(gained) => {
                 whole.seal.extend(gained);
                 "merged".to_owned()
             }
-            Outcome::Skipped { failed } => format!("skipped, since `{failed}` was not merged"),
-            Outcome::Failed(error) => {
+            NodeOutcome::Skipped { failed } => format!("skipped, since `{failed}` was not merged"),
+            NodeOutcome::Failed(error) => {
                 let status = format!("not merged: {}", error.message());
                 errors.push(error.map_message(|message| format!("the part `{name}` is not done: {message}")));
                 status

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::check::Check;
-use super::job::Job;
+use super::job::LoopJob;
 use super::work::Work;
 use crate::context::{Keep, Layer};
 use crate::error::{Error, Result};
@@ -94,7 +94,7 @@ impl Plan {
         Schedule::new("part", self.parts.iter().map(node))
     }
 
-    fn read(job: &Job<'_>, answer: &str) -> Result<Self> {
+    fn read(job: &LoopJob<'_>, answer: &str) -> Result<Self> {
         let fence = markdown::yaml_fence(&markdown::lines(answer, 1));
         let (text, line) = fence.ok_or_else(|| Error::failed("it has no `yaml` fence"))?;
         let mut fields = yaml::fields(&text, line)?;
@@ -112,7 +112,7 @@ impl Plan {
 }
 
 impl Part {
-    fn read(job: &Job<'_>, mut fields: Fields) -> Result<Self> {
+    fn read(job: &LoopJob<'_>, mut fields: Fields) -> Result<Self> {
         let mut needed = |key| fields.text(key)?.ok_or_else(|| Error::failed(format!("a part has no `{key}`")));
         let (name, mut goal, check) = (needed("name")?, needed("goal")?, needed("check")?);
         // It becomes the name of a branch and of a folder.

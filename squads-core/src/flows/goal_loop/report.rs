@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::check::Setback;
 use super::earlier::Earlier;
-use super::job::Job;
+use super::job::LoopJob;
 use crate::error::{Error, Result};
 use crate::flows::Outcome;
 use crate::flows::worktree::Remains;
@@ -42,7 +42,7 @@ pub struct PartReport {
 }
 
 pub struct Report<'a> {
-    pub job: &'a Job<'a>,
+    pub job: &'a LoopJob<'a>,
     pub progress: Progress,
     pub parts: Vec<PartReport>,
     pub error: Option<Error>,

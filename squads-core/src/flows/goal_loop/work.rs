@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::check::{Check, Setback};
-use super::job::Job;
+use super::job::LoopJob;
 use super::look::Purpose;
 use super::report::{Attempt, Progress, headline};
 use crate::context::{Keep, Layer};
@@ -24,7 +24,7 @@ const RULES: &str = "Existing tests, the scripts that the checks run, and build 
     and why.";
 
 pub struct Work<'a> {
-    pub job: &'a Job<'a>,
+    pub job: &'a LoopJob<'a>,
     /// The start of its keys in the journal.
     pub name: String,
     pub agent: String,
@@ -46,7 +46,7 @@ pub struct Work<'a> {
 }
 
 impl<'a> Work<'a> {
-    pub fn whole(job: &'a Job<'a>, worktree: Option<Worktree<'a>>) -> Self {
+    pub fn whole(job: &'a LoopJob<'a>, worktree: Option<Worktree<'a>>) -> Self {
         Self {
             job,
             name: "loop".into(),

@@ -3,7 +3,7 @@
 //! `plan` picks the stages and checks them before any is paid for, `stage` takes one, and `desk`
 //! is the folder of inputs and outputs.
 
-mod desk;
+mod output_folder;
 mod plan;
 mod stage;
 
@@ -11,11 +11,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use self::desk::Desk;
-use self::stage::{Job, Taken};
+use self::output_folder::OutputFolder;
+use self::stage::{StageJob, Taken};
 use super::{Flow, Outcome, Run};
 use crate::error::{Error, ErrorKind, Result};
-use crate::schedule::Outcome as Ending;
+use crate::schedule::NodeOutcome;
 
 const MOST_AT_ONCE: usize = 8;
 
@@ -42,46 +42,50 @@ impl Flow for RunPipeline {
 
     async fn play(&self, run: &Run) -> Result<Outcome> {
         let (held, name) = plan::find(run.store(), self.name.as_deref())?;
-        let desk = Desk::open(run, &held)?;
-        let stages = plan::stages(run, &held, &desk, name, self).await?;
+        let output_folder = OutputFolder::open(run, &held)?;
+        let stages = plan::stages(run, &held, &output_folder, name, self).await?;
         let schedule = held.schedule(&stages)?;
         let order = schedule.phases().concat();
         let first_forced = plan::first_forced(&stages, self.from_stage.as_deref())?;
 
         let endings = schedule.drive(if held.parallel { MOST_AT_ONCE } else { 1 }, |role, earlier| {
             let follows_forced =
-                earlier.iter().any(|(_, it)| matches!(it, Ending::Done(Taken { was_forced: true, .. })));
+                earlier.iter().any(|(_, it)| matches!(it, NodeOutcome::Done(Taken { was_forced: true, .. })));
             let is_forced = self.force || follows_forced || first_forced == Some(role);
             let number = 1 + order.iter().take_while(|other| **other != role).count();
             let stage = stages.iter().find(|stage| stage.role == role);
-            let (held, desk, request) = (&held, &desk, self.request.as_deref());
+            let (held, output_folder, request) = (&held, &output_folder, self.request.as_deref());
             async move {
                 let stage = stage.ok_or_else(|| Error::failed(format!("no stage is named `{role}`")))?;
-                Job { run, held, desk, stage, number, request, is_forced }.take().await
+                StageJob { run, held, output_folder, stage, number, request, is_forced }.take().await
             }
         });
-        conclude(run, &desk, endings.await)
+        conclude(run, &output_folder, endings.await)
     }
 }
 
-fn conclude(run: &Run, desk: &Desk<'_>, endings: Vec<(&str, Ending<Taken, Error>)>) -> Result<Outcome> {
+fn conclude(
+    run: &Run,
+    output_folder: &OutputFolder<'_>,
+    endings: Vec<(&str, NodeOutcome<Taken, Error>)>,
+) -> Result<Outcome> {
     let (mut output, mut stages, mut errors) = (String::new(), Vec::new(), Vec::new());
     for (role, ending) in endings {
         let status = match ending {
-            Ending::Done(taken) => {
+            NodeOutcome::Done(taken) => {
                 output = taken.text;
                 if taken.ran { "ran" } else { "unchanged" }
             }
-            Ending::Failed(error) if error.kind() != ErrorKind::Failed => return Err(error),
-            Ending::Failed(error) => {
+            NodeOutcome::Failed(error) if error.kind() != ErrorKind::Failed => return Err(error),
+            NodeOutcome::Failed(error) => {
                 errors.push(error.map_message(|message| format!("the stage {role} failed: {message}")));
                 "failed"
             }
-            Ending::Skipped { .. } => "skipped",
+            NodeOutcome::Skipped { .. } => "skipped",
         };
         stages.push(json!({ "stage": role, "status": status }));
     }
     errors.iter().skip(1).for_each(|error| run.notice(error.message()));
     let outcome = errors.into_iter().next().map_or(Outcome::done(output), Outcome::from);
-    Ok(Outcome { details: json!({ "folder": desk.shown(""), "stages": stages }), ..outcome })
+    Ok(Outcome { details: json!({ "folder": output_folder.shown(""), "stages": stages }), ..outcome })
 }

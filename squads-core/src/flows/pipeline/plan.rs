@@ -1,12 +1,12 @@
 //! Which stages run. A dispatcher's choice is checked just like a person's.
 
 use super::RunPipeline;
-use super::desk::Desk;
+use super::output_folder::OutputFolder;
 use crate::error::{Error, ErrorKind, Result};
 use crate::flows::{Run, Step};
 use crate::parse::markers;
 use crate::policy::ToolUse;
-use crate::store::{AGENCY_FILE, DISPATCHER, Pipelines, Stage, Store, Watch};
+use crate::store::{AGENCY_FILE, DISPATCHER, FileDeps, Pipelines, Stage, Store};
 
 /// The `agency.md` that `name` belongs to, and the name within it.
 pub fn find<'a>(store: &Store, name: Option<&'a str>) -> Result<(Pipelines, Option<&'a str>)> {
@@ -45,7 +45,7 @@ fn only(all: Vec<Pipelines>, names: impl Fn(&[Pipelines]) -> Vec<String>) -> Res
 pub async fn stages(
     run: &Run,
     held: &Pipelines,
-    desk: &Desk<'_>,
+    output_folder: &OutputFolder<'_>,
     name: Option<&str>,
     asked: &RunPipeline,
 ) -> Result<Vec<Stage>> {
@@ -55,8 +55,8 @@ pub async fn stages(
         for stage in &stages {
             let is_given = |name: &&String| !stages.iter().any(|other| other.outputs.contains(name));
             for name in stage.inputs.iter().filter(is_given) {
-                desk.input(stage, name)?;
-                refuse_unapproved(held, desk, name)?;
+                output_folder.input(stage, name)?;
+                refuse_unapproved(held, output_folder, name)?;
             }
         }
         Ok(stages)
@@ -64,7 +64,7 @@ pub async fn stages(
     let names = held.names();
     match (name, asked.request.as_deref(), &names[..]) {
         (None, Some(request), _) => {
-            let answer = run.step(dispatch(run, held, desk, request)?).await?;
+            let answer = run.step(dispatch(run, held, output_folder, request)?).await?;
             let roles = markers::listed(&answer.text, "PLAN").ok_or_else(|| {
                 Error::failed("the dispatcher named no stages").with_hint("name a pipeline, or try another model")
             })?;
@@ -81,10 +81,10 @@ pub async fn stages(
 }
 
 /// Leaving a stage out is no way round its approval.
-fn refuse_unapproved(held: &Pipelines, desk: &Desk<'_>, name: &String) -> Result<()> {
+fn refuse_unapproved(held: &Pipelines, output_folder: &OutputFolder<'_>, name: &String) -> Result<()> {
     match held.stages.iter().find(|writer| writer.approval && writer.outputs.contains(name)) {
-        Some(writer) if desk.unapproved(name)?.is_some() => {
-            Err(Error::usage(format!("{} has not been approved", desk.shown(name)))
+        Some(writer) if output_folder.unapproved(name)?.is_some() => {
+            Err(Error::usage(format!("{} has not been approved", output_folder.shown(name)))
                 .with_hint(format!("run a pipeline with the stage {}, and approve it there", writer.role)))
         }
         _ => Ok(()),
@@ -97,11 +97,12 @@ pub fn first_forced<'a>(stages: &'a [Stage], name: Option<&str>) -> Result<Optio
         .transpose()
 }
 
-fn dispatch(run: &Run, held: &Pipelines, desk: &Desk<'_>, request: &str) -> Result<Step> {
+fn dispatch(run: &Run, held: &Pipelines, output_folder: &OutputFolder<'_>, request: &str) -> Result<Step> {
     let mut task = String::from("These are the stages:\n\n");
     for Stage { role, agent, inputs, outputs, .. } in &held.stages {
-        let about = run.store().agent(&mut Watch::default(), agent)?.1.description.clone().unwrap_or_default();
-        let input = |name: &String| if desk.has_input(name) { format!("{name} (exists)") } else { name.clone() };
+        let about = run.store().agent(&mut FileDeps::default(), agent)?.1.description.clone().unwrap_or_default();
+        let input =
+            |name: &String| if output_folder.has_input(name) { format!("{name} (exists)") } else { name.clone() };
         let inputs = inputs.iter().map(input).collect::<Vec<_>>().join(", ");
         task += &format!("- {role}: reads [{inputs}], writes [{}]. {about}\n", outputs.join(", "));
     }

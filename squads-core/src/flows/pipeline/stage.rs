@@ -6,19 +6,19 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::desk::{Desk, hash};
+use super::output_folder::{OutputFolder, hash};
 use crate::context::Layer;
 use crate::error::{Error, Result};
 use crate::flows::{Run, Step};
 use crate::parse::fences::{unwrapped, unwrapped_markdown};
 use crate::parse::markers;
 use crate::policy::ToolUse;
-use crate::store::{Pipelines, Stage, Watch, files, markdown_stem};
+use crate::store::{FileDeps, Pipelines, Stage, files, markdown_stem};
 
-pub struct Job<'a> {
+pub struct StageJob<'a> {
     pub run: &'a Run,
     pub held: &'a Pipelines,
-    pub desk: &'a Desk<'a>,
+    pub output_folder: &'a OutputFolder<'a>,
     pub stage: &'a Stage,
     /// Its place in the order, from 1.
     pub number: usize,
@@ -44,9 +44,9 @@ struct Look {
     inputs: Vec<Layer<'static>>,
 }
 
-impl Job<'_> {
+impl StageJob<'_> {
     pub async fn take(self) -> Result<Taken> {
-        let Self { run, desk, stage, .. } = self;
+        let Self { run, output_folder, stage, .. } = self;
         let Look { from, due, mut inputs } = run.effect(&format!("{}#look", stage.role), async || self.look()).await?;
         for name in &due {
             let text = self.write(name, &from, inputs.clone()).await?;
@@ -55,23 +55,24 @@ impl Job<'_> {
         if stage.approval {
             self.await_approval().await?;
         }
-        let first = async || Ok(stage.outputs.first().map_or(Ok(None), |name| desk.output(name))?.unwrap_or_default());
+        let first =
+            async || Ok(stage.outputs.first().map_or(Ok(None), |name| output_folder.output(name))?.unwrap_or_default());
         let text = run.effect(&format!("{}#result", stage.role), first).await?;
         Ok(Taken { ran: !due.is_empty(), was_forced: self.is_forced, text })
     }
 
     fn look(&self) -> Result<Look> {
-        let Self { run, desk, stage, .. } = self;
-        let input = |name: &String| Ok(Layer::new("input", desk.input(stage, name)?).at_path(name));
+        let Self { run, output_folder, stage, .. } = self;
+        let input = |name: &String| Ok(Layer::new("input", output_folder.input(stage, name)?).at_path(name));
         let inputs: Vec<Layer<'static>> = stage.inputs.iter().map(input).collect::<Result<_>>()?;
         let (from, mut due, mut is_current) = (self.fingerprint(&inputs)?, Vec::new(), true);
         for name in &stage.outputs {
-            let found = if self.is_forced { None } else { desk.output(name)?.zip(desk.made(name)?) };
+            let found = if self.is_forced { None } else { output_folder.output(name)?.zip(output_folder.made(name)?) };
             match found {
                 Some((_, made)) if made.from == from => continue,
                 Some((text, made)) if made.hash != hash(&text) => run.notice(format!(
                     "{} was edited, so it is kept though what it was made from has changed; `--from {}` writes it anew",
-                    desk.shown(name),
+                    output_folder.shown(name),
                     stage.role
                 )),
                 _ => due.push(name.clone()),
@@ -88,10 +89,10 @@ impl Job<'_> {
     }
 
     fn fingerprint(&self, inputs: &[Layer<'_>]) -> Result<String> {
-        let (store, watch) = (self.run.store(), &mut Watch::default());
-        let (squad, agent) = store.agent(watch, &self.stage.agent)?;
+        let (store, deps) = (self.run.store(), &mut FileDeps::default());
+        let (squad, agent) = store.agent(deps, &self.stage.agent)?;
         let mut texts: Vec<String> = inputs.iter().map(|input| hash(&input.text)).collect();
-        for path in store.skills(watch, &squad, &agent)?.into_iter().filter_map(|skill| skill.path) {
+        for path in store.skills(deps, &squad, &agent)?.into_iter().filter_map(|skill| skill.path) {
             texts.push(hash(&files::read_text(&store.root().join(path))?.unwrap_or_default()));
         }
         let Stage { inputs, outputs, post_process, .. } = self.stage;
@@ -101,7 +102,7 @@ impl Job<'_> {
     }
 
     async fn write(&self, name: &str, from: &str, layers: Vec<Layer<'static>>) -> Result<String> {
-        let Self { run, desk, stage, .. } = self;
+        let Self { run, output_folder, stage, .. } = self;
         let (key, stem) = (format!("{}/{name}", stage.role), self.stem(name));
         let request = self.request.map(|request| format!("The request: {request}\n\n")).unwrap_or_default();
         // An agency folder's goal is its squad's text already.
@@ -111,10 +112,10 @@ impl Job<'_> {
              Your reply is saved under that name, so do not write the file yourself."
         );
         let rehearsal = Some(format!("This is where {} would write {name}.", stage.role));
-        let lists_tools = run.store().agent(&mut Watch::default(), &stage.agent)?.1.tools.is_some();
+        let lists_tools = run.store().agent(&mut FileDeps::default(), &stage.agent)?.1.tools.is_some();
         let tools = if lists_tools { ToolUse::All } else { ToolUse::None };
         let answer = run.step(Step { layers, rehearsal, tools, ..Step::new(&key, &stage.agent, task.trim()) }).await;
-        run.journal.copy_export(&key, &desk.task_folder.join("logs"), &stem)?;
+        run.journal.copy_export(&key, &output_folder.task_folder.join("logs"), &stem)?;
         let text = match answer {
             Err(error) if !self.held.strict && error.message().ends_with("gave an empty answer") => String::new(),
             Ok(answer) if markers::gives_up(&answer.text) => {
@@ -132,11 +133,11 @@ impl Job<'_> {
             run.notice(format!("{}: {empty}", stage.role));
         }
         let save = async || {
-            files::write(&desk.task_folder.join(format!("{stem}.md")), &text)?;
-            desk.publish(name, &text, from)
+            files::write(&output_folder.task_folder.join(format!("{stem}.md")), &text)?;
+            output_folder.publish(name, &text, from)
         };
         if let Some(copy) = run.effect(&format!("{key}#save"), save).await? {
-            run.notice(format!("what {} said before is kept as {copy}", desk.shown(name)));
+            run.notice(format!("what {} said before is kept as {copy}", output_folder.shown(name)));
         }
         Ok(text)
     }
@@ -166,19 +167,19 @@ impl Job<'_> {
 
     /// Later stages read the outputs only afterwards, so the person can edit them first.
     async fn await_approval(&self) -> Result<()> {
-        let Self { run, desk, stage, .. } = self;
+        let Self { run, output_folder, stage, .. } = self;
         // Not journaled, since another run may have got the approval while this one was waiting.
-        let unapproved = stage.outputs.iter().filter_map(|name| desk.unapproved(name).transpose());
+        let unapproved = stage.outputs.iter().filter_map(|name| output_folder.unapproved(name).transpose());
         let matter = unapproved.map(|made| made.map(|made| made.from + &made.hash)).collect::<Result<String>>()?;
         if matter.is_empty() {
             return Ok(());
         }
-        let outputs = stage.outputs.iter().map(|name| desk.shown(name)).collect::<Vec<_>>();
+        let outputs = stage.outputs.iter().map(|name| output_folder.shown(name)).collect::<Vec<_>>();
         if run.is_rehearsal() {
             run.notice(format!("a real run would wait here for a person to approve {}", outputs.join(", ")));
             return Ok(());
         }
         run.approval(&format!("{}#approval", stage.role), &matter, &stage.agent, &outputs).await?;
-        run.effect(&format!("{}#approved", stage.role), async || desk.approve(&stage.outputs)).await
+        run.effect(&format!("{}#approved", stage.role), async || output_folder.approve(&stage.outputs)).await
     }
 }

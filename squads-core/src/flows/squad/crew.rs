@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Handoff, Job};
+use super::{Handoff, SquadJob};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flows::{Answer, Recall, Run, Step};
 use crate::journal::StepSummary;
@@ -19,7 +19,7 @@ pub type Refusals = RefCell<HashMap<String, Error>>;
 /// The agents at work on one job.
 pub struct Crew<'a> {
     pub run: &'a Run,
-    pub job: &'a Job,
+    pub job: &'a SquadJob,
     key: &'a str,
     refusals: &'a Refusals,
     asked: Cell<usize>,
@@ -76,7 +76,7 @@ impl TakenTurn {
 
 impl<'a> Crew<'a> {
     /// `key` is the job's place in the run.
-    pub fn new(run: &'a Run, key: &'a str, job: &'a Job, refusals: &'a Refusals) -> Self {
+    pub fn new(run: &'a Run, key: &'a str, job: &'a SquadJob, refusals: &'a Refusals) -> Self {
         Self { run, job, key, refusals, asked: Cell::default(), taken: RefCell::default() }
     }
 

@@ -28,7 +28,7 @@ use crate::store::{Store, files};
 
 /// What a squad is asked to do.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Job {
+pub(super) struct SquadJob {
     pub squad: String,
     pub task: Option<String>,
     /// If any are named, only these run, one after another.
@@ -46,7 +46,7 @@ pub(super) struct Job {
     pub is_unattended: bool,
 }
 
-/// What came of a [`Job`].
+/// What came of a [`SquadJob`].
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Work {
     pub status: RunStatus,

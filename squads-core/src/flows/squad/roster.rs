@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Handoff, Job};
+use super::{Handoff, SquadJob};
 use crate::context::Layer;
 use crate::error::{Error, Result};
 use crate::model::{Agent, Role, is_name_of};
 use crate::ops::squad_schedule;
 use crate::parse::own_sections;
-use crate::store::{Store, Team, Watch, files};
+use crate::store::{FileDeps, Store, Team, files};
 
 pub const RESULT: &str = "result.md";
 
@@ -35,8 +35,8 @@ pub struct Colleague {
 }
 
 impl Roster {
-    pub fn read(store: &Store, job: &Job) -> Result<Self> {
-        let team = store.team(&mut Watch::default(), &job.squad)?;
+    pub fn read(store: &Store, job: &SquadJob) -> Result<Self> {
+        let team = store.team(&mut FileDeps::default(), &job.squad)?;
         let (lead, members) = taking_part(store, &team, job)?;
         if members.is_empty() {
             return Err(team.problems.first().cloned().unwrap_or_else(|| {
@@ -46,7 +46,7 @@ impl Roster {
         }
         let colleague = |agent: Arc<Agent>| {
             let listed = team.squad.member(&agent.id).and_then(|member| member.purpose.clone());
-            let has_mail = store.unread(&mut Watch::default(), &agent.address()).is_ok_and(|mail| !mail.is_empty());
+            let has_mail = store.unread(&mut FileDeps::default(), &agent.address()).is_ok_and(|mail| !mail.is_empty());
             Colleague {
                 has_mail,
                 id: agent.id.clone(),
@@ -75,11 +75,11 @@ impl Roster {
     }
 }
 
-fn taking_part(store: &Store, team: &Team, job: &Job) -> Result<(Option<String>, Vec<Arc<Agent>>)> {
+fn taking_part(store: &Store, team: &Team, job: &SquadJob) -> Result<(Option<String>, Vec<Arc<Agent>>)> {
     let (squad, lead) = (&team.squad, team.lead());
     let named = |name: &String| match team.agents.iter().find(|agent| agent.answers_to(name)) {
         Some(agent) => Ok(Arc::clone(agent)),
-        None => store.agent(&mut Watch::default(), &format!("{}/{name}", squad.id)).map(|(_, agent)| agent),
+        None => store.agent(&mut FileDeps::default(), &format!("{}/{name}", squad.id)).map(|(_, agent)| agent),
     };
     if !job.agents.is_empty() {
         return Ok((None, job.agents.iter().map(named).collect::<Result<_>>()?));
@@ -104,7 +104,7 @@ fn taking_part(store: &Store, team: &Team, job: &Job) -> Result<(Option<String>,
     })
 }
 
-fn upstream(store: &Store, job: &Job) -> Result<Vec<(String, String)>> {
+fn upstream(store: &Store, job: &SquadJob) -> Result<Vec<(String, String)>> {
     let (schedule, mut results) = (squad_schedule(store)?, Vec::new());
     for (earlier, _, _) in schedule.waits().filter(|(_, later, _)| *later == job.squad) {
         let unsaved = job.unsaved_results.iter().rfind(|(squad, _)| squad == earlier);

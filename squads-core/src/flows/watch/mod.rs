@@ -7,7 +7,7 @@
 //! `rota` says who is to be woken, and `notes` is what the next watch must know of this one.
 
 mod notes;
-mod rota;
+mod queue;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,14 +18,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::notes::Notes;
-use self::rota::Rota;
+use self::queue::WakeQueue;
 use super::play::{play_noted, resume};
 use super::{FlowEntry, RunTarget};
 use crate::error::{Error, Result};
 use crate::journal::{RunResult, RunStatus};
 use crate::ops::{from_json, to_json};
 use crate::step::{Event, Host, Link, RunOptions};
-use crate::store::{Memo, Watch, files};
+use crate::store::{FileDeps, Memo, files};
 
 const NAME: &str = "watch";
 pub(super) const TASK: &str =
@@ -65,7 +65,7 @@ impl WatchInboxes {
         let _only_one = files::lock_soon(&store.writable_state("watch.lock")?)?
             .ok_or_else(|| Error::usage("this workspace is being watched already").with_hint("end that watch first"))?;
         let notes = Notes::open(store)?;
-        let mut rota = Rota::new(link, options.is_rehearsal(), notes.seen_tasks());
+        let mut queue = WakeQueue::new(link, options.is_rehearsal(), notes.seen_tasks());
         let wake = async |agent: String, unfinished: Option<String>, tasks: Vec<String>| {
             // Nobody sits by a watch to answer it.
             let (entry, options) = (FlowEntry::of::<RunTarget>(), RunOptions { interactive: false, ..options.clone() });
@@ -77,35 +77,35 @@ impl WatchInboxes {
             play_noted(Arc::clone(&host), link, entry, parameters, options, |id| notes.begin(&agent, id, tasks)).await
         };
         for (agent, run) in notes.unfinished() {
-            rota.hold(&agent, run);
+            queue.hold(&agent, run);
         }
         let (calls, mut running) = (Memo::new(1), FuturesUnordered::new());
         loop {
             let is_cancelled = link.cancel.is_cancelled();
             if !is_cancelled {
-                match calls.get(&(), |watch| store.calls(watch).map(Arc::new)) {
-                    Ok(calls) => rota.hear(&calls, |call| store.agent_behind(call)),
-                    Err(problem) => rota.say(problem.to_string()),
+                match calls.get(&(), |deps| store.calls(deps).map(Arc::new)) {
+                    Ok(calls) => queue.hear(&calls, |call| store.agent_behind(call)),
+                    Err(problem) => queue.say(problem.to_string()),
                 }
                 let room = self.max_parallel.unwrap_or(USUAL_PARALLEL).max(1).saturating_sub(running.len());
-                let taken_up = rota.take_up(room, |agent, run| notes.can_go_on(agent, run));
-                let due = rota.due(self.max_chain.unwrap_or(USUAL_CHAIN), room - taken_up.len());
+                let taken_up = queue.take_up(room, |agent, run| notes.can_go_on(agent, run));
+                let due = queue.due(self.max_chain.unwrap_or(USUAL_CHAIN), room - taken_up.len());
                 let taken_up = taken_up.into_iter().map(|(agent, run)| (agent, Some(run)));
                 for (agent, unfinished) in taken_up.chain(due.into_iter().map(|agent| (agent, None))) {
-                    running.push(wake(agent.clone(), unfinished, rota.seen_by(&agent)).map(|ended| (agent, ended)));
+                    running.push(wake(agent.clone(), unfinished, queue.seen_by(&agent)).map(|ended| (agent, ended)));
                 }
             }
             if running.is_empty() && (is_cancelled || self.once || options.is_rehearsal()) {
-                return Ok(rota.result(is_cancelled));
+                return Ok(queue.result(is_cancelled));
             }
             tokio::select! {
                 Some((agent, ended)) = running.next() => {
-                    let defined = store.agent(&mut Watch::default(), &agent).ok();
+                    let defined = store.agent(&mut FileDeps::default(), &agent).ok();
                     let cooldown = defined.and_then(|(_, agent)| agent.cooldown_seconds).unwrap_or(0);
                     let status = ended.as_ref().map_or(RunStatus::Failed, |run| run.status);
-                    rota.ended(&agent, ended, Duration::from_secs(cooldown))?;
+                    queue.ended(&agent, ended, Duration::from_secs(cooldown))?;
                     match status {
-                        RunStatus::Done | RunStatus::Blocked => notes.end(&agent, Some(rota.seen_by(&agent)))?,
+                        RunStatus::Done | RunStatus::Blocked => notes.end(&agent, Some(queue.seen_by(&agent)))?,
                         RunStatus::Waiting | RunStatus::Interrupted => {}
                         // A run that a person stopped by its id is meant to stay so.
                         RunStatus::Cancelled if link.cancel.is_cancelled() => {}

@@ -14,7 +14,7 @@ use crate::parse::wiki::changes::Change;
 use crate::parse::wiki::page;
 use crate::parse::wiki::words::{slug, terms};
 use crate::store::wiki::{INDEX, PAGES};
-use crate::store::{Store, Watch};
+use crate::store::{FileDeps, Store};
 
 /// What an update did.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -54,7 +54,7 @@ pub fn ground(changes: &mut [Change], batch: &[Piece]) {
 
 /// The page that each change goes to, if any. `shown` has the title and the name of each page that the model saw.
 pub fn targets(store: &Store, changes: &[Change], shown: &[(String, String)]) -> Result<Vec<Option<Target>>> {
-    let mut pages = store.wiki_pages(&mut Watch::default())?;
+    let mut pages = store.wiki_pages(&mut FileDeps::default())?;
     pages.sort_unstable_by(|a, b| b.name.cmp(&a.name));
     let mut files: HashMap<String, String> = HashMap::default();
     files

@@ -19,7 +19,7 @@ use crate::journal::{History, Record};
 use crate::parse::wiki::cases::{self, Case};
 use crate::parse::wiki::words::slug;
 use crate::store::wiki::{GOVERNANCE, PAGES, SOURCES};
-use crate::store::{Sandpit, Store, Watch, files};
+use crate::store::{FileDeps, ScratchDir, Store, files};
 
 /// Runs a file of cases with and without the wiki, and reports whether it helps and what it costs.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -52,13 +52,13 @@ impl WikiEval {
             |number: usize, has_wiki| format!("{prefix}case-{number}/{}", if has_wiki { "with" } else { "without" });
         let file = self.cases.clone().unwrap_or_else(|| Path::new(GOVERNANCE).join("cases.yml"));
         let cases: Vec<Case> = run.effect(&format!("{prefix}cases"), async || self.read(run, &file)).await?;
-        let (mut pairs, sandpits) = (Vec::new(), [Sandpit::new()?, Sandpit::new()?]);
+        let (mut pairs, dirs) = (Vec::new(), [ScratchDir::new()?, ScratchDir::new()?]);
         for (case, number) in cases.iter().zip(1..) {
             let mut pair: [Tried; 2] = Default::default();
             // Each goes first in turn, so that a provider's cache or its bad minute favours neither.
             for has_wiki in [number % 2 == 1, number % 2 == 0] {
                 let key = key(number, has_wiki);
-                let copy = || copy_for_try(run.store(), &file, has_wiki, &sandpits[usize::from(has_wiki)]);
+                let copy = || copy_for_try(run.store(), &file, has_wiki, &dirs[usize::from(has_wiki)]);
                 let tried = async || try_case(&run.aside(copy()?, *model), &key, case).await;
                 pair[usize::from(has_wiki)] = run.effect(&format!("{key}/grade"), tried).await?;
             }
@@ -85,7 +85,7 @@ impl WikiEval {
 
     /// The cases, each with its agent. Whatever would spoil the result is found here, before anything is spent.
     fn read(&self, run: &Run, file: &Path) -> Result<Vec<Case>> {
-        let (store, watch) = (run.store(), &mut Watch::default());
+        let (store, deps) = (run.store(), &mut FileDeps::default());
         let path = store.origin().join(file);
         let text = files::read_text(&path)?.ok_or_else(|| {
             Error::usage("there is no such file of cases")
@@ -93,7 +93,7 @@ impl WikiEval {
                 .with_hint("docs/wiki.md shows how to write one")
         })?;
         let mut cases = cases::cases(&text).map_err(|error| error.in_file(&path))?;
-        let pages = store.wiki_pages(watch)?;
+        let pages = store.wiki_pages(deps)?;
         if pages.is_empty() {
             return Err(Error::usage("the wiki has no pages").with_hint("add sources, and run `squads wiki update`"));
         }
@@ -110,14 +110,14 @@ impl WikiEval {
     }
 }
 
-fn copy_for_try(store: &Store, cases: &Path, has_wiki: bool, sandpit: &Sandpit) -> Result<Store> {
+fn copy_for_try(store: &Store, cases: &Path, has_wiki: bool, dir: &ScratchDir) -> Result<Store> {
     let file = store.origin().join(cases);
     let file = file.canonicalize().unwrap_or(file);
     let mut hidden = vec![Path::new(GOVERNANCE), file.strip_prefix(store.origin()).unwrap_or(&file)];
     if !has_wiki {
         hidden.extend([PAGES, SOURCES].map(Path::new));
     }
-    store.scratch_copy_without(&hidden, sandpit)
+    store.scratch_copy_without(&hidden, dir)
 }
 
 async fn try_case(aside: &Run, key: &str, case: &Case) -> Result<Tried> {

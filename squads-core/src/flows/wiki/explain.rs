@@ -15,7 +15,7 @@ use crate::flows::{Flow, Outcome, Run};
 use crate::parse::entries::one_line;
 use crate::parse::wiki::{page, words};
 use crate::store::wiki::SOURCES;
-use crate::store::{Store, Watch, files};
+use crate::store::{FileDeps, Store, files};
 
 const TASK: &str = "Explain this topic to a newcomer, in its own language, from the numbered pages alone. Be brief. \
     End each statement with its page's number in square brackets. Say so where a claim is marked as stale or \
@@ -75,7 +75,8 @@ impl Flow for WikiExplain {
 }
 
 fn evidence(store: &Store, topic: &str, page_bytes: usize) -> Result<Evidence> {
-    let (found, _) = store.search_wiki(&mut Watch::default(), topic, MOST_PAGES, page_bytes.max(QUOTED_BYTES / 4))?;
+    let (found, _) =
+        store.search_wiki(&mut FileDeps::default(), topic, MOST_PAGES, page_bytes.max(QUOTED_BYTES / 4))?;
     if found.is_empty() {
         return Err(Error::usage(format!("the wiki has nothing on `{topic}`"))
             .with_hint("try other words, or add sources and run `squads wiki update`"));

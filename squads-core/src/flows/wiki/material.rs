@@ -13,7 +13,7 @@ use crate::model::TaskStatus;
 use crate::parse::wiki::page::pieces;
 use crate::process::git;
 use crate::store::wiki::{SOURCES, WikiRecord};
-use crate::store::{Store, Watch};
+use crate::store::{FileDeps, Store};
 
 /// History older than this is never read.
 const MOST_COMMITS: usize = 500;
@@ -111,7 +111,8 @@ fn spoken(subtitles: &str) -> String {
 }
 
 fn tasks(store: &Store) -> Result<Vec<(String, String)>> {
-    let done = store.tasks(&mut Watch::default(), true)?.0.into_iter().filter(|task| task.status == TaskStatus::Done);
+    let done =
+        store.tasks(&mut FileDeps::default(), true)?.0.into_iter().filter(|task| task.status == TaskStatus::Done);
     let told = done.map(|task| {
         let mut text = format!("Done: {}\n{}", task.title, task.text);
         for (change, note) in task.history.iter().filter_map(|change| Some((change, change.note.as_ref()?))) {

@@ -16,7 +16,7 @@ use crate::flows::{Flow, Outcome, Run};
 use crate::ops::wiki::found_wiki;
 use crate::parse::wiki::changes::{self, FORMAT};
 use crate::store::wiki::{GOVERNANCE, PAGES};
-use crate::store::{Store, Watch, files, markdown_stem};
+use crate::store::{FileDeps, Store, files, markdown_stem};
 
 const TASK: &str = "Add the lasting facts of the input to the wiki. Use a page that exists wherever one fits.";
 const SHOWN_PAGES: usize = 5;
@@ -142,7 +142,7 @@ fn shelf(store: &Store, batch: &[Piece]) -> Result<Shelf> {
         layers.push(Layer::new("directives", store.wiki_text(GOVERNANCE, &file.name)?));
     }
     let query: String = batch.iter().flat_map(|piece| [&*piece.text, "\n"]).collect();
-    let (found, _) = store.search_wiki(&mut Watch::default(), &query, NAMED_PAGES, PAGE_BYTES)?;
+    let (found, _) = store.search_wiki(&mut FileDeps::default(), &query, NAMED_PAGES, PAGE_BYTES)?;
     let pages: Vec<_> = found.iter().map(|page| (page.title.clone(), page.page.clone())).collect();
     if !pages.is_empty() {
         let names: Vec<&str> = pages.iter().map(|(_, name)| name.as_str()).collect();

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
-use self::tree::Place;
+use self::tree::Location;
 pub use self::tree::{Remains, Worktree};
 use super::Run;
 use crate::error::{Error, Result};
@@ -132,7 +132,7 @@ impl<'a> Repository<'a> {
             self.git(&["worktree", "add", "--quiet", "--no-track", "-B", &branch, &shown, &base]).await?;
             std::fs::create_dir_all(path.join(&self.origin.prefix)).map_err(|cause| Error::io(&path, cause))?;
             let git_dir = git(&self.run.store().env, &path, &[], &["rev-parse", "--absolute-git-dir"]).await?;
-            Ok(Place { path, git_dir, branch, base })
+            Ok(Location { path, git_dir, branch, base })
         };
         Ok(Worktree {
             repository: self,

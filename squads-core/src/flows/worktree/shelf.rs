@@ -9,7 +9,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Place, Repository, Worktree};
+use super::{Location, Repository, Worktree};
 use crate::error::{AtPath, Result};
 use crate::store::{RUN_LOCK, files, records};
 
@@ -21,7 +21,7 @@ const LABEL: &str = "squads.json";
 struct Label {
     /// Held while its run goes on. Workspaces may share a repository.
     run_lock: PathBuf,
-    place: Place,
+    place: Location,
     litter: BTreeSet<String>,
 }
 
@@ -81,7 +81,7 @@ impl Worktree<'_> {
 
     /// Checks its branch out again, if the folder is gone.
     pub async fn unshelve(&self) -> Result<()> {
-        let (repository, Place { path, branch, base, .. }) = (self.repository, &self.place);
+        let (repository, Location { path, branch, base, .. }) = (self.repository, &self.place);
         if !path.exists() {
             let (_turn, shown) = (repository.turn.lock().await, path.to_string_lossy());
             // Git still lists a folder that was deleted by hand.

@@ -12,13 +12,13 @@ use crate::tools::HALF_WRITTEN;
 
 pub struct Worktree<'a> {
     pub(super) repository: &'a Repository<'a>,
-    pub(super) place: Place,
+    pub(super) place: Location,
     /// The ignored files that checks made, which are nobody's work.
     pub litter: BTreeSet<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Place {
+pub(super) struct Location {
     pub path: PathBuf,
     /// Named in each call. Were the worktree's `.git` lost, git would find the person's own above it.
     pub git_dir: String,
@@ -125,7 +125,7 @@ impl<'a> Worktree<'a> {
 
     /// How it stands now.
     pub async fn remains(&self) -> Result<Remains> {
-        let Place { path, branch, base, .. } = &self.place;
+        let Location { path, branch, base, .. } = &self.place;
         let tip = self.tip().await.unwrap_or(base.clone());
         let files = paths(&self.repository.git(&["diff", "--name-only", "-z", base, &tip, "--"]).await?);
         let mut remains = Remains { files, ..Remains::default() };
@@ -186,7 +186,7 @@ impl<'a> Worktree<'a> {
     }
 
     pub(super) async fn git(&self, arguments: &[&str]) -> Result<String> {
-        let Place { path, git_dir, .. } = &self.place;
+        let Location { path, git_dir, .. } = &self.place;
         git(&self.repository.run.store().env, path, &["--git-dir", git_dir, "--work-tree", "."], arguments).await
     }
 }

@@ -15,7 +15,7 @@ use self::preview::Preview;
 use super::{Operation, Scope};
 use crate::error::{Error, Result};
 use crate::process::{command_line, wait_for};
-use crate::store::{Store, Watch, records};
+use crate::store::{FileDeps, Store, records};
 
 const FOLDER: &str = "approvals";
 const ID_LENGTH: usize = 10;
@@ -183,7 +183,7 @@ fn request(store: &Store, id: &str) -> Result<Request> {
 }
 
 fn requests(store: &Store) -> Result<impl Iterator<Item = Result<Request>>> {
-    let names = Watch::default().list(&store.state(FOLDER))?;
+    let names = FileDeps::default().list(&store.state(FOLDER))?;
     let read = names.into_iter().filter_map(|name| Some(request(store, name.strip_suffix(".json")?)));
     // One that a run has just taken away is no longer there to read.
     Ok(read.filter(|it| !it.as_ref().is_err_and(|error| error.kind() == crate::error::ErrorKind::Usage)))

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::error::{AtPath, Error, Result};
 use crate::ops::Scope;
-use crate::store::{Watch, is_plain_name, markdown_stem};
+use crate::store::{FileDeps, is_plain_name, markdown_stem};
 
 /// Beside a log, the folder that holds its old entries.
 pub(super) const ARCHIVE: &str = "archive";
@@ -68,9 +68,9 @@ pub(super) fn list(scope: &Scope<'_>, squad: Option<&str>, agent: Option<&str>) 
         squad.map(|it| split_address(it, agent)).map_or((None, agent), |(it, agent)| (Some(it), agent));
     let top = path(scope, squad.as_slice())?;
     if let Some(squad) = squad.filter(|_| !top.is_dir()) {
-        let mut known = scope.store.squad_ids(&mut Watch::default())?;
+        let mut known = scope.store.squad_ids(&mut FileDeps::default())?;
         if !known.iter().any(|id| id == squad) {
-            known.extend(Watch::default().list(&scope.store.memory(""))?.into_iter().filter(|it| !it.contains('.')));
+            known.extend(FileDeps::default().list(&scope.store.memory(""))?.into_iter().filter(|it| !it.contains('.')));
             known.sort_unstable();
             known.dedup();
             return Err(Error::unknown("squad", squad, known));

@@ -15,7 +15,7 @@ use super::{Access, Operation, Scope};
 use crate::error::{Error, Result};
 use crate::ledger::{Entry, Ledger, date_of};
 use crate::model::{Money, Usage};
-use crate::store::Watch;
+use crate::store::FileDeps;
 
 /// The tier of a call that was made without one.
 const NO_TIER: &str = "other";
@@ -123,7 +123,7 @@ impl Operation for Stats {
         let skipped_lines = executions::read(scope, &mut add)?;
         // A squad that has since been removed still has its history.
         if let Some(squad) = self.squad.filter(|_| total.calls == 0) {
-            scope.store.squad(&mut Watch::default(), &squad)?;
+            scope.store.squad(&mut FileDeps::default(), &squad)?;
         }
         let whole = (total.calls, total.cost);
         let finish =

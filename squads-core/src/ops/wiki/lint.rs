@@ -17,7 +17,7 @@ use crate::parse::markdown::lines;
 use crate::parse::wiki::page::{self, CITATION};
 use crate::parse::wiki::words::slug;
 use crate::store::wiki::{INDEX, PAGES, SOURCES, WikiRecord};
-use crate::store::{Store, Watch};
+use crate::store::{FileDeps, Store};
 
 /// Finds dead links, pages that cite nothing, altered sources and duplicate pages in the wiki.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -80,7 +80,7 @@ impl Operation for WikiLint {
 
     fn apply(self, scope: &Scope<'_>) -> Result<WikiFindings> {
         let store = scope.store;
-        let (mut pages, sources) = (store.wiki_pages(&mut Watch::default())?, store.wiki_files(SOURCES)?);
+        let (mut pages, sources) = (store.wiki_pages(&mut FileDeps::default())?, store.wiki_files(SOURCES)?);
         pages.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         let names = pages.iter().flat_map(|page| [page.stem(), page.stem().rsplit('/').next().unwrap_or_default()]);
         let mut lint = Lint {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::ops::{Access, Operation, Scope};
-use crate::store::Watch;
+use crate::store::FileDeps;
 use crate::store::wiki::Recalled;
 
 const USUAL_LIMIT: usize = 5;
@@ -54,7 +54,7 @@ impl Operation for WikiSearch {
     fn apply(self, scope: &Scope<'_>) -> Result<WikiHits> {
         let query = scope.saveable("a query", &self.query)?;
         let limit = self.limit.unwrap_or(USUAL_LIMIT).min(scope.caller.map_or(usize::MAX, |_| AGENTS_LIMIT));
-        let (pages, problems) = scope.store.search_wiki(&mut Watch::default(), &query, limit, EXCERPT_BYTES)?;
+        let (pages, problems) = scope.store.search_wiki(&mut FileDeps::default(), &query, limit, EXCERPT_BYTES)?;
         if scope.caller.is_some() {
             scope.store.pages_served().extend(pages.iter().map(|page| page.path.clone()));
         }

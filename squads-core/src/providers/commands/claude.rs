@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::survey::own_logs;
 use super::transcript::{Ending, Transcript};
-use super::{Driver, Job, conversation, count, rules, text};
+use super::{CommandJob, Driver, conversation, count, rules, text};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Money, Usage};
 use crate::policy::{Capability, Pattern};
@@ -35,7 +35,7 @@ impl Driver for Claude {
         "claude auth login"
     }
 
-    fn prepare(&self, command: Command, job: &Job<'_>) -> Result<Command> {
+    fn prepare(&self, command: Command, job: &CommandJob<'_>) -> Result<Command> {
         let (request, session) = (job.request, &job.request.session);
         let tools: Vec<&str> = TOOLS.iter().filter(|(needs, _)| job.gets(*needs)).map(|tool| tool.1).collect();
         let mut command = command
@@ -96,7 +96,7 @@ impl Driver for Claude {
     }
 }
 
-fn permissions(job: &Job<'_>) -> Value {
+fn permissions(job: &CommandJob<'_>) -> Value {
     let session = &job.request.session;
     let shell = |pattern: &Pattern| format!("Bash({pattern})");
     let calls = rules::allowed_calls(&session.policy);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::survey::closed_memory;
 use super::transcript::{Ending, Transcript, last_words};
-use super::{Driver, Job, conversation, count, text};
+use super::{CommandJob, Driver, conversation, count, text};
 use crate::error::Result;
 use crate::model::Usage;
 use crate::policy::{Capability, MEMORY, Policy, SECRET};
@@ -33,7 +33,7 @@ impl Driver for Codex {
         "codex login"
     }
 
-    fn prepare(&self, command: Command, job: &Job<'_>) -> Result<Command> {
+    fn prepare(&self, command: Command, job: &CommandJob<'_>) -> Result<Command> {
         let (request, session) = (job.request, &job.request.session);
         if let Some(reason) = beyond_the_sandbox(&session.policy) {
             return Err(job.cannot_enforce("codex-cli", reason));
@@ -156,7 +156,7 @@ fn beyond_the_sandbox(policy: &Policy) -> Option<&'static str> {
 }
 
 /// The sandbox's rights by path. Only paths that exist are named, since it would make the others to mount over them.
-fn filesystem(job: &Job<'_>) -> BTreeMap<String, &'static str> {
+fn filesystem(job: &CommandJob<'_>) -> BTreeMap<String, &'static str> {
     let session = &job.request.session;
     let mut rights = vec![(PathBuf::from(":root"), "read")];
     if session.policy.writes() {

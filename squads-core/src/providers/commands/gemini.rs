@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::transcript::{Ending, Transcript, last_words};
-use super::{Driver, Job, conversation, count, rules, text};
+use super::{CommandJob, Driver, conversation, count, rules, text};
 use crate::error::{AtPath, Result};
 use crate::model::Usage;
 use crate::policy::Capability;
@@ -38,7 +38,7 @@ impl Driver for Gemini {
         "gemini"
     }
 
-    fn prepare(&self, command: Command, job: &Job<'_>) -> Result<Command> {
+    fn prepare(&self, command: Command, job: &CommandJob<'_>) -> Result<Command> {
         let request = job.request;
         if request.session.policy.writes() && request.session.policy.folders().is_some() {
             return Err(job.cannot_enforce("gemini-cli", "it cannot be kept to the folders under `writes`"));
@@ -146,7 +146,7 @@ fn without_mentions(prompt: String) -> String {
 }
 
 /// Links, so that no token is copied and a renewed one reaches the user's own file.
-fn link_login(job: &Job<'_>) -> Result<()> {
+fn link_login(job: &CommandJob<'_>) -> Result<()> {
     #[cfg(not(unix))]
     use std::fs::hard_link as link;
     #[cfg(unix)]
@@ -159,7 +159,7 @@ fn link_login(job: &Job<'_>) -> Result<()> {
 }
 
 /// Rules in TOML. The highest priority wins, and patterns are matched against a call's arguments as JSON.
-fn policy(job: &Job<'_>) -> String {
+fn policy(job: &CommandJob<'_>) -> String {
     let session = &job.request.session;
     let rule = |decision: &str, priority: u16, tools: Value, only: Option<(&str, String)>| {
         let only = only.map(|(key, pattern)| format!("{key} = {}\n", json!(pattern))).unwrap_or_default();

@@ -15,7 +15,7 @@ use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::provider::{Failure, Progress, Reply, Session, Spent, Update};
 use crate::store::files;
 use crate::store::versions::OwnChanges;
-use crate::threads::off_the_run;
+use crate::threads::run_blocking;
 
 const KEPT: &str = ".squads/state/changed";
 /// Outlasts the grace that a stopped program gets, and the moment between a write of ours and its line in the log.
@@ -53,7 +53,7 @@ impl Guard {
             let targets = survey.targets();
             Ok(Arc::new(Self { provider, survey: survey.with(&targets), session, own_changes }))
         };
-        off_the_run(take).await?
+        run_blocking(take).await?
     }
 
     /// The result of `call`, or a final failure that names the files if any have changed.
@@ -66,7 +66,7 @@ impl Guard {
         let result = call.await;
         let guard = Arc::clone(self);
         // Only the look is off the run's thread: a change must not go unheard after a cancel.
-        let has_changes = off_the_run(move || !guard.changes().is_empty()).await.unwrap_or(true);
+        let has_changes = run_blocking(move || !guard.changes().is_empty()).await.unwrap_or(true);
         unchecked.0 = None;
         let spent = Spent::on(&result);
         if has_changes {

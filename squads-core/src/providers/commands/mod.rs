@@ -51,7 +51,7 @@ trait Driver: Send + Sync {
     fn login(&self) -> &'static str;
 
     /// Adds the flags, variables and input for `job`, or says which limit it cannot enforce.
-    fn prepare(&self, command: Command, job: &Job<'_>) -> Result<Command>;
+    fn prepare(&self, command: Command, job: &CommandJob<'_>) -> Result<Command>;
 
     /// Whether its search in files shows even those that it may not read.
     fn greps_every_file(&self) -> bool {
@@ -66,7 +66,7 @@ trait Driver: Send + Sync {
 }
 
 /// One call, with all that a driver needs to start it.
-struct Job<'a> {
+struct CommandJob<'a> {
     request: &'a Request,
     env: &'a Env,
     payment: &'a Payment,
@@ -81,7 +81,7 @@ struct Job<'a> {
     is_attended: bool,
 }
 
-impl Job<'_> {
+impl CommandJob<'_> {
     fn gets(&self, capability: Capability) -> bool {
         self.request.session.policy.allows(capability) && !(self.lacks_grep && capability == Capability::Grep)
     }
@@ -163,10 +163,15 @@ impl VendorCommand {
         Ok(Self { name: format!("{command}-cli"), driver, program, env: store.env.clone(), passed, payment })
     }
 
-    async fn job<'a>(&'a self, request: &'a Request, Guard { survey, .. }: &'a Guard, scratch: &'a Path) -> Job<'a> {
+    async fn job<'a>(
+        &'a self,
+        request: &'a Request,
+        Guard { survey, .. }: &'a Guard,
+        scratch: &'a Path,
+    ) -> CommandJob<'a> {
         let exposure = exposure(&self.env, &request.session.policy, &request.session.workdir).await;
         let lacks_grep = survey.has_keys_in_reach && self.driver.greps_every_file();
-        Job {
+        CommandJob {
             request,
             env: &self.env,
             payment: &self.payment,
@@ -179,13 +184,13 @@ impl VendorCommand {
     }
 
     /// Opens its interactive program on this terminal, with the same limits as a call.
-    pub async fn attend(&self, request: &Request) -> Result<()> {
+    pub async fn run_interactive(&self, request: &Request) -> Result<()> {
         let (scratch, guard) =
             (files::private_temporary_folder("squads-")?, &Guard::take(&self.name, &request.session).await?);
-        let job = Job { is_attended: true, ..self.job(request, guard, scratch.path()).await };
+        let job = CommandJob { is_attended: true, ..self.job(request, guard, scratch.path()).await };
         let command = Command::new(&self.env, &self.program).in_folder(&request.session.workdir);
         let command = command.vars(&self.passed).pass(&self.env, ["TERM", "COLORTERM"]);
-        let ended_well = self.driver.prepare(command, &job)?.attend().await?;
+        let ended_well = self.driver.prepare(command, &job)?.run_interactive().await?;
         guard.verify()?;
         match ended_well {
             true => Ok(()),

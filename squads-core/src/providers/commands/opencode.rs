@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::transcript::{Ending, Transcript};
-use super::{Driver, Job, conversation, count, rules, text};
+use super::{CommandJob, Driver, conversation, count, rules, text};
 use crate::error::Result;
 use crate::model::{Usage, Vendor};
 use crate::policy::Capability;
@@ -38,7 +38,7 @@ impl Driver for Opencode {
         "opencode auth login"
     }
 
-    fn prepare(&self, command: Command, job: &Job<'_>) -> Result<Command> {
+    fn prepare(&self, command: Command, job: &CommandJob<'_>) -> Result<Command> {
         let (request, session) = (job.request, &job.request.session);
         if session.policy.allows(Capability::Write) != session.policy.allows(Capability::Edit) {
             return Err(job.cannot_enforce("opencode-cli", "it cannot tell making a file from editing one"));
@@ -127,7 +127,7 @@ impl Driver for Opencode {
 }
 
 /// opencode's names for the provider and the model, and the provider's entry in its config.
-fn provider<'a>(job: &'a Job<'_>) -> (&'a str, &'a str, Value) {
+fn provider<'a>(job: &'a CommandJob<'_>) -> (&'a str, &'a str, Value) {
     let (access, model) = (&job.payment.access, job.request.model.as_str());
     let by_vendor = if *access.vendor == Vendor::GEMINI { "google" } else { access.vendor.name };
     let (mut provider, model) = model.split_once('/').unwrap_or((by_vendor, model));
@@ -150,7 +150,7 @@ fn provider<'a>(job: &'a Job<'_>) -> (&'a str, &'a str, Value) {
 }
 
 /// The last match wins, so the order of the keys matters.
-fn permissions(job: &Job<'_>) -> Value {
+fn permissions(job: &CommandJob<'_>) -> Value {
     let session = &job.request.session;
     let policy = &session.policy;
     let table = |first: &str, allowed: Vec<String>, denied: Vec<String>| {

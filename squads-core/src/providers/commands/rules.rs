@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::Job;
+use super::CommandJob;
 use super::survey::{closed_memory, own_logs};
 use crate::policy::{MEMORY, Pattern, Policy, Verdict};
 use crate::provider::Session;
@@ -31,7 +31,7 @@ pub fn allowed_calls(policy: &Policy) -> Vec<Pattern> {
 }
 
 /// The shell lines that are denied even where an allowed call covers them.
-pub fn denied_lines(job: &Job<'_>) -> Vec<String> {
+pub fn denied_lines(job: &CommandJob<'_>) -> Vec<String> {
     let policy = &job.request.session.policy;
     let unless = |call: [&str; 3], lines| (policy.verdict(&call) != Verdict::Allow).then_some(lines);
     let lists = [

@@ -17,7 +17,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use self::line::{Loss, Order, Word};
-use self::parcel::{Call, Job, News, Outcome};
+use self::parcel::{Call, News, RemoteJob, RemoteOutcome};
 pub use self::worker::{WorkerOptions, serve};
 use super::Route;
 use super::connect::billing;
@@ -77,11 +77,11 @@ impl Remote {
         let call =
             Call { provider: self.name.clone(), request: request.clone(), policy, allowance, spares_memory, files };
         let parcel =
-            parcel::wrap(&Job::Complete(Box::new(call)), &self.store.secrets).map_err(exchange::cannot_send)?;
+            parcel::wrap(&RemoteJob::Complete(Box::new(call)), &self.store.secrets).map_err(exchange::cannot_send)?;
         Ok(Order::Send { queue: self.queue.clone(), id, limit, parcel })
     }
 
-    async fn follow(&self, order: &Order, progress: &Progress<'_>) -> Result<Result<Outcome, Loss>, Failure> {
+    async fn follow(&self, order: &Order, progress: &Progress<'_>) -> Result<Result<RemoteOutcome, Loss>, Failure> {
         let unknown = |error: Error| Failure::from(error).having_spent(Spent::Unknown);
         let before_start =
             |error: Error| if matches!(order, Order::Send { .. }) { error.into() } else { unknown(error) };
@@ -137,7 +137,8 @@ impl Provider for Remote {
     async fn complete(&self, request: &Request, progress: &Progress<'_>) -> Result<Reply, Failure> {
         let ticket = request.session.ticket.as_ref().ok_or_else(|| Error::usage("a remote call needs a ticket"))?;
         let ended = self.follow(&self.order(request, ticket).await?, progress).await?;
-        let Outcome { answer, patch, .. } = ended.map_err(|loss| self.failure(loss, &request.agent, ticket.limit))?;
+        let RemoteOutcome { answer, patch, .. } =
+            ended.map_err(|loss| self.failure(loss, &request.agent, ticket.limit))?;
         if patch.is_empty() {
             return answer;
         }
@@ -155,7 +156,7 @@ impl Provider for Remote {
     }
 
     async fn window(&self, model: &str) -> Option<usize> {
-        let job = Job::Window { provider: self.name.clone(), model: model.to_owned() };
+        let job = RemoteJob::Window { provider: self.name.clone(), model: model.to_owned() };
         let parcel = parcel::wrap(&job, &self.store.secrets).ok().filter(|_| self.billing != Billing::Session)?;
         let id = format!("window/{model}/{:016x}", fastrand::u64(..));
         let order = Order::Send { queue: self.queue.clone(), id, limit: WINDOW_WITHIN, parcel };

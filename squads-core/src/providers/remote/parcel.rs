@@ -17,7 +17,7 @@ pub const LARGEST: usize = 2_000_000;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Job {
+pub enum RemoteJob {
     Complete(Box<Call>),
     Window { provider: String, model: String },
 }
@@ -83,13 +83,13 @@ pub struct News {
 
 /// How a job ended.
 #[derive(Serialize, Deserialize)]
-pub struct Outcome {
+pub struct RemoteOutcome {
     pub answer: Result<Reply, Failure>,
     pub patch: Patch,
     pub window: Option<usize>,
 }
 
-impl From<Result<Reply, Failure>> for Outcome {
+impl From<Result<Reply, Failure>> for RemoteOutcome {
     fn from(answer: Result<Reply, Failure>) -> Self {
         Self { answer, patch: Patch::default(), window: None }
     }

@@ -16,7 +16,7 @@ use tokio::sync::{Mutex, Notify};
 use super::carrier::{self, Orders};
 use super::checkout::Checkout;
 use super::line::{Order, Word};
-use super::parcel::{self, Call, Job, News, Outcome};
+use super::parcel::{self, Call, News, RemoteJob, RemoteOutcome};
 use super::{DEFAULT_QUEUE, exchange};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Usage, value_of};
@@ -92,16 +92,16 @@ impl Worker<'_> {
     }
 
     /// An error means that no model was called.
-    async fn outcome(&self, id: &str, parcel: &Value) -> Result<Outcome> {
+    async fn outcome(&self, id: &str, parcel: &Value) -> Result<RemoteOutcome> {
         let provider_of = |provider, model: &str| {
             let route = Route { provider, model: model.to_owned(), notices: Vec::new() };
             connect(self.store, &route).map_err(|error| error.map_message(|why| format!("on a worker: {why}")))
         };
         let Call { provider, mut request, policy, allowance, spares_memory, files } = match parcel::open(parcel)? {
-            Job::Complete(call) => *call,
-            Job::Window { provider, model } => {
+            RemoteJob::Complete(call) => *call,
+            RemoteJob::Window { provider, model } => {
                 let window = provider_of(provider, &model)?.window(&model).await;
-                return Ok(Outcome { window, ..Ok(Reply::default()).into() });
+                return Ok(RemoteOutcome { window, ..Ok(Reply::default()).into() });
             }
         };
         let provider = provider_of(provider, &request.model)?;
@@ -121,7 +121,7 @@ impl Worker<'_> {
             ..Session::default()
         };
 
-        let mut outcome = Outcome::from(self.answer(id, &*provider, &request).await);
+        let mut outcome = RemoteOutcome::from(self.answer(id, &*provider, &request).await);
         let packed = async {
             let end = index.snapshot().await?;
             outcome.patch = index.patch(start, &end).await?;
@@ -171,7 +171,7 @@ impl Worker<'_> {
     }
 
     /// Keeps here an outcome that cannot travel, and gives a failure that says where it is.
-    fn withheld(&self, id: &str, outcome: &Outcome, why: &Error) -> Outcome {
+    fn withheld(&self, id: &str, outcome: &RemoteOutcome, why: &Error) -> RemoteOutcome {
         let text = outcome.answer.as_ref().ok().map(|reply| reply.text.as_str());
         let hint = match exchange::keep(self.store, id, &outcome.patch, text) {
             Ok(path) => format!("the worker whose log names {id} has it in {}", path.display()),

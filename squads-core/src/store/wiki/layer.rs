@@ -40,7 +40,7 @@ impl Store {
         row: &'static Row,
         subject: &Subject<'_>,
     ) -> Result<Vec<Part<'_>>> {
-        if !self.has_folder(finder.watch, "wiki")? {
+        if !self.has_folder(finder.deps, "wiki")? {
             return Ok(Vec::new());
         }
         let query: Cow<'_, str> = match subject.recall {
@@ -48,13 +48,13 @@ impl Store {
             Recall::About(words) => words.into(),
             Recall::Priorities => {
                 let files = finder.files(Kind::Priorities)?.found;
-                let texts = files.iter().filter_map(|path| finder.watch.read_text(path).ok().flatten());
+                let texts = files.iter().filter_map(|path| finder.deps.read_text(path).ok().flatten());
                 texts.collect::<Vec<_>>().join("\n").into()
             }
         };
         // A wiki that cannot be read is said on the receipt, and stops no agent.
         let (mut pages, problems) = self
-            .search_wiki(finder.watch, &query, MOST_PAGES, PAGE_BYTES)
+            .search_wiki(finder.deps, &query, MOST_PAGES, PAGE_BYTES)
             .unwrap_or_else(|problem| (Vec::new(), vec![problem]));
         let least = pages.first().map_or(0.0, |best| best.score * LEAST_SHARE);
         pages.retain(|page| page.score >= least);

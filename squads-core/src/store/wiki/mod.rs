@@ -17,8 +17,8 @@ pub use layer::Recall;
 pub use record::WikiRecord;
 pub use search::Recalled;
 
-use super::watch::fingerprint;
-use super::{Store, Watch, files, markdown_stem};
+use super::deps::fingerprint;
+use super::{FileDeps, Store, files, markdown_stem};
 use crate::error::{AtPath, Error, Result};
 use crate::threads::locked;
 
@@ -52,9 +52,9 @@ impl WikiFile {
 
 impl Store {
     /// Every page but the index, in no order.
-    pub(crate) fn wiki_pages(&self, watch: &mut Watch) -> Result<Vec<WikiFile>> {
+    pub(crate) fn wiki_pages(&self, deps: &mut FileDeps) -> Result<Vec<WikiFile>> {
         let mut pages = Vec::new();
-        walk(watch, &self.wiki_folder(PAGES), "", |name| markdown_stem(name).is_some(), &mut pages)?;
+        walk(deps, &self.wiki_folder(PAGES), "", |name| markdown_stem(name).is_some(), &mut pages)?;
         pages.retain(|page| !page.name.eq_ignore_ascii_case(INDEX));
         Ok(pages)
     }
@@ -62,7 +62,7 @@ impl Store {
     /// Every file in one of the three folders, sorted.
     pub(crate) fn wiki_files(&self, folder: &str) -> Result<Vec<WikiFile>> {
         let mut found = Vec::new();
-        walk(&mut Watch::default(), &self.wiki_folder(folder), "", |_| true, &mut found)?;
+        walk(&mut FileDeps::default(), &self.wiki_folder(folder), "", |_| true, &mut found)?;
         found.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         Ok(found)
     }
@@ -103,13 +103,13 @@ impl Store {
 }
 
 fn walk(
-    watch: &mut Watch,
+    deps: &mut FileDeps,
     folder: &Path,
     prefix: &str,
     wanted: fn(&str) -> bool,
     found: &mut Vec<WikiFile>,
 ) -> Result<()> {
-    if !watch.stat(folder)?.is_some_and(|stamp| stamp.is_folder) {
+    if !deps.stat(folder)?.is_some_and(|stamp| stamp.is_folder) {
         return Ok(());
     }
     if prefix.matches('/').count() > DEEPEST {
@@ -124,11 +124,11 @@ fn walk(
         if name.starts_with('.') {
             continue;
         } else if kind.is_dir() {
-            walk(watch, &entry.path(), &format!("{prefix}{name}/"), wanted, found)?;
+            walk(deps, &entry.path(), &format!("{prefix}{name}/"), wanted, found)?;
         } else if kind.is_file() && wanted(&name) {
             match found.len() {
-                ..MOST_WATCHED => drop(watch.stat(&entry.path())?),
-                _ => watch.never_reuse(),
+                ..MOST_WATCHED => drop(deps.stat(&entry.path())?),
+                _ => deps.never_reuse(),
             }
             // It may have been deleted since it was listed.
             let Ok(metadata) = entry.metadata() else { continue };

@@ -13,7 +13,7 @@ use super::index::{Builder, Index};
 use super::{PAGES, WikiFile};
 use crate::error::{Error, Result};
 use crate::parse::wiki::{page, words};
-use crate::store::{STATE, Store, Watch, files};
+use crate::store::{FileDeps, STATE, Store, files};
 
 const CACHE: &str = "cache/wiki-index";
 /// So much text is indexed in about a millisecond, and is not worth saving.
@@ -46,13 +46,13 @@ impl Store {
     /// The best `limit` pages with up to `bytes` of each, and what is wrong with the pages that cannot be read.
     pub(crate) fn search_wiki(
         &self,
-        watch: &mut Watch,
+        deps: &mut FileDeps,
         query: &str,
         limit: usize,
         bytes: usize,
     ) -> Result<(Vec<Recalled>, Vec<Error>)> {
         let terms = words::terms(&query[..query.floor_char_boundary(LONGEST_QUERY)]);
-        let pages = self.wiki_pages(watch)?;
+        let pages = self.wiki_pages(deps)?;
         let mut roots = [self.root()].into_iter().chain(self.lender());
         let saved = roots.find_map(|root| Index::open(Box::new(files::open(&root.join(STATE).join(CACHE)).ok()??.0)));
         let ranked = self.rank(&pages, saved, &terms).or_else(|| self.rank(&pages, None, &terms));

@@ -8,14 +8,14 @@ use crate::model::Settings;
 use crate::ops::{pipeline_listing, squad_schedule};
 use crate::parse::variables;
 use crate::store::templates::BLANK_BRIEF;
-use crate::store::{CONFIG, SQUADS, Store, Team, Watch};
+use crate::store::{CONFIG, FileDeps, SQUADS, Store, Team};
 
 const BRIEF: &str = ".agents/BUSINESS_BRIEF.md";
 /// Settings of other tools that read the same file.
 const FOREIGN_SETTINGS: [&str; 4] = ["token_budget", "company_name", "compose_file", "telemetry"];
 
-pub fn check(area: &mut Area, store: &Store, watch: &mut Watch, teams: &[Team], problems: &[Error]) -> Result<()> {
-    let ids = store.squad_ids(watch)?;
+pub fn check(area: &mut Area, store: &Store, deps: &mut FileDeps, teams: &[Team], problems: &[Error]) -> Result<()> {
+    let ids = store.squad_ids(deps)?;
     if ids.is_empty() {
         area.error(Error::file("there are no squads").with_hint("run `squads init`, or add a folder with a SQUAD.md"));
     } else if !teams.is_empty() {
@@ -32,9 +32,9 @@ pub fn check(area: &mut Area, store: &Store, watch: &mut Watch, teams: &[Team], 
     }
     for team in teams {
         members(area, team);
-        references(area, store, watch, team, &ids)?;
+        references(area, store, deps, team, &ids)?;
     }
-    for name in watch.list(&store.root().join(SQUADS))? {
+    for name in deps.list(&store.root().join(SQUADS))? {
         let folder = store.root().join(SQUADS).join(&name);
         if folder.is_dir() && !name.starts_with(['_', '.']) && !ids.contains(&name) {
             let problem =
@@ -42,10 +42,10 @@ pub fn check(area: &mut Area, store: &Store, watch: &mut Watch, teams: &[Team], 
             area.warn(problem.with_hint("add one, or start the folder's name with `_`"));
         }
     }
-    store.tasks(watch, false)?.1.into_iter().for_each(|problem| area.error(problem));
+    store.tasks(deps, false)?.1.into_iter().for_each(|problem| area.error(problem));
     pipeline_listing(store)?.problems.into_iter().for_each(|problem| area.error(problem));
     settings(area, store);
-    if watch.read_text(&store.root().join(BRIEF))?.is_some_and(|brief| brief.contains(BLANK_BRIEF)) {
+    if deps.read_text(&store.root().join(BRIEF))?.is_some_and(|brief| brief.contains(BLANK_BRIEF)) {
         let problem = Error::file("the brief is not filled in, so agents know nothing of the business").in_file(BRIEF);
         area.warn(problem.with_hint("answer its questions, and delete its first paragraph"));
     }
@@ -78,17 +78,17 @@ fn members(area: &mut Area, team: &Team) {
     }
 }
 
-fn references(area: &mut Area, store: &Store, watch: &mut Watch, team: &Team, ids: &[String]) -> Result<()> {
+fn references(area: &mut Area, store: &Store, deps: &mut FileDeps, team: &Team, ids: &[String]) -> Result<()> {
     let squad = &team.squad;
     if let Some(workdir) = squad.workdir.as_ref().filter(|workdir| !store.root().join(workdir).is_dir()) {
         let problem = Error::file(format!("the workdir `{}` is not a folder", workdir.display())).in_file(&squad.path);
         area.error(problem.with_hint("make it, or correct the path, which starts at the workspace's root"));
     }
-    if let Err(problem) = store.goals(watch, squad) {
+    if let Err(problem) = store.goals(deps, squad) {
         area.error(problem);
     }
     // Memory can outlive its squad, or never have had one.
-    let remembered = watch.list(&store.memory(""))?;
+    let remembered = deps.list(&store.memory(""))?;
     for agent in &team.agents {
         for name in agent.context_from.iter().filter(|name| !ids.contains(name) && !remembered.contains(name)) {
             area.warn(Error::unknown("squad", name, ids).in_file(&agent.path));
@@ -107,11 +107,11 @@ fn settings(area: &mut Area, store: &Store) {
     }
 }
 
-pub fn check_skills(area: &mut Area, store: &Store, watch: &mut Watch, teams: &[Team]) -> Result<()> {
+pub fn check_skills(area: &mut Area, store: &Store, deps: &mut FileDeps, teams: &[Team]) -> Result<()> {
     let mut found = BTreeSet::new();
     for Team { squad, agents, .. } in teams {
         for agent in agents {
-            for skill in store.skills(watch, squad, agent)? {
+            for skill in store.skills(deps, squad, agent)? {
                 if let Some(path) = skill.path {
                     found.insert(path);
                     continue;

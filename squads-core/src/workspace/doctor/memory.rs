@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::ops::memory::MemoryList;
 use crate::ops::{Operation, Scope};
 use crate::parse::refuse_conflict;
-use crate::store::{Store, Team, Watch, files};
+use crate::store::{FileDeps, Store, Team, files};
 
 const MEMORY: &str = ".agents/memory/";
 
@@ -25,8 +25,8 @@ pub fn check(area: &mut Area, scope: &Scope<'_>, teams: &[Team]) -> Result<()> {
 
 /// Names the `folders` of memory that belong to no squad or agent, as a slip or a renamed agent leaves them.
 fn unread(area: &mut Area, store: &Store, teams: &[Team], folders: BTreeSet<&str>) -> Result<()> {
-    let watch = &mut Watch::default();
-    let (squads, agents) = (store.squad_ids(watch)?, store.addresses(watch)?);
+    let deps = &mut FileDeps::default();
+    let (squads, agents) = (store.squad_ids(deps)?, store.addresses(deps)?);
     let borrowed = teams.iter().flat_map(|team| &team.agents).flat_map(|agent| &agent.context_from);
     let loaded = teams.iter().flat_map(|team| &team.squad.memory_load).flat_map(|path| ancestors(path));
     let owned = squads.iter().chain(&agents).chain(borrowed).map(String::as_str);

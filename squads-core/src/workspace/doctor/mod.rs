@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::ops::{Operation, Scope};
-use crate::store::Watch;
+use crate::store::FileDeps;
 
 /// Checks the files, memory, skills, providers, keys and git, and gives the fix for each finding.
 ///
@@ -74,13 +74,13 @@ impl Operation for Doctor {
     type Output = Checkup;
 
     fn apply(self, scope: &Scope<'_>) -> Result<Checkup> {
-        let (store, watch) = (scope.store, &mut Watch::default());
-        let (teams, problems) = store.teams(watch)?;
+        let (store, deps) = (scope.store, &mut FileDeps::default());
+        let (teams, problems) = store.teams(deps)?;
         let repository = git::Repository::ask(store);
         let mut findings = [
-            Area::check("files", |area| files::check(area, store, watch, &teams, &problems)),
+            Area::check("files", |area| files::check(area, store, deps, &teams, &problems)),
             Area::check("memory", |area| memory::check(area, scope, &teams)),
-            Area::check("skills", |area| files::check_skills(area, store, watch, &teams)),
+            Area::check("skills", |area| files::check_skills(area, store, deps, &teams)),
             Area::check("providers", |area| providers::check(area, store, &teams)),
             Area::check("keys", |area| providers::check_keys(area, store, repository.as_ref().ok())),
             Area::check("reach", |area| providers::check_reach(area, store, &teams)),

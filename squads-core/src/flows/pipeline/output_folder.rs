@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flows::Run;
 use crate::policy::is_secret;
-use crate::store::{Pipelines, Stage, Store, Watch, files, records};
+use crate::store::{FileDeps, Pipelines, Stage, Store, files, records};
 
 const RECORD: &str = ".stages.json";
 
@@ -30,7 +30,7 @@ pub struct Made {
     pub approved: bool,
 }
 
-pub struct Desk<'a> {
+pub struct OutputFolder<'a> {
     store: &'a Store,
     held: &'a Pipelines,
     folder: PathBuf,
@@ -46,7 +46,7 @@ pub fn hash(text: &str) -> String {
     blake3::hash(text.trim().as_bytes()).to_hex().to_string()
 }
 
-impl<'a> Desk<'a> {
+impl<'a> OutputFolder<'a> {
     pub fn open(run: &'a Run, held: &'a Pipelines) -> Result<Self> {
         let store = run.store();
         let lock = files::try_lock(&store.writable_state(format!("pipelines/{}.lock", held.squad))?)?;
@@ -138,7 +138,7 @@ impl<'a> Desk<'a> {
 
     fn missing(&self, stage: &Stage, name: &str) -> Error {
         let (inner, file) = name.rsplit_once('/').unwrap_or(("", name));
-        let listed = self.places().map(|folder| Watch::default().list(&folder.join(inner)).unwrap_or_default());
+        let listed = self.places().map(|folder| FileDeps::default().list(&folder.join(inner)).unwrap_or_default());
         // Another stage's file is no misspelling of this one.
         let is_known = |other: &String| {
             self.held.stages.iter().flat_map(|stage| stage.inputs.iter().chain(&stage.outputs)).any(|it| it == other)

@@ -26,7 +26,7 @@ pub enum Use {
 
 /// The folders of one agent, with links resolved.
 #[derive(Clone)]
-pub struct Places {
+pub struct AllowedFolders {
     root: PathBuf,
     workdir: PathBuf,
     memory: PathBuf,
@@ -37,14 +37,14 @@ pub struct Places {
 }
 
 /// A path that may be used.
-pub struct Place {
+pub struct AllowedPath {
     pub folder: Dir,
     /// Inside `folder`.
     pub inner: PathBuf,
     pub real: PathBuf,
 }
 
-impl Places {
+impl AllowedFolders {
     pub fn new(root: &Path, workdir: &Path, remembers: bool, policy: Policy) -> Result<Self> {
         let (root, workdir) = (root.canonicalize().at(root)?, workdir.canonicalize().at(workdir)?);
         let memory = real(&root.join(MEMORY)).unwrap_or_else(|| root.join(MEMORY));
@@ -57,7 +57,7 @@ impl Places {
     }
 
     /// `path` is relative to the working folder, but `.agents/memory` is the workspace's, as prompts spell it.
-    pub(super) fn find(&self, path: &str, wanted: Use) -> Result<Place, Trouble> {
+    pub(super) fn find(&self, path: &str, wanted: Use) -> Result<AllowedPath, Trouble> {
         let verb = if wanted == Use::Read { "reading" } else { "writing" };
         let denied = |reason: Cow<'_, str>| Trouble::Denied(format!("{verb} {path}: {reason}"));
         let written = match without_dots(Path::new(path)).strip_prefix(MEMORY) {
@@ -72,7 +72,7 @@ impl Places {
             fs::create_dir_all(base).at(path)?;
         }
         let folder = Dir::open_ambient_dir(base, cap_std::ambient_authority()).at(path)?;
-        Ok(Place { folder, inner: Path::new(".").join(real.strip_prefix(base).unwrap_or(&real)), real })
+        Ok(AllowedPath { folder, inner: Path::new(".").join(real.strip_prefix(base).unwrap_or(&real)), real })
     }
 
     /// Judges an absolute path by its names alone.

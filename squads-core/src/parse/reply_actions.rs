@@ -16,7 +16,7 @@ const MARKERS: [&str; 6] = ["MAIL", "BOARD", "MEMORY", "STATUS", "VERDICT", "HAN
 
 /// One thing that a reply asks for.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Errand {
+pub enum ReplyAction {
     Mail {
         to: String,
         subject: String,
@@ -44,21 +44,21 @@ pub enum Errand {
 }
 
 /// What a reply asks for, in order.
-pub fn errands(reply: &str) -> Vec<Errand> {
+pub fn actions(reply: &str) -> Vec<ReplyAction> {
     if !reply.contains("MAIL") && !reply.contains("BOARD") {
         return Vec::new();
     }
     let lines = lines(reply, 1);
-    let errand = |(at, line): (usize, &Line<'_>)| {
+    let action = |(at, line): (usize, &Line<'_>)| {
         let is_text = |line: &&Line<'_>| MARKERS.iter().all(|name| in_capitals(line, name).is_none());
         let text = || joined(lines[at + 1..].iter().take_while(is_text));
         let read = match in_capitals(line, "MAIL") {
             Some(value) => mail(&plain(value), text()),
             None => board(&plain(in_capitals(line, "BOARD")?), text()),
         };
-        Some(read.unwrap_or_else(|| Errand::Unclear(line.text.trim().to_owned())))
+        Some(read.unwrap_or_else(|| ReplyAction::Unclear(line.text.trim().to_owned())))
     };
-    lines.iter().enumerate().filter_map(errand).collect()
+    lines.iter().enumerate().filter_map(action).collect()
 }
 
 fn in_capitals<'a>(line: &Line<'a>, name: &str) -> Option<&'a str> {
@@ -72,23 +72,23 @@ fn halves(value: &str) -> (&str, Option<&str>) {
     }
 }
 
-fn mail(value: &str, text: String) -> Option<Errand> {
+fn mail(value: &str, text: String) -> Option<ReplyAction> {
     let (to, subject) = halves(value);
     let subject = subject?;
     let ranked = subject.rsplit_once('|').and_then(|(subject, word)| Some((subject, MailPriority::named(word)?)));
     let (subject, priority) = ranked.unwrap_or((subject, MailPriority::Normal));
-    Some(Errand::Mail { to: to.to_owned(), subject: subject.trim().to_owned(), priority, text })
+    Some(ReplyAction::Mail { to: to.to_owned(), subject: subject.trim().to_owned(), priority, text })
 }
 
-fn board(value: &str, text: String) -> Option<Errand> {
+fn board(value: &str, text: String) -> Option<ReplyAction> {
     let (command, words) = halves(value);
     let (verb, name) = command.split_once(' ').map_or((command, None), |(verb, name)| (verb, Some(name.trim())));
     let (name, words) = (name.map(str::to_owned), words.map(str::to_owned));
     Some(match verb.to_lowercase().as_str() {
-        "add" => Errand::Add { to: name, title: words?, text },
-        "claim" => Errand::Claim { id: name? },
-        "done" => Errand::Done { id: name?, note: words },
-        "block" => Errand::Block { id: name?, reason: words? },
+        "add" => ReplyAction::Add { to: name, title: words?, text },
+        "claim" => ReplyAction::Claim { id: name? },
+        "done" => ReplyAction::Done { id: name?, note: words },
+        "block" => ReplyAction::Block { id: name?, reason: words? },
         _ => return None,
     })
 }

@@ -7,17 +7,23 @@ use crate::error::Result;
 use crate::policy::{Capability, Policy};
 use crate::provider::{Request, Session};
 use crate::providers;
-use crate::store::Watch;
+use crate::store::FileDeps;
 
 impl Host {
     /// Says whether it did. It does not if there is no such program, or if the options ask for what only a step can hold to.
-    pub async fn attend(&self, agent: &str, task: &str, options: &RunOptions, tell: impl Fn(&str)) -> Result<bool> {
+    pub async fn open_vendor_chat(
+        &self,
+        agent: &str,
+        task: &str,
+        options: &RunOptions,
+        tell: impl Fn(&str),
+    ) -> Result<bool> {
         let has_cap = options.budget.or(options.daily_budget).is_some();
         if has_cap || options.is_rehearsal() || options.own_provider.is_some() || options.remember == Some(false) {
             return Ok(false);
         }
         let (store, address) = (&self.store, self.store.agent_named(agent, None)?);
-        let (squad, agent) = store.agent(&mut Watch::default(), &address)?;
+        let (squad, agent) = store.agent(&mut FileDeps::default(), &address)?;
         let spec = PromptSpec { task: task.to_owned(), ..options.prompt_for(address.clone()) };
         let route = providers::route(store, &spec.wanted(store, &squad, &agent))?;
         let Some(program) = providers::vendor_command(store, &route)? else { return Ok(false) };
@@ -37,6 +43,6 @@ impl Host {
             session,
             ..Request::default()
         };
-        program.attend(&request).await.map(|()| true)
+        program.run_interactive(&request).await.map(|()| true)
     }
 }

@@ -72,12 +72,12 @@ fn identity(_metadata: &Metadata, modified: SystemTime) -> (SystemTime, u64) {
 
 /// The paths that something was made from. Look at a path through it before reading that path.
 #[derive(Debug, Clone, Default)]
-pub struct Watch {
+pub struct FileDeps {
     seen: Vec<(Arc<Path>, Option<Stamp>)>,
     unsettled: bool,
 }
 
-impl Watch {
+impl FileDeps {
     /// The stamp of `path`, or nothing if it does not exist. Either way a later change is noticed.
     pub fn stat(&mut self, path: &Path) -> Result<Option<Stamp>> {
         if let Some(stamp) = self.stamp_of(path) {
@@ -137,7 +137,7 @@ impl Watch {
     }
 }
 
-type Entries<K, V> = foldhash::HashMap<K, Arc<(Watch, V)>>;
+type Entries<K, V> = foldhash::HashMap<K, Arc<(FileDeps, V)>>;
 
 /// Values made from files, each made again when one of its files has changed.
 pub struct Memo<K, V> {
@@ -152,40 +152,45 @@ impl<K: Hash + Eq + Clone, V: Clone> Memo<K, V> {
     }
 
     /// The value for `key`, as a part of something that `outer` watches.
-    pub fn get_within(&self, outer: &mut Watch, key: &K, make: impl FnOnce(&mut Watch) -> Result<V>) -> Result<V> {
+    pub fn get_within(
+        &self,
+        outer: &mut FileDeps,
+        key: &K,
+        make: impl FnOnce(&mut FileDeps) -> Result<V>,
+    ) -> Result<V> {
         match self.entry(key) {
             Some(entry) if outer.confirm(&entry.0) => Ok(entry.1.clone()),
-            _ => self.make(key, |watch| {
-                let made = make(watch);
-                outer.absorb(watch);
+            _ => self.make(key, |deps| {
+                let made = make(deps);
+                outer.absorb(deps);
                 made
             }),
         }
     }
 
     /// The value for `key`.
-    pub fn get(&self, key: &K, make: impl FnOnce(&mut Watch) -> Result<V>) -> Result<V> {
+    pub fn get(&self, key: &K, make: impl FnOnce(&mut FileDeps) -> Result<V>) -> Result<V> {
         match self.entry(key) {
             Some(entry) if entry.0.still_holds() => Ok(entry.1.clone()),
             _ => self.make(key, make),
         }
     }
 
-    fn entry(&self, key: &K) -> Option<Arc<(Watch, V)>> {
+    fn entry(&self, key: &K) -> Option<Arc<(FileDeps, V)>> {
         self.entries().get(key).cloned()
     }
 
-    fn make(&self, key: &K, make: impl FnOnce(&mut Watch) -> Result<V>) -> Result<V> {
-        let mut watch = Watch::default();
-        let value = make(&mut watch)?;
+    fn make(&self, key: &K, make: impl FnOnce(&mut FileDeps) -> Result<V>) -> Result<V> {
+        let mut deps = FileDeps::default();
+        let value = make(&mut deps)?;
         let mut entries = self.entries();
-        if watch.unsettled {
+        if deps.unsettled {
             entries.remove(key);
         } else {
             if entries.len() >= self.capacity {
                 entries.clear();
             }
-            entries.insert(key.clone(), Arc::new((watch, value.clone())));
+            entries.insert(key.clone(), Arc::new((deps, value.clone())));
         }
         Ok(value)
     }

@@ -29,7 +29,7 @@ struct Heard {
     is_mail: bool,
 }
 
-pub struct Rota<'a> {
+pub struct WakeQueue<'a> {
     link: &'a Link,
     /// By agent and by the call's key.
     heard: BTreeMap<String, HashMap<String, Heard>>,
@@ -51,7 +51,7 @@ pub struct Rota<'a> {
     total: RunResult,
 }
 
-impl<'a> Rota<'a> {
+impl<'a> WakeQueue<'a> {
     pub fn new(link: &'a Link, rehearsal: bool, seen: BTreeMap<String, Vec<String>>) -> Self {
         let (flow, started) = (NAME.to_owned(), format!("{:.0}", Timestamp::now()));
         Self {
