@@ -74,11 +74,11 @@ enum Exit {
 impl From<ErrorKind> for Exit {
     fn from(kind: ErrorKind) -> Self {
         match kind {
-            ErrorKind::Failed | ErrorKind::Io | ErrorKind::Auth | ErrorKind::Unavailable => Self::Failed,
             ErrorKind::Usage | ErrorKind::File => Self::BadInput,
             ErrorKind::Budget | ErrorKind::Quota => Self::OutOfMoney,
             ErrorKind::Waiting => Self::Waiting,
             ErrorKind::Cancelled => Self::Interrupted,
+            _ => Self::Failed,
         }
     }
 }

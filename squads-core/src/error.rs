@@ -16,6 +16,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// What a caller can do about an [`Error`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum ErrorKind {
     /// The call was wrong: an unknown name, a bad option, a limit too small.
     Usage,
@@ -39,6 +40,29 @@ pub enum ErrorKind {
     Cancelled,
 }
 
+/// Which error of its kind an [`Error`] is, for those that a program may want to treat apart.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorCode {
+    /// The model answered with no text.
+    EmptyAnswer,
+    /// Its answer was cut off at the output limit.
+    CutOff,
+    /// The agent reached its `max_turns`.
+    MaxTurns,
+    /// A call took longer than its time-out.
+    TimedOut,
+    /// A vendor's command passed its own allowance, which may leave the run money to go on with.
+    Allowance,
+    /// A child flow reached its own budget.
+    ChildBudget,
+    /// The server said that it does not take tools.
+    ToolsRefused,
+    /// A person said no.
+    Denied,
+}
+
 /// An error whose place and hint are fields, so that every language can read them.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
@@ -52,6 +76,12 @@ struct Details {
     path: Option<PathBuf>,
     line: Option<usize>,
     hint: Option<String>,
+    /// Which error of its kind it is, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    code: Option<ErrorCode>,
+    /// The HTTP status, if a server refused a call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    status: Option<u16>,
     #[serde(skip)]
     unfinished: Option<String>,
     #[serde(skip)]
@@ -67,6 +97,8 @@ impl Error {
             path: None,
             line: None,
             hint: None,
+            code: None,
+            status: None,
             unfinished: None,
             cause: None,
         }))
@@ -113,7 +145,7 @@ impl Error {
     }
 
     /// The one of `known` that `name` is most like, if it is much like any.
-    pub(crate) fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    pub fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
         // Comparing takes the product of two lengths, in time and in memory.
         let start = |name: &str| name[..name.floor_char_boundary(LONGEST_COMPARED)].to_lowercase();
         let alike =
@@ -160,6 +192,20 @@ impl Error {
         self
     }
 
+    /// Says which error of its kind it is.
+    #[must_use]
+    pub fn with_code(mut self, code: ErrorCode) -> Self {
+        self.0.code = Some(code);
+        self
+    }
+
+    /// Keeps the HTTP status with which a server refused.
+    #[must_use]
+    pub fn with_status(mut self, status: u16) -> Self {
+        self.0.status = Some(status);
+        self
+    }
+
     /// Rewrites the message, to add context or to take out a secret.
     #[must_use]
     pub fn map_message(mut self, rewrite: impl FnOnce(&str) -> String) -> Self {
@@ -189,6 +235,16 @@ impl Error {
     /// What a caller can do about it.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// Which error of its kind it is, where that is known.
+    pub fn code(&self) -> Option<ErrorCode> {
+        self.0.code
+    }
+
+    /// The HTTP status, if a server refused a call.
+    pub fn status(&self) -> Option<u16> {
+        self.0.status
     }
 
     /// What went wrong, without the place or the hint.

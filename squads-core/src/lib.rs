@@ -31,7 +31,7 @@ mod workspace;
 /// For implementing [`provider::Provider`].
 pub use async_trait::async_trait;
 pub use context::{Context, ContextDiff, Keep, Layer, LayerChange, LayerReceipt, LayerStatus, fit};
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorCode, ErrorKind, Result};
 pub use journal::{RunResult, RunStatus, StepSummary};
 pub use providers::remote::WorkerOptions;
 pub use step::{Event, RunOptions};

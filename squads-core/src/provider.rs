@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::model::{Money, Usage};
 use crate::policy::Policy;
 
@@ -45,6 +45,7 @@ pub type Progress<'a> = dyn Fn(Update<'_>) + Send + Sync + 'a;
 
 /// News from a call that is under way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Update<'a> {
     /// The next piece of the answer.
     Text(&'a str),
@@ -227,6 +228,7 @@ pub struct Failure {
 /// What may be done about a [`Failure`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Remedy {
     /// Nothing: the step fails.
     None,
@@ -276,17 +278,14 @@ impl Error {
     pub(crate) fn too_slow(agent: &str, limit: Duration) -> Self {
         Self::failed(format!("{agent} gave no answer within {} seconds", limit.as_secs_f64()))
             .with_hint("raise --timeout, or `timeout` in the agent's file")
+            .with_code(ErrorCode::TimedOut)
     }
 
     pub(crate) fn overspent(agent: &str, allowance: Option<Money>) -> Self {
         let allowance = allowance.map_or("tokens".to_owned(), |money| money.to_string());
         Self::new(ErrorKind::Budget, format!("{agent} was stopped when it passed its allowance of {allowance}"))
             .with_hint("resume the run to go on, or give it a smaller task; an allowance is half of --budget, up to $2")
-    }
-
-    /// Whether a session passed its own allowance, which may leave the run money to go on with.
-    pub(crate) fn is_overspent(&self) -> bool {
-        self.kind() == ErrorKind::Budget && self.message().contains("its allowance")
+            .with_code(ErrorCode::Allowance)
     }
 }
 

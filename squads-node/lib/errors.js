@@ -3,13 +3,15 @@
 
 class SquadsError extends Error {
   /** @param {Partial<import("./generated").Problem> & { message: string }} problem */
-  constructor({ message, kind = "usage", path = null, line = null, hint = null }) {
+  constructor({ message, kind = "usage", path = null, line = null, hint = null, code = null, status = null }) {
     const place = [path, line].filter(Boolean).join(":");
     super(`${place && `${place}: `}${message}${hint ? `\n  hint: ${hint}` : ""}`);
     this.kind = kind;
     this.path = path;
     this.line = line;
     this.hint = hint;
+    this.code = code;
+    this.status = status;
   }
 }
 SquadsError.prototype.name = "SquadsError";

@@ -348,6 +348,9 @@ export type CycleScope = "due" | "all" | "routines";
 /** An error whose place and hint are fields, so that every language can read them. */
 export type Error = Problem;
 
+/** Which error of its kind an [`Error`] is, for those that a program may want to treat apart. */
+export type ErrorCode = "empty_answer" | "cut_off" | "max_turns" | "timed_out" | "allowance" | "child_budget" | "tools_refused" | "denied";
+
 /** What a caller can do about an [`Error`]. */
 export type ErrorKind = "usage" | "file" | "io" | "failed" | "auth" | "quota" | "unavailable" | "budget" | "waiting" | "cancelled";
 
@@ -810,6 +813,10 @@ export interface Problem {
   path: string | null;
   line: number | null;
   hint: string | null;
+  /** Which error of its kind it is, where that is known. */
+  code?: ErrorCode | null;
+  /** The HTTP status, if a server refused a call. */
+  status?: number | null;
 }
 
 /** What one run produced. */

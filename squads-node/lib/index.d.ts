@@ -1,6 +1,7 @@
 import type {
   CompileOptions,
   Context,
+  ErrorCode,
   ErrorKind,
   Event,
   Initialised,
@@ -65,6 +66,10 @@ export declare class SquadsError extends Error {
   readonly line: number | null;
   /** What to try. */
   readonly hint: string | null;
+  /** Which error of its kind it is, where that is known. */
+  readonly code: ErrorCode | null;
+  /** The HTTP status, if a server refused a call. */
+  readonly status: number | null;
 }
 
 /** Fits layers into `maxTokens` of `model`. They keep their order, and later ones are given up first. */

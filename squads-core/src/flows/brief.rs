@@ -6,7 +6,7 @@ use super::Run;
 use crate::error::{Error, Result};
 use crate::model::Role;
 use crate::parse::task_context::TaskContext;
-use crate::store::{FileDeps, files};
+use crate::store::files;
 
 pub fn read(run: &Run, path: &Path) -> Result<TaskContext> {
     Ok(TaskContext::parse(&text(run, path)?))
@@ -21,7 +21,7 @@ pub fn text(run: &Run, path: &Path) -> Result<String> {
 impl Run {
     /// The folder that `agent` works in, unless a step names another.
     pub(super) fn workdir(&self, agent: &str) -> Result<PathBuf> {
-        let (squad, _) = self.store().agent(&mut FileDeps::default(), agent)?;
+        let (squad, _) = self.store().definitions().agent(agent)?;
         self.host.workdir(&self.options.prompt_for(agent.to_owned()), &squad)
     }
 
@@ -30,7 +30,7 @@ impl Run {
         if let Some(named) = named {
             return Ok(named.to_owned());
         }
-        let (mut teams, _) = self.store().teams(&mut FileDeps::default())?;
+        let (mut teams, _) = self.store().definitions().teams()?;
         teams.sort_by_key(|team| (team.squad.id != "engineering", team.squad.id != "product"));
         let first = teams.iter().flat_map(|team| &team.agents).min_by_key(|agent| agent.role != role);
         first

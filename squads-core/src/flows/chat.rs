@@ -30,7 +30,7 @@ impl Flow for Chat {
     }
 
     async fn play(&self, run: &Run) -> Result<Outcome> {
-        let agent = run.store().agent_named(&self.agent, None)?;
+        let agent = run.store().definitions().agent_named(&self.agent, None)?;
         let (mut conversation, mut outcome) = (Vec::new(), Outcome::default());
         let mut said = format!("You are talking with {agent}. /exit ends the chat.");
         for turn in 1.. {

@@ -12,7 +12,6 @@ use crate::journal::{Journal, Record, RunResult};
 use crate::ops::from_json;
 use crate::providers::{Reach, reach};
 use crate::step::{Event, Host, Link, Run, RunOptions};
-use crate::store::FileDeps;
 
 /// How soon a run notices `squads stop`.
 const STOP_POLL: Duration = Duration::from_millis(200);
@@ -107,7 +106,7 @@ async fn perform(run: &Run, flow: FlowEntry) -> Result<Outcome> {
     }
     if run.options.dry_run {
         let original = run.store().original();
-        for Reach { what, file } in reach(&original, &original.teams(&mut FileDeps::default())?.0) {
+        for Reach { what, file } in reach(&original, &original.definitions().teams()?.0) {
             run.notice(file.map(|file| file + ": ").unwrap_or_default() + &what);
         }
     }

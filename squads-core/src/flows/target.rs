@@ -7,7 +7,6 @@ use serde_json::json;
 use super::squad::{Crew, Refusals, SquadJob};
 use super::{Flow, Outcome, Run, agent};
 use crate::error::{Error, Result};
-use crate::store::FileDeps;
 
 /// Runs a squad or an agent on a task, and adds what was learned to memory.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -40,7 +39,7 @@ impl RunTarget {
 
     fn refuse_if_paused(&self, run: &Run) -> Result<()> {
         let id = self.target.split('/').next().unwrap_or_default();
-        let squad = run.store().squad(&mut FileDeps::default(), id)?;
+        let squad = run.store().definitions().squad(id)?;
         if !squad.paused || self.force {
             return Ok(());
         }

@@ -29,8 +29,8 @@ pub use squad::{Goal, Kpi, Member, Routine, Squad, SquadModels, Trigger};
 pub use task::{Task, TaskChange, TaskHolder, TaskStatus};
 pub use tier::Tier;
 pub use usage::Usage;
-pub(crate) use vendor::Vendor;
 pub use vendor::{ApiKey, Payer, ProviderSettings};
+pub(crate) use vendor::{Transport, Vendor};
 
 /// Front matter keys that squads has no field for, kept as they were written.
 pub type Extra = serde_json::Map<String, serde_json::Value>;

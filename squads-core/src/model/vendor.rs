@@ -81,6 +81,34 @@ const fn maker(name: &'static str, families: &'static [&'static str], tiers: [&'
     Vendor { families, tiers: Some(tiers), ..host(name) }
 }
 
+/// How a vendor is reached.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Transport {
+    /// Through its own program, such as `claude`.
+    Command,
+    Api,
+}
+
+impl Transport {
+    /// The one that a provider's name asks for, if it asks for one.
+    pub fn of(provider: &str) -> Option<Self> {
+        Self::split(provider).1
+    }
+
+    fn split(provider: &str) -> (String, Option<Self>) {
+        let provider = provider.trim().to_lowercase().replace('_', "-");
+        let without = |transport: Self| Some((provider.strip_suffix(transport.suffix())?.to_owned(), Some(transport)));
+        without(Self::Command).or(without(Self::Api)).unwrap_or((provider, None))
+    }
+
+    fn suffix(self) -> &'static str {
+        match self {
+            Self::Command => "-cli",
+            Self::Api => "-api",
+        }
+    }
+}
+
 impl Vendor {
     pub const ANTHROPIC: Self = Self { command: Some("claude"), ..maker("anthropic", &["claude-"], CLAUDE_TIERS) };
     pub const OPENAI: Self = Self {
@@ -141,11 +169,20 @@ impl Vendor {
 
     /// The vendor of a provider's name, such as `anthropic`, `claude`, `claude-cli` or `anthropic-api`.
     pub fn named(provider: &str) -> Option<&'static Self> {
-        let provider = provider.trim().to_lowercase().replace('_', "-");
-        let name = provider.strip_suffix("-api").or(provider.strip_suffix("-cli")).unwrap_or(&provider);
+        let name = &*Transport::split(provider).0;
         Self::ALL
             .iter()
             .find(|vendor| vendor.name == name || vendor.command == Some(name) || vendor.aliases.contains(&name))
+    }
+
+    /// The full name of the provider that reaches this vendor by `transport`, if it can be reached so.
+    pub fn provider(&self, transport: Transport) -> Option<String> {
+        match transport {
+            Transport::Command => self.command.map(|command| format!("{command}{}", transport.suffix())),
+            Transport::Api if *self == Self::OPENCODE => None,
+            Transport::Api if *self == Self::OLLAMA => Some(self.name.to_owned()),
+            Transport::Api => Some(format!("{}{}", self.name, transport.suffix())),
+        }
     }
 
     /// The vendor whose own API serves `model`. A tag or a path marks a model that someone else hosts.

@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::journal::{History, RunResult, RunStatus, StepSummary, is_under, run_ids};
 use crate::model::{Money, Task};
 use crate::schedule::Wait;
-use crate::store::{FileDeps, Store};
+use crate::store::Store;
 
 const RUNS_SHOWN: usize = 12;
 const DAYS_SHOWN: u32 = 14;
@@ -113,14 +113,14 @@ impl Operation for Board {
 
     fn apply(self, scope: &Scope<'_>) -> Result<BoardView> {
         let store = scope.store;
-        let (overview, (tasks, unread)) = (Dashboard {}.apply(scope)?, store.tasks(&mut FileDeps::default(), false)?);
+        let (overview, (tasks, unread)) = (Dashboard {}.apply(scope)?, store.task_board().list(false)?);
         let mut board = BoardView {
             name: store.root().file_name().unwrap_or_default().to_string_lossy().into_owned(),
             today: Offset::UTC.to_datetime(Timestamp::now()).date().to_string(),
             squads: Vec::new(),
             working: Vec::new(),
             approvals: Approvals {}.apply(scope)?.approvals,
-            tasks: [tasks, store.last_done_tasks(DONE_TASKS_SHOWN)?].concat(),
+            tasks: [tasks, store.task_board().last_done(DONE_TASKS_SHOWN)?].concat(),
             budget: overview.budget,
             spend: Stats { squad: None, days: Some(DAYS_SHOWN) }.apply(scope)?,
             kpis: overview.kpis,
@@ -160,7 +160,7 @@ impl BoardView {
         }
         for (at, ids) in schedule.phases().iter().enumerate() {
             for id in ids {
-                let Ok(team) = store.team(&mut FileDeps::default(), id) else { continue };
+                let Ok(team) = store.definitions().team(id) else { continue };
                 let (needs, follows) = arrows.remove(id).unwrap_or_default();
                 let (id, state) = ((*id).to_owned(), self.state_of(id, team.squad.paused));
                 self.squads.push(BoardSquad { id, phase: at + 1, agents: team.agents.len(), needs, follows, state });

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::memory::{self, Passage, Written};
 use super::{Access, Operation, Scope};
 use crate::error::{Error, Result};
-use crate::store::FileDeps;
 
 const FILE: &str = "feedback.md";
 const USUAL_LIMIT: usize = 5;
@@ -36,7 +35,7 @@ impl Operation for FeedbackAdd {
 
     fn apply(self, scope: &Scope<'_>) -> Result<Written> {
         scope.require_member_of(&self.squad)?;
-        let squad = scope.store.squad(&mut FileDeps::default(), &self.squad)?;
+        let squad = scope.store.definitions().squad(&self.squad)?;
         if !(1..=5).contains(&self.rating) {
             return Err(Error::usage(format!("{} is not a rating", self.rating)).with_hint("give 1 to 5"));
         }

@@ -27,7 +27,7 @@ impl Operation for GoalSet {
     type Output = Goal;
 
     fn apply(self, scope: &Scope<'_>) -> Result<Goal> {
-        let squad = scope.store.squad(&mut FileDeps::default(), &self.squad)?;
+        let squad = scope.store.definitions().squad(&self.squad)?;
         let mut words = scope.one_line("a goal", &self.text)?;
         if !self.metrics.is_empty() {
             words += &format!(" (metrics: {})", scope.one_line("a metric", &self.metrics.join(", "))?);
@@ -93,7 +93,7 @@ impl Operation for GoalList {
 
     fn apply(self, scope: &Scope<'_>) -> Result<Goals> {
         let (squads, problems) = scope.each_squad(self.squad.as_deref(), |squad| {
-            let mut goals = scope.store.goals(&mut FileDeps::default(), squad)?;
+            let mut goals = scope.store.definitions().goals(squad)?;
             goals.retain(|goal| self.all || !goal.done);
             Ok(SquadGoals { squad: squad.id.clone(), goals })
         })?;
@@ -157,8 +157,8 @@ fn change(
 ) -> Result<Goal> {
     scope.require_member_of(squad)?;
     let (store, deps) = (scope.store, &mut FileDeps::default());
-    let squad = store.squad(deps, squad)?;
-    let goals = store.goals(deps, &squad)?;
+    let squad = store.definitions().squad_with(deps, squad)?;
+    let goals = store.definitions().goals_with(deps, &squad)?;
     let goal = goals.iter().find(|goal| goal.number == number).ok_or_else(|| {
         Error::usage(format!("{} has no goal number {number}", squad.id)).with_hint(format!(
             "it has {}, which `squads goal list {} --all` shows",

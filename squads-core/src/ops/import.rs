@@ -63,11 +63,14 @@ impl Operation for Import {
 
     fn apply(self, scope: &Scope<'_>) -> Result<Imported> {
         let store = scope.store;
-        if !is_plain_name(&self.into) || self.into.starts_with('_') || store.guest_named(&self.into).is_some() {
+        if !is_plain_name(&self.into)
+            || self.into.starts_with('_')
+            || store.definitions().guest_named(&self.into).is_some()
+        {
             return Err(Error::usage(format!("nothing can be imported into `{}`", self.into))
                 .with_hint("name a squad under .agents/squads, or a new one such as `helpers`"));
         }
-        let (source, folder) = (store.root().join(&self.path), store.squad_folder(&self.into));
+        let (source, folder) = (store.root().join(&self.path), store.definitions().squad_folder(&self.into));
         let is_collection = fs::metadata(&source).at(&source).map_err(|it| it.with_kind(ErrorKind::Usage))?.is_dir();
         let paths = if is_collection { markdown_files(&source)? } else { vec![source.clone()] };
 
@@ -75,6 +78,7 @@ impl Operation for Import {
         let (mut taken, mut done) = (Taken::in_folder(&folder)?, Imported::default());
         for path in paths {
             match store
+                .definitions()
                 .definition_text(&mut FileDeps::default(), &path)
                 .and_then(|text| persona(text.unwrap_or_default(), &path, is_collection))
             {
@@ -95,7 +99,7 @@ impl Operation for Import {
             let none = || Error::usage("there are no personas here").in_file(source).with_hint(hint);
             return Err(done.problems.into_iter().next().unwrap_or_else(none));
         }
-        if !store.squad_ids(&mut FileDeps::default())?.contains(&self.into) {
+        if !store.definitions().squad_ids()?.contains(&self.into) {
             files::write(&folder.join("SQUAD.md"), format!("# Squad: {}\n", self.into))?;
         }
         Ok(done)

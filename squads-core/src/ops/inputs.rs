@@ -35,9 +35,14 @@ pub struct Sources<'a> {
 impl<'a> Sources<'a> {
     pub fn read(store: &'a Store) -> Result<Self> {
         let deps = &mut FileDeps::default();
-        let (mut open_tasks, _) = store.tasks(deps, false)?;
+        let (mut open_tasks, _) = store.task_board().list_with(deps, false)?;
         open_tasks.retain(|task| task.status == TaskStatus::Open);
-        Ok(Self { store, own: OwnWrites::read(store)?, open_tasks, squad_ids: store.squad_ids(deps)? })
+        Ok(Self {
+            store,
+            own: OwnWrites::read(store)?,
+            open_tasks,
+            squad_ids: store.definitions().squad_ids_with(deps)?,
+        })
     }
 
     /// What people and other squads have put before `team`. A new source of work adds its entries here.
@@ -67,7 +72,11 @@ impl<'a> Sources<'a> {
         let is_outsider = |sender: &str| sender.split_once('/').is_none_or(|(squad, _)| squad != team.squad.id);
         let (store, deps, mut post) = (self.store, &mut FileDeps::default(), Vec::new());
         for address in team.agents.iter().map(|agent| agent.address()) {
-            let unread = store.unread(deps, &address)?.into_iter().filter_map(|it| store.open_mail(&it).ok().flatten());
+            let unread = store
+                .mailbox()
+                .unread_with(deps, &address)?
+                .into_iter()
+                .filter_map(|it| store.mailbox().open(&it).ok().flatten());
             post.extend(
                 unread.filter(|mail| is_outsider(&mail.from)).map(|mail| format!("{address} has mail, {}", mail.id)),
             );
@@ -146,8 +155,11 @@ impl<'a> ToolsAtWork<'a> {
     fn on(store: &'a Store, has_squad: impl Fn(&str) -> bool, has_file: impl Fn(&Path) -> bool) -> Self {
         let (has_autopilot, deps) =
             (OwnWrites::path(store).parent().is_some_and(Path::is_dir), &mut FileDeps::default());
-        let squads = has_autopilot.then(|| store.squad_ids(deps).ok()).flatten().unwrap_or_default();
-        let teams = squads.iter().filter(|squad| has_squad(squad)).filter_map(|squad| store.team(deps, squad).ok());
+        let squads = has_autopilot.then(|| store.definitions().squad_ids_with(deps).ok()).flatten().unwrap_or_default();
+        let teams = squads
+            .iter()
+            .filter(|squad| has_squad(squad))
+            .filter_map(|squad| store.definitions().team_with(deps, squad).ok());
         let paths: BTreeSet<_> = teams.flat_map(|team| in_memory(store, &team)).filter(|path| has_file(path)).collect();
         Self {
             store,

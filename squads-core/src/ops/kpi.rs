@@ -103,9 +103,11 @@ pub(crate) fn standings(store: &Store, squad: &Squad) -> Result<Vec<KpiStanding>
 /// Every squad's KPIs, as a part of what an evaluator sees. A squad whose files are broken is left out.
 pub(crate) fn kpi_layer(store: &Store, deps: &mut FileDeps) -> Result<Option<Layer<'static>>> {
     let mut lines = String::new();
-    for id in store.squad_ids(deps)? {
+    for id in store.definitions().squad_ids_with(deps)? {
         deps.stat(&store.memory(&id).join(FILE))?;
-        for kpi in store.squad(deps, &id).and_then(|squad| standings(store, &squad)).unwrap_or_default() {
+        for kpi in
+            store.definitions().squad_with(deps, &id).and_then(|squad| standings(store, &squad)).unwrap_or_default()
+        {
             let current = kpi.current.map_or("not recorded".to_owned(), |value| value.to_string());
             let previous = kpi.previous.map(|value| format!(", before that {value}")).unwrap_or_default();
             let target = kpi.definition.map(|Kpi { target, unit, period, .. }| {
@@ -138,7 +140,7 @@ impl Operation for KpiRecord {
 
     fn apply(self, scope: &Scope<'_>) -> Result<KpiStanding> {
         scope.require_member_of(&self.squad)?;
-        let squad = scope.store.squad(&mut FileDeps::default(), &self.squad)?;
+        let squad = scope.store.definitions().squad(&self.squad)?;
         if !self.value.is_finite() {
             return Err(Error::usage(format!("{} is not a number that can be recorded", self.value)));
         }
@@ -218,7 +220,7 @@ impl Operation for KpiTrend {
     type Output = KpiHistory;
 
     fn apply(self, scope: &Scope<'_>) -> Result<KpiHistory> {
-        let squad = scope.store.squad(&mut FileDeps::default(), &self.squad)?;
+        let squad = scope.store.definitions().squad(&self.squad)?;
         let mut recorded = Recorded::read(scope.store, &squad)?;
         let name = recorded.spelling(&squad, &self.name)?;
         Ok(KpiHistory {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Operation, Scope};
 use crate::error::{Error, Result};
 use crate::model::{Agent, Role};
-use crate::store::{FileDeps, Team};
+use crate::store::Team;
 
 /// Lists the squads and their agents.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -63,7 +63,7 @@ impl Operation for List {
     type Output = Listing;
 
     fn apply(self, scope: &Scope<'_>) -> Result<Listing> {
-        let (teams, problems) = scope.store.teams(&mut FileDeps::default())?;
+        let (teams, problems) = scope.store.definitions().teams()?;
         Ok(Listing { squads: teams.iter().map(ListedSquad::of).collect(), problems })
     }
 }

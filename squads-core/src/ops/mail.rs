@@ -54,7 +54,7 @@ impl MailSend {
         scope.saveable("the actions", &actions.to_string())?;
         let mail = Mail {
             id,
-            to: scope.store.recipient(&self.to, from.split_once('/').map(|(squad, _)| squad))?,
+            to: scope.store.definitions().recipient(&self.to, from.split_once('/').map(|(squad, _)| squad))?,
             from,
             subject: scope.one_line("a subject", &self.subject)?,
             text: scope.saveable_or_empty("a message", &self.text)?,
@@ -65,7 +65,7 @@ impl MailSend {
             by_agent: scope.caller.is_some(),
             read: false,
         };
-        scope.store.deliver(&mail).map(|()| mail)
+        scope.store.mailbox().deliver(&mail).map(|()| mail)
     }
 }
 
@@ -97,7 +97,8 @@ impl Operation for MailList {
 
     fn apply(self, scope: &Scope<'_>) -> Result<Mailbox> {
         let limit = self.limit.or(scope.caller.map(|_| LISTED_FOR_AGENTS)).unwrap_or(usize::MAX);
-        let (messages, problems) = scope.store.mail(&mailboxes(scope, self.to.as_deref())?, self.unread, limit)?;
+        let (messages, problems) =
+            scope.store.mailbox().list(&mailboxes(scope, self.to.as_deref())?, self.unread, limit)?;
         Ok(Mailbox { messages, problems })
     }
 }
@@ -121,12 +122,12 @@ impl Operation for MailRead {
     fn apply(self, scope: &Scope<'_>) -> Result<Mail> {
         let store = scope.store;
         for to in mailboxes(scope, None)? {
-            let envelope = store.unread(&mut FileDeps::default(), &to)?.into_iter().find(|it| it.id == self.id);
-            if let Some(mail) = envelope.map_or(Ok(None), |envelope| store.open_mail(&envelope))? {
-                store.mark_read(&to, |envelope| !self.peek && envelope.id == self.id)?;
+            let envelope = store.mailbox().unread(&to)?.into_iter().find(|it| it.id == self.id);
+            if let Some(mail) = envelope.map_or(Ok(None), |envelope| store.mailbox().open(&envelope))? {
+                store.mailbox().mark_read(&to, |envelope| !self.peek && envelope.id == self.id)?;
                 return Ok(Mail { read: !self.peek, ..mail });
             }
-            if let Some(mail) = store.read_mail(&to, &self.id)? {
+            if let Some(mail) = store.mailbox().already_read(&to, &self.id)? {
                 return Ok(mail);
             }
         }
@@ -158,13 +159,13 @@ impl Operation for MailCheck {
     fn apply(self, scope: &Scope<'_>) -> Result<MailCount> {
         let (store, deps) = (scope.store, &mut FileDeps::default());
         let boxes = mailboxes(scope, self.to.as_deref())?;
-        let unread = boxes.iter().map(|to| Ok(store.unread(deps, to)?.len())).sum::<Result<_>>()?;
-        let mut tasks = store.tasks(deps, false)?.0;
+        let unread = boxes.iter().map(|to| Ok(store.mailbox().unread_with(deps, to)?.len())).sum::<Result<_>>()?;
+        let mut tasks = store.task_board().list_with(deps, false)?.0;
         tasks.retain(|task| task.status == TaskStatus::Open);
         match boxes.first().filter(|_| self.to.is_some()) {
             Some(to) if to == HUMAN => tasks.retain(|task| task.to.as_ref() == Some(to)),
             Some(to) => {
-                let (_, agent) = store.agent(deps, to)?;
+                let (_, agent) = store.definitions().agent_with(deps, to)?;
                 tasks.retain(|task| task.is_for(&agent));
             }
             None => {}
@@ -176,7 +177,7 @@ impl Operation for MailCheck {
 fn mailboxes(scope: &Scope<'_>, to: Option<&str>) -> Result<Vec<String>> {
     match (scope.caller, to) {
         (Some(_), _) => Ok(vec![scope.actor(to)?]),
-        (None, Some(to)) => Ok(vec![scope.store.recipient(to, None)?]),
-        (None, None) => scope.store.mailboxes(&mut FileDeps::default()),
+        (None, Some(to)) => Ok(vec![scope.store.definitions().recipient(to, None)?]),
+        (None, None) => scope.store.mailbox().owners(&mut FileDeps::default()),
     }
 }

@@ -42,7 +42,7 @@ impl Operation for PipelineList {
 }
 
 pub(crate) fn pipeline_listing(store: &Store) -> Result<PipelineListing> {
-    let (all, mut problems) = store.all_pipelines()?;
+    let (all, mut problems) = store.definitions().all_pipelines()?;
     let mut pipelines = Vec::new();
     for (held, name) in all.iter().flat_map(|held| held.names().into_iter().map(move |name| (held, name))) {
         match held.named(&name).and_then(|stages| held.schedule(&stages)) {

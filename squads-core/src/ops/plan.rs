@@ -8,15 +8,15 @@ use serde::{Deserialize, Serialize};
 use super::{Operation, Scope};
 use crate::error::{Error, Result};
 use crate::schedule::{Node, Schedule, Wait};
-use crate::store::{FileDeps, Store};
+use crate::store::Store;
 
 /// The schedule of all squads. A broken one is there with nothing to wait for, so it stops only those that need it.
 pub(crate) fn squad_schedule(store: &Store) -> Result<Schedule> {
-    let node = |id: String| match store.squad(&mut FileDeps::default(), &id) {
+    let node = |id: String| match store.definitions().squad(&id) {
         Ok(squad) => Node::from(&*squad),
         Err(_) => Node { id, ..Node::default() },
     };
-    Schedule::with_faults("squad", store.squad_ids(&mut FileDeps::default())?.into_iter().map(node))
+    Schedule::with_faults("squad", store.definitions().squad_ids()?.into_iter().map(node))
 }
 
 /// Works out the order in which the squads run.

@@ -13,7 +13,7 @@ use super::{Operation, RunRow, Scope, runs};
 use crate::error::Result;
 use crate::journal::{History, Label, Record, RunResult};
 use crate::process::{git, wait_for};
-use crate::store::{FileDeps, Store};
+use crate::store::Store;
 
 const USUAL_DAYS: u32 = 7;
 const WRITING_TOOLS: [&str; 2] = ["file_write", "file_edit"];
@@ -56,7 +56,7 @@ impl Operation for Results {
 
     fn apply(self, scope: &Scope<'_>) -> Result<ResultsReport> {
         let store = scope.store;
-        self.squad.as_ref().map(|squad| store.squad(&mut FileDeps::default(), squad)).transpose()?;
+        self.squad.as_ref().map(|squad| store.definitions().squad(squad)).transpose()?;
         let length = SignedDuration::from_hours(24 * i64::from(self.days.unwrap_or(USUAL_DAYS)));
         let since = Timestamp::now().checked_sub(length).unwrap_or(Timestamp::UNIX_EPOCH);
         let (mut runs, mut logs) = (Vec::new(), GitLogs { store, since, by_folder: HashMap::new() });
@@ -115,7 +115,7 @@ impl GitLogs<'_> {
         let (start, end) = (history.start.at.as_second(), history.last_written()?.as_second());
         let mut commits = BTreeSet::new();
         for agent in run.steps.iter().map(|step| &step.agent).collect::<BTreeSet<_>>() {
-            let of_squad = || store.agent(&mut FileDeps::default(), agent).ok()?.0.workdir.clone();
+            let of_squad = || store.definitions().agent(agent).ok()?.0.workdir.clone();
             let workdir = history.start.options["workdir"].as_str().map(PathBuf::from).or_else(of_squad);
             let folder = store.root().join(workdir.unwrap_or_default());
             let log = self.by_folder.entry(folder).or_insert_with_key(|folder| git_log(store, folder, since));

@@ -6,7 +6,6 @@ use super::Scope;
 use crate::error::{Error, Result};
 use crate::model::{HUMAN, Role, Squad};
 use crate::parse::{entries, fields};
-use crate::store::FileDeps;
 
 /// In bytes. Far above a long report, and small enough that a runaway agent cannot fill the disk in one call.
 const LONGEST_TEXT: usize = 1 << 20;
@@ -20,12 +19,12 @@ impl Scope<'_> {
         only: Option<&str>,
         mut make: impl FnMut(&Squad) -> Result<T>,
     ) -> Result<(Vec<T>, Vec<Error>)> {
-        let mut of = |id: &str| make(&*self.store.squad(&mut FileDeps::default(), id)?);
+        let mut of = |id: &str| make(&*self.store.definitions().squad(id)?);
         if let Some(id) = only {
             return Ok((vec![of(id)?], Vec::new()));
         }
         let (mut made, mut problems) = (Vec::new(), Vec::new());
-        for id in self.store.squad_ids(&mut FileDeps::default())? {
+        for id in self.store.definitions().squad_ids()? {
             of(&id).map_or_else(|problem| problems.push(self.store.located(problem)), |it| made.push(it));
         }
         Ok((made, problems))
@@ -44,7 +43,7 @@ impl Scope<'_> {
     pub(super) fn actor(&self, name: Option<&str>) -> Result<String> {
         let Some(caller) = self.caller else {
             let Some(name) = name else { return Ok(HUMAN.to_owned()) };
-            return self.store.find_agent(name, None)?.map_or_else(|| self.one_line("a name", name), Ok);
+            return self.store.definitions().find_agent(name, None)?.map_or_else(|| self.one_line("a name", name), Ok);
         };
         let own = caller.address();
         match name.filter(|name| !name.is_empty() && *name != own && !caller.answers_to(name)) {
@@ -98,7 +97,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::new(folder.path().into(), Settings::default(), Env::default());
         for squad in ["mail", "sales"] {
-            files::write(&store.squad_folder(squad).join("SQUAD.md"), "## Goals\n- [ ] Win\n").unwrap();
+            files::write(&store.definitions().squad_folder(squad).join("SQUAD.md"), "## Goals\n- [ ] Win\n").unwrap();
         }
         let is_allowed = |role, name: &str, parameters: &Value| {
             let caller = Agent { squad: "mail".into(), id: "sorter".into(), role, ..Agent::default() };

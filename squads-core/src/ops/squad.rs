@@ -12,7 +12,7 @@ use crate::model::Squad;
 use crate::parse;
 use crate::parse::entries::one_line;
 use crate::parse::rewrite::{quoted, with_key};
-use crate::store::{FileDeps, files};
+use crate::store::files;
 
 const LONGEST_ID: usize = 64;
 /// Keeps the status that a pause replaced, so that unpausing can put it back.
@@ -61,8 +61,8 @@ impl Operation for SquadAdd {
         }
         let definition = self.definition(scope, &name)?;
         let _lock = store.lock_edits()?;
-        let existing = store.squad_ids(&mut FileDeps::default())?.into_iter().find(|other| other.to_lowercase() == id);
-        let folder = store.squad_folder(existing.as_deref().unwrap_or(&id));
+        let existing = store.definitions().squad_ids()?.into_iter().find(|other| other.to_lowercase() == id);
+        let folder = store.definitions().squad_folder(existing.as_deref().unwrap_or(&id));
         let (lead, lead_file) = (lead(&name), folder.join("lead.md"));
         let lead_differs = files::read(&lead_file)?.is_some_and(|old| old != lead.as_bytes());
         if !self.force && (existing.is_some() || lead_differs) {
@@ -197,7 +197,7 @@ fn set_paused(
     paused: bool,
     propose: impl FnOnce(&str) -> Result<String>,
 ) -> Result<PauseState> {
-    let path = scope.store.squad(&mut FileDeps::default(), id)?.path.clone();
+    let path = scope.store.definitions().squad(id)?.path.clone();
     let read = |text: &str| parse::squad(text, id, path.clone());
     let state = |squad: Squad, changed| PauseState { squad: squad.id, paused, reason: squad.paused_reason, changed };
     scope.store.edit(&scope.store.root().join(&path), |text| {

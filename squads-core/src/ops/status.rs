@@ -58,8 +58,8 @@ impl Operation for Status {
     fn apply(self, scope: &Scope<'_>) -> Result<StatusReport> {
         let (store, deps) = (scope.store, &mut FileDeps::default());
         let (teams, mut problems) = match &self.squad {
-            Some(id) => store.team(deps, id).map(|team| (vec![team.clone()], team.problems))?,
-            None => store.teams(deps)?,
+            Some(id) => store.definitions().team_with(deps, id).map(|team| (vec![team.clone()], team.problems))?,
+            None => store.definitions().teams_with(deps)?,
         };
         let squads = teams.iter().map(|team| SquadStatus::of(team, store, deps, &mut problems)).collect();
         Ok(StatusReport { squads, activity: Activity::of(store, self.squad.as_deref())?, problems })
@@ -69,7 +69,7 @@ impl Operation for Status {
 impl SquadStatus {
     fn of(team: &Team, store: &Store, deps: &mut FileDeps, problems: &mut Vec<Error>) -> Self {
         let squad = &team.squad;
-        let goals = store.goals(deps, squad).map_err(|problem| problems.push(problem));
+        let goals = store.definitions().goals_with(deps, squad).map_err(|problem| problems.push(problem));
         let states = states(store, deps, &squad.id).map_err(|problem| problems.push(problem)).unwrap_or_default();
         Self {
             squad: ListedSquad::of(team),

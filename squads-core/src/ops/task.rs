@@ -8,7 +8,6 @@ use super::scope::from_now;
 use super::{Access, Operation, Scope};
 use crate::error::{Error, Result};
 use crate::model::{HUMAN, Role, Task, TaskChange, TaskHolder, TaskStatus};
-use crate::store::FileDeps;
 
 const DEFAULT_LEASE: &str = "30m";
 
@@ -36,7 +35,7 @@ impl Operation for TaskAdd {
     type Output = Task;
 
     fn apply(self, scope: &Scope<'_>) -> Result<Task> {
-        self.apply_once(scope, || scope.store.new_task_id())
+        self.apply_once(scope, || scope.store.task_board().new_id())
     }
 }
 
@@ -49,12 +48,16 @@ impl TaskAdd {
             text: scope.saveable_or_empty("a task", &self.text)?,
             to: self.to.map(|to| assignee(scope, &to)).transpose()?,
             // Only tasks that exist can be named, so there can be no cycle.
-            depends_on: self.depends_on.iter().map(|id| Ok(scope.store.task(id)?.id)).collect::<Result<_>>()?,
+            depends_on: self
+                .depends_on
+                .iter()
+                .map(|id| Ok(scope.store.task_board().get(id)?.id))
+                .collect::<Result<_>>()?,
             id: id()?,
             ..Task::default()
         };
         record(scope, &mut task, by, TaskStatus::Open, None);
-        scope.store.add_task(&task)
+        scope.store.task_board().add(&task)
     }
 }
 
@@ -82,7 +85,7 @@ impl Operation for TaskClaim {
         let (by, run) = (scope.actor(self.by.as_deref())?, scope.run.map(str::to_owned));
         let until = from_now(self.lease.as_deref().unwrap_or(DEFAULT_LEASE))?;
         let claim = TaskHolder { by: by.clone(), until: run.is_none().then_some(until), run };
-        scope.store.change_task(&self.id, |task| {
+        scope.store.task_board().change(&self.id, |task| {
             if task.claim.as_ref() == Some(&claim) {
                 return Ok(());
             }
@@ -188,7 +191,7 @@ impl Operation for TaskList {
     type Output = TaskBoard;
 
     fn apply(self, scope: &Scope<'_>) -> Result<TaskBoard> {
-        let (mut tasks, problems) = scope.store.tasks(&mut FileDeps::default(), self.all)?;
+        let (mut tasks, problems) = scope.store.task_board().list(self.all)?;
         if let Some(to) = self.to.map(|to| assignee(scope, &to)).transpose()? {
             tasks.retain(|task| task.to.as_ref() == Some(&to) || task.is_held_by(&to));
         }
@@ -197,9 +200,9 @@ impl Operation for TaskList {
 }
 
 fn assignee(scope: &Scope<'_>, name: &str) -> Result<String> {
-    match scope.store.squad(&mut FileDeps::default(), name) {
+    match scope.store.definitions().squad(name) {
         Ok(squad) => Ok(squad.id.clone()),
-        Err(_) => scope.store.recipient(name, scope.caller.map(|caller| caller.squad.as_str())),
+        Err(_) => scope.store.definitions().recipient(name, scope.caller.map(|caller| caller.squad.as_str())),
     }
 }
 
@@ -207,7 +210,7 @@ fn assignee(scope: &Scope<'_>, name: &str) -> Result<String> {
 fn settle(scope: &Scope<'_>, id: &str, by: Option<String>, status: TaskStatus, note: Option<String>) -> Result<Task> {
     let by = scope.actor(by.as_deref())?;
     let note = note.map(|note| scope.one_line("a note or reason", &note)).transpose()?;
-    scope.store.change_task(id, |task| {
+    scope.store.task_board().change(id, |task| {
         if task.status == status && (status != TaskStatus::Blocked || task.reason == note) {
             return Ok(());
         }

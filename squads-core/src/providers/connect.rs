@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::commands::{OwnCommand, VendorCommand};
 use super::route::{Route, own_command, unknown_provider};
 use crate::error::Result;
-use crate::model::{ProviderSettings, Vendor};
+use crate::model::{ProviderSettings, Transport, Vendor};
 use crate::provider::{Billing, Provider};
 use crate::store::Store;
 
@@ -33,7 +33,7 @@ pub fn vendor_command(store: &Store, route: &Route) -> Result<Option<VendorComma
 
 /// Whether the full name `provider` means a vendor's command. A user's own may have any name.
 pub fn is_vendor_command(store: &Store, provider: &str) -> bool {
-    provider.ends_with("-cli") && own_command(store, provider).is_none()
+    Transport::of(provider) == Some(Transport::Command) && own_command(store, provider).is_none()
 }
 
 /// How the provider with this full name is paid for, told without its key or its command.

@@ -9,9 +9,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use regex::Regex;
 
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::parse::markers;
-use crate::provider::Failure;
+use crate::provider::{Failure, Remedy};
 
 const LONGEST_MESSAGE: usize = 600;
 
@@ -94,7 +94,7 @@ impl Refusal {
         let status = self.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
         let message = format!("{provider}: {}{status}", shortened(self.message.trim()));
         let retry_after = || self.retry_after.as_deref().and_then(wait_in_header).or_else(|| wait_in_words(&words));
-        match self.status {
+        let mut failure = match self.status {
             _ if self.status == Some(402) || says(QUOTA) => Error::new(ErrorKind::Quota, message)
                 .with_hint("add credit, wait for the limit to reset, or choose another provider")
                 .into(),
@@ -110,7 +110,14 @@ impl Refusal {
                 Error::failed(message).with_hint("check the model's name and the server's address").into()
             }
             _ => Error::failed(message).into(),
+        };
+        let Some(status) = self.status else { return failure };
+        let is_open = failure.error.kind() == ErrorKind::Failed && !matches!(failure.remedy, Remedy::Shorten { .. });
+        // Some servers say so with status 500.
+        if is_open && status != 429 && ["tool", "function"].iter().any(|it| self.message.to_lowercase().contains(it)) {
+            failure.error = failure.error.with_code(ErrorCode::ToolsRefused);
         }
+        Failure { error: failure.error.with_status(status), ..failure }
     }
 }
 

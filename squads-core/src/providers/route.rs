@@ -8,7 +8,7 @@ use super::commands::Payment;
 use super::connect::is_vendor_command;
 use super::names::{Name, Tier, is_retired};
 use crate::error::{Error, Result};
-use crate::model::{Agent, ProviderSettings, Role, Settings, Squad, SquadModels, Vendor};
+use crate::model::{Agent, ProviderSettings, Role, Settings, Squad, SquadModels, Transport, Vendor};
 use crate::process::which;
 use crate::store::Store;
 
@@ -82,17 +82,15 @@ pub(crate) fn route_elsewhere(store: &Store, wanted: &Wanted<'_>) -> Result<Rout
             "name one with --model, or put `providers: {{{vendor}: {{default: MODEL}}}}` in .squads/config.yml"
         ))
     })?;
-    let asked = wanted.provider.unwrap_or_default().trim().to_lowercase().replace('_', "-");
     let is_anothers_model = wanted.provider.is_none() && Vendor::of_model(&model).is_none();
-    let provider = match vendor.command {
-        Some(command) if asked.ends_with("-cli") || *vendor == Vendor::OPENCODE => format!("{command}-cli"),
-        Some(command) if !asked.ends_with("-api") && !is_anothers_model && which(&store.env, command).is_some() => {
-            format!("{command}-cli")
-        }
-        None if asked.ends_with("-cli") => return Err(no_vendor(store, wanted)),
-        _ if *vendor == Vendor::OLLAMA => vendor.name.to_owned(),
-        _ => format!("{}-api", vendor.name),
+    let is_installed = || vendor.command.is_some_and(|command| which(&store.env, command).is_some());
+    let transport = match wanted.provider.and_then(Transport::of) {
+        _ if *vendor == Vendor::OPENCODE => Transport::Command,
+        Some(asked) => asked,
+        None if !is_anothers_model && is_installed() => Transport::Command,
+        None => Transport::Api,
     };
+    let provider = vendor.provider(transport).ok_or_else(|| no_vendor(store, wanted))?;
     Ok(Route { provider, model, notices })
 }
 
@@ -191,10 +189,8 @@ fn no_vendor(store: &Store, wanted: &Wanted<'_>) -> Error {
 }
 
 pub(super) fn unknown_provider(store: &Store, name: &str) -> Error {
-    let with_commands = Vendor::ALL.iter().filter_map(|vendor| Some((vendor, vendor.command?)));
-    let full = with_commands.flat_map(|(vendor, command)| {
-        [Some(format!("{command}-cli")), (*vendor != Vendor::OPENCODE).then(|| format!("{}-api", vendor.name))]
-    });
+    let with_commands = Vendor::ALL.iter().filter(|vendor| vendor.command.is_some());
+    let full = with_commands.flat_map(|vendor| [Transport::Command, Transport::Api].map(|it| vendor.provider(it)));
     let own = store.settings.providers.keys().filter(|name| own_command(store, name).is_some()).cloned();
     let short = Vendor::ALL.iter().map(|vendor| vendor.name.to_owned());
     Error::unknown("provider", name, own.chain(full.flatten()).chain(short))

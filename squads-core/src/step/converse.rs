@@ -6,7 +6,7 @@
 use super::call::Screened;
 use super::mcp::is_queued;
 use super::turn::Turn;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorCode, ErrorKind, Result};
 use crate::model::value_of;
 use crate::parse::markers::{self, TurnEnd};
 use crate::parse::reasoning::without_reasoning;
@@ -55,9 +55,9 @@ impl Turn<'_> {
             }
             let text = without_reasoning(&screened.reply.text).into_owned();
             if text.trim().is_empty() {
-                return Err(
-                    Error::failed(format!("{agent} gave an empty answer")).with_hint("try again, or try another model")
-                );
+                return Err(Error::failed(format!("{agent} gave an empty answer"))
+                    .with_hint("try again, or try another model")
+                    .with_code(ErrorCode::EmptyAnswer));
             }
             // A vendor's command has answered already, and these are the calls that it left for a person.
             let failed_call = self.use_tools(number, &screened).await?.into_iter().find(|result| result.is_error);
@@ -157,7 +157,7 @@ impl Turn<'_> {
             false => (ErrorKind::Budget, "raise `max_turns` in its file or in the settings, and resume the run"),
         };
         let error = Error::new(kind, format!("{} had not finished after {most_turns} turns", self.spec.agent));
-        Ok(error.with_hint(hint).with_unfinished(account))
+        Ok(error.with_hint(hint).with_code(ErrorCode::MaxTurns).with_unfinished(account))
     }
 
     /// Adds to the last message, since some services take no message of the user's straight after a tool's.
@@ -192,7 +192,8 @@ impl Turn<'_> {
         let agent = &self.spec.agent;
         if screened.reply.cut_off {
             return Err(Error::failed(format!("the answer of {agent} was cut off at its output limit"))
-                .with_hint("ask for less, or raise `max_output_tokens` in .squads/config.yml"));
+                .with_hint("ask for less, or raise `max_output_tokens` in .squads/config.yml")
+                .with_code(ErrorCode::CutOff));
         }
         if !is_replayed && self.request.tools.is_empty() && !screened.reply.tool_calls.iter().all(is_queued) {
             return Err(Error::failed(format!("{agent} called a tool that it was not given")));

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::turn::Turn;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorCode, Result};
 use crate::policy::{Capability, Policy};
-use crate::provider::{Billing, Failure, Remedy, Speaker, ToolSpec};
+use crate::provider::{Billing, Failure, Speaker, ToolSpec};
 use crate::store::CONFIG;
 use crate::threads::locked;
 use crate::tools::Toolbox;
@@ -75,16 +75,11 @@ impl Turn<'_> {
         Ok(())
     }
 
-    /// Whether the server turned the request down for its tools, before any was used. Some say so with status 500.
+    /// Whether the server turned the request down for its tools, before any was used.
     pub fn is_refusal_of_tools(&self, failure: &Failure) -> bool {
-        let words = failure.error.message().to_lowercase();
-        !self.request.tools.is_empty()
+        failure.error.code() == Some(ErrorCode::ToolsRefused)
+            && !self.request.tools.is_empty()
             && !self.has_used_tools()
-            && failure.error.kind() == ErrorKind::Failed
-            && !matches!(failure.remedy, Remedy::Shorten { .. })
-            && words.contains("(http ")
-            && !words.contains("(http 429")
-            && (words.contains("tool") || words.contains("function"))
     }
 
     pub fn has_used_tools(&self) -> bool {

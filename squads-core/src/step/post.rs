@@ -12,7 +12,7 @@ use crate::ops::{MailSend, Operation, Scope, TaskAdd, TaskBlock, TaskClaim, Task
 use crate::parse::markers;
 use crate::parse::reply_actions::{self, ReplyAction};
 use crate::policy::Capability;
-use crate::store::{FileDeps, new_mail_id};
+use crate::store::new_mail_id;
 
 /// Far above what one turn has to say, and low enough that a model which repeats itself floods nobody.
 const MOST_ACTIONS: usize = 50;
@@ -45,7 +45,7 @@ impl Turn<'_> {
         if self.answers_mail && (is_blocked || !has_handed_on) {
             self.tell_a_person(prompt, answer, &refusals, is_blocked || !refusals.is_empty()).await?;
         }
-        run.store().mark_shown(&self.agent, prompt)
+        run.store().mailbox().mark_shown(&self.agent, prompt)
     }
 
     fn has_handed_on_by_tool(&self) -> bool {
@@ -58,9 +58,9 @@ impl Turn<'_> {
     async fn tell_a_person(&self, prompt: &Context, answer: &str, refusals: &[String], is_stuck: bool) -> Result<()> {
         let (run, store, key) = (self.run, self.run.store(), &self.summary.key);
         let find_subject = async || {
-            let mut unread = store.unread(&mut FileDeps::default(), &self.agent.address())?;
+            let mut unread = store.mailbox().unread(&self.agent.address())?;
             unread.retain(|envelope| prompt.text.contains(&envelope.id));
-            let mut shown = unread.iter().filter_map(|envelope| store.open_mail(envelope).ok().flatten());
+            let mut shown = unread.iter().filter_map(|envelope| store.mailbox().open(envelope).ok().flatten());
             Ok(shown.find(|mail| is_stuck || !mail.by_agent).map(|mail| format!("Re: {}", mail.subject)))
         };
         let Some(subject) = run.effect(&format!("{key}#unanswered"), find_subject).await? else { return Ok(()) };
@@ -77,7 +77,7 @@ impl Run {
         let (store, id_key) = (self.store(), format!("{key}-id"));
         let new_id = match action {
             ReplyAction::Mail { .. } => self.effect(&id_key, async || Ok(new_mail_id())).await?,
-            ReplyAction::Add { .. } => self.effect(&id_key, async || store.new_task_id()).await?,
+            ReplyAction::Add { .. } => self.effect(&id_key, async || store.task_board().new_id()).await?,
             _ => String::new(),
         };
         let scope = &Scope { store, caller: Some(agent), run: Some(self.id()) };

@@ -6,7 +6,6 @@ use super::Run;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Squad;
 use crate::policy::{Policy, Verdict};
-use crate::store::FileDeps;
 use crate::tools;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -17,7 +16,7 @@ impl Run {
         let store = self.store();
         let is_due = |_: &&str| !self.is_rehearsal() && !self.checked_logins.borrow().contains(&squad.id);
         let Some(user) = store.user.as_deref().filter(is_due) else { return Ok(()) };
-        let team = store.team(&mut FileDeps::default(), &squad.id)?;
+        let team = store.definitions().team(&squad.id)?;
         let mut policies = team.agents.iter().map(|agent| Policy::of(&store.settings, squad, agent));
         if policies.any(|policy| policy.verdict(&["gh", "status"]) == Verdict::Allow) {
             let hint = format!("put GITHUB_TOKEN=… in ~/.squads/users/{user}/.env");

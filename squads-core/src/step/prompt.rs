@@ -86,7 +86,7 @@ impl Host {
 
     fn compile_afresh(&self, deps: &mut FileDeps, spec: &PromptSpec) -> Result<Context> {
         let store = &self.store;
-        let (squad, agent) = store.agent(deps, &spec.agent)?;
+        let (squad, agent) = store.definitions().agent_with(deps, &spec.agent)?;
         let model = providers::model_for(store, &spec.wanted(store, &squad, &agent));
         let limit = match spec.max_tokens.or(agent.max_context_tokens) {
             Some(tokens) => Limit::Exactly(tokens.min(spec.ceiling.unwrap_or(tokens))),

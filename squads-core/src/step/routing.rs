@@ -10,7 +10,7 @@ use crate::model::{Agent, Squad, Vendor};
 use crate::provider::{Billing, Failure, Provider};
 use crate::providers::remote::{self, Remote};
 use crate::providers::{self, Name, Route, Scripted, Tier, catalog};
-use crate::store::{FileDeps, Store};
+use crate::store::Store;
 
 /// The models that one agent could be given.
 struct Tiers<'a> {
@@ -76,7 +76,7 @@ pub(super) struct ResolvedAgent {
 impl Run {
     /// `agent` as a step would have it, if that named the model `pick`.
     pub(super) fn resolve(&self, agent: &str, pick: Option<&str>) -> Result<ResolvedAgent> {
-        let (squad, agent) = self.store().agent(&mut FileDeps::default(), agent)?;
+        let (squad, agent) = self.store().definitions().agent(agent)?;
         let (mut spec, tiers) =
             (self.options.prompt_for(agent.address()), Tiers { store: self.store(), squad: &squad, agent: &agent });
         let notice = if self.options.model.is_none() { tiers.choose(&mut spec, pick) } else { None };

@@ -7,7 +7,6 @@ use crate::error::Result;
 use crate::policy::{Capability, Policy};
 use crate::provider::{Request, Session};
 use crate::providers;
-use crate::store::FileDeps;
 
 impl Host {
     /// Says whether it did. It does not if there is no such program, or if the options ask for what only a step can hold to.
@@ -22,8 +21,8 @@ impl Host {
         if has_cap || options.is_rehearsal() || options.own_provider.is_some() || options.remember == Some(false) {
             return Ok(false);
         }
-        let (store, address) = (&self.store, self.store.agent_named(agent, None)?);
-        let (squad, agent) = store.agent(&mut FileDeps::default(), &address)?;
+        let (store, address) = (&self.store, self.store.definitions().agent_named(agent, None)?);
+        let (squad, agent) = store.definitions().agent(&address)?;
         let spec = PromptSpec { task: task.to_owned(), ..options.prompt_for(address.clone()) };
         let route = providers::route(store, &spec.wanted(store, &squad, &agent))?;
         let Some(program) = providers::vendor_command(store, &route)? else { return Ok(false) };

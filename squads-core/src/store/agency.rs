@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::roster::{file_in_any_case, is_plain_name, markdown_stem};
-use super::{FileDeps, Store};
+use super::{Definitions, FileDeps};
 use crate::error::{Error, Result};
 use crate::model::{Agent, Env, Role, Settings, Squad, Vendor};
 use crate::parse::agency::{self, Agency, Config, Listed};
@@ -84,18 +84,18 @@ pub fn is_harmless(path: &Path) -> bool {
     is_below && path.file_name().is_some() && !is_secret(path) && !is_config
 }
 
-impl Store {
+impl Definitions<'_> {
     /// The `agency.md` in `folder`, with its path as it is shown.
     pub(super) fn agency(&self, deps: &mut FileDeps, folder: &Path) -> Result<Option<Arc<(Agency, PathBuf)>>> {
-        self.roster.agencies.get_within(deps, &folder.to_owned(), |deps| {
+        self.store.roster.agencies.get_within(deps, &folder.to_owned(), |deps| {
             let Some(path) = definition_in(deps, folder)? else { return Ok(None) };
             self.definition(deps, &path, |text, shown| Ok(Some(Arc::new((agency::agency(text)?, shown)))))
         })
     }
 
     pub(super) fn describe_agency(&self, deps: &mut FileDeps, squad: &mut Squad) -> Result<()> {
-        let config = config(deps, self.root())?;
-        let goal = self.agency(deps, self.root())?.map(|found| found.0.goal.clone()).unwrap_or_default();
+        let config = config(deps, self.store.root())?;
+        let goal = self.agency(deps, self.store.root())?.map(|found| found.0.goal.clone()).unwrap_or_default();
         squad.mission =
             squad.mission.take().or(crate::parse::squad(&goal, "", PathBuf::new()).ok().and_then(|it| it.mission));
         squad.body = [goal.as_str(), &squad.body].join("\n\n").trim().to_owned();
@@ -108,9 +108,9 @@ impl Store {
 
     /// Those that `agency.md` lists, or else every file in `agents/`.
     pub(super) fn agency_members(&self, deps: &mut FileDeps) -> Result<Vec<(String, PathBuf)>> {
-        let (agency, path) = &*self.agency(deps, self.root())?.unwrap_or_default();
+        let (agency, path) = &*self.agency(deps, self.store.root())?.unwrap_or_default();
         if agency.agents.is_empty() {
-            let folder = self.root().join(AGENTS);
+            let folder = self.store.root().join(AGENTS);
             let member = |name: &String| Some((markdown_stem(name)?.to_owned(), folder.join(name)));
             return Ok(deps.list(&folder)?.iter().filter_map(member).collect());
         }
@@ -121,14 +121,14 @@ impl Store {
                     .in_file(path)
                     .with_hint("use a role with no slash, and a file inside this folder"));
             }
-            Ok((role.clone(), self.root().join(file.trim_start_matches("./"))))
+            Ok((role.clone(), self.store.root().join(file.trim_start_matches("./"))))
         };
         agency.agents.iter().map(member).collect()
     }
 
     /// With what `config.yaml` gives where the agent's file is silent.
     pub(super) fn configured(&self, deps: &mut FileDeps, agent: Agent) -> Result<Agent> {
-        let config = config(deps, self.root())?;
+        let config = config(deps, self.store.root())?;
         Ok(Agent {
             // Here `role` is an id, and no rank.
             role: Role::Worker,

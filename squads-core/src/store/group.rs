@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::guest::Guest;
 use super::roster::is_plain_name;
-use super::{FileDeps, Store, records};
+use super::{Definitions, FileDeps, Store, records};
 use crate::error::{Error, Result};
 use crate::model::{Agent, HUMAN, Mail, MailPriority, Squad, Task, TaskStatus, is_name_of};
 use crate::parse::entries::one_line;
@@ -58,15 +58,17 @@ pub(super) fn describe(squad: &mut Squad, members: &[(String, PathBuf)]) {
     );
 }
 
-impl Store {
+impl Definitions<'_> {
     pub(super) fn with_persona(&self, deps: &mut FileDeps, mut agent: Agent) -> Result<Agent> {
-        let folder = self.root().join(&agent.id);
+        let folder = self.store.root().join(&agent.id);
         if let Some(persona) = self.definition_text(deps, &folder.join(PERSONA))? {
             agent.body = format!("{}\n\n{}", front_matter::body(&persona).trim(), agent.body);
         }
         Ok(agent)
     }
+}
 
+impl Store {
     /// The notifications for `to` that their own tool has not marked as read, each with its file.
     pub(super) fn group_mail(&self, deps: &mut FileDeps, to: &str) -> Result<Vec<(Mail, PathBuf)>> {
         let Some(group @ Guest::Group) = self.guest else { return Ok(Vec::new()) };

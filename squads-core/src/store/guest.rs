@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use super::roster::{SQUAD_FILE, SQUADS};
-use super::{FileDeps, Store, agency, group};
+use super::{Definitions, FileDeps, Store, agency, group};
 use crate::error::{Error, Result};
 use crate::model::{Agent, Member, Squad, is_name_of};
 use crate::parse;
@@ -40,13 +40,13 @@ impl Guest {
     }
 }
 
-impl Store {
+impl Definitions<'_> {
     pub(crate) fn guest_named(&self, squad: &str) -> Option<Guest> {
-        self.guest.filter(|guest| guest.id() == squad)
+        self.store.guest.filter(|guest| guest.id() == squad)
     }
 
     pub(super) fn guest_squad(&self, deps: &mut FileDeps, guest: Guest) -> Result<Squad> {
-        let text = self.definition_text(deps, &self.root().join(SQUAD_FILE))?.unwrap_or_default();
+        let text = self.definition_text(deps, &self.store.root().join(SQUAD_FILE))?.unwrap_or_default();
         let mut squad = parse::squad(&text, guest.id(), SQUAD_FILE.into()).map_err(|it| it.in_file(SQUAD_FILE))?;
         let members = self.guest_members(deps, guest)?;
         if squad.roster.is_empty() {
@@ -64,7 +64,7 @@ impl Store {
     pub(super) fn guest_members(&self, deps: &mut FileDeps, guest: Guest) -> Result<Vec<(String, PathBuf)>> {
         match guest {
             Guest::Agency => self.agency_members(deps),
-            Guest::Group => group::members(deps, self.root()),
+            Guest::Group => group::members(deps, self.store.root()),
         }
     }
 
@@ -82,26 +82,29 @@ impl Store {
         }
     }
 
+    /// The files and folders that a prompt can be made from.
+    pub(super) fn guest_files(&self) -> Result<Vec<PathBuf>> {
+        let (Some(guest), deps) = (self.store.guest, &mut FileDeps::default()) else { return Ok(Vec::new()) };
+        let members = self.guest_members(deps, guest)?;
+        let mut paths = match guest {
+            Guest::Agency => agency::definition_in(deps, self.store.root())?.into_iter().collect(),
+            Guest::Group => group::files(self.store.root(), &members),
+        };
+        paths.extend(members.into_iter().map(|(_, path)| path).chain([self.store.root().join(SQUAD_FILE)]));
+        Ok(paths)
+    }
+}
+
+impl Store {
     /// Keeps agents from changing what defines the guest, as they are kept from `.agents`.
     pub(super) fn protect_guest(&mut self) {
         // A file that cannot be read defines no agents either.
-        let names: Vec<String> = self.guest_files().unwrap_or_default().iter().map(|path| self.shown(path)).collect();
+        let names: Vec<String> =
+            self.definitions().guest_files().unwrap_or_default().iter().map(|path| self.shown(path)).collect();
         self.settings.protected_paths.extend(names);
         if self.guest == Some(Guest::Agency) {
             self.settings.protected_paths.push(agency::AGENTS.to_owned());
             self.settings.secret_paths.extend(agency::CONFIG_FILES.map(str::to_owned));
         }
-    }
-
-    /// The files and folders that a prompt can be made from.
-    pub(super) fn guest_files(&self) -> Result<Vec<PathBuf>> {
-        let (Some(guest), deps) = (self.guest, &mut FileDeps::default()) else { return Ok(Vec::new()) };
-        let members = self.guest_members(deps, guest)?;
-        let mut paths = match guest {
-            Guest::Agency => agency::definition_in(deps, self.root())?.into_iter().collect(),
-            Guest::Group => group::files(self.root(), &members),
-        };
-        paths.extend(members.into_iter().map(|(_, path)| path).chain([self.root().join(SQUAD_FILE)]));
-        Ok(paths)
     }
 }

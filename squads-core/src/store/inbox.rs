@@ -5,7 +5,7 @@
 
 use std::fmt::Write;
 
-use super::{Envelope, FileDeps, Store};
+use super::{Envelope, FileDeps, Mailbox, Store};
 use crate::context::table::Row;
 use crate::context::{Content, Context, LayerStatus, Part};
 use crate::error::{Error, Result};
@@ -18,8 +18,8 @@ const MOST_SHOWN: usize = 50;
 impl Store {
     pub(super) fn inbox(&self, deps: &mut FileDeps, row: &'static Row, agent: &Agent) -> Result<Vec<Part<'_>>> {
         let address = agent.address();
-        let unread = self.unread(deps, &address)?;
-        let (mut tasks, problems) = self.tasks(deps, false)?;
+        let unread = self.mailbox().unread_with(deps, &address)?;
+        let (mut tasks, problems) = self.task_board().list_with(deps, false)?;
         tasks.retain(|task| task.is_held_by(&address) || (task.status == TaskStatus::Open && task.is_for(agent)));
         tasks.sort_by_key(|task| task.to.as_ref() != Some(&address));
 
@@ -35,22 +35,28 @@ impl Store {
         }
         for envelope in unread.iter().take(MOST_SHOWN) {
             deps.stat(&envelope.path)?;
-            match self.open_mail(envelope) {
+            match self.mailbox().open(envelope) {
                 Ok(mail) => parts.extend(mail.map(|mail| {
-                    row.part(Some(self.place_of(envelope)), Some(&format!("message {}", mail.id)), text(letter(&mail)))
+                    row.part(
+                        Some(self.mailbox().place_of(envelope)),
+                        Some(&format!("message {}", mail.id)),
+                        text(letter(&mail)),
+                    )
                 })),
                 Err(problem) => parts.push(unreadable(&problem)),
             }
         }
         for task in tasks.iter().take(MOST_SHOWN) {
-            let path = self.task_file("open", &task.id);
+            let path = self.task_board().task_file("open", &task.id);
             deps.stat(&path)?;
             parts.push(row.part(Some(self.shown(&path)), Some(&format!("task {}", task.id)), text(card(task))));
         }
         parts.extend(problems.iter().map(unreadable));
         Ok(parts)
     }
+}
 
+impl Mailbox<'_> {
     /// Marks as read the messages that `prompt` holds whole.
     pub(crate) fn mark_shown(&self, agent: &Agent, prompt: &Context) -> Result<()> {
         let whole = prompt.layers.iter().filter(|layer| layer.name == "inbox" && layer.status == LayerStatus::Kept);
@@ -59,7 +65,7 @@ impl Store {
     }
 
     fn place_of(&self, envelope: &Envelope) -> String {
-        let file = self.shown(&envelope.path);
+        let file = self.store.shown(&envelope.path);
         if envelope.foreign.is_some() { format!("{file}#{}", envelope.id) } else { file }
     }
 }

@@ -107,7 +107,13 @@ impl<'a> Finder<'a> {
                 patterns
             }
             Kind::Briefing => fixed(&["memory/daily-briefing.md"]),
-            Kind::Org => self.store.squad_ids(self.deps)?.iter().map(|id| format!("memory/{id}/result.md")).collect(),
+            Kind::Org => self
+                .store
+                .definitions()
+                .squad_ids_with(self.deps)?
+                .iter()
+                .map(|id| format!("memory/{id}/result.md"))
+                .collect(),
             _ => Vec::new(),
         })
     }

@@ -60,7 +60,7 @@ impl Store {
                 Kind::Inbox => parts.extend(self.inbox(finder.deps, row, agent)?),
                 Kind::Wiki => parts.extend(self.recall(&mut finder, row, subject)?),
                 Kind::Skill => {
-                    for skill in self.skills(finder.deps, squad, agent)? {
+                    for skill in self.definitions().skills_with(finder.deps, squad, agent)? {
                         let found = skill.path.map(|path| self.file_part(finder.deps, row, self.root().join(path)));
                         let missing = || {
                             Content::Absent(LayerStatus::Missing, format!("no skill is named `{}`", skill.name).into())

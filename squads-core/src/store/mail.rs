@@ -64,17 +64,34 @@ pub fn new_mail_id() -> String {
     format!("{}{:06x}", Timestamp::now().strftime("%Y%m%d-%H%M%S-%6f"), fastrand::u32(..1 << 24))
 }
 
+/// The team's mail.
+#[derive(Clone, Copy)]
+pub struct Mailbox<'a> {
+    pub(super) store: &'a Store,
+}
+
 impl Store {
+    /// The team's mail.
+    pub fn mailbox(&self) -> Mailbox<'_> {
+        Mailbox { store: self }
+    }
+}
+
+impl Mailbox<'_> {
+    /// What waits for `to`: the most urgent first, and of those the oldest.
+    pub fn unread(&self, to: &str) -> Result<Vec<Envelope>> {
+        self.unread_with(&mut FileDeps::default(), to)
+    }
+
     /// Saves `mail`, unless a message with its id has been delivered before.
     pub(crate) fn deliver(&self, mail: &Mail) -> Result<()> {
         let expires = mail.expires.map(|at| format!(".{}", at.as_second())).unwrap_or_default();
-        let path = self.mailbox(&mail.to).join("unread").join(format!("{}.{}{expires}.json", mail.id, mail.priority));
+        let path = self.folder_of(&mail.to).join("unread").join(format!("{}.{}{expires}.json", mail.id, mail.priority));
         // In this order, since a message only ever moves from the first place to the second.
         if path.exists() || self.read_file(&mail.to, &mail.id).exists() { Ok(()) } else { records::write(&path, mail) }
     }
 
-    /// What waits for `to`: the most urgent first, and of those the oldest.
-    pub(crate) fn unread(&self, deps: &mut FileDeps, to: &str) -> Result<Vec<Envelope>> {
+    pub(crate) fn unread_with(&self, deps: &mut FileDeps, to: &str) -> Result<Vec<Envelope>> {
         let mut envelopes = self.envelopes(deps, to)?;
         envelopes.retain(|envelope| !envelope.has_expired());
         if envelopes.iter().any(|envelope| envelope.expires.is_some()) {
@@ -85,7 +102,7 @@ impl Store {
     }
 
     /// The message in an envelope, unless someone has read it meanwhile.
-    pub(crate) fn open_mail(&self, envelope: &Envelope) -> Result<Option<Mail>> {
+    pub(crate) fn open(&self, envelope: &Envelope) -> Result<Option<Mail>> {
         if let Some(mail) = &envelope.foreign {
             return Ok(Some((**mail).clone()));
         }
@@ -94,33 +111,33 @@ impl Store {
     }
 
     /// The message `id` of `to`, if it has been read.
-    pub(crate) fn read_mail(&self, to: &str, id: &str) -> Result<Option<Mail>> {
+    pub(crate) fn already_read(&self, to: &str, id: &str) -> Result<Option<Mail>> {
         let mail = if is_plain_name(id) { records::read::<Mail>(&self.read_file(to, id))? } else { None };
         Ok(mail.map(|mail| Mail { id: id.to_owned(), to: to.to_owned(), read: true, ..mail }))
     }
 
     /// The newest `limit` messages of these mailboxes, newest first, and what is wrong with the ones left out.
-    pub(crate) fn mail(&self, boxes: &[String], only_unread: bool, limit: usize) -> Result<(Vec<Mail>, Vec<Error>)> {
+    pub(crate) fn list(&self, boxes: &[String], only_unread: bool, limit: usize) -> Result<(Vec<Mail>, Vec<Error>)> {
         let (mut found, deps) = (BTreeMap::new(), &mut FileDeps::default());
         for to in boxes {
-            found.extend(self.unread(deps, to)?.into_iter().map(|it| ((it.id.clone(), to), Some(it))));
-            let read = if only_unread { Vec::new() } else { deps.list(&self.mailbox(to).join("read"))? };
+            found.extend(self.unread_with(deps, to)?.into_iter().map(|it| ((it.id.clone(), to), Some(it))));
+            let read = if only_unread { Vec::new() } else { deps.list(&self.folder_of(to).join("read"))? };
             found.extend(read.iter().filter_map(|name| Some(((name.strip_suffix(".json")?.to_owned(), to), None))));
         }
-        let (mut messages, mut problems) = (Vec::new(), self.group_problems(deps));
+        let (mut messages, mut problems) = (Vec::new(), self.store.group_problems(deps));
         for ((id, to), envelope) in found.into_iter().rev().take(limit) {
-            let opened = match envelope.map_or(Ok(None), |envelope| self.open_mail(&envelope)) {
-                Ok(None) if !only_unread => self.read_mail(to, &id),
+            let opened = match envelope.map_or(Ok(None), |envelope| self.open(&envelope)) {
+                Ok(None) if !only_unread => self.already_read(to, &id),
                 opened => opened,
             };
-            opened.map_or_else(|problem| problems.push(self.located(problem)), |mail| messages.extend(mail));
+            opened.map_or_else(|problem| problems.push(self.store.located(problem)), |mail| messages.extend(mail));
         }
         Ok((messages, problems))
     }
 
     /// Everyone who has a mailbox. Mail outlives the agent that it was for.
-    pub(crate) fn mailboxes(&self, deps: &mut FileDeps) -> Result<Vec<String>> {
-        let (folder, mut boxes) = (self.agents.join(FOLDER), Vec::new());
+    pub(crate) fn owners(&self, deps: &mut FileDeps) -> Result<Vec<String>> {
+        let (folder, mut boxes) = (self.store.agents.join(FOLDER), Vec::new());
         for squad in deps.list(&folder)? {
             if squad == HUMANS_BOX {
                 boxes.push(HUMAN.to_owned());
@@ -128,8 +145,8 @@ impl Store {
                 boxes.extend(deps.list(&folder.join(&squad))?.iter().map(|agent| format!("{squad}/{agent}")));
             }
         }
-        if self.guest.is_some() {
-            boxes.extend(self.addresses(deps)?.into_iter().chain([HUMAN.to_owned()]));
+        if self.store.guest.is_some() {
+            boxes.extend(self.store.definitions().addresses(deps)?.into_iter().chain([HUMAN.to_owned()]));
             boxes.sort_unstable();
             boxes.dedup();
         }
@@ -141,7 +158,7 @@ impl Store {
         for envelope in self.envelopes(&mut FileDeps::default(), to)? {
             let target = match is_read(&envelope) {
                 true => self.read_file(to, &envelope.id),
-                false if envelope.has_expired() => self.mailbox(to).join(format!("expired/{}.json", envelope.id)),
+                false if envelope.has_expired() => self.folder_of(to).join(format!("expired/{}.json", envelope.id)),
                 false => continue,
             };
             if let Some(mail) = &envelope.foreign {
@@ -158,22 +175,22 @@ impl Store {
     }
 
     fn envelopes(&self, deps: &mut FileDeps, to: &str) -> Result<Vec<Envelope>> {
-        let folder = self.mailbox(to).join("unread");
-        let names = if self.has_folder(deps, FOLDER)? { deps.list(&folder)? } else { Vec::new() };
-        let mut foreign = self.group_mail(deps, to)?;
+        let folder = self.folder_of(to).join("unread");
+        let names = if self.store.has_folder(deps, FOLDER)? { deps.list(&folder)? } else { Vec::new() };
+        let mut foreign = self.store.group_mail(deps, to)?;
         if !foreign.is_empty() {
-            deps.stat(&self.mailbox(to).join("read"))?;
+            deps.stat(&self.folder_of(to).join("read"))?;
             foreign.retain(|(mail, _)| !self.read_file(to, &mail.id).exists());
         }
         let own = names.iter().filter_map(|name| Envelope::of_file(to, &folder, name));
         Ok(foreign.into_iter().map(Envelope::of_foreign).chain(own).collect())
     }
 
-    fn mailbox(&self, to: &str) -> PathBuf {
-        self.agents.join(FOLDER).join(if to == HUMAN { HUMANS_BOX } else { to })
+    fn folder_of(&self, to: &str) -> PathBuf {
+        self.store.agents.join(FOLDER).join(if to == HUMAN { HUMANS_BOX } else { to })
     }
 
     fn read_file(&self, to: &str, id: &str) -> PathBuf {
-        self.mailbox(to).join(format!("read/{id}.json"))
+        self.folder_of(to).join(format!("read/{id}.json"))
     }
 }

@@ -6,6 +6,7 @@ use std::fs::{self, File, Metadata};
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
+use walkdir::WalkDir;
 
 use crate::error::{AtPath, Error, Result};
 
@@ -41,16 +42,15 @@ impl<'a, F: Fn(&Path) -> bool> Mirror<'a, F> {
     /// Removes all that has not been copied, except the folder `kept`.
     pub fn remove_the_rest_but(mut self, kept: &Path) -> Result<()> {
         self.make_folder(kept)?;
-        let mut folders = vec![PathBuf::new()];
-        while let Some(folder) = folders.pop() {
-            for entry in fs::read_dir(self.to.join(&folder)).at(self.to)? {
-                let entry = entry.at(self.to)?;
-                let path = folder.join(entry.file_name());
-                if !self.copied.contains(&path) {
-                    remove(&entry.path())?;
-                } else if path != kept && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    folders.push(path);
-                }
+        let mut walk = WalkDir::new(self.to).min_depth(1).into_iter();
+        while let Some(entry) = walk.next() {
+            let entry = entry.map_err(std::io::Error::from).at(self.to)?;
+            let path = entry.path().strip_prefix(self.to).unwrap_or(entry.path());
+            if entry.file_type().is_dir() && (path == kept || !self.copied.contains(path)) {
+                walk.skip_current_dir();
+            }
+            if !self.copied.contains(path) {
+                remove(entry.path())?;
             }
         }
         Ok(())

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use super::{FileDeps, Store};
+use super::{Definitions, FileDeps};
 use crate::error::{Error, Result};
 use crate::model::{HUMAN, is_name_of};
 
-impl Store {
+impl Definitions<'_> {
     /// The address of the agent that `name` means: its address, or its id if that is unique or in the squad `near`.
     pub(crate) fn find_agent(&self, name: &str, near: Option<&str>) -> Result<Option<String>> {
         let (name, deps) = (name.trim().trim_start_matches('@'), &mut FileDeps::default());
         if name.contains('/') {
-            return Ok(Some(self.agent(deps, name)?.1.address()));
+            return Ok(Some(self.agent_with(deps, name)?.1.address()));
         }
         let mut meant = self.addresses(deps)?;
         meant.retain(|address| address.split_once('/').is_some_and(|(_, id)| is_name_of(id, name)));
@@ -44,14 +44,14 @@ impl Store {
         if [HUMAN, "user"].iter().any(|word| word.eq_ignore_ascii_case(name.trim())) {
             return Ok(HUMAN.to_owned());
         }
-        let lead = self.team(&mut FileDeps::default(), name).ok().and_then(|team| Some(team.lead()?.address()));
+        let lead = self.team(name).ok().and_then(|team| Some(team.lead()?.address()));
         lead.map_or_else(|| self.agent_named(name, near), Ok)
     }
 
     /// Of every agent whose squad can be listed.
     pub(crate) fn addresses(&self, deps: &mut FileDeps) -> Result<Vec<String>> {
         let mut addresses = Vec::new();
-        for squad in self.squad_ids(deps)? {
+        for squad in self.squad_ids_with(deps)? {
             let ids = self.agent_ids(deps, &squad).unwrap_or_default();
             addresses.extend(ids.iter().map(|id| format!("{squad}/{id}")));
         }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::agency::{self, is_harmless};
 use super::guest::Guest;
-use super::{FileDeps, Store, agent_stem};
+use super::{Definitions, FileDeps, agent_stem};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Agent, Squad, is_name_of};
 use crate::parse::agency::{Listed, Wiring};
@@ -110,9 +110,9 @@ impl Pipelines {
     }
 }
 
-impl Store {
+impl Definitions<'_> {
     /// The pipelines of a squad, if it has an `agency.md`.
-    pub(crate) fn pipelines(&self, deps: &mut FileDeps, squad: &str) -> Result<Option<Pipelines>> {
+    pub(crate) fn pipelines_with(&self, deps: &mut FileDeps, squad: &str) -> Result<Option<Pipelines>> {
         let is_guest = self.guest_named(squad) == Some(Guest::Agency);
         let Some(found) = self.agency(deps, &self.pipeline_home(squad))? else { return Ok(None) };
         let (agency, path) = (*found).clone();
@@ -127,12 +127,12 @@ impl Store {
         let mut stages = Vec::new();
         for Listed { role, file, wiring } in listed.into_iter().filter(|agent| agent.role != DISPATCHER) {
             let id = file.as_deref().filter(|_| !is_guest).map(|file| agent_stem(file).unwrap_or(file));
-            let (_, agent) = self.agent(deps, &format!("{squad}/{}", id.unwrap_or(&role))).map_err(in_agency)?;
+            let (_, agent) = self.agent_with(deps, &format!("{squad}/{}", id.unwrap_or(&role))).map_err(in_agency)?;
             let own = Wiring::of_front_matter(&agent.extra).map_err(|error| error.in_file(&agent.path))?;
             let hook = agency.hooks.iter().find(|(other, _)| *other == role).map(|(_, hook)| hook.clone());
             stages.push(stage(role, &agent, hook.unwrap_or_default().or(wiring).or(own)).map_err(in_agency)?);
         }
-        let configured = if is_guest { agency::config(deps, self.root())?.workspace_dir } else { None };
+        let configured = if is_guest { agency::config(deps, self.store.root())?.workspace_dir } else { None };
         let folder = match configured.or(agency.workspace_dir) {
             Some(named) if is_protected(named.as_ref()) => {
                 let refusal = Error::file(format!("`{named}` holds keys or settings, so it cannot be `workspace_dir`"));
@@ -150,9 +150,9 @@ impl Store {
     /// Those of every squad, and what is wrong with the ones left out.
     pub(crate) fn all_pipelines(&self) -> Result<(Vec<Pipelines>, Vec<Error>)> {
         let (deps, mut found, mut problems) = (&mut FileDeps::default(), Vec::new(), Vec::new());
-        for squad in self.squad_ids(deps)? {
-            self.pipelines(deps, &squad)
-                .map_or_else(|problem| problems.push(self.located(problem)), |held| found.extend(held));
+        for squad in self.squad_ids_with(deps)? {
+            self.pipelines_with(deps, &squad)
+                .map_or_else(|problem| problems.push(self.store.located(problem)), |held| found.extend(held));
         }
         Ok((found, problems))
     }
@@ -178,7 +178,7 @@ impl Store {
 
     fn pipeline_home(&self, squad: &str) -> PathBuf {
         match self.guest_named(squad) {
-            Some(Guest::Agency) => self.root().to_owned(),
+            Some(Guest::Agency) => self.store.root().to_owned(),
             _ => self.squad_folder(squad),
         }
     }

@@ -51,35 +51,78 @@ impl Team {
     }
 }
 
+/// The squads, agents, skills and pipelines, as their files define them now.
+#[derive(Clone, Copy)]
+pub struct Definitions<'a> {
+    pub(super) store: &'a Store,
+}
+
 impl Store {
+    /// The squads, agents, skills and pipelines, as their files define them now.
+    pub fn definitions(&self) -> Definitions<'_> {
+        Definitions { store: self }
+    }
+}
+
+impl Definitions<'_> {
     /// The ids of all squads, sorted.
-    pub(crate) fn squad_ids(&self, deps: &mut FileDeps) -> Result<Vec<String>> {
-        let mut ids = deps.list(&self.root().join(SQUADS))?;
+    pub fn squad_ids(&self) -> Result<Vec<String>> {
+        self.squad_ids_with(&mut FileDeps::default())
+    }
+
+    /// The squad `id`.
+    pub fn squad(&self, id: &str) -> Result<Arc<Squad>> {
+        self.squad_with(&mut FileDeps::default(), id)
+    }
+
+    /// The agent at `squad/agent`, with its squad.
+    pub fn agent(&self, address: &str) -> Result<(Arc<Squad>, Arc<Agent>)> {
+        self.agent_with(&mut FileDeps::default(), address)
+    }
+
+    /// A squad with all its agents. A broken agent is a problem of the team, not an error.
+    pub fn team(&self, id: &str) -> Result<Team> {
+        self.team_with(&mut FileDeps::default(), id)
+    }
+
+    /// Every squad that can be read, and what is wrong with the squads and agents that cannot.
+    pub fn teams(&self) -> Result<(Vec<Team>, Vec<Error>)> {
+        self.teams_with(&mut FileDeps::default())
+    }
+
+    /// The goals in a squad's file, and after them those in its `goals.md`.
+    pub fn goals(&self, squad: &Squad) -> Result<Vec<Goal>> {
+        self.goals_with(&mut FileDeps::default(), squad)
+    }
+
+    // Each `_with` method does the same, and notes in `deps` the files that its result rests on.
+
+    pub(crate) fn squad_ids_with(&self, deps: &mut FileDeps) -> Result<Vec<String>> {
+        let mut ids = deps.list(&self.store.root().join(SQUADS))?;
         // A folder that cannot be read stays in, so that asking for it gives the reason.
         ids.retain(|id| !matches!(self.squad_file(deps, id), Ok(None)));
-        ids.extend(self.guest.map(|guest| guest.id().to_owned()));
+        ids.extend(self.store.guest.map(|guest| guest.id().to_owned()));
         ids.sort_unstable();
         ids.dedup();
         Ok(ids)
     }
 
-    pub(crate) fn squad(&self, deps: &mut FileDeps, id: &str) -> Result<Arc<Squad>> {
-        self.roster.squads.get_within(deps, &id.to_owned(), |deps| {
+    pub(crate) fn squad_with(&self, deps: &mut FileDeps, id: &str) -> Result<Arc<Squad>> {
+        self.store.roster.squads.get_within(deps, &id.to_owned(), |deps| {
             if let Some(guest) = self.guest_named(id) {
                 return self.guest_squad(deps, guest).map(Arc::new);
             }
             let Some(path) = self.squad_file(deps, id)? else {
-                return Err(Error::unknown("squad", id, self.squad_ids(deps)?));
+                return Err(Error::unknown("squad", id, self.squad_ids_with(deps)?));
             };
             self.definition(deps, &path, |text, shown| parse::squad(text, id, shown)).map(Arc::new)
         })
     }
 
-    /// The agent at `squad/agent`, with its squad.
-    pub(crate) fn agent(&self, deps: &mut FileDeps, address: &str) -> Result<(Arc<Squad>, Arc<Agent>)> {
-        self.roster.agents.get_within(deps, &address.to_owned(), |deps| {
+    pub(crate) fn agent_with(&self, deps: &mut FileDeps, address: &str) -> Result<(Arc<Squad>, Arc<Agent>)> {
+        self.store.roster.agents.get_within(deps, &address.to_owned(), |deps| {
             let Some((squad, name)) = address.split_once('/') else { return Err(self.not_an_address(deps, address)) };
-            let squad = self.squad(deps, squad)?;
+            let squad = self.squad_with(deps, squad)?;
             let agent = match self.guest_named(&squad.id) {
                 _ if name == DISPATCHER && self.lacks_dispatcher(deps, &squad.id)? => self.dispatcher(deps, &squad)?,
                 Some(guest) => self.guest_agent(deps, guest, &squad, name)?,
@@ -92,44 +135,42 @@ impl Store {
         })
     }
 
-    /// A squad with all its agents. A broken agent is a problem of the team, not an error.
-    pub(crate) fn team(&self, deps: &mut FileDeps, id: &str) -> Result<Team> {
-        let mut team = Team { squad: self.squad(deps, id)?, agents: Vec::new(), problems: Vec::new() };
+    pub(crate) fn team_with(&self, deps: &mut FileDeps, id: &str) -> Result<Team> {
+        let mut team = Team { squad: self.squad_with(deps, id)?, agents: Vec::new(), problems: Vec::new() };
         for name in self.agent_ids(deps, id)? {
-            match self.agent(deps, &format!("{id}/{name}")) {
+            match self.agent_with(deps, &format!("{id}/{name}")) {
                 Ok((_, agent)) => team.agents.push(agent),
-                Err(problem) => team.problems.push(self.located(problem)),
+                Err(problem) => team.problems.push(self.store.located(problem)),
             }
         }
         team.agents.sort_by_cached_key(|agent| team.squad.member(&agent.id).map_or(usize::MAX, |member| member.line));
         Ok(team)
     }
 
-    /// Every squad that can be read, and what is wrong with the squads and agents that cannot.
-    pub(crate) fn teams(&self, deps: &mut FileDeps) -> Result<(Vec<Team>, Vec<Error>)> {
+    pub(crate) fn teams_with(&self, deps: &mut FileDeps) -> Result<(Vec<Team>, Vec<Error>)> {
         let (mut teams, mut problems) = (Vec::new(), Vec::new());
-        for id in self.squad_ids(deps)? {
-            match self.team(deps, &id) {
+        for id in self.squad_ids_with(deps)? {
+            match self.team_with(deps, &id) {
                 Ok(team) => {
                     problems.extend(team.problems.iter().cloned());
                     teams.push(team);
                 }
-                Err(problem) => problems.push(self.located(problem)),
+                Err(problem) => problems.push(self.store.located(problem)),
             }
         }
         Ok((teams, problems))
     }
 
-    /// The goals in a squad's file, and after them those in its `goals.md`.
-    pub(crate) fn goals(&self, deps: &mut FileDeps, squad: &Squad) -> Result<Vec<Goal>> {
-        let path = self.memory(&squad.id).join("goals.md");
-        let more = parse::goals(&self.definition_text(deps, &path)?.unwrap_or_default(), self.shown(&path).as_ref());
+    pub(crate) fn goals_with(&self, deps: &mut FileDeps, squad: &Squad) -> Result<Vec<Goal>> {
+        let path = self.store.memory(&squad.id).join("goals.md");
+        let more =
+            parse::goals(&self.definition_text(deps, &path)?.unwrap_or_default(), self.store.shown(&path).as_ref());
         let more = more.into_iter().map(|goal| Goal { number: squad.goals.len() + goal.number, ..goal });
         Ok(squad.goals.iter().cloned().chain(more).collect())
     }
 
     pub(crate) fn squad_folder(&self, id: &str) -> PathBuf {
-        self.root().join(SQUADS).join(id)
+        self.store.root().join(SQUADS).join(id)
     }
 
     fn squad_file(&self, deps: &mut FileDeps, id: &str) -> Result<Option<PathBuf>> {
@@ -197,7 +238,7 @@ impl Store {
         path: &Path,
         parse: impl FnOnce(&str, PathBuf) -> Result<T>,
     ) -> Result<T> {
-        let shown = PathBuf::from(self.shown(path));
+        let shown = PathBuf::from(self.store.shown(path));
         let gone = || Error::file("the file is gone, or links to nothing").with_hint("restore it, or remove the link");
         let parsed = self.definition_text(deps, path).and_then(|text| parse(&text.ok_or_else(gone)?, shown.clone()));
         parsed.map_err(|error| error.in_file(shown))
@@ -214,7 +255,7 @@ impl Store {
                 text => Ok(text),
             }
         };
-        read().map_err(|error| self.located(error))
+        read().map_err(|error| self.store.located(error))
     }
 }
 

@@ -64,7 +64,7 @@ impl Store {
         let is_spent =
             |path: &Path| self.guest.is_none() && (mail::is_put_away(path) || path == Path::new(tasks::DONE));
         let mut mirror = Mirror::new(self.root(), folder.path(), |path| hidden.contains(&path) || is_spent(path));
-        let guest_files = self.guest_files()?.into_iter().map(|path| self.shown(&path).into());
+        let guest_files = self.definitions().guest_files()?.into_iter().map(|path| self.shown(&path).into());
         for path in copied.iter().map(PathBuf::from).chain(guest_files) {
             mirror.copy(&path).map_err(|error| self.located(error))?;
         }

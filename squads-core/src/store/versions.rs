@@ -99,7 +99,7 @@ pub(super) fn logging(path: &Path, write: impl FnOnce() -> Result<()>) -> Result
         is_protected(name) && !UNWATCHED.iter().any(|folder| name.starts_with(folder))
     };
     let Some(log) = root.filter(is_watched).map(|root| root.join(LOG)) else { return write() };
-    let real = || path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let real = || super::paths::real(path).unwrap_or_else(|| path.to_owned());
     let mark = || Version::of(&real()).and_then(|version| version.mark);
     let from = mark();
     write()?;

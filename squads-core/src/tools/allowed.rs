@@ -13,6 +13,7 @@ use cap_std::fs::Dir;
 use super::Trouble;
 use crate::error::{AtPath, Result};
 use crate::policy::{MEMORY, Policy, fold, is_protected};
+use crate::store::paths::real;
 
 /// The protected folders whose files people link to from elsewhere.
 const DEFINITIONS: [&str; 2] = [".agents", ".claude"];
@@ -128,14 +129,6 @@ fn find_links(base: &Path, folder: &Path, found: &mut Vec<(PathBuf, PathBuf)>) {
             find_links(base, &name, found);
         }
     }
-}
-
-/// `path` with its links followed, as far as it exists.
-fn real(path: &Path) -> Option<PathBuf> {
-    let existing = path.ancestors().find(|start| start.symlink_metadata().is_ok())?;
-    let mut real = existing.canonicalize().ok()?;
-    real.extend(path.strip_prefix(existing).ok()?);
-    Some(real)
 }
 
 fn without_dots(path: &Path) -> PathBuf {

@@ -12,7 +12,6 @@ use crate::error::{Error, Result};
 use crate::flows::{Recall, solo_task};
 use crate::journal::last_prompt;
 use crate::step::PromptSpec;
-use crate::store::FileDeps;
 
 /// What a caller can choose when it compiles a prompt.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -62,7 +61,7 @@ impl Workspace {
 
     /// How that prompt differs from the one that `agent` last got. It is counted for the same model, unless another is named.
     pub fn diff(&self, agent: &str, options: CompileOptions) -> Result<SinceLastRun> {
-        let address = self.host.store.agent(&mut FileDeps::default(), agent)?.1.address();
+        let address = self.host.store.definitions().agent(agent)?.1.address();
         let (run, before) = last_prompt(&self.host.store, &address)?.ok_or_else(|| {
             Error::usage(format!("{address} has not run yet, so there is nothing to compare with"))
                 .with_hint(format!("run it with `squads run {address}`"))

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::Workspace;
 use crate::error::{Error, Result};
 use crate::model::{Agent, Settings, Skill, Squad, Vendor};
-use crate::store::{FileDeps, Initialised, templates};
+use crate::store::{Initialised, templates};
 
 /// How to start a workspace.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -38,18 +38,17 @@ impl Workspace {
 
     /// A squad as its file defines it.
     pub fn squad(&self, id: &str) -> Result<Arc<Squad>> {
-        self.host.store.squad(&mut FileDeps::default(), id)
+        self.host.store.definitions().squad(id)
     }
 
     /// The agent at `squad/agent` as its file defines it.
     pub fn agent(&self, address: &str) -> Result<Arc<Agent>> {
-        Ok(self.host.store.agent(&mut FileDeps::default(), address)?.1)
+        Ok(self.host.store.definitions().agent(address)?.1)
     }
 
     /// The skills that the agent at `squad/agent` gets.
     pub fn skills(&self, address: &str) -> Result<Vec<Skill>> {
-        let deps = &mut FileDeps::default();
-        let (squad, agent) = self.host.store.agent(deps, address)?;
-        self.host.store.skills(deps, &squad, &agent)
+        let (squad, agent) = self.host.store.definitions().agent(address)?;
+        self.host.store.definitions().skills(&squad, &agent)
     }
 }

@@ -11,7 +11,6 @@ use crate::model::Agent;
 use crate::ops::{Scope, from_json};
 use crate::policy::{Capability, Policy};
 use crate::provider::ToolSpec;
-use crate::store::FileDeps;
 use crate::tools::relay::{self, RelayRequest};
 use crate::tools::{self, Operations, ToolOutput};
 
@@ -37,7 +36,7 @@ struct Compiling {
 impl ToolServer {
     /// Serves `workspace`. With an `agent`, given as `squad/agent`, each call is made as that agent and with its rights.
     pub fn new(workspace: Workspace, agent: Option<&str>) -> Result<Self> {
-        let find = |name| workspace.host.store.agent(&mut FileDeps::default(), name).map(|(_, agent)| agent.address());
+        let find = |name| workspace.host.store.definitions().agent(name).map(|(_, agent)| agent.address());
         let agent = agent.map(find).transpose()?;
         Ok(Self(Source::Workspace { workspace, agent }))
     }
@@ -76,7 +75,7 @@ impl Workspace {
     /// Reads the agent's file each time, so that a server follows edits to its rights.
     fn as_agent<T>(&self, agent: Option<&str>, act: impl FnOnce(Operations<'_>) -> Result<T>) -> Result<T> {
         let store = &self.host.store;
-        let found = agent.map(|agent| store.agent(&mut FileDeps::default(), agent)).transpose()?;
+        let found = agent.map(|agent| store.definitions().agent(agent)).transpose()?;
         let policy = found.as_ref().map(|(squad, agent)| Policy::of(&store.settings, squad, agent));
         act(Operations {
             scope: Scope { store, caller: found.as_ref().map(|(_, agent)| &**agent), run: None },

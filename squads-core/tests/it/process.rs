@@ -130,13 +130,13 @@ async fn the_tree_ends_when_its_host_is_killed() {
 
 #[tokio::test]
 async fn a_program_that_has_the_terminal_ends_with_its_host_too() {
-    kill_the_host("a_program_that_has_the_terminal_ends", Command::shell(&env(), FAMILY).attend()).await;
+    kill_the_host("a_program_that_has_the_terminal_ends", Command::shell(&env(), FAMILY).run_interactive()).await;
 }
 
 #[tokio::test]
 async fn a_program_that_has_the_terminal_stays_in_its_hosts_group() {
     let same_group = "[ $(ps -o pgid= -p $$) = $(ps -o pgid= -p $PPID) ]";
-    assert!(Command::shell(&env(), same_group).attend().await.unwrap());
+    assert!(Command::shell(&env(), same_group).run_interactive().await.unwrap());
 }
 
 #[tokio::test]

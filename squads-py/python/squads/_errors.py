@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from .types import ErrorKind
+    from .types import ErrorCode, ErrorKind
 
 
 class SquadsError(Exception):
@@ -23,6 +23,8 @@ class SquadsError(Exception):
         path: Path | None = None,
         line: int | None = None,
         hint: str | None = None,
+        code: ErrorCode | None = None,
+        status: int | None = None,
     ) -> None:
         super().__init__(message)
         self.message = message
@@ -30,6 +32,8 @@ class SquadsError(Exception):
         self.path = path
         self.line = line
         self.hint = hint
+        self.code = code
+        self.status = status
 
     def __str__(self) -> str:
         place = ":".join(str(part) for part in (self.path, self.line) if part)

@@ -794,6 +794,10 @@ class Problem(Record):
     """"""
     hint: str | None
     """"""
+    code: ErrorCode | None
+    """Which error of its kind it is, where that is known."""
+    status: int | None
+    """The HTTP status, if a server refused a call."""
 
 
 class Produced(Record):
@@ -1489,6 +1493,7 @@ class Written(Record):
 
 ApprovalDecision: TypeAlias = Literal['approved', 'denied']
 Error: TypeAlias = Problem
+ErrorCode: TypeAlias = Literal['empty_answer', 'cut_off', 'max_turns', 'timed_out', 'allowance', 'child_budget', 'tools_refused', 'denied']
 ErrorKind: TypeAlias = Literal['usage', 'file', 'io', 'failed', 'auth', 'quota', 'unavailable', 'budget', 'waiting', 'cancelled']
 Event: TypeAlias = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | RetryEvent | StepFinishedEvent | NoticeEvent | QuestionEvent | QuestionWithdrawnEvent | CycleFinishedEvent | RunFinishedEvent
 LayerStatus: TypeAlias = Literal['kept', 'cut', 'dropped', 'missing', 'not_for_role']

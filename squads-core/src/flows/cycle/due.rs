@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::flows::squad::{Work, busy_with, latest_result};
 use crate::journal::RunStatus;
 use crate::ops::inputs::{self, Inputs, Sources};
-use crate::store::{FileDeps, Store, Team};
+use crate::store::{Store, Team};
 
 const PARKING_FAILURES: u32 = 2;
 const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -39,10 +39,7 @@ pub struct DueCheck<'a> {
 
 impl DueCheck<'_> {
     pub fn decide(&self, squad: &str) -> Decision {
-        self.store
-            .team(&mut FileDeps::default(), squad)
-            .and_then(|team| self.of(&team))
-            .unwrap_or_else(Decision::Broken)
+        self.store.definitions().team(squad).and_then(|team| self.of(&team)).unwrap_or_else(Decision::Broken)
     }
 
     fn of(&self, team: &Team) -> Result<Decision> {
@@ -80,8 +77,7 @@ impl DueCheck<'_> {
         // A result that only answers feedback is worth reading, but must not start the round of feedback again.
         let is_echo =
             |what: &str| self.state.squads.iter().any(|(id, state)| !state.earns_follow_up && what == new_result(id));
-        let has_open_goals =
-            || Ok::<_, Error>(self.store.goals(&mut FileDeps::default(), squad)?.iter().any(|goal| !goal.done));
+        let has_open_goals = || Ok::<_, Error>(self.store.definitions().goals(squad)?.iter().any(|goal| !goal.done));
         match (before.last_run, changes.iter().find(|what| !is_echo(what)), changes.first()) {
             _ if self.takes_all => due("all squads were asked for", true, 0),
             _ if only_loops(team) && !has_open_goals()? => skip("its only work is the loops of its routines"),
@@ -111,7 +107,7 @@ fn only_loops(team: &Team) -> bool {
 
 /// The inputs of `squad` as they are now, with the results of the squads that it needs.
 pub fn seen_now(store: &Store, squad: &str) -> Result<Inputs> {
-    seen_by(store, &Sources::read(store)?, &store.team(&mut FileDeps::default(), squad)?)
+    seen_by(store, &Sources::read(store)?, &store.definitions().team(squad)?)
 }
 
 fn seen_by(store: &Store, sources: &Sources<'_>, team: &Team) -> Result<Inputs> {

@@ -15,7 +15,7 @@ use crate::model::{Money, Role, is_name_of};
 use crate::ops::inputs::{EVALUATION, Inputs};
 use crate::ops::memory::append_entry;
 use crate::parse::{markers, own_sections};
-use crate::store::{FileDeps, Saved, Store, Team};
+use crate::store::{Saved, Store, Team};
 
 const COMPANY: &str = "company";
 /// What one squad's result adds to a prompt, generously.
@@ -37,7 +37,7 @@ pub struct Judge {
 impl Judge {
     /// The squad named `company`, else one that waits for all others and has an evaluator. A resting one judges nothing.
     pub fn find(store: &Store, state: &State) -> Result<Option<Self>> {
-        let (teams, _) = store.teams(&mut FileDeps::default())?;
+        let (teams, _) = store.definitions().teams()?;
         let evaluator = |team: &Team| team.agents.iter().find(|agent| agent.role == Role::Evaluator).cloned();
         let comes_last =
             |team: &&Team| team.squad.depends_on.iter().any(|name| name == "*") && evaluator(team).is_some();
@@ -99,7 +99,7 @@ impl PendingEvaluations {
 
 /// The squads whose latest result has not been judged.
 pub fn waiting(store: &Store, state: &State) -> Result<Vec<String>> {
-    let mut ids = store.squad_ids(&mut FileDeps::default())?;
+    let mut ids = store.definitions().squad_ids()?;
     ids.retain(|id| state.squads.get(id).is_some_and(|state| state.is_unjudged));
     Ok(ids)
 }

@@ -10,7 +10,7 @@ use super::report::Row;
 use super::state::{RoutineState, State, still_waiting};
 use crate::error::{Error, Result};
 use crate::model::Routine;
-use crate::store::{FileDeps, Saved, Store, Team};
+use crate::store::{Saved, Store, Team};
 
 /// A routine that is first seen within its minute still runs.
 const GRACE: SignedDuration = SignedDuration::from_mins(1);
@@ -81,7 +81,7 @@ pub fn next_after(store: &Store, time: Timestamp) -> Option<Timestamp> {
 }
 
 fn all(store: &Store) -> Result<Vec<SquadRoutine>> {
-    let (teams, _) = store.teams(&mut FileDeps::default())?;
+    let (teams, _) = store.definitions().teams()?;
     let of = |team: &Team| {
         let scheduled = |routine| SquadRoutine { squad: team.squad.id.clone(), routine };
         of_team(team).filter(|routine| routine.enabled).map(scheduled).collect::<Vec<_>>()

@@ -204,8 +204,9 @@ fn context(run: &Run, asked: &Loop) -> Result<TaskContext> {
 
 fn workers(run: &Run, asked: &Loop) -> Result<Vec<(String, Policy)>> {
     let (store, deps) = (run.store(), &mut FileDeps::default());
-    let (squad, named) = store.agent(deps, &asked.agent)?;
-    let mut agents = if asked.split { store.team(deps, &squad.id)?.agents } else { vec![named.clone()] };
+    let (squad, named) = store.definitions().agent_with(deps, &asked.agent)?;
+    let mut agents =
+        if asked.split { store.definitions().team_with(deps, &squad.id)?.agents } else { vec![named.clone()] };
     agents.sort_by_key(|agent| (agent.id == named.id, agent.role != Role::Worker));
     let rights = agents.iter().map(|agent| (agent.address(), Policy::of(&store.settings, &squad, agent)));
     let workers: Vec<_> = rights.filter(|(_, policy)| policy.writes()).collect();

@@ -8,7 +8,7 @@ use super::job::LoopJob;
 use super::look::Purpose;
 use super::report::{Attempt, Progress, headline};
 use crate::context::{Keep, Layer};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorCode, ErrorKind, Result};
 use crate::flows::Step;
 use crate::flows::seal::{Seal, Sealed};
 use crate::flows::worktree::{Remains, UNFINISHED, Worktree};
@@ -223,7 +223,7 @@ impl<'a> Work<'a> {
                     .trim_end()
                     .to_owned()
             }
-            Some(Err(stop)) if stop.is_overspent() && run.headroom()? > Money::ZERO => {
+            Some(Err(stop)) if stop.code() == Some(ErrorCode::Allowance) && run.headroom()? > Money::ZERO => {
                 run.effect(&late, async || Ok(format!("Its turn was ended: {}", stop.message()))).await?
             }
             Some(Err(stop)) => return Err(stop),

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flows::Run;
 use crate::policy::is_secret;
-use crate::store::{FileDeps, Pipelines, Stage, Store, files, records};
+use crate::store::{FileDeps, Pipelines, Stage, Store, files, paths, records};
 
 const RECORD: &str = ".stages.json";
 
@@ -160,9 +160,7 @@ impl<'a> OutputFolder<'a> {
 /// `name` in `folder`, unless a link leads it out of there or to keys.
 fn confined(folder: &Path, name: &str) -> Result<PathBuf> {
     let path = folder.join(name);
-    let Ok(real_folder) = folder.canonicalize() else { return Ok(path) };
-    let real = path.ancestors().find_map(|start| start.canonicalize().ok()).unwrap_or_default();
-    if real.strip_prefix(real_folder).is_ok_and(|inner| !is_secret(inner)) {
+    if paths::within(folder, &path).is_some_and(|inner| !is_secret(&inner)) {
         return Ok(path);
     }
     Err(Error::file("this is a link out of its folder, or to keys")

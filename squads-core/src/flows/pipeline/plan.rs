@@ -6,11 +6,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::flows::{Run, Step};
 use crate::parse::markers;
 use crate::policy::ToolUse;
-use crate::store::{AGENCY_FILE, DISPATCHER, FileDeps, Pipelines, Stage, Store};
+use crate::store::{AGENCY_FILE, DISPATCHER, Pipelines, Stage, Store};
 
 /// The `agency.md` that `name` belongs to, and the name within it.
 pub fn find<'a>(store: &Store, name: Option<&'a str>) -> Result<(Pipelines, Option<&'a str>)> {
-    let (mut all, problems) = store.all_pipelines()?;
+    let (mut all, problems) = store.definitions().all_pipelines()?;
     let full_names = |all: &[Pipelines]| -> Vec<String> {
         all.iter().flat_map(|held| held.names().into_iter().map(|name| format!("{}/{name}", held.squad))).collect()
     };
@@ -100,7 +100,7 @@ pub fn first_forced<'a>(stages: &'a [Stage], name: Option<&str>) -> Result<Optio
 fn dispatch(run: &Run, held: &Pipelines, output_folder: &OutputFolder<'_>, request: &str) -> Result<Step> {
     let mut task = String::from("These are the stages:\n\n");
     for Stage { role, agent, inputs, outputs, .. } in &held.stages {
-        let about = run.store().agent(&mut FileDeps::default(), agent)?.1.description.clone().unwrap_or_default();
+        let about = run.store().definitions().agent(agent)?.1.description.clone().unwrap_or_default();
         let input =
             |name: &String| if output_folder.has_input(name) { format!("{name} (exists)") } else { name.clone() };
         let inputs = inputs.iter().map(input).collect::<Vec<_>>().join(", ");

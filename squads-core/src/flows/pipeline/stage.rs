@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::output_folder::{OutputFolder, hash};
 use crate::context::Layer;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorCode, Result};
 use crate::flows::{Run, Step};
 use crate::parse::fences::{unwrapped, unwrapped_markdown};
 use crate::parse::markers;
@@ -90,9 +90,9 @@ impl StageJob<'_> {
 
     fn fingerprint(&self, inputs: &[Layer<'_>]) -> Result<String> {
         let (store, deps) = (self.run.store(), &mut FileDeps::default());
-        let (squad, agent) = store.agent(deps, &self.stage.agent)?;
+        let (squad, agent) = store.definitions().agent_with(deps, &self.stage.agent)?;
         let mut texts: Vec<String> = inputs.iter().map(|input| hash(&input.text)).collect();
-        for path in store.skills(deps, &squad, &agent)?.into_iter().filter_map(|skill| skill.path) {
+        for path in store.definitions().skills_with(deps, &squad, &agent)?.into_iter().filter_map(|skill| skill.path) {
             texts.push(hash(&files::read_text(&store.root().join(path))?.unwrap_or_default()));
         }
         let Stage { inputs, outputs, post_process, .. } = self.stage;
@@ -106,18 +106,18 @@ impl StageJob<'_> {
         let (key, stem) = (format!("{}/{name}", stage.role), self.stem(name));
         let request = self.request.map(|request| format!("The request: {request}\n\n")).unwrap_or_default();
         // An agency folder's goal is its squad's text already.
-        let goal = if run.store().guest_named(&self.held.squad).is_some() { "" } else { &self.held.goal };
+        let goal = if run.store().definitions().guest_named(&self.held.squad).is_some() { "" } else { &self.held.goal };
         let task = format!(
             "{goal}\n\n{request}Do your part, and reply with the whole text of {name} and nothing else. \
              Your reply is saved under that name, so do not write the file yourself."
         );
         let rehearsal = Some(format!("This is where {} would write {name}.", stage.role));
-        let lists_tools = run.store().agent(&mut FileDeps::default(), &stage.agent)?.1.tools.is_some();
+        let lists_tools = run.store().definitions().agent(&stage.agent)?.1.tools.is_some();
         let tools = if lists_tools { ToolUse::All } else { ToolUse::None };
         let answer = run.step(Step { layers, rehearsal, tools, ..Step::new(&key, &stage.agent, task.trim()) }).await;
         run.journal.copy_export(&key, &output_folder.task_folder.join("logs"), &stem)?;
         let text = match answer {
-            Err(error) if !self.held.strict && error.message().ends_with("gave an empty answer") => String::new(),
+            Err(error) if !self.held.strict && error.code() == Some(ErrorCode::EmptyAnswer) => String::new(),
             Ok(answer) if markers::gives_up(&answer.text) => {
                 return Err(
                     Error::failed(format!("it says that it could not write {name}")).with_hint("its reply is in logs/")

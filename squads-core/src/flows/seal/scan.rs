@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::fs::{self, DirEntry, File};
 use std::io;
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path};
 use std::time::SystemTime;
 
 use blake3::Hasher;
+use walkdir::WalkDir;
 
 use super::rules::{Choices, Kind, Rules, is_output};
 use crate::error::{AtPath, Result};
@@ -29,30 +30,33 @@ pub fn scan(folder: &Path, choices: &Choices) -> Result<Scan> {
 /// The same, where `open` is given each file that is not sealed.
 pub fn scan_noting(folder: &Path, choices: &Choices, mut open: impl FnMut(String)) -> Result<Scan> {
     let (rules, mut scan) = (Rules::new(choices)?, Scan::new());
-    let mut pending = vec![(String::new(), folder.to_owned())];
-    while let Some((prefix, folder)) = pending.pop() {
-        for entry in entries(&folder) {
-            let (path, real) = (format!("{prefix}{}", entry.file_name().to_string_lossy()), entry.path());
-            if rules.skips(&path, &real) {
-                continue;
+    let mut walk = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
+    while let Some(entry) = walk.next() {
+        let Ok(entry) = entry else { continue };
+        let (real, is_folder) = (entry.path(), entry.file_type().is_dir());
+        let path = real.strip_prefix(folder).unwrap_or(real).to_string_lossy().replace(MAIN_SEPARATOR, "/");
+        let is_installed = entry.file_name() == "node_modules" || real.join("pyvenv.cfg").is_file();
+        let is_skipped = rules.skips(&path, real);
+        if is_folder && (is_skipped || is_installed) {
+            walk.skip_current_dir();
+        }
+        let (kind, units) = match () {
+            () if is_skipped => continue,
+            () if is_installed => (Kind::Installed, vec![installed(real)]),
+            // A folder can stand in for a target of `make`.
+            () if is_folder && choices.scripts.contains(&path) => {
+                (Kind::Named, vec![Unit::whole(blake3::hash(b"folder"))])
             }
-            let (kind, units) = if entry.file_name() == "node_modules" || real.join("pyvenv.cfg").is_file() {
-                (Kind::Installed, vec![installed(&real)])
-            } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                pending.push((format!("{path}/"), real));
-                // A folder can stand in for a target of `make`.
-                if !choices.scripts.contains(&path) {
+            () if is_folder => continue,
+            () => match rules.kind(&path, real) {
+                Some(kind) => (kind, units(real, kind).at(real)?),
+                None => {
+                    open(path);
                     continue;
                 }
-                (Kind::Named, vec![Unit::whole(blake3::hash(b"folder"))])
-            } else if let Some(kind) = rules.kind(&path, &real) {
-                (kind, units(&real, kind).at(&real)?)
-            } else {
-                open(path);
-                continue;
-            };
-            scan.insert(path, Found { kind, units, modified: entry.metadata().and_then(|it| it.modified()).ok() });
-        }
+            },
+        };
+        scan.insert(path, Found { kind, units, modified: entry.metadata().ok().and_then(|it| it.modified().ok()) });
     }
     Ok(scan)
 }
@@ -79,6 +83,8 @@ pub fn units(path: &Path, kind: Kind) -> io::Result<Vec<Unit>> {
 }
 
 /// Packages are too many to read, so they are known by their names, sizes and times.
+///
+/// Stored seals rest on the order of this walk.
 fn installed(folder: &Path) -> Unit {
     let (mut hasher, mut pending) = (Hasher::new(), vec![folder.to_owned()]);
     while let Some(inner) = pending.pop() {

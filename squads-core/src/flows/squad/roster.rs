@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::model::{Agent, Role, is_name_of};
 use crate::ops::squad_schedule;
 use crate::parse::own_sections;
-use crate::store::{FileDeps, Store, Team, files};
+use crate::store::{Store, Team, files};
 
 pub const RESULT: &str = "result.md";
 
@@ -36,17 +36,20 @@ pub struct Colleague {
 
 impl Roster {
     pub fn read(store: &Store, job: &SquadJob) -> Result<Self> {
-        let team = store.team(&mut FileDeps::default(), &job.squad)?;
+        let team = store.definitions().team(&job.squad)?;
         let (lead, members) = taking_part(store, &team, job)?;
         if members.is_empty() {
             return Err(team.problems.first().cloned().unwrap_or_else(|| {
-                let hint = format!("add one as a Markdown file in {}", store.shown(&store.squad_folder(&job.squad)));
+                let hint = format!(
+                    "add one as a Markdown file in {}",
+                    store.shown(&store.definitions().squad_folder(&job.squad))
+                );
                 Error::usage(format!("the squad {} has no agents to run", job.squad)).with_hint(hint)
             }));
         }
         let colleague = |agent: Arc<Agent>| {
             let listed = team.squad.member(&agent.id).and_then(|member| member.purpose.clone());
-            let has_mail = store.unread(&mut FileDeps::default(), &agent.address()).is_ok_and(|mail| !mail.is_empty());
+            let has_mail = store.mailbox().unread(&agent.address()).is_ok_and(|mail| !mail.is_empty());
             Colleague {
                 has_mail,
                 id: agent.id.clone(),
@@ -79,7 +82,7 @@ fn taking_part(store: &Store, team: &Team, job: &SquadJob) -> Result<(Option<Str
     let (squad, lead) = (&team.squad, team.lead());
     let named = |name: &String| match team.agents.iter().find(|agent| agent.answers_to(name)) {
         Some(agent) => Ok(Arc::clone(agent)),
-        None => store.agent(&mut FileDeps::default(), &format!("{}/{name}", squad.id)).map(|(_, agent)| agent),
+        None => store.definitions().agent(&format!("{}/{name}", squad.id)).map(|(_, agent)| agent),
     };
     if !job.agents.is_empty() {
         return Ok((None, job.agents.iter().map(named).collect::<Result<_>>()?));

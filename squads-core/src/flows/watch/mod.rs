@@ -25,7 +25,7 @@ use crate::error::{Error, Result};
 use crate::journal::{RunResult, RunStatus};
 use crate::ops::{from_json, to_json};
 use crate::step::{Event, Host, Link, RunOptions};
-use crate::store::{FileDeps, Memo, files};
+use crate::store::{Memo, files};
 
 const NAME: &str = "watch";
 pub(super) const TASK: &str =
@@ -100,7 +100,7 @@ impl WatchInboxes {
             }
             tokio::select! {
                 Some((agent, ended)) = running.next() => {
-                    let defined = store.agent(&mut FileDeps::default(), &agent).ok();
+                    let defined = store.definitions().agent(&agent).ok();
                     let cooldown = defined.and_then(|(_, agent)| agent.cooldown_seconds).unwrap_or(0);
                     let status = ended.as_ref().map_or(RunStatus::Failed, |run| run.status);
                     queue.ended(&agent, ended, Duration::from_secs(cooldown))?;

@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::journal::{History, RunResult, RunStatus};
 use crate::model::Money;
 use crate::ops::approval;
-use crate::store::{FileDeps, Store, records};
+use crate::store::{Store, records};
 
 /// Both are by agent.
 #[derive(Default, Serialize, Deserialize)]
@@ -61,7 +61,7 @@ impl<'a> Notes<'a> {
     /// Whether nothing keeps the run waiting: no open request, no pause, and no person who has resumed it.
     pub fn can_go_on(&self, agent: &str, run: &str) -> bool {
         let is_asking = approval::waiting(self.store).is_ok_and(|open| open.iter().any(|asked| asked.run == run));
-        let is_paused = || self.store.agent(&mut FileDeps::default(), agent).is_ok_and(|(squad, _)| squad.paused);
+        let is_paused = || self.store.definitions().agent(agent).is_ok_and(|(squad, _)| squad.paused);
         !is_asking && !self.store.is_running(run) && !is_paused()
     }
 

@@ -13,8 +13,8 @@ use crate::error::Result;
 use crate::parse::wiki::changes::Change;
 use crate::parse::wiki::page;
 use crate::parse::wiki::words::{slug, terms};
+use crate::store::Store;
 use crate::store::wiki::{INDEX, PAGES};
-use crate::store::{FileDeps, Store};
 
 /// What an update did.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -54,7 +54,7 @@ pub fn ground(changes: &mut [Change], batch: &[Piece]) {
 
 /// The page that each change goes to, if any. `shown` has the title and the name of each page that the model saw.
 pub fn targets(store: &Store, changes: &[Change], shown: &[(String, String)]) -> Result<Vec<Option<Target>>> {
-    let mut pages = store.wiki_pages(&mut FileDeps::default())?;
+    let mut pages = store.wiki().pages()?;
     pages.sort_unstable_by(|a, b| b.name.cmp(&a.name));
     let mut files: HashMap<String, String> = HashMap::default();
     files
@@ -89,7 +89,7 @@ pub fn write(store: &Store, changes: &[Change], targets: Vec<Option<Target>>) ->
             written.left_out.push(format!("{why}: {text}"));
             continue;
         };
-        let is_done = store.edit(&store.wiki_path(PAGES, &name)?, |page| {
+        let is_done = store.edit(&store.wiki().path_to_write(PAGES, &name)?, |page| {
             if page.is_empty() {
                 *page = format!("# {}\n", page::inert(asked_for(change)));
             }
@@ -111,7 +111,7 @@ pub fn write(store: &Store, changes: &[Change], targets: Vec<Option<Target>>) ->
             written.strengthened.insert(name);
         }
     }
-    store.edit(&store.wiki_path(PAGES, INDEX)?, |index| {
+    store.edit(&store.wiki().path_to_write(PAGES, INDEX)?, |index| {
         for (title, name) in listed {
             let link = if name.contains([' ', '(', ')']) { format!("(<{name}>)") } else { format!("({name})") };
             if !index.contains(&link) {

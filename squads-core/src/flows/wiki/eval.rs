@@ -93,7 +93,7 @@ impl WikiEval {
                 .with_hint("docs/wiki.md shows how to write one")
         })?;
         let mut cases = cases::cases(&text).map_err(|error| error.in_file(&path))?;
-        let pages = store.wiki_pages(deps)?;
+        let pages = store.wiki().pages_with(deps)?;
         if pages.is_empty() {
             return Err(Error::usage("the wiki has no pages").with_hint("add sources, and run `squads wiki update`"));
         }
@@ -101,7 +101,7 @@ impl WikiEval {
             let agent = self.agent.as_ref().or(case.agent.as_ref()).ok_or_else(|| {
                 Error::file("no agent is named").in_file(&path).with_hint("add `agent: squad/agent`, or give --agent")
             })?;
-            case.agent = Some(store.agent_named(agent, None)?);
+            case.agent = Some(store.definitions().agent_named(agent, None)?);
             for name in case.pages.iter().filter(|name| !pages.iter().any(|page| is_same_page(name, page.stem()))) {
                 run.notice(format!("a case names the page `{name}`, which the wiki does not have"));
             }
@@ -130,7 +130,7 @@ async fn try_case(aside: &Run, key: &str, case: &Case) -> Result<Tried> {
     };
     let step = aside.journal.tally().steps.iter().rfind(|step| step.key == key).cloned().unwrap_or_default();
     let turn = EvalTurn { fault, answered: step.error.is_none(), tokens: step.usage.total(), cost: step.cost };
-    Ok((turn, aside.store().pages_served().clone()))
+    Ok((turn, aside.store().wiki().pages_served().clone()))
 }
 
 /// The pages in each step's prompt, by its receipt.

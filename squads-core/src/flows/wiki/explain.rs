@@ -15,7 +15,7 @@ use crate::flows::{Flow, Outcome, Run};
 use crate::parse::entries::one_line;
 use crate::parse::wiki::{page, words};
 use crate::store::wiki::SOURCES;
-use crate::store::{FileDeps, Store, files};
+use crate::store::{Store, files};
 
 const TASK: &str = "Explain this topic to a newcomer, in its own language, from the numbered pages alone. Be brief. \
     End each statement with its page's number in square brackets. Say so where a claim is marked as stale or \
@@ -75,18 +75,17 @@ impl Flow for WikiExplain {
 }
 
 fn evidence(store: &Store, topic: &str, page_bytes: usize) -> Result<Evidence> {
-    let (found, _) =
-        store.search_wiki(&mut FileDeps::default(), topic, MOST_PAGES, page_bytes.max(QUOTED_BYTES / 4))?;
+    let (found, _) = store.wiki().search(topic, MOST_PAGES, page_bytes.max(QUOTED_BYTES / 4))?;
     if found.is_empty() {
         return Err(Error::usage(format!("the wiki has nothing on `{topic}`"))
             .with_hint("try other words, or add sources and run `squads wiki update`"));
     }
     let cited: BTreeSet<String> = found.iter().flat_map(|page| page::citations(&page.text)).collect();
     let mut sources = Vec::new();
-    for file in store.wiki_files(SOURCES)? {
+    for file in store.wiki().files(SOURCES)? {
         let label = format!("source: {}", file.name);
         let is_wanted = cited.contains(&label) && sources.len() < MOST_SOURCES;
-        let Some(Ok(text)) = is_wanted.then(|| store.wiki_text(SOURCES, &file.name)) else { continue };
+        let Some(Ok(text)) = is_wanted.then(|| store.wiki().text(SOURCES, &file.name)) else { continue };
         let lines = found.iter().flat_map(|page| page.text.lines());
         let claims = lines.filter(|line| page::citations(line).any(|other| other == label));
         let text = page::excerpt(&text, &claims.flat_map(words::terms).collect(), QUOTED_BYTES);

@@ -27,7 +27,7 @@ const LEAST_BYTES: usize = 500;
 pub fn office(run: &Run, model: Option<&str>) -> Result<Run> {
     let copy = run.store().scratch_copy_of(&[&format!("{SQUADS}/wiki")])?;
     for (name, text) in OWN_FILES {
-        let path = copy.squad_folder("wiki").join(name);
+        let path = copy.definitions().squad_folder("wiki").join(name);
         if !path.exists() {
             files::write(&path, text)?;
         }

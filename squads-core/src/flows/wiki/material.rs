@@ -12,8 +12,8 @@ use crate::journal::{History, RunResult, run_ids};
 use crate::model::TaskStatus;
 use crate::parse::wiki::page::pieces;
 use crate::process::git;
+use crate::store::Store;
 use crate::store::wiki::{SOURCES, WikiRecord};
-use crate::store::{FileDeps, Store};
 
 /// History older than this is never read.
 const MOST_COMMITS: usize = 500;
@@ -44,7 +44,7 @@ pub struct Unread {
 
 /// Everything unread, and within each kind the oldest first. What cannot be read is said and left for next time.
 pub async fn unread(run: &Run) -> Result<Vec<Unread>> {
-    let (store, record) = (run.store(), run.store().wiki_record()?);
+    let (store, record) = (run.store(), run.store().wiki().record()?);
     let mut found = sources(run, &record)?;
     // A rehearsal's copy has no runs and no finished tasks.
     let original = store.original();
@@ -83,13 +83,13 @@ pub fn batches(unread: &[Unread], bytes: usize) -> (Vec<Vec<Piece>>, bool) {
 
 fn sources(run: &Run, record: &WikiRecord) -> Result<Vec<(String, String)>> {
     let (store, mut found) = (run.store(), Vec::new());
-    for name in store.wiki_files(SOURCES)?.into_iter().map(|file| file.name) {
+    for name in store.wiki().files(SOURCES)?.into_iter().map(|file| file.name) {
         let label = format!("source: {name}");
         if record.read.contains(&label) {
             continue;
         }
-        let is_altered = |then: &String| store.source_digest(&name).is_ok_and(|now| now != *then);
-        match store.wiki_text(SOURCES, &name) {
+        let is_altered = |then: &String| store.wiki().source_digest(&name).is_ok_and(|now| now != *then);
+        match store.wiki().text(SOURCES, &name) {
             Err(problem) => run.notice(format!("skipped {problem}")),
             Ok(_) if record.sources.get(&name).is_some_and(is_altered) => {
                 run.notice(format!("skipped {SOURCES}/{name}: it has changed since it was added"));
@@ -111,8 +111,7 @@ fn spoken(subtitles: &str) -> String {
 }
 
 fn tasks(store: &Store) -> Result<Vec<(String, String)>> {
-    let done =
-        store.tasks(&mut FileDeps::default(), true)?.0.into_iter().filter(|task| task.status == TaskStatus::Done);
+    let done = store.task_board().list(true)?.0.into_iter().filter(|task| task.status == TaskStatus::Done);
     let told = done.map(|task| {
         let mut text = format!("Done: {}\n{}", task.title, task.text);
         for (change, note) in task.history.iter().filter_map(|change| Some((change, change.note.as_ref()?))) {

@@ -16,7 +16,7 @@ use crate::flows::{Flow, Outcome, Run};
 use crate::ops::wiki::found_wiki;
 use crate::parse::wiki::changes::{self, FORMAT};
 use crate::store::wiki::{GOVERNANCE, PAGES};
-use crate::store::{FileDeps, Store, files, markdown_stem};
+use crate::store::{Store, files, markdown_stem};
 
 const TASK: &str = "Add the lasting facts of the input to the wiki. Use a page that exists wherever one fits.";
 const SHOWN_PAGES: usize = 5;
@@ -138,11 +138,11 @@ async fn take_in(run: &Run, office: &Run, key: &str, batch: &[Piece]) -> Result<
 
 fn shelf(store: &Store, batch: &[Piece]) -> Result<Shelf> {
     let mut layers = Vec::new();
-    for file in store.wiki_files(GOVERNANCE)?.iter().filter(|file| markdown_stem(&file.name).is_some()) {
-        layers.push(Layer::new("directives", store.wiki_text(GOVERNANCE, &file.name)?));
+    for file in store.wiki().files(GOVERNANCE)?.iter().filter(|file| markdown_stem(&file.name).is_some()) {
+        layers.push(Layer::new("directives", store.wiki().text(GOVERNANCE, &file.name)?));
     }
     let query: String = batch.iter().flat_map(|piece| [&*piece.text, "\n"]).collect();
-    let (found, _) = store.search_wiki(&mut FileDeps::default(), &query, NAMED_PAGES, PAGE_BYTES)?;
+    let (found, _) = store.wiki().search(&query, NAMED_PAGES, PAGE_BYTES)?;
     let pages: Vec<_> = found.iter().map(|page| (page.title.clone(), page.page.clone())).collect();
     if !pages.is_empty() {
         let names: Vec<&str> = pages.iter().map(|(_, name)| name.as_str()).collect();
@@ -153,11 +153,11 @@ fn shelf(store: &Store, batch: &[Piece]) -> Result<Shelf> {
 }
 
 fn note_as_read(store: &Store, batch: &[Piece]) -> Result<()> {
-    store.change_wiki_record(|record| {
+    store.wiki().change_record(|record| {
         for Piece { label, end, of, .. } in batch {
             // A source that was dropped into the folder is held to what it said when it was first read.
             if let Some(name) = label.strip_prefix("source: ").filter(|name| !record.sources.contains_key(*name)) {
-                record.sources.insert(name.to_owned(), store.source_digest(name)?);
+                record.sources.insert(name.to_owned(), store.wiki().source_digest(name)?);
             }
             if end == of {
                 record.begun.remove(label);

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use super::{Location, Repository, Worktree};
 use crate::error::{AtPath, Result};
@@ -60,11 +61,8 @@ impl Repository<'_> {
 
 /// When the newest file at or under `path` changed.
 fn last_change(path: &Path) -> Option<SystemTime> {
-    let metadata = path.symlink_metadata().ok()?;
-    match metadata.is_dir() {
-        true => fs::read_dir(path).ok()?.flatten().filter_map(|entry| last_change(&entry.path())).max(),
-        false => metadata.modified().ok(),
-    }
+    let files = WalkDir::new(path).follow_root_links(false).into_iter().flatten().filter(|it| !it.file_type().is_dir());
+    files.filter_map(|file| file.metadata().ok()?.modified().ok()).max()
 }
 
 impl Worktree<'_> {

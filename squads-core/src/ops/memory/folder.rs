@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{AtPath, Error, Result};
 use crate::ops::Scope;
-use crate::store::{FileDeps, is_plain_name, markdown_stem};
+use crate::store::{FileDeps, is_plain_name, markdown_stem, paths};
 
 /// Beside a log, the folder that holds its old entries.
 pub(super) const ARCHIVE: &str = "archive";
@@ -50,8 +51,7 @@ pub(in crate::ops) fn path(scope: &Scope<'_>, names: &[&str]) -> Result<PathBuf>
 }
 
 fn leads_out(scope: &Scope<'_>, path: &std::path::Path) -> bool {
-    let Ok(memory) = fs::canonicalize(scope.store.memory("")) else { return false };
-    path.ancestors().find_map(|path| fs::canonicalize(path).ok()).is_none_or(|real| !real.starts_with(memory))
+    paths::within(&scope.store.memory(""), path).is_none()
 }
 
 /// The squad and the agent that were meant, where `squad` may be `squad/agent`.
@@ -68,7 +68,7 @@ pub(super) fn list(scope: &Scope<'_>, squad: Option<&str>, agent: Option<&str>) 
         squad.map(|it| split_address(it, agent)).map_or((None, agent), |(it, agent)| (Some(it), agent));
     let top = path(scope, squad.as_slice())?;
     if let Some(squad) = squad.filter(|_| !top.is_dir()) {
-        let mut known = scope.store.squad_ids(&mut FileDeps::default())?;
+        let mut known = scope.store.definitions().squad_ids()?;
         if !known.iter().any(|id| id == squad) {
             known.extend(FileDeps::default().list(&scope.store.memory(""))?.into_iter().filter(|it| !it.contains('.')));
             known.sort_unstable();
@@ -76,23 +76,18 @@ pub(super) fn list(scope: &Scope<'_>, squad: Option<&str>, agent: Option<&str>) 
             return Err(Error::unknown("squad", squad, known));
         }
     }
-    let (mut folders, mut found) = (vec![top], Vec::new());
-    folders.retain(|top| top.is_dir());
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(&folder).at(&folder)? {
-            let entry = entry.at(&folder)?;
-            let (path, kind, name) = (entry.path(), entry.file_type().at(&folder)?, entry.file_name());
-            let name = name.to_str().unwrap_or_default();
-            if kind.is_dir() && is_plain_name(name) {
-                folders.push(path);
-            } else if markdown_stem(name).is_some()
-                && !(kind.is_symlink() && leads_out(scope, &path))
-                && let Some(file) = fs::metadata(&path).ok().filter(fs::Metadata::is_file)
-            {
-                let modified = Timestamp::try_from(file.modified().at(&path)?).unwrap_or_default();
-                let (path, modified) = (scope.store.shown(&path), format!("{modified:.0}"));
-                found.push(MemoryFile { path, bytes: file.len(), modified });
-            }
+    let is_visible = |entry: &DirEntry| entry.depth() == 0 || entry.file_name().to_str().is_some_and(is_plain_name);
+    let (mut found, walk) = (Vec::new(), top.is_dir().then(|| WalkDir::new(&top).into_iter().filter_entry(is_visible)));
+    for entry in walk.into_iter().flatten() {
+        let entry = entry.map_err(std::io::Error::from).at(&top)?;
+        let path = entry.path();
+        if entry.file_name().to_str().and_then(markdown_stem).is_some()
+            && !(entry.path_is_symlink() && leads_out(scope, path))
+            && let Some(file) = fs::metadata(path).ok().filter(fs::Metadata::is_file)
+        {
+            let modified = Timestamp::try_from(file.modified().at(path)?).unwrap_or_default();
+            let (path, modified) = (scope.store.shown(path), format!("{modified:.0}"));
+            found.push(MemoryFile { path, bytes: file.len(), modified });
         }
     }
     found.retain(|file| agent.is_none() || file.path.split('/').nth(3) == agent);

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::model::Agent;
 use crate::ops::{Access, Operation, Scope};
 use crate::parse::entries::LONGEST_TITLE;
-use crate::store::{FileDeps, Store};
+use crate::store::Store;
 
 /// Where a lesson goes that names no squad.
 const GENERAL: &str = "general";
@@ -38,9 +38,9 @@ fn refuse_misspelling(store: &Store, names: &[&str]) -> Result<()> {
     };
     let [squad, rest @ ..] = names else { return Ok(()) };
     if *squad != GENERAL {
-        check("squad", squad, squad, store.squad_ids(&mut FileDeps::default())?)?;
+        check("squad", squad, squad, store.definitions().squad_ids()?)?;
     }
-    match (rest, store.team(&mut FileDeps::default(), squad)) {
+    match (rest, store.definitions().team(squad)) {
         ([agent, _], Ok(team)) if *agent != SHARED && !team.agents.iter().any(|it| it.answers_to(agent)) => {
             check("agent", agent, &format!("{squad}/{agent}"), team.agents.iter().map(|it| it.id.clone()).collect())
         }
@@ -116,7 +116,7 @@ impl Operation for MemoryWrite {
 
 /// An agent that will read the entry, if the squad has one.
 fn lead_of(scope: &Scope<'_>, squad: &str) -> String {
-    let team = scope.store.team(&mut FileDeps::default(), squad).ok();
+    let team = scope.store.definitions().team(squad).ok();
     let lead = team.as_ref().and_then(|team| team.lead().or(team.agents.first()));
     lead.map_or_else(|| format!("{squad}-lead"), |lead| lead.id.clone())
 }

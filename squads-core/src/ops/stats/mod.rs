@@ -15,7 +15,6 @@ use super::{Access, Operation, Scope};
 use crate::error::{Error, Result};
 use crate::ledger::{Entry, Ledger, date_of};
 use crate::model::{Money, Usage};
-use crate::store::FileDeps;
 
 /// The tier of a call that was made without one.
 const NO_TIER: &str = "other";
@@ -123,7 +122,7 @@ impl Operation for Stats {
         let skipped_lines = executions::read(scope, &mut add)?;
         // A squad that has since been removed still has its history.
         if let Some(squad) = self.squad.filter(|_| total.calls == 0) {
-            scope.store.squad(&mut FileDeps::default(), &squad)?;
+            scope.store.definitions().squad(&squad)?;
         }
         let whole = (total.calls, total.cost);
         let finish =

@@ -70,14 +70,15 @@ impl Operation for WikiAdd {
         }
         found_wiki(store)?;
         let sources = store
-            .change_wiki_record(|record| given.iter().map(|(name, text)| keep(store, record, name, text)).collect())?;
+            .wiki()
+            .change_record(|record| given.iter().map(|(name, text)| keep(store, record, name, text)).collect())?;
         Ok(AddedSources { sources })
     }
 }
 
 /// Writes the governance files and the index of a wiki that has no record yet. No file is replaced.
 pub fn found_wiki(store: &Store) -> Result<()> {
-    if store.wiki_record()? == WikiRecord::default() {
+    if store.wiki().record()? == WikiRecord::default() {
         for (folder, name, text) in FIRST_FILES {
             let path = store.root().join(folder).join(name);
             if fs::symlink_metadata(&path).is_err() {
@@ -97,7 +98,7 @@ fn read(store: &Store, path: &Path) -> Result<(String, String)> {
     if is_secret(path) || is_secret(&real) {
         return refused("this file may hold keys, and sources are sent to a model", "copy the rest to another file");
     }
-    let text = store.text_for_wiki(path)?;
+    let text = store.wiki().text_at(path)?;
     if text.trim().is_empty() {
         return refused("the file is empty", "leave it out");
     }
@@ -108,7 +109,7 @@ fn keep(store: &Store, record: &mut WikiRecord, name: &str, text: &str) -> Resul
     let source = |name: String, is_new| AddedSource { path: format!("{SOURCES}/{name}"), name, is_new };
     let digest = WikiRecord::digest(text);
     let is_free = |name: &str| fs::symlink_metadata(store.root().join(SOURCES).join(name)).is_err();
-    let holds_it = |name: &str| store.source_digest(name).is_ok_and(|now| now == digest);
+    let holds_it = |name: &str| store.wiki().source_digest(name).is_ok_and(|now| now == digest);
     if let Some((name, _)) = record.sources.iter().find(|(name, other)| **other == digest && holds_it(name)) {
         return Ok(source(name.clone(), false));
     }
@@ -124,7 +125,7 @@ fn keep(store: &Store, record: &mut WikiRecord, name: &str, text: &str) -> Resul
         name = format!("{stem}-{number}.{ending}");
     }
     if is_free(&name) {
-        files::write(&store.wiki_path(SOURCES, &name)?, text)?;
+        files::write(&store.wiki().path_to_write(SOURCES, &name)?, text)?;
     }
     record.sources.insert(name.clone(), digest);
     Ok(source(name, true))

@@ -16,8 +16,8 @@ use crate::parse::front_matter;
 use crate::parse::markdown::lines;
 use crate::parse::wiki::page::{self, CITATION};
 use crate::parse::wiki::words::slug;
+use crate::store::Store;
 use crate::store::wiki::{INDEX, PAGES, SOURCES, WikiRecord};
-use crate::store::{FileDeps, Store};
 
 /// Finds dead links, pages that cite nothing, altered sources and duplicate pages in the wiki.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -80,12 +80,12 @@ impl Operation for WikiLint {
 
     fn apply(self, scope: &Scope<'_>) -> Result<WikiFindings> {
         let store = scope.store;
-        let (mut pages, sources) = (store.wiki_pages(&mut FileDeps::default())?, store.wiki_files(SOURCES)?);
+        let (mut pages, sources) = (store.wiki().pages()?, store.wiki().files(SOURCES)?);
         pages.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         let names = pages.iter().flat_map(|page| [page.stem(), page.stem().rsplit('/').next().unwrap_or_default()]);
         let mut lint = Lint {
             store,
-            record: store.wiki_record()?,
+            record: store.wiki().record()?,
             names: names.chain(["index"]).map(slug).collect(),
             sources: sources.iter().map(|source| source.name.clone()).collect(),
             titles: HashMap::default(),
@@ -124,7 +124,7 @@ impl Lint<'_> {
 
     fn check_source(&mut self, name: &str) {
         let path = format!("{SOURCES}/{name}");
-        match self.store.source_digest(name) {
+        match self.store.wiki().source_digest(name) {
             Err(error) => self.note_unreadable(&path, &error),
             Ok(now) if self.record.sources.get(name).is_some_and(|then| *then != now) => {
                 let message = "it has changed since it was added; restore it, and add the new text as a new source";
@@ -145,7 +145,7 @@ impl Lint<'_> {
 
     fn check_page(&mut self, name: &str) {
         let path = format!("{PAGES}/{name}");
-        let text = match self.store.wiki_text(PAGES, name) {
+        let text = match self.store.wiki().text(PAGES, name) {
             Ok(text) => text,
             Err(error) => return self.note_unreadable(&path, &error),
         };

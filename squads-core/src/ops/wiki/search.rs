@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::ops::{Access, Operation, Scope};
-use crate::store::FileDeps;
 use crate::store::wiki::Recalled;
 
 const USUAL_LIMIT: usize = 5;
@@ -54,9 +53,9 @@ impl Operation for WikiSearch {
     fn apply(self, scope: &Scope<'_>) -> Result<WikiHits> {
         let query = scope.saveable("a query", &self.query)?;
         let limit = self.limit.unwrap_or(USUAL_LIMIT).min(scope.caller.map_or(usize::MAX, |_| AGENTS_LIMIT));
-        let (pages, problems) = scope.store.search_wiki(&mut FileDeps::default(), &query, limit, EXCERPT_BYTES)?;
+        let (pages, problems) = scope.store.wiki().search(&query, limit, EXCERPT_BYTES)?;
         if scope.caller.is_some() {
-            scope.store.pages_served().extend(pages.iter().map(|page| page.path.clone()));
+            scope.store.wiki().pages_served().extend(pages.iter().map(|page| page.path.clone()));
         }
         let hit = |Recalled { page, path, title, score, text }| WikiHit { page, path, title, score, text };
         Ok(WikiHits { pages: pages.into_iter().map(hit).collect(), problems })

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::survey::own_logs;
 use super::transcript::{Ending, Transcript};
 use super::{CommandJob, Driver, conversation, count, rules, text};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorCode, ErrorKind, Result};
 use crate::model::{Money, Usage};
 use crate::policy::{Capability, Pattern};
 use crate::process::Command;
@@ -154,9 +154,10 @@ fn read_result(event: &Value, transcript: &mut Transcript<'_>) {
         _ => Refusal::default(),
     };
     transcript.ending = Some(match text(&event["subtype"]) {
-        "error_max_budget_usd" => {
-            Ending::Failed(Error::new(ErrorKind::Budget, "used up its allowance before it had finished"))
-        }
+        "error_max_budget_usd" => Ending::Failed(
+            Error::new(ErrorKind::Budget, "used up its allowance before it had finished")
+                .with_code(ErrorCode::Allowance),
+        ),
         "success" if event["is_error"] == true => Ending::Refused(Refusal {
             status: event["api_error_status"].as_u64().and_then(|status| status.try_into().ok()),
             message: text(&event["result"]).to_owned(),

@@ -3,12 +3,11 @@
 //! A worker's patch is merged apart from the working tree, and what the merge changes is held to the agent's policy.
 //! Only then is any file written. Taking the same patch twice changes nothing, so a crash may repeat it.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::index::{Change, Index};
 use super::parcel::{Files, Patch, Places};
-use crate::error::{AtPath, Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::process::wait_for;
 use crate::provider::{Failure, Reply, Request, Session};
 use crate::store::{Store, files};
@@ -20,7 +19,7 @@ pub async fn outgoing(store: &Store, session: &Session) -> Result<Files> {
     };
     let index = Index::of(store, &session.policy, &session.workdir).await.map_err(needs_git)?;
     let commit = shared_commit(&index).await.map_err(needs_git)?;
-    let places = places(&index, session)?;
+    let places = places(&index, session);
     if index.git(&["check-ignore", "--", &format!("./{}", places.workdir.display())]).await.is_ok()
         && places.workdir != Path::new("")
     {
@@ -47,13 +46,12 @@ async fn shared_commit(index: &Index<'_>) -> Result<String> {
     }
 }
 
-fn places(index: &Index<'_>, session: &Session) -> Result<Places> {
-    let top = fs::canonicalize(&index.top).at(&index.top)?;
+fn places(index: &Index<'_>, session: &Session) -> Places {
     let within = |path: &Path| {
-        let inner = fs::canonicalize(path).ok()?.strip_prefix(&top).ok()?.to_owned();
+        let inner = crate::store::paths::within(&index.top, path)?;
         Some(PathBuf::from(inner.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")))
     };
-    Ok(Places { workdir: within(&session.workdir).unwrap_or_default(), root: within(&session.root) })
+    Places { workdir: within(&session.workdir).unwrap_or_default(), root: within(&session.root) }
 }
 
 /// Applies the `patch` that came with the answer to the call `id`, or else saves it and says why.
@@ -102,7 +100,7 @@ async fn apply(store: &Store, session: &Session, patch: &Patch) -> Result<()> {
         };
     }
     let after = index.git(&["write-tree"]).await?;
-    let places = places(&index, session)?;
+    let places = places(&index, session);
     if let Some(objection) = index.changes(&before, &after).await?.iter().find_map(|it| objection(it, &places, session))
     {
         return Err(Error::failed(objection));

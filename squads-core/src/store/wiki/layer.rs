@@ -54,7 +54,8 @@ impl Store {
         };
         // A wiki that cannot be read is said on the receipt, and stops no agent.
         let (mut pages, problems) = self
-            .search_wiki(finder.deps, &query, MOST_PAGES, PAGE_BYTES)
+            .wiki()
+            .search_with(finder.deps, &query, MOST_PAGES, PAGE_BYTES)
             .unwrap_or_else(|problem| (Vec::new(), vec![problem]));
         let least = pages.first().map_or(0.0, |best| best.score * LEAST_SHARE);
         pages.retain(|page| page.score >= least);

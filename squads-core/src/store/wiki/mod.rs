@@ -50,49 +50,66 @@ impl WikiFile {
     }
 }
 
+/// The team's wiki.
+#[derive(Clone, Copy)]
+pub struct Wiki<'a> {
+    store: &'a Store,
+}
+
 impl Store {
+    /// The team's wiki.
+    pub fn wiki(&self) -> Wiki<'_> {
+        Wiki { store: self }
+    }
+}
+
+impl Wiki<'_> {
     /// Every page but the index, in no order.
-    pub(crate) fn wiki_pages(&self, deps: &mut FileDeps) -> Result<Vec<WikiFile>> {
+    pub fn pages(&self) -> Result<Vec<WikiFile>> {
+        self.pages_with(&mut FileDeps::default())
+    }
+
+    pub(crate) fn pages_with(&self, deps: &mut FileDeps) -> Result<Vec<WikiFile>> {
         let mut pages = Vec::new();
-        walk(deps, &self.wiki_folder(PAGES), "", |name| markdown_stem(name).is_some(), &mut pages)?;
+        walk(deps, &self.store.wiki_folder(PAGES), "", |name| markdown_stem(name).is_some(), &mut pages)?;
         pages.retain(|page| !page.name.eq_ignore_ascii_case(INDEX));
         Ok(pages)
     }
 
     /// Every file in one of the three folders, sorted.
-    pub(crate) fn wiki_files(&self, folder: &str) -> Result<Vec<WikiFile>> {
+    pub(crate) fn files(&self, folder: &str) -> Result<Vec<WikiFile>> {
         let mut found = Vec::new();
-        walk(&mut FileDeps::default(), &self.wiki_folder(folder), "", |_| true, &mut found)?;
+        walk(&mut FileDeps::default(), &self.store.wiki_folder(folder), "", |_| true, &mut found)?;
         found.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         Ok(found)
     }
 
     /// The text of the file `name` in one of the three folders, without secrets.
-    pub(crate) fn wiki_text(&self, folder: &str, name: &str) -> Result<String> {
-        self.text_for_wiki(&self.wiki_folder(folder).join(name)).map_err(|error| self.located(error))
+    pub(crate) fn text(&self, folder: &str, name: &str) -> Result<String> {
+        self.text_at(&self.store.wiki_folder(folder).join(name)).map_err(|error| self.store.located(error))
     }
 
     /// The text of any file that the wiki could hold, without secrets.
-    pub(crate) fn text_for_wiki(&self, path: &Path) -> Result<String> {
+    pub(crate) fn text_at(&self, path: &Path) -> Result<String> {
         if fs::metadata(path).at(path)?.len() > LARGEST_TEXT {
             let message = format!("the file is larger than {} MB", LARGEST_TEXT >> 20);
             return Err(Error::file(message).in_file(path).with_hint("split it"));
         }
         match files::read_text(path)?.unwrap_or_default() {
             text if text.contains('\0') => Err(files::not_text(path)),
-            text => Ok(self.secrets.redact(text).into_owned()),
+            text => Ok(self.store.secrets.redact(text).into_owned()),
         }
     }
 
     /// The files of the pages that agents have found with their search tool.
     pub(crate) fn pages_served(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        locked(&self.pages_served)
+        locked(&self.store.pages_served)
     }
 
     /// Where to write the file `name` in one of the three folders.
-    pub(crate) fn wiki_path(&self, folder: &str, name: &str) -> Result<PathBuf> {
-        self.own_wiki()?;
-        let path = self.root().join(folder).join(name);
+    pub(crate) fn path_to_write(&self, folder: &str, name: &str) -> Result<PathBuf> {
+        self.store.own_wiki()?;
+        let path = self.store.root().join(folder).join(name);
         if path.is_symlink() {
             return Err(Error::file("this is a link, and the wiki writes through none")
                 .in_file(path)

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::Wiki;
 use crate::error::{Error, Result};
-use crate::store::{Store, files, records};
+use crate::store::{files, records};
 
 const FILE: &str = ".agents/raw/record.json";
 const VERSION: u32 = 1;
@@ -23,9 +24,9 @@ pub struct WikiRecord {
     pub begun: BTreeMap<String, usize>,
 }
 
-impl Store {
-    pub(crate) fn wiki_record(&self) -> Result<WikiRecord> {
-        let path = self.root().join(FILE);
+impl Wiki<'_> {
+    pub(crate) fn record(&self) -> Result<WikiRecord> {
+        let path = self.store.root().join(FILE);
         let Some(text) = files::read_text(&path)? else { return Ok(WikiRecord::default()) };
         let damaged = |error: serde_json::Error| {
             Error::file(format!("the record of sources is damaged: {error}"))
@@ -38,18 +39,20 @@ impl Store {
     }
 
     /// Changes the record, one process at a time.
-    pub(crate) fn change_wiki_record<T>(&self, change: impl FnOnce(&mut WikiRecord) -> Result<T>) -> Result<T> {
-        let _lock = self.lock_edits()?;
-        let mut record = WikiRecord { version: VERSION, ..self.wiki_record()? };
+    pub(crate) fn change_record<T>(&self, change: impl FnOnce(&mut WikiRecord) -> Result<T>) -> Result<T> {
+        let _lock = self.store.lock_edits()?;
+        let mut record = WikiRecord { version: VERSION, ..self.record()? };
         let result = change(&mut record)?;
         let text = serde_json::to_string_pretty(&record).map_err(|error| Error::failed(error.to_string()))?;
-        files::write(&self.root().join(FILE), text + "\n")?;
+        files::write(&self.store.root().join(FILE), text + "\n")?;
         Ok(result)
     }
 
     /// The digest of the source `name`. Other line ends, as git makes them on Windows, leave it the same.
     pub(crate) fn source_digest(&self, name: &str) -> Result<String> {
-        Ok(WikiRecord::digest(&files::read_text(&self.wiki_folder(super::SOURCES).join(name))?.unwrap_or_default()))
+        Ok(WikiRecord::digest(
+            &files::read_text(&self.store.wiki_folder(super::SOURCES).join(name))?.unwrap_or_default(),
+        ))
     }
 }
 

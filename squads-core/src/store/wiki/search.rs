@@ -9,11 +9,12 @@ use std::io::Cursor;
 
 use foldhash::HashMap;
 
+use super::Wiki;
 use super::index::{Builder, Index};
 use super::{PAGES, WikiFile};
 use crate::error::{Error, Result};
 use crate::parse::wiki::{page, words};
-use crate::store::{FileDeps, STATE, Store, files};
+use crate::store::{FileDeps, STATE, files};
 
 const CACHE: &str = "cache/wiki-index";
 /// So much text is indexed in about a millisecond, and is not worth saving.
@@ -42,9 +43,13 @@ struct Segment {
     places: Vec<Option<usize>>,
 }
 
-impl Store {
+impl Wiki<'_> {
     /// The best `limit` pages with up to `bytes` of each, and what is wrong with the pages that cannot be read.
-    pub(crate) fn search_wiki(
+    pub fn search(&self, query: &str, limit: usize, bytes: usize) -> Result<(Vec<Recalled>, Vec<Error>)> {
+        self.search_with(&mut FileDeps::default(), query, limit, bytes)
+    }
+
+    pub(crate) fn search_with(
         &self,
         deps: &mut FileDeps,
         query: &str,
@@ -52,8 +57,8 @@ impl Store {
         bytes: usize,
     ) -> Result<(Vec<Recalled>, Vec<Error>)> {
         let terms = words::terms(&query[..query.floor_char_boundary(LONGEST_QUERY)]);
-        let pages = self.wiki_pages(deps)?;
-        let mut roots = [self.root()].into_iter().chain(self.lender());
+        let pages = self.pages_with(deps)?;
+        let mut roots = [self.store.root()].into_iter().chain(self.store.lender());
         let saved = roots.find_map(|root| Index::open(Box::new(files::open(&root.join(STATE).join(CACHE)).ok()??.0)));
         let ranked = self.rank(&pages, saved, &terms).or_else(|| self.rank(&pages, None, &terms));
         let (scores, lengths) = ranked.ok_or_else(|| Error::failed("the wiki's index cannot be read back"))?;
@@ -63,7 +68,7 @@ impl Store {
             scores[*b].total_cmp(&scores[*a]).then_with(|| pages[*a].name.cmp(&pages[*b].name))
         });
         let recall = |place: usize| {
-            let (file, text) = (&pages[place], self.wiki_text(PAGES, &pages[place].name).ok()?);
+            let (file, text) = (&pages[place], self.text(PAGES, &pages[place].name).ok()?);
             Some(Recalled {
                 page: file.stem().to_owned(),
                 path: format!("{PAGES}/{}", file.name),
@@ -73,7 +78,7 @@ impl Store {
             })
         };
         let wordless = pages.iter().zip(lengths).filter(|(_, length)| *length == 0.0);
-        let problems = wordless.filter_map(|(file, _)| self.wiki_text(PAGES, &file.name).err()).collect();
+        let problems = wordless.filter_map(|(file, _)| self.text(PAGES, &file.name).err()).collect();
         Ok((best.into_iter().filter_map(recall).take(limit).collect(), problems))
     }
 
@@ -117,13 +122,13 @@ impl Store {
 
         let mut builder = Builder::default();
         for file in to_read.iter().map(|place| &pages[*place]) {
-            let text = self.wiki_text(PAGES, &file.name);
+            let text = self.text(PAGES, &file.name);
             let title = text.as_ref().map(|text| [file.stem(), " ", &page::title(text).unwrap_or_default()].concat());
             builder.add(file.fingerprint.unwrap_or(0), &title.unwrap_or_default(), &text.unwrap_or_default());
         }
         let bytes = builder.finish();
         if rebuilds {
-            self.save_cache(CACHE, &bytes);
+            self.store.save_cache(CACHE, &bytes);
         }
         let (index, places) = (Index::open(Box::new(Cursor::new(bytes)))?, to_read.into_iter().map(Some).collect());
         Some(kept.into_iter().chain([Segment { index, places }]).collect())

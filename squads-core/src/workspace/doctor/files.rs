@@ -15,7 +15,7 @@ const BRIEF: &str = ".agents/BUSINESS_BRIEF.md";
 const FOREIGN_SETTINGS: [&str; 4] = ["token_budget", "company_name", "compose_file", "telemetry"];
 
 pub fn check(area: &mut Area, store: &Store, deps: &mut FileDeps, teams: &[Team], problems: &[Error]) -> Result<()> {
-    let ids = store.squad_ids(deps)?;
+    let ids = store.definitions().squad_ids_with(deps)?;
     if ids.is_empty() {
         area.error(Error::file("there are no squads").with_hint("run `squads init`, or add a folder with a SQUAD.md"));
     } else if !teams.is_empty() {
@@ -42,7 +42,7 @@ pub fn check(area: &mut Area, store: &Store, deps: &mut FileDeps, teams: &[Team]
             area.warn(problem.with_hint("add one, or start the folder's name with `_`"));
         }
     }
-    store.tasks(deps, false)?.1.into_iter().for_each(|problem| area.error(problem));
+    store.task_board().list_with(deps, false)?.1.into_iter().for_each(|problem| area.error(problem));
     pipeline_listing(store)?.problems.into_iter().for_each(|problem| area.error(problem));
     settings(area, store);
     if deps.read_text(&store.root().join(BRIEF))?.is_some_and(|brief| brief.contains(BLANK_BRIEF)) {
@@ -84,7 +84,7 @@ fn references(area: &mut Area, store: &Store, deps: &mut FileDeps, team: &Team, 
         let problem = Error::file(format!("the workdir `{}` is not a folder", workdir.display())).in_file(&squad.path);
         area.error(problem.with_hint("make it, or correct the path, which starts at the workspace's root"));
     }
-    if let Err(problem) = store.goals(deps, squad) {
+    if let Err(problem) = store.definitions().goals_with(deps, squad) {
         area.error(problem);
     }
     // Memory can outlive its squad, or never have had one.
@@ -111,7 +111,7 @@ pub fn check_skills(area: &mut Area, store: &Store, deps: &mut FileDeps, teams: 
     let mut found = BTreeSet::new();
     for Team { squad, agents, .. } in teams {
         for agent in agents {
-            for skill in store.skills(deps, squad, agent)? {
+            for skill in store.definitions().skills_with(deps, squad, agent)? {
                 if let Some(path) = skill.path {
                     found.insert(path);
                     continue;

@@ -26,7 +26,7 @@ pub fn check(area: &mut Area, scope: &Scope<'_>, teams: &[Team]) -> Result<()> {
 /// Names the `folders` of memory that belong to no squad or agent, as a slip or a renamed agent leaves them.
 fn unread(area: &mut Area, store: &Store, teams: &[Team], folders: BTreeSet<&str>) -> Result<()> {
     let deps = &mut FileDeps::default();
-    let (squads, agents) = (store.squad_ids(deps)?, store.addresses(deps)?);
+    let (squads, agents) = (store.definitions().squad_ids_with(deps)?, store.definitions().addresses(deps)?);
     let borrowed = teams.iter().flat_map(|team| &team.agents).flat_map(|agent| &agent.context_from);
     let loaded = teams.iter().flat_map(|team| &team.squad.memory_load).flat_map(|path| ancestors(path));
     let owned = squads.iter().chain(&agents).chain(borrowed).map(String::as_str);

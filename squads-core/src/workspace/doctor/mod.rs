@@ -75,7 +75,7 @@ impl Operation for Doctor {
 
     fn apply(self, scope: &Scope<'_>) -> Result<Checkup> {
         let (store, deps) = (scope.store, &mut FileDeps::default());
-        let (teams, problems) = store.teams(deps)?;
+        let (teams, problems) = store.definitions().teams_with(deps)?;
         let repository = git::Repository::ask(store);
         let mut findings = [
             Area::check("files", |area| files::check(area, store, deps, &teams, &problems)),

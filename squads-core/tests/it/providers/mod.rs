@@ -58,7 +58,7 @@ fn verdict(result: &Result<Reply, Failure>) -> &'static str {
             (ErrorKind::Quota, Remedy::None) => "quota",
             (_, Remedy::Retry { .. } | Remedy::Reconnect) => "retryable",
             (_, Remedy::Shorten { .. }) => "too_long",
-            (_, Remedy::None) => "failed",
+            _ => "failed",
         },
     }
 }
