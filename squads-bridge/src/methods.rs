@@ -3,7 +3,7 @@
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use squads_core::model::{Agent, Skill, Squad};
-use squads_core::{CompileOptions, Result, RunHandle, RunOptions, RunResult, SinceLastRun, Workspace};
+use squads_core::{CompileOptions, Result, RunHandle, RunOptions, SinceLastRun, Workspace};
 
 use crate::{from_json, guarded, to_json};
 
@@ -74,11 +74,14 @@ pub fn operations() -> Vec<Method> {
     readers.into_iter().chain(listed).collect()
 }
 
-/// The methods that [`Run::start`](crate::Run::start) knows.
+/// The methods that [`Run::start`](crate::Run::start) knows. The output of each is the `details` of its result.
 pub fn flows() -> Vec<Method> {
-    let resume = Method::of::<Resume, RunResult>("resume");
-    let (listed, output) = (squads_core::flow_entries().iter(), resume.output);
-    listed.map(|entry| Method { name: entry.name, parameters: entry.parameters, output }).chain([resume]).collect()
+    let resume = Method::of::<Resume, serde_json::Value>("resume");
+    let listed = squads_core::flow_entries().iter();
+    listed
+        .map(|entry| Method { name: entry.name, parameters: entry.parameters, output: entry.details })
+        .chain([resume])
+        .collect()
 }
 
 /// Does one of the [`operations`].

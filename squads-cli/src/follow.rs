@@ -14,7 +14,7 @@ use crate::{App, Exit};
 
 /// Starts `flow` and follows it [`to_the_end`].
 pub fn play(app: &App, flow: impl Flow, options: RunOptions) -> Result<Exit> {
-    to_the_end(app, &app.workspace()?.start(flow, options.clone()), &options)
+    to_the_end(app, &app.workspace()?.start(flow, options.clone()).untyped(), &options)
 }
 
 /// Follows the run, prints its result and gives the exit code.
@@ -49,7 +49,7 @@ pub fn events(app: &App, run: &RunHandle, shows_steps: bool, mut also: impl FnMu
                 }
                 event = run.next_event() => match event {
                     None => has_ended = true,
-                    Some(Event::QuestionWithdrawn { key }) => {
+                    Some(Event::QuestionWithdrawn { key, .. }) => {
                         held.retain(|event| !matches!(event, Event::Question { key: asked, .. } if *asked == key));
                         if question.take_if(|asked| *asked == key).is_some() {
                             app.console.note("(This needs no answer any more.)");
@@ -59,7 +59,7 @@ pub fn events(app: &App, run: &RunHandle, shows_steps: bool, mut also: impl FnMu
                 },
             }
             while let Some(event) = held.pop_front_if(|_| question.is_none() || has_ended) {
-                if let Event::Question { key, text } = event {
+                if let Event::Question { key, text, .. } = event {
                     progress.clear();
                     app.console.note(format_args!("\n{text}"));
                     question = Some(key);

@@ -25,7 +25,7 @@ impl<'a> Progress<'a> {
 
     pub fn show(&mut self, event: &Event) {
         match event {
-            Event::StepStarted { key, agent, provider, model, prompt_tokens } => {
+            Event::StepStarted { key, agent, provider, model, prompt_tokens, .. } => {
                 self.say(&format!("{agent}: {model} through {provider}, {prompt_tokens} tokens of context"));
                 let style = ProgressStyle::with_template("{spinner} {prefix:.bold} {elapsed} {wide_msg:.dim}");
                 let bar = self.bars.add(ProgressBar::new_spinner().with_style(style.expect("the template is valid")));
@@ -35,7 +35,7 @@ impl<'a> Progress<'a> {
                 }
                 self.working.insert(key.clone(), bar);
             }
-            Event::Text { key, text } => self.set_line(key, |line| {
+            Event::Text { key, text, .. } => self.set_line(key, |line| {
                 let line = line + &printable(text).replace(['\n', '\t'], " ");
                 if line.len() > SHOWN_BYTES {
                     line[line.ceil_char_boundary(line.len() - SHOWN_BYTES / 2)..].to_owned()
@@ -43,9 +43,9 @@ impl<'a> Progress<'a> {
                     line
                 }
             }),
-            Event::Tool { key, name } => self.set_line(key, |_| format!("using {} ", printable(name))),
+            Event::Tool { key, name, .. } => self.set_line(key, |_| format!("using {} ", printable(name))),
             Event::Retry { reason, seconds, .. } => self.say(&format!("{reason}; trying again in {seconds:.1} s")),
-            Event::StepFinished { step } => {
+            Event::StepFinished { step, .. } => {
                 self.working.remove(&step.key).inspect(ProgressBar::finish_and_clear);
                 let ended = if step.error.is_some() { "failed" } else { "answered" };
                 self.say(&format!(
@@ -55,7 +55,7 @@ impl<'a> Progress<'a> {
                     spending(&step.usage, step.cost)
                 ));
             }
-            Event::Notice { message } => self.say(&format!("note: {message}")),
+            Event::Notice { message, .. } => self.say(&format!("note: {message}")),
             Event::RunFinished { .. } => self.clear(),
             _ => {}
         }

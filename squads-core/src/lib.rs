@@ -5,6 +5,7 @@
 
 mod context;
 mod error;
+pub mod flow;
 pub mod flows;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
@@ -13,20 +14,23 @@ mod journal;
 mod ledger;
 pub mod model;
 pub mod ops;
-mod parse;
+pub mod parse;
 pub mod policy;
-// Public only for the tests.
-#[doc(hidden)]
 pub mod process;
 pub mod provider;
 pub mod providers;
-mod schedule;
+mod runtime;
+pub mod schedule;
+pub mod seal;
 mod step;
-mod store;
+pub mod store;
+pub mod supervisors;
 mod threads;
 mod tokens;
+pub mod tool;
 mod tools;
 mod workspace;
+pub mod worktree;
 
 /// For implementing [`provider::Provider`].
 pub use async_trait::async_trait;

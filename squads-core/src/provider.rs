@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -144,6 +145,44 @@ pub struct Message {
     /// The call that a tool's message answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool_call_id: Option<String>,
+    /// The files that come with the user's words.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    /// The assistant's turn as its provider gave it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider_turn: Option<ProviderTurn>,
+}
+
+/// A file for a model, such as an image or a PDF.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Attachment {
+    /// Such as `image/png`.
+    pub media_type: String,
+    /// The file's name, which some services show their model.
+    pub name: Option<String>,
+    /// Its bytes.
+    pub base64: Arc<str>,
+}
+
+impl Attachment {
+    /// `bytes` of the type `media_type`.
+    pub fn new(media_type: &str, bytes: impl AsRef<[u8]>) -> Self {
+        Self { media_type: media_type.to_owned(), name: None, base64: BASE64_STANDARD.encode(bytes).into() }
+    }
+}
+
+/// A model's turn in its provider's own form: its reasoning, its signatures and the order of its blocks.
+///
+/// squads journals it and hands it back untouched with the rest of the conversation.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ProviderTurn {
+    /// Whose form it is. A provider passes over one that is not its own, as after a fallback.
+    pub source: String,
+    /// Whatever that provider needs.
+    pub turn: serde_json::Value,
+    /// How many tokens the model wrote for it, which squads fills in.
+    pub tokens: u64,
 }
 
 impl Message {
@@ -177,7 +216,7 @@ pub struct ToolSpec {
     pub parameters: serde_json::Value,
 }
 
-/// A model's wish to use a tool.
+/// A model's call of a tool.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ToolCall {
     /// Ties the tool's answer to this call.
@@ -206,6 +245,9 @@ pub struct Reply {
     pub cut_off: bool,
     /// Things the user should hear, such as a tool call that was denied.
     pub notices: Vec<String>,
+    /// This turn in the provider's own form, if it has to come back with more than its text and its calls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider_turn: Option<ProviderTurn>,
 }
 
 impl<T: Into<String>> From<T> for Reply {

@@ -17,6 +17,14 @@ pub async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + '
     tokio::task::spawn_blocking(work).await.map_err(|panic| Error::failed(panic.to_string()))
 }
 
+/// [`run_blocking`], unless nothing else waits for this thread. Then the detour would only cost time.
+pub async fn blocking_unless<T: Send + 'static>(
+    is_alone: bool,
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    if is_alone { work() } else { run_blocking(work).await? }
+}
+
 /// Waits for `length`, not counting time in which the machine slept or the process was stopped.
 pub async fn sleep_while_awake(mut length: Duration) {
     const TICK: Duration = Duration::from_secs(1);

@@ -146,7 +146,7 @@ export interface AnswerChecks {
 /** A key that cannot be printed or serialised. */
 export type ApiKey = string;
 
-/** An agent's request to run a command, or to pass on a pipeline stage's outputs. */
+/** A request to run a command, to call a tool, or to go on with a flow. */
 export interface Approval {
   /** The name to approve or deny it by. */
   id: string;
@@ -156,13 +156,13 @@ export interface Approval {
   agent: string;
   /** What it asks to do, in words, such as "pass on workspace/draft.md". */
   action: string;
-  /** The program and its arguments, as a person would type them. A stage has none. */
+  /** The program and its arguments, as a person would type them. Other requests have none. */
   command: string | null;
   /** Where it works. */
   folder: string;
   /** The branch that a command of git commits to or pushes. */
   branch: string | null;
-  /** What that command would stage, commit or push. The approval is for this and nothing else. */
+  /** What that command would stage, commit or push, or what else there is to see. The approval is for this and nothing else. */
   diff: string | null;
   /** When it was asked, in RFC 3339. */
   asked: string;
@@ -197,6 +197,26 @@ export interface ArchivedLog {
   archive: string;
   /** How many there were. */
   entries: number;
+}
+
+/** A file for a model, such as an image or a PDF. */
+export interface Attachment {
+  /** Such as `image/png`. */
+  mediaType: string;
+  /** The file's name, which some services show their model. */
+  name: string | null;
+  /** Its bytes. */
+  base64: string;
+}
+
+/** One turn of an agent in a loop. */
+export interface Attempt {
+  /** The agent, as `squad/agent`. */
+  agent: string;
+  /** Its answer, which nothing has checked. */
+  said: string;
+  /** What the checks then found. */
+  result: string;
 }
 
 /** A run with its steps. */
@@ -259,6 +279,14 @@ export interface BoardView {
   problems: Error[];
 }
 
+/** One way in which a seal is broken. */
+export interface Breach {
+  /** The file. */
+  path: string;
+  /** What has happened to it. */
+  change: string;
+}
+
 /** Spending against the caps in the settings and in the squads' files. */
 export interface BudgetReport {
   /** All squads together. */
@@ -279,6 +307,19 @@ export interface Caps {
   weekly: number | null;
   /** In one calendar month. */
   monthly: number | null;
+}
+
+/** A check fails. */
+export interface CheckSetback {
+  type: "check";
+  /** Its line. */
+  command: string;
+  /** How it ended, in words. */
+  exit: string;
+  /** Both ends of what it printed. */
+  output: string;
+  /** Whether its program is not installed. */
+  is_missing: boolean;
 }
 
 /** What the checks found. */
@@ -303,6 +344,13 @@ export interface CompileOptions {
   workdir?: string | null;
   /** More text for the prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`. */
   layers?: Layer[];
+}
+
+/** A merge is not finished. */
+export interface ConflictSetback {
+  type: "conflict";
+  /** The files with conflicts. */
+  files: string[];
 }
 
 /** A prompt that fits its limit, with a receipt for each layer. */
@@ -331,6 +379,14 @@ export interface ContextDiff {
   diff: string;
 }
 
+/** What a cycle did. */
+export interface CycleDetails {
+  /** Each routine, each squad and the evaluation. */
+  squads: CycleJob[];
+  /** The files that they wrote, from the workspace's root. */
+  files: string[];
+}
+
 /** An autopilot has ended a cycle. One that had work was a run, with that run's events. */
 export interface CycleFinishedEvent {
   type: "cycle_finished";
@@ -342,8 +398,44 @@ export interface CycleFinishedEvent {
   report: string;
 }
 
+/** What one squad or routine did in a cycle. */
+export interface CycleJob {
+  /** The squad, with the routine's name if it was one. */
+  squad: string;
+  /** Why it ran, or why not. */
+  why: string;
+  /** Absent if it was skipped. */
+  status?: RunStatus | null;
+  /** Its result. */
+  output: string;
+  /** Why it is not done. */
+  error: Error | null;
+  /** Whether it said that work remains. */
+  continues: boolean;
+  /** In the order in which they were asked for. */
+  turns: CycleTurn[];
+  /** The files that hold its result. */
+  files: string[];
+}
+
 /** What a cycle runs. */
 export type CycleScope = "due" | "all" | "routines";
+
+/** One agent's turn in a cycle. */
+export interface CycleTurn {
+  /** The key of its step. */
+  key: string;
+  /** The agent's name in its squad. */
+  agent: string;
+  /** What it did, in a few words. */
+  purpose: string;
+  /** The size of its prompt. */
+  prompt_tokens: number;
+  /** What it cost, in dollars. Absent if the model's price is unknown. */
+  cost: number | null;
+  /** Whether it gave no answer. */
+  failed: boolean;
+}
 
 /** An error whose place and hint are fields, so that every language can read them. */
 export type Error = Problem;
@@ -354,8 +446,56 @@ export type ErrorCode = "empty_answer" | "cut_off" | "max_turns" | "timed_out" |
 /** What a caller can do about an [`Error`]. */
 export type ErrorKind = "usage" | "file" | "io" | "failed" | "auth" | "quota" | "unavailable" | "budget" | "waiting" | "cancelled";
 
+/** One case, tried with and without the wiki. */
+export interface EvalCase {
+  /** What was asked. */
+  task: string;
+  /** The pages that were in the prompt, or that the agent found with its search tool. */
+  consulted: string[];
+  /** Whether those include every page that the case names. Absent if it names none. */
+  right_pages: boolean | null;
+  /** With the wiki. */
+  with_wiki: EvalTurn;
+  /** Without it. */
+  without_wiki: EvalTurn;
+}
+
+/** The `details` of a [`WikiEval`](super::WikiEval) run. */
+export interface EvalReport {
+  /** In the order of the file. */
+  cases: EvalCase[];
+  /** How many passed only with the wiki. */
+  helped: number;
+  /** How many passed only without it. */
+  hurt: number;
+  /** The 95% interval for what the wiki adds to the pass rate, in percentage points. */
+  interval: number[];
+}
+
+/** One try at a case. */
+export interface EvalTurn {
+  /** Why it did not pass. Absent if it did. */
+  fault: string | null;
+  /** Whether there was an answer to grade. */
+  answered: boolean;
+  /** The tokens that it used. */
+  tokens: number;
+  /** What it cost, in dollars. Absent if the model's price is unknown. */
+  cost: number | null;
+}
+
 /** News from a run. `key` tells apart steps that run at the same time. */
-export type Event = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | RetryEvent | StepFinishedEvent | NoticeEvent | QuestionEvent | QuestionWithdrawnEvent | CycleFinishedEvent | RunFinishedEvent;
+export type Event = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | ToolFinishedEvent | RetryEvent | StepFinishedEvent | NoticeEvent | QuestionEvent | QuestionWithdrawnEvent | CycleFinishedEvent | RunFinishedEvent;
+
+/** The page that was written. */
+export interface ExplainDetails {
+  /** Where it is, from the workspace's root. */
+  path: string;
+  /** The wiki's pages that the model was given. */
+  pages: string[];
+  /** Those that it cites. */
+  cited: string[];
+}
 
 /** Feedback by squad. */
 export interface Feedback {
@@ -445,6 +585,16 @@ export interface Initialised {
   skipped: string[];
   /** The lines that were added to `.gitignore`. */
   ignored: string[];
+}
+
+/** The context file that an intake wrote. */
+export interface IntakeDetails {
+  /** Where it is, from the workspace's root. */
+  path: string;
+  /** Its goal. */
+  goal: string;
+  /** Its checks. */
+  verify: string[];
 }
 
 /** Which part of a layer survives a cut. */
@@ -607,6 +757,50 @@ export interface Listing {
   problems: Error[];
 }
 
+/** What a loop came to. */
+export interface LoopDetails {
+  /** The agents' turns, in order. */
+  attempts: Attempt[];
+  /** Why it did not pass at the last look. */
+  setback: Setback | null;
+  /** Absent if nothing was committed. */
+  branch: string | null;
+  /** The commit that the branch started from. */
+  base: string | null;
+  /** The files that differ from `base`. */
+  files: string[];
+  /** Its folder, if that still exists. */
+  worktree: string | null;
+  /** What is in that folder and not on the branch. */
+  unsaved: string[];
+  /** The branch of an earlier run that passed and is not merged yet. */
+  earlier_branch: string | null;
+  /** The parts of a long task. */
+  parts: LoopPart[];
+}
+
+/** One part of a long task. */
+export interface LoopPart {
+  /** Its name in the plan. */
+  name: string;
+  /** `merged`, or else why not. */
+  status: string;
+  /** The agents' turns, in order. */
+  attempts: Attempt[];
+  /** Why it did not pass at the last look. */
+  setback: Setback | null;
+  /** Absent if nothing was committed. */
+  branch: string | null;
+  /** The commit that the branch started from. */
+  base: string | null;
+  /** The files that differ from `base`. */
+  files: string[];
+  /** Its folder, if that still exists. */
+  worktree: string | null;
+  /** What is in that folder and not on the branch. */
+  unsaved: string[];
+}
+
 /** One message. */
 export interface Mail {
   /** The name to read it by. Ids sort by the time of sending. */
@@ -715,6 +909,10 @@ export interface Message {
   toolCalls?: ToolCall[];
   /** The call that a tool's message answers. */
   toolCallId?: string | null;
+  /** The files that come with the user's words. */
+  attachments?: Attachment[];
+  /** The assistant's turn as its provider gave it. */
+  providerTurn?: ProviderTurn | null;
 }
 
 /** What a user knows about a model. Prices are dollars for a million tokens. */
@@ -799,6 +997,14 @@ export interface Phases {
   problems: Error[];
 }
 
+/** What the run of a pipeline did. */
+export interface PipelineDetails {
+  /** The folder of its outputs, from the workspace's root. */
+  folder: string;
+  /** In their order. */
+  stages: StageReport[];
+}
+
 /** The pipelines of all squads. */
 export interface PipelineListing {
   /** Those that can be run. */
@@ -833,6 +1039,22 @@ export interface Produced {
   pullRequests: string[];
 }
 
+/** What is left of a prototype. */
+export interface PrototypeDetails {
+  /** Absent if nothing was committed. */
+  branch: string | null;
+  /** The commit that the branch started from. */
+  base: string | null;
+  /** The files that differ from `base`. */
+  files: string[];
+  /** Its folder, if that still exists. */
+  worktree: string | null;
+  /** What is in that folder and not on the branch. */
+  unsaved: string[];
+  /** The files to open, or the command to run. */
+  look: string | null;
+}
+
 /** What a user can set for one vendor, such as `anthropic`, or for a command of their own. */
 export interface ProviderSettings {
   /** The key, in place of the vendor's variable. It is never written anywhere. */
@@ -853,6 +1075,26 @@ export interface ProviderSettings {
   command?: string | null;
   /** More variables to hand to the command, by name. */
   env?: string[];
+}
+
+/** A model's turn in its provider's own form: its reasoning, its signatures and the order of its blocks. squads journals it and hands it back untouched with the rest of the conversation. */
+export interface ProviderTurn {
+  /** Whose form it is. A provider passes over one that is not its own, as after a fallback. */
+  source: string;
+  /** Whatever that provider needs. */
+  turn: unknown;
+  /** How many tokens the model wrote for it, which squads fills in. */
+  tokens: number;
+}
+
+/** A model's turn in its provider's own form: its reasoning, its signatures and the order of its blocks. squads journals it and hands it back untouched with the rest of the conversation. */
+export interface ProviderTurnInput {
+  /** Whose form it is. A provider passes over one that is not its own, as after a fallback. */
+  source?: string;
+  /** Whatever that provider needs. */
+  turn?: unknown;
+  /** How many tokens the model wrote for it, which squads fills in. */
+  tokens?: number;
 }
 
 /** The run waits for an answer, which goes to its handle's `reply`. */
@@ -885,6 +1127,8 @@ export interface Reply {
   cutOff?: boolean;
   /** Things the user should hear, such as a tool call that was denied. */
   notices?: string[];
+  /** This turn in the provider's own form, if it has to come back with more than its text and its calls. */
+  providerTurn?: ProviderTurnInput | null;
 }
 
 /** What a provider is asked. */
@@ -947,6 +1191,14 @@ export interface Routine {
   extra: { [key: string]: unknown };
 }
 
+/** What the run of a squad or an agent came to. */
+export interface RunDetails {
+  /** Whether it said that work remains. */
+  continues: boolean;
+  /** The files that hold its result, from the workspace's root. */
+  files: string[];
+}
+
 /** A run has ended. */
 export interface RunFinishedEvent {
   type: "run_finished";
@@ -993,7 +1245,7 @@ export interface RunOptions extends HostRunOptions {
 }
 
 /** What a run came to. */
-export interface RunResult {
+export interface RunResult<Details = unknown> {
   /** The name to resume or inspect it by. */
   id: string;
   /** The kind of run. */
@@ -1021,7 +1273,7 @@ export interface RunResult {
   /** Whether it was played on a scratch copy with a scripted model. */
   rehearsal: boolean;
   /** What else its flow has to say. */
-  details: unknown;
+  details: Details;
 }
 
 /** A run in brief. */
@@ -1055,6 +1307,16 @@ export interface RunStartedEvent {
 
 /** Where a run stands. */
 export type RunStatus = "done" | "blocked" | "failed" | "stopped" | "waiting" | "cancelled" | "interrupted" | "running";
+
+/** What was sealed has changed. */
+export interface SealSetback {
+  type: "seal";
+  /** Each change. */
+  breaches: Breach[];
+}
+
+/** Why the work does not pass. */
+export type Setback = CheckSetback | SealSetback | ConflictSetback;
 
 /** What `.squads/config.yml` holds. A program can give each of these in code. */
 export interface Settings {
@@ -1285,6 +1547,17 @@ export interface SquadStatus {
   memoryChanged: string | null;
 }
 
+/** What became of one stage. */
+export interface StageReport {
+  /** Its name. */
+  stage: string;
+  /** Whether it ran. */
+  status: StageStatus;
+}
+
+/** Whether a stage ran. */
+export type StageStatus = "ran" | "unchanged" | "failed" | "skipped";
+
 /** Use and cost. Days are in order, and the other lists start with the dearest. */
 export interface StatsReport {
   /** Everything together. */
@@ -1357,6 +1630,8 @@ export interface StepSummary {
   key: string;
   /** The agent, as `squad/agent`. */
   agent: string;
+  /** What it does, in a few words, if its flow says. */
+  title: string;
   /** The provider that was called. */
   provider: string;
   /** The model that was called. */
@@ -1369,6 +1644,8 @@ export interface StepSummary {
   cost: number | null;
   /** The most that its first call could have cost, in dollars. Absent if the model's price is unknown. */
   worstCase: number | null;
+  /** The tools and operations that it called with success, but for a vendor command's. */
+  tools: string[];
   /** How long it took. */
   seconds: number;
   /** Why it failed. */
@@ -1488,7 +1765,7 @@ export interface TextEvent {
 /** A model's rank within its vendor's range. */
 export type Tier = "cheap" | "default" | "strong";
 
-/** A model's wish to use a tool. */
+/** A model's call of a tool. */
 export interface ToolCall {
   /** Ties the tool's answer to this call. */
   id: string;
@@ -1498,7 +1775,7 @@ export interface ToolCall {
   arguments: unknown;
 }
 
-/** A model's wish to use a tool. */
+/** A model's call of a tool. */
 export interface ToolCallInput {
   /** Ties the tool's answer to this call. */
   id?: string;
@@ -1513,8 +1790,31 @@ export interface ToolEvent {
   type: "tool";
   /** The step. */
   key: string;
+  /** Tells apart calls that run at the same time. Empty for a vendor command's own tools. */
+  call: string;
   /** The tool. */
   name: string;
+  /** What it was given. Absent for a vendor command's own tools. */
+  arguments: unknown;
+}
+
+/** A call of a tool has ended. A vendor command does not tell this of its own tools. */
+export interface ToolFinishedEvent {
+  type: "tool_finished";
+  /** The step. */
+  key: string;
+  /** The call. */
+  call: string;
+  /** The tool. */
+  name: string;
+  /** What it was given. */
+  arguments: unknown;
+  /** What the model is told. */
+  result: string;
+  /** Whether the call failed or was denied. */
+  isError: boolean;
+  /** How long it took, without any wait for a person. */
+  seconds: number;
 }
 
 /** A tool as the model is told of it. */
@@ -1541,6 +1841,20 @@ export interface Trigger {
   extra: { [key: string]: unknown };
 }
 
+/** What an update of the wiki did. */
+export interface UpdateDetails {
+  /** What it read, each by the label that claims cite. */
+  read: string[];
+  /** What it failed to read, and left for the next update. */
+  unread: string[];
+  /** The pages that it made. */
+  created: string[];
+  /** The pages that it added to. */
+  strengthened: string[];
+  /** The lines that were not written, each with the reason. */
+  left_out: string[];
+}
+
 /** Token counts. The four kinds do not overlap, since each has its own price. */
 export interface Usage {
   /** Prompt tokens that were neither read from nor written to the provider's cache. */
@@ -1563,6 +1877,12 @@ export interface UsageInput {
   cacheWriteTokens?: number;
   /** Tokens that the model wrote, its reasoning included. */
   outputTokens?: number;
+}
+
+/** What a watch did. */
+export interface WatchDetails {
+  /** How often it woke an agent. */
+  wake_ups: number;
 }
 
 /** A chat service's way to take a post. */
@@ -1992,7 +2312,7 @@ export declare class Methods {
     maxTurns?: number | null;
     /** Whether to run even if the squad is paused. */
     force?: boolean;
-  }): Promise<RunResult>;
+  }): Promise<RunResult<RunDetails | null>>;
   /** Runs a squad or an agent on a task, and adds what was learned to memory.
    * @param target A squad, or an agent as `squad/agent`. */
   startRun(target: string, options?: RunOptions & {
@@ -2008,7 +2328,7 @@ export declare class Methods {
     maxTurns?: number | null;
     /** Whether to run even if the squad is paused. */
     force?: boolean;
-  }): Run;
+  }): Run<RunDetails | null>;
   /** Runs the squads that have work in their order, and has the company squad judge the results. */
   cycle(options?: RunOptions & {
     /** What to run. */
@@ -2021,7 +2341,7 @@ export declare class Methods {
     verify?: boolean | null;
     /** Whether the results are judged. They are, unless this is false. */
     evaluate?: boolean | null;
-  }): Promise<RunResult>;
+  }): Promise<RunResult<CycleDetails | null>>;
   /** Runs the squads that have work in their order, and has the company squad judge the results. */
   startCycle(options?: RunOptions & {
     /** What to run. */
@@ -2034,7 +2354,7 @@ export declare class Methods {
     verify?: boolean | null;
     /** Whether the results are judged. They are, unless this is false. */
     evaluate?: boolean | null;
-  }): Run;
+  }): Run<CycleDetails | null>;
   /** Runs a cycle at each interval, and each routine at its time, until it is cancelled. The budget is that of each cycle. The result is the last cycle's, with the cost of all. */
   autopilot(options?: RunOptions & {
     /** The minutes from the end of one cycle to the start of the next. The default is 30. */
@@ -2051,7 +2371,7 @@ export declare class Methods {
     verify?: boolean | null;
     /** Whether the results are judged. They are, unless this is false. */
     evaluate?: boolean | null;
-  }): Promise<RunResult>;
+  }): Promise<RunResult<CycleDetails | null>>;
   /** Runs a cycle at each interval, and each routine at its time, until it is cancelled. The budget is that of each cycle. The result is the last cycle's, with the cost of all. */
   startAutopilot(options?: RunOptions & {
     /** The minutes from the end of one cycle to the start of the next. The default is 30. */
@@ -2068,37 +2388,37 @@ export declare class Methods {
     verify?: boolean | null;
     /** Whether the results are judged. They are, unless this is false. */
     evaluate?: boolean | null;
-  }): Run;
+  }): Run<CycleDetails | null>;
   /** Reads what is new in the wiki's sources, finished tasks, runs and git history, and adds it to the pages. */
-  wikiUpdate(options?: RunOptions): Promise<RunResult>;
+  wikiUpdate(options?: RunOptions): Promise<RunResult<UpdateDetails | null>>;
   /** Reads what is new in the wiki's sources, finished tasks, runs and git history, and adds it to the pages. */
-  startWikiUpdate(options?: RunOptions): Run;
+  startWikiUpdate(options?: RunOptions): Run<UpdateDetails | null>;
   /** Writes one HTML file that explains a topic from the wiki, with the pages and sources that it cites.
    * @param topic What to explain. */
   wikiExplain(topic: string, options?: RunOptions & {
     /** The file to write, from the workspace's root. The default is in `.agents/wiki/explained/`. */
     out?: string | null;
-  }): Promise<RunResult>;
+  }): Promise<RunResult<ExplainDetails | null>>;
   /** Writes one HTML file that explains a topic from the wiki, with the pages and sources that it cites.
    * @param topic What to explain. */
   startWikiExplain(topic: string, options?: RunOptions & {
     /** The file to write, from the workspace's root. The default is in `.agents/wiki/explained/`. */
     out?: string | null;
-  }): Run;
+  }): Run<ExplainDetails | null>;
   /** Runs a file of cases with and without the wiki, and reports whether it helps and what it costs. */
   wikiEval(options?: RunOptions & {
     /** The file of cases, from the workspace's root. The default is `.agents/governance/cases.yml`. */
     cases?: string | null;
     /** The agent for every case, as `squad/agent`, in place of the ones that the file names. */
     agent?: string | null;
-  }): Promise<RunResult>;
+  }): Promise<RunResult<EvalReport | null>>;
   /** Runs a file of cases with and without the wiki, and reports whether it helps and what it costs. */
   startWikiEval(options?: RunOptions & {
     /** The file of cases, from the workspace's root. The default is `.agents/governance/cases.yml`. */
     cases?: string | null;
     /** The agent for every case, as `squad/agent`, in place of the ones that the file names. */
     agent?: string | null;
-  }): Run;
+  }): Run<EvalReport | null>;
   /** Has an agent work towards a goal until the checks pass, with the tests and their configuration sealed.
    * @param agent The agent, as `squad/agent`. With `split`, the lead. */
   loop(agent: string, options?: RunOptions & {
@@ -2132,7 +2452,7 @@ export declare class Methods {
     gather?: string | null;
     /** The names of more variables that the checks and `gather` may see. */
     env?: string[];
-  }): Promise<RunResult>;
+  }): Promise<RunResult<LoopDetails | null>>;
   /** Has an agent work towards a goal until the checks pass, with the tests and their configuration sealed.
    * @param agent The agent, as `squad/agent`. With `split`, the lead. */
   startLoop(agent: string, options?: RunOptions & {
@@ -2166,7 +2486,7 @@ export declare class Methods {
     gather?: string | null;
     /** The names of more variables that the checks and `gather` may see. */
     env?: string[];
-  }): Run;
+  }): Run<LoopDetails | null>;
   /** Questions the person about a request, one question at a time, and writes a context file for `loop`. */
   intake(options?: RunOptions & {
     /** What is wanted, however vaguely. */
@@ -2177,7 +2497,7 @@ export declare class Methods {
     agent?: string | null;
     /** How many questions it may ask. The default is 8. */
     questions?: number | null;
-  }): Promise<RunResult>;
+  }): Promise<RunResult<IntakeDetails | null>>;
   /** Questions the person about a request, one question at a time, and writes a context file for `loop`. */
   startIntake(options?: RunOptions & {
     /** What is wanted, however vaguely. */
@@ -2188,7 +2508,7 @@ export declare class Methods {
     agent?: string | null;
     /** How many questions it may ask. The default is 8. */
     questions?: number | null;
-  }): Run;
+  }): Run<IntakeDetails | null>;
   /** Explores a question in a throw-away git worktree, and gives just the conclusion.
    * @param question What to find out. */
   prototype(question: string, options?: RunOptions & {
@@ -2196,7 +2516,7 @@ export declare class Methods {
     context?: string | null;
     /** Who explores, as `squad/agent`. The default is a worker. */
     agent?: string | null;
-  }): Promise<RunResult>;
+  }): Promise<RunResult<PrototypeDetails | null>>;
   /** Explores a question in a throw-away git worktree, and gives just the conclusion.
    * @param question What to find out. */
   startPrototype(question: string, options?: RunOptions & {
@@ -2204,7 +2524,7 @@ export declare class Methods {
     context?: string | null;
     /** Who explores, as `squad/agent`. The default is a worker. */
     agent?: string | null;
-  }): Run;
+  }): Run<PrototypeDetails | null>;
   /** Runs a pipeline from an `agency.md`. A stage whose inputs and definition have not changed is not run again. */
   pipelineRun(options?: RunOptions & {
     /** A name under `tasks`, or `squad/name`. It may be left out where there is only one. */
@@ -2215,7 +2535,7 @@ export declare class Methods {
     force?: boolean;
     /** Does the same for this stage and the ones that depend on it. */
     fromStage?: string | null;
-  }): Promise<RunResult>;
+  }): Promise<RunResult<PipelineDetails | null>>;
   /** Runs a pipeline from an `agency.md`. A stage whose inputs and definition have not changed is not run again. */
   startPipelineRun(options?: RunOptions & {
     /** A name under `tasks`, or `squad/name`. It may be left out where there is only one. */
@@ -2226,7 +2546,7 @@ export declare class Methods {
     force?: boolean;
     /** Does the same for this stage and the ones that depend on it. */
     fromStage?: string | null;
-  }): Run;
+  }): Run<PipelineDetails | null>;
   /** Runs each agent when mail or a task comes for it, until it is cancelled. It spends nothing in between. The budget is that of each wake-up. The result has the cost of all. */
   watch(options?: RunOptions & {
     /** Whether to end as soon as nothing is left to do, as a rehearsal does. */
@@ -2235,7 +2555,7 @@ export declare class Methods {
     maxChain?: number | null;
     /** How many agents may run at once. The default is 4. */
     maxParallel?: number | null;
-  }): Promise<RunResult>;
+  }): Promise<RunResult<WatchDetails | null>>;
   /** Runs each agent when mail or a task comes for it, until it is cancelled. It spends nothing in between. The budget is that of each wake-up. The result has the cost of all. */
   startWatch(options?: RunOptions & {
     /** Whether to end as soon as nothing is left to do, as a rehearsal does. */
@@ -2244,17 +2564,17 @@ export declare class Methods {
     maxChain?: number | null;
     /** How many agents may run at once. The default is 4. */
     maxParallel?: number | null;
-  }): Run;
+  }): Run<WatchDetails | null>;
   /** Talks with an agent. Each `question` event carries its latest answer and asks for the person's next words. It needs the `interactive` option, and ends when a question gets no answer, or `/exit`.
    * @param agent The agent, as `squad/agent`, or by its id if that is unique. */
-  chat(agent: string, options?: RunOptions): Promise<RunResult>;
+  chat(agent: string, options?: RunOptions): Promise<RunResult<null>>;
   /** Talks with an agent. Each `question` event carries its latest answer and asks for the person's next words. It needs the `interactive` option, and ends when a question gets no answer, or `/exit`.
    * @param agent The agent, as `squad/agent`, or by its id if that is unique. */
-  startChat(agent: string, options?: RunOptions): Run;
+  startChat(agent: string, options?: RunOptions): Run<null>;
   /** Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again.
    * @param id The run. */
-  resume(id: string, options?: RunOptions): Promise<RunResult>;
+  resume(id: string, options?: RunOptions): Promise<RunResult<unknown>>;
   /** Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again.
    * @param id The run. */
-  startResume(id: string, options?: RunOptions): Run;
+  startResume(id: string, options?: RunOptions): Run<unknown>;
 }

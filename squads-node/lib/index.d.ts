@@ -31,9 +31,9 @@ export declare class Workspace extends Methods {
 }
 
 /** A run that is under way. `for await` gives its events; leaving the loop does not cancel it. */
-export interface Run extends AsyncIterable<Event> {
+export interface Run<Details = unknown> extends AsyncIterable<Event> {
   /** Rejects if the run could not start, its provider threw or its signal was aborted. Otherwise see `status`. */
-  readonly result: Promise<RunResult>;
+  readonly result: Promise<RunResult<Details>>;
   /** Answers the `question` event with this key. With `null`, the run stops and waits to be resumed. */
   reply(key: string, answer: string | null): void;
   /** Ends the run and its child processes. It can be resumed. */

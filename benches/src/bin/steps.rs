@@ -23,6 +23,7 @@ struct Chain;
 
 impl Flow for Chain {
     const NAME: &'static str = "chain";
+    type Output = ();
 
     fn target(&self) -> String {
         job::AGENT.to_owned()

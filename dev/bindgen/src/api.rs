@@ -14,9 +14,14 @@ use squads_core::{CompileOptions, Context, Event, InitOptions, Initialised, RunO
 /// The members of `Workspace` that the packages write by hand.
 const HAND_WRITTEN: [&str; 2] = ["compile", "root"];
 
+/// The one record with a type parameter, which each flow fills with its output.
+pub const GENERIC: &str = "RunResult";
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Type {
     Any,
+    /// The type parameter of [`GENERIC`].
+    Details,
     Null,
     Bool,
     Integer,
@@ -48,6 +53,8 @@ pub struct Definition {
     pub shape: Shape,
     /// Whether only callers write it.
     pub is_input: bool,
+    /// Whether it stands only in the `details` of a run, whose keys Node does not rename.
+    pub is_details: bool,
 }
 
 pub struct Method {
@@ -70,11 +77,14 @@ impl Api {
             generator: SchemaSettings::default().for_serialize().into_generator(),
             definitions: BTreeMap::new(),
             is_input: false,
+            is_details: false,
             outputs: BTreeSet::new(),
         };
         let (operations, flows) = (squads_bridge::operations(), squads_bridge::flows());
-        let outputs: Vec<Type> = operations.iter().chain(&flows).map(|method| reader.output(method)).collect();
+        let mut outputs: Vec<Type> = operations.iter().map(|method| reader.output(method)).collect();
         reader.include::<(Context, Event, Initialised, Request)>();
+        reader.is_details = true;
+        outputs.extend(flows.iter().map(|method| reader.output(method)));
         reader.turn_to_inputs();
         reader.include::<(CompileOptions, InitOptions, Reply, RunOptions, squads_bridge::WorkspaceOptions)>();
         let mut methods: Vec<Method> = operations
@@ -118,6 +128,7 @@ struct Reader {
     generator: SchemaGenerator,
     definitions: BTreeMap<String, Definition>,
     is_input: bool,
+    is_details: bool,
     /// The types of results that have fields. As inputs they may leave some out, so they get a second name.
     outputs: BTreeSet<String>,
 }
@@ -134,7 +145,8 @@ impl Reader {
             |shape: &Shape| !matches!(shape, Shape::Alias(Type::Union(kinds)) if kinds.iter().all(is_word));
         let outputs = self.definitions.iter().filter(|(_, definition)| has_fields(&definition.shape));
         self.outputs = outputs.map(|(name, _)| name.clone()).collect();
-        (self.generator, self.is_input) = (SchemaSettings::default().for_deserialize().into_generator(), true);
+        self.generator = SchemaSettings::default().for_deserialize().into_generator();
+        (self.is_input, self.is_details) = (true, false);
     }
 
     fn output(&mut self, method: &squads_bridge::Method) -> Type {
@@ -154,7 +166,10 @@ impl Reader {
         let field = |(name, property): (&String, &Value)| Field {
             name: name.clone(),
             doc: doc(property),
-            kind: self.kind(property, &format!("{owner}{}", name.to_upper_camel_case())),
+            kind: match (owner, name.as_str()) {
+                (GENERIC, "details") => Type::Details,
+                _ => self.kind(property, &format!("{owner}{}", name.to_upper_camel_case())),
+            },
             is_required: items(&schema["required"]).any(|required| required == name),
         };
         schema["properties"].as_object().into_iter().flatten().map(field).collect()
@@ -222,7 +237,10 @@ impl Reader {
     }
 
     fn define(&mut self, name: &str, schema: &Value, shape: Shape) -> Type {
-        self.definitions.insert(name.to_owned(), Definition { doc: doc(schema), shape, is_input: self.is_input });
+        self.definitions.insert(
+            name.to_owned(),
+            Definition { doc: doc(schema), shape, is_input: self.is_input, is_details: self.is_details },
+        );
         Type::Named(name.to_owned())
     }
 }

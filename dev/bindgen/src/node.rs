@@ -4,15 +4,19 @@ use heck::{ToLowerCamelCase, ToUpperCamelCase};
 use serde_json::{Map, Value, json};
 
 use crate::NOTICE;
-use crate::api::{Api, Definition, Field, Method, Shape, Type};
+use crate::api::{Api, Definition, Field, GENERIC, Method, Shape, Type};
 
 pub fn declarations(api: &Api) -> String {
-    let definition = |(name, Definition { doc, shape, .. }): (&String, &Definition)| match shape {
+    let definition = |(name, Definition { doc, shape, is_details, .. }): (&String, &Definition)| match shape {
         Shape::Record(fields) if name == "RunOptions" => {
             let fields: Vec<Field> = fields.iter().filter(|field| field.name != "provider").cloned().collect();
             format!("{}export interface {name} extends HostRunOptions {}\n\n", comment(doc, ""), body(&fields, ""))
         }
-        Shape::Record(fields) => format!("{}export interface {name} {}\n\n", comment(doc, ""), body(fields, "")),
+        Shape::Record(fields) => {
+            let parameter = if name == GENERIC { "<Details = unknown>" } else { "" };
+            let body = if *is_details { spelled(fields, "", str::to_owned) } else { body(fields, "") };
+            format!("{}export interface {name}{parameter} {body}\n\n", comment(doc, ""))
+        }
         Shape::Alias(kind) => format!("{}export type {name} = {};\n\n", comment(doc, ""), typescript(kind)),
     };
     let operation = |method: &Method| {
@@ -22,8 +26,14 @@ pub fn declarations(api: &Api) -> String {
     let flow = |method: &Method| {
         let own = (!method.optional.is_empty()).then(|| format!(" & {}", body(&method.optional, "  ")));
         let options = Some(format!("RunOptions{}", own.unwrap_or_default()));
-        member(method, &method.name.to_lower_camel_case(), options.clone(), "Promise<RunResult>")
-            + &member(method, &format!("start{}", method.name.to_upper_camel_case()), options, "Run")
+        let details = typescript(&method.output);
+        member(method, &method.name.to_lower_camel_case(), options.clone(), &format!("Promise<RunResult<{details}>>"))
+            + &member(
+                method,
+                &format!("start{}", method.name.to_upper_camel_case()),
+                options,
+                &format!("Run<{details}>"),
+            )
     };
     let definitions: String = api.definitions.iter().map(definition).collect();
     let methods: String = api.operations.iter().map(operation).chain(api.flows.iter().map(flow)).collect();
@@ -47,10 +57,14 @@ fn member(method: &Method, name: &str, options: Option<String>, output: &str) ->
 }
 
 fn body(fields: &[Field], indent: &str) -> String {
+    spelled(fields, indent, str::to_lower_camel_case)
+}
+
+fn spelled(fields: &[Field], indent: &str, spell: fn(&str) -> String) -> String {
     let inner = format!("{indent}  ");
     let line = |Field { name, doc, kind, is_required }: &Field| {
         let mark = if *is_required { "" } else { "?" };
-        format!("{}{inner}{}{mark}: {};\n", comment(doc, &inner), name.to_lower_camel_case(), typescript(kind))
+        format!("{}{inner}{}{mark}: {};\n", comment(doc, &inner), spell(name), typescript(kind))
     };
     format!("{{\n{}{indent}}}", fields.iter().map(line).collect::<String>())
 }
@@ -62,6 +76,7 @@ fn comment(doc: &str, indent: &str) -> String {
 fn typescript(kind: &Type) -> String {
     match kind {
         Type::Any => "unknown".into(),
+        Type::Details => "Details".into(),
         Type::Null => "null".into(),
         Type::Bool => "boolean".into(),
         Type::Integer | Type::Number => "number".into(),
@@ -77,13 +92,14 @@ fn typescript(kind: &Type) -> String {
 
 /// `lib/convert.js` says how the tables are read.
 pub fn tables(api: &Api) -> String {
-    let shapes = api.definitions.iter().map(|(name, definition)| match &definition.shape {
+    let renamed = api.definitions.iter().filter(|(_, definition)| !definition.is_details);
+    let shapes = renamed.map(|(name, definition)| match &definition.shape {
         Shape::Record(fields) => (name.as_str(), json!({ "fields": table(fields) })),
         Shape::Alias(kind) => (name.as_str(), shape(kind)),
     });
-    let method = |method: &Method| {
+    let method = |method: &Method, output: Value| {
         let (required, optional) = (table(&method.required), table(&method.optional));
-        (method.name, json!({ "required": required, "optional": optional, "output": shape(&method.output) }))
+        (method.name, json!({ "required": required, "optional": optional, "output": output }))
     };
     let export = |name: &str, rows: Vec<(&str, Value)>| {
         let rows: String = rows.iter().map(|(key, row)| format!("  {key}: {row},\n")).collect();
@@ -92,8 +108,8 @@ pub fn tables(api: &Api) -> String {
     [
         format!("// {NOTICE}\n\"use strict\";\n"),
         export("shapes", shapes.collect()),
-        export("operations", api.operations.iter().map(method).collect()),
-        export("flows", api.flows.iter().map(method).collect()),
+        export("operations", api.operations.iter().map(|it| method(it, shape(&it.output))).collect()),
+        export("flows", api.flows.iter().map(|it| method(it, json!(GENERIC))).collect()),
     ]
     .concat()
 }

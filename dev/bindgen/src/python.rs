@@ -1,7 +1,7 @@
 //! Prints the Python package's result classes and methods. At run time the annotations drive the conversion.
 
 use crate::NOTICE;
-use crate::api::{Api, Definition, Field, Method, Shape, Type};
+use crate::api::{Api, Definition, Field, GENERIC, Method, Shape, Type};
 
 /// Keywords, and the methods that a result needs in order to work as a `dict`.
 const RESERVED: &str = "and as assert async await break class continue def del elif else except finally for from \
@@ -11,7 +11,7 @@ const HIDDEN: [&str; 5] = ["clear", "copy", "pop", "update", "values"];
 
 pub fn types(api: &Api) -> String {
     let (mut classes, mut aliases) = (String::new(), String::new());
-    for (name, Definition { doc, shape, is_input }) in &api.definitions {
+    for (name, Definition { doc, shape, is_input, .. }) in &api.definitions {
         match shape {
             Shape::Record(fields) if !is_input => classes += &class(name, doc, fields),
             Shape::Alias(kind) if !is_input => {
@@ -22,8 +22,8 @@ pub fn types(api: &Api) -> String {
     }
     format!(
         "# {NOTICE}\n\"\"\"What the methods of a workspace return. Each class is a `dict` whose keys are attributes too.\"\"\"\n\n\
-         from __future__ import annotations\n\nimport builtins\nfrom typing import Any, Literal, TypeAlias\n\n\
-         from ._records import Record\n{classes}\n\n{aliases}"
+         from __future__ import annotations\n\nimport builtins\nfrom typing import Any, Generic, Literal, TypeAlias\n\n\
+         from ._records import Details, Record\n{classes}\n\n{aliases}"
     )
 }
 
@@ -48,7 +48,8 @@ fn class(name: &str, doc: &str, fields: &[Field]) -> String {
         let waiver = if HIDDEN.contains(&field.name.as_str()) { "  # type: ignore[assignment]" } else { "" };
         format!("    {}: {kind}{waiver}\n    {}\n", identifier(&field.name), docstring(&field.doc))
     };
-    format!("\n\nclass {name}(Record):\n    {}\n\n{}", docstring(doc), fields.iter().map(field).collect::<String>())
+    let bases = if name == GENERIC { "Record, Generic[Details]" } else { "Record" };
+    format!("\n\nclass {name}({bases}):\n    {}\n\n{}", docstring(doc), fields.iter().map(field).collect::<String>())
 }
 
 pub fn methods(api: &Api) -> String {
@@ -82,19 +83,16 @@ fn operation(api: &Api, method: &Method) -> String {
 
 fn flow(api: &Api, method: &Method) -> String {
     let (name, signature) = (method.name, signature(api, method) + ", **options: Unpack[RunOptions]");
-    let start = format!("self._start({name:?}, {}, options)", parameters(method));
+    let details = result(&method.output, "types.");
+    let start = format!("self._start({name:?}, {}, options, {details})", parameters(method));
+    let (ended, handle) = (&format!("types.RunResult[{details}]"), &format!("Run[{details}]"));
     let form = |head: String, output: &str, note: &str, body: String| {
         format!("\n    {head}({signature}) -> {output}:\n{}        return {body}\n", help(method, note))
     };
     [
-        form(
-            format!("def {}", identifier(name)),
-            "types.RunResult",
-            " Blocks until it ends.",
-            format!("{start}.wait()"),
-        ),
-        form(format!("async def {name}_async"), "types.RunResult", "", format!("await {start}")),
-        form(format!("def start_{name}"), "Run", " Returns at once, with a handle.", start.clone()),
+        form(format!("def {}", identifier(name)), ended, " Blocks until it ends.", format!("{start}.wait()")),
+        form(format!("async def {name}_async"), ended, "", format!("await {start}")),
+        form(format!("def start_{name}"), handle, " Returns at once, with a handle.", start.clone()),
     ]
     .concat()
 }
@@ -132,6 +130,7 @@ fn help(method: &Method, note: &str) -> String {
 fn result(kind: &Type, module: &str) -> String {
     match kind {
         Type::Any => "Any".into(),
+        Type::Details => "Details".into(),
         Type::Null => "None".into(),
         Type::Bool => "bool".into(),
         Type::Integer => "int".into(),

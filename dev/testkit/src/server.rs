@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -48,6 +48,9 @@ struct State {
     script: Box<dyn FnMut(&Received) -> Answer + Send>,
     pages: BTreeMap<String, Answer>,
     requests: Vec<Received>,
+    /// Those that are open, by their number.
+    sockets: BTreeMap<usize, Arc<TcpStream>>,
+    connections: usize,
     is_stopped: bool,
 }
 
@@ -65,13 +68,14 @@ impl ModelServer {
     pub fn answering(script: impl FnMut(&Received) -> Answer + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").expect("loopback has a free port");
         let address = listener.local_addr().expect("a bound socket has an address");
-        let state = State { script: Box::new(script), pages: BTreeMap::new(), requests: Vec::new(), is_stopped: false };
+        let (pages, requests, sockets, connections, is_stopped) = Default::default();
+        let state = State { script: Box::new(script), pages, requests, sockets, connections, is_stopped };
         let state = Arc::new(Mutex::new(state));
         let shared = Arc::clone(&state);
         thread::spawn(move || {
             for socket in listener.incoming().flatten().take_while(|_| !lock(&shared).is_stopped) {
                 let state = Arc::clone(&shared);
-                thread::spawn(move || serve(&socket, &state));
+                thread::spawn(move || keep(&Arc::new(socket), &state));
             }
         });
         Self { address, state }
@@ -93,11 +97,18 @@ impl ModelServer {
     pub fn requests(&self) -> Vec<Received> {
         lock(&self.state).requests.clone()
     }
+
+    /// How many connections clients have opened so far.
+    pub fn connections(&self) -> usize {
+        lock(&self.state).connections
+    }
 }
 
 impl Drop for ModelServer {
     fn drop(&mut self) {
-        lock(&self.state).is_stopped = true;
+        let mut state = lock(&self.state);
+        state.is_stopped = true;
+        state.sockets.values().for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
         TcpStream::connect(self.address).ok();
     }
 }
@@ -106,7 +117,22 @@ fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
     state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn serve(socket: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
+/// Serves one request after another, as a real server does.
+fn keep(socket: &Arc<TcpStream>, state: &Mutex<State>) {
+    socket.set_nodelay(true).ok();
+    let number = {
+        let mut state = lock(state);
+        let number = state.connections;
+        state.connections += 1;
+        state.sockets.insert(number, Arc::clone(socket));
+        number
+    };
+    while serve(socket, state).is_ok_and(|stays_open| stays_open) {}
+    lock(state).sockets.remove(&number);
+}
+
+/// Says whether the connection can take another request.
+fn serve(socket: &TcpStream, state: &Mutex<State>) -> io::Result<bool> {
     let request = read(socket)?;
     let mut state = lock(state);
     let (dialect, answer) = match Dialect::of_path(&request.path) {
@@ -118,7 +144,8 @@ fn serve(socket: &TcpStream, state: &Mutex<State>) -> io::Result<()> {
     };
     let number = state.requests.len();
     drop(state);
-    write(socket, dialect, &answer, number)
+    let stays_open = request.headers.get("connection").is_none_or(|wish| !wish.eq_ignore_ascii_case("close"));
+    write(socket, dialect, &answer, number).map(|()| stays_open && matches!(answer, Answer::Text(_) | Answer::Calls(_)))
 }
 
 fn read(socket: &TcpStream) -> io::Result<Received> {
@@ -156,6 +183,12 @@ fn write(mut socket: &TcpStream, dialect: Dialect, answer: &Answer, number: usiz
         Answer::Text(text) | Answer::CutOff(text) | Answer::BreakOff(text) | Answer::Stall(text) => (&**text, &[][..]),
     };
     let (content, end) = dialect.frames(&Turn { number, text, calls, cut_off: matches!(answer, Answer::CutOff(_)) });
+    if matches!(answer, Answer::Text(_) | Answer::Calls(_)) {
+        socket
+            .write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")?;
+        let mut chunks = content.iter().chain(&end).map(String::as_str).filter(|frame| !frame.is_empty()).chain([""]);
+        return chunks.try_for_each(|chunk| socket.write_all(format!("{:x}\r\n{chunk}\r\n", chunk.len()).as_bytes()));
+    }
     socket.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")?;
     content.iter().try_for_each(|frame| socket.write_all(frame.as_bytes()))?;
     match answer {

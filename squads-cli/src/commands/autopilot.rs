@@ -73,13 +73,13 @@ pub fn fly(app: &App, autopilot: flows::Autopilot, flags: RunFlags) -> Result<Ex
     let is_single = autopilot.once || options.dry_run || options.rehearse && autopilot.cycles.is_none();
     // Nobody sits by a loop to answer it, and a question would hold up every later cycle.
     let options = RunOptions { interactive: options.interactive && is_single, ..options };
-    let run = app.workspace()?.autopilot(autopilot, options.clone());
+    let run = app.workspace()?.autopilot(autopilot, options.clone()).untyped();
     if is_single {
         return follow_cycle(app, &run, &options);
     }
     let mut last_report = String::new();
     let result = follow::events(app, &run, !options.rehearse, |event| {
-        if let Event::CycleFinished { number, idle, report } = event
+        if let Event::CycleFinished { number, idle, report, .. } = event
             && !(*idle && *report == last_report)
         {
             last_report.clone_from(report);

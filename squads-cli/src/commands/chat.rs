@@ -30,7 +30,8 @@ impl Chat {
         {
             return Ok(Exit::Done);
         }
-        let result = follow::events(app, &workspace.start(flows::Chat { agent: self.agent }, options), true, |_| {})?;
+        let result =
+            follow::events(app, &workspace.start(flows::Chat { agent: self.agent }, options).untyped(), true, |_| {})?;
         // A terminal has shown the last answer already.
         app.console.show(&result, |result| if is_terminal { String::new() } else { result.output.clone() })?;
         Ok(follow::conclude(app, &result))

@@ -70,7 +70,7 @@ pub fn line(goal: &model::Goal) -> String {
 
 pub fn by_squad(squads: &[SquadGoals]) -> String {
     let mut lines = Vec::new();
-    for SquadGoals { squad, goals } in squads.iter().filter(|squad| !squad.goals.is_empty()) {
+    for SquadGoals { squad, goals, .. } in squads.iter().filter(|squad| !squad.goals.is_empty()) {
         lines.push(squad.clone());
         lines.extend(goals.iter().map(|goal| format!("  {}", line(goal))));
     }

@@ -26,7 +26,7 @@ impl Import {
     }
 }
 
-fn describe(Imported { agents, skipped, problems }: &Imported, squad: &str) -> String {
+fn describe(Imported { agents, skipped, problems, .. }: &Imported, squad: &str) -> String {
     let new = || agents.iter().filter(|agent| !agent.unchanged);
     let line = |agent: &ops::ImportedAgent| match agent.renamed {
         true => format!("{squad}/{}, since the name of {} was taken\n", agent.id, agent.source.display()),

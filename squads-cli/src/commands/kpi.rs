@@ -54,7 +54,7 @@ impl Kpi {
             }
             Self::Trend { squad, name } => app.console.show(&workspace.call(KpiTrend { squad, name })?, |history| {
                 let row =
-                    |KpiValue { timestamp, value, note }| [timestamp, value.to_string(), note.unwrap_or_default()];
+                    |KpiValue { timestamp, value, note, .. }| [timestamp, value.to_string(), note.unwrap_or_default()];
                 table(["WHEN", "VALUE", "NOTE"], history.values.iter().cloned().map(row))
             }),
         }

@@ -83,7 +83,7 @@ impl Mail {
             Self::Check { to, exit_code } => {
                 let count = workspace.call(MailCheck { to })?;
                 let is_quiet = count.unread + count.tasks == 0;
-                app.console.show(&count, |MailCount { unread, tasks }| match is_quiet {
+                app.console.show(&count, |MailCount { unread, tasks, .. }| match is_quiet {
                     true => String::new(),
                     false => format!("Unread messages: {unread}. Open tasks: {tasks}."),
                 })?;

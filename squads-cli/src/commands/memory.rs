@@ -91,7 +91,7 @@ impl Memory {
             }
             Self::Query(query) => query.run(app, false),
             Self::List { squad } => app.console.show(&app.workspace()?.call(MemoryList { squad })?, |list| {
-                let row = |MemoryFile { path, bytes, modified }| [path, bytes.to_string(), modified];
+                let row = |MemoryFile { path, bytes, modified, .. }| [path, bytes.to_string(), modified];
                 match &list.files[..] {
                     [] => EMPTY.to_owned(),
                     files => table(["FILE", "BYTES", "CHANGED"], files.iter().cloned().map(row)),
@@ -150,7 +150,7 @@ pub struct Sync {
 impl Sync {
     pub fn run(self, app: &App) -> Result<Exit> {
         let synced = app.workspace()?.call(MemorySync { push: self.push && !self.no_push, no_pull: self.no_pull })?;
-        app.console.show(&synced, |Synced { committed, pulled, pushed, note }| {
+        app.console.show(&synced, |Synced { committed, pulled, pushed, note, .. }| {
             let note = note.as_ref().map(|note| format!("\nnote: {note}")).unwrap_or_default();
             format!("Files committed: {committed}. Commits pulled: {pulled}. Commits pushed: {pushed}.{note}")
         })
@@ -180,6 +180,6 @@ pub fn show_passages(app: &App, found: &Passages, none: &str) -> Result<Exit> {
 pub fn passages(passages: &[Passage], none: &str) -> String {
     match passages {
         [] => none.to_owned(),
-        _ => passages.iter().map(|Passage { path, line, text }| format!("==> {path}:{line}\n{text}\n\n")).collect(),
+        _ => passages.iter().map(|Passage { path, line, text, .. }| format!("==> {path}:{line}\n{text}\n\n")).collect(),
     }
 }

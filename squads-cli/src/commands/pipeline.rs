@@ -45,6 +45,6 @@ impl Pipeline {
     }
 }
 
-fn row(ListedPipeline { name, squad, phases }: &ListedPipeline) -> [String; 3] {
+fn row(ListedPipeline { name, squad, phases, .. }: &ListedPipeline) -> [String; 3] {
     [name.clone(), squad.clone(), phases.iter().map(|stages| stages.join(" + ")).collect::<Vec<_>>().join(" → ")]
 }

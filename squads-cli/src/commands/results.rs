@@ -26,7 +26,7 @@ impl Results {
     }
 }
 
-fn described(Produced { run, files, commits, issues, pull_requests }: &Produced) -> String {
+fn described(Produced { run, files, commits, issues, pull_requests, .. }: &Produced) -> String {
     let kinds = [("file", files), ("commit", commits), ("issue", issues), ("pull request", pull_requests)];
     let lines = kinds.iter().flat_map(|(kind, all)| all.iter().map(move |one| format!("\n  {kind:12}  {one}")));
     format!("{}  {}: {}, cost {}{}", run.id, run.target, run.status, cost(run.cost), lines.collect::<String>())

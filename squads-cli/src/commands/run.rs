@@ -59,7 +59,11 @@ impl Run {
                 let (max_parallel, evaluate) = (autopilot.max_parallel, autopilot.evaluate);
                 let cycle = Cycle { scope: CycleScope::All, max_parallel, parallel, verify, evaluate };
                 let options = self.flags.options(app)?;
-                return autopilot::follow_cycle(app, &app.workspace()?.start(cycle, options.clone()), &options);
+                return autopilot::follow_cycle(
+                    app,
+                    &app.workspace()?.start(cycle, options.clone()).untyped(),
+                    &options,
+                );
             }
             (None, _) if is_looping => return autopilot::fly(app, autopilot, self.flags),
             (None, _) => {

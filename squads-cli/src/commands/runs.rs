@@ -77,12 +77,13 @@ pub struct Stop {
 
 impl Stop {
     pub fn run(self, app: &App) -> Result<Exit> {
-        app.console.show(&app.workspace()?.call(ops::Stop { id: self.id })?, |ops::Stopping { id, was_running }| {
-            match was_running {
+        app.console.show(
+            &app.workspace()?.call(ops::Stop { id: self.id })?,
+            |ops::Stopping { id, was_running, .. }| match was_running {
                 true => format!("Asked {id} to stop. `squads resume {id}` takes it up again."),
                 false => format!("{id} is not running."),
-            }
-        })
+            },
+        )
     }
 }
 

@@ -42,7 +42,7 @@ impl Status {
 
 fn overview_data(report: &StatusReport) -> Value {
     let squads: Vec<Value> = report.squads.iter().map(squad_data).collect();
-    let Activity { runs, working } = &report.activity;
+    let Activity { runs, working, .. } = &report.activity;
     let (running, completed) = (count(runs, RunStatus::Running), count(runs, RunStatus::Done));
     let busy: BTreeSet<_> = working.iter().map(|it| &it.squad).collect();
     json!({
@@ -62,7 +62,7 @@ fn count(runs: &[RunRow], status: RunStatus) -> usize {
     runs.iter().filter(|run| run.status == status).count()
 }
 
-fn activity(Activity { runs, working }: &Activity) -> String {
+fn activity(Activity { runs, working, .. }: &Activity) -> String {
     if runs.is_empty() {
         return String::new();
     }

@@ -27,7 +27,7 @@ impl Watch {
     pub fn run(self, app: &App) -> Result<Exit> {
         let (Self { once, max_chain, max_parallel, flags }, workspace) = (self, app.workspace()?);
         let options = flags.options(app)?;
-        let run = workspace.watch(WatchInboxes { once, max_chain, max_parallel }, options.clone());
+        let run = workspace.watch(WatchInboxes { once, max_chain, max_parallel }, options.clone()).untyped();
         if options.dry_run {
             return follow::to_the_end(app, &run, &options);
         }
@@ -35,7 +35,7 @@ impl Watch {
             app.console.note("Watching for mail and tasks. Ctrl-C ends it.");
         }
         let result = follow::events(app, &run, true, |event| {
-            if let Event::RunFinished { result } = event
+            if let Event::RunFinished { result, .. } = event
                 && !app.console.json
             {
                 let text = format!("{}: {} ({})\n{}\n\n", result.target, result.status, result.id, result.output);

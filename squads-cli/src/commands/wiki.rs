@@ -112,10 +112,10 @@ fn hit(page: &WikiHit) -> String {
 }
 
 fn findings(found: &WikiFindings) -> String {
-    let line = |WikiFinding { kind, path, line, message }: &WikiFinding| {
+    let line = |WikiFinding { kind, path, line, message, .. }: &WikiFinding| {
         format!("{path}{}: {kind}: {message}\n", line.map(|line| format!(":{line}")).unwrap_or_default())
     };
-    let WikiFindings { pages, sources, findings, marks } = found;
+    let WikiFindings { pages, sources, findings, marks, .. } = found;
     let lines: String = findings.iter().chain(marks).map(line).collect();
     format!("{lines}Pages: {pages}. Sources: {sources}. Problems: {}. Marked claims: {}.", findings.len(), marks.len())
 }

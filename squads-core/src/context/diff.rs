@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
 use super::{Context, LayerReceipt, LayerStatus};
@@ -12,7 +12,7 @@ use super::{Context, LayerReceipt, LayerStatus};
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// What changed between an earlier prompt and a later one.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ContextDiff {
     /// The layers whose status or size changed.
     pub layers: Vec<LayerChange>,
@@ -21,7 +21,7 @@ pub struct ContextDiff {
 }
 
 /// How one layer changed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LayerChange {
     /// The layer's name.
     pub name: String,

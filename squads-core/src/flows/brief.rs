@@ -1,12 +1,12 @@
-//! What `intake`, `prototype` and `loop` share: the files that they are given, and who does the work, and where.
+//! What `intake`, `prototype` and `loop` share: the files that they are given, and who does the work.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::Run;
-use crate::error::{Error, Result};
+use crate::flow::Run;
 use crate::model::Role;
 use crate::parse::task_context::TaskContext;
 use crate::store::files;
+use crate::{Error, Result};
 
 pub fn read(run: &Run, path: &Path) -> Result<TaskContext> {
     Ok(TaskContext::parse(&text(run, path)?))
@@ -18,23 +18,15 @@ pub fn text(run: &Run, path: &Path) -> Result<String> {
         .ok_or_else(|| Error::usage("there is no such file").in_file(path).with_hint("check its name and its folder"))
 }
 
-impl Run {
-    /// The folder that `agent` works in, unless a step names another.
-    pub(super) fn workdir(&self, agent: &str) -> Result<PathBuf> {
-        let (squad, _) = self.store().definitions().agent(agent)?;
-        self.host.workdir(&self.options.prompt_for(agent.to_owned()), &squad)
+/// The agent that was `named`, or else the first with this role, in the squads that build things first.
+pub fn agent_or_first(run: &Run, named: Option<&str>, role: Role) -> Result<String> {
+    if let Some(named) = named {
+        return Ok(named.to_owned());
     }
-
-    /// The agent that was `named`, or else the first with this role, in the squads that build things first.
-    pub(super) fn agent_or_first(&self, named: Option<&str>, role: Role) -> Result<String> {
-        if let Some(named) = named {
-            return Ok(named.to_owned());
-        }
-        let (mut teams, _) = self.store().definitions().teams()?;
-        teams.sort_by_key(|team| (team.squad.id != "engineering", team.squad.id != "product"));
-        let first = teams.iter().flat_map(|team| &team.agents).min_by_key(|agent| agent.role != role);
-        first
-            .map(|agent| agent.address())
-            .ok_or_else(|| Error::usage("the workspace has no agent").with_hint("add a squad with `squads add NAME`"))
-    }
+    let (mut teams, _) = run.store().definitions().teams()?;
+    teams.sort_by_key(|team| (team.squad.id != "engineering", team.squad.id != "product"));
+    let first = teams.iter().flat_map(|team| &team.agents).min_by_key(|agent| agent.role != role);
+    first
+        .map(|agent| agent.address())
+        .ok_or_else(|| Error::usage("the workspace has no agent").with_hint("add a squad with `squads add NAME`"))
 }

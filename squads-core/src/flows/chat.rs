@@ -3,9 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Flow, Outcome, Run, Step};
-use crate::error::{ErrorKind, Result};
+use super::mail::step_with_mail;
+use crate::flow::{Flow, Outcome, Run, Step};
 use crate::provider::{Message, Speaker};
+use crate::{ErrorKind, Result};
 
 /// The task layer of an agent that talks with a person.
 pub const CHAT_TASK: &str =
@@ -24,6 +25,7 @@ pub struct Chat {
 
 impl Flow for Chat {
     const NAME: &'static str = "chat";
+    type Output = ();
 
     fn target(&self) -> String {
         self.agent.clone()
@@ -35,7 +37,7 @@ impl Flow for Chat {
         let mut said = format!("You are talking with {agent}. /exit ends the chat.");
         for turn in 1.. {
             let words = match run.ask(&format!("person-{turn}"), &said).await {
-                Err(error) if error.kind() == ErrorKind::Waiting && run.options.interactive => break,
+                Err(error) if error.kind() == ErrorKind::Waiting && run.options().interactive => break,
                 words => words?,
             };
             if FAREWELLS.contains(&words.trim()) {
@@ -47,7 +49,9 @@ impl Flow for Chat {
             }
             conversation.push(Message::new(Speaker::User, words));
             let step = Step::new(format!("turn-{turn}"), &agent, CHAT_TASK);
-            match run.step(Step { conversation: conversation.clone(), fails_at_max_turns: true, ..step }).await {
+            match step_with_mail(run, Step { conversation: conversation.clone(), fails_at_max_turns: true, ..step })
+                .await
+            {
                 Ok(answer) => {
                     said.clone_from(&answer.text);
                     conversation.push(Message::new(Speaker::Assistant, &answer.text));

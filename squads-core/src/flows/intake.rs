@@ -4,17 +4,16 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::{Flow, Outcome, Recall, Run, Step, ToolUse, brief};
-use crate::context::Layer;
-use crate::error::{Error, Result};
+use super::brief;
+use crate::flow::{Flow, Outcome, Recall, Run, Step, ToolUse};
 use crate::model::Role;
 use crate::parse::fences::unwrapped_markdown;
 use crate::parse::markdown::{label, lines};
 use crate::parse::task_context::TaskContext;
 use crate::parse::wiki::words::slug;
 use crate::store::files;
+use crate::{Error, Layer, Result};
 
 const DEFAULT_QUESTIONS: usize = 8;
 /// How many replies in a row may be sent back.
@@ -48,6 +47,18 @@ pub struct Intake {
     pub questions: Option<usize>,
 }
 
+/// The context file that an intake wrote.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct IntakeDetails {
+    /// Where it is, from the workspace's root.
+    pub path: String,
+    /// Its goal.
+    pub goal: String,
+    /// Its checks.
+    pub verify: Vec<String>,
+}
+
 enum Reply {
     Question(String),
     File(TaskContext),
@@ -55,17 +66,18 @@ enum Reply {
 
 impl Flow for Intake {
     const NAME: &'static str = "intake";
+    type Output = IntakeDetails;
 
     fn target(&self) -> String {
         self.agent.clone().unwrap_or_else(|| Self::NAME.into())
     }
 
-    async fn play(&self, run: &Run) -> Result<Outcome> {
+    async fn play(&self, run: &Run) -> Result<Outcome<IntakeDetails>> {
         let request = self.request.as_deref().unwrap_or_default().trim();
         if request.is_empty() && self.notes.is_empty() {
             return Err(Error::usage("there is nothing to ask about").with_hint("give a request, or `--notes FILE`"));
         }
-        let agent = run.agent_or_first(self.agent.as_deref(), Role::Lead)?;
+        let agent = brief::agent_or_first(run, self.agent.as_deref(), Role::Lead)?;
         let notes = self
             .notes
             .iter()
@@ -138,9 +150,9 @@ fn read(text: &str, may_ask: bool) -> Result<Reply, &'static str> {
     }
 }
 
-async fn deliver(run: &Run, context: TaskContext) -> Result<Outcome> {
-    let (store, text) = (run.store(), run.store().secrets.redact(context.text + "\n"));
-    let path = run.effect("file", async || {
+async fn deliver(run: &Run, context: TaskContext) -> Result<Outcome<IntakeDetails>> {
+    let (store, text) = (run.store(), run.store().secrets().redact(context.text + "\n"));
+    let path = run.local_effect("file", async || {
         let _lock = store.lock_edits()?;
         write_new(&store.root().join(FOLDER), &text).map(|path| store.shown(&path))
     });
@@ -149,8 +161,7 @@ async fn deliver(run: &Run, context: TaskContext) -> Result<Outcome> {
         true => format!("wrote {path}, which has no verify command yet"),
         false => format!("wrote {path}. Read its verify commands, then `squads loop AGENT --context {path}` runs them"),
     });
-    let details = json!({ "path": path, "goal": context.goal, "verify": context.verify });
-    Ok(Outcome { details, ..Outcome::done(text) })
+    Ok(Outcome::done(text).with(IntakeDetails { path, goal: context.goal, verify: context.verify }))
 }
 
 /// Under a name from its first line that no other text has.

@@ -1,61 +1,33 @@
-//! The things that can be run. Each is a plain async function that takes steps on a [`Run`].
-//!
-//! No flow calls a provider or the ledger, and none has recovery code: resuming a run is playing
-//! its flow again.
+//! The built-in flows. They use only what any user of the crate can, so each can be copied and changed.
 
 mod agent;
-mod announce;
-mod autopilot;
 mod brief;
 mod chat;
 mod cycle;
-mod flow;
 mod goal_loop;
 mod intake;
+mod mail;
 mod pipeline;
-mod play;
 mod prototype;
-mod remember;
-pub(crate) mod seal;
 mod squad;
 mod target;
-mod watch;
+mod wake_up;
 pub(crate) mod wiki;
-mod worktree;
 
-pub(crate) use agent::solo_task;
-pub use autopilot::Autopilot;
-pub(crate) use chat::CHAT_TASK;
-pub use chat::Chat;
-pub use cycle::{Cycle, CycleScope};
-pub use flow::{Flow, FlowEntry, Outcome};
-pub use goal_loop::Loop;
-pub use intake::Intake;
-pub use pipeline::RunPipeline;
-pub(crate) use play::{play, resume};
-pub use prototype::Prototype;
-pub use target::RunTarget;
-pub use watch::WatchInboxes;
-pub use wiki::{EvalCase, EvalReport, EvalTurn, WikiEval, WikiExplain, WikiUpdate};
-
-pub use crate::policy::ToolUse;
-pub use crate::step::{Answer, Run, Step};
-pub use crate::store::wiki::Recall;
-
-/// Every flow that can be started and resumed by name.
-pub(crate) fn entries() -> Vec<FlowEntry> {
-    vec![
-        FlowEntry::of::<RunTarget>(),
-        FlowEntry::of::<Cycle>(),
-        Autopilot::entry(),
-        FlowEntry::of::<WikiUpdate>(),
-        FlowEntry::of::<WikiExplain>(),
-        FlowEntry::of::<WikiEval>(),
-        FlowEntry::of::<Loop>(),
-        FlowEntry::of::<Intake>(),
-        FlowEntry::of::<Prototype>(),
-        FlowEntry::of::<RunPipeline>(),
-        WatchInboxes::entry(),
-        FlowEntry::of::<Chat>(),
-    ]
-}
+pub(crate) use self::agent::solo_task;
+pub(crate) use self::chat::CHAT_TASK;
+pub use self::chat::Chat;
+pub use self::cycle::{Cycle, CycleDetails, CycleJob, CycleScope, CycleTurn};
+pub use self::goal_loop::{Attempt, Loop, LoopDetails, LoopPart, LoopProgress, Setback};
+pub use self::intake::{Intake, IntakeDetails};
+pub use self::mail::step_with_mail;
+pub use self::pipeline::{PipelineDetails, RunPipeline, StageReport, StageStatus};
+pub use self::prototype::{Prototype, PrototypeDetails};
+pub use self::squad::RunDetails;
+pub use self::target::RunTarget;
+pub use self::wake_up::WakeUp;
+pub use self::wiki::{
+    EvalCase, EvalReport, EvalTurn, ExplainDetails, UpdateDetails, WikiEval, WikiExplain, WikiUpdate,
+};
+pub use crate::flow::{Answer, Flow, FlowEntry, Outcome, Recall, Run, Step, ToolUse};
+pub use crate::supervisors::{Autopilot, WatchDetails, WatchInboxes};

@@ -4,15 +4,14 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::worktree::{Remains, Repository, Worktree};
-use super::{Flow, Outcome, Run, Step, brief};
-use crate::context::Layer;
-use crate::error::{Error, ErrorKind, Result};
+use super::brief;
+use crate::flow::{Flow, Outcome, Run, Step};
 use crate::model::Role;
 use crate::parse::markdown::{lines, section};
 use crate::parse::markers;
+use crate::worktree::{Remains, Repository, Worktree};
+use crate::{Error, ErrorKind, Layer, Result};
 
 const TASK: &str = "Answer the question below with the quickest prototype that settles it. This folder is a throw-away \
     copy, so change what you like and polish nothing. Do not commit. End your reply with `## Where to look` (the files \
@@ -31,20 +30,32 @@ pub struct Prototype {
     pub agent: Option<String>,
 }
 
+/// What is left of a prototype.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct PrototypeDetails {
+    /// Its branch and its folder.
+    #[serde(flatten)]
+    pub remains: Remains,
+    /// The files to open, or the command to run.
+    pub look: Option<String>,
+}
+
 impl Flow for Prototype {
     const NAME: &'static str = "prototype";
+    type Output = PrototypeDetails;
 
     fn target(&self) -> String {
         self.agent.clone().unwrap_or_else(|| Self::NAME.into())
     }
 
-    async fn play(&self, run: &Run) -> Result<Outcome> {
+    async fn play(&self, run: &Run) -> Result<Outcome<PrototypeDetails>> {
         if self.question.trim().is_empty() {
             return Err(Error::usage("a prototype needs a question").with_hint("say what you want to find out"));
         }
-        let agent = run.agent_or_first(self.agent.as_deref(), Role::Worker)?;
+        let agent = brief::agent_or_first(run, self.agent.as_deref(), Role::Worker)?;
         let context = self.context.as_ref().map(|path| brief::read(run, path)).transpose()?;
-        let repository = Repository::around(run, &run.workdir(&agent)?, "", "").await?;
+        let repository = Repository::around(run, &run.workdir(&agent)?).await?;
         let worktree = match &repository {
             Some(repository) => Some(repository.worktree().await?),
             None => None,
@@ -62,7 +73,7 @@ impl Flow for Prototype {
             answer => answer,
         };
         let remains = match &worktree {
-            Some(tree) => run.effect("leave", async || leave(tree, &self.question).await).await?,
+            Some(tree) => run.local_effect("leave", async || leave(tree, &self.question).await).await?,
             None => Remains::default(),
         };
         if let Remains { worktree: Some(folder), files, .. } = &remains {
@@ -75,9 +86,9 @@ impl Flow for Prototype {
             let lines: Vec<_> = section(&lines(&text, 1), title).iter().map(|line| line.text).collect();
             Some(lines.join("\n").trim().to_owned()).filter(|part| !part.is_empty())
         };
-        let mut details = json!(remains);
-        details["look"] = json!(part("where to look").inspect(|look| run.notice(format!("where to look: {look}"))));
-        Ok(Outcome { details, output: part("conclusion").unwrap_or_else(|| text.clone()), ..ended })
+        let look = part("where to look").inspect(|look| run.notice(format!("where to look: {look}")));
+        let output = part("conclusion").unwrap_or_else(|| text.clone());
+        Ok(Outcome { output, ..ended }.with(PrototypeDetails { remains, look }))
     }
 }
 

@@ -2,11 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::squad::{Crew, Refusals, SquadJob};
-use super::{Flow, Outcome, Run, agent};
-use crate::error::{Error, Result};
+use super::agent::solo_step;
+use super::mail::step_with_mail;
+use super::squad::{RunDetails, SquadJob};
+use crate::flow::{Flow, Outcome, Run};
+use crate::parse::markers;
+use crate::{Error, Result};
 
 /// Runs a squad or an agent on a task, and adds what was learned to memory.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -37,37 +39,39 @@ impl RunTarget {
         Self { target: target.to_owned(), task: task.map(str::to_owned), ..Self::default() }
     }
 
-    fn refuse_if_paused(&self, run: &Run) -> Result<()> {
+    async fn refuse_if_paused(&self, run: &Run) -> Result<()> {
         let id = self.target.split('/').next().unwrap_or_default();
         let squad = run.store().definitions().squad(id)?;
         if !squad.paused || self.force {
             return Ok(());
         }
         let reason = squad.paused_reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-        if run.is_rehearsal() {
-            run.notice(format!("a real run would not start without --force, since {id} is paused{reason}"));
-            return Ok(());
-        }
-        Err(Error::usage(format!("{id} is paused{reason}"))
-            .with_hint(format!("`squads resume {id}` ends the pause, and --force ignores it")))
+        run.rehearsal_notice(format!("a real run would not start without --force, since {id} is paused{reason}"));
+        let refusal = Error::usage(format!("{id} is paused{reason}"))
+            .with_hint(format!("`squads resume {id}` ends the pause, and --force ignores it"));
+        run.effect("#paused", (), async || Err(refusal)).await
     }
 }
 
 impl Flow for RunTarget {
     const NAME: &'static str = "run";
+    type Output = RunDetails;
 
     fn target(&self) -> String {
         self.target.clone()
     }
 
-    async fn play(&self, run: &Run) -> Result<Outcome> {
-        if !run.journal.tally().has_begun {
-            self.refuse_if_paused(run)?;
+    async fn play(&self, run: &Run) -> Result<Outcome<RunDetails>> {
+        if !run.is_resumed() {
+            self.refuse_if_paused(run).await?;
         }
         let task = self.task.as_deref().filter(|task| !task.trim().is_empty());
         let squad = self.target.trim_end_matches('/');
         if squad.contains('/') {
-            return agent::alone(run, &self.target, task).await;
+            let answer = step_with_mail(run, solo_step(&self.target, task)).await?;
+            run.remember(&answer, task.unwrap_or("Work on priorities")).await?;
+            let details = RunDetails { continues: markers::leaves_work(&answer.text), files: Vec::new() };
+            return Ok(Outcome::by_status(&answer.text, &self.target).with(details));
         }
         let job = SquadJob {
             squad: squad.to_owned(),
@@ -78,8 +82,6 @@ impl Flow for RunTarget {
             max_turns: self.max_turns,
             ..SquadJob::default()
         };
-        let work = Crew::new(run, squad, &job, &Refusals::default()).work().await?;
-        let details = json!({ "continues": work.continues, "files": work.files });
-        Ok(Outcome { status: work.status, output: work.output, error: work.error, details })
+        job.play(&run.scope(squad)).await
     }
 }

@@ -1,11 +1,11 @@
 //! Shell lines, scripts and Rust source, and what the vendors' commands print.
 
 use super::Folder;
-use crate::flows::seal::scripts::run_by;
 use crate::model::{Agent, Settings, Squad};
 use crate::parse::rust_tests;
 use crate::policy::{Policy, Verdict};
 use crate::providers::commands::fuzz::replies;
+use crate::seal::scripts::run_by;
 
 /// Nothing that comes before a forbidden call hides it, even where every program is granted.
 pub fn shell(text: &str) -> bool {

@@ -15,6 +15,7 @@ use crate::context::Context;
 use crate::error::{AtPath, Result};
 use crate::store::{Store, files};
 
+const RECEIPT_VERSION: u32 = 1;
 const LONGEST_STEM: usize = 120;
 const LONGEST_QUEUE: usize = 64;
 
@@ -35,7 +36,7 @@ impl Copies {
     fn write(self) -> Result<()> {
         let Context { text, tokens, max_tokens, model, tokenizer, exact, layers, .. } = &*self.context;
         let receipt = json!({
-            "version": super::VERSION, "tokens": tokens, "max_tokens": max_tokens,
+            "version": RECEIPT_VERSION, "tokens": tokens, "max_tokens": max_tokens,
             "model": model, "tokenizer": tokenizer, "exact": exact, "layers": layers,
         });
         for (ending, text) in

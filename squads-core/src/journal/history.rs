@@ -38,6 +38,18 @@ pub fn run_ids(store: &Store) -> Result<impl Iterator<Item = String> + use<>> {
     Ok((0..ids.len()).rev().map(move |at| ids[at].clone()))
 }
 
+impl Store {
+    /// The ids of all runs, newest first.
+    pub fn run_ids(&self) -> Result<Vec<String>> {
+        run_ids(self).map(Iterator::collect)
+    }
+
+    /// Where the run `id` stands.
+    pub fn run_result(&self, id: &str) -> Result<RunResult> {
+        History::of(self, id).map(|history| history.result())
+    }
+}
+
 pub(super) fn folder(store: &Store, id: &str) -> Result<PathBuf> {
     let folder = store.run_folder(id);
     if id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') && folder.join(JOURNAL).is_file() {
@@ -77,6 +89,7 @@ impl History {
         };
         let parse = |(line, number)| serde_json::from_slice(line).map_err(|error| damaged(number, error.to_string()));
         let records = lines.zip(2..).map(parse).collect::<Result<_>>()?;
+        let start = super::migrate::start(start);
         Ok(Self { start, records, folder: folder.to_owned(), sound_bytes: sound.len() as u64, was_running })
     }
 
@@ -92,6 +105,11 @@ impl History {
             fs::write(self.folder.join(STOP), "").at(&self.folder)?;
         }
         Ok(self.was_running)
+    }
+
+    /// Whether someone has stopped the run by its id, and nobody has resumed it since.
+    pub fn was_asked_to_stop(&self) -> bool {
+        self.folder.join(STOP).exists()
     }
 
     /// When something was last recorded.

@@ -4,25 +4,28 @@
 //! synced before the flow hears of it. The process that plays the run holds the file's lock, so a
 //! journal with no lock and no last word belongs to a run that was killed.
 
+mod bookmark;
 mod export;
 mod history;
 mod live;
+mod migrate;
 mod record;
 mod result;
 mod running;
 mod search;
 mod tally;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use bookmark::Bookmark;
 pub(crate) use export::last_prompt;
 pub(crate) use history::{History, run_ids};
 pub(crate) use record::{Record, Start};
@@ -36,7 +39,7 @@ use crate::error::{AtPath, Error, Result};
 use crate::store::{Store, files};
 use crate::threads::locked;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const JOURNAL: &str = "journal.jsonl";
 const LOCK: &str = crate::store::RUN_LOCK;
 const STOP: &str = "stop";
@@ -44,7 +47,8 @@ const STOP: &str = "stop";
 pub(crate) struct Journal {
     pub start: Start,
     folder: PathBuf,
-    file: Mutex<File>,
+    file: Arc<File>,
+    appending: Mutex<()>,
     /// What was recorded before this process took over, by key.
     earlier: Mutex<HashMap<String, Value>>,
     tally: Mutex<Tally>,
@@ -55,7 +59,14 @@ pub(crate) struct Journal {
 
 impl Journal {
     /// Starts the journal of a new run. Its id sorts by time.
-    pub fn create(store: &Store, flow: &str, target: String, parameters: Value, options: Value) -> Result<Self> {
+    pub fn create(
+        store: &Store,
+        flow: &str,
+        target: String,
+        parameters: Value,
+        options: Value,
+        tools: Vec<String>,
+    ) -> Result<Self> {
         let runs = store.writable_state("runs")?;
         fs::create_dir_all(&runs).at(&runs)?;
         let (id, at) = loop {
@@ -69,7 +80,7 @@ impl Journal {
         let folder = runs.join(&id);
         let running = Running::mark(store, &id, files::lock(&folder.join(LOCK))?)?;
         let (flow, user) = (flow.to_owned(), store.user.clone());
-        let start = Start { version: VERSION, id, flow, target, parameters, options, user, at };
+        let start = Start { version: VERSION, id, flow, target, parameters, options, tools, user, at };
         let journal = Self::open(folder, start.clone(), running)?;
         journal.append(&[Record::Start(start)])?;
         // Syncing the journal will not save its name.
@@ -91,7 +102,7 @@ impl Journal {
         fs::remove_file(folder.join(STOP)).ok();
         let journal = Self::open(folder, history.start.clone(), Running::mark(store, id, lock)?)?;
         // What follows the last whole line was never acknowledged.
-        locked(&journal.file).set_len(history.sound_bytes).at(journal.path())?;
+        journal.file.set_len(history.sound_bytes).at(journal.path())?;
         let last_word = history.last_word();
         if !last_word.as_ref().is_some_and(|result| result.status.is_final()) {
             journal.take_over(history.records)?;
@@ -112,37 +123,8 @@ impl Journal {
                 _ => {}
             }
         }
-        *locked(&self.earlier) = records.into_iter().filter_map(Record::into_keyed).collect();
-        self.append(&[Record::Resume { at: Timestamp::now() }])
-    }
-
-    /// Takes over, under the keys that start with `to/`, the steps under `from/` that the run `id` left unfinished.
-    ///
-    /// What they have paid for is then replayed. A run that is gone or damaged leaves nothing to take.
-    pub fn adopt_unfinished(&self, store: &Store, id: &str, from: &str, to: &str) -> Result<()> {
-        let Ok(History { records, .. }) = History::of(store, id) else { return Ok(()) };
-        let ended =
-            |record: &Record| if let Record::Step { summary, .. } = record { Some(summary.key.clone()) } else { None };
-        let finished: HashSet<String> = records.iter().filter_map(ended).collect();
-        let moved = |key: &mut String| {
-            let step = key.match_indices('#').map(|(at, _)| &key[..at]).find(|step| step.len() > from.len());
-            let is_unfinished = !finished.contains(step.unwrap_or(key));
-            key.strip_prefix(from)
-                .filter(|rest| rest.starts_with('/') && is_unfinished)
-                .map(|rest| format!("{to}{rest}"))
-                .map(|new| *key = new)
-        };
-        let adopt = |mut record: Record| match &mut record {
-            Record::Value { key, .. } | Record::Prompt { key, .. } => moved(key).map(|()| record),
-            _ => None,
-        };
-        let mut adopted: Vec<Record> = records.into_iter().filter_map(adopt).collect();
-        let mut earlier = locked(&self.earlier);
-        // On a second play they are here already, and may have been overtaken.
-        adopted.retain(|record| record.clone().into_keyed().is_some_and(|(key, _)| !earlier.contains_key(&key)));
-        self.append(&adopted)?;
-        earlier.extend(adopted.into_iter().filter_map(Record::into_keyed));
-        Ok(())
+        *locked(&self.earlier) = migrate::replayable(&self.start, records);
+        self.append(&[Record::Resume { at: Timestamp::now(), version: VERSION }])
     }
 
     fn open(folder: PathBuf, start: Start, running: Running) -> Result<Self> {
@@ -150,11 +132,11 @@ impl Journal {
         // A copy of the run, or of the journal alone, stays private too.
         files::make_private(&folder)?;
         files::keep_to_owner(&path, &file.metadata().at(&path)?);
-        let file = Mutex::new(file);
         Ok(Self {
             start,
             folder,
-            file,
+            file: Arc::new(file),
+            appending: Mutex::default(),
             earlier: Mutex::default(),
             tally: Mutex::default(),
             copier: Mutex::default(),
@@ -177,6 +159,10 @@ impl Journal {
         locked(&self.earlier).contains_key(key)
     }
 
+    pub fn can_replay_under(&self, prefix: &str) -> bool {
+        locked(&self.earlier).keys().any(|key| key.starts_with(prefix))
+    }
+
     /// Adds records that can be made again if they are lost. The next sync saves them.
     pub fn append(&self, records: &[Record]) -> Result<()> {
         let mut lines = Vec::new();
@@ -184,16 +170,18 @@ impl Journal {
             serde_json::to_writer(&mut lines, record).map_err(|error| Error::failed(error.to_string()))?;
             lines.push(b'\n');
         }
-        files::append_whole(&mut locked(&self.file), &lines).at(self.path())?;
+        let _alone = locked(&self.appending);
+        files::append_whole(&self.file, &lines).at(self.path())?;
         let mut tally = locked(&self.tally);
         records.iter().for_each(|record| tally.add(record));
         Ok(())
     }
 
-    /// Adds records and waits until they are on disk.
-    pub fn commit(&self, records: &[Record]) -> Result<()> {
+    /// Adds records, and gives what waits until they are on disk. That can be done on any thread.
+    pub fn commit(&self, records: &[Record]) -> Result<impl FnOnce() -> Result<()> + Send + use<>> {
         self.append(records)?;
-        locked(&self.file).sync_data().at(self.path())
+        let (file, path) = (Arc::clone(&self.file), self.path());
+        Ok(move || file.sync_data().at(path))
     }
 
     pub fn tally(&self) -> MutexGuard<'_, Tally> {

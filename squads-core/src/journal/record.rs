@@ -17,6 +17,9 @@ pub enum Record {
     Start(Start),
     Resume {
         at: Timestamp,
+        /// The format of the records that follow, which may be newer than that of the first line.
+        #[serde(default)]
+        version: u32,
     },
     /// What the step `key` was shown. A later one for the same step replaces it.
     Prompt {
@@ -63,6 +66,9 @@ pub struct Start {
     pub target: String,
     pub parameters: Value,
     pub options: Value,
+    /// The names of the tools that its program gave it, without which it cannot go on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<String>,
     /// Whose keys it runs on, and who alone may resume it.
     #[serde(default)]
     pub user: Option<String>,

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -13,6 +14,7 @@ use crate::model::{Money, Usage};
 /// Where a run stands.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum RunStatus {
     /// It finished, and succeeded.
     #[default]
@@ -61,7 +63,9 @@ impl fmt::Display for RunStatus {
 
 /// What a run came to.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct RunResult {
+#[schemars(rename = "RunResult")]
+#[non_exhaustive]
+pub struct RunResult<Details = Value> {
     /// The name to resume or inspect it by.
     pub id: String,
     /// The kind of run.
@@ -89,10 +93,47 @@ pub struct RunResult {
     /// Whether it was played on a scratch copy with a scripted model.
     pub rehearsal: bool,
     /// What else its flow has to say.
-    pub details: Value,
+    pub details: Details,
 }
 
 impl RunResult {
+    /// The same with typed details. Those of another shape, as an earlier release may have stored, are left out.
+    pub(crate) fn typed<Details: DeserializeOwned + Default>(self) -> RunResult<Details> {
+        let Self {
+            id,
+            flow,
+            target,
+            started,
+            status,
+            output,
+            error,
+            cost,
+            usage,
+            steps,
+            notices,
+            path,
+            rehearsal,
+            details,
+        } = self;
+        let details = serde_json::from_value(details).unwrap_or_default();
+        RunResult {
+            id,
+            flow,
+            target,
+            started,
+            status,
+            output,
+            error,
+            cost,
+            usage,
+            steps,
+            notices,
+            path,
+            rehearsal,
+            details,
+        }
+    }
+
     /// A run with no last word yet.
     pub(crate) fn so_far(start: &Start, tally: Tally, status: RunStatus) -> Self {
         let (usage, cost) = tally.spending(status != RunStatus::Running);
@@ -114,11 +155,15 @@ impl RunResult {
 
 /// One agent's turn.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct StepSummary {
     /// Its place in the flow.
     pub key: String,
     /// The agent, as `squad/agent`.
     pub agent: String,
+    /// What it does, in a few words, if its flow says.
+    #[serde(default)]
+    pub title: String,
     /// The provider that was called.
     pub provider: String,
     /// The model that was called.
@@ -131,6 +176,9 @@ pub struct StepSummary {
     pub cost: Option<Money>,
     /// The most that its first call could have cost, in dollars. Absent if the model's price is unknown.
     pub worst_case: Option<Money>,
+    /// The tools and operations that it called with success, but for a vendor command's.
+    #[serde(default)]
+    pub tools: Vec<String>,
     /// How long it took.
     pub seconds: f64,
     /// Why it failed.

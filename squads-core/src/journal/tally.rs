@@ -1,6 +1,6 @@
 //! What the records of a run add up to.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::{Record, StepSummary};
 use crate::model::{Money, Usage};
@@ -15,6 +15,8 @@ pub struct Tally {
     /// Whether anything was recorded that is worth keeping.
     pub has_begun: bool,
     spent: Option<Spending>,
+    /// The same, by the key of each reply.
+    spent_on: BTreeMap<String, Spending>,
     /// The worst case of each call that has not ended.
     held: HashMap<String, Spending>,
     /// How many calls were started for each reply.
@@ -27,17 +29,30 @@ impl Tally {
         match record {
             Record::Hold { key, usage, cost } => {
                 *self.attempts.entry(key.clone()).or_default() += 1;
-                let cut_short = self.held.insert(key.clone(), (*usage, *cost));
-                self.spent = self.spent.into_iter().chain(cut_short).reduce(sum);
+                if let Some(cut_short) = self.held.insert(key.clone(), (*usage, *cost)) {
+                    self.spend(key, cut_short);
+                }
             }
             Record::Spend { key, usage, cost } => {
                 self.held.remove(key);
-                self.spent = self.spent.into_iter().chain([(*usage, *cost)]).reduce(sum);
+                self.spend(key, (*usage, *cost));
             }
             Record::Step { summary, .. } => self.steps.push(summary.clone()),
             Record::Notice { message } => self.notices.push(message.clone()),
             _ => {}
         }
+    }
+
+    fn spend(&mut self, key: &str, more: Spending) {
+        self.spent = self.spent.into_iter().chain([more]).reduce(sum);
+        let on_key = self.spent_on.entry(key.to_owned()).or_insert((Usage::default(), Some(Money::ZERO)));
+        *on_key = sum(*on_key, more);
+    }
+
+    /// What the calls whose keys start with `prefix` have cost, of those that have ended.
+    pub fn cost_under(&self, prefix: &str) -> Option<Money> {
+        let under = self.spent_on.range(prefix.to_owned()..).take_while(|(key, _)| key.starts_with(prefix));
+        under.map(|(_, (_, cost))| *cost).sum()
     }
 
     /// How many calls were started for the reply `key`.

@@ -15,6 +15,8 @@ pub enum Holder<'a> {
     Workspace,
     Squad(&'a str),
     Agent(&'a str, &'a str),
+    /// A child flow with a budget of its own, by its key in its run.
+    Child(&'a str),
 }
 
 /// Over what stretch. Each date stands for the day, week or month that it falls in.
@@ -61,6 +63,7 @@ impl Account {
             Holder::Workspace => period,
             Holder::Squad(squad) => hash(period, squad),
             Holder::Agent(squad, agent) => hash(hash(period, squad), agent),
+            Holder::Child(key) => hash(!period, key),
         })
     }
 }

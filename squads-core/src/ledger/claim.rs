@@ -1,11 +1,13 @@
 //! What a call asks for, the caps it falls under, and how much of it fits.
 
+use std::sync::Arc;
+
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::account::{Account, Amount, Balance, Holder, Period};
 use super::day::Call;
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::model::{Caps, Money, Settings};
 
 /// At the prices of a mid-range model, these come to about the default caps in dollars.
@@ -72,7 +74,21 @@ pub struct Claim {
     pub kept_back: Money,
     pub squad_caps: Caps,
     pub agent_caps: Caps,
+    /// One for each of the call's `children`.
+    pub child_caps: Vec<Money>,
 }
+
+/// The cause of a refusal by the budget of the child flow with this key.
+#[derive(Debug)]
+pub struct OverChildCap(pub String);
+
+impl std::fmt::Display for OverChildCap {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} has a budget of its own", self.0)
+    }
+}
+
+impl std::error::Error for OverChildCap {}
 
 pub(super) enum Verdict {
     Grant(Worst),
@@ -140,14 +156,14 @@ impl Claim {
         let kept = if kept > 0 { format!(" and {} kept back", kind.show(kept)) } else { String::new() };
         let message =
             format!("{name} is {limit}, with {spent} spent{kept}, and the next call of {squad}/{agent} needs {least}");
-        Error::new(ErrorKind::Budget, message).with_hint(remedy)
+        cap.refusal(message).with_hint(remedy)
     }
 
     fn never_free(&self, cap: &Cap, spent: Money) -> Error {
         let (name, limit, model) = (cap.name(), cap.money, &self.call.model);
         let message =
             format!("{name} is {limit}, with {spent} spent, and {model} has no known price, so may cost money");
-        Error::new(ErrorKind::Budget, message).with_hint(cap.remedy(spent + Money::from_cents(1)))
+        cap.refusal(message).with_hint(cap.remedy(spent + Money::from_cents(1)))
     }
 }
 
@@ -159,9 +175,19 @@ pub(super) struct Cap<'a> {
     tokens: Option<u64>,
 }
 
-impl Cap<'_> {
+impl<'a> Cap<'a> {
+    pub fn of_child(run: &'a str, key: &'a str, money: Money) -> Self {
+        Self { holder: Holder::Child(key), period: Period::Run(run), money, tokens: None }
+    }
+
     pub fn account(&self) -> Account {
         Account::of(self.holder, self.period)
+    }
+
+    fn refusal(&self, message: String) -> Error {
+        let error = Error::new(ErrorKind::Budget, message);
+        let Holder::Child(key) = self.holder else { return error };
+        error.with_code(ErrorCode::ChildBudget).caused_by(Arc::new(OverChildCap(key.to_owned())))
     }
 
     fn name(&self) -> String {
@@ -175,6 +201,7 @@ impl Cap<'_> {
             Holder::Workspace => cap.to_owned(),
             Holder::Squad(squad) => format!("{cap} of squad {squad}"),
             Holder::Agent(squad, agent) => format!("{cap} of {squad}/{agent}"),
+            Holder::Child(key) => format!("the budget of {key}"),
         }
     }
 
@@ -193,6 +220,7 @@ impl Cap<'_> {
             (Holder::Workspace, _) => format!("set `monthly_budget_usd` in .squads/config.yml to {dollars} or more"),
             (Holder::Squad(_), _) => format!("set `budget.{key}` in its SQUAD.md to {dollars} or more"),
             (Holder::Agent(..), _) => format!("set `budget.{key}` in the agent's file to {dollars} or more"),
+            (Holder::Child(_), _) => format!("give that child flow a `budget` of {dollars} dollars or more"),
         };
         raise + renewal
     }
@@ -233,6 +261,8 @@ impl Limits {
             let limits = periods.zip([own.per_run, own.daily, own.weekly, own.monthly]);
             caps.extend(limits.filter_map(|(period, money)| Some(Cap { holder, period, money: money?, tokens: None })));
         }
+        let children = claim.call.children.iter().zip(&claim.child_caps);
+        caps.extend(children.map(|(key, money)| Cap::of_child(run, key, *money)));
         caps
     }
 }

@@ -34,6 +34,9 @@ pub struct Call {
     pub provider: String,
     pub model: String,
     pub tier: Option<String>,
+    /// The keys of the child flows around it that have budgets of their own, outermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<String>,
 }
 
 impl Call {
@@ -41,7 +44,8 @@ impl Call {
     pub(super) fn accounts(&self, date: Date) -> impl Iterator<Item = Account> {
         let holders = [Holder::Workspace, Holder::Squad(&self.squad), Holder::Agent(&self.squad, &self.agent)];
         let periods = Period::all(&self.run, date);
-        holders.into_iter().flat_map(move |holder| periods.map(|period| Account::of(holder, period)))
+        let of_children = self.children.iter().map(|key| Account::of(Holder::Child(key), Period::Run(&self.run)));
+        holders.into_iter().flat_map(move |holder| periods.map(|period| Account::of(holder, period))).chain(of_children)
     }
 }
 

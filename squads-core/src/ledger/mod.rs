@@ -25,13 +25,13 @@ pub use self::account::monday_of;
 use self::book::Book;
 pub use self::book::date_of;
 use self::claim::{Cap, Limits, Verdict};
-pub use self::claim::{Claim, Worst};
+pub use self::claim::{Claim, OverChildCap, Worst};
 pub use self::day::{Call, Entry};
 use self::day::{Day, Row};
 use crate::error::{AtPath, Error, Result};
 use crate::model::{Money, Usage};
 use crate::store::{self, Store, files};
-use crate::threads::locked;
+use crate::threads::{locked, run_blocking};
 
 /// How soon a waiting call notices that another process has settled.
 const POLL: Duration = Duration::from_millis(20);
@@ -41,6 +41,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(2 * 60 * 60);
 const ADOPTED_WITHIN: Duration = Duration::from_secs(30);
 
 /// A workspace's spending.
+#[derive(Clone)]
 pub struct Ledger(Arc<Shared>);
 
 struct Shared {
@@ -56,6 +57,17 @@ enum Attempt {
     Blocked(Error),
 }
 
+/// An attempt on its way back from another thread. If nobody waits for it any more, no call follows, so it costs nothing.
+struct Untaken(Option<Result<Attempt>>);
+
+impl Drop for Untaken {
+    fn drop(&mut self) {
+        if let Some(Ok(Attempt::Granted(reservation))) = self.0.take() {
+            reservation.settle(Usage::default(), Some(Money::ZERO)).ok();
+        }
+    }
+}
+
 impl Ledger {
     /// Touches no file.
     pub fn new(store: &Store) -> Self {
@@ -65,12 +77,13 @@ impl Ledger {
 
     /// Sets aside as much of `claim` as fits under every cap, waiting if only calls in progress are in the way.
     ///
-    /// Dropping the future reserves nothing.
-    pub async fn reserve(&self, claim: &Claim) -> Result<Reservation> {
+    /// Dropping the future reserves nothing. Unless the caller `is_alone` on its thread, the lock and the sync are
+    /// waited for on another.
+    pub async fn reserve(&self, claim: &Claim, is_alone: impl Fn() -> bool) -> Result<Reservation> {
         let began = Instant::now();
         loop {
             let released = self.0.released.notified();
-            let attempt = match self.attempt(claim, Timestamp::now()) {
+            let attempt = match self.attempt_now(claim, is_alone()).await {
                 Err(error) if began.elapsed() < ADOPTED_WITHIN && self.has_orphans(claim)? => Attempt::Blocked(error),
                 attempt => attempt?,
             };
@@ -89,17 +102,27 @@ impl Ledger {
         Ok(Some(Reservation { ledger, granted: hold.worst, slot: hold.slot, at: hold.at, lock, process }))
     }
 
+    async fn attempt_now(&self, claim: &Claim, is_alone: bool) -> Result<Attempt> {
+        if is_alone {
+            return self.attempt(claim, Timestamp::now());
+        }
+        let (ledger, claim) = (self.clone(), claim.clone());
+        let mut made = run_blocking(move || Untaken(Some(ledger.attempt(&claim, Timestamp::now())))).await?;
+        made.0.take().expect("it is taken only here")
+    }
+
     fn has_orphans(&self, claim: &Claim) -> Result<bool> {
         Ok(claim.ticket.is_some()
             && self.0.with_book(|book| Ok(book.orphans().any(|it| it.call.run == claim.call.run)))?)
     }
 
-    /// What `run` could be granted at this moment, under its own cap, the day's and the month's.
-    pub fn headroom(&self, run: &str, run_cap: Money, daily_cap: Money) -> Result<Money> {
+    /// What `run` could be granted at this moment, under its own cap, the day's, the month's and those of `children`.
+    pub fn headroom(&self, run: &str, run_cap: Money, daily_cap: Money, children: &[(String, Money)]) -> Result<Money> {
         self.0.with_book(|book| {
             let today = book.today(Timestamp::now());
             let mut left = run_cap;
-            for cap in self.0.limits.on_workspace(run, run_cap, daily_cap, today) {
+            let of_children = children.iter().map(|(key, money)| Cap::of_child(run, key, *money));
+            for cap in self.0.limits.on_workspace(run, run_cap, daily_cap, today).into_iter().chain(of_children) {
                 let balance = book.balance(cap.account())?;
                 left = left.min(cap.money.saturating_sub(balance.spent.money + balance.held.money));
             }

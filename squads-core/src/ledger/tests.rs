@@ -38,13 +38,14 @@ fn cents(cents: u64) -> Money {
 fn call() -> Call {
     let [run, step, squad, agent, provider, model] =
         ["run", "step", "mail", "sorter", "provider", "model"].map(String::from);
-    Call { run, step, squad, agent, provider, model, tier: None }
+    Call { run, step, squad, agent, provider, model, tier: None, children: Vec::new() }
 }
 
 /// Asks for between `least` and `most` cents, under a dollar a day and ten a run.
 fn claim(least: u64, most: u64) -> Claim {
     Claim {
         kept_back: Money::ZERO,
+        child_caps: Vec::new(),
         call: call(),
         ticket: None,
         least: Worst::Priced(cents(least)),
@@ -136,14 +137,14 @@ fn each_cap_renews_with_its_own_period() {
 async fn a_call_waits_for_a_live_reservation_but_not_for_a_dead_one() {
     let books = Books::new();
     let (one, other, claim) = (books.open(), books.open(), claim(60, 60));
-    let first = one.reserve(&claim).await.unwrap();
-    assert!(other.reserve(&claim).now_or_never().is_none());
-    let (second, ()) = tokio::join!(other.reserve(&claim), async {
+    let first = one.reserve(&claim, || true).await.unwrap();
+    assert!(other.reserve(&claim, || true).now_or_never().is_none());
+    let (second, ()) = tokio::join!(other.reserve(&claim, || true), async {
         first.settle(Usage::default(), Some(cents(10))).unwrap();
     });
-    assert_eq!(one.headroom("run", cents(1000), cents(100)).unwrap(), cents(30));
+    assert_eq!(one.headroom("run", cents(1000), cents(100), &[]).unwrap(), cents(30));
     drop(second.unwrap());
-    assert!(one.reserve(&claim).await.err().unwrap().message().contains("$0.70 spent"));
+    assert!(one.reserve(&claim, || true).await.err().unwrap().message().contains("$0.70 spent"));
     let mut entries = Vec::new();
     one.entries(None, |entry| entries.push((entry.cost, entry.settled))).unwrap();
     assert_eq!(entries, [(Some(cents(10)), true), (Some(cents(60)), false)]);

@@ -87,7 +87,7 @@ impl Agent {
 }
 
 /// Whether `name` is `id` but for letter case, a space for a hyphen, or a file's ending.
-pub(crate) fn is_name_of(id: &str, name: &str) -> bool {
+pub fn is_name_of(id: &str, name: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = char> {
         let stem = name.trim_end_matches(".md").trim_end_matches(".agent");
         stem.chars().map(|c| if c == ' ' { '-' } else { c.to_ascii_lowercase() })

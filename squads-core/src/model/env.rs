@@ -98,7 +98,7 @@ impl Env {
     }
 
     /// The value for a command that the workspace's files name, which gets a model vendor's key only from there.
-    pub(crate) fn for_workspace_command(&self, name: &str) -> Option<&str> {
+    pub fn for_workspace_command(&self, name: &str) -> Option<&str> {
         if super::Vendor::is_key_variable(name) { self.in_workspace(name) } else { self.get(name) }
     }
 

@@ -16,14 +16,15 @@ mod tier;
 mod usage;
 mod vendor;
 
-pub(crate) use agent::is_name_of;
+pub use agent::is_name_of;
 pub use agent::{Agent, Skill};
 pub use checks::AnswerChecks;
 pub use env::Env;
 pub use mail::{HUMAN, Mail, MailPriority};
 pub use money::{Caps, Money};
 pub use role::Role;
-pub(crate) use secrets::{REDACTED, Secrets, value_of};
+pub use secrets::Secrets;
+pub(crate) use secrets::{REDACTED, value_of};
 pub use settings::{ModelSettings, Settings, WebhookFormat};
 pub use squad::{Goal, Kpi, Member, Routine, Squad, SquadModels, Trigger};
 pub use task::{Task, TaskChange, TaskHolder, TaskStatus};

@@ -22,7 +22,7 @@ const LONGEST_ASSIGNMENT: usize = 200;
 
 /// The secret values of an environment, ready to be searched for. The longest come first, since one may hold another.
 #[derive(Clone, Default)]
-pub(crate) struct Secrets(Vec<Secret>);
+pub struct Secrets(Vec<Secret>);
 
 #[derive(Clone)]
 struct Secret {
@@ -33,13 +33,13 @@ struct Secret {
 }
 
 impl Secrets {
-    pub fn of(env: &Env) -> Self {
+    pub(crate) fn of(env: &Env) -> Self {
         let mut secrets = Self::default();
         secrets.add(env);
         secrets
     }
 
-    pub fn add(&mut self, env: &Env) {
+    pub(crate) fn add(&mut self, env: &Env) {
         for (variable, value) in env.iter().chain(env.overruled()) {
             for (value, kind) in secrets_in(variable, value) {
                 if !self.0.iter().any(|known| known.value == value && known.variable == variable) {
@@ -62,17 +62,17 @@ impl Secrets {
     }
 
     /// The variables whose values [`mask`](Self::mask) takes out of `text`.
-    pub fn masked_in(&self, text: &str) -> BTreeSet<String> {
+    pub(crate) fn masked_in(&self, text: &str) -> BTreeSet<String> {
         variables_in(self.0.iter(), text)
     }
 
     /// The variables whose values [`redact`](Self::redact) takes out of `text`.
-    pub fn keys_in(&self, text: &str) -> BTreeSet<String> {
+    pub(crate) fn keys_in(&self, text: &str) -> BTreeSet<String> {
         variables_in(self.keys(), text)
     }
 
     /// The same for the strings of `value`.
-    pub fn keys_in_json(&self, value: &Value) -> BTreeSet<String> {
+    pub(crate) fn keys_in_json(&self, value: &Value) -> BTreeSet<String> {
         match value {
             Value::String(text) => self.keys_in(text),
             Value::Array(items) => items.iter().flat_map(|item| self.keys_in_json(item)).collect(),
@@ -86,12 +86,12 @@ impl Secrets {
     }
 
     /// `text` with a zero byte for each byte of a key, so that all else stays where it is.
-    pub fn blanked<'a>(&self, text: &'a str) -> Cow<'a, str> {
+    pub(crate) fn blanked<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.keys().fold(text.into(), |text, secret| secret.replaced(text, &"\0".repeat(secret.value.len())))
     }
 
     /// `value` as JSON, with no key in any of its strings.
-    pub fn redact_json(&self, value: &impl Serialize) -> Result<Value> {
+    pub(crate) fn redact_json(&self, value: &impl Serialize) -> Result<Value> {
         let mut value = serde_json::to_value(value).map_err(|error| Error::failed(error.to_string()))?;
         let mut pending = vec![&mut value];
         while let Some(value) = pending.pop() {
@@ -109,12 +109,12 @@ impl Secrets {
     }
 
     /// `error` with no key in its message.
-    pub fn redact_error(&self, error: Error) -> Error {
+    pub(crate) fn redact_error(&self, error: Error) -> Error {
         error.map_message(|message| self.redact(message).into_owned())
     }
 
     /// How many bytes at the end of a stream to hold back, because a key may begin in them.
-    pub fn undecided(&self, text: &str) -> usize {
+    pub(crate) fn undecided(&self, text: &str) -> usize {
         let starts = self.keys().flat_map(|Secret { value, .. }| value.char_indices().map(|(end, _)| &value[..end]));
         starts.filter(|start| text.ends_with(start)).map(str::len).max().unwrap_or(0)
     }

@@ -111,7 +111,7 @@ pub struct SquadModels {
 }
 
 /// Something a squad is trying to achieve.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Goal {
     /// Its place in the squad's list, from 1, with finished goals counted.
     pub number: usize,
@@ -128,7 +128,7 @@ pub struct Goal {
 }
 
 /// A number that a squad tracks against a target.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Kpi {
     /// The name that values are recorded under.
     pub name: String,

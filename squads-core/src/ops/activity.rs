@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{RunRow, runs};
 use crate::error::Result;
@@ -11,7 +11,8 @@ use crate::model::Vendor;
 use crate::store::Store;
 
 /// The runs that are going on, and those of the last 24 hours.
-#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Activity {
     /// Newest first.
     pub runs: Vec<RunRow>,
@@ -20,7 +21,8 @@ pub struct Activity {
 }
 
 /// An agent in the middle of a turn.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct AgentAtWork {
     /// Its run.
     pub id: String,

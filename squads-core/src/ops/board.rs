@@ -29,7 +29,8 @@ const DONE_TASKS_SHOWN: usize = 5;
 pub struct Board {}
 
 /// What the team is doing.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct BoardView {
     /// The name of the workspace's folder.
     pub name: String,
@@ -56,7 +57,8 @@ pub struct BoardView {
 }
 
 /// A squad in the graph of phases.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct BoardSquad {
     /// Its id.
     pub id: String,
@@ -73,8 +75,9 @@ pub struct BoardSquad {
 }
 
 /// What a squad is doing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum SquadState {
     /// One of its agents is in the middle of a turn.
     Working,
@@ -89,7 +92,8 @@ pub enum SquadState {
 }
 
 /// A run with its steps.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct BoardRun {
     /// Its name.
     pub id: String,

@@ -22,7 +22,8 @@ pub struct Budget {
 }
 
 /// Spending against the caps in the settings and in the squads' files.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct BudgetReport {
     /// All squads together.
     pub workspace: Spending,
@@ -33,7 +34,8 @@ pub struct BudgetReport {
 }
 
 /// What the workspace or a squad has spent. Periods are in UTC.
-#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Spending {
     /// The squad's id, or `workspace`.
     pub name: String,
@@ -48,7 +50,8 @@ pub struct Spending {
 }
 
 /// One period, in dollars.
-#[derive(Debug, Clone, Copy, Default, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Allowance {
     /// By the calls that have ended.
     pub spent: Money,
@@ -111,7 +114,8 @@ impl Operation for Budget {
 pub struct Dashboard {}
 
 /// How the company is doing.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Overview {
     /// The open goals.
     pub goals: Vec<SquadGoals>,

@@ -62,7 +62,8 @@ pub struct FeedbackShow {
 }
 
 /// Feedback by squad.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Feedback {
     /// The squads that were asked for.
     pub squads: Vec<SquadFeedback>,
@@ -71,7 +72,8 @@ pub struct Feedback {
 }
 
 /// The feedback in a squad's file and in its agents' files.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct SquadFeedback {
     /// The squad's id.
     pub squad: String,

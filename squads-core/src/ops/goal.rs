@@ -69,7 +69,8 @@ pub struct GoalList {
 }
 
 /// Goals by squad.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Goals {
     /// The squads that were asked for.
     pub squads: Vec<SquadGoals>,
@@ -78,7 +79,8 @@ pub struct Goals {
 }
 
 /// One squad's goals.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct SquadGoals {
     /// The squad's id.
     pub squad: String,

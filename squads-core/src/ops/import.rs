@@ -32,7 +32,8 @@ pub struct Import {
 }
 
 /// What an import did.
-#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Imported {
     /// The personas that the squad now has.
     pub agents: Vec<ImportedAgent>,
@@ -43,7 +44,8 @@ pub struct Imported {
 }
 
 /// One persona in its squad.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct ImportedAgent {
     /// Its id there.
     pub id: String,

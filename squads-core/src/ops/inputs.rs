@@ -33,6 +33,7 @@ pub struct Sources<'a> {
 }
 
 impl<'a> Sources<'a> {
+    /// Reads them once, for all squads.
     pub fn read(store: &'a Store) -> Result<Self> {
         let deps = &mut FileDeps::default();
         let (mut open_tasks, _) = store.task_board().list_with(deps, false)?;
@@ -108,6 +109,7 @@ fn apart_from_progress(path: &Path, goals: &[Goal]) -> Result<u64> {
     Ok(checksum(text.lines().zip(1..).map(|(line, number)| goal_at(number).unwrap_or(line))))
 }
 
+/// The same for texts that differ only in their spacing.
 pub fn checksum<'a>(texts: impl IntoIterator<Item = &'a str>) -> u64 {
     let mut hasher = Xxh3::new();
     for word in texts.into_iter().flat_map(str::split_whitespace) {

@@ -18,6 +18,7 @@ const VERSION: u64 = 1;
 
 /// One recorded value.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct KpiValue {
     /// When it was recorded, in ISO 8601.
     #[serde(default)]
@@ -30,7 +31,8 @@ pub struct KpiValue {
 }
 
 /// Where one KPI stands.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct KpiStanding {
     /// The squad's id.
     pub squad: String,
@@ -177,7 +179,8 @@ pub struct KpiShow {
 }
 
 /// Where KPIs stand.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Kpis {
     /// By squad.
     pub kpis: Vec<KpiStanding>,
@@ -207,7 +210,8 @@ pub struct KpiTrend {
 }
 
 /// A KPI over time.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct KpiHistory {
     /// Where it stands.
     pub kpi: KpiStanding,

@@ -14,7 +14,8 @@ use crate::store::Team;
 pub struct List {}
 
 /// The squads and their agents.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Listing {
     /// By id.
     pub squads: Vec<ListedSquad>,
@@ -23,7 +24,8 @@ pub struct Listing {
 }
 
 /// One squad.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct ListedSquad {
     /// The folder's name.
     pub id: String,
@@ -42,7 +44,8 @@ pub struct ListedSquad {
 }
 
 /// One agent.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct ListedAgent {
     /// The file's stem.
     pub id: String,

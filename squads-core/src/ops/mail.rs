@@ -41,19 +41,16 @@ impl Operation for MailSend {
     const ACCESS: Access = Access::AgentsWrite;
     type Output = Mail;
 
-    fn apply(self, scope: &Scope<'_>) -> Result<Mail> {
-        self.apply_once(scope, new_mail_id())
+    fn new_id(_: &Scope<'_>) -> Result<Option<String>> {
+        Ok(Some(new_mail_id()))
     }
-}
 
-impl MailSend {
-    /// Sends it under `id`. Doing so again changes nothing.
-    pub(crate) fn apply_once(self, scope: &Scope<'_>, id: String) -> Result<Mail> {
+    fn apply(self, scope: &Scope<'_>) -> Result<Mail> {
         let from = scope.actor(self.sender.as_deref())?;
         let actions = scope.store.secrets.redact_json(&self.actions)?;
         scope.saveable("the actions", &actions.to_string())?;
         let mail = Mail {
-            id,
+            id: scope.id.map_or_else(new_mail_id, str::to_owned),
             to: scope.store.definitions().recipient(&self.to, from.split_once('/').map(|(squad, _)| squad))?,
             from,
             subject: scope.one_line("a subject", &self.subject)?,
@@ -82,7 +79,8 @@ pub struct MailList {
 }
 
 /// Messages, newest first.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Mailbox {
     /// The messages.
     pub messages: Vec<Mail>,
@@ -144,7 +142,8 @@ pub struct MailCheck {
 }
 
 /// What waits.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct MailCount {
     /// The unread messages.
     pub unread: usize,

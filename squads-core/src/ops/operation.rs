@@ -23,6 +23,11 @@ pub trait Operation: DeserializeOwned + JsonSchema {
 
     /// Does it. Programs call [`Workspace::call`](crate::Workspace::call) instead.
     fn apply(self, scope: &Scope<'_>) -> Result<Self::Output>;
+
+    /// An id for the thing that it makes, if it makes one. A run journals that first, so that a repeat finds the thing.
+    fn new_id(_scope: &Scope<'_>) -> Result<Option<String>> {
+        Ok(None)
+    }
 }
 
 /// Who may call an operation.
@@ -44,6 +49,20 @@ pub struct Scope<'a> {
     pub(crate) caller: Option<&'a Agent>,
     /// The run that the agent calls from. Its claims end with that run.
     pub(crate) run: Option<&'a str>,
+    /// The id of what the operation makes, if a run has chosen it beforehand. Doing it again then changes nothing.
+    pub(crate) id: Option<&'a str>,
+}
+
+impl<'a> Scope<'a> {
+    /// For a person or their program.
+    pub(crate) fn of(store: &'a Store) -> Self {
+        Self { store, caller: None, run: None, id: None }
+    }
+
+    /// The workspace's files.
+    pub fn store(&self) -> &'a Store {
+        self.store
+    }
 }
 
 /// An operation with its types erased, for callers that speak JSON.
@@ -73,7 +92,7 @@ impl Entry {
 }
 
 /// Reads the parameters that a caller gave to `what`.
-pub(crate) fn from_json<T: DeserializeOwned>(what: &str, parameters: Value) -> Result<T> {
+pub fn from_json<T: DeserializeOwned>(what: &str, parameters: Value) -> Result<T> {
     serde_json::from_value(parameters).map_err(|error| Error::usage(format!("{what}: {error}")))
 }
 

@@ -13,7 +13,8 @@ use crate::store::Store;
 pub struct PipelineList {}
 
 /// The pipelines of all squads.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct PipelineListing {
     /// Those that can be run.
     pub pipelines: Vec<ListedPipeline>,
@@ -22,7 +23,8 @@ pub struct PipelineListing {
 }
 
 /// One pipeline.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct ListedPipeline {
     /// The name to run it by.
     pub name: String,

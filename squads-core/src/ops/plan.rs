@@ -11,7 +11,7 @@ use crate::schedule::{Node, Schedule, Wait};
 use crate::store::Store;
 
 /// The schedule of all squads. A broken one is there with nothing to wait for, so it stops only those that need it.
-pub(crate) fn squad_schedule(store: &Store) -> Result<Schedule> {
+pub fn squad_schedule(store: &Store) -> Result<Schedule> {
     let node = |id: String| match store.definitions().squad(&id) {
         Ok(squad) => Node::from(&*squad),
         Err(_) => Node { id, ..Node::default() },
@@ -25,7 +25,8 @@ pub(crate) fn squad_schedule(store: &Store) -> Result<Schedule> {
 pub struct Plan {}
 
 /// The order of the squads.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Phases {
     /// Squad ids in groups, each of which waits only for earlier groups.
     pub phases: Vec<Vec<String>>,

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::{Operation, RunRow, Scope, runs};
 use crate::error::Result;
 use crate::journal::{History, Label, Record, RunResult};
-use crate::process::{git, wait_for};
+use crate::process::git;
+use crate::runtime::wait_for;
 use crate::store::Store;
 
 const USUAL_DAYS: u32 = 7;
@@ -29,14 +30,16 @@ pub struct Results {
 }
 
 /// What runs produced.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct ResultsReport {
     /// Newest first. Runs that produced nothing are left out.
     pub runs: Vec<Produced>,
 }
 
 /// What one run produced.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Produced {
     /// The run.
     pub run: RunRow,

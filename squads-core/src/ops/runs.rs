@@ -27,7 +27,8 @@ pub struct Runs {
 }
 
 /// Some runs.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct RunList {
     /// Newest first.
     pub runs: Vec<RunRow>,
@@ -36,7 +37,8 @@ pub struct RunList {
 }
 
 /// A run in brief.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct RunRow {
     /// The name to resume or inspect it by.
     pub id: String,
@@ -131,7 +133,8 @@ pub struct Stop {
 }
 
 /// What came of asking a run to stop.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Stopping {
     /// The run.
     pub id: String,

@@ -102,7 +102,7 @@ mod tests {
         let is_allowed = |role, name: &str, parameters: &Value| {
             let caller = Agent { squad: "mail".into(), id: "sorter".into(), role, ..Agent::default() };
             let entry = crate::ops::entries().into_iter().find(|entry| entry.name == name).unwrap();
-            (entry.apply)(&Scope { store: &store, caller: Some(&caller), run: None }, parameters.clone()).is_ok()
+            (entry.apply)(&Scope { caller: Some(&caller), ..Scope::of(&store) }, parameters.clone()).is_ok()
         };
         let calls = |squad| {
             [

@@ -36,7 +36,8 @@ pub struct SquadAdd {
 }
 
 /// A new squad.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct SquadAdded {
     /// Its id.
     pub squad: String,
@@ -115,7 +116,8 @@ fn free_backup_path(path: &Path) -> PathBuf {
 }
 
 /// Whether a squad is paused.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct PauseState {
     /// The squad's id.
     pub squad: String,

@@ -18,7 +18,8 @@ pub struct Status {
 }
 
 /// Where the squads stand.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct StatusReport {
     /// By id.
     pub squads: Vec<SquadStatus>,
@@ -29,7 +30,8 @@ pub struct StatusReport {
 }
 
 /// Where one squad stands.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct SquadStatus {
     /// Who is in it.
     #[serde(flatten)]

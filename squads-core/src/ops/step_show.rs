@@ -24,7 +24,8 @@ pub struct StepShow {
 }
 
 /// What one step saw and said.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct StepDetail {
     /// Its run.
     pub run: String,

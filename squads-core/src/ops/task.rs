@@ -34,14 +34,11 @@ impl Operation for TaskAdd {
     const ACCESS: Access = Access::AgentsWrite;
     type Output = Task;
 
-    fn apply(self, scope: &Scope<'_>) -> Result<Task> {
-        self.apply_once(scope, || scope.store.task_board().new_id())
+    fn new_id(scope: &Scope<'_>) -> Result<Option<String>> {
+        scope.store.task_board().new_id().map(Some)
     }
-}
 
-impl TaskAdd {
-    /// Adds it under the id that `id` gives. Doing so again changes nothing.
-    pub(crate) fn apply_once(self, scope: &Scope<'_>, id: impl FnOnce() -> Result<String>) -> Result<Task> {
+    fn apply(self, scope: &Scope<'_>) -> Result<Task> {
         let by = scope.actor(self.by.as_deref())?;
         let mut task = Task {
             title: scope.one_line("a title", &self.title)?,
@@ -53,7 +50,7 @@ impl TaskAdd {
                 .iter()
                 .map(|id| Ok(scope.store.task_board().get(id)?.id))
                 .collect::<Result<_>>()?,
-            id: id()?,
+            id: scope.id.map_or_else(|| scope.store.task_board().new_id(), |id| Ok(id.to_owned()))?,
             ..Task::default()
         };
         record(scope, &mut task, by, TaskStatus::Open, None);
@@ -177,7 +174,8 @@ pub struct TaskList {
 }
 
 /// Tasks, oldest first.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct TaskBoard {
     /// The tasks.
     pub tasks: Vec<Task>,

@@ -13,7 +13,7 @@ use super::{front_matter, keys};
 pub const LONGEST_TITLE: usize = 200;
 
 /// The end of a whole log that holds its newest entries.
-pub fn newest(text: &str) -> End {
+pub(crate) fn newest(text: &str) -> End {
     let entries = &text[front_matter::end(text)..];
     newest_end(entries, entries)
 }
@@ -21,7 +21,7 @@ pub fn newest(text: &str) -> End {
 /// The entries of a log, in the order of the file: its highest dated headings, else its dated items.
 ///
 /// The title, the front matter and sections without a date belong to no entry.
-pub fn dated(text: &str) -> Vec<(EntryDate, Range<usize>)> {
+pub(crate) fn dated(text: &str) -> Vec<(EntryDate, Range<usize>)> {
     let lines = markdown::lines(&text[front_matter::end(text)..], 1);
     let has_one_title = lines.iter().filter(|line| level_of(line) == Some(1)).nth(1).is_none();
     let is_title = |level| level == 1 && has_one_title;
@@ -45,7 +45,7 @@ pub fn dated(text: &str) -> Vec<(EntryDate, Range<usize>)> {
 }
 
 /// Any memory file in pieces that can be read alone, each with its first line. They end at headings and rules.
-pub fn passages(text: &str) -> Vec<(usize, &str)> {
+pub(crate) fn passages(text: &str) -> Vec<(usize, &str)> {
     let start = front_matter::end(text);
     let lines = markdown::lines(&text[start..], text[..start].matches('\n').count() + 1);
     let is_rule = |line: &Line| line.prose().is_some_and(front_matter::is_rule);
@@ -64,12 +64,12 @@ fn level_of(line: &Line) -> Option<usize> {
 }
 
 /// The comment that ends an entry which must be written only once.
-pub fn key_mark(key: &str) -> String {
+pub(crate) fn key_mark(key: &str) -> String {
     format!("<!-- {} -->", &blake3::hash(key.as_bytes()).to_hex()[..12])
 }
 
 /// Whether `line` is a [`key_mark`].
-pub fn is_key_mark(line: &str) -> bool {
+pub(crate) fn is_key_mark(line: &str) -> bool {
     let key = line.strip_prefix("<!-- ").and_then(|rest| rest.strip_suffix(" -->"));
     key.is_some_and(|key| key.len() == 12 && key.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
@@ -80,7 +80,7 @@ pub fn one_line(text: &str) -> String {
 }
 
 /// A whole entry, ending in a line break.
-pub fn entry(date: Date, title: &str, body: &str) -> String {
+pub(crate) fn entry(date: Date, title: &str, body: &str) -> String {
     let mut title = one_line(title);
     if let Some((end, _)) = title.char_indices().nth(LONGEST_TITLE) {
         title.replace_range(end.., "…");

@@ -11,6 +11,7 @@ pub struct Fence<'a> {
     pub opener: &'a str,
     /// The indent and the marks that close it.
     pub closer: String,
+    /// Whether it has its closing line.
     pub is_closed: bool,
 }
 
@@ -64,7 +65,7 @@ fn rules(text: &str) -> impl Iterator<Item = Rule<'_>> {
 }
 
 /// The fenced blocks of `text`, in order. Only the last can be unclosed.
-pub fn fences(text: &str) -> impl Iterator<Item = Fence<'_>> {
+pub(crate) fn fences(text: &str) -> impl Iterator<Item = Fence<'_>> {
     let mut rules = rules(text);
     std::iter::from_fn(move || {
         let opener = rules.find(Rule::can_open)?;
@@ -79,12 +80,12 @@ pub fn fences(text: &str) -> impl Iterator<Item = Fence<'_>> {
 }
 
 /// The line that would close the fence that `text` leaves open.
-pub fn missing_closer(text: &str) -> Option<String> {
+pub(crate) fn missing_closer(text: &str) -> Option<String> {
     fences(text).last().filter(|fence| !fence.is_closed).map(|fence| fence.closer)
 }
 
 /// The fenced blocks of the last part of a text, which may begin inside one.
-pub fn fences_of_tail(text: &str) -> Vec<Fence<'_>> {
+pub(crate) fn fences_of_tail(text: &str) -> Vec<Fence<'_>> {
     let closes_earlier_fence = |first: &Rule<'_>| {
         // Read the wrong way round, the fences swallow each other's openers or the last stays open.
         let is_suspect = |fence: &Fence<'_>| {

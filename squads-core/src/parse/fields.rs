@@ -19,14 +19,17 @@ const WIDE_COMMAS: [char; 2] = ['，', '、'];
 
 /// One key with its value.
 pub struct Field {
+    /// Its name.
     pub key: String,
+    /// What stands after that.
     pub value: Value,
+    /// Where it is, from 1.
     pub line: usize,
 }
 
 impl Field {
     /// Says that the value is not `what`.
-    pub fn must_be(&self, what: &str, example: &str) -> Error {
+    pub(crate) fn must_be(&self, what: &str, example: &str) -> Error {
         let doubt = self.value.as_str().and_then(number::doubt).map(|doubt| format!(", and {doubt}"));
         Error::file(format!("`{}` must be {what}{}", self.key, doubt.unwrap_or_default()))
             .at_line(self.line)
@@ -34,7 +37,7 @@ impl Field {
     }
 
     /// The keys under this one. Errors about them name this key's line.
-    pub fn into_fields(self, example: &str) -> Result<Fields> {
+    pub(crate) fn into_fields(self, example: &str) -> Result<Fields> {
         match self.value {
             Value::Object(map) => Fields::new(map.into_iter().map(|(key, value)| (key, value, self.line))),
             _ => Err(self.must_be("a group of keys", example)),
@@ -55,7 +58,7 @@ pub struct Fields(Vec<Field>);
 
 impl Fields {
     /// From keys, values and lines. A key may come twice only with the same value.
-    pub fn new(entries: impl IntoIterator<Item = (String, Value, usize)>) -> Result<Self> {
+    pub(crate) fn new(entries: impl IntoIterator<Item = (String, Value, usize)>) -> Result<Self> {
         let mut fields: Vec<Field> = Vec::new();
         let mut places = foldhash::HashMap::default();
         for (key, value, line) in entries {
@@ -73,7 +76,7 @@ impl Fields {
     }
 
     /// Takes a key out, even if it has no value.
-    pub fn take_even_empty(&mut self, key: &str) -> Option<Field> {
+    pub(crate) fn take_even_empty(&mut self, key: &str) -> Option<Field> {
         Some(self.0.remove(self.0.iter().position(|field| keys::same(&field.key, key))?))
     }
 
@@ -84,12 +87,12 @@ impl Fields {
     }
 
     /// Takes a key out only if `read` can make something of its value.
-    pub fn take_if<T>(&mut self, key: &str, read: impl Fn(&Value) -> Option<T>) -> Option<T> {
+    pub(crate) fn take_if<T>(&mut self, key: &str, read: impl Fn(&Value) -> Option<T>) -> Option<T> {
         let value = read(&self.0.iter().find(|field| keys::same(&field.key, key))?.value)?;
         self.take_even_empty(key).map(|_| value)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Field> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Field> {
         self.0.iter()
     }
 
@@ -111,7 +114,7 @@ impl Fields {
     }
 
     /// The same for files, whose own names can hold a wide comma, as `一、成稿.md` does.
-    pub fn files(&mut self, key: &str) -> Result<Option<Vec<String>>> {
+    pub(crate) fn files(&mut self, key: &str) -> Result<Option<Vec<String>>> {
         self.list(key, |item, _| match item.split(WIDE_COMMAS).all(|file| file.contains('.')) {
             true => item.split(WIDE_COMMAS).collect(),
             false => vec![item],
@@ -119,12 +122,12 @@ impl Fields {
     }
 
     /// The same for titles. Only a list that YAML reads as one item can have been typed with wide commas.
-    pub fn titles(&mut self, key: &str) -> Result<Option<Vec<String>>> {
+    pub(crate) fn titles(&mut self, key: &str) -> Result<Option<Vec<String>>> {
         self.list(key, |item, is_alone| if is_alone { item.split('，').collect() } else { vec![item] })
     }
 
     /// Patterns for paths. Their braces hold commas, at which YAML splits a list that has no quotes.
-    pub fn path_patterns(&mut self, key: &str) -> Result<Vec<String>> {
+    pub(crate) fn path_patterns(&mut self, key: &str) -> Result<Vec<String>> {
         self.refuse_misspelt(&[key])?;
         let line = self.0.iter().find(|field| keys::same(&field.key, key)).map_or(1, |field| field.line);
         let mut patterns: Vec<String> = Vec::new();
@@ -159,19 +162,20 @@ impl Fields {
         })
     }
 
-    pub fn whole_number<T: FromStr>(&mut self, key: &str) -> Result<Option<T>> {
+    pub(crate) fn whole_number<T: FromStr>(&mut self, key: &str) -> Result<Option<T>> {
         self.read(key, "a whole number", "2", |value| number::read(&scalar(value)?))
     }
 
-    pub fn number(&mut self, key: &str) -> Result<Option<f64>> {
+    pub(crate) fn number(&mut self, key: &str) -> Result<Option<f64>> {
         self.read(key, "a number", "0.5", |value| number::read(&scalar(value)?).filter(|n: &f64| n.is_finite()))
     }
 
+    /// Takes out a yes or a no.
     pub fn flag(&mut self, key: &str) -> Result<Option<bool>> {
         self.read(key, "true or false", "true", flag)
     }
 
-    pub fn tier(&mut self, key: &str) -> Result<Option<Tier>> {
+    pub(crate) fn tier(&mut self, key: &str) -> Result<Option<Tier>> {
         self.read(key, "cheap, default or strong", "default", |value| {
             let word = scalar(value)?;
             Tier::ALL.into_iter().find(|tier| word.eq_ignore_ascii_case(tier.name()))
@@ -179,18 +183,18 @@ impl Fields {
     }
 
     /// A length of time. A bare number is seconds.
-    pub fn seconds(&mut self, key: &str) -> Result<Option<u64>> {
+    pub(crate) fn seconds(&mut self, key: &str) -> Result<Option<u64>> {
         self.read(key, "a length of time", "45m", |value| seconds(&scalar(value)?))
     }
 
     /// A model's name. Of several choices, in a list or joined by `|`, the first.
-    pub fn model(&mut self, key: &str) -> Result<Option<String>> {
+    pub(crate) fn model(&mut self, key: &str) -> Result<Option<String>> {
         let choices = self.text(key)?.unwrap_or_default();
         Ok(choices.split(['\n', '|']).map(str::trim).find(|choice| !choice.is_empty()).map(str::to_owned))
     }
 
     /// Reads some of the keys under `key`. The others stay.
-    pub fn within<T>(&mut self, key: &str, like: &str, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(crate) fn within<T>(&mut self, key: &str, like: &str, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let Some(field) = self.take(key) else { return read(&mut Self::default()) };
         let (key, line) = (field.key.clone(), field.line);
         let mut inner = field.into_fields(like)?;
@@ -202,12 +206,12 @@ impl Fields {
     }
 
     /// Whether `key` has keys under it.
-    pub fn is_group(&self, key: &str) -> bool {
+    pub(crate) fn is_group(&self, key: &str) -> bool {
         self.0.iter().any(|field| keys::same(&field.key, key) && field.value.is_object())
     }
 
     /// The caps under `budget`.
-    pub fn budget(&mut self) -> Result<Caps> {
+    pub(crate) fn budget(&mut self) -> Result<Caps> {
         let caps = self.within("budget", "{ per_run: 0.50, daily: 5 }", |budget| {
             let mut cap =
                 |key| budget.read(key, "an amount in dollars", "2.50", |value| Money::deserialize(value).ok());
@@ -221,7 +225,7 @@ impl Fields {
     }
 
     /// Refuses an amount under an unread key that names a cap, since ignoring it would lift that cap.
-    pub fn refuse_stray_cap(&self, hint: &str) -> Result<()> {
+    pub(crate) fn refuse_stray_cap(&self, hint: &str) -> Result<()> {
         let is_cap = |key: &str, value: &Value| {
             let is_doubtful = value.as_str().and_then(number::doubt).is_some();
             stray::names_a_cap(key) && (is_doubtful || Money::deserialize(value).is_ok())
@@ -243,14 +247,14 @@ impl Fields {
     }
 
     /// Refuses a key that is one slip away from a limit, since ignoring it would lift that limit.
-    pub fn refuse_misspelt(&self, limits: &[&str]) -> Result<()> {
+    pub(crate) fn refuse_misspelt(&self, limits: &[&str]) -> Result<()> {
         self.refuse_meant(|key| {
             limits.iter().copied().find(|limit| keys::is_within(1, key, limit) && !keys::same(key, limit))
         })
     }
 
     /// Refuses an unread key for which `meant` finds the key that was meant.
-    pub fn refuse_meant<'a>(&self, meant: impl Fn(&str) -> Option<&'a str>) -> Result<()> {
+    pub(crate) fn refuse_meant<'a>(&self, meant: impl Fn(&str) -> Option<&'a str>) -> Result<()> {
         self.0.iter().find_map(|field| Some((field, meant(&field.key)?))).map_or(Ok(()), |(field, meant)| {
             Err(Error::file(format!("`{}` looks misspelt, and would not hold", field.key))
                 .at_line(field.line)
@@ -259,13 +263,13 @@ impl Fields {
     }
 
     /// The keys that were not read.
-    pub fn rest(self) -> Extra {
+    pub(crate) fn rest(self) -> Extra {
         self.0.into_iter().map(|field| (field.key, field.value)).collect()
     }
 }
 
 /// A single value as text.
-pub fn scalar(value: &Value) -> Option<String> {
+pub(crate) fn scalar(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.trim().to_owned()),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
@@ -274,14 +278,14 @@ pub fn scalar(value: &Value) -> Option<String> {
 }
 
 /// A length of time such as `45m`. A bare number is seconds.
-pub fn seconds(text: &str) -> Option<u64> {
+pub(crate) fn seconds(text: &str) -> Option<u64> {
     let text = text.trim().nfkc().collect::<String>().to_lowercase();
     let spelled = || text.parse::<Span>().ok()?.total((Unit::Second, SpanRelativeTo::days_are_24_hours())).ok();
     let seconds: f64 = number::read(&text).or_else(spelled)?;
     (seconds.is_finite() && seconds >= 0.0).then_some(seconds.ceil() as u64)
 }
 
-pub fn flag(value: &Value) -> Option<bool> {
+pub(crate) fn flag(value: &Value) -> Option<bool> {
     match scalar(value)?.to_lowercase().as_str() {
         "true" | "yes" | "on" => Some(true),
         "false" | "no" | "off" => Some(false),

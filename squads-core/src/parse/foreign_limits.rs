@@ -115,6 +115,12 @@ fn rules(value: &Value) -> Option<Vec<Rule>> {
 }
 
 fn restrict(agent: &mut Agent, rules: &[Rule]) {
+    // Any other action may be a tool of a program's own. `?*` is each of those, and none of the built-in ones.
+    let is_built_in = |rule: &Rule| ACTIONS.iter().any(|(names, _)| names.contains(&&*rule.action));
+    let others = rules.iter().filter(|rule| !rule.allows && !is_built_in(rule));
+    agent
+        .disallowed_tools
+        .extend(others.map(|rule| if rule.action == "*" { "?*".into() } else { rule.action.clone() }));
     for (names, tools) in ACTIONS {
         let is_for_it = |rule: &&Rule| names.iter().any(|name| PathPatterns::as_in_git([&rule.action]).matches(name));
         let rules: Vec<&Rule> = rules.iter().filter(is_for_it).collect();

@@ -23,6 +23,7 @@ enum Kind {
 /// One line of a file.
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
+    /// Without its line break.
     pub text: &'a str,
     /// Counted from 1.
     pub number: usize,
@@ -82,12 +83,12 @@ impl<'a> Line<'a> {
     }
 
     /// The trimmed text, unless the line is blank or code.
-    pub fn prose(&self) -> Option<&'a str> {
+    pub(crate) fn prose(&self) -> Option<&'a str> {
         Some(self.trimmed).filter(|text| self.kind == Kind::Prose && !text.is_empty())
     }
 
     /// The same line with only `text`, which is a part of it.
-    pub fn with_text(self, text: &'a str) -> Self {
+    pub(crate) fn with_text(self, text: &'a str) -> Self {
         Self::new(text, self.number, self.kind)
     }
 
@@ -103,7 +104,7 @@ impl<'a> Line<'a> {
         (self.level > 0).then(|| (self.level, self.trimmed[self.level..].trim_start()))
     }
 
-    pub fn item(&self) -> Option<Item<'a>> {
+    pub(crate) fn item(&self) -> Option<Item<'a>> {
         let text = self.prose()?;
         let unnumbered = text.trim_start_matches(|c: char| c.is_ascii_digit());
         let marks: &[char] = if unnumbered == text { &['-', '*', '+', '•'] } else { &['.', ')'] };
@@ -120,14 +121,17 @@ impl<'a> Line<'a> {
 }
 
 /// Text without backticks and bold.
-pub fn plain(text: &str) -> String {
+pub(crate) fn plain(text: &str) -> String {
     text.replace("**", "").replace('`', "").trim().to_owned()
 }
 
 /// The lines under each heading below the title that `wanted` accepts, up to the next of its level.
 ///
 /// `wanted` sees the heading in lower case, without the emoji, numbers and marks around it.
-pub fn sections<'l, 'a>(lines: &'l [Line<'a>], wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = &'l [Line<'a>]> {
+pub(crate) fn sections<'l, 'a>(
+    lines: &'l [Line<'a>],
+    wanted: impl Fn(&str) -> bool,
+) -> impl Iterator<Item = &'l [Line<'a>]> {
     let (mut rest, mut lower) = (lines, String::new());
     std::iter::from_fn(move || {
         let (start, level) = rest.iter().enumerate().find_map(|(at, line)| {
@@ -163,7 +167,7 @@ fn words_of(title: &str) -> &str {
 }
 
 /// The entries of a list, without the ones nested in them.
-pub fn outer_items<'a>(lines: &[Line<'a>]) -> Vec<(Line<'a>, Item<'a>)> {
+pub(crate) fn outer_items<'a>(lines: &[Line<'a>]) -> Vec<(Line<'a>, Item<'a>)> {
     let mut items: Vec<_> = lines.iter().filter_map(|line| Some((*line, line.item()?))).collect();
     let margin = items.iter().map(|(line, _)| keys::indent(line.text)).min().unwrap_or(0);
     items.retain(|(line, _)| keys::indent(line.text) <= margin + 1);
@@ -172,25 +176,26 @@ pub fn outer_items<'a>(lines: &[Line<'a>]) -> Vec<(Line<'a>, Item<'a>)> {
 
 /// A row of a table.
 pub struct Row {
+    /// Where it is, from 1.
     pub line: usize,
     cells: Vec<(std::rc::Rc<str>, String)>,
 }
 
 impl Row {
     /// How many columns come before this one, named in lower case.
-    pub fn position(&self, column: &str) -> Option<usize> {
+    pub(crate) fn position(&self, column: &str) -> Option<usize> {
         self.cells.iter().position(|(header, _)| &**header == column)
     }
 
     /// The cell in a column, named in lower case, unless it is empty.
-    pub fn get(&self, column: &str) -> Option<&str> {
+    pub(crate) fn get(&self, column: &str) -> Option<&str> {
         let (_, cell) = self.cells.iter().find(|(header, _)| &**header == column)?;
         Some(cell.as_str()).filter(|cell| !matches!(*cell, "" | "-" | "—"))
     }
 }
 
 /// The rows of all tables in `lines`.
-pub fn rows(lines: &[Line]) -> Vec<Row> {
+pub(crate) fn rows(lines: &[Line]) -> Vec<Row> {
     let is_divider =
         |cells: &[String]| cells.iter().all(|cell| cell.contains('-') && cell.trim_matches([':', '-']).is_empty());
     let mut lines =

@@ -11,7 +11,9 @@ use super::markdown::{self, Line};
 
 /// A section as squads left it.
 pub struct Section<'a> {
+    /// Its heading.
     pub title: &'a str,
+    /// What stands under that.
     pub body: &'a str,
     range: Range<usize>,
 }
@@ -64,7 +66,7 @@ pub fn remove(text: &mut String, is_over: impl Fn(&Section<'_>) -> bool) {
 }
 
 /// `text` without our sections, and without the marked entries whose heading ends in `entry_title`.
-pub fn peoples_part(text: &str, entry_title: &str) -> String {
+pub(crate) fn peoples_part(text: &str, entry_title: &str) -> String {
     let (mut kept, mut from) = (String::new(), 0);
     for (Section { title, body, range }, mark) in marked(text) {
         if title.ends_with(entry_title) || mark == checksum(title, body) {

@@ -16,29 +16,18 @@ const MARKERS: [&str; 6] = ["MAIL", "BOARD", "MEMORY", "STATUS", "VERDICT", "HAN
 
 /// One thing that a reply asks for.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the fields are those of the operation")]
 pub enum ReplyAction {
-    Mail {
-        to: String,
-        subject: String,
-        priority: MailPriority,
-        text: String,
-    },
-    Add {
-        to: Option<String>,
-        title: String,
-        text: String,
-    },
-    Claim {
-        id: String,
-    },
-    Done {
-        id: String,
-        note: Option<String>,
-    },
-    Block {
-        id: String,
-        reason: String,
-    },
+    /// [`MailSend`](crate::ops::MailSend).
+    Mail { to: String, subject: String, priority: MailPriority, text: String },
+    /// [`TaskAdd`](crate::ops::TaskAdd).
+    Add { to: Option<String>, title: String, text: String },
+    /// [`TaskClaim`](crate::ops::TaskClaim).
+    Claim { id: String },
+    /// [`TaskDone`](crate::ops::TaskDone).
+    Done { id: String, note: Option<String> },
+    /// [`TaskBlock`](crate::ops::TaskBlock).
+    Block { id: String, reason: String },
     /// A marker line that says none of these.
     Unclear(String),
 }

@@ -34,7 +34,9 @@ static INLINE_LABEL: LazyLock<Regex> = LazyLock::new(|| {
 /// What a loop needs from the text. Agents get all of the text.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TaskContext {
+    /// The whole file.
     pub text: String,
+    /// What to achieve.
     pub goal: String,
     /// Shell lines.
     pub verify: Vec<String>,

@@ -34,6 +34,8 @@ use crate::model::{Agent, Extra, Role, Settings, Squad};
 pub struct Policy {
     allowed: BTreeSet<Capability>,
     declared: BTreeSet<Capability>,
+    /// The names of the program's own tools that it may use.
+    own_tools: BTreeSet<String>,
     limited: bool,
     verifier: bool,
     has_gh_skill: bool,
@@ -58,6 +60,11 @@ pub struct Policy {
 impl Policy {
     /// The rights of `agent`.
     pub fn of(settings: &Settings, squad: &Squad, agent: &Agent) -> Self {
+        Self::with_own_tools(settings, squad, agent, Vec::new())
+    }
+
+    /// The same in a run to which a program has given the tools `own`. In the agent's lists, their names mean them.
+    pub(crate) fn with_own_tools(settings: &Settings, squad: &Squad, agent: &Agent, own: Vec<String>) -> Self {
         let closed = |lists: [&Vec<String>; 3]| PathPatterns::any_of(lists.map(PathPatterns::at_any_depth));
         let own_limits = [&agent.disallowed_tools, &agent.secret_paths, &agent.protected_paths];
         let mut policy = Self {
@@ -72,6 +79,7 @@ impl Policy {
             protected: closed([&agent.protected_paths, &squad.protected_paths, &settings.protected_paths]),
             secret: closed([&agent.secret_paths, &squad.secret_paths, &settings.secret_paths]),
             folders: agent.writes.clone(),
+            own_tools: own.into_iter().collect(),
             ..Self::default()
         };
         match &agent.tools {
@@ -93,6 +101,11 @@ impl Policy {
     /// Whether the agent has this capability.
     pub fn allows(&self, capability: Capability) -> bool {
         self.allowed.contains(&capability)
+    }
+
+    /// Whether the agent may use the program's own tool `name`.
+    pub fn allows_tool(&self, name: &str) -> bool {
+        self.own_tools.contains(name)
     }
 
     /// Whether the agent has it because its file asks for it by name, and so counts on it.
@@ -118,8 +131,10 @@ impl Policy {
     fn allow_only(&mut self, names: &[String]) {
         self.limited = true;
         let mut unmapped = Vec::new();
+        let all_own = std::mem::take(&mut self.own_tools);
         for name in names {
             match tools::meaning(name) {
+                _ if all_own.contains(name) => drop(self.own_tools.insert(name.clone())),
                 Meaning::Whole(capabilities) => self.declared.extend(capabilities),
                 Meaning::Calls(patterns) => self.granted.extend(patterns),
                 Meaning::Part(_) | Meaning::Unknown => unmapped.push(format!("`{name}`")),
@@ -133,6 +148,9 @@ impl Policy {
     }
 
     fn disallow(&mut self, name: &str) {
+        // A tool of the program's cannot be turned off in part.
+        let whole = name.split('(').next().unwrap_or(name);
+        self.own_tools.retain(|own| !PathPatterns::as_in_git([whole]).matches(own));
         let lost = match tools::meaning(name) {
             Meaning::Whole(capabilities) => capabilities,
             Meaning::Part(capabilities) => {

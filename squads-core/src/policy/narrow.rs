@@ -17,11 +17,12 @@ pub enum ToolUse {
 impl Policy {
     /// These rights, without those that `tools` leaves out.
     #[must_use]
-    pub(crate) fn narrowed(mut self, tools: ToolUse) -> Self {
+    pub fn narrowed(mut self, tools: ToolUse) -> Self {
         if tools != ToolUse::All {
             let is_kept =
                 |it: &Capability| tools != ToolUse::None && !matches!(it, Capability::Write | Capability::Edit);
             self.allowed.retain(is_kept);
+            self.own_tools.retain(|_| tools != ToolUse::None);
             self.granted.clear();
             self.verifier = true;
         }

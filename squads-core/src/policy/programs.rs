@@ -177,6 +177,15 @@ impl Policy {
         }
     }
 
+    /// Whether a call is one of git or `gh` that is known to change nothing.
+    pub fn only_reads(&self, call: &[impl AsRef<str>]) -> bool {
+        match Vec::from_iter(call.iter().map(AsRef::as_ref))[..] {
+            ["git", ref arguments @ ..] => read_only::git(self, arguments),
+            ["gh", ref arguments @ ..] => read_only::gh(arguments),
+            _ => false,
+        }
+    }
+
     /// Any word after a wrapper may be the program that it starts.
     fn wrapped_verdict(&self, arguments: &[&str]) -> Option<Verdict> {
         const MOST_WORDS: usize = 2_000;

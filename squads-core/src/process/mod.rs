@@ -39,16 +39,6 @@ const DEFAULT_CAPTURE: usize = 1 << 20;
 /// How long output is still read after the tree has ended, should a daemon hold the pipe.
 const LAST_OUTPUT: Duration = Duration::from_secs(2);
 
-/// Runs work with child processes to its end, for a caller that is not async.
-pub(crate) fn wait_for<T: Send>(work: impl Future<Output = Result<T>> + Send) -> Result<T> {
-    let run = || {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        runtime.map_err(|cause| Error::failed(format!("no runtime could be started: {cause}")))?.block_on(work)
-    };
-    // On a thread of its own, since the caller may be inside a runtime already.
-    std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|cause| std::panic::resume_unwind(cause))
-}
-
 /// A call as a person would type it.
 pub(crate) fn command_line(call: &[String]) -> String {
     shlex::try_join(call.iter().map(String::as_str)).unwrap_or_else(|_| format!("{call:?}"))

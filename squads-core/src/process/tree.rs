@@ -8,6 +8,7 @@
 
 use std::io;
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
@@ -52,7 +53,12 @@ impl Tree {
 
     /// Waits for the child alone, not for what it left running.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
-        self.child.inner_mut().wait().await
+        loop {
+            // Where only a signal tells of a child's end, a forked host's parent may take that signal.
+            if let Ok(status) = tokio::time::timeout(Duration::from_millis(200), self.child.inner_mut().wait()).await {
+                return status;
+            }
+        }
     }
 
     /// Ends whatever still runs, and waits for that.

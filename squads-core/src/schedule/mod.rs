@@ -111,12 +111,12 @@ impl Schedule {
     }
 
     /// Itself, or else its first fault.
-    pub fn faultless(self) -> Result<Self> {
+    pub(crate) fn faultless(self) -> Result<Self> {
         self.faults.first().map(|fault| fault.error.clone()).map_or(Ok(self), Err)
     }
 
     /// Each unknown name and each cycle.
-    pub fn faults(&self) -> impl Iterator<Item = &Error> {
+    pub(crate) fn faults(&self) -> impl Iterator<Item = &Error> {
         self.faults.iter().map(|fault| &fault.error)
     }
 
@@ -145,7 +145,7 @@ impl Schedule {
     }
 
     /// The places where `depends_on` overruled a `phase`.
-    pub fn conflicts(&self) -> &[Error] {
+    pub(crate) fn conflicts(&self) -> &[Error] {
         &self.conflicts
     }
 

@@ -6,6 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tokio::sync::Notify;
 
 use super::Event;
@@ -18,7 +19,7 @@ use crate::model::{Money, Secrets, Usage};
 use crate::parse::reasoning::{AnswerStream, without_reasoning};
 use crate::provider::{Failure, Remedy, Reply, Spent, Update};
 use crate::providers::Refusal;
-use crate::threads::{locked, sleep_while_awake};
+use crate::threads::{blocking_unless, locked, sleep_while_awake};
 use crate::tools::relay::Relay;
 
 /// A server that asks for a longer wait is out of quota in all but name.
@@ -38,7 +39,10 @@ pub struct Screened {
 }
 
 impl Screened {
-    fn of(reply: Reply, secrets: &Secrets) -> Self {
+    fn of(mut reply: Reply, secrets: &Secrets) -> Self {
+        // With a key taken out of it, its signature would be refused.
+        reply.provider_turn.take_if(|own| !secrets.keys_in_json(&own.turn).is_empty());
+        reply.provider_turn.iter_mut().for_each(|own| own.tokens = reply.usage.unwrap_or_default().output_tokens);
         let mut keys_in_calls =
             Vec::from_iter(reply.tool_calls.iter().map(|call| secrets.keys_in_json(&call.arguments)));
         if keys_in_calls.iter().all(BTreeSet::is_empty) {
@@ -64,6 +68,9 @@ impl Turn<'_> {
         if let Some(screened) = self.run.journal.replay::<Screened>(key)? {
             self.tally(screened.reply.usage.unwrap_or_default(), screened.reply.cost);
             return Ok(screened);
+        }
+        if let Some(refusal) = self.run.shared.refusals.borrow().get(&self.summary.provider) {
+            return Err(refusal.clone().into());
         }
         let mut retries = Retries {
             max_retries: self.agent.max_retries,
@@ -123,19 +130,27 @@ impl Turn<'_> {
         };
         self.tally(usage, cost);
         let spend = Record::Spend { key: key.to_owned(), usage, cost };
-        let answered = match answered.and_then(|reply| self.unless_a_notice(reply, Spent::Known { usage, cost })) {
-            Ok(reply) if !(reply.cut_off && charge.has_lowered_output) => {
+        let (mut records, mut answered) = (
+            vec![spend],
+            answered.and_then(|reply| self.unless_a_notice(reply, Spent::Known { usage, cost })).map(Some),
+        );
+        if let Ok(reply) = &mut answered {
+            reply.take_if(|reply| reply.cut_off && charge.has_lowered_output);
+        }
+        let screened = match answered {
+            Ok(Some(reply)) => {
                 let screened = Screened::of(Reply { usage: Some(usage), cost, ..reply }, &self.run.store().secrets);
                 let value = self.run.redacted(&screened)?;
                 let screened = Screened::deserialize(&value).map_err(|error| Error::failed(error.to_string()))?;
-                self.run.journal.commit(&[spend, Record::Value { key: key.to_owned(), value }])?;
-                screened.reply.notices.iter().for_each(|notice| self.run.notice(notice));
+                records.push(Record::Value { key: key.to_owned(), value });
                 Ok(Some(screened))
             }
-            unanswered => self.run.journal.append(&[spend]).map_err(Failure::from).and(unanswered.map(|_| None)),
+            unanswered => unanswered.map(|_| None),
         };
-        charge.settle(usage, cost)?;
-        answered
+        let (sync, settle) = (self.run.journal.commit(&records)?, charge.settlement(usage, cost));
+        blocking_unless(self.is_alone(), move || sync().and_then(|()| settle())).await?;
+        screened.iter().flatten().flat_map(|it| &it.reply.notices).for_each(|notice| self.run.notice(notice));
+        screened
     }
 
     /// Some services and commands give the notice of a limit as if it were the model's answer.
@@ -170,7 +185,8 @@ impl Turn<'_> {
                     say(text);
                 }
                 Update::Tool(name) => {
-                    link.emit(Event::Tool { key: key.clone(), name: secrets.redact(name).into_owned() })
+                    let (name, call, arguments) = (secrets.redact(name).into_owned(), String::new(), Value::Null);
+                    link.emit(Event::Tool { key: key.clone(), call, name, arguments });
                 }
                 Update::Notice(message) => notice(message),
                 Update::Used(usage) => {

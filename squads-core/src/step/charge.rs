@@ -75,6 +75,7 @@ impl<'a> Charge<'a> {
             provider: turn.summary.provider.clone(),
             model: turn.request.model.clone(),
             tier: Some(Tier::of_model(&turn.request.model).name().to_owned()),
+            children: run.child_caps.iter().map(|(key, _)| key.clone()).collect(),
         };
         let claim = Claim {
             call,
@@ -86,12 +87,14 @@ impl<'a> Charge<'a> {
             kept_back: run.kept_back(),
             squad_caps: turn.squad.budget,
             agent_caps: turn.agent.budget,
+            child_caps: run.child_caps.iter().map(|(_, cap)| *cap).collect(),
         };
+        let reserve = async |claim: &Claim| run.host.ledger.reserve(claim, || turn.is_alone()).await;
         let reservation = match (adopted, too_little) {
             (Some(reservation), _) => reservation,
-            (None, None) => run.host.ledger.reserve(&claim).await?,
-            (None, Some(_)) => match run.host.ledger.reserve(&Claim { least: most, ..claim.clone() }).await {
-                Err(refusal) if refusal.kind() == ErrorKind::Budget => run.host.ledger.reserve(&claim).await?,
+            (None, None) => reserve(&claim).await?,
+            (None, Some(_)) => match reserve(&Claim { least: most, ..claim.clone() }).await {
+                Err(refusal) if refusal.kind() == ErrorKind::Budget => reserve(&claim).await?,
                 whole => whole?,
             },
         };
@@ -147,8 +150,10 @@ impl<'a> Charge<'a> {
         }
     }
 
-    pub fn settle(self, usage: Usage, cost: Option<Money>) -> Result<()> {
-        self.reservation.map_or(Ok(()), |reservation| reservation.settle(usage, cost))
+    /// What books the call, on any thread.
+    pub fn settlement(self, usage: Usage, cost: Option<Money>) -> impl FnOnce() -> Result<()> + Send + use<> {
+        let reservation = self.reservation;
+        move || reservation.map_or(Ok(()), |reservation| reservation.settle(usage, cost))
     }
 
     fn cost(&self, usage: &Usage, stated: Option<Money>) -> Option<Money> {

@@ -45,14 +45,14 @@ impl Turn<'_> {
             };
             fault.map(|fault| Ok(self.cut(&fault, Keep::Head, LONGEST_FAULT)?.unwrap_or(fault))).transpose()
         };
-        self.run.effect(&format!("{}#check-{number}", self.summary.key), judge).await
+        self.effect(&format!("{}#check-{number}", self.summary.key), judge).await
     }
 
     /// Runs the commands of the checkpoint `name`, each with `input`. The first that fails is an error.
     pub async fn checkpoint(&self, name: &str, lines: &[String], input: &str) -> Result<()> {
         for (line, index) in lines.iter().zip(1..).filter(|_| !self.run.is_rehearsal()) {
             let key = format!("{}#{name}-{index}", self.summary.key);
-            if let Some(fault) = self.run.effect(&key, async || self.fault_of_command(line, input).await).await? {
+            if let Some(fault) = self.effect(&key, async || self.fault_of_command(line, input).await).await? {
                 return Err(Error::failed(format!(
                     "the `{}` command of {} failed: {fault}",
                     name.split('-').next().unwrap_or(name),

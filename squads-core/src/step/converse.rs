@@ -11,7 +11,7 @@ use crate::model::value_of;
 use crate::parse::markers::{self, TurnEnd};
 use crate::parse::reasoning::without_reasoning;
 use crate::parse::text_calls::is_call_as_text;
-use crate::provider::{Failure, Message, Remedy, Speaker};
+use crate::provider::{Failure, Message, Remedy, Reply, Speaker};
 use crate::tools;
 
 const DEFAULT_TURNS: usize = 40;
@@ -40,16 +40,20 @@ impl Turn<'_> {
                 for (call, index) in
                     screened.reply.tool_calls.iter_mut().zip(1..).filter(|(call, _)| call.id.is_empty())
                 {
-                    call.id = format!("call-{number}-{index}");
+                    (call.id, screened.reply.provider_turn) = (format!("call-{number}-{index}"), None);
                 }
                 let results = self.use_tools(number, &screened).await?;
-                let (text, tool_calls) = (screened.reply.text, screened.reply.tool_calls);
+                let Reply { text, tool_calls, provider_turn, .. } = screened.reply;
                 let answers = tool_calls.iter().zip(results).map(|(call, result)| Message {
                     tool_call_id: Some(call.id.clone()),
                     ..Message::new(Speaker::Tool, result.text)
                 });
                 let answers: Vec<Message> = answers.collect();
-                self.request.messages.push(Message { tool_calls, ..Message::new(Speaker::Assistant, text) });
+                self.request.messages.push(Message {
+                    tool_calls,
+                    provider_turn,
+                    ..Message::new(Speaker::Assistant, text)
+                });
                 self.request.messages.extend(answers);
                 continue;
             }
@@ -127,7 +131,7 @@ impl Turn<'_> {
             ));
         }
         let offered = self.request.tools.iter().map(|tool| tool.name.as_str());
-        is_call_as_text(text, &Vec::from_iter(offered.chain(tools::names()))).then(|| {
+        is_call_as_text(text, &Vec::from_iter(offered.chain(tools::names().map(|name| -> &str { name })))).then(|| {
             let error = Error::failed(format!("{agent} wrote a call of a tool as text, so nothing was called"))
                 .with_hint("use a model and a server that can call tools; llama.cpp needs --jinja");
             let advice = match self.request.tools.is_empty() && !self.is_session() {
@@ -183,10 +187,14 @@ impl Turn<'_> {
                 Err(failure) if self.is_refusal_of_tools(&failure) => {
                     self.go_without_tools("its server does not take them")
                         .map_err(|error| failure.error.with_hint(error.hint().unwrap_or_default()))?;
-                    self.run.toolless.borrow_mut().insert((self.summary.provider.clone(), self.request.model.clone()));
+                    self.run
+                        .shared
+                        .toolless
+                        .borrow_mut()
+                        .insert((self.summary.provider.clone(), self.request.model.clone()));
                 }
                 Err(failure) if self.fall_back(&failure).await => {}
-                Err(failure) => return Err(failure.error),
+                Err(failure) => return Err(self.run.note_refusal(&self.summary.provider, failure)),
             }
         };
         let agent = &self.spec.agent;

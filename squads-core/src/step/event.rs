@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::journal::{RunResult, StepSummary};
 
@@ -11,6 +12,7 @@ use crate::journal::{RunResult, StepSummary};
 #[non_exhaustive]
 pub enum Event {
     /// A run has started, or has been taken up again.
+    #[non_exhaustive]
     RunStarted {
         /// The name to resume or stop it by.
         id: String,
@@ -18,6 +20,7 @@ pub enum Event {
         target: String,
     },
     /// An agent's prompt is ready, and its model is about to be called.
+    #[non_exhaustive]
     StepStarted {
         /// The step.
         key: String,
@@ -31,6 +34,7 @@ pub enum Event {
         prompt_tokens: usize,
     },
     /// The next piece of an answer.
+    #[non_exhaustive]
     Text {
         /// The step.
         key: String,
@@ -38,13 +42,37 @@ pub enum Event {
         text: String,
     },
     /// An agent is using a tool.
+    #[non_exhaustive]
     Tool {
         /// The step.
         key: String,
+        /// Tells apart calls that run at the same time. Empty for a vendor command's own tools.
+        call: String,
         /// The tool.
         name: String,
+        /// What it was given. Absent for a vendor command's own tools.
+        arguments: Value,
+    },
+    /// A call of a tool has ended. A vendor command does not tell this of its own tools.
+    #[non_exhaustive]
+    ToolFinished {
+        /// The step.
+        key: String,
+        /// The call.
+        call: String,
+        /// The tool.
+        name: String,
+        /// What it was given.
+        arguments: Value,
+        /// What the model is told.
+        result: String,
+        /// Whether the call failed or was denied.
+        is_error: bool,
+        /// How long it took, without any wait for a person.
+        seconds: f64,
     },
     /// A call failed and will be made again. The text that it streamed does not count.
+    #[non_exhaustive]
     Retry {
         /// The step.
         key: String,
@@ -54,16 +82,19 @@ pub enum Event {
         seconds: f64,
     },
     /// An agent's turn is over.
+    #[non_exhaustive]
     StepFinished {
         /// How it went.
         step: StepSummary,
     },
     /// Something that the user should know.
+    #[non_exhaustive]
     Notice {
         /// What it is.
         message: String,
     },
     /// The run waits for an answer, which goes to its handle's `reply`.
+    #[non_exhaustive]
     Question {
         /// The name to answer it by.
         key: String,
@@ -71,11 +102,13 @@ pub enum Event {
         text: String,
     },
     /// A question needs no answer any more, as when its request was approved elsewhere.
+    #[non_exhaustive]
     QuestionWithdrawn {
         /// The question.
         key: String,
     },
     /// An autopilot has ended a cycle. One that had work was a run, with that run's events.
+    #[non_exhaustive]
     CycleFinished {
         /// Which of this autopilot's cycles it was, from 1.
         number: u64,
@@ -85,6 +118,7 @@ pub enum Event {
         report: String,
     },
     /// A run has ended.
+    #[non_exhaustive]
     RunFinished {
         /// What it came to.
         result: Box<RunResult>,

@@ -1,10 +1,11 @@
-//! What a step would call and might cost, for flows that share out a budget.
+//! What a step could take and might cost, for flows that share out room or a budget.
 
 use super::Run;
+use super::prompt::prompt_ceiling;
 use crate::error::Result;
 use crate::model::Money;
 use crate::provider::Billing;
-use crate::providers::{Route, catalog};
+use crate::providers::catalog;
 
 /// A long report. The most that a call may write is several times that, and is lowered to fit.
 const LIKELY_OUTPUT_TOKENS: usize = 2_048;
@@ -13,22 +14,29 @@ const SESSIONS_PER_CAP: u64 = 10;
 
 impl Run {
     /// Has the steps that follow leave `amount` of the budget unspent.
-    pub(crate) fn keep_back(&self, amount: Money) {
-        self.kept_back.set(amount);
+    pub fn keep_back(&self, amount: Money) {
+        self.shared.kept_back.set(amount);
     }
 
     /// Nothing is kept from a run's first call, so that any budget that fits one step makes progress.
     pub(super) fn kept_back(&self) -> Money {
-        if self.journal.tally().spending(true).1 == Some(Money::ZERO) { Money::ZERO } else { self.kept_back.get() }
+        if self.journal.tally().spending(true).1 == Some(Money::ZERO) {
+            Money::ZERO
+        } else {
+            self.shared.kept_back.get()
+        }
     }
 
-    /// Where a step of `agent` would go, if it named `model`.
-    pub(crate) fn route_of(&self, agent: &str, model: Option<&str>) -> Result<Route> {
-        self.route(&self.resolve(agent, model)?)
+    /// The most tokens that a prompt of `agent` can take.
+    pub async fn prompt_room(&self, agent: &str) -> Result<usize> {
+        let resolved = self.resolve(agent, None)?;
+        let (_, _, window) = self.connect(&resolved).await?;
+        let limit = resolved.spec.max_tokens.or(resolved.agent.max_context_tokens).unwrap_or(usize::MAX);
+        Ok(prompt_ceiling(&self.store().settings, window).min(limit))
     }
 
     /// Enough for a step of `agent` once its prompt has grown by `more_tokens`. Nothing, if its price is unknown.
-    pub(crate) fn likely_cost(&self, agent: &str, more_tokens: usize) -> Result<Money> {
+    pub fn likely_cost(&self, agent: &str, more_tokens: usize) -> Result<Money> {
         let resolved = self.resolve(agent, None)?;
         let (route, tokens) = (self.route(&resolved)?, self.host.compile(&resolved.spec)?.tokens + more_tokens);
         let price = catalog::price(self.store(), &route.model);

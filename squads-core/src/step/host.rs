@@ -19,10 +19,10 @@ use crate::threads::locked;
 const REMEMBERED_PROMPTS: usize = 256;
 
 pub struct Host {
-    pub store: Store,
+    pub store: Arc<Store>,
     pub ledger: Ledger,
     /// Every operation. Agents get those that are marked for them.
-    pub(super) operations: &'static [Entry],
+    pub operations: &'static [Entry],
     /// What starts the `squads` command, if the caller has said.
     pub(super) command: Option<Vec<String>>,
     pub(super) prompts: Memo<PromptSpec, Prompt>,
@@ -33,7 +33,14 @@ pub struct Host {
 impl Host {
     pub fn new(store: Store, operations: &'static [Entry], command: Option<Vec<String>>) -> Arc<Self> {
         let (ledger, prompts) = (Ledger::new(&store), Memo::new(REMEMBERED_PROMPTS));
-        Arc::new(Self { store, ledger, operations, command, prompts, offers: Mutex::default() })
+        Arc::new(Self { store: store.into(), ledger, operations, command, prompts, offers: Mutex::default() })
+    }
+
+    /// The same on other files, with spending that still counts here.
+    pub fn with_files(&self, store: Store) -> Arc<Self> {
+        let (ledger, operations, command) = (self.ledger.clone(), self.operations, self.command.clone());
+        let (prompts, offers) = (Memo::new(1), Mutex::default());
+        Arc::new(Self { store: store.into(), ledger, operations, command, prompts, offers })
     }
 
     /// The same on a throw-away copy of the files.

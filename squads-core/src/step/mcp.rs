@@ -4,18 +4,20 @@
 //! journaled with the command's reply, and made by the step once the command has ended.
 
 use std::cell::RefCell;
+use std::time::Instant;
 
 use serde_json::{Value, json};
 
 use super::Host;
 use super::turn::Turn;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::policy::{Capability, Verdict};
 use crate::process::which;
 use crate::provider::{McpServer, ToolCall, ToolSpec};
 use crate::providers;
+use crate::tool::Access;
 use crate::tools::relay::{Relay, RelayRequest};
-use crate::tools::{self, SHELL, ToolOutcome, ToolOutput};
+use crate::tools::{Operations, Shell, ToolOutcome, ToolOutput};
 
 /// The id of a queued call, which tells it from one whose result a model waits for.
 const QUEUED_ID: &str = "queued-for-a-person";
@@ -41,7 +43,15 @@ impl Turn<'_> {
         self.request.session.mcp = None;
         let (host, name) = (&self.run.host, &self.summary.provider);
         let serves = [Capability::Workspace, Capability::Run].map(|it| self.request.session.policy.allows(it));
-        if !providers::is_vendor_command(&host.store, name) || self.run.is_rehearsal() || !serves.contains(&true) {
+        if !self.is_session() || self.run.is_rehearsal() {
+            return Ok(None);
+        }
+        let (is_vendors, has_own_tools) = (providers::is_vendor_command(&host.store, name), self.has_own_tools());
+        if has_own_tools && (!is_vendors || self.provider.is_remote() || host.own_command(&[]).is_none()) {
+            return Err(Error::usage(format!("{name} cannot be given the tools of your program"))
+                .with_hint("use an API, or a vendor's command on this machine with `squads` on PATH"));
+        }
+        if !is_vendors || !serves.contains(&true) && !has_own_tools {
             return Ok(None);
         }
         if self.provider.is_remote() {
@@ -61,32 +71,28 @@ impl Turn<'_> {
     /// Answers the server, and adds to `queued` the calls that must wait for a person.
     pub async fn answer_relay(&self, request: RelayRequest, queued: &RefCell<Vec<ToolCall>>) -> Value {
         let RelayRequest::Call { name, arguments } = request else { return json!(self.served_tools()) };
-        let toolbox = self.toolbox();
-        let refusal = ToolOutcome::refusing_keys(&name, &self.run.store().secrets.keys_in_json(&arguments));
-        if refusal.is_none() && toolbox.needs_approval(&name, &arguments).is_some() {
-            let call = ToolCall { id: QUEUED_ID.to_owned(), name, arguments };
+        let (toolbox, began) = (self.toolbox(), Instant::now());
+        let (plan, call) = (toolbox.plan(&name, &arguments), ToolCall { id: QUEUED_ID.to_owned(), name, arguments });
+        let refusal = ToolOutcome::refusing_keys(&call.name, &self.run.store().secrets.keys_in_json(&call.arguments));
+        if refusal.is_none() && plan.access == Access::NeedsApproval {
             let is_new = !queued.borrow().contains(&call);
             queued.borrow_mut().extend(is_new.then_some(call));
             return json!(ToolOutput { text: QUEUED.to_owned(), is_error: false });
         }
         // Files and other programs stay with the command, inside whatever sandbox it has.
-        let is_served = |call: Vec<String>| {
-            matches!(
-                Vec::from_iter(call.iter().map(String::as_str))[..],
+        let is_served = toolbox.is_operation_or_own(&call.name)
+            || matches!(
+                Vec::from_iter(plan.command.iter().flatten().map(String::as_str))[..],
                 ["gh", ..] | ["git", "status" | "diff" | "log", ..]
-            )
-        };
-        let is_operation = toolbox.entries.iter().any(|entry| entry.name == name);
+            );
+        // A session is not replayed, so its calls have no place in the journal to be named by.
+        let key = format!("{}#session-{:016x}", self.summary.key, fastrand::u64(..));
         let outcome = match refusal {
             Some(refusal) => refusal,
-            None if is_operation || toolbox.words(&name, &arguments).is_some_and(is_served) => {
-                toolbox.call(&name, &arguments).await
-            }
-            None => ToolOutcome::denied(
-                "this call: only the team's operations, and the git and gh that are listed, run here",
-            ),
+            None if is_served => toolbox.call(&key, &call.name, &call.arguments).await,
+            None => ToolOutcome::denied("this call: only the tools and the git and gh that are listed run here"),
         };
-        json!(self.reported(&name, outcome).map_or_else(ToolOutput::from, |result| result.output))
+        json!(self.reported(&key, &call, began, outcome).map_or_else(ToolOutput::from, |result| result.output))
     }
 
     fn served_tools(&self) -> Vec<ToolSpec> {
@@ -98,8 +104,8 @@ impl Turn<'_> {
         ];
         let is_open = |call: &[&str; 2]| !matches!(policy.verdict(call), Verdict::Deny { .. });
         let uses: Vec<&str> = uses.iter().filter(|(call, _)| is_open(call)).map(|(_, words)| *words).collect();
-        let shell = tools::spec(SHELL, format!("Runs what your own shell cannot: {}.", uses.join("; ")), "command");
-        let operations = policy.allows(Capability::Workspace).then(|| toolbox.operations().specs());
-        operations.into_iter().flatten().chain((!uses.is_empty()).then_some(shell)).collect()
+        let shell = Shell::described_as(format!("Runs what your own shell cannot: {}.", uses.join("; ")));
+        let operations = policy.allows(Capability::Workspace).then(|| Operations::of(&toolbox.context).specs());
+        operations.into_iter().flatten().chain((!uses.is_empty()).then_some(shell)).chain(toolbox.own_specs()).collect()
     }
 }

@@ -4,20 +4,20 @@
 //! [`Run`], on which it takes steps and has effects.
 
 mod approval;
-mod aside;
 mod call;
 mod charge;
 mod checks;
 mod converse;
+mod effect;
 mod event;
 mod forecast;
 mod host;
 mod mcp;
 mod offer;
 mod options;
-mod post;
 mod preflight;
 mod prompt;
+mod remember;
 mod retry;
 mod room;
 mod routing;

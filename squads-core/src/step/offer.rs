@@ -8,7 +8,8 @@ use crate::policy::{Capability, Policy};
 use crate::provider::{Billing, Failure, Speaker, ToolSpec};
 use crate::store::CONFIG;
 use crate::threads::locked;
-use crate::tools::Toolbox;
+use crate::tool::ToolContext;
+use crate::tools::{self, Toolbox};
 
 /// Vendors add their own instructions to a request that offers tools.
 const PREAMBLE_TOKENS: usize = 600;
@@ -32,17 +33,25 @@ impl Turn<'_> {
 
     pub fn toolbox(&self) -> Toolbox<'_> {
         let (run, session) = (self.run, &self.request.session);
-        Toolbox {
-            store: run.store(),
-            entries: run.host.operations,
-            run: run.id(),
-            agent: &self.agent,
-            policy: &session.policy,
-            workdir: &session.workdir,
-            seen: &self.seen,
+        let context = ToolContext {
+            store: Arc::clone(&run.host.store),
+            operations: run.host.operations,
+            run: run.id().to_owned(),
+            call: String::new(),
+            agent: Arc::clone(&self.agent),
+            policy: Arc::new(session.policy.clone()),
+            workdir: session.workdir.clone(),
+            seen: Arc::clone(&self.seen),
             remembers: run.remembers(),
             timeout: self.timeout,
-        }
+            notes: Arc::default(),
+        };
+        Toolbox { own: &run.options.tools, context }
+    }
+
+    /// Whether the agent may use any tool of the program's own.
+    pub fn has_own_tools(&self) -> bool {
+        !self.run.options.tools.0.is_empty() && self.toolbox().own_specs().next().is_some()
     }
 
     /// Puts the agent's tools in the request, unless its provider brings its own.
@@ -54,7 +63,7 @@ impl Turn<'_> {
         if self.request.session.policy.declares(Capability::WebSearch) {
             self.require_search()?;
         }
-        let toolless = self.run.toolless.borrow();
+        let toolless = self.run.shared.toolless.borrow();
         if toolless.iter().any(|(provider, model)| *provider == self.summary.provider && *model == self.request.model) {
             return self.go_without_tools("its server does not take them");
         }
@@ -63,12 +72,13 @@ impl Turn<'_> {
         Ok(())
     }
 
-    /// Takes the tools away for `reason`. That is a failure for an agent whose file counts on them.
+    /// Takes the tools away for `reason`. That is a failure where its file or its program counts on them.
     pub fn go_without_tools(&mut self, reason: &str) -> Result<()> {
         let (agent, model) = (&self.spec.agent, &self.request.model);
-        if Capability::ALL.into_iter().any(|capability| self.request.session.policy.declares(capability)) {
+        let declares_any = Capability::ALL.into_iter().any(|it| self.request.session.policy.declares(it));
+        if declares_any || self.has_own_tools() {
             return Err(Error::failed(format!("{agent} cannot have its tools with {model}: {reason}"))
-                .with_hint(format!("{agent} lists `tools`, so give it a model that can use them")));
+                .with_hint(format!("{agent} needs its `tools`, so give it a model that can use them")));
         }
         self.run.notice(format!("{model} runs without tools: {reason}"));
         (self.request.tools, self.tool_tokens) = Default::default();
@@ -89,7 +99,7 @@ impl Turn<'_> {
     fn require_search(&self) -> Result<()> {
         let store = self.run.store();
         let is_brave = store.settings.web_search.as_ref().is_some_and(|service| service.eq_ignore_ascii_case("brave"));
-        let hint = match self.toolbox().is_set_up(Capability::WebSearch) {
+        let hint = match tools::is_set_up(&store.settings, Capability::WebSearch) {
             true if is_brave && store.env.key_for("BRAVE_BASE_URL", "BRAVE_API_KEY").is_none() => {
                 "put BRAVE_API_KEY=… in .env".to_owned()
             }
@@ -106,18 +116,22 @@ impl Turn<'_> {
 
     fn offer(&self) -> Arc<Offer> {
         let (policy, remembers, model) = (&self.request.session.policy, self.run.remembers(), &self.request.model);
-        let mut offers = locked(&self.run.host.offers);
+        // A program's own tools may be described anew in each run.
+        let is_reusable = self.run.options.tools.0.is_empty();
         let fits =
             |offer: &&Arc<Offer>| offer.policy == *policy && offer.remembers == remembers && offer.model == *model;
-        if let Some(offer) = offers.iter().find(fits) {
+        if let Some(offer) = locked(&self.run.host.offers).iter().find(fits).filter(|_| is_reusable) {
             return Arc::clone(offer);
         }
         let specs: Arc<[ToolSpec]> = self.toolbox().specs().into();
         let tokens =
             if specs.is_empty() { 0 } else { self.count(&serde_json::json!(specs).to_string()) + PREAMBLE_TOKENS };
         let offer = Arc::new(Offer { policy: policy.clone(), remembers, model: model.clone(), specs, tokens });
-        offers.truncate(REMEMBERED_OFFERS - 1);
-        offers.insert(0, Arc::clone(&offer));
+        if is_reusable {
+            let mut offers = locked(&self.run.host.offers);
+            offers.truncate(REMEMBERED_OFFERS - 1);
+            offers.insert(0, Arc::clone(&offer));
+        }
         offer
     }
 }

@@ -11,6 +11,7 @@ use super::PromptSpec;
 use crate::context::Layer;
 use crate::model::{Agent, Money, Settings, Squad};
 use crate::provider::Provider;
+use crate::tool::Tools;
 
 /// What a caller can choose for any run. A choice here beats the agent's file, which beats its squad's.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -21,6 +22,9 @@ pub struct RunOptions {
     /// A provider of the caller's own, which takes the place of any other.
     #[serde(skip)]
     pub own_provider: Option<Arc<dyn Provider>>,
+    /// Tools of the caller's own. An agent gets them unless its `tools` leave them out. A resumed run needs them again.
+    #[serde(skip)]
+    pub tools: Tools,
     /// A model's id, or a tier such as `sonnet` or `cheap`.
     pub model: Option<String>,
     /// How hard the model should think: `low`, `medium` or `high`.

@@ -14,7 +14,7 @@ impl Run {
     /// If any agent of `squad` may use `gh`: whether the user is signed in to it, and then whether they can see its `repo`.
     pub(super) async fn preflight(&self, squad: &Squad) -> Result<()> {
         let store = self.store();
-        let is_due = |_: &&str| !self.is_rehearsal() && !self.checked_logins.borrow().contains(&squad.id);
+        let is_due = |_: &&str| !self.is_rehearsal() && !self.shared.checked_logins.borrow().contains(&squad.id);
         let Some(user) = store.user.as_deref().filter(is_due) else { return Ok(()) };
         let team = store.definitions().team(&squad.id)?;
         let mut policies = team.agents.iter().map(|agent| Policy::of(&store.settings, squad, agent));
@@ -27,7 +27,7 @@ impl Run {
                 self.require_gh(&call, problem, "give them access, or correct `repo` in SQUAD.md").await?;
             }
         }
-        self.checked_logins.borrow_mut().insert(squad.id.clone());
+        self.shared.checked_logins.borrow_mut().insert(squad.id.clone());
         Ok(())
     }
 

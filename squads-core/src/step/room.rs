@@ -5,13 +5,15 @@
 //! at last the newest results are cut.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::prompt::prompt_ceiling;
 use super::tool_use::ToolResult;
 use super::turn::Turn;
 use crate::context::{self, Keep, Layer};
 use crate::error::{Error, ErrorKind, Result};
-use crate::provider::{Message, Speaker};
+use crate::provider::{Attachment, Message, Speaker};
+use crate::tool::ResultNotes;
 use crate::tools::ToolOutcome;
 
 /// One tool result takes at most this many tokens, or a third of the room.
@@ -20,6 +22,9 @@ const LONGEST_RESULT: usize = 12_000;
 const STUB_TOKENS: usize = 80;
 /// What a chat template adds to each further message, generously.
 const MESSAGE_TOKENS: usize = 16;
+/// Services scale an image down to at most about 5,000 tokens. `gpt-4o-mini` counts 2,833 and 5,667 for each of 8 tiles.
+const IMAGE_TOKENS: usize = 6_000;
+const TILED_IMAGE_TOKENS: usize = 48_200;
 /// No text has this many bytes in a token, so a longer one need not be counted to know that it is too long.
 const MOST_BYTES_PER_TOKEN: usize = 128;
 
@@ -27,14 +32,15 @@ impl Turn<'_> {
     /// The most tokens that the prompt, the tools and the conversation take together.
     pub fn request_tokens(&self) -> usize {
         let later = self.request.messages.iter().skip(1).map(|message| self.size_of(message));
-        self.summary.prompt_tokens + self.tool_tokens + later.sum::<usize>()
+        self.summary.prompt_tokens + self.tool_tokens + self.attachment_tokens() + later.sum::<usize>()
     }
 
     /// Compiles the prompt for the room that the tools leave. If it needs their room too, they go.
     pub fn fit_prompt(&mut self) -> Result<()> {
-        match self.compile_within(self.room.saturating_sub(self.tool_tokens)) {
+        let room = self.room.saturating_sub(self.attachment_tokens());
+        match self.compile_within(room.saturating_sub(self.tool_tokens)) {
             Err(error) if error.kind() == ErrorKind::Usage && self.tool_tokens > 0 && !self.has_used_tools() => {
-                self.compile_within(self.room)?;
+                self.compile_within(room)?;
                 self.go_without_tools("its window has no room for them")
                     .map_err(|error| error.with_kind(ErrorKind::Usage))
             }
@@ -75,7 +81,7 @@ impl Turn<'_> {
                 .messages
                 .drain(round)
                 .filter_map(|gone| gone.tool_call_id)
-                .for_each(|id| self.seen.forget(&id));
+                .for_each(|id| Arc::make_mut(&mut self.seen).forget(&id));
         }
         let results = newest(&self.request.messages) + 1..self.request.messages.len();
         let taken: usize = self.request.messages[results.clone()].iter().map(|it| self.count(&it.content)).sum();
@@ -88,10 +94,8 @@ impl Turn<'_> {
     }
 
     /// A tool's result, cut if it is long. What it shows of a file is cut with it.
-    pub fn fitted(
-        &self,
-        ToolOutcome { mut output, keep, first_line, mut seen_lines, .. }: ToolOutcome,
-    ) -> Result<ToolResult> {
+    pub fn fitted(&self, ToolOutcome { mut output, notes, .. }: ToolOutcome) -> Result<ToolResult> {
+        let ResultNotes { keep, first_line, mut seen_lines, .. } = notes;
         let limit = (self.room.saturating_sub(self.tool_tokens) / 3).min(LONGEST_RESULT);
         if let Some(mut cut) = self.cut(&output.text, keep, limit)? {
             if let Some(first) = first_line {
@@ -123,7 +127,7 @@ impl Turn<'_> {
                 && self.excess() > 0
                 && let Some(cut) = self.cut(&message.content, Keep::Head, limit)?
             {
-                self.seen.forget(message.tool_call_id.as_deref().unwrap_or_default());
+                Arc::make_mut(&mut self.seen).forget(message.tool_call_id.as_deref().unwrap_or_default());
                 self.request.messages[index].content = cut;
             }
         }
@@ -140,9 +144,20 @@ impl Turn<'_> {
         self.request_tokens().saturating_sub(self.room)
     }
 
-    fn size_of(&self, Message { content, tool_calls, .. }: &Message) -> usize {
+    fn size_of(&self, Message { content, tool_calls, provider_turn, .. }: &Message) -> usize {
         let calls = if tool_calls.is_empty() { 0 } else { self.count(&serde_json::json!(tool_calls).to_string()) };
-        self.count(content) + calls + MESSAGE_TOKENS
+        let with_reasoning = provider_turn.as_ref().map_or(0, |own| own.tokens as usize);
+        (self.count(content) + calls).max(with_reasoning) + MESSAGE_TOKENS
+    }
+
+    /// The most that the attachments can take. Services count them by rules of their own.
+    fn attachment_tokens(&self) -> usize {
+        let per_image = if self.request.model.contains("gpt-4o-mini") { TILED_IMAGE_TOKENS } else { IMAGE_TOKENS };
+        let size = |file: &Attachment| match file.media_type.starts_with("image/") {
+            true => per_image,
+            false => per_image.max(file.base64.len()),
+        };
+        self.request.messages.iter().flat_map(|message| &message.attachments).map(size).sum()
     }
 }
 

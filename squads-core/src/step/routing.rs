@@ -79,7 +79,8 @@ impl Run {
         let (squad, agent) = self.store().definitions().agent(agent)?;
         let (mut spec, tiers) =
             (self.options.prompt_for(agent.address()), Tiers { store: self.store(), squad: &squad, agent: &agent });
-        let notice = if self.options.model.is_none() { tiers.choose(&mut spec, pick) } else { None };
+        let notice =
+            if self.options.model.is_none() { tiers.choose(&mut spec, self.model.as_deref().or(pick)) } else { None };
         Ok(ResolvedAgent { squad, agent, spec, notice })
     }
 
@@ -112,7 +113,7 @@ impl Run {
             .uses_workers(&store.settings)
             .then(|| remote::queue_of(&store.settings, &resolved.squad, &resolved.agent));
         let key = (route.provider.clone(), route.model.clone(), queue.map(str::to_owned));
-        if let Some((provider, window)) = self.connections.borrow().get(&key) {
+        if let Some((provider, window)) = self.shared.connections.borrow().get(&key) {
             return Ok((route, Arc::clone(provider), *window));
         }
         let provider: Arc<dyn Provider> = match (&options.own_provider, queue) {
@@ -126,7 +127,7 @@ impl Run {
             Some(window) if route.provider != "ollama" => window,
             known => provider.window(&route.model).await.into_iter().chain(known).min().unwrap_or(ASSUMED_WINDOW),
         };
-        self.connections.borrow_mut().insert(key, (Arc::clone(&provider), window));
+        self.shared.connections.borrow_mut().insert(key, (Arc::clone(&provider), window));
         Ok((route, provider, window))
     }
 }

@@ -2,17 +2,20 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Event, Host, Link, RunOptions};
+use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
-use crate::journal::{Journal, Record};
+use crate::journal::{History, Journal, Record, StepSummary};
 use crate::model::Money;
-use crate::provider::Provider;
+use crate::provider::{Failure, Provider, Spent};
 use crate::store::Store;
 
 type Address = (String, String, Option<String>);
@@ -21,23 +24,42 @@ pub(super) type Connection = (Arc<dyn Provider>, usize);
 
 /// What a flow takes its steps on.
 ///
-/// A resumed run plays its flow again from the start, and gets the journaled result of each step
-/// and effect that it has already had. So a flow must learn of the outside world, and act on it,
-/// only through these, and must give each its own key, which is the same on every play.
+/// A resumed run plays its flow again from the start, and gets the journaled result of each step, effect, call and
+/// child that it has already had. So a flow must learn of the outside world, and act on it, only through these.
+/// Each needs a key that is the same on every play. A key that is used twice is an error.
+#[derive(Clone)]
 pub struct Run {
     pub(crate) host: Arc<Host>,
     pub(crate) link: Link,
-    pub(crate) options: RunOptions,
+    pub(crate) options: Rc<RunOptions>,
     pub(crate) journal: Arc<Journal>,
+    pub(super) shared: Rc<Shared>,
+    /// What stands before each of its keys: nothing, or the key of its scope and a slash.
+    pub(crate) prefix: String,
+    /// The model that a parent flow has picked for all its steps.
+    pub(crate) model: Option<String>,
+    pub(crate) is_unattended: bool,
+    /// The key and the budget of each child flow around it that has one, outermost first.
+    pub(crate) child_caps: Vec<(String, Money)>,
+}
+
+/// What all scopes of a run know, for as long as this process plays it.
+#[derive(Default)]
+pub(super) struct Shared {
     /// By provider, model and the queue of their workers.
-    pub(super) connections: RefCell<HashMap<Address, Connection>>,
+    pub connections: RefCell<HashMap<Address, Connection>>,
     /// The agents whose latest run this is known to be.
-    pub(super) marked: RefCell<HashSet<String>>,
-    pub(super) kept_back: Cell<Money>,
+    pub marked: RefCell<HashSet<String>>,
+    pub kept_back: Cell<Money>,
     /// The providers and models that have turned tools down.
-    pub(super) toolless: RefCell<HashSet<(String, String)>>,
+    pub toolless: RefCell<HashSet<(String, String)>>,
+    /// The providers that are not called again, with what they said.
+    pub refusals: RefCell<HashMap<String, Error>>,
     /// The squads whose sign-ins have been checked.
-    pub(super) checked_logins: RefCell<HashSet<String>>,
+    pub checked_logins: RefCell<HashSet<String>>,
+    /// In the order in which they were asked for. One that has not ended is absent.
+    pub steps: RefCell<Vec<Option<StepSummary>>>,
+    used_keys: RefCell<HashSet<String>>,
     /// The steps that are under way and wait for no person.
     working: Cell<isize>,
 }
@@ -52,20 +74,23 @@ impl Drop for BusyGuard<'_> {
 }
 
 impl Run {
-    pub(crate) fn new(host: Arc<Host>, link: Link, options: RunOptions, journal: impl Into<Arc<Journal>>) -> Self {
-        let (connections, marked, toolless, checked_logins, working, kept_back) = Default::default();
-        Self {
-            host,
-            link,
-            options,
-            journal: journal.into(),
-            connections,
-            marked,
-            toolless,
-            checked_logins,
-            working,
-            kept_back,
-        }
+    pub(crate) fn new(host: Arc<Host>, link: Link, options: RunOptions, journal: Journal) -> Self {
+        let (shared, prefix, model, is_unattended, child_caps) = Default::default();
+        let (options, journal) = (Rc::new(options), Arc::new(journal));
+        Self { host, link, options, journal, shared, prefix, model, is_unattended, child_caps }
+    }
+
+    /// The same run, with `name/` before each key. So one function can be played many times, each in its own scope.
+    #[must_use]
+    pub fn scope(&self, name: &str) -> Self {
+        Self { prefix: format!("{}{name}/", self.prefix), ..self.clone() }
+    }
+
+    /// The same run, whose agents read and work in `copy`. The journal and the spending stay the run's own.
+    #[must_use]
+    pub fn in_copy(&self, copy: Store) -> Self {
+        let options = RunOptions { workdir: Some(copy.root().to_owned()), ..(*self.options).clone() };
+        Self { host: self.host.with_files(copy), options: Rc::new(options), ..self.clone() }
     }
 
     /// The name to resume or inspect it by.
@@ -73,9 +98,46 @@ impl Run {
         &self.journal.start.id
     }
 
-    /// Whether it is played on a scratch copy. If so, the flow must start no program and touch nothing outside.
+    /// When it was first started.
+    pub fn started(&self) -> Timestamp {
+        self.journal.start.at
+    }
+
+    /// `key` as the journal has it, with the scopes around it.
+    pub fn key_of(&self, key: &str) -> String {
+        [&self.prefix, key].concat()
+    }
+
+    /// What tells this scope's branches and files from those of the run's others: nothing, or a dash and four digits.
+    pub fn suffix(&self) -> String {
+        let mark = |scope: &str| format!("-{}", &blake3::hash(scope.as_bytes()).to_hex()[..4]);
+        self.prefix.strip_suffix('/').map(mark).unwrap_or_default()
+    }
+
+    /// What its caller chose.
+    pub fn options(&self) -> &RunOptions {
+        &self.options
+    }
+
+    /// The workspace's files. In a rehearsal they are a scratch copy.
+    pub fn store(&self) -> &Store {
+        &self.host.store
+    }
+
+    /// The folder that `agent` works in, unless a step names another.
+    pub fn workdir(&self, agent: &str) -> Result<PathBuf> {
+        let (squad, _) = self.store().definitions().agent(agent)?;
+        self.host.workdir(&self.options.prompt_for(agent.to_owned()), &squad)
+    }
+
+    /// Whether it is a rehearsal or a dry run, for a flow's wording. What happens in one is up to each [`effect`](Self::effect).
     pub fn is_rehearsal(&self) -> bool {
         self.options.is_rehearsal()
+    }
+
+    /// Whether a parent flow has said that nobody would resume this part of it.
+    pub fn is_unattended(&self) -> bool {
+        self.is_unattended
     }
 
     /// Whether it may change memory.
@@ -83,53 +145,55 @@ impl Run {
         self.options.remember != Some(false)
     }
 
-    /// What it could still spend now, under its own cap, the day's and the month's.
+    /// Whether an earlier play has got anywhere in this scope.
+    pub fn is_resumed(&self) -> bool {
+        self.journal.can_replay_under(&self.prefix)
+    }
+
+    /// Whether the step, effect or child `key` is yet to be replayed, since an earlier play got past it.
+    pub fn will_replay(&self, key: &str) -> bool {
+        ["", "#step", "#child"].iter().any(|kind| self.journal.can_replay(&(self.key_of(key) + kind)))
+    }
+
+    /// The steps of this scope that have ended, in the order in which they were asked for.
+    pub fn steps(&self) -> Vec<StepSummary> {
+        self.shared.steps.borrow().iter().flatten().filter(|step| step.key.starts_with(&self.prefix)).cloned().collect()
+    }
+
+    /// The prompt of each step of this scope, by its key there. It reads the whole journal.
+    pub fn prompts(&self) -> Result<HashMap<String, Arc<Context>>> {
+        let history = History::of(self.store(), self.id())?;
+        let inside =
+            history.prompts().filter_map(|it| Some((it.key.strip_prefix(&self.prefix)?.into(), it.context.clone())));
+        Ok(inside.collect())
+    }
+
+    /// Copies the prompt and the answer of the step `key`, if it has ended, to `<name>.*.md` in `folder`.
+    pub fn copy_transcript(&self, key: &str, folder: &Path, name: &str) -> Result<()> {
+        self.journal.copy_export(&self.key_of(key), folder, name)
+    }
+
+    /// What the calls of this scope have cost so far. Absent if a model's price is unknown.
+    pub fn cost(&self) -> Option<Money> {
+        self.journal.tally().cost_under(&self.prefix)
+    }
+
+    /// What it could still spend now, under all its caps but those of squads and agents.
     pub fn headroom(&self) -> Result<Money> {
-        let settings = &self.store().settings;
-        self.host.ledger.headroom(self.id(), self.options.run_cap(settings), self.options.daily_cap(settings))
-    }
-
-    /// Looks at the world or changes it, once. A crash can repeat `act`, so it must be safe to repeat.
-    pub async fn effect<T: Serialize + DeserializeOwned>(
-        &self,
-        key: &str,
-        act: impl AsyncFnOnce() -> Result<T>,
-    ) -> Result<T> {
-        if let Some(done) = self.journal.replay(key)? {
-            return Ok(done);
-        }
-        // Read back, so that this play goes on with just what a later one would get.
-        let value = self.redacted(&act().await?)?;
-        let done =
-            T::deserialize(&value).map_err(|error| Error::failed(format!("`{key}` cannot be journaled: {error}")))?;
-        self.journal.commit(&[Record::Value { key: key.to_owned(), value }])?;
-        Ok(done)
-    }
-
-    /// Journals that something which is not safe to repeat is about to start. Says `false` if it has started before.
-    pub(super) fn begin_once(&self, key: &str) -> Result<bool> {
-        if self.journal.can_replay(key) {
-            return Ok(false);
-        }
-        self.journal.commit(&[Record::Value { key: key.to_owned(), value: Value::Null }]).map(|()| true)
-    }
-
-    /// Asks the person. With nobody to answer, the run stops and waits to be resumed.
-    pub async fn ask(&self, key: &str, question: &str) -> Result<String> {
-        let question = self.store().secrets.redact(question).into_owned();
-        self.effect(key, async || {
-            let answer = if self.options.interactive { self.link.ask(key, question.clone()).await } else { None };
-            answer.ok_or_else(|| {
-                Error::new(ErrorKind::Waiting, format!("the run needs an answer: {question}"))
-                    .with_hint(format!("answer it in `squads resume {}`", self.id()))
-            })
-        })
-        .await
+        let (settings, options) = (&self.store().settings, &self.options);
+        self.host.ledger.headroom(self.id(), options.run_cap(settings), options.daily_cap(settings), &self.child_caps)
     }
 
     /// Tells the user something, once.
     pub fn notice(&self, message: impl AsRef<str>) {
         self.notifier()(message.as_ref());
+    }
+
+    /// The same, only in a rehearsal.
+    pub fn rehearsal_notice(&self, message: impl AsRef<str>) {
+        if self.is_rehearsal() {
+            self.notice(message);
+        }
     }
 
     /// [`Self::notice`], for other threads.
@@ -145,17 +209,40 @@ impl Run {
         }
     }
 
+    /// The journal's key for the record of `kind` under `key`, which nothing else in this play may have.
+    pub(crate) fn claim(&self, key: &str, kind: &str) -> Result<String> {
+        let (own, claimed) = (self.key_of(key), self.key_of(key) + kind);
+        self.shared.used_keys.borrow_mut().insert(claimed.clone()).then_some(claimed).ok_or_else(|| {
+            Error::usage(format!("the flow uses the key `{own}` twice, so a resumed run could not tell which is which"))
+                .with_hint("put a number in the key, or use `run.scope`")
+        })
+    }
+
+    /// Counts the steps of a child flow that was not played again as taken.
+    pub(crate) fn add_steps(&self, steps: &[StepSummary]) {
+        self.shared.steps.borrow_mut().extend(steps.iter().cloned().map(Some));
+    }
+
+    /// Where nobody watches, a provider that no call can succeed with is not called again by the steps that follow.
+    pub(super) fn note_refusal(&self, provider: &str, Failure { error, spent, .. }: Failure) -> Error {
+        let is_down = error.kind() == ErrorKind::Unavailable && spent == Spent::Nothing;
+        if self.is_unattended && (is_down || matches!(error.kind(), ErrorKind::Auth | ErrorKind::Quota)) {
+            self.shared.refusals.borrow_mut().insert(provider.to_owned(), error.clone());
+        }
+        error
+    }
+
     pub(super) fn count_as_working(&self, by: isize) -> BusyGuard<'_> {
-        self.working.update(|count| count + by);
-        BusyGuard(&self.working, by)
+        self.shared.working.update(|count| count + by);
+        BusyGuard(&self.shared.working, by)
+    }
+
+    pub(super) fn working(&self) -> isize {
+        self.shared.working.get()
     }
 
     pub(super) fn is_busy(&self) -> bool {
-        self.working.get() > 0
-    }
-
-    pub(crate) fn store(&self) -> &Store {
-        &self.host.store
+        self.working() > 0
     }
 
     pub(crate) fn redacted(&self, value: &impl Serialize) -> Result<Value> {

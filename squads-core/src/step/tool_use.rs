@@ -4,7 +4,10 @@
 //! only the model can tell whether it is safe to repeat.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Instant;
 
+use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
 use super::Event;
@@ -12,11 +15,14 @@ use super::call::Screened;
 use super::turn::Turn;
 use crate::error::{Error, Result};
 use crate::model::{REDACTED, value_of};
-use crate::ops::approval;
+use crate::ops::approval::{self, ApprovalRequest};
 use crate::ops::inputs::ToolsAtWork;
+use crate::process::command_line;
 use crate::provider::ToolCall;
-use crate::tools::{SeenLines, ToolOutcome, ToolOutput, only_looks};
+use crate::tool::{Access, CallPlan, as_object};
+use crate::tools::{self, SeenLines, ToolOutcome, ToolOutput, Toolbox};
 
+const MOST_AT_ONCE: usize = 8;
 const MOST_CALLS_IN_A_REPLY: usize = 100;
 const MASK_NOTE: &str = "\n[Above, [redacted] stands for";
 const CUT_SHORT: &str = "The outcome is unknown: the run was interrupted during this call, which may have taken \
@@ -31,89 +37,128 @@ pub struct ToolResult {
     pub seen_lines: Option<SeenLines>,
 }
 
+/// One call of a reply, before it is made.
+struct Planned<'a> {
+    key: String,
+    call: &'a ToolCall,
+    plan: CallPlan,
+    /// The variables whose values the model put in its arguments.
+    keys: BTreeSet<String>,
+}
+
 impl Turn<'_> {
-    /// The results of the calls in the `number`th reply, which are made in order.
+    /// The results of the calls in the `number`th reply. They are made in order, but neighbours that only read at once.
     pub async fn use_tools(&mut self, number: usize, screened: &Screened) -> Result<Vec<ToolOutput>> {
         let calls = &screened.reply.tool_calls;
-        if calls.len() > MOST_CALLS_IN_A_REPLY {
-            return Err(Error::failed(format!("{} made {} calls in one turn", self.spec.agent, calls.len())));
+        match calls.len() {
+            0 => return Ok(Vec::new()),
+            1..=MOST_CALLS_IN_A_REPLY => {}
+            count => return Err(Error::failed(format!("{} made {count} calls in one turn", self.spec.agent))),
         }
+        let toolbox = self.toolbox();
+        let plan = |(index, call): (usize, _)| Planned {
+            key: format!("{}#tool-{number}-{}", self.summary.key, index + 1),
+            call,
+            plan: toolbox.plan(&call.name, &call.arguments),
+            keys: screened.keys_in_calls.get(index).cloned().unwrap_or_default(),
+        };
+        let planned: Vec<Planned<'_>> = calls.iter().enumerate().map(plan).collect();
+        drop(toolbox);
+
         let (mut outputs, mut read) = (Vec::<ToolOutput>::with_capacity(calls.len()), Vec::new());
-        for (index, call) in calls.iter().enumerate() {
-            let key = format!("{}#tool-{number}-{}", self.summary.key, index + 1);
-            let keys = screened.keys_in_calls.get(index).cloned().unwrap_or_default();
-            let ToolResult { output, seen_lines } = self.use_tool(&key, call, &keys).await?;
-            // The model wrote its other calls before it saw what this one read.
-            match seen_lines {
-                Some(seen_lines) if only_looks(&call.name) => read.push((seen_lines, &call.id)),
-                Some(seen_lines) => {
-                    read.retain(|(earlier, _): &(SeenLines, _)| earlier.path != seen_lines.path);
-                    self.seen.add(seen_lines, &call.id);
+        for batch in planned.chunk_by(|a, b| a.plan.access == Access::Reads && b.plan.access == Access::Reads) {
+            let results: Vec<ToolResult> = {
+                let toolbox = self.toolbox();
+                let uses = futures::stream::iter(batch).map(|planned| self.use_tool(&toolbox, planned));
+                uses.buffered(MOST_AT_ONCE).try_collect().await?
+            };
+            for (Planned { call, plan, .. }, ToolResult { output, seen_lines }) in batch.iter().zip(results) {
+                let seen = Arc::make_mut(&mut self.seen);
+                match seen_lines {
+                    // The model wrote its other calls before it saw what this one read.
+                    Some(lines) if plan.access == Access::Reads => read.push((lines, &call.id)),
+                    Some(lines) => {
+                        read.retain(|(earlier, _): &(SeenLines, _)| earlier.path != lines.path);
+                        seen.add(lines, &call.id);
+                    }
+                    None => {}
                 }
-                None => {}
+                seen.has_met_a_placeholder |= output.text.contains(MASK_NOTE);
+                let name = tools::operation_in(call);
+                if !output.is_error && self.summary.tools.iter().all(|used| used != name) {
+                    self.summary.tools.push(name.to_owned());
+                }
+                outputs.push(output);
             }
-            self.seen.has_met_a_placeholder |= output.text.contains(MASK_NOTE);
-            outputs.push(output);
             // A command queued its push without knowing how its commit would end.
-            if super::mcp::is_queued(call) && outputs.iter().any(|output| output.is_error) {
+            if super::mcp::is_queued(batch[0].call) && outputs.iter().any(|output| output.is_error) {
                 break;
             }
         }
-        read.into_iter().for_each(|(seen_lines, id)| self.seen.add(seen_lines, id));
+        read.into_iter().for_each(|(lines, id)| Arc::make_mut(&mut self.seen).add(lines, id));
         Ok(outputs)
     }
 
-    /// `keys` are the variables whose values the model put in its arguments.
-    async fn use_tool(&self, key: &str, call: &ToolCall, keys: &BTreeSet<String>) -> Result<ToolResult> {
-        let (run, toolbox, ToolCall { name, arguments, .. }) = (self.run, self.toolbox(), call);
-        let (begun, needs_approval) = (format!("{key}-begun"), toolbox.needs_approval(name, arguments));
+    async fn use_tool(&self, toolbox: &Toolbox<'_>, planned: &Planned<'_>) -> Result<ToolResult> {
+        let (run, Planned { key, call, plan, keys }) = (self.run, planned);
+        let (begun, ToolCall { name, arguments, .. }) = (format!("{key}-begun"), call);
         let make = async || {
             let mut refusal = ToolOutcome::refusing_keys(name, keys);
-            let _no_other_git = match &needs_approval {
-                Some(words) if refusal.is_none() && !run.journal.can_replay(&begun) => {
-                    let (decided, lock) = run.decision(key, &self.spec.agent, words, toolbox.workdir).await?;
+            let is_git = plan.command.iter().flatten().next().is_some_and(|program| program == "git");
+            let _no_other_git = match plan.access {
+                Access::NeedsApproval if refusal.is_none() && !run.journal.can_replay(&begun) => {
+                    let (decided, lock) = run.decision(key, &self.request_for(planned)).await?;
                     refusal = decided.refusal().map(|refusal| ToolOutcome::denied(&refusal));
-                    Some(lock)
+                    lock
                 }
-                _ if toolbox
-                    .words(name, arguments)
-                    .is_some_and(|words| words.first().is_some_and(|it| it == "git")) =>
-                {
-                    Some(run.lock_git().await?)
-                }
+                _ if is_git => Some(run.lock_git().await?),
                 _ => None,
             };
-            run.link.emit(Event::Tool { key: self.summary.key.clone(), name: name.clone() });
+            let (step, id) = (self.summary.key.clone(), key.clone());
+            run.link.emit(Event::Tool { key: step, call: id, name: name.clone(), arguments: arguments.clone() });
+            let began = Instant::now();
             let outcome = match refusal {
                 Some(refusal) => refusal,
-                None if only_looks(name) => toolbox.call(name, arguments).await,
-                None if run.begin_once(&begun)? => {
+                None if plan.access == Access::Reads => toolbox.call(key, name, arguments).await,
+                None if self.begin_once(&begun).await? => {
                     let _own = ToolsAtWork::briefly(run.store(), &self.agent, arguments);
-                    toolbox.call(name, arguments).await
+                    toolbox.call(key, name, arguments).await
                 }
                 None => {
                     run.notice(format!("{}: a call of `{name}` was cut short, and is not made again", self.spec.agent));
-                    ToolOutcome {
-                        output: ToolOutput { text: CUT_SHORT.into(), is_error: true },
-                        ..ToolOutcome::default()
-                    }
+                    ToolOutcome { output: ToolOutput { text: CUT_SHORT.into(), is_error: true }, ..Default::default() }
                 }
             };
-            self.reported(name, outcome)
+            self.reported(key, call, began, outcome)
         };
-        let result = run.effect(key, make).await?;
-        if let Some(words) = needs_approval {
-            approval::forget_call(run.store(), run.id(), key, &words);
+        let result = self.effect(key, make).await?;
+        if plan.access == Access::NeedsApproval {
+            approval::forget_call(run.store(), run.id(), key, plan.command.as_deref());
         }
         Ok(result)
     }
 
-    /// Tells the user of a denial or a masked value, and fits the result for the model. A full disk ends the step instead.
-    pub fn reported(&self, tool: &str, outcome: ToolOutcome) -> Result<ToolResult> {
+    /// Journals that something which is not safe to repeat is about to start. Says `false` if it has started before.
+    async fn begin_once(&self, key: &str) -> Result<bool> {
+        let is_first = !self.run.journal.can_replay(key);
+        self.effect(key, async || Ok(())).await.map(|()| is_first)
+    }
+
+    fn request_for(&self, Planned { call, plan, .. }: &Planned<'_>) -> ApprovalRequest {
+        let (action, text) = match &plan.command {
+            Some(command) => (format!("run `{}`", command_line(command)), None),
+            None => (format!("call `{}`", call.name), Some(format!("{:#}", as_object(&call.arguments)))),
+        };
+        let (agent, folder) = (self.spec.agent.clone(), Some(self.request.session.workdir.clone()));
+        ApprovalRequest { agent, action, text, command: plan.command.clone(), folder, ..ApprovalRequest::default() }
+    }
+
+    /// Fits the result of the call `key` for the model, and tells the user of it. A full disk ends the step instead.
+    pub fn reported(&self, key: &str, call: &ToolCall, began: Instant, outcome: ToolOutcome) -> Result<ToolResult> {
         if let Some(error) = outcome.out_of_room {
             return Err(error);
         }
-        let (agent, masked) = (&self.spec.agent, outcome.masked.clone());
+        let (agent, tool, masked) = (&self.spec.agent, &call.name, outcome.notes.masked.clone());
         if outcome.is_denied {
             self.run.notice(format!("{agent}: {}", outcome.output.text));
         }
@@ -122,6 +167,15 @@ impl Turn<'_> {
             self.run.notice(format!("{agent}: {} was masked in a result of `{tool}`", value_of(&masked)));
             result.output.text += &format!("{MASK_NOTE} {}, which is a secret.]", value_of(&masked));
         }
+        self.run.link.emit(Event::ToolFinished {
+            key: self.summary.key.clone(),
+            call: key.to_owned(),
+            name: tool.clone(),
+            arguments: self.run.redacted(&call.arguments)?,
+            result: result.output.text.clone(),
+            is_error: result.output.is_error,
+            seconds: began.elapsed().as_secs_f64(),
+        });
         Ok(result)
     }
 }

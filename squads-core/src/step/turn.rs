@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use super::prompt::{self, Prompt};
 use super::routing::ResolvedAgent;
 use super::{Event, PromptSpec, Run};
-use crate::context::{Layer, LayerStatus};
+use crate::context::{Context, Layer, LayerStatus};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Record, StepSummary};
 use crate::model::{Agent, Money, REDACTED, Squad};
 use crate::policy::{Policy, ToolUse};
-use crate::provider::{Message, Provider, Request, Session, Speaker};
+use crate::provider::{Attachment, Billing, Message, Provider, Request, Session, Speaker};
 use crate::providers::{Route, Scripted};
 use crate::store::wiki::Recall;
 use crate::tools::Seen;
@@ -22,10 +22,12 @@ const DEFAULT_TIMEOUT_MINUTES: f64 = 15.0;
 /// One agent's turn, as a flow asks for it.
 #[derive(Debug, Clone, Default)]
 pub struct Step {
-    /// Its place in the flow, such as `research/round-1/analyst`.
+    /// Its place in its scope, such as `round-1/analyst`.
     pub key: String,
     /// The agent, as `squad/agent`.
     pub agent: String,
+    /// What it does in a few words, for reports.
+    pub title: String,
     /// What to do, and in what form to reply.
     pub task: String,
     /// What the wiki is searched for.
@@ -40,10 +42,10 @@ pub struct Step {
     pub tools: ToolUse,
     /// What was said after the task, ending with the user's latest words. The oldest goes first when room runs out.
     pub conversation: Vec<Message>,
+    /// Files that go with the task. They are journaled, so a resumed step sends the same.
+    pub attachments: Vec<Attachment>,
     /// Whether the prompt leaves out the squad, the company and all memory.
     pub thin: bool,
-    /// Whether the answer is mailed to a person if the agent's mail would otherwise end with it unseen.
-    pub answers_mail: bool,
     /// Whether reaching `max_turns` fails the step, so that the flow goes on. Otherwise the run stops, to be resumed.
     pub fails_at_max_turns: bool,
     /// Whether the flow reads the answer's `## STATUS`, so that one with an unknown value is asked about once.
@@ -61,11 +63,14 @@ impl Step {
 
 /// What an agent answered. It is never empty and never cut off.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Answer {
     /// The answer.
     pub text: String,
     /// What it took.
     pub summary: StepSummary,
+    /// What the agent was shown.
+    pub prompt: Arc<Context>,
 }
 
 /// A step that is under way.
@@ -83,10 +88,9 @@ pub(super) struct Turn<'a> {
     pub summary: StepSummary,
     pub spec: PromptSpec,
     pub prompt: Prompt,
-    pub answers_mail: bool,
     pub fails_at_max_turns: bool,
     pub reads_status: bool,
-    pub seen: Seen,
+    pub seen: Arc<Seen>,
 }
 
 impl Run {
@@ -95,14 +99,23 @@ impl Run {
     /// An error of the kind `Failed` is the step's own, and is journaled like an answer: a flow may
     /// go on without it. After any other the flow should end, so that a resumed run tries again.
     pub async fn step(&self, step: Step) -> Result<Answer> {
-        let _working = self.count_as_working(1);
-        let (summary, text) = match self.journal.replay(&format!("{}#step", step.key))? {
-            Some(taken) => taken,
-            None => Turn::prepare(self, step).await?.take().await?,
+        let (_working, record) = (self.count_as_working(1), self.claim(&step.key, "#step")?);
+        let (key, title, place) = (self.key_of(&step.key), step.title.clone(), self.shared.steps.borrow().len());
+        self.shared.steps.borrow_mut().push(None);
+        let (summary, text, prompt) = match self.journal.replay(&record)? {
+            Some((summary, text)) => {
+                let shown: Option<(Prompt, usize)> = self.journal.replay(&format!("{key}#prompt"))?;
+                // It may have been taken in another run, under another key.
+                let summary: StepSummary = summary;
+                let agent = if summary.agent.contains('/') { summary.agent.clone() } else { step.agent };
+                (StepSummary { key, title, agent, ..summary }, text, shown.unwrap_or_default().0)
+            }
+            None => Turn::prepare(self, Step { key, ..step }).await?.take().await?,
         };
+        self.shared.steps.borrow_mut()[place] = Some(summary.clone());
         match summary.error.clone() {
             Some(error) => Err(error.with_unfinished(text)),
-            None => Ok(Answer { text, summary }),
+            None => Ok(Answer { text, summary, prompt }),
         }
     }
 }
@@ -129,8 +142,9 @@ impl<'a> Turn<'a> {
         }
         run.preflight(&squad).await?;
         let workdir = run.host.workdir(&spec, &squad)?;
-        let policy =
-            Policy::of(settings, &squad, &agent).narrowed(step.tools).in_folder(&store.name_of_workdir(&workdir));
+        let policy = Policy::with_own_tools(settings, &squad, &agent, options.tools.names())
+            .narrowed(step.tools)
+            .in_folder(&store.name_of_workdir(&workdir));
         policy.notices().iter().for_each(|notice| run.notice(notice));
 
         let seconds = options.timeout_seconds.or(agent.timeout_seconds.map(|seconds| seconds as f64));
@@ -140,9 +154,19 @@ impl<'a> Turn<'a> {
             Error::usage(format!("{seconds} seconds is no time-out")).with_hint("give one above zero")
         })?;
         let redacted = |said: Message| Message { content: store.secrets.redact(said.content).into_owned(), ..said };
+        let first = Message { attachments: step.attachments, ..Message::default() };
+        let mut messages: Vec<_> = [first].into_iter().chain(step.conversation.into_iter().map(redacted)).collect();
+        if messages.iter().any(|message| !message.attachments.is_empty()) {
+            if run.billing(&route.provider) == Billing::Session {
+                return Err(Error::usage(format!("{} takes no attachments", route.provider)).with_hint("use an API"));
+            }
+            let given = async || Ok(Vec::from_iter(messages.iter().map(|message| message.attachments.clone())));
+            let journaled = run.journaled(&format!("{}#attachments", step.key), 1, given).await?;
+            messages.iter_mut().zip(journaled).for_each(|(message, files)| message.attachments = files);
+        }
         let request = Request {
             agent: spec.agent.clone(),
-            messages: [Message::default()].into_iter().chain(step.conversation.into_iter().map(redacted)).collect(),
+            messages,
             temperature: agent.temperature,
             effort: options.effort_of(&squad, &agent),
             session: Session {
@@ -154,8 +178,13 @@ impl<'a> Turn<'a> {
             },
             ..Request::default()
         };
-        let summary =
-            StepSummary { key: step.key, agent: spec.agent.clone(), cost: Some(Money::ZERO), ..StepSummary::default() };
+        let summary = StepSummary {
+            key: step.key,
+            title: step.title,
+            agent: spec.agent.clone(),
+            cost: Some(Money::ZERO),
+            ..StepSummary::default()
+        };
         let (first_provider, prompt, room, tool_tokens) = (Arc::clone(&provider), Prompt::default(), 0, 0);
         let mut turn = Self {
             run,
@@ -170,10 +199,9 @@ impl<'a> Turn<'a> {
             summary,
             spec,
             prompt,
-            answers_mail: step.answers_mail,
-            fails_at_max_turns: step.fails_at_max_turns,
+            fails_at_max_turns: step.fails_at_max_turns || run.is_unattended,
             reads_status: step.reads_status,
-            seen: Seen::default(),
+            seen: Arc::default(),
         };
         turn.use_model(route, first_provider, window).map(|()| turn)
     }
@@ -189,7 +217,7 @@ impl<'a> Turn<'a> {
         self.fit_prompt()
     }
 
-    async fn take(mut self) -> Result<(StepSummary, String)> {
+    async fn take(mut self) -> Result<(StepSummary, String, Prompt)> {
         let (run, began) = (self.run, Instant::now());
         let answer = match self.between_checkpoints().await.map_err(|error| run.store().secrets.redact_error(error)) {
             Ok(answer) => answer,
@@ -205,15 +233,14 @@ impl<'a> Turn<'a> {
             }
         };
         self.summary.seconds = began.elapsed().as_secs_f64();
-        self.apply_reply_actions(&self.prompt, &answer).await?;
         // Needs no sync of its own: it follows from the replies, which have been synced.
         run.journal.append(&[Record::Step { summary: self.summary.clone(), answer: answer.clone() }])?;
         run.journal.export(&self.summary, &self.prompt, &answer)?;
-        if run.marked.borrow_mut().insert(self.spec.agent.clone()) {
+        if !run.store().is_copy() && run.shared.marked.borrow_mut().insert(self.spec.agent.clone()) {
             run.journal.mark_latest(run.store(), &self.spec.agent)?;
         }
         run.link.emit(Event::StepFinished { step: self.summary.clone() });
-        Ok((self.summary, answer))
+        Ok((self.summary, answer, self.prompt))
     }
 
     async fn report_failure(&self, key: &str, error: &Error) {
@@ -237,7 +264,7 @@ impl<'a> Turn<'a> {
         }
         let (system, message) = self.prompt.text.split_at_checked(system_bytes).unwrap_or(("", &self.prompt.text));
         self.request.system = system.to_owned();
-        self.request.messages[0] = Message::new(Speaker::User, message);
+        self.request.messages[0].content = message.to_owned();
         self.summary.prompt_tokens = self.prompt.tokens;
 
         let mut dropped: Vec<&str> = self

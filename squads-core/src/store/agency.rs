@@ -10,6 +10,7 @@ use crate::model::{Agent, Env, Role, Settings, Squad, Vendor};
 use crate::parse::agency::{self, Agency, Config, Listed};
 use crate::policy::is_secret;
 
+/// The file that defines pipelines.
 pub const AGENCY_FILE: &str = "agency.md";
 pub(super) const CONFIG_FILES: [&str; 2] = ["config.yaml", "config.yml"];
 pub(super) const AGENTS: &str = "agents";
@@ -78,7 +79,7 @@ pub(super) fn grant_access(config: &Config, settings: &mut Settings, env: &mut E
 }
 
 /// Whether `path` stays below the folder that it is joined to, and holds no keys.
-pub fn is_harmless(path: &Path) -> bool {
+pub(crate) fn is_harmless(path: &Path) -> bool {
     let is_config = path.file_name().is_some_and(|name| CONFIG_FILES.iter().any(|it| name.eq_ignore_ascii_case(it)));
     let is_below = path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
     is_below && path.file_name().is_some() && !is_secret(path) && !is_config

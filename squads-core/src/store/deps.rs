@@ -79,7 +79,7 @@ pub struct FileDeps {
 
 impl FileDeps {
     /// The stamp of `path`, or nothing if it does not exist. Either way a later change is noticed.
-    pub fn stat(&mut self, path: &Path) -> Result<Option<Stamp>> {
+    pub(crate) fn stat(&mut self, path: &Path) -> Result<Option<Stamp>> {
         if let Some(stamp) = self.stamp_of(path) {
             return Ok(stamp);
         }
@@ -90,7 +90,7 @@ impl FileDeps {
         Ok(stamp)
     }
 
-    pub fn read_text(&mut self, path: &Path) -> Result<Option<String>> {
+    pub(crate) fn read_text(&mut self, path: &Path) -> Result<Option<String>> {
         self.stat(path)?.map_or(Ok(None), |_| files::read_text(path))
     }
 
@@ -108,7 +108,7 @@ impl FileDeps {
     }
 
     /// Says that the result rests on something that `stat` cannot see, such as the time of day.
-    pub fn never_reuse(&mut self) {
+    pub(crate) fn never_reuse(&mut self) {
         self.unsettled = true;
     }
 
@@ -147,12 +147,12 @@ pub struct Memo<K, V> {
 
 impl<K: Hash + Eq + Clone, V: Clone> Memo<K, V> {
     /// Once it holds `capacity` values it starts afresh.
-    pub fn new(capacity: usize) -> Self {
+    pub(crate) fn new(capacity: usize) -> Self {
         Self { entries: Mutex::default(), capacity }
     }
 
     /// The value for `key`, as a part of something that `outer` watches.
-    pub fn get_within(
+    pub(crate) fn get_within(
         &self,
         outer: &mut FileDeps,
         key: &K,
@@ -169,7 +169,7 @@ impl<K: Hash + Eq + Clone, V: Clone> Memo<K, V> {
     }
 
     /// The value for `key`.
-    pub fn get(&self, key: &K, make: impl FnOnce(&mut FileDeps) -> Result<V>) -> Result<V> {
+    pub(crate) fn get(&self, key: &K, make: impl FnOnce(&mut FileDeps) -> Result<V>) -> Result<V> {
         match self.entry(key) {
             Some(entry) if entry.0.still_holds() => Ok(entry.1.clone()),
             _ => self.make(key, make),

@@ -16,7 +16,7 @@ use crate::error::{AtPath, Error, Result};
 pub const LARGEST_FILE: u64 = 256 << 20;
 
 /// Opens a regular file and gives its size, or nothing if there is no such file.
-pub fn open(path: &Path) -> Result<Option<(File, u64)>> {
+pub(crate) fn open(path: &Path) -> Result<Option<(File, u64)>> {
     // Opening a named pipe would block, so look before opening.
     let metadata = match fs::metadata(path) {
         Err(error) if is_absent(&error) => return Ok(None),
@@ -35,7 +35,7 @@ fn not_regular(path: &Path) -> Error {
     Error::file("this is not a regular file").in_file(path).with_hint("replace it with a text file")
 }
 
-pub fn is_absent(error: &io::Error) -> bool {
+pub(crate) fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
 }
 
@@ -66,7 +66,7 @@ pub fn text(bytes: &[u8], path: &Path) -> Result<String> {
 }
 
 /// The text of a file with its own line ends.
-pub fn decode(bytes: &[u8], path: &Path) -> Result<String> {
+pub(crate) fn decode(bytes: &[u8], path: &Path) -> Result<String> {
     refuse_unmarked_utf16(bytes, path)?;
     let (text, _, malformed) = UTF_8.decode(bytes);
     if malformed {
@@ -77,14 +77,16 @@ pub fn decode(bytes: &[u8], path: &Path) -> Result<String> {
 }
 
 /// UTF-16 with no byte order mark passes as UTF-8, with a NUL beside each letter.
-pub fn refuse_unmarked_utf16(head: &[u8], path: &Path) -> Result<()> {
+pub(crate) fn refuse_unmarked_utf16(head: &[u8], path: &Path) -> Result<()> {
     if head.iter().take(2).any(|byte| *byte == 0) { Err(not_text(path)) } else { Ok(()) }
 }
 
+/// The error for a file that should hold text and does not.
 pub fn not_text(path: &Path) -> Error {
     Error::file("the file is not UTF-8 or UTF-16 text").in_file(path).with_hint("save it as UTF-8")
 }
 
+/// With `\n` for each line break.
 pub fn unix_lines(text: String) -> String {
     match memchr::memchr(b'\r', text.as_bytes()) {
         Some(_) => text.replace("\r\n", "\n").replace('\r', "\n"),
@@ -104,7 +106,7 @@ pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 }
 
 /// Writes a file that a crash may tear, with no sync and no rename.
-pub fn write_disposable(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+pub(crate) fn write_disposable(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
         return Err(not_regular(path));
     }
@@ -128,7 +130,7 @@ pub fn edit<T>(path: &Path, change: impl FnOnce(&mut String) -> Result<T>) -> Re
 }
 
 /// `text` in the encoding of the file that held `bytes`, and with its byte order mark.
-pub fn encode_like(bytes: &[u8], text: &str) -> Vec<u8> {
+pub(crate) fn encode_like(bytes: &[u8], text: &str) -> Vec<u8> {
     let (encoding, bom) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
     let mut encoded = bytes[..bom].to_vec();
     match encoding {
@@ -140,7 +142,7 @@ pub fn encode_like(bytes: &[u8], text: &str) -> Vec<u8> {
 }
 
 /// Makes `folder`, or takes the one that is there, and closes it to other accounts.
-pub fn make_private(folder: &Path) -> Result<()> {
+pub(crate) fn make_private(folder: &Path) -> Result<()> {
     let metadata = fs::metadata(folder).or_else(|_| fs::create_dir_all(folder).and_then(|()| fs::metadata(folder)));
     keep_to_owner(folder, &metadata.at(folder)?);
     Ok(())
@@ -148,7 +150,7 @@ pub fn make_private(folder: &Path) -> Result<()> {
 
 /// Takes from other accounts their rights to `path`. A disk that knows no modes, or is read-only, keeps its own.
 #[cfg(unix)]
-pub fn keep_to_owner(path: &Path, metadata: &fs::Metadata) {
+pub(crate) fn keep_to_owner(path: &Path, metadata: &fs::Metadata) {
     use std::os::unix::fs::PermissionsExt;
     let mode = metadata.permissions().mode();
     if mode & 0o077 != 0 {
@@ -157,22 +159,22 @@ pub fn keep_to_owner(path: &Path, metadata: &fs::Metadata) {
 }
 
 #[cfg(not(unix))]
-pub fn keep_to_owner(_: &Path, _: &fs::Metadata) {}
+pub(crate) fn keep_to_owner(_: &Path, _: &fs::Metadata) {}
 
 /// A folder that only this account can enter, and that goes when it is dropped.
-pub fn private_temporary_folder(prefix: &str) -> Result<TempDir> {
+pub(crate) fn private_temporary_folder(prefix: &str) -> Result<TempDir> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     builder.prefix(prefix).tempdir().at(std::env::temp_dir())
 }
 
-pub fn create_parent(path: &Path) -> Result<()> {
+pub(crate) fn create_parent(path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), |folder| fs::create_dir_all(folder).at(folder))
 }
 
 /// Opens a file for reading and appending, making it and its folder if need be.
-pub fn open_log(path: &Path) -> Result<File> {
+pub(crate) fn open_log(path: &Path) -> Result<File> {
     let open = || OpenOptions::new().read(true).append(true).create(true).open(path);
     let file = open().or_else(|_| create_parent(path).and_then(|()| open().at(path)))?;
     // A named pipe opens at once for both, and would then swallow what is written, or block.
@@ -191,7 +193,7 @@ impl Drop for Lock {
 }
 
 /// Waits for the lock at `path`.
-pub fn lock(path: &Path) -> Result<Lock> {
+pub(crate) fn lock(path: &Path) -> Result<Lock> {
     let file = open_log(path)?;
     file.lock().at(path)?;
     Ok(Lock(file))
@@ -218,7 +220,7 @@ pub fn try_lock(path: &Path) -> Result<Option<Lock>> {
 }
 
 /// Whether a living process holds the lock at `path`. Makes no file.
-pub fn is_locked(path: &Path) -> bool {
+pub(crate) fn is_locked(path: &Path) -> bool {
     open(path).ok().flatten().is_some_and(|(file, _)| match file.try_lock_shared() {
         Ok(()) => {
             drop(Lock(file));
@@ -240,7 +242,7 @@ pub fn lock_soon(path: &Path) -> Result<Option<Lock>> {
 }
 
 /// Appends all of `bytes` or, on a full disk, none, so that the next line does not follow half a line.
-pub fn append_whole(log: &mut File, mut bytes: &[u8]) -> io::Result<()> {
+pub(crate) fn append_whole(mut log: &File, mut bytes: &[u8]) -> io::Result<()> {
     let wanted = bytes.len();
     while !bytes.is_empty() {
         match log.write(bytes) {
@@ -256,6 +258,6 @@ pub fn append_whole(log: &mut File, mut bytes: &[u8]) -> io::Result<()> {
 }
 
 /// Saves the names in a folder, where the system has a way to.
-pub fn sync_folder(folder: &Path) {
+pub(crate) fn sync_folder(folder: &Path) {
     File::open(folder).and_then(|folder| folder.sync_all()).ok();
 }

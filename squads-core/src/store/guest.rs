@@ -21,7 +21,7 @@ pub enum Guest {
 
 impl Guest {
     /// The layout that `folder` has, unless a squad of its own takes that layout's id.
-    pub fn of(folder: &Path) -> Option<Self> {
+    pub(crate) fn of(folder: &Path) -> Option<Self> {
         let guest = match () {
             () if folder.ancestors().take(3).any(|outer| outer.ends_with(SQUADS)) => return None,
             () if agency::is_at(folder) => Self::Agency,
@@ -32,7 +32,7 @@ impl Guest {
     }
 
     /// Not the folder's name, so that memory and mail outlive a move.
-    pub fn id(self) -> &'static str {
+    pub(crate) fn id(self) -> &'static str {
         match self {
             Self::Agency => "agency",
             Self::Group => "team",
@@ -41,7 +41,8 @@ impl Guest {
 }
 
 impl Definitions<'_> {
-    pub(crate) fn guest_named(&self, squad: &str) -> Option<Guest> {
+    /// The format of another tool that `squad` is read from, if any.
+    pub fn guest_named(&self, squad: &str) -> Option<Guest> {
         self.store.guest.filter(|guest| guest.id() == squad)
     }
 

@@ -58,10 +58,10 @@ impl Store {
 
 impl Mailbox<'_> {
     /// Marks as read the messages that `prompt` holds whole.
-    pub(crate) fn mark_shown(&self, agent: &Agent, prompt: &Context) -> Result<()> {
+    pub fn mark_shown(&self, agent: &str, prompt: &Context) -> Result<()> {
         let whole = prompt.layers.iter().filter(|layer| layer.name == "inbox" && layer.status == LayerStatus::Kept);
         let shown: Vec<&String> = whole.filter_map(|layer| layer.path.as_ref()).collect();
-        self.mark_read(&agent.address(), |envelope| shown.contains(&&self.place_of(envelope)))
+        self.mark_read(agent, |envelope| shown.contains(&&self.place_of(envelope)))
     }
 
     fn place_of(&self, envelope: &Envelope) -> String {

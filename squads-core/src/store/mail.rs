@@ -20,11 +20,14 @@ const HUMANS_BOX: &str = "_human";
 /// An unread message, as far as its file's name tells.
 #[derive(Debug, Clone)]
 pub struct Envelope {
+    /// The name to read it by.
     pub id: String,
+    /// Whose it is.
     pub to: String,
+    /// How urgent it is.
     pub priority: MailPriority,
-    pub expires: Option<i64>,
-    pub path: PathBuf,
+    pub(crate) expires: Option<i64>,
+    pub(crate) path: PathBuf,
     /// The message itself, if it is one of many in a file that another tool keeps.
     pub(super) foreign: Option<Box<Mail>>,
 }
@@ -60,7 +63,7 @@ pub(super) fn is_put_away(path: &Path) -> bool {
 }
 
 /// An id that no other message has.
-pub fn new_mail_id() -> String {
+pub(crate) fn new_mail_id() -> String {
     format!("{}{:06x}", Timestamp::now().strftime("%Y%m%d-%H%M%S-%6f"), fastrand::u32(..1 << 24))
 }
 
@@ -102,7 +105,7 @@ impl Mailbox<'_> {
     }
 
     /// The message in an envelope, unless someone has read it meanwhile.
-    pub(crate) fn open(&self, envelope: &Envelope) -> Result<Option<Mail>> {
+    pub fn open(&self, envelope: &Envelope) -> Result<Option<Mail>> {
         if let Some(mail) = &envelope.foreign {
             return Ok(Some((**mail).clone()));
         }

@@ -2,7 +2,6 @@
 
 mod agency;
 mod cache;
-mod calls;
 mod deps;
 pub mod files;
 mod group;
@@ -10,8 +9,8 @@ mod guest;
 mod inbox;
 mod layer_files;
 mod layers;
-pub mod limits;
-pub mod line_ends;
+pub(crate) mod limits;
+pub(crate) mod line_ends;
 mod mail;
 mod mirror;
 mod names;
@@ -22,12 +21,13 @@ pub mod records;
 mod roster;
 mod saved;
 mod scratch;
+mod seen_tasks;
 mod skills;
 mod source;
 mod tasks;
-pub mod templates;
+pub(crate) mod templates;
 mod user;
-pub mod versions;
+pub(crate) mod versions;
 pub mod wiki;
 
 use std::collections::BTreeSet;
@@ -36,18 +36,21 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-pub(crate) use agency::AGENCY_FILE;
-pub(crate) use calls::Call;
-pub use deps::{FileDeps, Memo, Stamp};
+pub use agency::AGENCY_FILE;
+pub use deps::FileDeps;
+pub(crate) use deps::{Memo, Stamp};
 pub(crate) use layers::Subject;
+pub use mail::Envelope;
 pub use mail::Mailbox;
-pub(crate) use mail::{Envelope, new_mail_id};
-pub use open::CONFIG;
-pub(crate) use pipelines::{DISPATCHER, Pipelines, Stage};
+pub(crate) use mail::new_mail_id;
+pub(crate) use open::CONFIG;
+pub use pipelines::{DISPATCHER, Pipelines, Stage};
+pub use roster::markdown_stem;
 pub use roster::{Definitions, SQUADS, Team};
-pub(crate) use roster::{agent_stem, is_plain_name, markdown_stem};
-pub(crate) use saved::Saved;
-pub(crate) use scratch::ScratchDir;
+pub(crate) use roster::{agent_stem, is_plain_name};
+pub use saved::Saved;
+pub use scratch::ScratchDir;
+pub use tasks::TaskBoard;
 pub use templates::Initialised;
 pub(crate) use user::keys_of_others;
 
@@ -56,11 +59,11 @@ use crate::model::{Env, Secrets, Settings};
 use crate::tokens::Counts;
 
 /// The file in a run's folder that its process keeps locked.
-pub const RUN_LOCK: &str = "lock";
+pub(crate) const RUN_LOCK: &str = "lock";
 /// The folder of our own state, from the root.
 const STATE: &str = ".squads/state";
 /// Where a loop's worktrees are, from the top of their repository.
-pub const WORKTREES: &str = ".squads/state/worktrees";
+pub(crate) const WORKTREES: &str = ".squads/state/worktrees";
 const REMEMBERED_FOLDERS: usize = 4_096;
 
 /// One workspace on disk, with the settings and variables that it was opened with.
@@ -101,18 +104,33 @@ impl Store {
         }
     }
 
+    /// What `config.yml` and the environment have set.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The variables that it was opened with.
+    pub fn env(&self) -> &Env {
+        &self.env
+    }
+
+    /// What must be kept out of anything that is written or shown.
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
     /// The folder that holds `.agents`, an `agency.md` or an agentGroup team.
-    pub(crate) fn root(&self) -> &Path {
+    pub fn root(&self) -> &Path {
         &self.root
     }
 
     /// A path under `.agents/memory`.
-    pub(crate) fn memory(&self, path: impl AsRef<Path>) -> PathBuf {
+    pub fn memory(&self, path: impl AsRef<Path>) -> PathBuf {
         self.root.join(".agents/memory").join(path)
     }
 
     /// A path under `.squads/state`, to read.
-    pub(crate) fn state(&self, path: impl AsRef<Path>) -> PathBuf {
+    pub fn state(&self, path: impl AsRef<Path>) -> PathBuf {
         self.root.join(STATE).join(path)
     }
 
@@ -124,17 +142,18 @@ impl Store {
     }
 
     /// A path under `.squads/state`, to write. The folder is hidden from git and other accounts first.
-    pub(crate) fn writable_state(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
+    pub fn writable_state(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         make_state_folder(&self.state(""))?;
         Ok(self.state(path))
     }
 
     /// Whether a process is playing the run `id`.
-    pub(crate) fn is_running(&self, id: &str) -> bool {
+    pub fn is_running(&self, id: &str) -> bool {
         files::is_locked(&self.run_folder(id).join(RUN_LOCK))
     }
 
-    pub(crate) fn run_folder(&self, id: &str) -> PathBuf {
+    /// Where the run `id` keeps its journal and its other files.
+    pub fn run_folder(&self, id: &str) -> PathBuf {
         self.state("runs").join(id)
     }
 
@@ -149,13 +168,13 @@ impl Store {
     }
 
     /// Changes a person's file with [`files::edit`], one process at a time.
-    pub(crate) fn edit<T>(&self, path: &Path, change: impl FnOnce(&mut String) -> Result<T>) -> Result<T> {
+    pub fn edit<T>(&self, path: &Path, change: impl FnOnce(&mut String) -> Result<T>) -> Result<T> {
         let _lock = self.lock_edits()?;
         files::edit(path, change)
     }
 
     /// Keeps out every other [`Self::edit`], for a change that is not one edit of one file.
-    pub(crate) fn lock_edits(&self) -> Result<files::Lock> {
+    pub fn lock_edits(&self) -> Result<files::Lock> {
         files::lock(&self.edit_lock()?)
     }
 
@@ -170,13 +189,13 @@ impl Store {
     }
 
     /// `path` as it is shown: relative to the root where it is inside it, with `/` between its parts.
-    pub(crate) fn shown(&self, path: &Path) -> String {
+    pub fn shown(&self, path: &Path) -> String {
         path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
     }
 }
 
 /// Makes `folder` for our own state: closed to other accounts, and with a `.gitignore` that covers all of it.
-pub fn make_state_folder(folder: &Path) -> Result<()> {
+pub(crate) fn make_state_folder(folder: &Path) -> Result<()> {
     files::make_private(folder)?;
     let ignore = folder.join(".gitignore");
     if !fs::metadata(&ignore).is_ok_and(|file| file.len() > 0) {

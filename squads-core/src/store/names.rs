@@ -23,7 +23,7 @@ impl Definitions<'_> {
     }
 
     /// [`Self::find_agent`], where there must be one.
-    pub(crate) fn agent_named(&self, name: &str, near: Option<&str>) -> Result<String> {
+    pub fn agent_named(&self, name: &str, near: Option<&str>) -> Result<String> {
         self.find_agent(name, near)?.ok_or_else(|| {
             let addresses = self.addresses(&mut FileDeps::default()).unwrap_or_default();
             let mut by_id: BTreeMap<&str, Vec<&str>> = BTreeMap::new();

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 /// `path` with its links followed, as far as it exists. Nothing if one of them leads nowhere.
-pub fn real(path: &Path) -> Option<PathBuf> {
+pub(crate) fn real(path: &Path) -> Option<PathBuf> {
     let existing = path.ancestors().find(|start| start.symlink_metadata().is_ok())?;
     let mut real = existing.canonicalize().ok()?;
     real.extend(path.strip_prefix(existing).ok()?);

@@ -22,19 +22,24 @@ const WORKSPACE: &str = "workspace";
 /// One agent's part in a pipeline.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stage {
+    /// Its name.
     pub role: String,
     /// As `squad/agent`.
     pub agent: String,
+    /// The files that it reads.
     pub inputs: Vec<String>,
     /// At least one.
     pub outputs: Vec<String>,
+    /// Whether a person must approve its outputs.
     pub approval: bool,
+    /// A pattern that picks the output from the reply.
     pub post_process: Option<String>,
 }
 
 /// What one `agency.md` defines.
 #[derive(Debug, Clone)]
 pub struct Pipelines {
+    /// The squad of their agents.
     pub squad: String,
     /// The `agency.md`, from the root.
     pub path: PathBuf,
@@ -42,9 +47,13 @@ pub struct Pipelines {
     pub folder: PathBuf,
     /// The prose of the file.
     pub goal: String,
+    /// All that are defined.
     pub stages: Vec<Stage>,
+    /// Each pipeline's name, with those of its stages.
     pub tasks: Vec<(String, Vec<String>)>,
+    /// Whether stages may run at once.
     pub parallel: bool,
+    /// Whether an empty input or output is an error.
     pub strict: bool,
 }
 
@@ -58,6 +67,7 @@ impl Pipelines {
         }
     }
 
+    /// The stages of the pipeline `name`.
     pub fn named(&self, name: &str) -> Result<Vec<Stage>> {
         match self.tasks.iter().find(|(other, _)| other == name) {
             Some((_, roles)) => self.pick(roles).map_err(|error| self.blame(error)),
@@ -66,6 +76,7 @@ impl Pipelines {
         }
     }
 
+    /// The stages with these names.
     pub fn pick(&self, roles: &[String]) -> Result<Vec<Stage>> {
         let pick = |role: &String| {
             let stage = self.stages.iter().find(|stage| is_name_of(&stage.role, role)).cloned();
@@ -105,7 +116,7 @@ impl Pipelines {
         Schedule::new("stage", nodes).map_err(|error| error.with_hint("check their `inputs` and `outputs`"))
     }
 
-    pub fn blame(&self, error: Error) -> Error {
+    pub(crate) fn blame(&self, error: Error) -> Error {
         error.with_kind(ErrorKind::File).in_file(&self.path)
     }
 }
@@ -148,7 +159,7 @@ impl Definitions<'_> {
     }
 
     /// Those of every squad, and what is wrong with the ones left out.
-    pub(crate) fn all_pipelines(&self) -> Result<(Vec<Pipelines>, Vec<Error>)> {
+    pub fn all_pipelines(&self) -> Result<(Vec<Pipelines>, Vec<Error>)> {
         let (deps, mut found, mut problems) = (&mut FileDeps::default(), Vec::new(), Vec::new());
         for squad in self.squad_ids_with(deps)? {
             self.pipelines_with(deps, &squad)

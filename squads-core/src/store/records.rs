@@ -30,7 +30,7 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 }
 
 /// Any JSON file, or nothing if there is no such file.
-pub fn read_json(path: &Path) -> Result<Option<Value>> {
+pub(crate) fn read_json(path: &Path) -> Result<Option<Value>> {
     files::read_text(path)?.map(|text| parse(&text, path)).transpose()
 }
 
@@ -38,20 +38,21 @@ fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
     serde_json::from_str(text).map_err(|error| damaged(path, &error).at_line(error.line()))
 }
 
+/// Replaces the file as a whole, and stamps it with its version.
 pub fn write(path: &Path, record: &impl Serialize) -> Result<()> {
     let json = serde_json::to_string_pretty(&Versioned { version: VERSION, record });
     files::write(path, json.map_err(|error| Error::failed(error.to_string()))? + "\n")
 }
 
 /// Refuses a file whose format is past the `known` version.
-pub fn refuse_newer(version: Option<u64>, known: impl Into<u64>, path: &Path) -> Result<()> {
+pub(crate) fn refuse_newer(version: Option<u64>, known: impl Into<u64>, path: &Path) -> Result<()> {
     if version > Some(known.into()) {
         return Err(Error::file("a newer squads wrote this file").in_file(path).with_hint("upgrade squads"));
     }
     Ok(())
 }
 
-pub fn damaged(path: &Path, why: impl std::fmt::Display) -> Error {
+pub(crate) fn damaged(path: &Path, why: impl std::fmt::Display) -> Error {
     Error::file(format!("the file is damaged: {why}"))
         .in_file(path)
         .with_hint("mend or remove it; it was left as it is")

@@ -35,6 +35,7 @@ impl Default for Roster {
 /// A squad with its agents.
 #[derive(Debug, Clone)]
 pub struct Team {
+    /// Its `SQUAD.md`.
     pub squad: Arc<Squad>,
     /// In the order of the squad's roster, and then by name.
     pub agents: Vec<Arc<Agent>>,
@@ -119,7 +120,8 @@ impl Definitions<'_> {
         })
     }
 
-    pub(crate) fn agent_with(&self, deps: &mut FileDeps, address: &str) -> Result<(Arc<Squad>, Arc<Agent>)> {
+    /// [`Self::agent`], which notes in `deps` the files that it read.
+    pub fn agent_with(&self, deps: &mut FileDeps, address: &str) -> Result<(Arc<Squad>, Arc<Agent>)> {
         self.store.roster.agents.get_within(deps, &address.to_owned(), |deps| {
             let Some((squad, name)) = address.split_once('/') else { return Err(self.not_an_address(deps, address)) };
             let squad = self.squad_with(deps, squad)?;
@@ -169,7 +171,8 @@ impl Definitions<'_> {
         Ok(squad.goals.iter().cloned().chain(more).collect())
     }
 
-    pub(crate) fn squad_folder(&self, id: &str) -> PathBuf {
+    /// Where the squad `id` has its files, or would.
+    pub fn squad_folder(&self, id: &str) -> PathBuf {
         self.store.root().join(SQUADS).join(id)
     }
 
@@ -265,7 +268,8 @@ pub(crate) fn is_plain_name(name: &str) -> bool {
     is_normal && name.len() <= LONGEST_NAME && !name.starts_with('.') && !name.contains(['/', '\\', '\0'])
 }
 
-pub(crate) fn markdown_stem(file: &str) -> Option<&str> {
+/// A Markdown file's name without its ending. Any other file has none.
+pub fn markdown_stem(file: &str) -> Option<&str> {
     let (stem, extension) = file.rsplit_once('.')?;
     (extension.eq_ignore_ascii_case("md") && is_plain_name(stem)).then_some(stem)
 }

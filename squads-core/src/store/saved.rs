@@ -9,16 +9,19 @@ use serde_json::{Value, json};
 use super::{Store, files, records};
 use crate::error::{Error, Result};
 
-const VERSION: u64 = 1;
-
 /// A value with a file of its own. A missing file is the default value.
 pub trait Saved: Serialize + DeserializeOwned + Default {
+    /// Its name in `.squads/state/autopilot`.
     const FILE: &'static str;
+    /// The version of its format. A file of a later one is refused.
+    const VERSION: u64 = 1;
 
+    /// Where it is.
     fn path(store: &Store) -> PathBuf {
         store.state("autopilot").join(Self::FILE)
     }
 
+    /// The value as it is now.
     fn read(store: &Store) -> Result<Self> {
         let path = Self::path(store);
         let Some(bytes) = files::read(&path)? else { return Ok(Self::default()) };
@@ -27,7 +30,7 @@ pub trait Saved: Serialize + DeserializeOwned + Default {
             Error::file(format!("the file is damaged: {error}")).in_file(&path).with_hint(hint)
         };
         let file: Value = serde_json::from_slice(&bytes).map_err(damaged)?;
-        records::refuse_newer(file["version"].as_u64(), VERSION, &path)?;
+        records::refuse_newer(file["version"].as_u64(), Self::VERSION, &path)?;
         Self::deserialize(&file["value"]).map_err(damaged)
     }
 
@@ -35,7 +38,7 @@ pub trait Saved: Serialize + DeserializeOwned + Default {
     fn change<T>(store: &Store, change: impl FnOnce(&mut Self) -> T) -> Result<T> {
         let _lock = files::lock(&store.writable_state("saved.lock")?)?;
         let mut value = Self::read(store)?;
-        let spelled = |value: &Self| format!("{:#}\n", json!({ "version": VERSION, "value": value }));
+        let spelled = |value: &Self| format!("{:#}\n", json!({ "version": Self::VERSION, "value": value }));
         let before = spelled(&value);
         let result = change(&mut value);
         let after = spelled(&value);

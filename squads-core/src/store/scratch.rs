@@ -31,6 +31,7 @@ pub(super) struct Scratch {
 pub struct ScratchDir(Arc<TempDir>);
 
 impl ScratchDir {
+    /// An empty one.
     pub fn new() -> Result<Self> {
         files::private_temporary_folder("squads-scratch-").map(Arc::new).map(Self)
     }
@@ -49,13 +50,13 @@ impl Store {
     }
 
     /// A copy that agents can work in. It lacks the files and folders `hidden`, given from the root.
-    pub(crate) fn scratch_copy_without(&self, hidden: &[&Path], dir: &ScratchDir) -> Result<Self> {
+    pub fn scratch_copy_without(&self, hidden: &[&Path], dir: &ScratchDir) -> Result<Self> {
         self.own_wiki()?;
         self.copy_into(dir, &COPIED, hidden)
     }
 
     /// A copy of only `copied`.
-    pub(crate) fn scratch_copy_of(&self, copied: &[&str]) -> Result<Self> {
+    pub fn scratch_copy_of(&self, copied: &[&str]) -> Result<Self> {
         self.copy_into(&ScratchDir::new()?, copied, &[])
     }
 
@@ -88,12 +89,17 @@ impl Store {
     }
 
     /// The workspace at [`Self::origin`], to read from.
-    pub(crate) fn original(&self) -> Self {
+    pub fn original(&self) -> Self {
         self.moved_to(self.origin())
     }
 
+    /// Whether this is a throw-away copy.
+    pub fn is_copy(&self) -> bool {
+        self.scratch.is_some()
+    }
+
     /// The root of the workspace that this is a copy of, or else its own.
-    pub(crate) fn origin(&self) -> &Path {
+    pub fn origin(&self) -> &Path {
         self.scratch.as_ref().map_or(self.root(), |scratch| &scratch.origin)
     }
 

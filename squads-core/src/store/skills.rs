@@ -10,14 +10,14 @@ use crate::model::{Agent, Skill, Squad};
 
 impl Definitions<'_> {
     /// The skills that `agent` gets.
-    pub fn skills(&self, squad: &Squad, agent: &Agent) -> Result<Vec<Skill>> {
+    pub(crate) fn skills(&self, squad: &Squad, agent: &Agent) -> Result<Vec<Skill>> {
         self.skills_with(&mut FileDeps::default(), squad, agent)
     }
 
     /// The skills that the agent lists, those that its squad lists, and those in the squad's own folder.
     ///
     /// A name that matches no file, or would lead out of the skill folders, has no path.
-    pub(crate) fn skills_with(&self, deps: &mut FileDeps, squad: &Squad, agent: &Agent) -> Result<Vec<Skill>> {
+    pub fn skills_with(&self, deps: &mut FileDeps, squad: &Squad, agent: &Agent) -> Result<Vec<Skill>> {
         let own = match self.guest_named(&squad.id) {
             Some(Guest::Group) => self.store.root().join(&agent.path).with_file_name("skills"),
             _ => self.squad_folder(&squad.id).join("skills"),

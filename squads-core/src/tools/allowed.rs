@@ -7,13 +7,14 @@
 use std::borrow::Cow;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use cap_std::fs::Dir;
 
-use super::Trouble;
 use crate::error::{AtPath, Result};
 use crate::policy::{MEMORY, Policy, fold, is_protected};
 use crate::store::paths::real;
+use crate::tool::{ToolContext, ToolError};
 
 /// The protected folders whose files people link to from elsewhere.
 const DEFINITIONS: [&str; 2] = [".agents", ".claude"];
@@ -32,7 +33,7 @@ pub struct AllowedFolders {
     workdir: PathBuf,
     memory: PathBuf,
     remembers: bool,
-    policy: Policy,
+    policy: Arc<Policy>,
     /// What protected names and those in memory link to, each with that name. The target is as protected as its name.
     linked: Vec<(PathBuf, PathBuf)>,
 }
@@ -46,7 +47,8 @@ pub struct AllowedPath {
 }
 
 impl AllowedFolders {
-    pub fn new(root: &Path, workdir: &Path, remembers: bool, policy: Policy) -> Result<Self> {
+    pub fn of(ToolContext { store, workdir, remembers, policy, .. }: &ToolContext) -> Result<Self> {
+        let (root, remembers, policy) = (store.root(), *remembers, Arc::clone(policy));
         let (root, workdir) = (root.canonicalize().at(root)?, workdir.canonicalize().at(workdir)?);
         let memory = real(&root.join(MEMORY)).unwrap_or_else(|| root.join(MEMORY));
         let mut linked = Vec::new();
@@ -58,9 +60,9 @@ impl AllowedFolders {
     }
 
     /// `path` is relative to the working folder, but `.agents/memory` is the workspace's, as prompts spell it.
-    pub(super) fn find(&self, path: &str, wanted: Use) -> Result<AllowedPath, Trouble> {
+    pub(super) fn find(&self, path: &str, wanted: Use) -> Result<AllowedPath, ToolError> {
         let verb = if wanted == Use::Read { "reading" } else { "writing" };
-        let denied = |reason: Cow<'_, str>| Trouble::Denied(format!("{verb} {path}: {reason}"));
+        let denied = |reason: Cow<'_, str>| ToolError::denied(format!("{verb} {path}: {reason}"));
         let written = match without_dots(Path::new(path)).strip_prefix(MEMORY) {
             Ok(inner) if !Path::new(path).starts_with("..") => self.memory.join(inner),
             _ => without_dots(&self.workdir.join(path)),

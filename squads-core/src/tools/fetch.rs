@@ -10,42 +10,57 @@ use std::time::Duration;
 use encoding_rs::{Encoding, UTF_8};
 use reqwest::header::{CONTENT_TYPE, LOCATION};
 use reqwest::{Client, Response, Url, redirect};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::addresses::is_public;
-use super::{Called, ToolOutcome, Trouble, read_arguments};
 use crate::error::{Error, Result};
 use crate::providers::root_cause;
 use crate::store::{CONFIG, Store};
 use crate::threads::run_blocking;
+use crate::tool::{Access, Tool, ToolContext, ToolError};
 
 pub const TIME_LIMIT: Duration = Duration::from_secs(30);
 const MOST_REDIRECTS: usize = 8;
 const LARGEST_PAGE: usize = 5 << 20;
 
-#[derive(Deserialize)]
-struct Fetching {
+/// Read a web page, from the line `offset`.
+#[derive(Deserialize, JsonSchema)]
+pub struct FetchArgs {
     url: String,
     offset: Option<usize>,
 }
 
-pub(super) async fn page(store: &Store, arguments: &Value) -> Called {
-    let Fetching { url, offset } = read_arguments(arguments)?;
-    let fetched = async {
-        let response = follow(store, Url::parse(&url).map_err(|problem| not_an_address(&url, &problem))?).await?;
-        let (is_html, text) = text_of(response).await?;
-        let secrets = store.secrets.clone();
-        run_blocking(move || {
-            let text = if is_html { nanohtml2text::html2text(&text) } else { text };
-            Ok(ToolOutcome::from_line(&secrets.redact(crate::store::files::unix_lines(text)), offset))
-        })
-        .await?
-    };
-    tokio::time::timeout(TIME_LIMIT, fetched).await.map_err(|_| Error::failed(format!("{url} took too long")))?
+pub struct WebFetch;
+
+impl Tool for WebFetch {
+    type Args = FetchArgs;
+    type Output = String;
+
+    fn name(&self) -> &str {
+        "web_fetch"
+    }
+
+    fn access(&self) -> Access {
+        Access::Reads
+    }
+
+    async fn call(&self, args: FetchArgs, context: &ToolContext) -> Result<String, ToolError> {
+        let (FetchArgs { url, offset }, context) = (args, context.clone());
+        let fetched = async {
+            let address = Url::parse(&url).map_err(|problem| not_an_address(&url, &problem))?;
+            let (is_html, text) = text_of(follow(context.store(), address).await?).await?;
+            let read = move || {
+                let text = if is_html { nanohtml2text::html2text(&text) } else { text };
+                context.from_line(&context.store.secrets.redact(crate::store::files::unix_lines(text)), offset)
+            };
+            Ok(run_blocking(read).await?)
+        };
+        tokio::time::timeout(TIME_LIMIT, fetched).await.map_err(|_| Error::failed(format!("{url} took too long")))?
+    }
 }
 
-async fn follow(store: &Store, mut url: Url) -> Result<Response, Trouble> {
+async fn follow(store: &Store, mut url: Url) -> Result<Response, ToolError> {
     for _ in 0..=MOST_REDIRECTS {
         let response = pinned_client(store, &url).await?.get(url.clone()).send().await.map_err(failed)?;
         let next = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
@@ -55,9 +70,9 @@ async fn follow(store: &Store, mut url: Url) -> Result<Response, Trouble> {
     Err(Error::failed("the page redirects too many times").into())
 }
 
-async fn pinned_client(store: &Store, url: &Url) -> Result<Client, Trouble> {
+async fn pinned_client(store: &Store, url: &Url) -> Result<Client, ToolError> {
     let (Some(host), Some(port), "http" | "https") = (url.host_str(), url.port_or_known_default(), url.scheme()) else {
-        return Err(Trouble::Denied(format!("fetching {url}: only http and https are read")));
+        return Err(ToolError::denied(format!("fetching {url}: only http and https are read")));
     };
     let allowed_path = format!("{host}:{port}");
     let found =
@@ -65,7 +80,7 @@ async fn pinned_client(store: &Store, url: &Url) -> Result<Client, Trouble> {
     let addresses: Vec<SocketAddr> = found.collect();
     let is_named = |allowed: &String| allowed.eq_ignore_ascii_case(host) || allowed.eq_ignore_ascii_case(&allowed_path);
     if !addresses.iter().all(|address| is_public(address.ip())) && !store.settings.allowed_hosts.iter().any(is_named) {
-        return Err(Trouble::Denied(format!(
+        return Err(ToolError::denied(format!(
             "fetching from {allowed_path}: it is a private address; to allow it, put `allowed_hosts: [\"{allowed_path}\"]` in {CONFIG}"
         )));
     }

@@ -3,22 +3,22 @@
 //! No text is replaced that the model has not seen. So a file that holds a key, which is never shown, can be
 //! edited around it and not written anew. A file keeps its encoding, line ends and mode.
 
-use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use cap_std::fs::OpenOptions;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::allowed::{AllowedFolders, AllowedPath, Use};
-use super::seen::{Knowledge, Seen, SeenLines};
-use super::walk::{MOST_LINES, Walking, walk};
-use super::{Called, ToolOutcome, Toolbox, Trouble, edit, read_arguments};
+use super::edit;
+use super::seen::{Knowledge, SeenLines};
+use super::walk::{ListArgs, MOST_LINES, walk};
 use crate::error::{AtPath, Error, Result};
-use crate::model::{REDACTED, Secrets};
-use crate::policy::{Capability, Policy};
+use crate::model::REDACTED;
 use crate::store::files;
+use crate::threads::run_blocking;
+use crate::tool::{Access, Tool, ToolContext, ToolError};
 
 /// The name of a file until it is whole.
 pub const HALF_WRITTEN: &str = ".squads-*.tmp";
@@ -27,103 +27,118 @@ const LONGEST_LINE: usize = 300;
 /// A longer line may not fit in one result.
 const LONGEST_SHOWN_LINE: usize = 12_000;
 
-pub struct Files {
-    root: PathBuf,
-    workdir: PathBuf,
-    remembers: bool,
-    policy: Policy,
-    secrets: Secrets,
-    seen: Seen,
-    edit_lock: PathBuf,
-}
+type Called = Result<String, ToolError>;
 
-#[derive(Deserialize)]
-struct Reading {
+/// Read a text file, from the line `offset`.
+#[derive(Deserialize, JsonSchema)]
+pub struct ReadArgs {
     path: String,
     offset: Option<usize>,
 }
 
-#[derive(Deserialize)]
-struct Writing {
+/// Find the lines that match a regular expression.
+#[derive(Deserialize, JsonSchema)]
+pub struct GrepArgs {
+    pattern: String,
+    path: Option<String>,
+    glob: Option<String>,
+}
+
+/// Create a file, or replace one that you have read whole.
+#[derive(Deserialize, JsonSchema)]
+pub struct WriteArgs {
     path: String,
     content: String,
 }
 
-#[derive(Deserialize)]
-struct Editing {
+/// Replace the one place where `old` stands in a file.
+#[derive(Deserialize, JsonSchema)]
+pub struct EditArgs {
     path: String,
     old: String,
     new: String,
 }
 
-#[derive(Deserialize)]
-struct Searching {
-    pattern: String,
-    #[serde(flatten)]
-    within: Walking,
+/// Defines a tool whose calls are one method of [`Files`], off the run's thread.
+macro_rules! file_tool {
+    ($tool:ident, $name:literal, $args:ty, $access:ident, $method:ident) => {
+        pub struct $tool;
+
+        impl Tool for $tool {
+            type Args = $args;
+            type Output = String;
+
+            fn name(&self) -> &str {
+                $name
+            }
+
+            fn access(&self) -> Access {
+                Access::$access
+            }
+
+            async fn call(&self, args: $args, context: &ToolContext) -> Called {
+                let context = context.clone();
+                run_blocking(move || Files { allowed: AllowedFolders::of(&context)?, context }.$method(args)).await?
+            }
+        }
+    };
+}
+
+file_tool!(FileRead, "file_read", ReadArgs, Reads, read);
+file_tool!(FileList, "file_list", ListArgs, Reads, list);
+file_tool!(FileGrep, "file_grep", GrepArgs, Reads, grep);
+file_tool!(FileWrite, "file_write", WriteArgs, Writes, write);
+file_tool!(FileEdit, "file_edit", EditArgs, Writes, edit);
+
+/// The files that one call may touch.
+struct Files {
+    context: ToolContext,
+    allowed: AllowedFolders,
 }
 
 impl Files {
-    pub fn of(toolbox: &Toolbox<'_>) -> Result<Self> {
-        let Toolbox { store, workdir, remembers, .. } = *toolbox;
-        let (root, secrets) = (store.root().into(), store.secrets.clone());
-        Ok(Self {
-            root,
-            workdir: workdir.into(),
-            remembers,
-            policy: toolbox.policy.clone(),
-            secrets,
-            seen: toolbox.seen.clone(),
-            edit_lock: store.edit_lock()?,
-        })
+    fn read(&self, ReadArgs { path, offset }: ReadArgs) -> Called {
+        let ((whole, text), secrets) = (read(&self.allowed, &path)?, &self.context.store.secrets);
+        // A key may have several lines, and its placeholder has one.
+        let (masked, text) = (secrets.masked_in(&text), secrets.mask(text));
+        let (first, all_lines) = (offset.unwrap_or(1).max(1) - 1, text.lines().count());
+        self.context.notes().seen_lines = Some(SeenLines { lines: first..all_lines, all_lines, ..whole });
+        self.context.notes().masked = masked;
+        Ok(self.context.from_line(&text, offset))
     }
 
-    pub(super) fn dispatch(&self, capability: Capability, arguments: &Value) -> Called {
-        let allowed = &AllowedFolders::new(&self.root, &self.workdir, self.remembers, self.policy.clone())?;
-        match capability {
-            Capability::Write => self.write(allowed, read_arguments(arguments)?),
-            Capability::Edit => self.edit(allowed, read_arguments(arguments)?),
-            Capability::Grep => self.grep(allowed, read_arguments(arguments)?),
-            Capability::List => {
-                walk(allowed, read_arguments(arguments)?, true, |name, lines| lines.push(name.to_owned()))
-            }
-            _ => {
-                let Reading { path, offset } = read_arguments(arguments)?;
-                let (seen_lines, text) = read(allowed, &path)?;
-                // A key may have several lines, and its placeholder has one.
-                let (masked, text) = (self.secrets.masked_in(&text), self.secrets.mask(text));
-                let first = offset.unwrap_or(1).max(1) - 1;
-                let seen_lines =
-                    SeenLines { lines: first..text.lines().count(), all_lines: text.lines().count(), ..seen_lines };
-                Ok(ToolOutcome { seen_lines: Some(seen_lines), masked, ..ToolOutcome::from_line(&text, offset) })
-            }
-        }
+    fn list(&self, within: ListArgs) -> Called {
+        walk(&self.allowed, within, true, |name, lines| lines.push(name.to_owned()))
     }
 
     /// Searches the text without its secrets, so that no pattern can spell one out.
-    fn grep(&self, allowed: &AllowedFolders, Searching { pattern, within }: Searching) -> Called {
+    fn grep(&self, GrepArgs { pattern, path, glob }: GrepArgs) -> Called {
         let pattern = regex::Regex::new(&pattern).map_err(|problem| Error::usage(problem.to_string()))?;
-        let mut masked = BTreeSet::new();
-        let outcome = walk(allowed, within, false, |name, lines| {
-            let saved = read(allowed, name).map(|(_, text)| text).unwrap_or_default();
-            let (text, first) = (self.secrets.mask(&saved), lines.len());
+        walk(&self.allowed, ListArgs { path, glob }, false, |name, lines| {
+            let saved = read(&self.allowed, name).map(|(_, text)| text).unwrap_or_default();
+            let (text, first) = (self.context.store.secrets.mask(&saved), lines.len());
             let found = text.lines().zip(1..).filter(|(line, _)| pattern.is_match(line)).take(MOST_LINES);
             lines.extend(
                 found.map(|(line, n)| format!("{name}:{n}: {}", &line[..line.floor_char_boundary(LONGEST_LINE)])),
             );
             if lines[first..].iter().any(|line| line.contains(REDACTED)) {
-                masked.extend(self.secrets.masked_in(&saved));
+                self.context.notes().masked.extend(self.context.store.secrets.masked_in(&saved));
             }
-        })?;
-        Ok(ToolOutcome { masked, ..outcome })
+        })
     }
 
-    fn write(&self, allowed: &AllowedFolders, Writing { path, content }: Writing) -> Called {
-        self.change(allowed, &path, |saved, known| {
+    fn write(&self, WriteArgs { path, content }: WriteArgs) -> Called {
+        self.change(&path, |saved, known| {
             let written = edit::replacing(saved, &content);
             let (problem, hint) = match known {
                 _ if written == saved || saved.trim().is_empty() => return Ok((written, true)),
-                _ if !self.secrets.masked_in(saved).is_subset(&self.secrets.masked_in(&written)) => {
+                _ if !self
+                    .context
+                    .store
+                    .secrets
+                    .masked_in(saved)
+                    .is_subset(&self.context.store.secrets.masked_in(&written)) =>
+                {
                     ("the file holds a secret that you cannot see", "change the other parts with file_edit".to_owned())
                 }
                 Knowledge::Whole => return Ok((written, true)),
@@ -147,30 +162,30 @@ impl Files {
         })
     }
 
-    fn edit(&self, allowed: &AllowedFolders, Editing { path, old, new }: Editing) -> Called {
-        self.change(allowed, &path, |saved, known| {
-            Ok((edit::edited(saved, &self.secrets.blanked(saved), &old, &new)?, matches!(known, Knowledge::Whole)))
+    fn edit(&self, EditArgs { path, old, new }: EditArgs) -> Called {
+        self.change(&path, |saved, known| {
+            Ok((
+                edit::edited(saved, &self.context.store.secrets.blanked(saved), &old, &new)?,
+                matches!(known, Knowledge::Whole),
+            ))
         })
     }
 
     /// `change` makes the new text from the saved one, and says whether the model then knows all of it.
-    fn change(
-        &self,
-        allowed: &AllowedFolders,
-        path: &str,
-        change: impl FnOnce(&str, Knowledge) -> Result<(String, bool)>,
-    ) -> Called {
-        let allowed_path = allowed.find(path, Use::Write)?;
-        let _lock = files::lock(&self.edit_lock)?;
-        let before = bytes(&allowed_path, path)?;
+    fn change(&self, path: &str, change: impl FnOnce(&str, Knowledge) -> Result<(String, bool)>) -> Called {
+        let (file, edit_lock) = (self.allowed.find(path, Use::Write)?, self.context.store.edit_lock()?);
+        let _lock = files::lock(&edit_lock)?;
+        let before = bytes(&file, path)?;
         let saved_bytes = before.as_deref().unwrap_or_default();
         let saved = files::decode(saved_bytes, Path::new(path))?;
         let (text, is_known) =
-            change(&saved, self.seen.of(&allowed_path.real, saved_bytes)).map_err(|it| it.in_file(path))?;
+            change(&saved, self.context.seen.of(&file.real, saved_bytes)).map_err(|it| it.in_file(path))?;
         let placeholders = |text: &str| text.matches(REDACTED).count();
         // A report may quote the placeholder, but a copy of a file of settings would be broken by it.
-        let is_a_copy = self.seen.has_met_a_placeholder && !path.ends_with(".md");
-        if placeholders(&text) > placeholders(&saved) && (is_a_copy || !self.secrets.masked_in(&saved).is_empty()) {
+        let is_a_copy = self.context.seen.has_met_a_placeholder && !path.ends_with(".md");
+        if placeholders(&text) > placeholders(&saved)
+            && (is_a_copy || !self.context.store.secrets.masked_in(&saved).is_empty())
+        {
             let error = Error::usage(format!("this would put `{REDACTED}` in place of a value that you cannot see"));
             return Err(error
                 .in_file(path)
@@ -181,29 +196,27 @@ impl Files {
         let is_new = before.as_ref() != Some(&after);
         if is_new {
             // One name for all that this lock covers, so the next write in a folder takes away what a kill left.
-            let writer = blake3::hash(self.edit_lock.as_os_str().as_encoded_bytes());
+            let writer = blake3::hash(edit_lock.as_os_str().as_encoded_bytes());
             let temporary = HALF_WRITTEN.replace('*', &writer.to_hex()[..8]);
             // A person's editor takes no lock, and a sync takes long enough for it to save.
-            let is_untouched = || bytes(&allowed_path, path).is_ok_and(|now| now == before);
-            replace(&allowed_path, &temporary, &after, is_untouched).at(path)?;
+            let is_untouched = || bytes(&file, path).is_ok_and(|now| now == before);
+            replace(&file, &temporary, &after, is_untouched).at(path)?;
         }
         let said = if is_new { format!("saved {path}") } else { format!("saved {path}, which held this text already") };
-        Ok(ToolOutcome {
-            seen_lines: is_known.then(|| SeenLines::of(&allowed_path.real, &after, &text)),
-            ..ToolOutcome::text(said)
-        })
+        self.context.notes().seen_lines = is_known.then(|| SeenLines::of(&file.real, &after, &text));
+        Ok(said)
     }
 }
 
 /// All of a file as a model is shown it, but with its secrets.
-fn read(allowed: &AllowedFolders, path: &str) -> Result<(SeenLines, String), Trouble> {
-    let allowed_path = allowed.find(path, Use::Read)?;
-    let bytes = bytes(&allowed_path, path)?.ok_or_else(|| Error::usage("there is no such file").in_file(path))?;
+fn read(allowed: &AllowedFolders, path: &str) -> Result<(SeenLines, String), ToolError> {
+    let file = allowed.find(path, Use::Read)?;
+    let bytes = bytes(&file, path)?.ok_or_else(|| Error::usage("there is no such file").in_file(path))?;
     let text = files::decode(&bytes, Path::new(path))?;
     if text.contains('\0') {
         return Err(files::not_text(Path::new(path)).into());
     }
-    Ok((SeenLines::of(&allowed_path.real, &bytes, &text), edit::shown(&text).into_owned()))
+    Ok((SeenLines::of(&file.real, &bytes, &text), edit::shown(&text).into_owned()))
 }
 
 fn bytes(AllowedPath { folder, inner, .. }: &AllowedPath, path: &str) -> Result<Option<Vec<u8>>> {

@@ -1,6 +1,6 @@
-//! What an agent may call: files, programs, the web and the workspace's own operations.
+//! The built-in tools, and the set of all that one agent may call in one step.
 //!
-//! Each call is judged by the [`Policy`] here, whatever the model was offered. A call that fails or
+//! Each call is judged by the policy here, whatever the model was offered. A call that fails or
 //! is denied gives text for the model, never an error for the run, and no text holds a known secret.
 //! A call that holds a key is refused, since it could be made only with that key or with altered arguments.
 
@@ -18,45 +18,76 @@ pub mod relay;
 mod search;
 mod seen;
 mod shell;
-mod specs;
 mod walk;
 
 use std::collections::BTreeSet;
-use std::path::Path;
-use std::time::Duration;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use files::HALF_WRITTEN;
-pub use operations::Operations;
+use operations::{OperationTool, SquadsTool};
+pub use operations::{Operations, operation_in};
 pub use seen::{Seen, SeenLines};
-pub use shell::program;
-pub use specs::{SHELL, names, spec};
+pub use shell::{Shell, program};
 
-use crate::context::Keep;
-use crate::error::Error;
-use crate::model::{Agent, Secrets, value_of};
-use crate::ops::{Entry, Scope};
-use crate::policy::{Capability, Policy};
+use crate::error::{Error, Result};
+use crate::model::{Secrets, Settings, value_of};
+use crate::policy::Capability;
 use crate::provider::ToolSpec;
-use crate::store::Store;
-use crate::threads::run_blocking;
+use crate::threads::sleep_while_awake;
+use crate::tool::{Access, AnyTool, CallPlan, ResultNotes, ToolContext, ToolError, Tools};
+
+/// Each with the capability that an agent needs for it, in the order in which they are offered.
+static BUILT_IN: LazyLock<Vec<(Capability, Arc<dyn AnyTool>)>> = LazyLock::new(|| {
+    vec![
+        (Capability::Read, Arc::new(files::FileRead)),
+        (Capability::List, Arc::new(files::FileList)),
+        (Capability::Grep, Arc::new(files::FileGrep)),
+        (Capability::Write, Arc::new(files::FileWrite)),
+        (Capability::Edit, Arc::new(files::FileEdit)),
+        (Capability::Run, Arc::new(Shell)),
+        #[cfg(feature = "http")]
+        (Capability::WebSearch, Arc::new(search::WebSearch)),
+        #[cfg(feature = "http")]
+        (Capability::WebFetch, Arc::new(fetch::WebFetch)),
+        (Capability::Workspace, Arc::new(SquadsTool)),
+    ]
+});
+const LONGEST_NAME: usize = 64;
+
+/// The names of the built-in tools.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    BUILT_IN.iter().map(|(_, tool)| tool.name())
+}
+
+/// Whether this workspace and this build have the built-in tool.
+pub fn is_set_up(settings: &Settings, capability: Capability) -> bool {
+    BUILT_IN.iter().any(|(other, _)| *other == capability)
+        && (capability != Capability::WebSearch || settings.web_search.is_some())
+}
+
+/// Refuses a program's tools if a service would reject one's name, or if that name is among the `taken` or the built-in ones.
+pub fn check_names<'a>(own: &Tools, taken: impl Iterator<Item = &'a str>) -> Result<()> {
+    let mut taken: BTreeSet<String> = taken.chain(names().map(|name| name as &str)).map(str::to_owned).collect();
+    for name in own.names() {
+        let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        if !is_plain || !(1..=LONGEST_NAME).contains(&name.len()) {
+            return Err(Error::usage(format!("`{name}` cannot be a tool's name"))
+                .with_hint(format!("use up to {LONGEST_NAME} letters, digits, `_` and `-`")));
+        }
+        if !taken.insert(name.clone()) {
+            return Err(Error::usage(format!("two tools are named `{name}`")).with_hint("give yours another name"));
+        }
+    }
+    Ok(())
+}
 
 /// The tools of one agent in one step.
 pub struct Toolbox<'a> {
-    pub store: &'a Store,
-    pub entries: &'a [Entry],
-    /// The run's id.
-    pub run: &'a str,
-    pub agent: &'a Agent,
-    pub policy: &'a Policy,
-    pub workdir: &'a Path,
-    pub seen: &'a Seen,
-    /// Whether memory may change.
-    pub remembers: bool,
-    /// How long a program may run.
-    pub timeout: Duration,
+    pub own: &'a Tools,
+    pub context: ToolContext,
 }
 
 /// What a tool gave back.
@@ -74,105 +105,119 @@ pub struct ToolOutcome {
     pub output: ToolOutput,
     /// Whether it was refused, which the user should hear too.
     pub is_denied: bool,
-    /// The end that matters most.
-    pub keep: Keep,
-    /// The number of its first line, if the tool takes an `offset` to go on from.
-    pub first_line: Option<usize>,
-    /// What the model now knows of a file.
-    pub seen_lines: Option<SeenLines>,
-    /// The variables whose values were taken out of it.
-    pub masked: BTreeSet<String>,
+    pub notes: ResultNotes,
     /// A full disk, which no model can mend.
     pub out_of_room: Option<Error>,
 }
 
-/// Why a call has no result.
-enum Trouble {
-    Denied(String),
-    Failed(Error),
-}
-
-type Called = Result<ToolOutcome, Trouble>;
-
 impl Toolbox<'_> {
     /// The tools that are worth their tokens: those that the agent may use and that are set up.
     pub fn specs(&self) -> Vec<ToolSpec> {
-        let is_usable = |capability: &Capability| self.policy.allows(*capability) && self.is_set_up(*capability);
-        Capability::ALL.into_iter().filter(is_usable).map(|capability| specs::of(capability, self)).collect()
+        let ToolContext { policy, store, .. } = &self.context;
+        let built_in = BUILT_IN.iter().filter(|(it, _)| policy.allows(*it) && is_set_up(&store.settings, *it));
+        built_in.map(|(_, tool)| tool.spec(&self.context)).chain(self.own_specs()).collect()
     }
 
-    /// Whether this workspace and this build have the tool.
-    pub fn is_set_up(&self, capability: Capability) -> bool {
-        match capability {
-            Capability::WebSearch => cfg!(feature = "http") && self.store.settings.web_search.is_some(),
-            Capability::WebFetch => cfg!(feature = "http"),
-            _ => true,
+    /// Those of the program's own tools that the agent may use.
+    pub fn own_specs(&self) -> impl Iterator<Item = ToolSpec> {
+        self.own.0.iter().filter(|tool| self.may_use(&***tool)).map(|tool| tool.spec(&self.context))
+    }
+
+    /// Whether `name` is an operation or one of the program's own tools.
+    pub fn is_operation_or_own(&self, name: &str) -> bool {
+        self.context.operations.iter().any(|entry| entry.name == name) || self.own_tool(name).is_some()
+    }
+
+    /// What a call would do. One that will be refused does nothing.
+    pub fn plan(&self, name: &str, arguments: &Value) -> CallPlan {
+        let planned = self.find(name).ok().and_then(|tool| tool.plan(arguments, &self.context).ok());
+        let is_allowed = |plan: &CallPlan| self.own_tool(name).is_none() || self.may_do(plan.access);
+        planned.filter(is_allowed).unwrap_or(CallPlan { access: Access::Reads, command: None })
+    }
+
+    /// Makes the call that is journaled under `key`. The caller first gets a person's consent, if its plan needs that.
+    pub async fn call(&self, key: &str, name: &str, arguments: &Value) -> ToolOutcome {
+        let context = ToolContext { call: key.to_owned(), notes: Arc::default(), ..self.context.clone() };
+        let secrets = &context.store.secrets;
+        if let Some(refusal) = ToolOutcome::refusing_keys(name, &secrets.keys_in_json(arguments)) {
+            return refusal;
         }
-    }
-
-    /// The workspace's operations, as this agent.
-    pub fn operations(&self) -> Operations<'_> {
-        let scope = Scope { store: self.store, caller: Some(self.agent), run: Some(self.run) };
-        Operations { scope, entries: self.entries, may_write: self.remembers && !self.policy.is_read_only() }
-    }
-
-    /// Makes a call. The caller first gets a person's consent to one that [`needs_approval`](Self::needs_approval).
-    pub async fn call(&self, name: &str, arguments: &Value) -> ToolOutcome {
-        match ToolOutcome::refusing_keys(name, &self.store.secrets.keys_in_json(arguments)) {
-            Some(refusal) => refusal,
-            None => ToolOutcome::of(self.dispatch(name, arguments).await, &self.store.secrets),
-        }
-    }
-
-    async fn dispatch(&self, name: &str, arguments: &Value) -> Called {
-        let is_operation = || self.entries.iter().any(|entry| entry.name == name).then_some(Capability::Workspace);
-        let Some(capability) = specs::capability(name).or_else(is_operation) else {
-            return Err(Error::unknown("tool", name, self.specs().into_iter().map(|spec| spec.name)).into());
-        };
-        if !self.policy.allows(capability) {
-            let is_write = matches!(capability, Capability::Write | Capability::Edit);
-            return Err(Trouble::Denied(match is_write && self.policy.is_read_only() {
-                true => format!("`{name}`: this agent changes nothing in this step"),
-                false => format!(
-                    "`{name}`; to allow it, put `{}` among the `tools` of {}",
-                    specs::name(capability),
-                    self.store.shown(&self.agent.path)
-                ),
-            }));
-        }
-        match capability {
-            Capability::Run => self.shell(arguments).await,
-            Capability::Workspace => self.operations().dispatch(name, arguments),
-            #[cfg(feature = "http")]
-            Capability::WebFetch => fetch::page(self.store, arguments).await,
-            #[cfg(feature = "http")]
-            Capability::WebSearch => search::search(self.store, arguments).await,
-            #[cfg(not(feature = "http"))]
-            Capability::WebFetch | Capability::WebSearch => Err(Error::usage("this build cannot reach the web").into()),
-            on_files => {
-                let (files, arguments) = (files::Files::of(self), arguments.clone());
-                run_blocking(move || files?.dispatch(on_files, &arguments)).await?
+        let call = async {
+            let tool = self.find(name)?;
+            if self.own_tool(name).is_none() {
+                return tool.call(arguments, &context).await;
             }
+            if !self.may_do(tool.plan(arguments, &context)?.access) {
+                return Err(changes_nothing(name));
+            }
+            tokio::select! {
+                biased;
+                called = tool.call(arguments, &context) => called,
+                () = sleep_while_awake(context.timeout) => Err(ToolError::new("the call ran out of time, and was ended")),
+            }
+        };
+        let called = call.await;
+        ToolOutcome::of(called, std::mem::take(&mut context.notes()), secrets)
+    }
+
+    fn own_tool(&self, name: &str) -> Option<&Arc<dyn AnyTool>> {
+        self.own.0.iter().find(|tool| tool.name() == name)
+    }
+
+    fn may_use(&self, own: &dyn AnyTool) -> bool {
+        self.context.policy.allows_tool(own.name()) && self.may_do(own.access())
+    }
+
+    fn may_do(&self, access: Access) -> bool {
+        access == Access::Reads || !self.context.policy.is_read_only()
+    }
+
+    /// The tool `name`, if the agent may use it.
+    fn find(&self, name: &str) -> Result<Arc<dyn AnyTool>, ToolError> {
+        let ToolContext { policy, store, agent, operations, .. } = &self.context;
+        let operation = || {
+            let entry = operations.iter().find(|entry| entry.name == name)?;
+            Some((Capability::Workspace, Arc::new(OperationTool(entry)) as Arc<dyn AnyTool>))
+        };
+        let built_in = BUILT_IN.iter().find(|(_, tool)| tool.name() == name).cloned().or_else(operation);
+        let (tool, is_allowed, listed_as) = match (built_in, self.own_tool(name)) {
+            (Some((capability, tool)), _) => {
+                let listed_as = if capability == Capability::Workspace { SquadsTool.name() } else { name };
+                (tool, policy.allows(capability), listed_as)
+            }
+            (None, Some(tool)) => (Arc::clone(tool), self.may_use(&**tool), name),
+            (None, None) => return Err(Error::unknown("tool", name, self.specs().into_iter().map(|it| it.name)).into()),
+        };
+        match () {
+            () if is_allowed => Ok(tool),
+            () if !self.may_do(tool.access()) => Err(changes_nothing(name)),
+            () => Err(ToolError::denied(format!(
+                "`{name}`; to allow it, put `{listed_as}` among the `tools` of {}",
+                store.shown(&agent.path)
+            ))),
         }
     }
 }
 
-/// Whether a call of the tool `name` changes nothing, whatever its arguments.
-pub fn only_looks(name: &str) -> bool {
-    use Capability::{Grep, List, Read, WebFetch, WebSearch};
-    matches!(specs::capability(name), Some(Read | List | Grep | WebSearch | WebFetch))
+fn changes_nothing(tool: &str) -> ToolError {
+    ToolError::denied(format!("`{tool}`: this agent changes nothing in this step"))
 }
 
 impl ToolOutcome {
-    fn of(called: Called, secrets: &Secrets) -> Self {
-        let mut outcome = called.unwrap_or_else(|trouble| match trouble {
-            Trouble::Denied(what) => Self::denied(&what),
-            Trouble::Failed(error) => {
+    fn of(called: Result<String, ToolError>, notes: ResultNotes, secrets: &Secrets) -> Self {
+        let mut outcome = match called {
+            Ok(text) => {
+                // Services reject an empty result.
+                let text = if text.trim().is_empty() { "(nothing)".to_owned() } else { text };
+                Self { output: ToolOutput { text, is_error: notes.is_failure }, notes, ..Self::default() }
+            }
+            Err(ToolError { error, is_denial: true }) => Self::denied(error.message()),
+            Err(ToolError { error, .. }) => {
                 let out_of_room = crate::store::files::is_out_of_room(&error).then(|| error.clone());
                 Self { output: error.into(), out_of_room, ..Self::default() }
             }
-        });
-        outcome.masked.extend(secrets.masked_in(&outcome.output.text));
+        };
+        outcome.notes.masked.extend(secrets.masked_in(&outcome.output.text));
         outcome.output.text = secrets.mask(outcome.output.text).into_owned();
         outcome
     }
@@ -192,41 +237,10 @@ impl ToolOutcome {
             ..Self::default()
         }
     }
-
-    /// Services reject an empty result, so there is always a word.
-    fn text(text: impl Into<String>) -> Self {
-        let text = Some(text.into()).filter(|text| !text.trim().is_empty()).unwrap_or_else(|| "(nothing)".to_owned());
-        Self { output: ToolOutput { text, is_error: false }, ..Self::default() }
-    }
-
-    /// `text` from the line `offset`, counted from 1.
-    fn from_line(text: &str, offset: Option<usize>) -> Self {
-        let first = offset.unwrap_or(1).max(1);
-        Self { first_line: Some(first), ..Self::text(text.split_inclusive('\n').skip(first - 1).collect::<String>()) }
-    }
 }
 
 impl From<Error> for ToolOutput {
     fn from(error: Error) -> Self {
         Self { text: format!("error: {error}"), is_error: true }
-    }
-}
-
-impl From<Error> for Trouble {
-    fn from(error: Error) -> Self {
-        Self::Failed(error)
-    }
-}
-
-fn read_arguments<T: serde::de::DeserializeOwned>(arguments: &Value) -> Result<T, Error> {
-    crate::ops::from_json("the arguments", as_object(arguments))
-}
-
-/// Models also send nothing, or an object in a string.
-fn as_object(arguments: &Value) -> Value {
-    match arguments {
-        Value::Null => Value::Object(serde_json::Map::new()),
-        Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| arguments.clone()),
-        other => other.clone(),
     }
 }

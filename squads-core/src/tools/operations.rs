@@ -1,14 +1,17 @@
-//! The workspace's operations as tools. An operation joins by its [`Access`] alone.
+//! The workspace's operations as tools. An operation joins by its [`ops::Access`] alone.
 
-use schemars::generate::SchemaSettings;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::specs::SQUADS;
-use super::{Called, ToolOutcome, Trouble, as_object, read_arguments};
+use super::{ToolOutcome, ToolOutput};
 use crate::error::Error;
-use crate::ops::{Access, Entry, Scope};
-use crate::provider::ToolSpec;
+use crate::ops::{self, Entry, Scope};
+use crate::provider::{ToolCall, ToolSpec};
+use crate::threads::run_blocking;
+use crate::tool::{Access, ResultNotes, Tool, ToolContext, ToolError, as_object};
+
+const SQUADS: &str = "squads";
 
 /// The operations that a model may reach. Those for people, such as `approve`, never are.
 pub struct Operations<'a> {
@@ -17,75 +20,138 @@ pub struct Operations<'a> {
     pub may_write: bool,
 }
 
-#[derive(Deserialize)]
-struct Named {
-    operation: String,
-    /// Models also put the arguments beside the name.
-    #[serde(flatten)]
-    rest: Map<String, Value>,
-}
+impl<'a> Operations<'a> {
+    /// Those of the agent that calls.
+    pub fn of(context: &'a ToolContext) -> Self {
+        let scope = Scope { caller: Some(context.agent()), run: Some(context.run()), ..Scope::of(context.store()) };
+        Self { scope, entries: context.operations, may_write: context.remembers && !context.policy().is_read_only() }
+    }
 
-impl Operations<'_> {
     /// A tool for each, with its whole schema.
     pub fn specs(&self) -> Vec<ToolSpec> {
         self.offered().map(spec).collect()
     }
 
-    /// Each as in `learn(text, squad?)`.
-    pub fn signatures(&self) -> String {
-        let signature = |ToolSpec { name, parameters, .. }| {
-            let is_required =
-                |name: &str| parameters["required"].as_array().is_some_and(|all| all.contains(&name.into()));
-            let names = parameters["properties"].as_object().into_iter().flat_map(Map::keys);
-            let names: Vec<String> =
-                names.map(|name| [name.as_str(), if is_required(name) { "" } else { "?" }].concat()).collect();
-            format!("{name}({})", names.join(", "))
-        };
-        self.specs().into_iter().map(signature).collect::<Vec<_>>().join(" ")
-    }
-
-    pub fn call(&self, name: &str, arguments: &Value) -> ToolOutcome {
+    /// Makes a call outside any step.
+    pub fn call(&self, name: &str, arguments: &Value) -> ToolOutput {
         let secrets = &self.scope.store.secrets;
-        let refusal = ToolOutcome::refusing_keys(name, &secrets.keys_in_json(arguments));
-        refusal.unwrap_or_else(|| ToolOutcome::of(self.dispatch(name, arguments), secrets))
+        let made = || ToolOutcome::of(self.apply(name, arguments), ResultNotes::default(), secrets);
+        ToolOutcome::refusing_keys(name, &secrets.keys_in_json(arguments)).unwrap_or_else(made).output
     }
 
-    pub(super) fn dispatch(&self, name: &str, arguments: &Value) -> Called {
-        if name != SQUADS {
-            return self.apply(name, as_object(arguments));
-        }
-        let Named { operation, mut rest } = read_arguments(arguments)?;
-        self.apply(&operation, as_object(&rest.remove("arguments").unwrap_or(Value::Object(rest))))
-    }
-
-    fn apply(&self, name: &str, arguments: Value) -> Called {
+    fn apply(&self, name: &str, arguments: &Value) -> Result<String, ToolError> {
         let entry = self.entries.iter().find(|entry| entry.name == name);
         let entry = entry.ok_or_else(|| Error::unknown("operation", name, self.offered().map(|entry| entry.name)))?;
         match entry.access {
-            Access::People => return Err(Trouble::Denied(format!("`{name}`: only a person may do this"))),
-            Access::AgentsWrite if !self.may_write => {
-                return Err(Trouble::Denied(format!("`{name}`: this step may not change the team's memory")));
+            ops::Access::People => return Err(ToolError::denied(format!("`{name}`: only a person may do this"))),
+            ops::Access::AgentsWrite if !self.may_write => {
+                return Err(ToolError::denied(format!("`{name}`: this step may not change the team's memory")));
             }
-            Access::AgentsWrite | Access::AgentsRead => {}
+            ops::Access::AgentsWrite | ops::Access::AgentsRead => {}
         }
         // The model has seen only the signature, so a wrong call earns it the schema.
         let explained = |error: Error| match error.hint() {
             None => error.with_hint(format!("its arguments are {}", spec(entry).parameters)),
             Some(_) => error,
         };
-        Ok(ToolOutcome::text((entry.apply)(&self.scope, arguments).map_err(explained)?.to_string()))
+        Ok((entry.apply)(&self.scope, as_object(arguments)).map_err(explained)?.to_string())
     }
 
     fn offered(&self) -> impl Iterator<Item = &Entry> {
-        let is_offered = |access| access == Access::AgentsRead || access == Access::AgentsWrite && self.may_write;
+        let is_offered = |it| it == ops::Access::AgentsRead || it == ops::Access::AgentsWrite && self.may_write;
         self.entries.iter().filter(move |entry| is_offered(entry.access))
     }
 }
 
 fn spec(entry: &Entry) -> ToolSpec {
-    let mut generator = SchemaSettings::default().with(|settings| settings.inline_subschemas = true).into_generator();
-    let mut schema = (entry.parameters)(&mut generator);
-    let description = schema.remove("description").and_then(|text| text.as_str().map(str::to_owned));
-    schema.ensure_object().entry("properties").or_insert_with(|| Map::new().into());
-    ToolSpec { name: entry.name.to_owned(), description: description.unwrap_or_default(), parameters: schema.into() }
+    ToolSpec::of_schema(entry.name, entry.parameters)
+}
+
+/// Off the run's thread, since an operation may wait for a lock.
+async fn apply(name: String, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
+    let context = context.clone();
+    run_blocking(move || Operations::of(&context).apply(&name, &arguments)).await?
+}
+
+/// One operation, as a tool of its own.
+pub struct OperationTool(pub &'static Entry);
+
+impl Tool for OperationTool {
+    type Args = Value;
+    type Output = String;
+
+    fn name(&self) -> &str {
+        self.0.name
+    }
+
+    fn access(&self) -> Access {
+        if self.0.access == ops::Access::AgentsRead { Access::Reads } else { Access::Writes }
+    }
+
+    fn spec(&self, _: &ToolContext) -> ToolSpec {
+        spec(self.0)
+    }
+
+    async fn call(&self, arguments: Value, context: &ToolContext) -> Result<String, ToolError> {
+        apply(self.0.name.to_owned(), arguments, context).await
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct SquadsArgs {
+    operation: String,
+    #[schemars(schema_with = "any_object", default)]
+    arguments: Option<Value>,
+    // Models also put the arguments beside the name.
+    #[serde(flatten)]
+    #[schemars(skip)]
+    beside: Map<String, Value>,
+}
+
+fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({ "type": "object" })
+}
+
+/// All operations as one tool, which costs a tenth of a schema for each.
+pub struct SquadsTool;
+
+impl Tool for SquadsTool {
+    type Args = SquadsArgs;
+    type Output = String;
+
+    fn name(&self) -> &str {
+        SQUADS
+    }
+
+    fn access(&self) -> Access {
+        Access::Writes
+    }
+
+    fn access_of(&self, args: &SquadsArgs, context: &ToolContext) -> Access {
+        let entry = context.operations.iter().find(|entry| entry.name == args.operation);
+        entry.map_or(Access::Reads, |entry| OperationTool(entry).access())
+    }
+
+    fn spec(&self, context: &ToolContext) -> ToolSpec {
+        let signatures = Operations::of(context).specs().into_iter().map(signature).collect::<Vec<_>>().join(" ");
+        ToolSpec { description: format!("The team's operations: {signatures}"), ..ToolSpec::of::<SquadsArgs>(SQUADS) }
+    }
+
+    async fn call(&self, args: SquadsArgs, context: &ToolContext) -> Result<String, ToolError> {
+        apply(args.operation, args.arguments.unwrap_or(Value::Object(args.beside)), context).await
+    }
+}
+
+/// As in `learn(text, squad?)`.
+fn signature(ToolSpec { name, parameters, .. }: ToolSpec) -> String {
+    let is_required = |name: &str| parameters["required"].as_array().is_some_and(|all| all.contains(&name.into()));
+    let names = parameters["properties"].as_object().into_iter().flat_map(Map::keys);
+    let names: Vec<String> =
+        names.map(|name| [name.as_str(), if is_required(name) { "" } else { "?" }].concat()).collect();
+    format!("{name}({})", names.join(", "))
+}
+
+/// The operation that `call` asks for, or else its tool's name.
+pub fn operation_in(call: &ToolCall) -> &str {
+    call.arguments["operation"].as_str().filter(|_| call.name == SQUADS).unwrap_or(&call.name)
 }

@@ -2,23 +2,26 @@
 
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::allowed::AllowedFolders;
-use super::{Called, SHELL, ToolOutcome, ToolOutput, Toolbox, Trouble, read_arguments};
 use crate::context::Keep;
 use crate::error::{Error, Result};
 use crate::model::Env;
-use crate::policy::{Pattern, Verdict};
+use crate::policy::{Pattern, Policy, Verdict};
 use crate::process::{Command, command_line, git_command};
+use crate::provider::ToolSpec;
+use crate::tool::{Access, Tool, ToolContext, ToolError};
 
+const SHELL: &str = "shell";
 const OPERATORS: [&str; 10] = ["|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"];
 const GH_VARIABLES: [&str; 4] = ["GITHUB_TOKEN", "GH_TOKEN", "GH_HOST", "GH_CONFIG_DIR"];
 const SHOWN_BYTES: usize = 200;
 
-#[derive(Deserialize)]
-struct Running {
+#[derive(Deserialize, JsonSchema)]
+pub struct ShellArgs {
+    #[schemars(with = "String")]
     command: Spelled,
 }
 
@@ -29,59 +32,82 @@ enum Spelled {
     Words(Vec<String>),
 }
 
-impl Toolbox<'_> {
-    /// The program and its arguments, if this is a call of `shell`.
-    pub fn words(&self, name: &str, arguments: &Value) -> Option<Vec<String>> {
-        (name == SHELL).then(|| words(arguments).ok()).flatten()
+pub struct Shell;
+
+impl Shell {
+    /// The tool, with words of the caller's for what it runs.
+    pub fn described_as(description: String) -> ToolSpec {
+        ToolSpec { description, ..ToolSpec::of::<ShellArgs>(SHELL) }
+    }
+}
+
+impl Tool for Shell {
+    type Args = ShellArgs;
+    type Output = String;
+
+    fn name(&self) -> &str {
+        SHELL
     }
 
-    /// The program and its arguments, if this is a call that a person must agree to.
-    pub fn needs_approval(&self, name: &str, arguments: &Value) -> Option<Vec<String>> {
-        self.words(name, arguments).filter(|call| self.policy.verdict(call) == Verdict::NeedsApproval)
+    fn access(&self) -> Access {
+        Access::Writes
     }
 
-    pub(super) async fn shell(&self, arguments: &Value) -> Called {
-        let call = words(arguments)?;
-        if let Verdict::Deny { reason, allow_with } = self.policy.verdict(&call) {
-            let line = self.store.secrets.redact(command_line(&call));
+    fn access_of(&self, args: &ShellArgs, context: &ToolContext) -> Access {
+        let call = words(args).unwrap_or_default();
+        match context.policy().verdict(&call) {
+            Verdict::NeedsApproval => Access::NeedsApproval,
+            _ if context.policy().only_reads(&call) => Access::Reads,
+            _ => Access::Writes,
+        }
+    }
+
+    fn command(&self, args: &ShellArgs) -> Option<Vec<String>> {
+        words(args).ok()
+    }
+
+    fn spec(&self, context: &ToolContext) -> ToolSpec {
+        Self::described_as(format!("Run one program, without pipes. Allowed: {}.", programs(context.policy())))
+    }
+
+    async fn call(&self, args: ShellArgs, context: &ToolContext) -> Result<String, ToolError> {
+        let (call, store) = (words(&args)?, context.store());
+        if let Verdict::Deny { reason, allow_with } = context.policy().verdict(&call) {
+            let line = store.secrets.redact(command_line(&call));
             let line = &line[..line.floor_char_boundary(SHOWN_BYTES)];
             let way_out = allow_with.map(|line| format!("; to allow it, put {line}")).unwrap_or_default();
-            return Err(Trouble::Denied(format!("`{line}`: {reason}{way_out}")));
+            return Err(ToolError::denied(format!("`{line}`: {reason}{way_out}")));
         }
-        let confined = (call[0] == "git").then(|| self.confined_git(&call[1..])).transpose()?.flatten();
-        let command = program(&self.store.env, &call[0], self.workdir).args(confined.as_deref().unwrap_or(&call[1..]));
-        let ran = command.timeout(self.timeout).run().await?;
-        let text = format!("{}{}[{}]", ran.stdout, ran.stderr, ran.exit);
-        Ok(ToolOutcome {
-            output: ToolOutput { text, is_error: !ran.succeeded() },
-            keep: Keep::Tail,
-            ..ToolOutcome::default()
-        })
+        let confined = (call[0] == "git").then(|| confined_git(&call[1..], context)).transpose()?.flatten();
+        let command = program(&store.env, &call[0], context.workdir()).args(confined.as_deref().unwrap_or(&call[1..]));
+        let ran = command.timeout(context.timeout).run().await?;
+        context.keep(Keep::Tail);
+        context.notes().is_failure = !ran.succeeded();
+        Ok(format!("{}{}[{}]", ran.stdout, ran.stderr, ran.exit))
     }
+}
 
-    /// The arguments that keep a call of git to the files that the agent may read, if it is one that shows files.
-    fn confined_git(&self, arguments: &[String]) -> Result<Option<Vec<String>>> {
-        let is_path = |word: &str| !word.starts_with('-') && (word.contains('*') || self.workdir.join(word).exists());
-        let Some(mut arguments) = self.policy.confined_git(arguments, is_path) else { return Ok(None) };
-        // There `git diff` would compare any two files or folders.
-        if !self.workdir.ancestors().any(|folder| folder.join(".git").exists()) {
-            return Err(Error::usage("the working folder is not in a git repository"));
-        }
-        let allowed = AllowedFolders::new(self.store.root(), self.workdir, self.remembers, self.policy.clone())?;
-        arguments.extend(allowed.linked_secrets().map(|target| format!(":(exclude,literal){}", target.display())));
-        Ok(Some(arguments))
+/// The arguments that keep a call of git to the files that the agent may read, if it is one that shows files.
+fn confined_git(arguments: &[String], context: &ToolContext) -> Result<Option<Vec<String>>> {
+    let is_path = |word: &str| !word.starts_with('-') && (word.contains('*') || context.workdir().join(word).exists());
+    let Some(mut arguments) = context.policy().confined_git(arguments, is_path) else { return Ok(None) };
+    // There `git diff` would compare any two files or folders.
+    if !context.workdir().ancestors().any(|folder| folder.join(".git").exists()) {
+        return Err(Error::usage("the working folder is not in a git repository"));
     }
+    let allowed = AllowedFolders::of(context)?;
+    arguments.extend(allowed.linked_secrets().map(|target| format!(":(exclude,literal){}", target.display())));
+    Ok(Some(arguments))
+}
 
-    /// What the agent may run, in few words.
-    pub(super) fn programs(&self) -> String {
-        let is_allowed = |call: &[&str]| !matches!(self.policy.verdict(call), Verdict::Deny { .. });
-        let git =
-            ["status", "log", "diff", "add", "commit", "push"].into_iter().filter(|name| is_allowed(&["git", name]));
-        let git = Some(git.collect::<Vec<_>>().join("|")).filter(|all| !all.is_empty()).map(|all| format!("git {all}"));
-        let gh = is_allowed(&["gh", "status"]).then(|| "gh, to read".to_owned());
-        let granted = self.policy.granted().iter().map(Pattern::to_string);
-        git.into_iter().chain(gh).chain(granted).collect::<Vec<_>>().join("; ")
-    }
+/// What an agent may run, in few words.
+fn programs(policy: &Policy) -> String {
+    let is_allowed = |call: &[&str]| !matches!(policy.verdict(call), Verdict::Deny { .. });
+    let git = ["status", "log", "diff", "add", "commit", "push"].into_iter().filter(|name| is_allowed(&["git", name]));
+    let git = Some(git.collect::<Vec<_>>().join("|")).filter(|all| !all.is_empty()).map(|all| format!("git {all}"));
+    let gh = is_allowed(&["gh", "status"]).then(|| "gh, to read".to_owned());
+    let granted = policy.granted().iter().map(Pattern::to_string);
+    git.into_iter().chain(gh).chain(granted).collect::<Vec<_>>().join("; ")
 }
 
 /// A program in `folder`. Only git gets the user's identity, and only `gh` its token.
@@ -93,12 +119,12 @@ pub fn program(env: &Env, name: &str, folder: &Path) -> Command {
     }
 }
 
-fn words(arguments: &Value) -> Result<Vec<String>> {
-    let line = match read_arguments::<Running>(arguments)?.command {
-        Spelled::Words(words) => return Ok(words),
+fn words(args: &ShellArgs) -> Result<Vec<String>> {
+    let line = match &args.command {
+        Spelled::Words(words) => return Ok(words.clone()),
         Spelled::Line(line) => line,
     };
-    let words = shlex::split(&line).ok_or_else(|| Error::usage("a quotation mark is never closed"))?;
+    let words = shlex::split(line).ok_or_else(|| Error::usage("a quotation mark is never closed"))?;
     match words.iter().find(|word| OPERATORS.contains(&word.as_str())) {
         Some(operator) => {
             Err(Error::usage(format!("there is no shell to read `{operator}`"))

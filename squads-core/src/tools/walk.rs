@@ -6,11 +6,12 @@ use std::path::{MAIN_SEPARATOR, Path};
 
 use globset::Glob;
 use ignore::{DirEntry, WalkBuilder};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::allowed::{AllowedFolders, AllowedPath, Use};
-use super::{Called, ToolOutcome};
 use crate::error::{AtPath, Error};
+use crate::tool::ToolError;
 
 pub const MOST_LINES: usize = 1_000;
 const MOST_VISITED: usize = 100_000;
@@ -18,10 +19,11 @@ const MOST_VISITED: usize = 100_000;
 const SKIPPED: [&str; 3] = [".git", "node_modules", "__pycache__"];
 const SKIPPED_BY_MARKER: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
-#[derive(Deserialize)]
-pub struct Walking {
-    path: Option<String>,
-    glob: Option<String>,
+/// List the files under a folder.
+#[derive(Deserialize, JsonSchema)]
+pub struct ListArgs {
+    pub path: Option<String>,
+    pub glob: Option<String>,
 }
 
 /// Gives `visit` the name of each file, nearest first, and returns the lines that it made of them.
@@ -29,10 +31,10 @@ pub struct Walking {
 /// With `only_names`, a folder that is asked for by name shows what git ignores in it too.
 pub(super) fn walk(
     allowed: &AllowedFolders,
-    within: Walking,
+    within: ListArgs,
     only_names: bool,
     mut visit: impl FnMut(&str, &mut Vec<String>),
-) -> Called {
+) -> Result<String, ToolError> {
     let glob = within.glob.filter(|glob| !glob.is_empty()).map(|glob| Glob::new(&glob)).transpose();
     let glob = glob.map_err(|problem| Error::usage(problem.to_string()))?.map(|glob| glob.compile_matcher());
     let path = within.path.as_deref().unwrap_or(".");
@@ -71,7 +73,7 @@ pub(super) fn walk(
     if lines.is_empty() && heeds_git {
         lines.push("(nothing, outside what git ignores)".to_owned());
     }
-    Ok(ToolOutcome::text(lines.join("\n")))
+    Ok(lines.join("\n"))
 }
 
 fn entries(allowed: &AllowedFolders, top: &Path, heeds_git: bool, depth: Option<usize>) -> Vec<DirEntry> {

@@ -1,59 +1,60 @@
 //! A run that is under way, as its caller sees it.
 //!
-//! Each run has a thread and a runtime of its own. So it needs no runtime from its caller, its
-//! syncs never stall the caller's executor, and a forked process inherits no pool of dead threads.
+//! Each run has a thread of its own. So it needs no runtime from its caller, and its syncs never stall the
+//! caller's executor.
 
+use std::marker::PhantomData;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, OnceLock};
 use std::task::Poll;
-use std::thread;
 use std::time::Duration;
 
 use flume::{Receiver, RecvTimeoutError};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio_util::sync::DropGuard;
 
+use super::admission::admit;
 use crate::error::{Error, Result};
 use crate::journal::RunResult;
+use crate::runtime;
 use crate::step::{Event, Link};
-
-/// Flows nest futures deeply, and unoptimised builds keep them all on the stack.
-const STACK_BYTES: usize = 16 << 20;
 
 /// A run that is under way. Dropping it cancels the run.
 ///
 /// A run that ends in failure still gives a [`RunResult`], whose `status` says so. An [`Error`] means
 /// that it could not start.
-pub struct RunHandle {
+pub struct RunHandle<Details = Value> {
     link: Link,
+    _cancels: DropGuard,
+    details: PhantomData<fn() -> Details>,
     /// Closes once the result is in, since the run's thread holds the only sender.
     events: Receiver<Event>,
     result: Arc<OnceLock<Result<RunResult>>>,
 }
 
-impl RunHandle {
+impl<Details> RunHandle<Details> {
     pub(super) fn spawn(work: impl AsyncFnOnce(Link) -> Result<RunResult> + Send + 'static) -> Self {
         let (sender, events) = flume::unbounded();
         let while_running = sender.downgrade();
         let link = Link::new(move |event| {
             while_running.upgrade().and_then(|sender| sender.send(event).ok());
         });
-        let handle = Self { link: link.clone(), events, result: Arc::default() };
+        let (_cancels, details) = (link.cancel.clone().drop_guard(), PhantomData);
+        let handle = Self { link: link.clone(), _cancels, details, events, result: Arc::default() };
         let result = Arc::clone(&handle.result);
-        let started = thread::Builder::new().name("squads-run".into()).stack_size(STACK_BYTES).spawn(move || {
-            let played = panic::catch_unwind(AssertUnwindSafe(|| {
-                let runtime =
-                    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot_start)?;
-                let played = runtime.block_on(work(link));
-                // A name lookup that hangs must not hold up the result.
-                runtime.shutdown_background();
-                played
-            }));
-            result.get_or_init(|| played.unwrap_or_else(|_| Err(Error::failed("the run panicked"))));
+        admit(link.cancel.clone(), move |admitted| {
+            let play = AssertUnwindSafe(|| admitted.and_then(|()| runtime::handle())?.block_on(work(link)));
+            result.get_or_init(|| panic::catch_unwind(play).unwrap_or_else(|_| Err(Error::failed("the run panicked"))));
             drop(sender);
         });
-        if let Err(error) = started {
-            handle.result.get_or_init(|| Err(cannot_start(error)));
-        }
         handle
+    }
+
+    /// The same run, with the `details` of its result as JSON.
+    pub fn untyped(self) -> RunHandle {
+        let Self { link, _cancels, events, result, .. } = self;
+        RunHandle { link, _cancels, details: PhantomData, events, result }
     }
 
     /// The next event, or nothing once the run has ended.
@@ -78,26 +79,18 @@ impl RunHandle {
     pub fn cancel(&self) {
         self.link.cancel.cancel();
     }
+}
 
+impl<Details: DeserializeOwned + Default> RunHandle<Details> {
     /// Waits for the result, passing over events that have not been taken.
-    pub async fn finish(&self) -> Result<RunResult> {
+    pub async fn finish(&self) -> Result<RunResult<Details>> {
         while self.next_event().await.is_some() {}
-        self.result.wait().clone()
+        self.result.wait().clone().map(RunResult::typed)
     }
 
     /// Blocks until the result is in, passing over events that have not been taken.
-    pub fn wait(&self) -> Result<RunResult> {
+    pub fn wait(&self) -> Result<RunResult<Details>> {
         self.events.iter().for_each(drop);
-        self.result.wait().clone()
+        self.result.wait().clone().map(RunResult::typed)
     }
-}
-
-impl Drop for RunHandle {
-    fn drop(&mut self) {
-        self.cancel();
-    }
-}
-
-fn cannot_start(error: std::io::Error) -> Error {
-    Error::failed(format!("the run could not start: {error}"))
 }

@@ -1,5 +1,6 @@
 //! The public front: everything a program does starts from a [`Workspace`].
 
+mod admission;
 mod compile;
 mod definitions;
 pub mod doctor;
@@ -86,6 +87,6 @@ impl Workspace {
     }
 
     fn scope(&self) -> Scope<'_> {
-        Scope { store: &self.host.store, caller: None, run: None }
+        Scope::of(&self.host.store)
     }
 }

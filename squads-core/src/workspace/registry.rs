@@ -3,8 +3,10 @@
 use std::sync::LazyLock;
 
 use super::doctor::Doctor;
-use crate::flows::{self, FlowEntry};
+use crate::flow::FlowEntry;
+use crate::flows::{Chat, Cycle, Intake, Loop, Prototype, RunPipeline, RunTarget, WikiEval, WikiExplain, WikiUpdate};
 use crate::ops::{self, Entry};
+use crate::supervisors::{self, Autopilot, WatchInboxes};
 
 /// Every operation. The Python and Node methods are generated from this list.
 pub fn operations() -> &'static [Entry] {
@@ -16,8 +18,23 @@ pub fn operations() -> &'static [Entry] {
     &ALL
 }
 
-/// Every built-in flow. The Python and Node methods are generated from this list too.
+/// Every built-in flow and supervisor that can be started by name. The Python and Node methods are generated from this too.
 pub fn flow_entries() -> &'static [FlowEntry] {
-    static ALL: LazyLock<Vec<FlowEntry>> = LazyLock::new(flows::entries);
+    static ALL: LazyLock<Vec<FlowEntry>> = LazyLock::new(|| {
+        vec![
+            FlowEntry::of::<RunTarget>(),
+            FlowEntry::of::<Cycle>(),
+            supervisors::entry::<Autopilot>(),
+            FlowEntry::of::<WikiUpdate>(),
+            FlowEntry::of::<WikiExplain>(),
+            FlowEntry::of::<WikiEval>(),
+            FlowEntry::of::<Loop>(),
+            FlowEntry::of::<Intake>(),
+            FlowEntry::of::<Prototype>(),
+            FlowEntry::of::<RunPipeline>(),
+            supervisors::entry::<WatchInboxes>(),
+            FlowEntry::of::<Chat>(),
+        ]
+    });
     &ALL
 }

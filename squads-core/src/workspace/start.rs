@@ -6,25 +6,27 @@ use serde_json::Value;
 
 use super::{RunHandle, Workspace, flow_entries};
 use crate::error::{Error, Result};
-use crate::flows::{self, Autopilot, Flow, FlowEntry, RunTarget, WatchInboxes};
+use crate::flow::{self, Flow, FlowEntry, Player};
+use crate::flows::{self, CycleDetails, RunTarget, WakeUp};
 use crate::journal::RunResult;
 use crate::ops::to_json;
 use crate::step::RunOptions;
+use crate::supervisors::{self, Autopilot, WatchDetails, WatchInboxes};
 
 impl Workspace {
     /// Runs `target` on `task` and waits for the result. [`start`](Self::start) gives events and a way to cancel.
     pub async fn run(&self, target: &str, task: Option<&str>, options: RunOptions) -> Result<RunResult> {
-        self.start(RunTarget::new(target, task), options).finish().await
+        self.start(RunTarget::new(target, task), options).untyped().finish().await
     }
 
     /// Starts one of the [`flows`], or a flow of the caller's own.
-    pub fn start<F: Flow>(&self, flow: F, options: RunOptions) -> RunHandle {
+    pub fn start<F: Flow>(&self, flow: F, options: RunOptions) -> RunHandle<Option<F::Output>> {
         self.spawn(to_json(&flow).map(|parameters| (FlowEntry::of::<F>(), parameters)), options)
     }
 
     /// Starts an autopilot. The budget in `options` is that of each cycle.
-    pub fn autopilot(&self, autopilot: Autopilot, options: RunOptions) -> RunHandle {
-        self.spawn(to_json(&autopilot).map(|parameters| (Autopilot::entry(), parameters)), options)
+    pub fn autopilot(&self, autopilot: Autopilot, options: RunOptions) -> RunHandle<Option<CycleDetails>> {
+        self.spawn(to_json(&autopilot).map(|parameters| (supervisors::entry::<Autopilot>(), parameters)), options)
     }
 
     /// Gives this process's terminal to the interactive program of the agent's provider, until the person leaves it.
@@ -41,8 +43,8 @@ impl Workspace {
     }
 
     /// Starts waking agents for their mail and tasks. The budget in `options` is that of each wake-up.
-    pub fn watch(&self, watch: WatchInboxes, options: RunOptions) -> RunHandle {
-        self.spawn(to_json(&watch).map(|parameters| (WatchInboxes::entry(), parameters)), options)
+    pub fn watch(&self, watch: WatchInboxes, options: RunOptions) -> RunHandle<Option<WatchDetails>> {
+        self.spawn(to_json(&watch).map(|parameters| (supervisors::entry::<WatchInboxes>(), parameters)), options)
     }
 
     /// Starts the flow called `name`, with its parameters as JSON.
@@ -58,24 +60,24 @@ impl Workspace {
     /// It keeps the options that it was started with, but for those given here. A run that has
     /// finished just gives its result again.
     pub fn resume(&self, id: &str, options: RunOptions) -> RunHandle {
-        self.resume_among(flow_entries().to_vec(), id, options)
+        self.resume_among([flow_entries(), &[FlowEntry::of::<WakeUp>()]].concat(), id, options)
     }
 
     /// The same, for a flow of the caller's own.
-    pub fn resume_own<F: Flow>(&self, id: &str, options: RunOptions) -> RunHandle {
+    pub fn resume_own<F: Flow>(&self, id: &str, options: RunOptions) -> RunHandle<Option<F::Output>> {
         self.resume_among(vec![FlowEntry::of::<F>()], id, options)
     }
 
-    fn spawn(&self, flow: Result<(FlowEntry, Value)>, options: RunOptions) -> RunHandle {
+    fn spawn<Details>(&self, flow: Result<(FlowEntry, Value)>, options: RunOptions) -> RunHandle<Details> {
         let host = Arc::clone(&self.host);
         RunHandle::spawn(async move |link| {
-            let (flow, parameters) = flow?;
-            flows::play(&host, &link, flow, parameters, options).await
+            let ((flow, parameters), player) = (flow?, Player::new(host, link, options)?);
+            (flow.start)(&player, parameters).await.map_err(|error| player.host.store.located(error))
         })
     }
 
-    fn resume_among(&self, known: Vec<FlowEntry>, id: &str, options: RunOptions) -> RunHandle {
+    fn resume_among<Details>(&self, known: Vec<FlowEntry>, id: &str, options: RunOptions) -> RunHandle<Details> {
         let (host, id) = (Arc::clone(&self.host), id.to_owned());
-        RunHandle::spawn(async move |link| flows::resume(&host, &link, &known, &id, options).await)
+        RunHandle::spawn(async move |link| flow::resume(&Player::new(host, link, options)?, &known, &id).await)
     }
 }

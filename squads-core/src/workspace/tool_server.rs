@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -12,7 +13,7 @@ use crate::ops::{Scope, from_json};
 use crate::policy::{Capability, Policy};
 use crate::provider::ToolSpec;
 use crate::tools::relay::{self, RelayRequest};
-use crate::tools::{self, Operations, ToolOutput};
+use crate::tools::{Operations, ToolOutput};
 
 const CONTEXT: &str = "context";
 
@@ -26,7 +27,8 @@ enum Source {
     Run { ticket: PathBuf },
 }
 
-#[derive(Deserialize)]
+/// The prompt of an agent, given as `squad/agent`: its rules, goals and memory.
+#[derive(Deserialize, JsonSchema)]
 struct Compiling {
     agent: Option<String>,
     task: Option<String>,
@@ -51,9 +53,7 @@ impl ToolServer {
         match &self.0 {
             Source::Run { ticket } => relay::ask(ticket, &RelayRequest::List),
             Source::Workspace { workspace, agent } => workspace.as_agent(agent.as_deref(), |operations| {
-                let purpose = "The prompt of an agent, given as `squad/agent`: its rules, goals and memory.";
-                let context = tools::spec(CONTEXT, purpose, "agent? task? max_tokens:integer?");
-                Ok([context].into_iter().chain(operations.specs()).collect())
+                Ok([ToolSpec::of::<Compiling>(CONTEXT)].into_iter().chain(operations.specs()).collect())
             }),
         }
     }
@@ -64,7 +64,7 @@ impl ToolServer {
             Source::Run { ticket } => relay::ask(ticket, &RelayRequest::Call { name: name.to_owned(), arguments }),
             Source::Workspace { workspace, agent } => workspace.as_agent(agent.as_deref(), |operations| match name {
                 CONTEXT => workspace.context_for(operations.scope.caller, from_json(CONTEXT, arguments)?),
-                _ => Ok(operations.call(name, &arguments).output),
+                _ => Ok(operations.call(name, &arguments)),
             }),
         };
         called.unwrap_or_else(ToolOutput::from)
@@ -78,7 +78,7 @@ impl Workspace {
         let found = agent.map(|agent| store.definitions().agent(agent)).transpose()?;
         let policy = found.as_ref().map(|(squad, agent)| Policy::of(&store.settings, squad, agent));
         act(Operations {
-            scope: Scope { store, caller: found.as_ref().map(|(_, agent)| &**agent), run: None },
+            scope: Scope { caller: found.as_ref().map(|(_, agent)| &**agent), ..Scope::of(store) },
             entries: if policy.as_ref().is_none_or(|it| it.allows(Capability::Workspace)) { operations() } else { &[] },
             may_write: !policy.is_some_and(|policy| policy.is_read_only()),
         })

@@ -14,8 +14,11 @@ fn team() -> Fixture {
 
 fn run(fixture: &Fixture, target: &str, model: Scripted) -> (RunResult, Vec<String>) {
     let model = Arc::new(model);
-    let result =
-        fixture.open().start(RunTarget::new(target, Some("Do it.")), RunOptions::with_provider(model.clone())).wait();
+    let result = fixture
+        .open()
+        .start(RunTarget::new(target, Some("Do it.")), RunOptions::with_provider(model.clone()))
+        .untyped()
+        .wait();
     (result.unwrap(), model.requests().iter().map(|request| request.agent["team/".len()..].to_owned()).collect())
 }
 

@@ -32,7 +32,7 @@ fn usual(request: &Request) -> Result<Reply, Failure> {
 
 fn cycle_with(fixture: &Fixture, model: Scripted) -> (RunResult, Vec<Request>) {
     let (model, once) = (Arc::new(model), Autopilot { once: true, ..Autopilot::default() });
-    let result = fixture.open().autopilot(once, RunOptions::with_provider(model.clone())).wait().unwrap();
+    let result = fixture.open().autopilot(once, RunOptions::with_provider(model.clone())).untyped().wait().unwrap();
     (result, model.requests())
 }
 

@@ -16,7 +16,7 @@ fn two_squads() -> Fixture {
 }
 
 fn start(fixture: &Fixture, agent: &str, model: Scripted) -> RunHandle {
-    fixture.open().start(RunTarget::new(agent, None), RunOptions::with_provider(Arc::new(model)))
+    fixture.open().start(RunTarget::new(agent, None), RunOptions::with_provider(Arc::new(model))).untyped()
 }
 
 fn finished(fixture: &Fixture, agent: &str, model: Scripted) -> String {

@@ -106,8 +106,8 @@ fn a_crash_between_an_errand_and_its_record_repeats_nothing() {
     workspace.call(MailRead { id: unread(&workspace)[0].id.clone(), peek: false }).unwrap();
     let journal = format!("{}/journal.jsonl", first.path.unwrap());
     let whole = fixture.read(&journal);
-    let before_errands = whole.lines().take_while(|line| !line.starts_with("{\"step\""));
-    let kept = before_errands.filter(|line| !line.contains("#errand-") || line.contains("-id\""));
+    let before_errands = whole.lines().take_while(|line| !line.starts_with("{\"end\""));
+    let kept = before_errands.filter(|line| !line.contains("#errand-") || line.contains("#id\""));
     fixture.write(&journal, kept.map(|line| format!("{line}\n")).collect::<String>());
 
     let resumed = workspace.resume(&first.id, RunOptions::with_provider(Arc::new(Scripted::new()))).wait().unwrap();

@@ -19,7 +19,7 @@ fn with_agent(keys: &str) -> Fixture {
 }
 
 fn run(fixture: &Fixture, options: RunOptions) -> RunResult {
-    fixture.open().start(RunTarget::new("team/ana", None), options).wait().unwrap()
+    fixture.open().start(RunTarget::new("team/ana", None), options).untyped().wait().unwrap()
 }
 
 fn calling(name: &str, arguments: serde_json::Value) -> Reply {

@@ -32,7 +32,7 @@ fn echo() -> Scripted {
 
 fn play(fixture: &Fixture, flow: RunPipeline, model: Scripted) -> (Result<RunResult>, Vec<Request>) {
     let model = Arc::new(model);
-    (fixture.open().start(flow, RunOptions::with_provider(model.clone())).wait(), model.requests())
+    (fixture.open().start(flow, RunOptions::with_provider(model.clone())).untyped().wait(), model.requests())
 }
 
 fn roles(requests: &[Request]) -> Vec<String> {

@@ -5,15 +5,17 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-const ROWS: [&[&str]; 9] = [
+const ROWS: [&[&str]; 11] = [
     &["error", "model", "threads"],
     &["parse", "tokens", "provider", "policy"],
     &["context", "schedule"],
-    &["store", "process"],
+    &["store", "process", "runtime"],
+    &["seal"],
     &["journal", "ledger", "ops"],
-    &["providers", "tools"],
+    &["providers", "tool", "tools"],
     &["step"],
-    &["flows"],
+    &["flow", "worktree"],
+    &["flows", "supervisors"],
     &["workspace", "fuzz"],
 ];
 const ROWS_WITHOUT_IO: usize = 3;
@@ -50,7 +52,14 @@ fn no_module_imports_from_a_later_row() {
     for (file, row, code) in sources() {
         for found in import.captures_iter(&code) {
             for name in first_name.captures_iter(&nested.replace_all(&found[1], "")) {
-                assert!(row_of(&name[1]) <= row, "{} imports `{}` from a later row", file.display(), &name[1]);
+                // The flows name what the root of the crate re-exports, as a user does.
+                let is_public_name = name[1].starts_with(char::is_uppercase) && row == row_of("flows");
+                assert!(
+                    is_public_name || row_of(&name[1]) <= row,
+                    "{} imports `{}` from a later row",
+                    file.display(),
+                    &name[1]
+                );
             }
         }
     }

@@ -20,7 +20,7 @@ fn mail() -> Fixture {
 
 fn run(fixture: &Fixture, target: RunTarget, model: Scripted) -> (RunResult, Vec<Request>) {
     let model = Arc::new(model);
-    let result = fixture.open().start(target, RunOptions::with_provider(model.clone())).wait().unwrap();
+    let result = fixture.open().start(target, RunOptions::with_provider(model.clone())).untyped().wait().unwrap();
     (result, model.requests())
 }
 

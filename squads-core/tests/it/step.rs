@@ -36,13 +36,14 @@ struct Relay;
 
 impl Flow for Relay {
     const NAME: &'static str = "relay";
+    type Output = ();
 
     fn target(&self) -> String {
         AGENT.into()
     }
 
     async fn play(&self, run: &Run) -> Result<Outcome> {
-        let mut said = run.effect("start", async || Ok(fastrand::u64(..).to_string())).await?;
+        let mut said = run.effect("start", String::new(), async || Ok(fastrand::u64(..).to_string())).await?;
         for leg in ["one", "two", "three"] {
             said += &run.step(Step::new(leg, AGENT, &said)).await?.text;
         }
@@ -288,7 +289,7 @@ fn a_garbled_or_newer_journal_is_refused_with_its_line() {
     let resume = || fixture.open().resume(&result.id, RunOptions::default()).wait().unwrap_err();
     fixture.write(&path, journal.replacen("{\"prompt\"", "\0\0", 1));
     assert_eq!((resume().kind(), resume().line()), (ErrorKind::File, Some(2)));
-    fixture.write(&path, journal.replacen("\"version\":1", "\"version\":2", 1));
+    fixture.write(&path, journal.replacen("\"version\":2", "\"version\":3", 1));
     assert_eq!(resume().hint(), Some("upgrade squads"));
 }
 

@@ -79,8 +79,10 @@ fn a_chat_carries_what_was_said_and_ends_with_its_input() {
     let fixture = team();
     let model = Arc::new(Scripted::new().then("team/manager", "Hello, Bo.").then("team/manager", "Bo."));
     let options = RunOptions { interactive: true, ..RunOptions::with_provider(model.clone()) };
-    let (chat, mut words) =
-        (fixture.open().start(Chat { agent: "manager".into() }, options), ["I am Bo.", "", "Who am I?"].into_iter());
+    let (chat, mut words) = (
+        fixture.open().start(Chat { agent: "manager".into() }, options).untyped(),
+        ["I am Bo.", "", "Who am I?"].into_iter(),
+    );
     for event in events(&chat) {
         if let Event::Question { key, .. } = event {
             chat.reply(&key, words.next().map(str::to_owned)).unwrap();

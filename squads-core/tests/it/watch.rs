@@ -17,7 +17,7 @@ fn mail(workspace: &Workspace, to: &str, subject: &str) {
 
 fn until_quiet(workspace: &Workspace, model: Scripted) -> (RunResult, Vec<Request>) {
     let (model, once) = (Arc::new(model), WatchInboxes { once: true, ..WatchInboxes::default() });
-    (workspace.watch(once, RunOptions::with_provider(model.clone())).wait().unwrap(), model.requests())
+    (workspace.watch(once, RunOptions::with_provider(model.clone())).untyped().wait().unwrap(), model.requests())
 }
 
 #[test]
@@ -29,7 +29,7 @@ fn a_bug_report_reaches_the_developer_and_then_the_tester_with_no_person_in_betw
         .then("team/developer", "## MAIL: tester | Check the login\nI changed the handler.")
         .then("team/tester", "## MAIL: human | It passes");
     let model = Arc::new(model);
-    let watch = workspace.watch(WatchInboxes::default(), RunOptions::with_provider(model.clone()));
+    let watch = workspace.watch(WatchInboxes::default(), RunOptions::with_provider(model.clone())).untyped();
     mail(&workspace, "manager", "Login fails");
     assert_eq!(events(&watch).filter(|event| matches!(event, Event::RunFinished { .. })).take(3).count(), 3);
     watch.cancel();
@@ -84,8 +84,9 @@ fn a_living_watch_tries_again_after_an_outage() {
         let (workspace, model) =
             (fixture.open(), Scripted::always("## MAIL: human | Done").then_fail("team/tester", outage));
         mail(&workspace, "tester", "Begin");
-        let watch = workspace.watch(WatchInboxes::default(), RunOptions::with_provider(Arc::new(model)));
-        let is_done = |event: Event| matches!(event, Event::RunFinished { result } if result.status == RunStatus::Done);
+        let watch = workspace.watch(WatchInboxes::default(), RunOptions::with_provider(Arc::new(model))).untyped();
+        let is_done =
+            |event: Event| matches!(event, Event::RunFinished { result, .. } if result.status == RunStatus::Done);
         assert!(events(&watch).any(is_done));
     }
 }
@@ -163,8 +164,8 @@ fn the_next_watch_takes_up_a_wake_up_that_was_cut_short() {
     mail(&workspace, "tester", "Check it");
     let report = calling("mail_send", json!({ "to": "human", "subject": "It passes" }));
     let model = Scripted::new().then("team/tester", report);
-    let first = workspace.watch(WatchInboxes::default(), RunOptions::with_provider(Arc::new(Hanging(model))));
-    events(&first).find(|event| matches!(event, Event::Tool { .. })).unwrap();
+    let first = workspace.watch(WatchInboxes::default(), RunOptions::with_provider(Arc::new(Hanging(model)))).untyped();
+    events(&first).find(|event| matches!(event, Event::ToolFinished { .. })).unwrap();
     first.cancel();
     first.wait().unwrap();
 

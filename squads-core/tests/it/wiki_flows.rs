@@ -22,7 +22,7 @@ fn add(fixture: &Fixture, name: &str, text: &str) {
 
 fn play(fixture: &Fixture, flow: impl Flow, reply: &str) -> Result<(RunResult, Vec<Request>)> {
     let model = Arc::new(Scripted::always(reply));
-    Ok((fixture.open().start(flow, RunOptions::with_provider(model.clone())).wait()?, model.requests()))
+    Ok((fixture.open().start(flow, RunOptions::with_provider(model.clone())).untyped().wait()?, model.requests()))
 }
 
 fn update(fixture: &Fixture, reply: &str) -> (RunResult, Vec<Request>) {
@@ -252,12 +252,12 @@ fn a_rehearsal_reads_the_wiki_and_the_finished_tasks_and_changes_neither() {
 
     let ask = || RunTarget::new("shop/clerk", Some("How soon is a refund?"));
     let rehearsed = workspace.start(ask(), RunOptions { model: Some("gpt-4o".into()), ..rehearsal() }).wait().unwrap();
-    let updated = workspace.start(WikiUpdate {}, rehearsal()).wait().unwrap();
+    let updated = workspace.start(WikiUpdate {}, rehearsal()).untyped().wait().unwrap();
     assert_eq!(
         (&updated.details["read"], &updated.details["created"]),
         (&json!(["task: 1"]), &json!(["rehearsal.md"]))
     );
-    let report = workspace.start(WikiEval::default(), rehearsal()).wait().unwrap().details;
+    let report = workspace.start(WikiEval::default(), rehearsal()).untyped().wait().unwrap().details;
     assert_eq!((&report["cases"][0]["consulted"], contents(&fixture)), (&json!(["refunds"]), before));
 
     let model = Arc::new(Scripted::always("Soon."));

@@ -19,9 +19,10 @@ class Caller:
     def _call(self, name: str, parameters: Mapping[str, Any], output: type[T]) -> T:
         return cast(T, load(output, json.loads(self._native.call(name, dump(parameters)))))
 
-    def _start(self, name: str, parameters: Mapping[str, Any], options: Mapping[str, Any]) -> Run:
+    def _start(self, name: str, parameters: Mapping[str, Any], options: Mapping[str, Any], details: object) -> Run:
         provider = options.get("provider")
         if not callable(provider):
-            return Run(self._native.start(name, dump(parameters), dump(options), None), None)
+            return Run(self._native.start(name, dump(parameters), dump(options), None), None, details)
         is_free = getattr(provider, "free", False) is True
-        return Run(self._native.start(name, dump(parameters), dump({**options, "provider": None}), is_free), provider)
+        native = self._native.start(name, dump(parameters), dump({**options, "provider": None}), is_free)
+        return Run(native, provider, details)

@@ -7,9 +7,17 @@ import json
 import os
 from collections.abc import Callable, Mapping
 from types import UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from ._errors import SquadsError
+
+if TYPE_CHECKING:
+    import typing_extensions
+
+    # With a default, so that a bare `RunResult` passes a strict check.
+    Details = typing_extensions.TypeVar("Details", default=Any)
+else:
+    Details = TypeVar("Details")
 
 Loader = Callable[[Any], Any]
 

@@ -9,11 +9,11 @@ import os
 import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
-from typing import Any
+from typing import Any, Generic
 
 from . import _errors, _native, types
 from ._provider import Calls, Provider
-from ._records import load
+from ._records import Details, load
 
 # On Windows only a timed wait notices Ctrl-C.
 _POLL_SECONDS = 0.1
@@ -21,18 +21,19 @@ _POLL_SECONDS = 0.1
 _under_way: set[Run] = set()
 
 
-class Run:
+class Run(Generic[Details]):
     """A run that is under way.
 
     Iterate over it, with `for` or `async for`, to get its events. `wait()` or `await` gives its result.
     Ctrl-C, a cancelled task, the end of a `with` block and the end of the process all cancel it.
     """
 
-    def __init__(self, native: _native.Run, provider: Provider | None) -> None:
+    def __init__(self, native: _native.Run, provider: Provider | None, details: object) -> None:
         self._native = native
+        self._details = details
         self._calls = Calls(native, provider) if provider is not None else None
         self._events: deque[types.Event] = deque()
-        self._outcome: types.RunResult | BaseException | None = None
+        self._outcome: types.RunResult[Details] | BaseException | None = None
         self._listeners: set[Callable[[], object]] = set()
         self._thread = threading.Thread(target=self._take_signals, name="squads-signals", daemon=True)
         _under_way.add(self)
@@ -46,14 +47,14 @@ class Run:
         """Ends the run and its child processes. It can be resumed."""
         self._native.cancel()
 
-    def wait(self) -> types.RunResult:
+    def wait(self) -> types.RunResult[Details]:
         """Blocks until the result is in, passing over events that have not been taken."""
         for _ in self:
             pass
         return self._result()
 
-    def __await__(self) -> Generator[Any, None, types.RunResult]:
-        async def finish() -> types.RunResult:
+    def __await__(self) -> Generator[Any, None, types.RunResult[Details]]:
+        async def finish() -> types.RunResult[Details]:
             async for _ in self:
                 pass
             return self._result()
@@ -86,7 +87,7 @@ class Run:
                     news.clear()
         self._result()
 
-    def __enter__(self) -> Run:
+    def __enter__(self) -> Run[Details]:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -96,7 +97,7 @@ class Run:
         self.cancel()
         self._thread.join()
 
-    def _result(self) -> types.RunResult:
+    def _result(self) -> types.RunResult[Details]:
         if isinstance(self._outcome, BaseException):
             raise self._outcome
         assert self._outcome is not None
@@ -139,7 +140,7 @@ class Run:
             case {"signal": "raised"}, Calls(exception=BaseException() as exception):
                 self._outcome = exception
             case {"signal": "result", "result": result}, _:
-                self._outcome = load(types.RunResult, result)
+                self._outcome = load(types.RunResult, {**result, "details": load(self._details, result.get("details"))})
             case {"signal": "error", "error": error}, _:
                 self._outcome = _errors.from_json(json.dumps(error))
 

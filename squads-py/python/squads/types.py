@@ -4,9 +4,9 @@
 from __future__ import annotations
 
 import builtins
-from typing import Any, Literal, TypeAlias
+from typing import Any, Generic, Literal, TypeAlias
 
-from ._records import Record
+from ._records import Details, Record
 
 
 class Activity(Record):
@@ -159,7 +159,7 @@ class AnswerChecks(Record):
 
 
 class Approval(Record):
-    """An agent's request to run a command, or to pass on a pipeline stage's outputs."""
+    """A request to run a command, to call a tool, or to go on with a flow."""
 
     id: str
     """The name to approve or deny it by."""
@@ -170,13 +170,13 @@ class Approval(Record):
     action: str
     """What it asks to do, in words, such as \"pass on workspace/draft.md\"."""
     command: str | None
-    """The program and its arguments, as a person would type them. A stage has none."""
+    """The program and its arguments, as a person would type them. Other requests have none."""
     folder: str
     """Where it works."""
     branch: str | None
     """The branch that a command of git commits to or pushes."""
     diff: str | None
-    """What that command would stage, commit or push. The approval is for this and nothing else."""
+    """What that command would stage, commit or push, or what else there is to see. The approval is for this and nothing else."""
     asked: str
     """When it was asked, in RFC 3339."""
     decision: ApprovalDecision | None
@@ -210,6 +210,28 @@ class ArchivedLog(Record):
     """The file that holds the entries now."""
     entries: int
     """How many there were."""
+
+
+class Attachment(Record):
+    """A file for a model, such as an image or a PDF."""
+
+    media_type: str
+    """Such as `image/png`."""
+    name: str | None
+    """The file's name, which some services show their model."""
+    base64: str
+    """Its bytes."""
+
+
+class Attempt(Record):
+    """One turn of an agent in a loop."""
+
+    agent: str
+    """The agent, as `squad/agent`."""
+    said: str
+    """Its answer, which nothing has checked."""
+    result: str
+    """What the checks then found."""
 
 
 class BoardRun(Record):
@@ -275,6 +297,15 @@ class BoardView(Record):
     """The files that could not be read."""
 
 
+class Breach(Record):
+    """One way in which a seal is broken."""
+
+    path: str
+    """The file."""
+    change: str
+    """What has happened to it."""
+
+
 class BudgetReport(Record):
     """Spending against the caps in the settings and in the squads' files."""
 
@@ -299,6 +330,21 @@ class Caps(Record):
     """In one calendar month."""
 
 
+class CheckSetback(Record):
+    """A check fails."""
+
+    type: Literal['check']
+    """"""
+    command: str
+    """Its line."""
+    exit: str
+    """How it ended, in words."""
+    output: str
+    """Both ends of what it printed."""
+    is_missing: bool
+    """Whether its program is not installed."""
+
+
 class Checkup(Record):
     """What the checks found."""
 
@@ -306,6 +352,15 @@ class Checkup(Record):
     """Whether no finding is an error."""
     findings: builtins.list[Finding]
     """Grouped by area."""
+
+
+class ConflictSetback(Record):
+    """A merge is not finished."""
+
+    type: Literal['conflict']
+    """"""
+    files: builtins.list[str]
+    """The files with conflicts."""
 
 
 class Context(Record):
@@ -336,6 +391,15 @@ class ContextDiff(Record):
     """A unified diff of the two texts, empty if they are the same."""
 
 
+class CycleDetails(Record):
+    """What a cycle did."""
+
+    squads: builtins.list[CycleJob]
+    """Each routine, each squad and the evaluation."""
+    files: builtins.list[str]
+    """The files that they wrote, from the workspace's root."""
+
+
 class CycleFinishedEvent(Record):
     """An autopilot has ended a cycle. One that had work was a run, with that run's events."""
 
@@ -347,6 +411,96 @@ class CycleFinishedEvent(Record):
     """Whether it called no model, and so left no run behind."""
     report: str
     """What each squad did, or why it did nothing."""
+
+
+class CycleJob(Record):
+    """What one squad or routine did in a cycle."""
+
+    squad: str
+    """The squad, with the routine's name if it was one."""
+    why: str
+    """Why it ran, or why not."""
+    status: RunStatus | None
+    """Absent if it was skipped."""
+    output: str
+    """Its result."""
+    error: Error | None
+    """Why it is not done."""
+    continues: bool
+    """Whether it said that work remains."""
+    turns: builtins.list[CycleTurn]
+    """In the order in which they were asked for."""
+    files: builtins.list[str]
+    """The files that hold its result."""
+
+
+class CycleTurn(Record):
+    """One agent's turn in a cycle."""
+
+    key: str
+    """The key of its step."""
+    agent: str
+    """The agent's name in its squad."""
+    purpose: str
+    """What it did, in a few words."""
+    prompt_tokens: int
+    """The size of its prompt."""
+    cost: float | None
+    """What it cost, in dollars. Absent if the model's price is unknown."""
+    failed: bool
+    """Whether it gave no answer."""
+
+
+class EvalCase(Record):
+    """One case, tried with and without the wiki."""
+
+    task: str
+    """What was asked."""
+    consulted: builtins.list[str]
+    """The pages that were in the prompt, or that the agent found with its search tool."""
+    right_pages: bool | None
+    """Whether those include every page that the case names. Absent if it names none."""
+    with_wiki: EvalTurn
+    """With the wiki."""
+    without_wiki: EvalTurn
+    """Without it."""
+
+
+class EvalReport(Record):
+    """The `details` of a [`WikiEval`](super::WikiEval) run."""
+
+    cases: builtins.list[EvalCase]
+    """In the order of the file."""
+    helped: int
+    """How many passed only with the wiki."""
+    hurt: int
+    """How many passed only without it."""
+    interval: builtins.list[int]
+    """The 95% interval for what the wiki adds to the pass rate, in percentage points."""
+
+
+class EvalTurn(Record):
+    """One try at a case."""
+
+    fault: str | None
+    """Why it did not pass. Absent if it did."""
+    answered: bool
+    """Whether there was an answer to grade."""
+    tokens: int
+    """The tokens that it used."""
+    cost: float | None
+    """What it cost, in dollars. Absent if the model's price is unknown."""
+
+
+class ExplainDetails(Record):
+    """The page that was written."""
+
+    path: str
+    """Where it is, from the workspace's root."""
+    pages: builtins.list[str]
+    """The wiki's pages that the model was given."""
+    cited: builtins.list[str]
+    """Those that it cites."""
 
 
 class Feedback(Record):
@@ -436,6 +590,17 @@ class Initialised(Record):
     """The files that were not, because the folder has its own."""
     ignored: builtins.list[str]
     """The lines that were added to `.gitignore`."""
+
+
+class IntakeDetails(Record):
+    """The context file that an intake wrote."""
+
+    path: str
+    """Where it is, from the workspace's root."""
+    goal: str
+    """Its goal."""
+    verify: builtins.list[str]
+    """Its checks."""
 
 
 class Kpi(Record):
@@ -587,6 +752,52 @@ class Listing(Record):
     """The files that could not be read, and so are not listed."""
 
 
+class LoopDetails(Record):
+    """What a loop came to."""
+
+    attempts: builtins.list[Attempt]
+    """The agents' turns, in order."""
+    setback: Setback | None
+    """Why it did not pass at the last look."""
+    branch: str | None
+    """Absent if nothing was committed."""
+    base: str | None
+    """The commit that the branch started from."""
+    files: builtins.list[str]
+    """The files that differ from `base`."""
+    worktree: str | None
+    """Its folder, if that still exists."""
+    unsaved: builtins.list[str]
+    """What is in that folder and not on the branch."""
+    earlier_branch: str | None
+    """The branch of an earlier run that passed and is not merged yet."""
+    parts: builtins.list[LoopPart]
+    """The parts of a long task."""
+
+
+class LoopPart(Record):
+    """One part of a long task."""
+
+    name: str
+    """Its name in the plan."""
+    status: str
+    """`merged`, or else why not."""
+    attempts: builtins.list[Attempt]
+    """The agents' turns, in order."""
+    setback: Setback | None
+    """Why it did not pass at the last look."""
+    branch: str | None
+    """Absent if nothing was committed."""
+    base: str | None
+    """The commit that the branch started from."""
+    files: builtins.list[str]
+    """The files that differ from `base`."""
+    worktree: str | None
+    """Its folder, if that still exists."""
+    unsaved: builtins.list[str]
+    """What is in that folder and not on the branch."""
+
+
 class Mail(Record):
     """One message."""
 
@@ -698,6 +909,10 @@ class Message(Record):
     """The tools that the assistant called in this turn."""
     tool_call_id: str | None
     """The call that a tool's message answers."""
+    attachments: builtins.list[Attachment] | None
+    """The files that come with the user's words."""
+    provider_turn: ProviderTurn | None
+    """The assistant's turn as its provider gave it."""
 
 
 class NoticeEvent(Record):
@@ -772,6 +987,15 @@ class Phases(Record):
     """What is wrong with the squads that cannot run."""
 
 
+class PipelineDetails(Record):
+    """What the run of a pipeline did."""
+
+    folder: str
+    """The folder of its outputs, from the workspace's root."""
+    stages: builtins.list[StageReport]
+    """In their order."""
+
+
 class PipelineListing(Record):
     """The pipelines of all squads."""
 
@@ -813,6 +1037,34 @@ class Produced(Record):
     """The addresses of issues that its agents reported and no prompt had given them."""
     pull_requests: builtins.list[str]
     """The same for pull requests."""
+
+
+class PrototypeDetails(Record):
+    """What is left of a prototype."""
+
+    branch: str | None
+    """Absent if nothing was committed."""
+    base: str | None
+    """The commit that the branch started from."""
+    files: builtins.list[str]
+    """The files that differ from `base`."""
+    worktree: str | None
+    """Its folder, if that still exists."""
+    unsaved: builtins.list[str]
+    """What is in that folder and not on the branch."""
+    look: str | None
+    """The files to open, or the command to run."""
+
+
+class ProviderTurn(Record):
+    """A model's turn in its provider's own form: its reasoning, its signatures and the order of its blocks. squads journals it and hands it back untouched with the rest of the conversation."""
+
+    source: str
+    """Whose form it is. A provider passes over one that is not its own, as after a fallback."""
+    turn: Any
+    """Whatever that provider needs."""
+    tokens: int
+    """How many tokens the model wrote for it, which squads fills in."""
 
 
 class QuestionEvent(Record):
@@ -897,6 +1149,15 @@ class Routine(Record):
     """Its other keys."""
 
 
+class RunDetails(Record):
+    """What the run of a squad or an agent came to."""
+
+    continues: bool
+    """Whether it said that work remains."""
+    files: builtins.list[str]
+    """The files that hold its result, from the workspace's root."""
+
+
 class RunFinishedEvent(Record):
     """A run has ended."""
 
@@ -915,7 +1176,7 @@ class RunList(Record):
     """The journals that could not be read."""
 
 
-class RunResult(Record):
+class RunResult(Record, Generic[Details]):
     """What a run came to."""
 
     id: str
@@ -944,7 +1205,7 @@ class RunResult(Record):
     """The folder with its prompts, receipts and answers, relative to the workspace's root. A rehearsal has none."""
     rehearsal: bool
     """Whether it was played on a scratch copy with a scripted model."""
-    details: Any
+    details: Details
     """What else its flow has to say."""
 
 
@@ -978,6 +1239,15 @@ class RunStartedEvent(Record):
     """The name to resume or stop it by."""
     target: str
     """What is run."""
+
+
+class SealSetback(Record):
+    """What was sealed has changed."""
+
+    type: Literal['seal']
+    """"""
+    breaches: builtins.list[Breach]
+    """Each change."""
 
 
 class SinceLastRun(Record):
@@ -1159,6 +1429,15 @@ class SquadStatus(Record):
     """When the newest of them changed."""
 
 
+class StageReport(Record):
+    """What became of one stage."""
+
+    stage: str
+    """Its name."""
+    status: StageStatus
+    """Whether it ran."""
+
+
 class StatsReport(Record):
     """Use and cost. Days are in order, and the other lists start with the dearest."""
 
@@ -1239,6 +1518,8 @@ class StepSummary(Record):
     """Its place in the flow."""
     agent: str
     """The agent, as `squad/agent`."""
+    title: str
+    """What it does, in a few words, if its flow says."""
     provider: str
     """The provider that was called."""
     model: str
@@ -1251,6 +1532,8 @@ class StepSummary(Record):
     """What its calls cost, in dollars. Absent if the model's price is unknown."""
     worst_case: float | None
     """The most that its first call could have cost, in dollars. Absent if the model's price is unknown."""
+    tools: builtins.list[str]
+    """The tools and operations that it called with success, but for a vendor command's."""
     seconds: float
     """How long it took."""
     error: Error | None
@@ -1374,7 +1657,7 @@ class TextEvent(Record):
 
 
 class ToolCall(Record):
-    """A model's wish to use a tool."""
+    """A model's call of a tool."""
 
     id: str
     """Ties the tool's answer to this call."""
@@ -1391,8 +1674,33 @@ class ToolEvent(Record):
     """"""
     key: str
     """The step."""
+    call: str
+    """Tells apart calls that run at the same time. Empty for a vendor command's own tools."""
     name: str
     """The tool."""
+    arguments: Any
+    """What it was given. Absent for a vendor command's own tools."""
+
+
+class ToolFinishedEvent(Record):
+    """A call of a tool has ended. A vendor command does not tell this of its own tools."""
+
+    type: Literal['tool_finished']
+    """"""
+    key: str
+    """The step."""
+    call: str
+    """The call."""
+    name: str
+    """The tool."""
+    arguments: Any
+    """What it was given."""
+    result: str
+    """What the model is told."""
+    is_error: bool
+    """Whether the call failed or was denied."""
+    seconds: float
+    """How long it took, without any wait for a person."""
 
 
 class ToolSpec(Record):
@@ -1421,6 +1729,21 @@ class Trigger(Record):
     """Its other keys."""
 
 
+class UpdateDetails(Record):
+    """What an update of the wiki did."""
+
+    read: builtins.list[str]
+    """What it read, each by the label that claims cite."""
+    unread: builtins.list[str]
+    """What it failed to read, and left for the next update."""
+    created: builtins.list[str]
+    """The pages that it made."""
+    strengthened: builtins.list[str]
+    """The pages that it added to."""
+    left_out: builtins.list[str]
+    """The lines that were not written, each with the reason."""
+
+
 class Usage(Record):
     """Token counts. The four kinds do not overlap, since each has its own price."""
 
@@ -1432,6 +1755,13 @@ class Usage(Record):
     """Prompt tokens written to the provider's cache."""
     output_tokens: int
     """Tokens that the model wrote, its reasoning included."""
+
+
+class WatchDetails(Record):
+    """What a watch did."""
+
+    wake_ups: int
+    """How often it woke an agent."""
 
 
 class WikiFinding(Record):
@@ -1495,14 +1825,16 @@ ApprovalDecision: TypeAlias = Literal['approved', 'denied']
 Error: TypeAlias = Problem
 ErrorCode: TypeAlias = Literal['empty_answer', 'cut_off', 'max_turns', 'timed_out', 'allowance', 'child_budget', 'tools_refused', 'denied']
 ErrorKind: TypeAlias = Literal['usage', 'file', 'io', 'failed', 'auth', 'quota', 'unavailable', 'budget', 'waiting', 'cancelled']
-Event: TypeAlias = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | RetryEvent | StepFinishedEvent | NoticeEvent | QuestionEvent | QuestionWithdrawnEvent | CycleFinishedEvent | RunFinishedEvent
+Event: TypeAlias = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | ToolFinishedEvent | RetryEvent | StepFinishedEvent | NoticeEvent | QuestionEvent | QuestionWithdrawnEvent | CycleFinishedEvent | RunFinishedEvent
 LayerStatus: TypeAlias = Literal['kept', 'cut', 'dropped', 'missing', 'not_for_role']
 MailPriority: TypeAlias = Literal['urgent', 'high', 'normal', 'low']
 Role: TypeAlias = Literal['scanner', 'worker', 'verifier', 'lead', 'evaluator']
 RunStatus: TypeAlias = Literal['done', 'blocked', 'failed', 'stopped', 'waiting', 'cancelled', 'interrupted', 'running']
+Setback: TypeAlias = CheckSetback | SealSetback | ConflictSetback
 Severity: TypeAlias = Literal['ok', 'warning', 'error']
 Speaker: TypeAlias = Literal['user', 'assistant', 'tool']
 SquadState: TypeAlias = Literal['working', 'waiting', 'paused', 'failed', 'idle']
+StageStatus: TypeAlias = Literal['ran', 'unchanged', 'failed', 'skipped']
 TaskStatus: TypeAlias = Literal['open', 'waiting', 'claimed', 'blocked', 'done']
 Tier: TypeAlias = Literal['cheap', 'default', 'strong']
 WikiFault: TypeAlias = Literal['dead_link', 'uncited', 'altered_source', 'duplicate', 'unreadable', 'marked']

@@ -3,12 +3,12 @@
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::report::CycleJob;
 use super::state::{SquadState, State, still_waiting};
-use crate::error::{Error, Result};
-use crate::flows::squad::{Work, busy_with, latest_result};
-use crate::journal::RunStatus;
+use crate::flows::squad::{busy_with, latest_result};
 use crate::ops::inputs::{self, Inputs, Sources};
 use crate::store::{Store, Team};
+use crate::{Error, Result, RunStatus};
 
 const PARKING_FAILURES: u32 = 2;
 const DAY: SignedDuration = SignedDuration::from_hours(24);
@@ -129,20 +129,19 @@ pub fn cooldown_end(last_run: Option<Timestamp>, seconds: Option<u64>, now: Time
 }
 
 impl SquadState {
-    /// The state once `work` has been done.
-    pub fn after(self, work: &Work, is_judged: bool) -> Self {
-        if !work.status.is_final() {
-            return Self { unfinished: Some(work.turns.clone()), ..self };
+    /// The state once the job of `row` has been done.
+    pub fn after(self, row: &CycleJob, is_judged: bool) -> Self {
+        if !row.is_final() {
+            return Self { unfinished: row.bookmark.clone(), ..self };
         }
         Self {
             last_run: Some(Timestamp::now()),
-            continues: work.continues,
-            is_blocked: work.status == RunStatus::Blocked,
-            failures: if work.status == RunStatus::Failed { self.failures + 1 } else { 0 },
+            continues: row.continues,
+            is_blocked: row.status == Some(RunStatus::Blocked),
+            failures: if row.status == Some(RunStatus::Failed) { self.failures + 1 } else { 0 },
             has_feedback: false,
-            is_unjudged: is_judged && work.turns.iter().any(|turn| turn.answer.is_some()),
+            is_unjudged: is_judged && row.turns.iter().any(|turn| !turn.failed),
             unfinished: None,
-            stopped_in: None,
             waits_in: None,
             ..self
         }

@@ -3,26 +3,29 @@
 //! It never writes the company's own `feedback.md`, which every agent reads as people's words.
 
 use jiff::{Timestamp, ZonedDateTime};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::due::{cooldown_end, seen_now};
 use super::state::State;
-use crate::error::Result;
-use crate::flows::Run;
-use crate::flows::remember::MEMORY_FORMAT;
-use crate::flows::squad::{Crew, TurnRequest, Work, ends_the_cycle, handoff, latest_result, put_section, tolerated};
+use crate::Result;
+use crate::flow::{Flow, Run};
+use crate::flows::agent::MEMORY_FORMAT;
+use crate::flows::squad::{
+    Crew, RunDetails, SquadJob, TurnRequest, Work, handoff, latest_result, put_section, tolerated,
+};
 use crate::model::{Money, Role, is_name_of};
 use crate::ops::inputs::{EVALUATION, Inputs};
 use crate::ops::memory::append_entry;
 use crate::parse::{markers, own_sections};
-use crate::store::{Saved, Store, Team};
+use crate::store::{Saved, Store, Team, files};
 
 const COMPANY: &str = "company";
 /// What one squad's result adds to a prompt, generously.
 const RESULT_TOKENS: usize = 1_500;
 
 /// The squad that evaluates.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Judge {
     pub squad: String,
     evaluator: String,
@@ -72,7 +75,7 @@ impl Judge {
 }
 
 /// What is to be judged.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct PendingEvaluations {
     /// By squad.
     results: Vec<(String, String)>,
@@ -104,68 +107,81 @@ pub fn waiting(store: &Store, state: &State) -> Result<Vec<String>> {
     Ok(ids)
 }
 
-pub async fn evaluate(crew: &Crew<'_>, judge: &Judge, pending: &PendingEvaluations) -> Result<Work> {
-    let (run, store, squads) = (crew.run, crew.run.store(), pending.squads());
-    let results = || pending.results.iter().map(|(squad, result)| handoff(&format!("The squad {squad}"), result));
-    let request = TurnRequest {
-        key: "judge".into(),
-        agent: &judge.evaluator,
-        purpose: "Judges each result, and sets the next priorities",
-        task: judge_task(&squads, judge.lead.is_none()),
-        handoff: results().filter(|_| !(judge.sees_results && run.remembers())).collect(),
-        rehearsal: squads.iter().map(|squad| rehearsed(squad)).collect(),
-        tier: None,
-        topic: None,
-        is_passing: true,
-    };
-    let judged = tolerated(crew.turn(request).await)?;
-    let files = crew.effect("feedback", || record(crew, judge, pending, judged.as_deref().ok())).await?;
-    let judged = judged?;
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Evaluation {
+    pub judge: Judge,
+    pub pending: PendingEvaluations,
+}
 
-    let own = markers::sections(&judged, "BRIEFING").pop().map(|(_, briefing)| briefing);
-    let mut work = Work { output: own.unwrap_or_else(|| markers::for_others(&judged)), files, ..Work::default() };
-    if let Some(lead) = &judge.lead {
+impl Flow for Evaluation {
+    const NAME: &'static str = "evaluation";
+    type Output = RunDetails;
+
+    async fn play(&self, run: &Run) -> Result<Work> {
+        let (Self { judge, pending }, store) = (self, run.store());
+        let job = SquadJob { squad: judge.squad.clone(), ..SquadJob::default() };
+        let (crew, squads) = (Crew::new(run, &job), pending.squads());
+        let results = || pending.results.iter().map(|(squad, result)| handoff(&format!("The squad {squad}"), result));
         let request = TurnRequest {
-            key: "brief".into(),
-            agent: lead,
-            purpose: "Writes the daily briefing",
-            task: format!("Write the owner's briefing from the results and their evaluation. {MEMORY_FORMAT}"),
-            handoff: [handoff("The evaluation", &markers::for_others(&judged))].into_iter().chain(results()).collect(),
-            rehearsal: format!(
-                "This is where {} would tell you what was learned and what to decide.",
-                crew.address(lead)
-            ),
-            tier: None,
-            topic: None,
+            key: "judge".into(),
+            agent: &judge.evaluator,
+            purpose: "Judges each result, and sets the next priorities",
+            task: judge_task(&squads, judge.lead.is_none()),
+            handoff: results().filter(|_| !(judge.sees_results && run.remembers())).collect(),
+            rehearsal: squads.iter().map(|squad| rehearsed(squad)).collect(),
             is_passing: true,
+            ..TurnRequest::default()
         };
-        // Without its lead, the evaluation itself is the briefing.
-        match crew.turn(request).await {
-            Ok(briefing) => work.output = markers::for_others(&briefing),
-            Err(error) => work = Work { output: work.output, files: work.files, ..error.into() },
+        let judged = tolerated(crew.turn(request).await)?;
+        let mut files =
+            run.local_effect("feedback", async || record(run, judge, pending, judged.as_deref().ok())).await?;
+        let judged = judged?;
+
+        let own = markers::sections(&judged, "BRIEFING").pop().map(|(_, briefing)| briefing);
+        let mut work = Work::done(own.unwrap_or_else(|| markers::for_others(&judged)));
+        if let Some(lead) = &judge.lead {
+            let request = TurnRequest {
+                key: "brief".into(),
+                agent: lead,
+                purpose: "Writes the daily briefing",
+                task: format!("Write the owner's briefing from the results and their evaluation. {MEMORY_FORMAT}"),
+                handoff: [handoff("The evaluation", &markers::for_others(&judged))]
+                    .into_iter()
+                    .chain(results())
+                    .collect(),
+                rehearsal: format!(
+                    "This is where {} would tell you what was learned and what to decide.",
+                    crew.address(lead)
+                ),
+                is_passing: true,
+                ..TurnRequest::default()
+            };
+            // Without its lead, the evaluation itself is the briefing.
+            match crew.turn(request).await {
+                Ok(briefing) => work.output = markers::for_others(&briefing),
+                Err(error) => work = Work { output: work.output, ..error.into() },
+            }
         }
+        if run.remembers() {
+            let save = async || {
+                let text = format!("Written on {}.\n\n{}", ZonedDateTime::now().date(), work.output);
+                put_section(store, &store.memory("daily-briefing.md"), "Briefing from the latest cycle", &text)
+            };
+            files.push(run.local_effect("briefing", save).await?);
+        }
+        Ok(work.with(RunDetails { continues: false, files }))
     }
-    if run.remembers() {
-        let save = || {
-            let text = format!("Written on {}.\n\n{}", ZonedDateTime::now().date(), work.output);
-            put_section(store, &store.memory("daily-briefing.md"), "Briefing from the latest cycle", &text)
-        };
-        let file = crew.effect("briefing", save).await?;
-        work.files.push(file);
-    }
-    Ok(work)
 }
 
 /// Writes what the evaluator `said` of each squad, and marks them as judged. One that failed is not asked again.
-fn record(crew: &Crew<'_>, judge: &Judge, pending: &PendingEvaluations, said: Option<&str>) -> Result<Vec<String>> {
-    let (run, store) = (crew.run, crew.run.store());
-    let said = said.filter(|_| run.remembers()).unwrap_or_default();
+fn record(run: &Run, judge: &Judge, pending: &PendingEvaluations, said: Option<&str>) -> Result<Vec<String>> {
+    let (store, said) = (run.store(), said.filter(|_| run.remembers()).unwrap_or_default());
     let (mut feedback, priorities) = (markers::sections(said, "FEEDBACK"), markers::sections(said, "PRIORITIES"));
     let squads = pending.squads();
     if !said.is_empty() && !feedback.iter().any(|(name, _)| squads.iter().any(|squad| is_name_of(squad, name))) {
         run.notice(format!(
-            "{} named no squad in its feedback, so each gets all of it",
-            crew.address(&judge.evaluator)
+            "{}/{} named no squad in its feedback, so each gets all of it",
+            judge.squad, judge.evaluator
         ));
         feedback = squads.iter().map(|squad| (*squad, markers::for_others(said))).collect();
     }
@@ -174,7 +190,7 @@ fn record(crew: &Crew<'_>, judge: &Judge, pending: &PendingEvaluations, said: Op
         let part =
             |parts: &[(&str, String)]| parts.iter().rfind(|(name, _)| is_name_of(squad, name)).map(|it| it.1.clone());
         let in_log = part(&feedback).map(|text| {
-            let (path, key) = (store.memory(squad).join("feedback.md"), crew.write_key(squad));
+            let (path, key) = (store.memory(squad).join("feedback.md"), format!("{}/{}", run.id(), run.key_of(squad)));
             append_entry(store, &path, EVALUATION, &own_sections::without_marks(&text), Some(&key))?;
             answered.push(*squad);
             Ok(store.shown(&path))
@@ -185,7 +201,7 @@ fn record(crew: &Crew<'_>, judge: &Judge, pending: &PendingEvaluations, said: Op
         for written in in_log.into_iter().chain(next) {
             match written {
                 Ok(file) => files.push(file),
-                Err(problem) if ends_the_cycle(&problem) => return Err(problem),
+                Err(problem) if files::is_out_of_room(&problem) => return Err(problem),
                 Err(problem) => run.notice(format!("the evaluation was not saved: {problem}")),
             }
         }

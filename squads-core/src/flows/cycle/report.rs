@@ -2,69 +2,118 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use crate::flows::Outcome;
-use crate::flows::squad::{TakenTurn, Work};
-use crate::journal::RunStatus;
+use crate::flow::{Bookmark, Finished, Outcome};
+use crate::flows::squad::RunDetails;
 use crate::model::Money;
 use crate::parse::entries::one_line;
+use crate::{Error, RunStatus, StepSummary};
 
 const LONGEST_PURPOSE: usize = 70;
 
-#[derive(Serialize)]
-pub struct Row {
+/// What a cycle did.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct CycleDetails {
+    /// Each routine, each squad and the evaluation.
+    pub squads: Vec<CycleJob>,
+    /// The files that they wrote, from the workspace's root.
+    pub files: Vec<String>,
+}
+
+/// What one squad or routine did in a cycle.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CycleJob {
+    /// The squad, with the routine's name if it was one.
     pub squad: String,
     /// Why it ran, or why not.
     pub why: String,
     /// Absent if it was skipped.
-    #[serde(flatten)]
-    pub work: Option<Work>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<RunStatus>,
+    /// Its result.
+    pub output: String,
+    /// Why it is not done.
+    pub error: Option<Error>,
+    /// Whether it said that work remains.
+    pub continues: bool,
+    /// In the order in which they were asked for.
+    pub turns: Vec<CycleTurn>,
+    /// The files that hold its result.
+    pub files: Vec<String>,
     #[serde(skip)]
-    pub is_evaluation: bool,
+    pub(super) bookmark: Option<Bookmark>,
+    #[serde(skip)]
+    pub(super) is_evaluation: bool,
 }
 
-impl Row {
-    pub fn skipped(squad: &str, why: impl Into<String>) -> Self {
-        Self { squad: squad.to_owned(), why: why.into(), work: None, is_evaluation: false }
+/// One agent's turn in a cycle.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct CycleTurn {
+    /// The key of its step.
+    pub key: String,
+    /// The agent's name in its squad.
+    pub agent: String,
+    /// What it did, in a few words.
+    pub purpose: String,
+    /// The size of its prompt.
+    pub prompt_tokens: usize,
+    /// What it cost, in dollars. Absent if the model's price is unknown.
+    pub cost: Option<Money>,
+    /// Whether it gave no answer.
+    #[serde(default)]
+    pub failed: bool,
+}
+
+impl CycleJob {
+    pub(super) fn skipped(squad: &str, why: impl Into<String>) -> Self {
+        Self { squad: squad.to_owned(), why: why.into(), ..Self::default() }
     }
 
-    pub fn ran(squad: &str, why: impl Into<String>, work: Work) -> Self {
-        Self { work: Some(work), ..Self::skipped(squad, why) }
+    pub(super) fn broken(squad: &str, problem: Error) -> Self {
+        Self { status: Some(RunStatus::Failed), error: Some(problem), ..Self::skipped(squad, "a file needs mending") }
     }
 
-    pub fn status(&self) -> Option<RunStatus> {
-        self.work.as_ref().map(|work| work.status)
+    pub(super) fn ran(squad: &str, why: String, finished: Finished<RunDetails>) -> Self {
+        let Finished { status, output, error, details, steps, bookmark, .. } = finished;
+        let (RunDetails { continues, files }, own) = (details.unwrap_or_default(), format!("{squad}/"));
+        let turn = |StepSummary { key, agent, title, prompt_tokens, cost, error, .. }| {
+            let [key, agent] = [key, agent].map(|name| name.strip_prefix(&own).unwrap_or(&name).to_owned());
+            CycleTurn { key, agent, purpose: title, prompt_tokens, cost, failed: error.is_some() }
+        };
+        let (status, turns) = (Some(status), steps.into_iter().map(turn).collect());
+        Self { status, output, error, continues, turns, files, bookmark, ..Self::skipped(squad, why) }
+    }
+
+    pub(super) fn is_final(&self) -> bool {
+        self.status.is_none_or(RunStatus::is_final)
     }
 }
 
 /// A cycle is done only if all its work is. One that can go on says so before one that failed.
-pub fn outcome(mut rows: Vec<Row>, is_rehearsal: bool) -> Outcome {
-    let output = words(&rows, is_rehearsal);
-    for work in rows.iter_mut().filter_map(|row| row.work.as_mut()) {
-        work.turns.iter_mut().for_each(|turn| turn.answer = None);
-    }
-    let works = || rows.iter().filter_map(|row| row.work.as_ref());
-    let worst = works().find(|work| !work.status.is_final()).or_else(|| works().find(|work| work.error.is_some()));
-    let files: Vec<_> = works().flat_map(|work| &work.files).collect();
+pub fn outcome(rows: Vec<CycleJob>, is_rehearsal: bool) -> Outcome<CycleDetails> {
+    let worst = rows.iter().find(|row| !row.is_final()).or_else(|| rows.iter().find(|row| row.error.is_some()));
     Outcome {
-        status: worst.map_or(RunStatus::Done, |work| work.status),
-        error: worst.and_then(|work| work.error.clone()),
-        details: json!({ "squads": rows, "files": files }),
-        output,
+        status: worst.and_then(|row| row.status).unwrap_or(RunStatus::Done),
+        error: worst.and_then(|row| row.error.clone()),
+        output: words(&rows, is_rehearsal),
+        details: Some(CycleDetails { files: rows.iter().flat_map(|row| row.files.clone()).collect(), squads: rows }),
     }
 }
 
-fn words(rows: &[Row], is_rehearsal: bool) -> String {
-    let works = || rows.iter().filter_map(|row| Some((row, row.work.as_ref()?)));
-    let width = works().flat_map(|(_, work)| &work.turns).map(|turn| turn.agent.chars().count()).max().unwrap_or(0);
-    let mut parts: Vec<String> = works().map(|(row, work)| of_work(row, work, width)).collect();
+fn words(rows: &[CycleJob], is_rehearsal: bool) -> String {
+    let width = rows.iter().flat_map(|row| &row.turns).map(|turn| turn.agent.chars().count()).max().unwrap_or(0);
+    let mut parts: Vec<String> = rows.iter().filter_map(|row| Some(of_work(row, row.status?, width))).collect();
 
-    let skipped = rows.iter().filter(|row| row.work.is_none()).map(|row| (row.squad.as_str(), row.why.clone()));
+    let skipped = rows.iter().filter(|row| row.status.is_none()).map(|row| (row.squad.as_str(), row.why.clone()));
     parts.extend(listed(if parts.is_empty() { "No squad has work" } else { "Skipped" }, skipped.collect()));
     let mut folders = BTreeMap::<_, Vec<_>>::new();
-    for (folder, file) in works().flat_map(|(_, work)| &work.files).filter_map(|file| file.rsplit_once('/')) {
+    for (folder, file) in rows.iter().flat_map(|row| &row.files).filter_map(|file| file.rsplit_once('/')) {
         folders.entry(folder).or_default().push(file);
     }
     let files = folders.into_iter().map(|(folder, files)| (folder, files.join(", ")));
@@ -72,28 +121,28 @@ fn words(rows: &[Row], is_rehearsal: bool) -> String {
         if is_rehearsal { "A real cycle would add to each agent's state.md, and write" } else { "Written" },
         files.collect(),
     ));
-    let briefing = works().find(|(row, work)| row.is_evaluation && !work.output.is_empty() && !is_rehearsal);
-    parts.extend(briefing.map(|(_, work)| format!("Briefing\n\n{}", work.output)));
+    let briefing = rows.iter().rfind(|row| row.is_evaluation && !row.output.is_empty() && !is_rehearsal);
+    parts.extend(briefing.map(|row| format!("Briefing\n\n{}", row.output)));
     if parts.is_empty() { "Nothing is due.".to_owned() } else { parts.join("\n\n") }
 }
 
-fn of_work(row: &Row, work: &Work, width: usize) -> String {
-    let cost = match work.cost() {
+fn of_work(row: &CycleJob, status: RunStatus, width: usize) -> String {
+    let cost = match row.turns.iter().map(|turn| turn.cost).sum::<Option<Money>>() {
         Some(Money::ZERO) => String::new(),
         cost => cost.map_or(", cost unknown".to_owned(), |cost| format!(", {cost}")),
     };
-    let turn = |TakenTurn { agent, purpose, prompt_tokens, answer, .. }: &TakenTurn| {
+    let turn = |CycleTurn { agent, purpose, prompt_tokens, failed, .. }: &CycleTurn| {
         let mut purpose = one_line(purpose);
         if let Some((end, _)) = purpose.char_indices().nth(LONGEST_PURPOSE) {
             purpose.replace_range(end.., "…");
         }
-        let failed = if answer.is_none() { " (failed)" } else { "" };
+        let failed = if *failed { " (failed)" } else { "" };
         format!("\n  {agent:width$}  reads {prompt_tokens:>5} tokens  {purpose}{failed}")
     };
-    let turns: String = work.turns.iter().map(turn).collect();
-    let error = work.error.as_ref().map(|error| format!("\n  {error}")).unwrap_or_default();
-    let goes_on = if work.continues { ", with work remaining" } else { "" };
-    format!("{}: {}{goes_on}{cost} ({}){turns}{error}", row.squad, work.status, row.why)
+    let turns: String = row.turns.iter().map(turn).collect();
+    let error = row.error.as_ref().map(|error| format!("\n  {error}")).unwrap_or_default();
+    let goes_on = if row.continues { ", with work remaining" } else { "" };
+    format!("{}: {status}{goes_on}{cost} ({}){turns}{error}", row.squad, row.why)
 }
 
 fn listed(title: &str, rows: Vec<(&str, String)>) -> Option<String> {

@@ -6,11 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::due::cooldown_end;
-use super::report::Row;
+use super::report::CycleJob;
 use super::state::{RoutineState, State, still_waiting};
-use crate::error::{Error, Result};
 use crate::model::Routine;
 use crate::store::{Saved, Store, Team};
+use crate::{Error, Result};
 
 /// A routine that is first seen within its minute still runs.
 const GRACE: SignedDuration = SignedDuration::from_mins(1);
@@ -67,10 +67,10 @@ pub fn due(store: &Store) -> Result<(Due, Vec<Error>)> {
 }
 
 /// A row for each routine that waits for a person in another cycle than `own`.
-pub fn waiting(store: &Store, own: &str) -> Result<Vec<Row>> {
+pub fn waiting(store: &Store, own: &str) -> Result<Vec<CycleJob>> {
     let row = |(id, state): (String, RoutineState)| {
         let why = still_waiting(store, state.waits_in.as_deref().filter(|run| *run != own))?;
-        Some(Row::skipped(&id.split(" [").next()?.replacen('/', ", routine ", 1), why))
+        Some(CycleJob::skipped(&id.split(" [").next()?.replacen('/', ", routine ", 1), why))
     };
     Ok(State::read(store)?.routines.into_iter().filter_map(row).collect())
 }

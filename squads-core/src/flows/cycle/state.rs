@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::error::Result;
-use crate::flows::squad::TakenTurn;
-use crate::journal::{History, RunStatus};
+use crate::flow::Bookmark;
 use crate::ops::inputs::Inputs;
 use crate::store::{Saved, Store};
+use crate::{Result, RunStatus};
 
 /// A clock that is set back by less is waited for, so that no routine runs twice for one of its times.
 const LONGEST_SETBACK: SignedDuration = SignedDuration::from_hours(3);
@@ -25,6 +24,7 @@ pub struct State {
 
 impl Saved for State {
     const FILE: &'static str = "cycles.json";
+    const VERSION: u64 = 2;
 }
 
 impl State {
@@ -60,16 +60,8 @@ pub struct SquadState {
     pub is_unjudged: bool,
     /// The cycle in which it waits for a person.
     pub waits_in: Option<String>,
-    /// The turns of a run that a budget, a quota or an outage stopped.
-    pub unfinished: Option<Vec<TakenTurn>>,
-    pub stopped_in: Option<Place>,
-}
-
-/// Where a job's records are, with those of the turn that was stopped half-way.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Place {
-    pub run: String,
-    pub key: String,
+    /// Where a budget, a quota or an outage stopped its run.
+    pub unfinished: Option<Bookmark>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -77,20 +69,19 @@ pub struct RoutineState {
     /// When it last ran, or else was first seen.
     pub since: Timestamp,
     pub has_run: bool,
-    pub unfinished: Vec<TakenTurn>,
-    pub stopped_in: Option<Place>,
+    pub unfinished: Option<Bookmark>,
     /// The cycle in which it waits for a person.
     pub waits_in: Option<String>,
 }
 
 impl RoutineState {
     pub fn at(since: Timestamp, has_run: bool) -> Self {
-        Self { since, has_run, unfinished: Vec::new(), stopped_in: None, waits_in: None }
+        Self { since, has_run, unfinished: None, waits_in: None }
     }
 }
 
 /// Why a job that `waits_in` a cycle is not due, as long as that cycle still waits.
 pub fn still_waiting(store: &Store, waits_in: Option<&str>) -> Option<String> {
-    let is_waiting = |id: &&str| History::of(store, id).is_ok_and(|it| it.result().status == RunStatus::Waiting);
+    let is_waiting = |id: &&str| store.run_result(id).is_ok_and(|it| it.status == RunStatus::Waiting);
     waits_in.filter(is_waiting).map(|run| format!("it waits for a person, and then for `squads resume {run}`"))
 }

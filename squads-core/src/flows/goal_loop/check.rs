@@ -4,16 +4,18 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use regex::Regex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::job::LoopJob;
-use super::report::fenced;
-use crate::error::{ErrorKind, Result};
-use crate::flows::seal::Breach;
+use super::words::{fenced, listed};
+use crate::flow::Run;
 use crate::process::{Command, Exit};
+use crate::seal::Breach;
 use crate::store::files;
+use crate::{ErrorKind, Result};
 
 /// Of each stream, half from its start and half from its end.
 const KEPT_BYTES: usize = 48 << 10;
@@ -48,28 +50,50 @@ impl fmt::Display for Check {
     }
 }
 
-impl Check {
-    /// How it ended and what it printed.
-    pub async fn run(&self, job: &LoopJob<'_>, folder: &Path) -> Result<(Exit, String)> {
-        let env = &job.run.store().env;
-        let command = match self {
-            Self::Shell(line) => Command::shell(env, line),
-            Self::Call(program, arguments) => Command::new(env, program).args(arguments),
+/// What all checks of a loop are run with.
+pub struct Checker<'a> {
+    pub run: &'a Run,
+    /// The names of more variables that they may see.
+    pub env: &'a [String],
+    pub timeout: Duration,
+}
+
+impl Checker<'_> {
+    /// Runs `checks` in order, up to the first that fails.
+    pub async fn first_failure(&self, checks: &[Check], folder: &Path) -> Result<Option<Setback>> {
+        for check in checks {
+            let (exit, output) = self.run(check, folder).await?;
+            if exit != Exit::Code(0) {
+                let command = check.to_string();
+                // A program with a path may be one that the agent is to make.
+                let is_missing = exit == NOT_FOUND && !command.contains("./") && !output.contains("./");
+                return Ok(Some(Setback::Check { command, exit: exit.to_string(), output, is_missing }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// How `check` ended and what it printed.
+    pub async fn run(&self, check: &Check, folder: &Path) -> Result<(Exit, String)> {
+        let env = self.run.store().env();
+        let command = match check {
+            Check::Shell(line) => Command::shell(env, line),
+            Check::Call(program, arguments) => Command::new(env, program).args(arguments),
         };
         // Python would trust its cache after an edit that keeps a file's size and second.
         let command = command.var("PYTHONDONTWRITEBYTECODE", "1").var("CI", "true").var("NO_COLOR", "1");
         // A routine's `env` comes from a file of the workspace, and a command line's from the person.
-        let value = |name| if job.within.is_unattended { env.for_workspace_command(name) } else { env.get(name) };
-        let asked = job.asked.env.iter().filter_map(|name| Some((name, value(name)?)));
+        let value = |name| if self.run.is_unattended() { env.for_workspace_command(name) } else { env.get(name) };
+        let asked = self.env.iter().filter_map(|name| Some((name, value(name)?)));
         let command = command.pass(env, TOOLCHAINS.split_whitespace()).vars(&asked.collect());
-        match command.on_code_in(folder).timeout(job.check_time).capture(KEPT_BYTES).run().await {
+        match command.on_code_in(folder).timeout(self.timeout).capture(KEPT_BYTES).run().await {
             // Runners end their standard output with the failures, and a cut keeps the end.
             Ok(output) => {
                 let printed = [output.stderr, output.stdout].join("\n");
-                Ok((output.exit, job.run.store().secrets.mask(printed.trim()).into_owned()))
+                Ok((output.exit, self.run.store().secrets().mask(printed.trim()).into_owned()))
             }
             Err(error)
-                if matches!(self, Self::Call(..)) && matches!(error.kind(), ErrorKind::Failed | ErrorKind::Io) =>
+                if matches!(check, Check::Call(..)) && matches!(error.kind(), ErrorKind::Failed | ErrorKind::Io) =>
             {
                 Ok((NOT_FOUND, error.to_string()))
             }
@@ -79,35 +103,40 @@ impl Check {
 }
 
 /// Why the work does not pass.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Setback {
-    Check { command: String, exit: String, output: String, is_missing: bool },
-    Seal { breaches: Vec<Breach> },
-    Conflict { files: Vec<PathBuf> },
-}
-
-/// Runs `checks` in order, up to the first that fails.
-pub async fn first_failure(job: &LoopJob<'_>, checks: &[Check], folder: &Path) -> Result<Option<Setback>> {
-    for check in checks {
-        let (exit, output) = check.run(job, folder).await?;
-        if exit != Exit::Code(0) {
-            let command = check.to_string();
-            // A program with a path may be one that the agent is to make.
-            let is_missing = exit == NOT_FOUND && !command.contains("./") && !output.contains("./");
-            return Ok(Some(Setback::Check { command, exit: exit.to_string(), output, is_missing }));
-        }
-    }
-    Ok(None)
+    /// A check fails.
+    Check {
+        /// Its line.
+        command: String,
+        /// How it ended, in words.
+        exit: String,
+        /// Both ends of what it printed.
+        output: String,
+        /// Whether its program is not installed.
+        is_missing: bool,
+    },
+    /// What was sealed has changed.
+    Seal {
+        /// Each change.
+        breaches: Vec<Breach>,
+    },
+    /// A merge is not finished.
+    Conflict {
+        /// The files with conflicts.
+        files: Vec<PathBuf>,
+    },
 }
 
 impl Setback {
-    pub fn of_seal(breaches: Vec<Breach>) -> Option<Self> {
+    pub(super) fn of_seal(breaches: Vec<Breach>) -> Option<Self> {
         (!breaches.is_empty()).then_some(Self::Seal { breaches })
     }
 
     /// For those of `files` that still hold a conflict's markers.
-    pub fn of_conflicts(files: &[PathBuf]) -> Option<Self> {
+    pub(super) fn of_conflicts(files: &[PathBuf]) -> Option<Self> {
         let is_marked = |line: &str| line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> ");
         let has_markers = |file: &&PathBuf| {
             String::from_utf8_lossy(&files::read(file).ok().flatten().unwrap_or_default()).lines().any(is_marked)
@@ -117,7 +146,7 @@ impl Setback {
     }
 
     /// All of it, for the agent.
-    pub fn in_full(&self) -> String {
+    pub(super) fn in_full(&self) -> String {
         match self {
             Self::Check { output, .. } => format!("{}\n\n{self}.", fenced(output)),
             Self::Seal { breaches } => {
@@ -131,7 +160,7 @@ impl Setback {
     }
 
     /// Equal for two runs of the same failure. Lines have no order, since tests run at once.
-    pub fn likeness(&self) -> BTreeSet<String> {
+    pub(super) fn likeness(&self) -> BTreeSet<String> {
         let text = self.in_full();
         NOISE.replace_all(&text, "").lines().filter(|line| !line.is_empty()).map(str::to_owned).collect()
     }
@@ -152,13 +181,5 @@ impl fmt::Display for Setback {
                 )
             }
         }
-    }
-}
-
-/// The first few.
-pub fn listed(items: Vec<String>) -> String {
-    match items.len() {
-        ..=10 => items.join("; "),
-        count => format!("{}; and {} more", items[..10].join("; "), count - 10),
     }
 }

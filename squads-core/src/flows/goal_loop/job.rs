@@ -3,19 +3,19 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::check::{Check, listed};
+use super::check::{Check, Checker};
 use super::earlier::Earlier;
-use super::{Loop, Within};
-use crate::context::Layer;
-use crate::error::{Error, ErrorKind, Result};
-use crate::flows::seal::{Choices, Rules, tests_among};
-use crate::flows::worktree::{Repository, last_commit};
-use crate::flows::{Recall, Run, Step, brief};
-use crate::journal::{RunResult, RunStatus};
+use super::parameters::Loop;
+use super::words::{fenced, listed};
+use crate::flow::{Recall, Run, Step};
+use crate::flows::brief;
 use crate::model::Role;
 use crate::parse::task_context::{TaskContext, add_decisions};
 use crate::policy::Policy;
-use crate::store::{FileDeps, files};
+use crate::seal::{Choices, Rules, tests_among};
+use crate::store::files;
+use crate::worktree::Repository;
+use crate::{Error, ErrorKind, Layer, Result};
 
 const DEFAULT_ATTEMPTS: u32 = 5;
 const DEFAULT_MINUTES: f64 = 120.0;
@@ -24,7 +24,6 @@ const DEFAULT_CHECK_MINUTES: f64 = 30.0;
 pub struct LoopJob<'a> {
     pub run: &'a Run,
     pub asked: &'a Loop,
-    pub within: Within,
     /// The person's working folder.
     pub folder: PathBuf,
     /// Who may change files, as `squad/agent`, each with its rights. The first does what no plan gives to another.
@@ -39,15 +38,16 @@ pub struct LoopJob<'a> {
     pub builds_on_earlier: bool,
     pub attempts: u32,
     pub time: Duration,
-    pub check_time: Duration,
+    pub checker: Checker<'a>,
 }
 
 impl<'a> LoopJob<'a> {
-    pub async fn new(run: &'a Run, asked: &'a Loop, within: Within) -> Result<Self> {
+    pub fn new(run: &'a Run, asked: &'a Loop) -> Result<Self> {
         let attempts = asked.attempts.unwrap_or(DEFAULT_ATTEMPTS);
         if attempts == 0 {
             return Err(Error::usage("a loop needs at least one attempt").with_hint("leave `attempts` out for five"));
         }
+        Rules::new(&choices(asked))?;
         let folder = run.workdir(&asked.agent)?;
         Ok(Self {
             run,
@@ -55,38 +55,27 @@ impl<'a> LoopJob<'a> {
             workers: workers(run, asked)?,
             attempts,
             time: minutes(asked.minutes.unwrap_or(DEFAULT_MINUTES))?,
-            check_time: minutes(asked.check_minutes.unwrap_or(DEFAULT_CHECK_MINUTES))?,
+            checker: Checker {
+                run,
+                env: &asked.env,
+                timeout: minutes(asked.check_minutes.unwrap_or(DEFAULT_CHECK_MINUTES))?,
+            },
             gathered: None,
             left_behind: Vec::new(),
             earlier: None,
             builds_on_earlier: false,
-            context: {
-                Rules::new(&choices(asked))?;
-                // A mistake that comes before the first effect leaves no run behind.
-                let read = async || {
-                    let context = context(run, asked)?;
-                    if (asked.branch || asked.split) && !run.is_rehearsal() {
-                        last_commit(&run.store().env, &folder).await?;
-                    }
-                    Ok(context)
-                };
-                run.effect(&format!("{}context", within.key), read).await?
-            },
+            // On a later play the journal has it, whatever has happened to the file.
+            context: if run.will_replay("context") { TaskContext::default() } else { context(run, asked)? },
             folder,
-            within,
         })
-    }
-
-    pub fn key(&self, name: &str) -> String {
-        format!("{}{name}", self.within.key)
     }
 
     pub fn step(&self, name: &str, agent: &str, task: &str) -> Step {
         Step {
             recall: Recall::About(self.context.goal.clone()),
-            model: self.within.model.clone(),
+            title: name.to_owned(),
             fails_at_max_turns: true,
-            ..Step::new(self.key(name), agent, task)
+            ..Step::new(name, agent, task)
         }
     }
 
@@ -95,7 +84,7 @@ impl<'a> LoopJob<'a> {
         match error.kind() {
             ErrorKind::Failed => true,
             ErrorKind::Waiting | ErrorKind::Cancelled => false,
-            _ => self.within.is_unattended,
+            _ => self.run.is_unattended(),
         }
     }
 
@@ -105,19 +94,19 @@ impl<'a> LoopJob<'a> {
 
     /// A command that fails is reported and does not stop the loop, since only the checks decide.
     pub async fn gather(&mut self) -> Result<()> {
-        let Some(line) = self.asked.gather.as_ref().filter(|_| !self.run.is_rehearsal()) else { return Ok(()) };
+        let Some(line) = &self.asked.gather else { return Ok(()) };
         let gather = async || {
-            let (exit, output) = Check::Shell(line.clone()).run(self, &self.folder).await?;
-            Ok(format!("`{line}` {exit}:\n\n{}", super::report::fenced(&output)))
+            let (exit, output) = self.checker.run(&Check::Shell(line.clone()), &self.folder).await?;
+            Ok(Some(format!("`{line}` {exit}:\n\n{}", fenced(&output))))
         };
-        self.gathered = Some(self.run.effect(&self.key("gather"), gather).await?);
+        self.gathered = self.run.effect("gather", None, gather).await?;
         Ok(())
     }
 
     pub async fn find_tests_left_behind(&mut self, repository: &Repository<'_>) -> Result<()> {
         let find =
             async || tests_among(&self.folder, self.choices(), &self.context.verify, &repository.uncommitted().await?);
-        self.left_behind = self.run.effect(&self.key("left-behind"), find).await?;
+        self.left_behind = self.run.effect("left-behind", Vec::new(), find).await?;
         self.warning().inspect(|warning| self.run.notice(warning));
         Ok(())
     }
@@ -144,31 +133,35 @@ impl<'a> LoopJob<'a> {
             add_decisions(text, decisions);
             Ok(())
         };
-        self.run.effect(&self.key("decisions"), async || store.edit(&path, add)).await
+        self.run.effect("decisions", (), async || store.edit(&path, add)).await
     }
 
     /// The person's file, or else one in the run's folder.
     fn context_file(&self) -> PathBuf {
-        let may_change = self.run.remembers() && !self.run.is_rehearsal();
-        match self.asked.context.as_ref().filter(|_| may_change || !self.asked.split) {
+        match self.asked.context.as_ref().filter(|_| self.run.remembers() || !self.asked.split) {
             Some(path) => self.run.store().origin().join(path),
-            None => self.own_file("context"),
+            None => own_file(self.run, "context"),
         }
     }
 
     /// With a last line for whoever reads only this file.
     pub fn save_summary(&self, summary: &str) -> Result<()> {
-        let (journal, store) = (&self.run.journal, self.run.store());
-        let RunResult { id, started, cost, .. } =
-            RunResult::so_far(&journal.start, journal.tally().clone(), RunStatus::Running);
-        let cost = cost.map_or("an unknown amount".to_owned(), |cost| cost.to_string());
+        let (store, id, started) = (self.run.store(), self.run.id(), format!("{:.0}", self.run.started()));
+        let cost = self.run.cost().map_or("an unknown amount".to_owned(), |cost| cost.to_string());
         let text = format!("{summary}\nThe run {id}, started {started}, has cost {cost}.\n");
-        files::write(&self.own_file("summary"), store.secrets.redact(text).as_bytes())
+        files::write(&own_file(self.run, "summary"), store.secrets().redact(text).as_bytes())
     }
 
-    fn own_file(&self, stem: &str) -> PathBuf {
-        self.run.store().run_folder(self.run.id()).join(format!("{stem}{}.md", self.within.suffix))
+    /// Where the branch of the last loop that met the same goal is noted.
+    pub fn earlier_file(&self) -> PathBuf {
+        let Self { asked, context, folder, .. } = self;
+        let same = format!("{:?}", (folder, &context.goal, &context.verify, &asked.seal, &asked.unseal));
+        self.run.store().state(format!("loops/{}.json", &blake3::hash(same.as_bytes()).to_hex()[..16]))
     }
+}
+
+pub fn own_file(run: &Run, stem: &str) -> PathBuf {
+    run.store().run_folder(run.id()).join(format!("{stem}{}.md", run.suffix()))
 }
 
 fn choices(asked: &Loop) -> Choices {
@@ -203,12 +196,11 @@ fn context(run: &Run, asked: &Loop) -> Result<TaskContext> {
 }
 
 fn workers(run: &Run, asked: &Loop) -> Result<Vec<(String, Policy)>> {
-    let (store, deps) = (run.store(), &mut FileDeps::default());
-    let (squad, named) = store.definitions().agent_with(deps, &asked.agent)?;
-    let mut agents =
-        if asked.split { store.definitions().team_with(deps, &squad.id)?.agents } else { vec![named.clone()] };
+    let store = run.store();
+    let (squad, named) = store.definitions().agent(&asked.agent)?;
+    let mut agents = if asked.split { store.definitions().team(&squad.id)?.agents } else { vec![named.clone()] };
     agents.sort_by_key(|agent| (agent.id == named.id, agent.role != Role::Worker));
-    let rights = agents.iter().map(|agent| (agent.address(), Policy::of(&store.settings, &squad, agent)));
+    let rights = agents.iter().map(|agent| (agent.address(), Policy::of(store.settings(), &squad, agent)));
     let workers: Vec<_> = rights.filter(|(_, policy)| policy.writes()).collect();
     if workers.is_empty() {
         return Err(Error::usage(format!("{} may not change files, so it can fix nothing", asked.agent))

@@ -8,12 +8,13 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::check::{Check, Setback, first_failure, listed};
+use super::check::{Check, Setback};
+use super::words::listed;
 use super::work::Work;
-use crate::error::{Error, Result};
-use crate::flows::seal::{Breach, Choices, Seal, Sealed};
+use crate::flow::run_blocking;
 use crate::process::git;
-use crate::threads::run_blocking;
+use crate::seal::{Breach, Choices, Seal, Sealed};
+use crate::{Error, Result};
 
 /// What one look at the work found.
 #[derive(Default, Serialize, Deserialize)]
@@ -27,6 +28,8 @@ struct Look {
     sound: Option<String>,
     /// The sealed files that were put back.
     restored: Vec<String>,
+    #[serde(skip)]
+    is_pretended: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,10 +49,11 @@ impl Work<'_> {
     pub async fn look(&mut self, name: &str, purpose: Purpose, message: &str) -> Result<String> {
         let run = self.job.run;
         let look = async || {
-            let look = if run.is_rehearsal() { self.pretend(purpose) } else { self.examine(purpose, message).await? };
+            let look = self.examine(purpose, message).await?;
             Ok(Look { taken: self.lap.elapsed(), ..look })
         };
-        let look = run.effect(&self.job.key(&format!("{}/{name}/checks", self.name)), look).await?;
+        run.rehearsal_notice("no check is run and no worktree is made: the checks are taken to fail once, then pass");
+        let look = run.effect(&format!("{}/{name}/checks", self.name), self.pretend(purpose), look).await?;
         if let Some(seal) = look.seal {
             self.seal = seal;
         }
@@ -67,16 +71,16 @@ impl Work<'_> {
             verdict = format!("its changes to sealed files were undone ({}), and {verdict}", listed(look.restored));
         }
         run.notice(format!("{}, {}: {verdict}", self.name, name.replace('-', " ")));
-        (self.progress.setback, self.progress.is_checked) = (look.setback, true);
+        (self.progress.setback, self.progress.is_checked) = (look.setback, !look.is_pretended);
         (self.taken, self.lap) = (self.taken + look.taken, Instant::now());
         Ok(verdict)
     }
 
     fn pretend(&self, purpose: Purpose) -> Look {
-        self.job.run.notice("no check is run and no worktree is made: the checks are taken to fail once, then pass");
         let (command, exit) = (self.checks[0].to_string(), "is taken to fail".to_owned());
         let failure = Setback::Check { command, exit, output: "Its output would be here.".into(), is_missing: false };
-        Look { setback: matches!(purpose, Purpose::First | Purpose::NewCheck).then_some(failure), ..Look::default() }
+        let setback = matches!(purpose, Purpose::First | Purpose::NewCheck).then_some(failure);
+        Look { setback, is_pretended: true, ..Look::default() }
     }
 
     async fn examine(&self, purpose: Purpose, message: &str) -> Result<Look> {
@@ -110,7 +114,7 @@ impl Work<'_> {
             look.sound = tree.tip().await;
         }
         let since = SystemTime::now();
-        let failure = first_failure(self.job, &self.checks, &folder).await?;
+        let failure = self.job.checker.first_failure(&self.checks, &folder).await?;
         // The agent's code has just run, and may have rewritten a test.
         look.setback = seal_is_broken(Seal::breaches_by_checks).await?.or(failure);
         if purpose == Purpose::First
@@ -128,7 +132,7 @@ impl Work<'_> {
 
     /// A part's seal also holds what the checks of the whole rest on.
     async fn take_seal(&self, folder: &Path, since: SystemTime) -> Result<Seal> {
-        let tracked = git(&self.job.run.store().env, folder, &["ls-files", "-z"]).await.unwrap_or_default();
+        let tracked = git(self.job.run.store().env(), folder, &["ls-files", "-z"]).await.unwrap_or_default();
         let lines: Vec<_> = self.checks.iter().map(Check::to_string).chain(self.job.context.verify.clone()).collect();
         let goal = format!("{}\n{}", self.job.context.goal, self.goal);
         let take =

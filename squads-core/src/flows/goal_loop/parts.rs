@@ -2,17 +2,17 @@
 
 use std::cell::RefCell;
 
+use super::details::{LoopPart, LoopProgress};
 use super::plan::{Part, Plan};
-use super::report::{PartReport, Progress};
 use super::work::Work;
-use crate::error::{Error, ErrorKind, Result};
-use crate::flows::seal::Sealed;
 use crate::schedule::NodeOutcome;
+use crate::seal::Sealed;
+use crate::{Error, ErrorKind, Result};
 
 const DEFAULT_PARALLEL: usize = 3;
 
 /// Plans, runs and merges the parts, and has `whole` check the result.
-pub async fn complete(whole: &mut Work<'_>, reports: &mut Vec<PartReport>) -> Result<()> {
+pub async fn complete(whole: &mut Work<'_>, reports: &mut Vec<LoopPart>) -> Result<()> {
     let (job, plan) = (whole.job, Plan::make(whole).await?);
     job.record(&plan.decisions).await?;
     let (schedule, finished) = (plan.schedule()?, RefCell::new(Vec::new()));
@@ -39,7 +39,7 @@ pub async fn complete(whole: &mut Work<'_>, reports: &mut Vec<PartReport>) -> Re
             }
         };
         let progress = finished.extract_if(.., |(other, _)| *other == name).next().unwrap_or_default().1;
-        reports.push(PartReport { name: name.to_owned(), status, progress });
+        reports.push(LoopPart { name: name.to_owned(), status, progress });
     }
     // A stop comes first, so that the run can be resumed.
     match errors.into_iter().min_by_key(|error| error.kind() == ErrorKind::Failed) {
@@ -49,7 +49,7 @@ pub async fn complete(whole: &mut Work<'_>, reports: &mut Vec<PartReport>) -> Re
 }
 
 /// How far the part came, and the checks that it wrote.
-async fn complete_one<'a>(whole: &Work<'a>, part: &Part, parts: usize) -> Result<(Progress, Result<Sealed>)> {
+async fn complete_one<'a>(whole: &Work<'a>, part: &Part, parts: usize) -> Result<(LoopProgress, Result<Sealed>)> {
     let name = format!("parts/{}", part.name);
     let worktree = match &whole.worktree {
         Some(tree) => Some(tree.fork(&part.name).await?),
@@ -77,11 +77,11 @@ async fn merge<'a>(whole: &Work<'a>, part: &mut Work<'a>, parts: usize) -> Resul
     let run = whole.job.run;
     for round in 1..=parts + 1 {
         let (Some(target), Some(own)) = (&whole.worktree, &part.worktree) else { return Ok(()) };
-        let key = whole.job.key(&format!("{}/merge-{round}", part.name));
-        if run.effect(&key, async || target.take_in(own).await).await? {
+        let key = format!("{}/merge-{round}", part.name);
+        if run.effect(&key, true, async || target.take_in(own).await).await? {
             return Ok(());
         }
-        let conflicts = run.effect(&format!("{key}/conflicts"), async || own.merge(target).await).await?;
+        let conflicts = run.effect(&format!("{key}/conflicts"), Vec::new(), async || own.merge(target).await).await?;
         part.face(&format!("merge-{round}"), conflicts).await?;
         part.fix().await?;
     }

@@ -5,13 +5,12 @@ use serde::{Deserialize, Serialize};
 use super::check::Check;
 use super::job::LoopJob;
 use super::work::Work;
-use crate::context::{Keep, Layer};
-use crate::error::{Error, Result};
-use crate::flows::{Step, ToolUse};
+use crate::flow::{Step, ToolUse};
 use crate::parse::fields::Fields;
 use crate::parse::{markdown, yaml};
 use crate::policy::{Policy, Verdict};
 use crate::schedule::{Node, Schedule};
+use crate::{Error, Keep, Layer, Result};
 
 const TRIES: usize = 3;
 const MOST_PARTS: usize = 32;
@@ -80,7 +79,7 @@ impl Plan {
             let answer = job.run.step(step).await?.text;
             // It rests on the agents' files, which may change before a resume.
             let read = async || Ok(Self::read(job, &answer).map_err(|error| error.to_string()));
-            match job.run.effect(&job.key(&format!("{key}/read")), read).await? {
+            match job.run.local_effect(&format!("{key}/read"), read).await? {
                 Ok(plan) => return Ok(plan),
                 Err(reason) if number == TRIES => refusal = Some(reason),
                 Err(reason) => refusal = Some(format!("{answer}\n\nThat plan of yours cannot be used: {reason}")),

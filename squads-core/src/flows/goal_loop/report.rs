@@ -1,67 +1,27 @@
-//! The summary of a loop, for people and for programs.
-
-use serde::Serialize;
-use serde_json::json;
+//! The summary of a loop.
 
 use super::check::Setback;
+use super::details::{LoopDetails, LoopPart, LoopProgress};
 use super::earlier::Earlier;
 use super::job::LoopJob;
-use crate::error::{Error, Result};
-use crate::flows::Outcome;
-use crate::flows::worktree::Remains;
-use crate::journal::RunStatus;
+use super::words::{fenced, headline};
+use crate::flow::Outcome;
+use crate::worktree::Remains;
+use crate::{Error, Result, RunStatus};
 
-const LONGEST_HEADLINE: usize = 200;
 const SHOWN_LINES: usize = 40;
-
-/// How far one loop came.
-#[derive(Default, Serialize)]
-pub struct Progress {
-    pub attempts: Vec<Attempt>,
-    /// What the last look found.
-    pub setback: Option<Setback>,
-    #[serde(skip)]
-    pub is_checked: bool,
-    #[serde(flatten)]
-    pub remains: Remains,
-}
-
-#[derive(Serialize)]
-pub struct Attempt {
-    pub agent: String,
-    pub said: String,
-    pub result: String,
-}
-
-#[derive(Serialize)]
-pub struct PartReport {
-    pub name: String,
-    pub status: String,
-    #[serde(flatten)]
-    pub progress: Progress,
-}
 
 pub struct Report<'a> {
     pub job: &'a LoopJob<'a>,
-    pub progress: Progress,
-    pub parts: Vec<PartReport>,
+    pub progress: LoopProgress,
+    pub parts: Vec<LoopPart>,
     pub error: Option<Error>,
     /// Whether resuming would be of no use.
     pub is_over: bool,
 }
 
-impl Progress {
-    /// A line for each attempt.
-    pub fn tried(&self) -> String {
-        let line = |(attempt, number): (&Attempt, usize)| {
-            format!("{number}. {} → {}\n", headline(&attempt.said), attempt.result)
-        };
-        self.attempts.iter().zip(1..).map(line).collect()
-    }
-}
-
 impl Report<'_> {
-    pub fn deliver(self) -> Result<Outcome> {
+    pub fn deliver(self) -> Result<Outcome<LoopDetails>> {
         let output = self.summary();
         self.job.save_summary(&output)?;
         let status = match &self.error {
@@ -69,9 +29,8 @@ impl Report<'_> {
             Some(_) if self.is_over => RunStatus::Failed,
             Some(stop) => stop.kind().into(),
         };
-        let mut details = json!(self.progress);
-        details["earlier_branch"] = json!(self.job.earlier.as_ref().map(|earlier| &earlier.branch));
-        details["parts"] = json!(self.parts);
+        let earlier_branch = self.job.earlier.as_ref().map(|earlier| earlier.branch.clone());
+        let details = Some(LoopDetails { progress: self.progress, earlier_branch, parts: self.parts });
         Ok(Outcome { status, output, error: self.error, details })
     }
 
@@ -80,12 +39,12 @@ impl Report<'_> {
         let is_idle = progress.attempts.is_empty() && parts.is_empty();
         let verdict = match error {
             Some(error) => format!("Not done: {}.", error.message()),
-            None if job.run.is_rehearsal() => "Rehearsed: no check was run.".to_owned(),
+            None if !progress.is_checked => "Rehearsed: no check was run.".to_owned(),
             None if is_idle && job.builds_on_earlier => "Nothing more to fix.".to_owned(),
             None if is_idle => "Nothing to fix: the checks pass.".to_owned(),
             None => format!("Done: `{}` passed under an unbroken seal.", job.context.verify.join("` and `")),
         };
-        let part = |part: &PartReport| {
+        let part = |part: &LoopPart| {
             let lines = part.progress.tried() + &whereabouts(&part.progress.remains);
             format!(
                 "- `{}`: {}\n{}",
@@ -131,17 +90,4 @@ fn whereabouts(remains: &Remains) -> String {
         unsaved => format!("Not on any branch, and kept in {}: {}.\n", folder.display(), unsaved.join(", ")),
     });
     branch.chain(folder).collect()
-}
-
-/// The first line that says something.
-pub fn headline(text: &str) -> String {
-    let line = text.lines().map(|line| line.trim_matches(['#', '*', ' '])).find(|line| !line.is_empty());
-    let line = line.unwrap_or("It said nothing.");
-    line[..line.floor_char_boundary(LONGEST_HEADLINE)].to_owned()
-}
-
-/// In a fence that nothing in `text` can close.
-pub fn fenced(text: &str) -> String {
-    let marks = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-    format!("{marks}text\n{text}\n{marks}")
 }

@@ -4,24 +4,11 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::check::{Check, Setback};
+use super::details::LoopProgress;
 use super::job::LoopJob;
-use super::look::Purpose;
-use super::report::{Attempt, Progress, headline};
-use crate::context::{Keep, Layer};
-use crate::error::{Error, ErrorCode, ErrorKind, Result};
-use crate::flows::Step;
-use crate::flows::seal::{Seal, Sealed};
-use crate::flows::worktree::{Remains, UNFINISHED, Worktree};
-use crate::model::Money;
-use crate::parse::markers;
-use crate::threads::sleep_while_awake;
-
-/// So many attempts in a row that end the same way are no progress.
-const STUCK_AFTER: usize = 3;
-const RULES: &str = "Existing tests, the scripts that the checks run, and build and test configuration are sealed: if you \
-    change or delete them, or add configuration, no pass counts. Put new tests in new files (in Rust, also beside the \
-    others). Do not commit. Begin your reply with one line that says what you changed, then list what you could not fix \
-    and why.";
+use crate::Result;
+use crate::seal::Seal;
+use crate::worktree::{Remains, UNFINISHED, Worktree};
 
 pub struct Work<'a> {
     pub job: &'a LoopJob<'a>,
@@ -36,7 +23,7 @@ pub struct Work<'a> {
     pub sound: Option<String>,
     /// Files of a merge, which must lose their markers.
     pub conflicts: Vec<PathBuf>,
-    pub progress: Progress,
+    pub progress: LoopProgress,
     /// The last failing check, which a broken seal must not hide from the agent.
     pub failed_check: Option<Setback>,
     /// The time up to the last look, over all plays of the run.
@@ -57,7 +44,7 @@ impl<'a> Work<'a> {
             seal: Seal::default(),
             sound: None,
             conflicts: Vec::new(),
-            progress: Progress::default(),
+            progress: LoopProgress::default(),
             failed_check: None,
             taken: Duration::ZERO,
             lap: Instant::now(),
@@ -78,94 +65,8 @@ impl<'a> Work<'a> {
         self.progress.is_checked && self.progress.attempts.is_empty() && is_hopeless && !self.job.asked.write_check
     }
 
-    /// Runs the checks once and takes the seal, which then holds what they generate.
-    pub async fn begin(&mut self) -> Result<()> {
-        if let Some(tree) = self.worktree.as_ref().filter(|_| !self.job.run.journal.can_replay(&self.closing_key())) {
-            tree.unshelve().await?;
-        }
-        self.look("start", Purpose::First, "Start").await?;
-        match &self.progress.setback {
-            Some(Setback::Check { command, output, .. }) if self.is_futile() => {
-                let hint = match self.worktree {
-                    Some(_) => {
-                        "put the program on PATH or give its full path: a worktree has no ignored files, such as .venv"
-                    }
-                    None => "install the program, or put it on PATH",
-                };
-                Err(Error::usage(format!("`{command}` cannot start: {}", output.lines().next().unwrap_or_default()))
-                    .with_hint(hint))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Has the agent add a check that fails, and gives what the seal has gained by it.
-    pub async fn write_check(&mut self) -> Result<Sealed> {
-        let (task, before) = (
-            format!(
-                "Do not work on this goal yet. Write a test that fails now and will pass once it is met, where {} will \
-                 run it.\n\nGoal: {}\n\n{RULES}",
-                self.listed_checks(),
-                self.goal
-            ),
-            self.seal.clone(),
-        );
-        for _ in 0..self.job.attempts {
-            self.attempt(&task, Purpose::NewCheck).await?;
-            let gained = self.seal.gained_since(&before);
-            let result = match &self.progress.setback {
-                Some(Setback::Check { .. }) if !gained.is_empty() || self.job.run.is_rehearsal() => return Ok(gained),
-                Some(Setback::Check { .. }) => "no new test was found".to_owned(),
-                Some(other) => other.to_string(),
-                None => "the checks still pass, so no new test fails".to_owned(),
-            };
-            self.progress.attempts.last_mut().into_iter().for_each(|attempt| attempt.result.clone_from(&result));
-        }
-        let last = self.progress.attempts.last().map_or("", |attempt| &attempt.result);
-        Err(Error::failed(format!("{} wrote no check that fails: {last}", self.agent)))
-    }
-
-    /// Gives the agent turns until the checks pass. An error of the kind `Failed` says why it gave up.
-    pub async fn fix(&mut self) -> Result<()> {
-        let task =
-            format!("{}\n\nYou are done when {} passes, whatever you say. {RULES}", self.goal, self.listed_checks());
-        let mut endings = Vec::new();
-        while let Some(setback) = &self.progress.setback {
-            let is_stuck = endings.last_chunk::<STUCK_AFTER>().is_some_and(|last| last.iter().all(|it| *it == last[0]));
-            let reason = match endings.len() {
-                _ if is_stuck => format!("{STUCK_AFTER} attempts in a row ended the same way"),
-                count if count >= self.job.attempts as usize => "the attempts ran out".to_owned(),
-                _ if self.taken >= self.job.time => "the time ran out".to_owned(),
-                _ => {
-                    self.attempt(&task, Purpose::Verdict).await?;
-                    endings.push(self.progress.setback.as_ref().map(Setback::likeness));
-                    continue;
-                }
-            };
-            let hint = match setback {
-                Setback::Seal { .. } => "undo those changes, or allow them with `--unseal PATH`",
-                _ => "read the summary, and narrow the goal or try a stronger model",
-            };
-            return Err(Error::failed(format!("{reason}, and {setback}")).with_hint(hint));
-        }
-        Ok(())
-    }
-
-    /// Makes the conflicts of a merge the next thing to fix, or with none, checks the merge.
-    pub async fn face(&mut self, key: &str, conflicts: Vec<PathBuf>) -> Result<()> {
-        self.lap = Instant::now();
-        self.conflicts = conflicts;
-        if self.conflicts.is_empty() {
-            return self.look(key, Purpose::Merge, "Merge").await.map(drop);
-        }
-        // Also where git left no markers, as when one side deleted the file.
-        self.progress.setback = Some(Setback::Conflict { files: self.conflicts.clone() });
-        self.failed_check = None;
-        Ok(())
-    }
-
     /// A worktree is kept for a run that can be resumed, with its work committed.
-    pub async fn finish(self, is_over: bool, is_merged: bool) -> Result<Progress> {
+    pub async fn finish(self, is_over: bool, is_merged: bool) -> Result<LoopProgress> {
         let remains = match &self.worktree {
             None => Remains::default(),
             Some(tree) if is_over => {
@@ -173,18 +74,18 @@ impl<'a> Work<'a> {
                     self.keep(tree).await?;
                     tree.close(is_merged).await
                 };
-                self.job.run.effect(&self.closing_key(), close).await?
+                self.job.run.effect(&self.closing_key(), Remains::default(), close).await?
             }
             Some(tree) => {
                 self.keep(tree).await?;
                 tree.remains().await?
             }
         };
-        Ok(Progress { remains, ..self.progress })
+        Ok(LoopProgress { remains, ..self.progress })
     }
 
-    fn closing_key(&self) -> String {
-        self.job.key(&format!("{}/close", self.name))
+    pub fn closing_key(&self) -> String {
+        format!("{}/close", self.name)
     }
 
     /// Commits what a turn that was cut short has left, unless that would close a merge with its conflicts.
@@ -193,63 +94,5 @@ impl<'a> Work<'a> {
             tree.save(UNFINISHED).await?;
         }
         Ok(())
-    }
-
-    async fn attempt(&mut self, task: &str, purpose: Purpose) -> Result<()> {
-        let name = format!("attempt-{}", self.progress.attempts.len() + 1);
-        let (run, key) = (self.job.run, format!("{}/{name}", self.name));
-        let step = Step {
-            layers: self.layers(),
-            workdir: Some(self.folder()),
-            rehearsal: Some("This is where the agent would change the code.".into()),
-            ..self.job.step(&key, &self.agent, task)
-        };
-        // A turn that ran out of time or allowance has no record of its own, and must not be taken again.
-        let late = self.job.key(&format!("{key}/late"));
-        let answer = match run.journal.can_replay(&late) {
-            true => None,
-            false => tokio::select! {
-                biased;
-                answer = run.step(step) => Some(answer),
-                () = sleep_while_awake(self.job.time.saturating_sub(self.taken)) => None,
-            },
-        };
-        let said = match answer {
-            Some(Ok(answer)) => markers::without_status(&answer.text),
-            // What it did before it failed may be enough.
-            Some(Err(error)) if error.kind() == ErrorKind::Failed => {
-                run.notice(format!("{}, {}: {}", self.name, name.replace('-', " "), error.message()));
-                format!("Its turn failed: {}\n\n{}", error.message(), error.unfinished().unwrap_or_default())
-                    .trim_end()
-                    .to_owned()
-            }
-            Some(Err(stop)) if stop.code() == Some(ErrorCode::Allowance) && run.headroom()? > Money::ZERO => {
-                run.effect(&late, async || Ok(format!("Its turn was ended: {}", stop.message()))).await?
-            }
-            Some(Err(stop)) => return Err(stop),
-            None => run.effect(&late, async || Ok("Its turn was ended at the time limit.".to_owned())).await?,
-        };
-        // The subject is not the agent's, since it is written before any check has run.
-        let (goal, claim) = (headline(&self.goal), headline(&said));
-        let message = format!("{goal} ({})\n\n{} said: {claim}", name.replace('-', " "), self.agent);
-        let result = self.look(&name, purpose, &message).await?;
-        self.progress.attempts.push(Attempt { agent: self.agent.clone(), said, result });
-        Ok(())
-    }
-
-    fn layers(&self) -> Vec<Layer<'static>> {
-        let hidden = self.failed_check.iter().filter(|_| matches!(self.progress.setback, Some(Setback::Seal { .. })));
-        let failure = hidden.chain(&self.progress.setback).map(Setback::in_full).collect::<Vec<_>>().join("\n\n");
-        let own = [("What was tried", self.progress.tried()), ("What fails now", failure)];
-        let own = own.into_iter().filter(|(_, text)| !text.is_empty());
-        self.job
-            .layers()
-            .into_iter()
-            .chain(own.map(|(name, text)| Layer::new(name, text).keep(Keep::Tail).growing()))
-            .collect()
-    }
-
-    fn listed_checks(&self) -> String {
-        self.checks.iter().map(|check| format!("`{check}`")).collect::<Vec<_>>().join(" and then ")
     }
 }

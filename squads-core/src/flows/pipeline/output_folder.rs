@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::flows::Run;
+use crate::flow::Run;
 use crate::policy::is_secret;
 use crate::store::{FileDeps, Pipelines, Stage, Store, files, paths, records};
+use crate::{Error, ErrorKind, Result};
 
 const RECORD: &str = ".stages.json";
 
@@ -55,7 +55,7 @@ impl<'a> OutputFolder<'a> {
         })?;
         let real = store.origin().join(&held.folder);
         let mut folder = real.clone();
-        if run.is_rehearsal() {
+        if store.is_copy() {
             folder = store.root().join("rehearsal");
             let names = held.stages.iter().flat_map(|stage| stage.inputs.iter().chain(&stage.outputs));
             for name in names.map(String::as_str).chain([RECORD]) {
@@ -65,7 +65,14 @@ impl<'a> OutputFolder<'a> {
             }
         }
         let beside = store.origin().join(&held.path).with_file_name("");
-        Ok(Self { store, held, task_folder: folder.join(format!("task_{}", run.id())), folder, beside, _lock })
+        Ok(Self {
+            store,
+            held,
+            task_folder: folder.join(format!("task_{}{}", run.id(), run.suffix())),
+            folder,
+            beside,
+            _lock,
+        })
     }
 
     /// The path of an input or output as people know it.

@@ -1,12 +1,10 @@
 //! Which stages run. A dispatcher's choice is checked just like a person's.
 
-use super::RunPipeline;
 use super::output_folder::OutputFolder;
-use crate::error::{Error, ErrorKind, Result};
-use crate::flows::{Run, Step};
+use crate::flow::{Run, Step, ToolUse};
 use crate::parse::markers;
-use crate::policy::ToolUse;
 use crate::store::{AGENCY_FILE, DISPATCHER, Pipelines, Stage, Store};
+use crate::{Error, ErrorKind, Result};
 
 /// The `agency.md` that `name` belongs to, and the name within it.
 pub fn find<'a>(store: &Store, name: Option<&'a str>) -> Result<(Pipelines, Option<&'a str>)> {
@@ -47,11 +45,12 @@ pub async fn stages(
     held: &Pipelines,
     output_folder: &OutputFolder<'_>,
     name: Option<&str>,
-    asked: &RunPipeline,
+    request: Option<&str>,
+    from_stage: Option<&str>,
 ) -> Result<Vec<Stage>> {
     let checked = |stages: Vec<Stage>| {
         held.schedule(&stages)?;
-        first_forced(&stages, asked.from_stage.as_deref())?;
+        first_forced(&stages, from_stage)?;
         for stage in &stages {
             let is_given = |name: &&String| !stages.iter().any(|other| other.outputs.contains(name));
             for name in stage.inputs.iter().filter(is_given) {
@@ -62,7 +61,7 @@ pub async fn stages(
         Ok(stages)
     };
     let names = held.names();
-    match (name, asked.request.as_deref(), &names[..]) {
+    match (name, request, &names[..]) {
         (None, Some(request), _) => {
             let answer = run.step(dispatch(run, held, output_folder, request)?).await?;
             let roles = markers::listed(&answer.text, "PLAN").ok_or_else(|| {
@@ -72,10 +71,10 @@ pub async fn stages(
                 error.with_kind(ErrorKind::Failed).map_message(|why| format!("the dispatcher's plan cannot run: {why}"))
             };
             run.notice(format!("the dispatcher picked {}", roles.join(", ")));
-            run.effect("#plan", async || held.pick(&roles).and_then(checked).map_err(unfit)).await
+            run.local_effect("#plan", async || held.pick(&roles).and_then(checked).map_err(unfit)).await
         }
-        (Some(name), ..) => run.effect("#plan", async || checked(held.named(name)?)).await,
-        (None, None, [name]) => run.effect("#plan", async || checked(held.named(name)?)).await,
+        (Some(name), ..) => run.local_effect("#plan", async || checked(held.named(name)?)).await,
+        (None, None, [name]) => run.local_effect("#plan", async || checked(held.named(name)?)).await,
         (None, None, _) => Err(Error::usage("name a pipeline").with_hint(format!("choose from {}", names.join(", ")))),
     }
 }

@@ -7,13 +7,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::output_folder::{OutputFolder, hash};
-use crate::context::Layer;
-use crate::error::{Error, ErrorCode, Result};
-use crate::flows::{Run, Step};
+use crate::flow::{ApprovalRequest, Run, Step, ToolUse};
 use crate::parse::fences::{unwrapped, unwrapped_markdown};
 use crate::parse::markers;
-use crate::policy::ToolUse;
 use crate::store::{FileDeps, Pipelines, Stage, files, markdown_stem};
+use crate::{Error, ErrorCode, Layer, Result};
 
 pub struct StageJob<'a> {
     pub run: &'a Run,
@@ -47,7 +45,8 @@ struct Look {
 impl StageJob<'_> {
     pub async fn take(self) -> Result<Taken> {
         let Self { run, output_folder, stage, .. } = self;
-        let Look { from, due, mut inputs } = run.effect(&format!("{}#look", stage.role), async || self.look()).await?;
+        let Look { from, due, mut inputs } =
+            run.local_effect(&format!("{}#look", stage.role), async || self.look()).await?;
         for name in &due {
             let text = self.write(name, &from, inputs.clone()).await?;
             inputs.push(Layer::new("input", text).at_path(format!("{name}, which you have just written")));
@@ -57,7 +56,7 @@ impl StageJob<'_> {
         }
         let first =
             async || Ok(stage.outputs.first().map_or(Ok(None), |name| output_folder.output(name))?.unwrap_or_default());
-        let text = run.effect(&format!("{}#result", stage.role), first).await?;
+        let text = run.local_effect(&format!("{}#result", stage.role), first).await?;
         Ok(Taken { ran: !due.is_empty(), was_forced: self.is_forced, text })
     }
 
@@ -115,7 +114,7 @@ impl StageJob<'_> {
         let lists_tools = run.store().definitions().agent(&stage.agent)?.1.tools.is_some();
         let tools = if lists_tools { ToolUse::All } else { ToolUse::None };
         let answer = run.step(Step { layers, rehearsal, tools, ..Step::new(&key, &stage.agent, task.trim()) }).await;
-        run.journal.copy_export(&key, &output_folder.task_folder.join("logs"), &stem)?;
+        run.copy_transcript(&key, &output_folder.task_folder.join("logs"), &stem)?;
         let text = match answer {
             Err(error) if !self.held.strict && error.code() == Some(ErrorCode::EmptyAnswer) => String::new(),
             Ok(answer) if markers::gives_up(&answer.text) => {
@@ -123,7 +122,7 @@ impl StageJob<'_> {
                     Error::failed(format!("it says that it could not write {name}")).with_hint("its reply is in logs/")
                 );
             }
-            answer => self.processed(name, &answer?.text)?,
+            answer => self.processed(&key, name, &answer?.text).await?,
         };
         if text.is_empty() {
             let empty = format!("nothing is left of its reply for {name}");
@@ -136,7 +135,7 @@ impl StageJob<'_> {
             files::write(&output_folder.task_folder.join(format!("{stem}.md")), &text)?;
             output_folder.publish(name, &text, from)
         };
-        if let Some(copy) = run.effect(&format!("{key}#save"), save).await? {
+        if let Some(copy) = run.local_effect(&format!("{key}#save"), save).await? {
             run.notice(format!("what {} said before is kept as {copy}", output_folder.shown(name)));
         }
         Ok(text)
@@ -144,7 +143,7 @@ impl StageJob<'_> {
 
     /// `{stage}_{role}_{timestamp}`, with the output's name after it for all but the first.
     fn stem(&self, name: &str) -> String {
-        let started = self.run.journal.start.at.strftime("%Y%m%d-%H%M%S");
+        let started = self.run.started().strftime("%Y%m%d-%H%M%S");
         let stem = format!("{:02}_{}_{started}", self.number, self.stage.role.replace(['/', '\\', ':'], "-"));
         match self.stage.outputs.first().is_some_and(|first| first == name) {
             true => stem,
@@ -153,11 +152,14 @@ impl StageJob<'_> {
     }
 
     /// The part that `post_process` picks: its first group, or else its whole match.
-    fn processed(&self, name: &str, reply: &str) -> Result<String> {
-        let text = match self.stage.post_process.as_deref().filter(|_| !self.run.is_rehearsal()) {
+    async fn processed(&self, key: &str, name: &str, reply: &str) -> Result<String> {
+        let pick = async |pattern| {
+            let found = Regex::new(pattern).map_err(|error| Error::failed(error.to_string()))?.captures(reply);
+            Ok(found.and_then(|found| found.get(1).or(found.get(0))).map_or("", |part| part.as_str()).trim().to_owned())
+        };
+        let text = match &self.stage.post_process {
             Some(pattern) => {
-                let found = Regex::new(pattern).map_err(|error| Error::failed(error.to_string()))?.captures(reply);
-                found.and_then(|found| found.get(1).or(found.get(0))).map_or("", |part| part.as_str()).trim()
+                &self.run.effect(&format!("{key}#part"), reply.into(), async || pick(pattern).await).await?
             }
             None if markdown_stem(name).is_some() => unwrapped_markdown(reply),
             None => unwrapped(reply),
@@ -174,12 +176,10 @@ impl StageJob<'_> {
         if matter.is_empty() {
             return Ok(());
         }
-        let outputs = stage.outputs.iter().map(|name| output_folder.shown(name)).collect::<Vec<_>>();
-        if run.is_rehearsal() {
-            run.notice(format!("a real run would wait here for a person to approve {}", outputs.join(", ")));
-            return Ok(());
-        }
-        run.approval(&format!("{}#approval", stage.role), &matter, &stage.agent, &outputs).await?;
-        run.effect(&format!("{}#approved", stage.role), async || output_folder.approve(&stage.outputs)).await
+        let files = stage.outputs.iter().map(|name| output_folder.shown(name)).collect::<Vec<_>>();
+        let (agent, action) = (stage.agent.clone(), format!("pass on {}", files.join(", ")));
+        let request = ApprovalRequest { agent, action, files, matter: Some(matter), ..ApprovalRequest::default() };
+        run.approval(&format!("{}#approval", stage.role), request).await?;
+        run.effect(&format!("{}#approved", stage.role), (), async || output_folder.approve(&stage.outputs)).await
     }
 }

@@ -5,8 +5,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::error::Result;
-use crate::flows::Run;
+use super::results::put_section;
+use crate::Result;
+use crate::flow::Run;
 use crate::parse::entries::one_line;
 use crate::parse::own_sections::{self, Section};
 use crate::store::{Store, files};
@@ -46,7 +47,7 @@ pub fn post(run: &Run, squad: &str, lines: &[String]) -> Result<()> {
         return Ok(());
     }
     let title = format!("{TITLE}{}", run.id());
-    super::put_section(run.store(), &path(run.store(), squad), &title, &lines.join("\n")).map(drop)
+    put_section(run.store(), &path(run.store(), squad), &title, &lines.join("\n")).map(drop)
 }
 
 fn tidy(store: &Store, squad: &str, ended: Option<&str>) -> Result<()> {

@@ -1,10 +1,10 @@
 //! What the members of a squad have said in a run, and what they have left undone.
 
-use super::{Handoff, Work, handoff};
-use crate::error::{Error, Result};
-use crate::flows::Outcome;
-use crate::journal::RunStatus;
+use super::job::{RunDetails, Work};
+use super::results::{Handoff, handoff};
+use crate::flow::Outcome;
 use crate::parse::markers::{self, Verdict};
+use crate::{Error, Result, RunStatus};
 
 /// The task of a verifier, the only one whose verdict counts.
 pub const CHECKS: &str = "Checks the work";
@@ -28,7 +28,7 @@ pub struct Fault {
 
 impl Reports {
     pub fn add(&mut self, agent: String, task: &str, answer: &Result<String>) {
-        let fault = match answer.as_ref().map(|answer| (Outcome::by_status(answer, &agent), markers::verdict(answer))) {
+        let fault = match answer.as_ref().map(|answer| (Work::by_status(answer, &agent), markers::verdict(answer))) {
             Err(error) => Some((RunStatus::Failed, error.clone().map_message(|why| format!("{agent} failed: {why}")))),
             Ok((Outcome { status, error: Some(error), .. }, _)) => Some((status, error)),
             Ok((_, Some(Verdict::Approved))) => None,
@@ -53,12 +53,13 @@ impl Reports {
     }
 
     pub fn into_work(self, output: String, continues: bool) -> Work {
+        let details = Some(RunDetails { continues, files: Vec::new() });
         let Some(Fault { status, error, .. }) = self.faults.first() else {
-            return Work { output, continues, ..Work::default() };
+            return Work { details, ..Work::done(output) };
         };
         let list: String = self.faults.iter().map(|fault| format!("\n- {}", fault.error.message())).collect();
         let output = format!("{output}\n\nNot done:\n{list}").trim().to_owned();
-        Work { status: *status, output, error: Some(error.clone()), continues, ..Work::default() }
+        Work { status: *status, output, error: Some(error.clone()), details }
     }
 
     /// The brief, then the reports, then what other squads handed on.

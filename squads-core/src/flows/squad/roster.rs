@@ -4,15 +4,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Handoff, SquadJob};
-use crate::context::Layer;
-use crate::error::{Error, Result};
+use super::job::SquadJob;
+use super::results::{Handoff, handoff, latest_result};
 use crate::model::{Agent, Role, is_name_of};
 use crate::ops::squad_schedule;
-use crate::parse::own_sections;
-use crate::store::{Store, Team, files};
-
-pub const RESULT: &str = "result.md";
+use crate::store::{Store, Team};
+use crate::{Error, Result};
 
 #[derive(Serialize, Deserialize)]
 pub struct Roster {
@@ -61,7 +58,7 @@ impl Roster {
         Ok(Self {
             lead,
             members: members.into_iter().map(colleague).collect(),
-            has_ceiling: team.squad.max_tier.or(store.settings.max_tier).is_some(),
+            has_ceiling: team.squad.max_tier.or(store.settings().max_tier).is_some(),
             upstream: upstream(store, job)?,
             problems: team.problems.iter().map(left_out).collect(),
         })
@@ -115,12 +112,4 @@ fn upstream(store: &Store, job: &SquadJob) -> Result<Vec<(String, String)>> {
         results.extend(unsaved.map_or_else(saved, |result| Ok::<_, Error>(Some(result.clone())))?);
     }
     Ok(results)
-}
-
-pub fn latest_result(store: &Store, squad: &str) -> Result<Option<String>> {
-    Ok(files::read_text(&store.memory(squad).join(RESULT))?.map(|text| own_sections::without_marks(&text)))
-}
-
-pub fn handoff(from: &str, text: &str) -> Layer<'static> {
-    Layer::new("handoff", format!("{from}:\n\n{text}"))
 }

@@ -2,15 +2,17 @@
 
 use futures::future::join_all;
 
+use super::active_work;
+use super::crew::{Crew, TurnRequest, tolerated};
+use super::job::Work;
 use super::reports::{CHECKS, Fault, Reports};
+use super::results::{Handoff, handoff};
 use super::roster::{Colleague, Roster};
 use super::words::{self, Leeway};
-use super::{Crew, Handoff, TurnRequest, Work, active_work, handoff, tolerated};
-use crate::error::{Error, Result};
-use crate::flows::solo_task;
-use crate::journal::RunStatus;
+use crate::flows::agent::solo_task;
 use crate::model::{Role, Tier};
 use crate::parse::markers::{self, TurnEnd, Verdict};
+use crate::{Error, Result, RunStatus};
 
 /// Not counting the one that a rejection buys.
 const MOST_ROUNDS: usize = 3;
@@ -120,9 +122,8 @@ impl Crew<'_> {
                 task: if last.is_some() { words::plan_again(&task) } else { task.clone() },
                 handoff: last.into_iter().chain(roster.upstream()).collect(),
                 rehearsal: words::rehearsed_plan(roster),
-                tier: None,
-                topic: None,
                 is_passing: true,
+                ..TurnRequest::default()
             };
             said = self.turn(request).await?;
             let tasks = self.assigned(&said, roster);
@@ -168,7 +169,7 @@ impl Crew<'_> {
     /// Posts the tasks that no other run is doing, and gives them.
     async fn claim<'r>(&self, key: &str, tasks: Vec<Task<'r>>, reports: &mut Reports) -> Result<Vec<Task<'r>>> {
         let (run, squad) = (self.run, &self.job.squad);
-        let others = self.effect(key, || active_work::busy_with(run.store(), squad, run.id())).await?;
+        let others = run.local_effect(key, async || active_work::busy_with(run.store(), squad, run.id())).await?;
         let mut free = Vec::new();
         for task in tasks {
             match others.iter().find(|(_, lines)| lines.lines().any(|line| line == task.line())) {
@@ -245,9 +246,8 @@ impl Crew<'_> {
                     .chain(reports.with(standing))
                     .collect(),
                 rehearsal: words::rehearsed(&address, "check the work", "VERDICT: APPROVED"),
-                tier: None,
-                topic: None,
                 is_passing: last.is_some(),
+                ..TurnRequest::default()
             };
             let has_stopped = |said: &str| markers::turn_end(said).is_some_and(|end| end.falls_short());
             let mut answer =
@@ -286,9 +286,8 @@ impl Crew<'_> {
             task: words::review(self.job.task.as_deref(), leeway),
             handoff: reports.with(standing),
             rehearsal: words::rehearsed(&self.address(lead), "write the squad's result", "STATUS: DONE"),
-            tier: None,
-            topic: None,
             is_passing: leeway == Leeway::Repair,
+            ..TurnRequest::default()
         };
         self.turn(request).await
     }

@@ -1,8 +1,7 @@
 //! What each turn of a squad's run is told. No marker stands on a line of its own, so copying one out sets none.
 
 use super::roster::{Colleague, Roster};
-use crate::flows::agent::STATUS_FORMAT;
-use crate::flows::remember::MEMORY_FORMAT;
+use crate::flows::agent::{MEMORY_FORMAT, STATUS_FORMAT};
 use crate::model::Role;
 use crate::parse::entries::one_line;
 

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::material::Piece;
-use crate::error::Result;
+use crate::Result;
 use crate::parse::wiki::changes::Change;
 use crate::parse::wiki::page;
 use crate::parse::wiki::words::{slug, terms};

@@ -3,23 +3,19 @@
 //! Every try has a fresh scratch copy, which never holds the cases, so none learns from another or
 //! changes the workspace. The calls are journaled and paid for like those of any run.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::Place;
 use super::report::{EvalCase, EvalReport, EvalTurn};
-use crate::context::LayerStatus;
-use crate::error::{Error, ErrorKind, Result};
-use crate::flows::{Flow, Outcome, Run, Step};
-use crate::journal::{History, Record};
+use crate::flow::{Flow, Outcome, Run, Step};
 use crate::parse::wiki::cases::{self, Case};
 use crate::parse::wiki::words::slug;
 use crate::store::wiki::{GOVERNANCE, PAGES, SOURCES};
-use crate::store::{FileDeps, ScratchDir, Store, files};
+use crate::store::{ScratchDir, Store, files};
+use crate::{Context, Error, ErrorKind, LayerStatus, Result};
 
 /// Runs a file of cases with and without the wiki, and reports whether it helps and what it costs.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -36,22 +32,16 @@ type Tried = (EvalTurn, BTreeSet<String>);
 
 impl Flow for WikiEval {
     const NAME: &'static str = "wiki_eval";
+    type Output = EvalReport;
 
     fn target(&self) -> String {
         "wiki".to_owned()
     }
 
-    async fn play(&self, run: &Run) -> Result<Outcome> {
-        self.play_at(run, &Place::default()).await
-    }
-}
-
-impl WikiEval {
-    pub(super) async fn play_at(&self, run: &Run, Place { prefix, model }: &Place<'_>) -> Result<Outcome> {
-        let key =
-            |number: usize, has_wiki| format!("{prefix}case-{number}/{}", if has_wiki { "with" } else { "without" });
+    async fn play(&self, run: &Run) -> Result<Outcome<EvalReport>> {
+        let key = |number: usize, has_wiki| format!("case-{number}/{}", if has_wiki { "with" } else { "without" });
         let file = self.cases.clone().unwrap_or_else(|| Path::new(GOVERNANCE).join("cases.yml"));
-        let cases: Vec<Case> = run.effect(&format!("{prefix}cases"), async || self.read(run, &file)).await?;
+        let cases: Vec<Case> = run.local_effect("cases", async || self.read(run, &file)).await?;
         let (mut pairs, dirs) = (Vec::new(), [ScratchDir::new()?, ScratchDir::new()?]);
         for (case, number) in cases.iter().zip(1..) {
             let mut pair: [Tried; 2] = Default::default();
@@ -59,15 +49,15 @@ impl WikiEval {
             for has_wiki in [number % 2 == 1, number % 2 == 0] {
                 let key = key(number, has_wiki);
                 let copy = || copy_for_try(run.store(), &file, has_wiki, &dirs[usize::from(has_wiki)]);
-                let tried = async || try_case(&run.aside(copy()?, *model), &key, case).await;
-                pair[usize::from(has_wiki)] = run.effect(&format!("{key}/grade"), tried).await?;
+                let tried = async || try_case(&run.in_copy(copy()?), &key, case).await;
+                pair[usize::from(has_wiki)] = run.local_effect(&format!("{key}/grade"), tried).await?;
             }
             pairs.push(pair);
         }
 
-        let mut recalled = recalled(run)?;
+        let prompts = run.prompts()?;
         let judge = |((case, [(without_wiki, _), (with_wiki, searched)]), number): ((Case, [Tried; 2]), _)| {
-            let mut paths = recalled.remove(&key(number, true)).unwrap_or_default();
+            let mut paths = prompts.get(&key(number, true)).map(|prompt| recalled(prompt)).unwrap_or_default();
             paths.extend(searched.into_iter().filter(|path| !paths.contains(path)).collect::<Vec<_>>());
             let consulted: Vec<String> = paths.iter().map(|path| page_name(path).to_owned()).collect();
             let was_consulted = |page: &String| consulted.iter().any(|other| is_same_page(page, other));
@@ -80,12 +70,14 @@ impl WikiEval {
         {
             return Err(Error::failed(format!("no case was answered, so nothing was measured: {fault}")));
         }
-        Ok(Outcome { details: json!(report), ..Outcome::done(report.to_string()) })
+        Ok(Outcome::done(report.to_string()).with(report))
     }
+}
 
+impl WikiEval {
     /// The cases, each with its agent. Whatever would spoil the result is found here, before anything is spent.
     fn read(&self, run: &Run, file: &Path) -> Result<Vec<Case>> {
-        let (store, deps) = (run.store(), &mut FileDeps::default());
+        let store = run.store();
         let path = store.origin().join(file);
         let text = files::read_text(&path)?.ok_or_else(|| {
             Error::usage("there is no such file of cases")
@@ -93,7 +85,7 @@ impl WikiEval {
                 .with_hint("docs/wiki.md shows how to write one")
         })?;
         let mut cases = cases::cases(&text).map_err(|error| error.in_file(&path))?;
-        let pages = store.wiki().pages_with(deps)?;
+        let pages = store.wiki().pages()?;
         if pages.is_empty() {
             return Err(Error::usage("the wiki has no pages").with_hint("add sources, and run `squads wiki update`"));
         }
@@ -122,25 +114,21 @@ fn copy_for_try(store: &Store, cases: &Path, has_wiki: bool, dir: &ScratchDir) -
 
 async fn try_case(aside: &Run, key: &str, case: &Case) -> Result<Tried> {
     let step = Step::new(key, case.agent.clone().unwrap_or_default(), &case.task);
-    let fault = match aside.step(Step { fails_at_max_turns: true, ..step }).await {
+    let fault = match aside.step(Step { title: key.to_owned(), fails_at_max_turns: true, ..step }).await {
         Ok(answer) => case.fault(&answer.text),
         // Leaving it out would hide a wiki that makes answers run over their limit.
         Err(error) if error.kind() == ErrorKind::Failed => Some(error.message().to_owned()),
         Err(stop) => return Err(stop),
     };
-    let step = aside.journal.tally().steps.iter().rfind(|step| step.key == key).cloned().unwrap_or_default();
+    let step = aside.steps().pop().unwrap_or_default();
     let turn = EvalTurn { fault, answered: step.error.is_none(), tokens: step.usage.total(), cost: step.cost };
     Ok((turn, aside.store().wiki().pages_served().clone()))
 }
 
-/// The pages in each step's prompt, by its receipt.
-fn recalled(run: &Run) -> Result<HashMap<String, Vec<String>>> {
-    let pages = |record| {
-        let Record::Prompt { key, context, .. } = record else { return None };
-        let shown = context.layers.iter().filter(|it| matches!(it.status, LayerStatus::Kept | LayerStatus::Cut));
-        Some((key, shown.filter(|it| it.name == "wiki").filter_map(|it| it.path.clone()).collect()))
-    };
-    Ok(History::of(run.store(), run.id())?.records.into_iter().filter_map(pages).collect())
+/// The pages in a prompt, by its receipt.
+fn recalled(prompt: &Context) -> Vec<String> {
+    let shown = prompt.layers.iter().filter(|it| matches!(it.status, LayerStatus::Kept | LayerStatus::Cut));
+    shown.filter(|it| it.name == "wiki").filter_map(|it| it.path.clone()).collect()
 }
 
 fn page_name(path: &str) -> &str {

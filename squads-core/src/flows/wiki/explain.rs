@@ -5,17 +5,15 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::html::{self, Evidence, Quote};
 use super::librarian;
-use crate::context::Layer;
-use crate::error::{Error, Result};
-use crate::flows::{Flow, Outcome, Run};
+use crate::flow::{Flow, Outcome, Run};
 use crate::parse::entries::one_line;
 use crate::parse::wiki::{page, words};
 use crate::store::wiki::SOURCES;
 use crate::store::{Store, files};
+use crate::{Error, Layer, Result};
 
 const TASK: &str = "Explain this topic to a newcomer, in its own language, from the numbered pages alone. Be brief. \
     End each statement with its page's number in square brackets. Say so where a claim is marked as stale or \
@@ -34,19 +32,32 @@ pub struct WikiExplain {
     pub out: Option<PathBuf>,
 }
 
+/// The page that was written.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ExplainDetails {
+    /// Where it is, from the workspace's root.
+    pub path: String,
+    /// The wiki's pages that the model was given.
+    pub pages: Vec<String>,
+    /// Those that it cites.
+    pub cited: Vec<String>,
+}
+
 impl Flow for WikiExplain {
     const NAME: &'static str = "wiki_explain";
+    type Output = ExplainDetails;
 
     fn target(&self) -> String {
         "wiki".to_owned()
     }
 
-    async fn play(&self, run: &Run) -> Result<Outcome> {
-        let (store, topic, office) = (run.store(), one_line(&self.topic), librarian::office(run, None)?);
+    async fn play(&self, run: &Run) -> Result<Outcome<ExplainDetails>> {
+        let (store, topic, office) = (run.store(), one_line(&self.topic), librarian::office(run)?);
         let stem = page::stem_for(&topic).ok_or_else(|| Error::usage("the topic has no words"))?;
         let usual = PathBuf::from(format!(".agents/wiki/explained/{stem}.html"));
-        let path = store.root().join(self.out.clone().filter(|_| !run.is_rehearsal()).unwrap_or(usual));
-        let evidence = run.effect("recall", async || {
+        let path = store.root().join(self.out.clone().unwrap_or(usual));
+        let evidence = run.local_effect("recall", async || {
             if files::read_text(&path)?.is_some_and(|text| !text.contains(html::SIGNATURE)) {
                 let refused = Error::usage("this file is not one that `wiki explain` wrote");
                 return Err(refused.in_file(&path).with_hint("name another with --out"));
@@ -66,11 +77,10 @@ impl Flow for WikiExplain {
         if cited.is_empty() {
             run.notice("the explanation cites no page; check it against the pages below it");
         }
-        run.effect("write", async || files::write(&path, text)).await?;
-        let pages: Vec<&str> = evidence.pages.iter().map(|page| page.path.as_str()).collect();
-        let cited: Vec<&str> = cited.iter().map(|number| pages[number - 1]).collect();
-        let details = json!({ "path": store.shown(&path), "pages": pages, "cited": cited });
-        Ok(Outcome { details, ..Outcome::done(store.shown(&path)) })
+        run.effect("write", (), async || files::write(&path, text)).await?;
+        let pages: Vec<String> = evidence.pages.into_iter().map(|page| page.path).collect();
+        let (path, cited) = (store.shown(&path), cited.iter().map(|number| pages[number - 1].clone()).collect());
+        Ok(Outcome::done(&path).with(ExplainDetails { path, pages, cited }))
     }
 }
 

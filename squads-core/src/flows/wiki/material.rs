@@ -5,16 +5,16 @@ use std::fmt::Write;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::routine::KEY_MARK;
-use crate::error::Result;
-use crate::flows::Run;
-use crate::journal::{History, RunResult, run_ids};
+use crate::flow::Run;
 use crate::model::TaskStatus;
 use crate::parse::wiki::page::pieces;
 use crate::process::git;
 use crate::store::Store;
 use crate::store::wiki::{SOURCES, WikiRecord};
+use crate::{Result, RunResult};
 
+/// Ends the name of a cycle's job that is the wiki's own work.
+pub const KEY_MARK: &str = "#wiki";
 /// History older than this is never read.
 const MOST_COMMITS: usize = 500;
 /// Of a run's answer, a task or a commit's message.
@@ -48,7 +48,7 @@ pub async fn unread(run: &Run) -> Result<Vec<Unread>> {
     let mut found = sources(run, &record)?;
     // A rehearsal's copy has no runs and no finished tasks.
     let original = store.original();
-    let notes = [tasks(&original)?, runs(&original, &record)?, commits(run).await].concat();
+    let notes = [tasks(&original)?, runs(&original, &record)?, commits(run, &record).await?].concat();
     found.extend(notes.into_iter().filter(|(label, _)| !record.read.contains(label)));
     let begun =
         |(label, text): (String, String)| Unread { start: record.begun.get(&label).copied().unwrap_or(0), label, text };
@@ -123,10 +123,10 @@ fn tasks(store: &Store) -> Result<Vec<(String, String)>> {
 }
 
 fn runs(store: &Store, record: &WikiRecord) -> Result<Vec<(String, String)>> {
-    let labelled = run_ids(store)?.map(|id| (format!("run: {id}"), id));
+    let labelled = store.run_ids()?.into_iter().map(|id| (format!("run: {id}"), id));
     let unread = labelled.filter(|(label, _)| !record.read.contains(label));
     let mut told: Vec<_> =
-        unread.filter_map(|(label, id)| Some((label, reported(&History::of(store, &id).ok()?.result())))).collect();
+        unread.filter_map(|(label, id)| Some((label, reported(&store.run_result(&id).ok()?)))).collect();
     told.reverse();
     Ok(told)
 }
@@ -155,26 +155,26 @@ fn abridged(note: &str) -> String {
 }
 
 /// Commits of the team's own files are left out, or committing an update would give the next something to read.
-async fn commits(run: &Run) -> Vec<(String, String)> {
+async fn commits(run: &Run, record: &WikiRecord) -> Result<Vec<(String, String)>> {
     let store = run.store();
-    let folder = store.origin().join(run.options.workdir.clone().unwrap_or_default());
+    let folder = store.origin().join(run.options().workdir.clone().unwrap_or_default());
     if !folder.ancestors().any(|above| above.join(".git").exists()) {
-        return Vec::new();
+        return Ok(Vec::new());
     }
-    if run.is_rehearsal() {
-        run.notice("git history is left out, since a rehearsal starts no program");
-        return Vec::new();
-    }
+    run.rehearsal_notice("git history is left out, since a rehearsal starts no program");
     let most = format!("--max-count={MOST_COMMITS}");
     let options = ["log", "-z", "--no-merges", "--no-show-signature", "--reverse", "--format=%H%n%as: %B", &most];
     let paths = ["--ignore-missing", "HEAD", "--", ".", ":(exclude).agents", ":(exclude).squads"];
-    let log = git(&store.env, &folder, &[&options[..], &paths].concat()).await.unwrap_or_else(|problem| {
-        run.notice(format!("skipped git history: {}", problem.message()));
-        String::new()
-    });
     let told = |commit: &str| {
         let (hash, message) = commit.split_once('\n')?;
         Some((format!("commit: {}", hash.get(..12)?), abridged(message)))
     };
-    log.split('\0').filter_map(told).collect()
+    run.effect("commits", Vec::new(), async || {
+        let log = git(store.env(), &folder, &[&options[..], &paths].concat()).await.unwrap_or_else(|problem| {
+            run.notice(format!("skipped git history: {}", problem.message()));
+            String::new()
+        });
+        Ok(log.split('\0').filter_map(told).filter(|(label, _)| !record.read.contains(label)).collect())
+    })
+    .await
 }

@@ -11,16 +11,9 @@ mod report;
 mod routine;
 mod update;
 
-pub use eval::WikiEval;
-pub use explain::WikiExplain;
-pub use report::{EvalCase, EvalReport, EvalTurn};
-pub(super) use routine::run_routine;
-pub use update::WikiUpdate;
-
-/// What a routine gives a flow that it plays inside a cycle's run. A flow that is a run of its own has the default.
-#[derive(Default)]
-struct Place<'a> {
-    /// Of all its keys.
-    prefix: String,
-    model: Option<&'a str>,
-}
+pub use self::eval::WikiEval;
+pub use self::explain::{ExplainDetails, WikiExplain};
+pub(super) use self::material::KEY_MARK;
+pub use self::report::{EvalCase, EvalReport, EvalTurn};
+pub(super) use self::routine::WikiRoutine;
+pub use self::update::{UpdateDetails, WikiUpdate};

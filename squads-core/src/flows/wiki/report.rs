@@ -10,6 +10,7 @@ use crate::model::Money;
 
 /// The `details` of a [`WikiEval`](super::WikiEval) run.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct EvalReport {
     /// In the order of the file.
     pub cases: Vec<EvalCase>,

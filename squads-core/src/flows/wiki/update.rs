@@ -4,19 +4,16 @@ use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use super::Place;
 use super::apply::{self, Written};
 use super::librarian;
 use super::material::{self, Piece};
-use crate::context::Layer;
-use crate::error::{Error, ErrorKind, Result};
-use crate::flows::{Flow, Outcome, Run};
+use crate::flow::{Flow, Outcome, Run};
 use crate::ops::wiki::found_wiki;
 use crate::parse::wiki::changes::{self, FORMAT};
 use crate::store::wiki::{GOVERNANCE, PAGES};
 use crate::store::{Store, files, markdown_stem};
+use crate::{Error, ErrorKind, Layer, Result};
 
 const TASK: &str = "Add the lasting facts of the input to the wiki. Use a page that exists wherever one fits.";
 const SHOWN_PAGES: usize = 5;
@@ -30,6 +27,22 @@ const MOST_FAILURES: usize = 3;
 #[serde(deny_unknown_fields)]
 pub struct WikiUpdate {}
 
+/// What an update of the wiki did.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct UpdateDetails {
+    /// What it read, each by the label that claims cite.
+    pub read: BTreeSet<String>,
+    /// What it failed to read, and left for the next update.
+    pub unread: BTreeSet<String>,
+    /// The pages that it made.
+    pub created: BTreeSet<String>,
+    /// The pages that it added to.
+    pub strengthened: BTreeSet<String>,
+    /// The lines that were not written, each with the reason.
+    pub left_out: Vec<String>,
+}
+
 /// What the librarian is shown beside a batch.
 #[derive(Serialize, Deserialize)]
 struct Shelf {
@@ -40,27 +53,22 @@ struct Shelf {
 
 impl Flow for WikiUpdate {
     const NAME: &'static str = "wiki_update";
+    type Output = UpdateDetails;
 
     fn target(&self) -> String {
         "wiki".to_owned()
     }
 
-    async fn play(&self, run: &Run) -> Result<Outcome> {
-        self.play_at(run, &Place::default()).await
-    }
-}
-
-impl WikiUpdate {
-    pub(super) async fn play_at(&self, run: &Run, Place { prefix, model }: &Place<'_>) -> Result<Outcome> {
+    async fn play(&self, run: &Run) -> Result<Outcome<UpdateDetails>> {
         let _only_update = files::try_lock(&run.store().writable_state("wiki.lock")?)?.ok_or_else(|| {
             Error::usage("another update of the wiki is going on").with_hint("`squads sessions` shows it")
         })?;
-        let office = librarian::office(run, *model)?;
+        let office = librarian::office(run)?;
         let plan = async || match material::unread(run).await? {
             unread if unread.is_empty() => Ok((Vec::new(), true)),
             unread => Ok(material::batches(&unread, librarian::helping(&office).await?)),
         };
-        let (batches, is_all): (Vec<Vec<Piece>>, bool) = run.effect(&format!("{prefix}plan"), plan).await?;
+        let (batches, is_all): (Vec<Vec<Piece>>, bool) = run.local_effect("plan", plan).await?;
         if !is_all {
             run.notice("there is more to read than one update takes on; run it again for the rest");
         }
@@ -78,7 +86,7 @@ impl WikiUpdate {
                 failed.extend(labels);
                 continue;
             }
-            match take_in(run, &office, &format!("{prefix}batch-{number}"), &batch).await {
+            match take_in(run, &office, &format!("batch-{number}"), &batch).await {
                 Ok(Written { created, strengthened, left_out }) => {
                     all.created.extend(created);
                     all.strengthened.extend(strengthened.into_iter().filter(|name| !all.created.contains(name)));
@@ -95,12 +103,10 @@ impl WikiUpdate {
             }
         }
         read.retain(|label| !failed.contains(label));
-        let Written { created, strengthened, left_out } = &all;
-        let details = json!({
-            "read": read, "unread": failed, "created": created, "strengthened": strengthened, "left_out": left_out,
-        });
         let output = describe(&all, read.len(), failed.len(), run.remembers());
-        Ok(Outcome { output, details, ..failure.map_or_else(Outcome::default, Outcome::from) })
+        let Written { created, strengthened, left_out } = all;
+        let details = UpdateDetails { read, unread: failed, created, strengthened, left_out };
+        Ok(Outcome { output, ..failure.map_or_else(Outcome::default, Outcome::from) }.with(details))
     }
 }
 
@@ -112,7 +118,7 @@ async fn take_in(run: &Run, office: &Run, key: &str, batch: &[Piece]) -> Result<
         }
         shelf(store, batch)
     };
-    let Shelf { mut layers, pages } = run.effect(&format!("{key}/recall"), shelf).await?;
+    let Shelf { mut layers, pages } = run.local_effect(&format!("{key}/recall"), shelf).await?;
     layers.extend(batch.iter().map(|piece| Layer::new("input", format!("[{}]\n{}", piece.label, piece.text))));
     let rehearsal = batch.first().map(|piece| format!("## PAGE: Rehearsal\n- A fact would go here. [{}]", piece.label));
     let answer = office.step(librarian::step(key, format!("{TASK} {FORMAT}"), layers, rehearsal)).await?;
@@ -128,8 +134,8 @@ async fn take_in(run: &Run, office: &Run, key: &str, batch: &[Piece]) -> Result<
     if !run.remembers() {
         return Ok(Written::default());
     }
-    let targets = run.effect(&format!("{key}/targets"), async || apply::targets(store, &changes, &pages)).await?;
-    run.effect(&format!("{key}/write"), async || {
+    let targets = run.local_effect(&format!("{key}/targets"), async || apply::targets(store, &changes, &pages)).await?;
+    run.local_effect(&format!("{key}/write"), async || {
         let written = apply::write(store, &changes, targets)?;
         note_as_read(store, batch).map(|()| written)
     })

@@ -5,7 +5,7 @@
 
 mod preview;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -14,15 +14,16 @@ use serde::{Deserialize, Serialize};
 use self::preview::Preview;
 use super::{Operation, Scope};
 use crate::error::{Error, Result};
-use crate::process::{command_line, wait_for};
-use crate::store::{FileDeps, Store, records};
+use crate::process::command_line;
+use crate::runtime::wait_for;
+use crate::store::{FileDeps, Store, files, records};
 
 const FOLDER: &str = "approvals";
 const ID_LENGTH: usize = 10;
-const PASS_ON: &str = "pass on ";
 
-/// An agent's request to run a command, or to pass on a pipeline stage's outputs.
+/// A request to run a command, to call a tool, or to go on with a flow.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Approval {
     /// The name to approve or deny it by.
     pub id: String,
@@ -32,13 +33,13 @@ pub struct Approval {
     pub agent: String,
     /// What it asks to do, in words, such as "pass on workspace/draft.md".
     pub action: String,
-    /// The program and its arguments, as a person would type them. A stage has none.
+    /// The program and its arguments, as a person would type them. Other requests have none.
     pub command: Option<String>,
     /// Where it works.
     pub folder: String,
     /// The branch that a command of git commits to or pushes.
     pub branch: Option<String>,
-    /// What that command would stage, commit or push. The approval is for this and nothing else.
+    /// What that command would stage, commit or push, or what else there is to see. The approval is for this and nothing else.
     pub diff: Option<String>,
     /// When it was asked, in RFC 3339.
     pub asked: String,
@@ -52,6 +53,7 @@ pub struct Approval {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "ApprovalDecision")]
+#[non_exhaustive]
 pub enum Decision {
     /// It may go ahead, once.
     Approved,
@@ -59,26 +61,23 @@ pub enum Decision {
     Denied,
 }
 
-/// What needs a person's consent.
-#[derive(Clone, Copy)]
-pub(crate) enum Wish<'a> {
-    Run {
-        call: &'a [String],
-    },
-    /// The same `matter` makes the same request, in any run.
-    PassOn {
-        matter: &'a str,
-        outputs: &'a [String],
-    },
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Asker<'a> {
-    pub run: &'a str,
-    /// The call's place in the run.
-    pub key: &'a str,
-    pub agent: &'a str,
-    pub folder: &'a Path,
+/// What a flow or a tool asks a person to agree to. The approval is for just this.
+#[derive(Debug, Clone, Default)]
+pub struct ApprovalRequest {
+    /// Who asks, as `squad/agent`.
+    pub agent: String,
+    /// What it would do, in words that follow "asks to", such as "publish the report".
+    pub action: String,
+    /// What the person is shown of that, such as the text to be sent.
+    pub text: Option<String>,
+    /// Files that the person may read and edit first, from the workspace's root. A change after that asks again.
+    pub files: Vec<String>,
+    /// A program and its arguments that would be run. For git, the person is shown the branch and the diff.
+    pub command: Option<Vec<String>>,
+    /// Where it would be run. The default is the workspace's root.
+    pub folder: Option<PathBuf>,
+    /// Requests with the same name for their matter are one, in any run, so an answer to one holds for the next.
+    pub matter: Option<String>,
 }
 
 /// A request as it is stored.
@@ -88,32 +87,38 @@ struct Request {
     approval: Approval,
     key: Option<String>,
     fingerprint: Option<String>,
+    /// Absent in a request of 0.1.0, whose action names them.
+    files: Option<Vec<String>>,
 }
 
 impl Request {
     /// With what it would do now.
     fn pinned(mut self, store: &Store) -> Result<Self> {
-        let Preview { branch, diff, fingerprint } = wait_for(self.approval.preview(store))?;
+        let Preview { branch, diff, fingerprint } = wait_for(self.preview(store))?;
         (self.approval.branch, self.approval.diff, self.fingerprint) = (branch, diff, Some(fingerprint));
         Ok(self)
     }
 
-    fn is_for_call(&self, run: &str, key: &str, command: &str) -> bool {
+    async fn preview(&self, store: &Store) -> Result<Preview> {
+        let Approval { command, folder, action, diff, .. } = &self.approval;
+        if let Some(command) = command {
+            return preview::of_call(store, folder.as_ref(), &shlex::split(command).unwrap_or_default()).await;
+        }
+        let in_action = || action.trim_start_matches("pass on ").split(", ").map(str::to_owned).collect();
+        let of_files =
+            preview::of_files(store, self.files.clone().unwrap_or_else(in_action).iter().map(String::as_str))?;
+        Ok(Preview { diff: diff.clone(), ..of_files })
+    }
+
+    fn is_for_call(&self, run: &str, key: &str, command: Option<&str>) -> bool {
         let Approval { run: own_run, command: own_command, .. } = &self.approval;
-        own_run == run && own_command.as_deref() == Some(command) && self.key.as_deref().is_none_or(|own| own == key)
+        own_run == run
+            && own_command.as_deref() == command
+            && self.key.as_deref().map_or(command.is_some(), |own| own == key)
     }
 }
 
 impl Approval {
-    async fn preview(&self, store: &Store) -> Result<Preview> {
-        match &self.command {
-            Some(command) => {
-                preview::of_call(store, self.folder.as_ref(), &shlex::split(command).unwrap_or_default()).await
-            }
-            None => preview::of_files(store, self.action.trim_start_matches(PASS_ON).split(", ")),
-        }
-    }
-
     /// What the agent is told, unless it was approved.
     pub(crate) fn refusal(&self) -> Option<String> {
         let reason = self.reason.as_deref().map(|reason| format!(": {reason}")).unwrap_or_default();
@@ -124,51 +129,48 @@ impl Approval {
     }
 }
 
-/// The request for `wish` as things stand now, and whether it replaces one for which they stood otherwise.
-pub(crate) async fn ask(store: &Store, asker: Asker<'_>, wish: Wish<'_>) -> Result<(Approval, bool)> {
-    let (action, command) = match wish {
-        Wish::Run { call } => (format!("run `{}`", command_line(call)), Some(command_line(call))),
-        Wish::PassOn { outputs, .. } => (format!("{PASS_ON}{}", outputs.join(", ")), None),
-    };
-    let mut approval = Approval {
+/// What `run` has asked under `key` as things stand now, and whether that replaces a request for which they stood otherwise.
+pub(crate) async fn ask(store: &Store, run: &str, key: &str, asked: &ApprovalRequest) -> Result<(Approval, bool)> {
+    let approval = Approval {
         id: String::new(),
-        run: asker.run.to_owned(),
-        agent: asker.agent.to_owned(),
-        action,
-        command,
-        folder: asker.folder.display().to_string(),
+        run: run.to_owned(),
+        agent: asked.agent.clone(),
+        action: asked.action.clone(),
+        command: asked.command.as_deref().map(command_line),
+        folder: asked.folder.as_deref().unwrap_or(store.root()).display().to_string(),
         branch: None,
-        diff: None,
+        diff: asked.text.as_ref().map(|text| store.secrets.redact(text).into_owned()),
         asked: format!("{:.0}", Timestamp::now()),
         decision: None,
         reason: None,
     };
-    let Preview { branch, diff, fingerprint } = approval.preview(store).await?;
-    // A command's id changes with what it would do, so that a late `approve` cannot mean something else.
-    let matter = match wish {
-        Wish::Run { .. } => [asker.run, asker.key, &fingerprint].join("\0"),
-        Wish::PassOn { matter, .. } => matter.to_owned(),
-    };
-    let id = blake3::hash([&*matter, &approval.action, &approval.folder].join("\0").as_bytes()).to_hex()[..ID_LENGTH]
-        .to_owned();
+    let mut request =
+        Request { approval, key: Some(key.to_owned()), fingerprint: None, files: Some(asked.files.clone()) };
+    let Preview { branch, diff, fingerprint } = request.preview(store).await?;
+    let Approval { action, folder, command, .. } = &request.approval;
+    // The id changes with what would be done, so that a late `approve` cannot mean something else.
+    let matter = asked.matter.clone().unwrap_or_else(|| [run, key].join("\0"));
+    let fixed = if command.is_some() { Some(&fingerprint) } else { asked.text.as_ref() };
+    let named = [&matter].into_iter().chain(fixed).chain([action, folder]).map(String::as_str);
+    let id = blake3::hash(Vec::from_iter(named).join("\0").as_bytes()).to_hex()[..ID_LENGTH].to_owned();
 
-    let _lock = store.lock_edits()?;
-    let earlier = match &approval.command {
-        Some(command) => request_for_call(store, asker.run, asker.key, command),
-        None => records::read(&path(store, &id))?,
+    let _lock = files::lock_in_turn(&store.edit_lock()?).await?;
+    let earlier = match asked.matter {
+        None => request_for_call(store, run, key, command.as_deref()),
+        Some(_) => records::read(&path(store, &id))?,
     };
     let has_drifted = earlier.is_some();
     if let Some(Request { approval: earlier, fingerprint: pinned, .. }) = earlier {
-        if pinned.map_or(earlier.decision.is_none(), |pinned| pinned == fingerprint)
-            || earlier.decision == Some(Decision::Denied)
-        {
+        let is_the_same = (command.is_some() || earlier.id == id)
+            && pinned.map_or(earlier.decision.is_none(), |pinned| pinned == fingerprint);
+        if is_the_same || earlier.decision == Some(Decision::Denied) {
             return Ok((earlier, false));
         }
         forget(store, &earlier.id);
     }
-    let fingerprint = approval.command.is_some().then_some(fingerprint);
-    (approval.id, approval.branch, approval.diff) = (id, branch, diff);
-    Ok((save(store, Request { approval, key: Some(asker.key.to_owned()), fingerprint })?, has_drifted))
+    request.fingerprint = command.is_some().then_some(fingerprint);
+    (request.approval.id, request.approval.branch, request.approval.diff) = (id, branch, diff);
+    Ok((save(store, request)?, has_drifted))
 }
 
 pub(crate) fn read(store: &Store, id: &str) -> Result<Approval> {
@@ -189,7 +191,7 @@ fn requests(store: &Store) -> Result<impl Iterator<Item = Result<Request>>> {
     Ok(read.filter(|it| !it.as_ref().is_err_and(|error| error.kind() == crate::error::ErrorKind::Usage)))
 }
 
-fn request_for_call(store: &Store, run: &str, key: &str, command: &str) -> Option<Request> {
+fn request_for_call(store: &Store, run: &str, key: &str, command: Option<&str>) -> Option<Request> {
     requests(store).ok()?.flatten().find(|request| request.is_for_call(run, key, command))
 }
 
@@ -224,10 +226,10 @@ pub(crate) fn forget(store: &Store, id: &str) {
 }
 
 /// The same for the request that was made for a call, if it is still there.
-pub(crate) fn forget_call(store: &Store, run: &str, key: &str, call: &[String]) {
+pub(crate) fn forget_call(store: &Store, run: &str, key: &str, call: Option<&[String]>) {
     // One stored with no key may be a later call's.
     let is_its_own = |request: &Request| request.key.is_some() || request.approval.decision.is_some();
-    if let Some(request) = request_for_call(store, run, key, &command_line(call)).filter(is_its_own) {
+    if let Some(request) = request_for_call(store, run, key, call.map(command_line).as_deref()).filter(is_its_own) {
         forget(store, &request.approval.id);
     }
 }
@@ -246,7 +248,8 @@ fn save(store: &Store, request: Request) -> Result<Approval> {
 pub struct Approvals {}
 
 /// What waits for a person.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct ApprovalList {
     /// The requests, oldest first.
     pub approvals: Vec<Approval>,

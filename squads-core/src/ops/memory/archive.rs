@@ -32,7 +32,8 @@ pub struct MemoryArchive {
 }
 
 /// What was archived.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Archived {
     /// The logs that had old entries.
     pub logs: Vec<ArchivedLog>,
@@ -41,7 +42,8 @@ pub struct Archived {
 }
 
 /// What left one log.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct ArchivedLog {
     /// The log, from the workspace's root.
     pub path: String,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{AtPath, Error, Result};
@@ -16,7 +16,8 @@ use crate::store::{FileDeps, is_plain_name, markdown_stem, paths};
 pub(super) const ARCHIVE: &str = "archive";
 
 /// A Markdown file in memory.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct MemoryFile {
     /// From the workspace's root.
     pub path: String,

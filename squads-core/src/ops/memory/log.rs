@@ -22,7 +22,7 @@ const STRETCH: usize = 128 << 10;
 /// Adds `## <date>: <title>` and `body` at the end of the log that holds its newest entries.
 ///
 /// If a recent entry already has the same `key`, nothing is written and the answer is `false`.
-pub(crate) fn append_entry(store: &Store, path: &Path, title: &str, body: &str, key: Option<&str>) -> Result<bool> {
+pub fn append_entry(store: &Store, path: &Path, title: &str, body: &str, key: Option<&str>) -> Result<bool> {
     let body = files::unix_lines(store.secrets.redact(body).into_owned());
     let mut entry = entries::entry(ZonedDateTime::now().date(), &store.secrets.redact(title), &body);
     let mark = key.map(entries::key_mark);
@@ -64,8 +64,8 @@ fn append_in_place(store: &Store, path: &Path, entry: &str, is_in: impl Fn(&str)
     let open = fences_of_tail(&tail).pop().filter(|fence| !fence.is_closed);
     let added = gap_after(&tail, open.and_then(|fence| missing_closer(&tail[fence.range]))) + entry;
     let added = if is_crlf { added.replace('\n', "\r\n") } else { added };
-    let mut log = files::open_log(path)?;
-    files::append_whole(&mut log, added.as_bytes()).and_then(|()| log.sync_data()).at(path)?;
+    let log = files::open_log(path)?;
+    files::append_whole(&log, added.as_bytes()).and_then(|()| log.sync_data()).at(path)?;
     Ok(Some(true))
 }
 

@@ -12,7 +12,7 @@ mod write;
 pub use archive::{Archived, ArchivedLog, MemoryArchive};
 pub use folder::MemoryFile;
 pub(super) use folder::path;
-pub(crate) use log::append_entry;
+pub use log::append_entry;
 pub(super) use read::newest_passages;
 pub use read::{
     LearningsShow, MemoryFiles, MemoryList, MemoryQuery, MemoryRead, MemoryText, MemoryTexts, Passage, Passages,

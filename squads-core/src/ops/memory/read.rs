@@ -31,7 +31,8 @@ pub struct MemoryList {
 }
 
 /// Files in memory.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct MemoryFiles {
     /// Sorted by path.
     pub files: Vec<MemoryFile>,
@@ -57,7 +58,8 @@ pub struct MemoryRead {
 }
 
 /// What files in memory say.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct MemoryTexts {
     /// Sorted by path.
     pub files: Vec<MemoryText>,
@@ -66,7 +68,8 @@ pub struct MemoryTexts {
 }
 
 /// What one file says.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct MemoryText {
     /// From the workspace's root.
     pub path: String,
@@ -102,7 +105,8 @@ impl Operation for MemoryRead {
 }
 
 /// An entry or a section of a file in memory.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Passage {
     /// The file, from the workspace's root.
     pub path: String,
@@ -113,7 +117,8 @@ pub struct Passage {
 }
 
 /// Parts of files in memory.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Passages {
     /// The best or newest first.
     pub passages: Vec<Passage>,

@@ -33,7 +33,8 @@ pub struct MemorySync {
 }
 
 /// What a sync did.
-#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Synced {
     /// How many files in memory were committed.
     pub committed: usize,
@@ -53,14 +54,15 @@ impl Operation for MemorySync {
         let store = scope.store;
         let _one_at_a_time = files::try_lock(&store.writable_state("sync.lock")?)?
             .ok_or_else(|| Error::failed("another sync is running").with_hint("try again when it has ended"))?;
-        process::wait_for(self.sync(Repository(store)))
+        crate::runtime::wait_for(self.sync(Repository(store)))
     }
 }
 
 impl MemorySync {
     async fn sync(self, repository: Repository<'_>) -> Result<Synced> {
         let mut synced = Synced::default();
-        if !repository.0.root().ancestors().any(|folder| folder.join(".git").exists()) {
+        // A rehearsal's copy may lie in a temporary folder inside someone else's repository.
+        if repository.0.is_copy() || !repository.0.root().ancestors().any(|folder| folder.join(".git").exists()) {
             return Ok(Synced { note: Some("this workspace is not in a git repository".into()), ..synced });
         }
         let branch = repository.branch_at_rest().await?;

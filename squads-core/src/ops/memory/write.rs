@@ -16,7 +16,8 @@ const SHARED: &str = "shared";
 const CATEGORIES: [&str; 4] = ["success", "failure", "pattern", "tip"];
 
 /// Where an entry went.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Written {
     /// The file, from the workspace's root.
     pub path: String,
@@ -25,7 +26,7 @@ pub struct Written {
 pub(in crate::ops) fn write(scope: &Scope<'_>, names: &[&str], title: &str, body: &str) -> Result<Written> {
     let path = folder::path(scope, names)?;
     refuse_misspelling(scope.store, names)?;
-    append_entry(scope.store, &path, title, body, None)?;
+    append_entry(scope.store, &path, title, body, scope.id)?;
     Ok(Written { path: scope.store.shown(&path) })
 }
 

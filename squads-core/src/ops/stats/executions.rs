@@ -42,6 +42,7 @@ impl Row {
         let cost = Some(self.cost_usd.unwrap_or_default()).filter(|cost| *cost > Money::ZERO || usage.total() == 0);
         let named = |name: Option<String>| name.unwrap_or_else(|| "unknown".to_owned());
         let call = Call {
+            children: Vec::new(),
             run: self.root_run_id.unwrap_or_else(|| self.id.clone()),
             step: self.id,
             squad: ids_by_label.get(&self.squad.to_lowercase()).cloned().unwrap_or(self.squad),

@@ -30,7 +30,8 @@ pub struct Stats {
 }
 
 /// Use and cost. Days are in order, and the other lists start with the dearest.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct StatsReport {
     /// Everything together.
     pub total: Tally,
@@ -51,7 +52,8 @@ pub struct StatsReport {
 }
 
 /// The calls that have one thing in common.
-#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Tally {
     /// What they have in common.
     pub name: String,

@@ -36,14 +36,16 @@ pub struct WikiAdd {
 }
 
 /// What became of the files.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct AddedSources {
     /// In the order they were given.
     pub sources: Vec<AddedSource>,
 }
 
 /// One of the wiki's sources.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct AddedSource {
     /// The name that pages cite it by.
     pub name: String,

@@ -25,7 +25,8 @@ use crate::store::wiki::{INDEX, PAGES, SOURCES, WikiRecord};
 pub struct WikiLint {}
 
 /// The state of the wiki.
-#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct WikiFindings {
     /// How many pages it has.
     pub pages: usize,
@@ -38,7 +39,8 @@ pub struct WikiFindings {
 }
 
 /// One thing to look at.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct WikiFinding {
     /// What sort of thing it is.
     pub kind: WikiFault,
@@ -51,8 +53,9 @@ pub struct WikiFinding {
 }
 
 /// A sort of finding.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum WikiFault {
     /// A link or a citation leads nowhere.
     DeadLink,

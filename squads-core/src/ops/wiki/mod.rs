@@ -5,7 +5,7 @@ mod duplicates;
 mod lint;
 mod search;
 
-pub(crate) use add::found_wiki;
+pub use add::found_wiki;
 pub use add::{AddedSource, AddedSources, WikiAdd};
 pub use lint::{WikiFault, WikiFinding, WikiFindings, WikiLint};
 pub use search::{WikiHit, WikiHits, WikiSearch};

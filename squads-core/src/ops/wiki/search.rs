@@ -22,7 +22,8 @@ pub struct WikiSearch {
 }
 
 /// The pages that match a query.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct WikiHits {
     /// The best first.
     pub pages: Vec<WikiHit>,
@@ -31,7 +32,8 @@ pub struct WikiHits {
 }
 
 /// A page that matches a query.
-#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct WikiHit {
     /// Its name.
     pub page: String,

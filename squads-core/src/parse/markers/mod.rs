@@ -22,7 +22,9 @@ const NAMES: [&str; 8] = ["MAIL", "BOARD", "STATUS", "VERDICT", "MEMORY", "FEEDB
 pub struct Assignment {
     /// As the lead wrote it.
     pub agent: String,
+    /// What to do.
     pub task: String,
+    /// The tier of model that the lead chose.
     pub tier: Option<Tier>,
 }
 

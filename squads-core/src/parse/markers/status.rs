@@ -20,8 +20,11 @@ const FAILED: &str = "failed|failure|fail|error|incomplete|partially|partial|par
 /// How an agent ended its turn.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum TurnEnd {
+    /// It has finished.
     Done,
+    /// Work remains.
     Continue,
+    /// It cannot go on, for this reason.
     Blocked(String),
     /// With the words that say so.
     Failed(String),

@@ -21,7 +21,9 @@ const TRIFLES: &str = "with minor|with small|with nits|with notes|with comments|
 /// What a verifier decided.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
+    /// Plainly yes.
     Approved,
+    /// Plainly no.
     Rejected,
 }
 

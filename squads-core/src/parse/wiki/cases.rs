@@ -15,7 +15,9 @@ const EXAMPLE: &str = "write `cases:` and under it `- task: …` with `expect: [
 /// A task whose right answer is known.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Case {
+    /// Who is asked.
     pub agent: Option<String>,
+    /// What is asked.
     pub task: String,
     /// A right answer holds each of these, or one of its spellings between `|`.
     pub expect: Vec<String>,

@@ -26,6 +26,7 @@ pub struct Change {
     pub mark: Option<&'static str>,
     /// On one line, and without its citations.
     pub text: String,
+    /// The labels of what it rests on.
     pub cited: Vec<String>,
 }
 

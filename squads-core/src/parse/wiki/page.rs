@@ -157,7 +157,7 @@ fn unmarked(line: &str) -> &str {
 }
 
 /// The word of the mark on `line`.
-pub fn mark_of(line: &str) -> Option<&'static str> {
+pub(crate) fn mark_of(line: &str) -> Option<&'static str> {
     let marks = line.split(MARK).skip(1).map(str::to_lowercase);
     marks.filter_map(|mark| ["stale", "contradicted"].into_iter().find(|word| mark.starts_with(word))).next()
 }

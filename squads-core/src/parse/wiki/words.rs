@@ -22,7 +22,7 @@ pub enum Word<'a> {
 }
 
 /// Passes each word of `text` to `found`, in order.
-pub fn split(text: &str, mut found: impl FnMut(Word<'_>)) {
+pub(crate) fn split(text: &str, mut found: impl FnMut(Word<'_>)) {
     let (mut word, mut run) = (String::new(), 0);
     // Line by line, since most lines need no work.
     let text: String = text.split_inclusive('\n').map(normalised).collect();
@@ -56,7 +56,7 @@ pub fn split(text: &str, mut found: impl FnMut(Word<'_>)) {
 }
 
 /// The form under which `word` is indexed, or nothing if it is too common to tell pages apart.
-pub fn term(word: &str) -> Option<String> {
+pub(crate) fn term(word: &str) -> Option<String> {
     const COMMON: &str = "a about an and any are as at be been but by can could did do does for from had has have how \
         i if in into is it its me my of on or our s should so t than that the their them then there these they this \
         those to us was we were what when where which who why will with would you your 的 了 我们 什么 怎么 如何";
@@ -82,7 +82,7 @@ pub fn slug(text: &str) -> String {
 }
 
 /// The same, where the signs `kept` stay too.
-pub fn slug_keeping(text: &str, kept: &[char]) -> String {
+pub(crate) fn slug_keeping(text: &str, kept: &[char]) -> String {
     const LONGEST_SLUG: usize = 80;
     let lower = normalised(text).to_lowercase();
     let parts = lower.split(|c: char| !c.is_alphanumeric() && !kept.contains(&c));
@@ -91,7 +91,7 @@ pub fn slug_keeping(text: &str, kept: &[char]) -> String {
 }
 
 /// One spelling for what looks alike, such as wide and narrow letters, or accents saved apart from their letters.
-pub fn normalised(text: &str) -> Cow<'_, str> {
+pub(crate) fn normalised(text: &str) -> Cow<'_, str> {
     let is_normal = text.is_ascii() || is_nfkc_quick(text.chars()) == IsNormalized::Yes;
     if is_normal { text.into() } else { text.nfkc().collect::<String>().into() }
 }

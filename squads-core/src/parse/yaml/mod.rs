@@ -16,7 +16,7 @@ const MOST_NODES: usize = 20_000;
 const MOST_TEXT_BYTES: usize = 1 << 20;
 
 /// Strict YAML that starts on line `first_line` of its file.
-pub fn value(yaml: &str, first_line: usize) -> Result<Value> {
+pub(crate) fn value(yaml: &str, first_line: usize) -> Result<Value> {
     let yaml = &*prepared(yaml, first_line)?;
     let value = strict(yaml).or_else(|_| strict(&untabbed(yaml))).map_err(|error| explain(&error, yaml, first_line))?;
     refuse_split_number(&value, yaml, first_line).map(|()| value)

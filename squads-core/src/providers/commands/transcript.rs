@@ -130,6 +130,7 @@ impl<'a> Transcript<'a> {
             Some(ending) if output.succeeded() && !self.text.trim().is_empty() => {
                 let cut_off = matches!(ending, Ending::CutOff);
                 return Ok(Reply {
+                    provider_turn: None,
                     text: self.text,
                     usage,
                     cost: self.cost,

@@ -1,4 +1,4 @@
-//! The HTTP client, which is built once since loading certificates is slow.
+//! The HTTP client. It is built once for a process, since loading certificates is slow, and keeps its connections.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -9,9 +9,12 @@ use reqwest::{Client, NoProxy, Proxy, Response, Url, redirect};
 use crate::error::{Error, Result};
 use crate::model::Env;
 use crate::providers::access::is_local;
+use crate::runtime::PerProcess;
 use crate::threads::locked;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(20);
+/// Many servers close a connection after five idle seconds. A call sent just then would be booked at its worst case.
+const LONGEST_IDLE: Duration = Duration::from_secs(4);
 /// Many times the longest list of models.
 const LARGEST_JSON: usize = 16 << 20;
 
@@ -22,7 +25,7 @@ struct Setup {
     no_proxy: Option<String>,
 }
 
-static CLIENTS: Mutex<BTreeMap<Setup, Client>> = Mutex::new(BTreeMap::new());
+static CLIENTS: PerProcess<Mutex<BTreeMap<Setup, Client>>> = PerProcess::new();
 
 /// A client for `url`, or for a vendor's own address, through the proxy that `env` names.
 pub fn shared(env: &Env, url: Option<&str>) -> Result<Client> {
@@ -35,7 +38,7 @@ pub fn shared(env: &Env, url: Option<&str>) -> Result<Client> {
     let variable = |name: &str| env.get(name).or(env.get(&name.to_lowercase())).map(str::to_owned);
     let proxy = variable(if is_plain { "HTTP_PROXY" } else { "HTTPS_PROXY" }).or(variable("ALL_PROXY"));
     let setup = Setup { is_plain, proxy: proxy.filter(|_| !is_local), no_proxy: variable("NO_PROXY") };
-    let mut clients = locked(&CLIENTS);
+    let mut clients = locked(CLIENTS.get());
     if !clients.contains_key(&setup) {
         let client = build(&setup).map_err(|problem| {
             Error::failed(format!("no HTTP client could be made: {}", root_cause(&problem)))
@@ -52,8 +55,7 @@ fn build(setup: &Setup) -> reqwest::Result<Client> {
         .connect_timeout(CONNECT_LIMIT)
         // A redirect would carry the key to an address that the user never named.
         .redirect(redirect::Policy::none())
-        // A kept connection belongs to the runtime that opened it, and hangs or fails in any other.
-        .pool_max_idle_per_host(0)
+        .pool_idle_timeout(LONGEST_IDLE)
         .user_agent(concat!("squads/", env!("CARGO_PKG_VERSION")));
     match &setup.proxy {
         Some(proxy) => {

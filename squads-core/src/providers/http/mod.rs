@@ -20,6 +20,7 @@ use super::access::Access;
 use crate::error::{Error, Result};
 use crate::model::Vendor;
 use crate::provider::{Billing, Failure, Progress, Provider, Reply, Request};
+use crate::runtime;
 use crate::store::Store;
 
 const DEFAULT_STALL: Duration = Duration::from_secs(300);
@@ -31,7 +32,6 @@ pub struct Http {
     access: Access,
     web: reqwest::Client,
     stall: Duration,
-    thoughts: request::Thoughts,
 }
 
 impl Http {
@@ -49,7 +49,6 @@ impl Http {
             web: client::shared(&store.env, access.url.as_deref())?,
             access,
             stall: stall.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or(DEFAULT_STALL),
-            thoughts: request::Thoughts::default(),
         })
     }
 
@@ -70,7 +69,7 @@ impl Http {
     }
 
     async fn ask(&self, adapter: AdapterKind, request: &Request, progress: &Progress<'_>) -> Result<Reply, Failure> {
-        let chat = request::chat(request, adapter, &self.thoughts);
+        let chat = request::chat(request, adapter, &self.source(request));
         let tap = stream::Tap::default();
         let options = request::options(request, adapter)
             .with_stream_header_timeout(self.stall)
@@ -81,8 +80,14 @@ impl Http {
             let target = self.target(&client, ModelIden::new(adapter, &request.model)).await?;
             client.exec_chat_stream(target, chat, Some(&options)).await
         };
-        let response = started.await.map_err(|error| Error::failed(format!("{}: {error}", self.name)))?;
+        let response =
+            runtime::within(started).await?.map_err(|error| Error::failed(format!("{}: {error}", self.name)))?;
         self.read(response.stream, request, adapter, &tap, progress).await
+    }
+
+    /// What a turn in this service's own form is good for. Another model would reject its signatures.
+    fn source(&self, request: &Request) -> String {
+        format!("{}/{}", self.name, request.model)
     }
 
     /// Both the key and the address are given, so genai reads nothing from the process's environment.
@@ -110,10 +115,9 @@ impl Provider for Http {
     }
 
     async fn window(&self, model: &str) -> Option<usize> {
-        if *self.access.vendor == Vendor::OLLAMA {
-            self.ollama_window(model).await
-        } else {
-            self.served_window(model).await
+        match *self.access.vendor == Vendor::OLLAMA {
+            true => runtime::within(self.ollama_window(model)).await.ok()?,
+            false => runtime::within(self.served_window(model)).await.ok()?,
         }
     }
 }

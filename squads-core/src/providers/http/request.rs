@@ -1,42 +1,19 @@
 //! A request as genai takes it, without the options that its model would reject.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
-
 use genai::adapter::AdapterKind;
 use genai::chat::{
     self, CacheControl, ChatMessage, ChatOptions, ChatRequest, ContentPart, MessageContent, ReasoningEffort, Tool,
     ToolResponse,
 };
+use serde::Deserialize;
 use serde_json::json;
 
 use crate::provider::{Message, Request, Speaker, ToolCall};
-use crate::threads::locked;
 
-const MOST_THOUGHTS: usize = 1_000;
-
-/// The turns in which a model called tools, as it sent them. Its signed reasoning has to go back with the results.
-#[derive(Default)]
-pub struct Thoughts(Mutex<HashMap<String, ChatMessage>>);
-
-impl Thoughts {
-    pub fn keep(&self, text: &str, calls: &[ToolCall], turn: ChatMessage) {
-        let mut turns = locked(&self.0);
-        if turns.len() >= MOST_THOUGHTS {
-            turns.clear();
-        }
-        turns.insert(json!([text, calls]).to_string(), turn);
-    }
-
-    fn recall(&self, message: &Message) -> Option<ChatMessage> {
-        let key = json!([message.content, message.tool_calls]).to_string();
-        locked(&self.0).get(&key).cloned()
-    }
-}
-
-pub fn chat(request: &Request, adapter: AdapterKind, thoughts: &Thoughts) -> ChatRequest {
+/// A turn whose own form came from `source` goes back in that form, with its signed reasoning.
+pub fn chat(request: &Request, adapter: AdapterKind, source: &str) -> ChatRequest {
     let system = (!request.system.is_empty()).then(|| ChatMessage::system(&request.system));
-    let turns = request.messages.iter().map(|message| turn(message, thoughts));
+    let turns = request.messages.iter().map(|message| turn(message, source));
     let mut messages: Vec<ChatMessage> = system.into_iter().chain(turns).collect();
     if matches!(adapter, AdapterKind::Anthropic | AdapterKind::OpenAIResp) {
         let mark = |message: &mut ChatMessage| message.options = Some(CacheControl::Ephemeral.into());
@@ -51,23 +28,35 @@ pub fn chat(request: &Request, adapter: AdapterKind, thoughts: &Thoughts) -> Cha
     if request.tools.is_empty() { chat } else { chat.with_tools(tools) }
 }
 
-fn turn(message: &Message, thoughts: &Thoughts) -> ChatMessage {
+fn turn(message: &Message, source: &str) -> ChatMessage {
     match message.role {
-        Speaker::User => ChatMessage::user(&message.content),
+        Speaker::User if message.attachments.is_empty() => ChatMessage::user(&message.content),
+        Speaker::User => {
+            let files = message.attachments.iter();
+            let files = files.map(|it| ContentPart::from_binary_base64(&it.media_type, &*it.base64, it.name.clone()));
+            ChatMessage::user(Vec::from_iter(files.chain([ContentPart::Text(message.content.clone())])))
+        }
         Speaker::Tool => ToolResponse::new(message.tool_call_id.clone().unwrap_or_default(), &message.content).into(),
-        Speaker::Assistant => thoughts.recall(message).unwrap_or_else(|| {
-            let text = (!message.content.is_empty()).then(|| ContentPart::Text(message.content.clone()));
-            let calls = message.tool_calls.iter().map(|call| {
-                ContentPart::ToolCall(chat::ToolCall {
-                    call_id: call.id.clone(),
-                    fn_name: call.name.clone(),
-                    fn_arguments: if call.arguments.is_object() { call.arguments.clone() } else { json!({}) },
-                    thought_signatures: None,
-                })
-            });
-            ChatMessage::assistant(MessageContent::from_parts(text.into_iter().chain(calls).collect::<Vec<_>>()))
-        }),
+        Speaker::Assistant => {
+            let own = message.provider_turn.as_ref().filter(|own| own.source == source);
+            let own = own.and_then(|own| ChatMessage::deserialize(&own.turn).ok());
+            own.unwrap_or_else(|| plain_turn(&message.content, &message.tool_calls))
+        }
     }
+}
+
+/// A model's turn as any service takes it.
+pub fn plain_turn(text: &str, calls: &[ToolCall]) -> ChatMessage {
+    let text = (!text.is_empty()).then(|| ContentPart::Text(text.to_owned()));
+    let calls = calls.iter().map(|call| {
+        ContentPart::ToolCall(chat::ToolCall {
+            call_id: call.id.clone(),
+            fn_name: call.name.clone(),
+            fn_arguments: if call.arguments.is_object() { call.arguments.clone() } else { json!({}) },
+            thought_signatures: None,
+        })
+    });
+    ChatMessage::assistant(MessageContent::from_parts(text.into_iter().chain(calls).collect::<Vec<_>>()))
 }
 
 pub fn options(request: &Request, adapter: AdapterKind) -> ChatOptions {

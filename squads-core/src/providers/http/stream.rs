@@ -8,12 +8,12 @@ use genai::chat::{self, ChatFrameSink, ChatStream, ChatStreamEvent, FrameCtx, Ra
 use serde_json::{Value, json};
 
 use super::Http;
-use super::bounded::{Bounded, Flood};
+use super::bounded::{self, Flood};
 use super::client::root_cause;
-use super::request::thinks_unseen;
+use super::request::{plain_turn, thinks_unseen};
 use crate::error::Error;
 use crate::model::Usage;
-use crate::provider::{Failure, Progress, Remedy, Reply, Request, Spent, ToolCall, Update};
+use crate::provider::{Failure, Progress, ProviderTurn, Remedy, Reply, Request, Spent, ToolCall, Update};
 use crate::providers::refusal::Refusal;
 use crate::threads::locked;
 use crate::tokens::count_tokens;
@@ -68,9 +68,10 @@ impl Http {
         // For these, genai makes up an end when the connection closes.
         let needs_a_reason = matches!(adapter, AdapterKind::Gemini | AdapterKind::Ollama | AdapterKind::OpenAIResp);
         let (mut text, mut reasoning, mut has_calls) = (String::new(), String::new(), false);
-        let mut stream = Bounded::new(stream, &tap.frames);
+        let is_last = |event: &genai::Result<ChatStreamEvent>| matches!(event, Ok(ChatStreamEvent::End(_)));
+        let mut events = bounded::events(stream, Arc::clone(&tap.frames), is_last)?;
         let end = loop {
-            let Some(event) = stream.next().await else {
+            let Some(event) = events.recv().await else {
                 break Some(tap.take()).filter(|end| end.captured_stop_reason.is_some() && !has_calls);
             };
             let event = event.map_err(|Flood| self.broke_off("the server sent something that has no end"))?;
@@ -93,11 +94,12 @@ impl Http {
                 _ => {}
             }
         };
-        let reply = self.reply(text, end.ok_or_else(|| self.broke_off("the server closed the connection"))?)?;
+        let reply =
+            self.reply(text, end.ok_or_else(|| self.broke_off("the server closed the connection"))?, request)?;
         Ok(Reply { usage: with_reasoning(&reply, &reasoning, request), ..reply })
     }
 
-    fn reply(&self, text: String, end: StreamEnd) -> Result<Reply, Failure> {
+    fn reply(&self, text: String, end: StreamEnd, request: &Request) -> Result<Reply, Failure> {
         let usage = end.captured_usage.as_ref().and_then(usage);
         let spent = usage.map_or(Spent::Unknown, |usage| Spent::Known { usage, cost: None });
         let cut_off = match &end.captured_stop_reason {
@@ -113,10 +115,11 @@ impl Http {
         let calls = end.captured_tool_calls().unwrap_or_default();
         let is_well_formed = calls.iter().all(|call| call.fn_arguments.is_object());
         let tool_calls: Vec<ToolCall> = calls.into_iter().map(tool_call).collect();
-        if let Some(turn) = end.into_assistant_message_for_tool_use().filter(|_| is_well_formed) {
-            self.thoughts.keep(&text, &tool_calls, turn);
-        }
-        Ok(Reply { text, usage, tool_calls, cut_off, ..Reply::default() })
+        let turn = end.into_assistant_message_for_tool_use().filter(|_| is_well_formed).map(|turn| json!(turn));
+        let provider_turn = turn
+            .filter(|turn| *turn != json!(plain_turn(&text, &tool_calls)))
+            .map(|turn| ProviderTurn { source: self.source(request), turn, ..ProviderTurn::default() });
+        Ok(Reply { text, usage, tool_calls, cut_off, provider_turn, ..Reply::default() })
     }
 
     fn failure(&self, error: &genai::Error) -> Failure {

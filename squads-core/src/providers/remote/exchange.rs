@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use super::index::{Change, Index};
 use super::parcel::{Files, Patch, Places};
 use crate::error::{Error, ErrorKind, Result};
-use crate::process::wait_for;
 use crate::provider::{Failure, Reply, Request, Session};
+use crate::runtime::wait_for;
 use crate::store::{Store, files};
 
 /// The repository of the session's working folder, uncommitted changes included.

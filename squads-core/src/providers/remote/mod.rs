@@ -23,8 +23,8 @@ use super::Route;
 use super::connect::billing;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Agent, Settings, Squad};
-use crate::process::wait_for;
 use crate::provider::{Billing, Failure, Progress, Provider, Reply, Request, Spent, Ticket, Update};
+use crate::runtime::wait_for;
 use crate::store::Store;
 
 const DEFAULT_QUEUE: &str = "squads";

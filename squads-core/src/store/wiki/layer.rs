@@ -28,7 +28,7 @@ pub enum Recall {
 
 impl Recall {
     /// For the task that a person gave, if they gave one.
-    pub(crate) fn of(task: Option<&str>) -> Self {
+    pub fn of(task: Option<&str>) -> Self {
         task.filter(|task| !task.trim().is_empty()).map_or(Self::Priorities, |task| Self::About(task.to_owned()))
     }
 }

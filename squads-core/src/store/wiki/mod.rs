@@ -24,7 +24,9 @@ use crate::threads::locked;
 
 /// The three folders, from the root.
 pub const PAGES: &str = ".agents/wiki";
+/// The folder of what people have added, from the root.
 pub const SOURCES: &str = ".agents/raw/sources";
+/// The folder of the wiki's rules and test cases, from the root.
 pub const GOVERNANCE: &str = ".agents/governance";
 /// The page that lists the others, and is not searched.
 pub const INDEX: &str = "index.md";
@@ -77,7 +79,7 @@ impl Wiki<'_> {
     }
 
     /// Every file in one of the three folders, sorted.
-    pub(crate) fn files(&self, folder: &str) -> Result<Vec<WikiFile>> {
+    pub fn files(&self, folder: &str) -> Result<Vec<WikiFile>> {
         let mut found = Vec::new();
         walk(&mut FileDeps::default(), &self.store.wiki_folder(folder), "", |_| true, &mut found)?;
         found.sort_unstable_by(|a, b| a.name.cmp(&b.name));
@@ -85,7 +87,7 @@ impl Wiki<'_> {
     }
 
     /// The text of the file `name` in one of the three folders, without secrets.
-    pub(crate) fn text(&self, folder: &str, name: &str) -> Result<String> {
+    pub fn text(&self, folder: &str, name: &str) -> Result<String> {
         self.text_at(&self.store.wiki_folder(folder).join(name)).map_err(|error| self.store.located(error))
     }
 
@@ -102,12 +104,12 @@ impl Wiki<'_> {
     }
 
     /// The files of the pages that agents have found with their search tool.
-    pub(crate) fn pages_served(&self) -> MutexGuard<'_, BTreeSet<String>> {
+    pub fn pages_served(&self) -> MutexGuard<'_, BTreeSet<String>> {
         locked(&self.store.pages_served)
     }
 
     /// Where to write the file `name` in one of the three folders.
-    pub(crate) fn path_to_write(&self, folder: &str, name: &str) -> Result<PathBuf> {
+    pub fn path_to_write(&self, folder: &str, name: &str) -> Result<PathBuf> {
         self.store.own_wiki()?;
         let path = self.store.root().join(folder).join(name);
         if path.is_symlink() {

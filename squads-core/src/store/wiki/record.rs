@@ -12,6 +12,7 @@ use crate::store::{files, records};
 const FILE: &str = ".agents/raw/record.json";
 const VERSION: u32 = 1;
 
+/// How far the wiki has read.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct WikiRecord {
@@ -25,7 +26,8 @@ pub struct WikiRecord {
 }
 
 impl Wiki<'_> {
-    pub(crate) fn record(&self) -> Result<WikiRecord> {
+    /// How far it has read.
+    pub fn record(&self) -> Result<WikiRecord> {
         let path = self.store.root().join(FILE);
         let Some(text) = files::read_text(&path)? else { return Ok(WikiRecord::default()) };
         let damaged = |error: serde_json::Error| {
@@ -39,7 +41,7 @@ impl Wiki<'_> {
     }
 
     /// Changes the record, one process at a time.
-    pub(crate) fn change_record<T>(&self, change: impl FnOnce(&mut WikiRecord) -> Result<T>) -> Result<T> {
+    pub fn change_record<T>(&self, change: impl FnOnce(&mut WikiRecord) -> Result<T>) -> Result<T> {
         let _lock = self.store.lock_edits()?;
         let mut record = WikiRecord { version: VERSION, ..self.record()? };
         let result = change(&mut record)?;
@@ -49,7 +51,7 @@ impl Wiki<'_> {
     }
 
     /// The digest of the source `name`. Other line ends, as git makes them on Windows, leave it the same.
-    pub(crate) fn source_digest(&self, name: &str) -> Result<String> {
+    pub fn source_digest(&self, name: &str) -> Result<String> {
         Ok(WikiRecord::digest(
             &files::read_text(&self.store.wiki_folder(super::SOURCES).join(name))?.unwrap_or_default(),
         ))
@@ -57,7 +59,7 @@ impl Wiki<'_> {
 }
 
 impl WikiRecord {
-    pub fn digest(text: &str) -> String {
+    pub(crate) fn digest(text: &str) -> String {
         blake3::hash(text.as_bytes()).to_hex()[..32].to_owned()
     }
 }

@@ -31,7 +31,9 @@ pub struct Recalled {
     pub page: String,
     /// Its file, from the workspace's root.
     pub path: String,
+    /// Its first heading.
     pub title: String,
+    /// How well it fits. More is better.
     pub score: f64,
     /// All of it, or of a long page the part that matches best.
     pub text: String,

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::Area;
 use crate::error::{Error, Result};
-use crate::process::{Exit, git_command, wait_for, which};
+use crate::process::{Exit, git_command, which};
+use crate::runtime::wait_for;
 use crate::store::Store;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);

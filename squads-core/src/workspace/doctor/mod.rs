@@ -27,6 +27,7 @@ pub struct Doctor {}
 
 /// What the checks found.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Checkup {
     /// Whether no finding is an error.
     pub ok: bool,
@@ -36,6 +37,7 @@ pub struct Checkup {
 
 /// One thing that a check found.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Finding {
     /// `files`, `memory`, `skills`, `providers`, `keys`, `reach` or `git`.
     pub area: &'static str,
@@ -54,6 +56,7 @@ pub struct Finding {
 /// How much a finding matters.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Severity {
     /// Nothing to do.
     Ok,

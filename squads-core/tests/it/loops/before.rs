@@ -34,7 +34,7 @@ fn intake_asks_one_open_question_at_a_time_and_its_file_starts_a_loop() {
         .resume(&waiting.id, RunOptions { interactive: true, ..RunOptions::with_provider(model.clone()) });
     let mut asked = Vec::new();
     while let Poll::Ready(Some(event)) = run.poll_event(Duration::from_secs(60)) {
-        if let Event::Question { key, text } = event {
+        if let Event::Question { key, text, .. } = event {
             asked.push(text);
             run.reply(&key, Some("When check.sh passes.".into())).unwrap();
         }

@@ -68,7 +68,7 @@ impl Project {
     }
 
     fn play(&self, flow: impl Flow, model: &Arc<Scripted>) -> RunResult {
-        self.0.open().start(flow, RunOptions::with_provider(model.clone())).wait().unwrap()
+        self.0.open().start(flow, RunOptions::with_provider(model.clone())).untyped().wait().unwrap()
     }
 
     /// One attempt that runs `edit`, after which the repository is put back.

@@ -155,7 +155,9 @@ fn a_turn_that_passes_its_allowance_is_checked_and_the_loop_goes_on_with_what_is
     let model = Arc::new(Scripted::from_fn(move |request| {
         let answer = if turns.fetch_add(1, Ordering::Relaxed) == 0 { "40" } else { "42" };
         std::fs::write(request.session.workdir.join("answer"), answer).unwrap();
-        Err(Error::new(ErrorKind::Budget, "claude-cli used up its allowance before it had finished").with_code(squads_core::ErrorCode::Allowance).into())
+        Err(Error::new(ErrorKind::Budget, "claude-cli used up its allowance before it had finished")
+            .with_code(squads_core::ErrorCode::Allowance)
+            .into())
     }));
     let result = project.play(Loop { branch: true, ..until("sh check.sh") }, &model);
     assert_eq!((result.status, model.requests().len()), (RunStatus::Done, 2), "{}", result.output);

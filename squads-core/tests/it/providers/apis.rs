@@ -61,11 +61,14 @@ async fn a_tool_call_and_its_result_go_back_to_the_model() {
         let provider = workspace.connect(&route).unwrap();
         let tool = ToolSpec { name: "add".into(), description: "Adds.".into(), parameters: json!({"type": "object"}) };
         let mut request = Request { model: route.model, tools: [tool].into(), ..plain(&fixture) };
-        let tool_calls = provider.complete(&request, &|_| {}).await.unwrap().tool_calls;
+        let squads_core::provider::Reply { tool_calls, provider_turn, .. } =
+            provider.complete(&request, &|_| {}).await.unwrap();
         assert_eq!((&*tool_calls[0].name, &tool_calls[0].arguments), ("add", &json!({"numbers": [40, 2]})), "{api}");
         let result =
             Message { tool_call_id: Some(tool_calls[0].id.clone()), ..Message::new(Speaker::Tool, "forty-two") };
-        request.messages.extend([Message { tool_calls, ..Message::new(Speaker::Assistant, "") }, result]);
+        request
+            .messages
+            .extend([Message { tool_calls, provider_turn, ..Message::new(Speaker::Assistant, "") }, result]);
         assert_eq!(provider.complete(&request, &|_| {}).await.unwrap().text, "42");
         let second = &server.requests()[1];
         assert!(["Adds.", "[40,2]", "forty-two"].iter().all(|text| second.mentions(text)), "{second:?}");

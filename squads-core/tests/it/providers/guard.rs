@@ -33,7 +33,7 @@ fn waiting(scripts: &[(&str, &str)]) -> Fixture {
 }
 
 fn begun(fixture: &Fixture, agent: &str, options: RunOptions) -> RunHandle {
-    let handle = fixture.open().start(RunTarget::new(&format!("team/{agent}"), Some("Work.")), options);
+    let handle = fixture.open().start(RunTarget::new(&format!("team/{agent}"), Some("Work.")), options).untyped();
     while !fixture.path(format!("{agent}.began")).exists() {
         assert!(handle.poll_event(Duration::ZERO).map(|event| event.is_some()) != false.into(), "{:?}", handle.wait());
         sleep(Duration::from_millis(5));
@@ -132,7 +132,8 @@ fn what_squads_itself_changes_meanwhile_stands() {
 fn where_a_granted_program_could_have_made_the_change_the_run_waits_for_a_person() {
     let fixture = waiting(&[("ana", &format!("[ -e ana.began ] || echo more >> {AGENT_FILE}")), ("bo", "")]);
     let fixture = fixture.var("SQUADS_PROGRAMS", "[make]").file("ana.go", "").file("bo.go", "");
-    let waits = fixture.open().start(RunTarget::new("team", Some("Work.")), RunOptions::default()).wait().unwrap();
+    let waits =
+        fixture.open().start(RunTarget::new("team", Some("Work.")), RunOptions::default()).untyped().wait().unwrap();
     assert_eq!((waits.status, fixture.path("bo.began").exists()), (RunStatus::Waiting, false));
     assert_eq!(fixture.open().resume(&waits.id, RunOptions::default()).wait().unwrap().status, RunStatus::Done);
 }

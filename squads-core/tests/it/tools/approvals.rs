@@ -53,7 +53,7 @@ fn an_interactive_run_asks_and_only_a_yes_counts() {
         let options = RunOptions { interactive: true, ..RunOptions::with_provider(model) };
         let handle = fixture.open().start_json("run", json!({ "target": AGENT }), options);
         while let Poll::Ready(Some(event)) = handle.poll_event(Duration::from_secs(60)) {
-            if let Event::Question { key, text } = event {
+            if let Event::Question { key, text, .. } = event {
                 assert!(text.contains("git commit -am 'Fix it'"));
                 handle.reply(&key, Some(answer.into())).unwrap();
             }
@@ -68,6 +68,7 @@ struct Pair;
 
 impl Flow for Pair {
     const NAME: &'static str = "pair";
+    type Output = ();
 
     fn target(&self) -> String {
         "team".into()

@@ -158,6 +158,7 @@ struct Talk(usize);
 
 impl Flow for Talk {
     const NAME: &'static str = "talk";
+    type Output = ();
 
     fn target(&self) -> String {
         AGENT.into()

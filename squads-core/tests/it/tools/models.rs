@@ -24,6 +24,7 @@ struct Pick(String);
 
 impl Flow for Pick {
     const NAME: &'static str = "pick";
+    type Output = ();
 
     fn target(&self) -> String {
         AGENT.into()

@@ -6,73 +6,57 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::announce::announce;
-use super::{FlowEntry, Outcome};
+use super::entry::Playable;
+use super::{Flow, FlowEntry, Outcome};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Journal, Record, RunResult};
 use crate::ops::from_json;
 use crate::providers::{Reach, reach};
 use crate::step::{Event, Host, Link, Run, RunOptions};
+use crate::tools;
 
 /// How soon a run notices `squads stop`.
 const STOP_POLL: Duration = Duration::from_millis(200);
 
-/// Plays a new run. A mistake that is found before anything has happened is an error, and leaves no run behind.
-pub async fn play(
-    host: &Arc<Host>,
-    link: &Link,
-    flow: FlowEntry,
-    parameters: Value,
-    options: RunOptions,
-) -> Result<RunResult> {
-    let host = if options.is_rehearsal() { host.scratch_copy()? } else { Arc::clone(host) };
-    match flow.drive {
-        Some(drive) => drive(Arc::clone(&host), link, parameters, options).await.map_err(|it| host.store.located(it)),
-        None => play_in_place(host, link, flow, parameters, options).await,
+/// Plays runs for one caller, who follows them all on one handle.
+#[derive(Clone)]
+pub struct Player {
+    /// In a rehearsal, a scratch copy that all its runs share.
+    pub host: Arc<Host>,
+    pub link: Link,
+    pub options: RunOptions,
+}
+
+impl Player {
+    pub fn new(host: Arc<Host>, link: Link, options: RunOptions) -> Result<Self> {
+        tools::check_names(&options.tools, host.operations.iter().map(|entry| entry.name))?;
+        Ok(Self { host: if options.is_rehearsal() { host.scratch_copy()? } else { host }, link, options })
     }
-}
 
-/// [`play`], where `host` is already a scratch copy if this is a rehearsal.
-pub(super) async fn play_in_place(
-    host: Arc<Host>,
-    link: &Link,
-    flow: FlowEntry,
-    parameters: Value,
-    options: RunOptions,
-) -> Result<RunResult> {
-    play_noted(host, link, flow, parameters, options, |_| Ok(())).await
-}
+    /// Plays a new run. A mistake that is found before anything has happened is an error, and leaves no run behind.
+    pub async fn play<F: Flow>(&self, flow: &F) -> Result<RunResult> {
+        let secrets = &self.host.store.secrets;
+        let target = secrets.redact(flow.target()).into_owned();
+        self.play_erased(F::NAME, target, secrets.redact_json(flow)?, Playable::of::<F>()).await
+    }
 
-/// [`play_in_place`], where `note` is given the run's id before the run does anything.
-pub(super) async fn play_noted(
-    host: Arc<Host>,
-    link: &Link,
-    flow: FlowEntry,
-    parameters: Value,
-    options: RunOptions,
-    note: impl FnOnce(&str) -> Result<()>,
-) -> Result<RunResult> {
-    let secrets = &host.store.secrets;
-    let (parameters, recorded) = (secrets.redact_json(&parameters)?, secrets.redact_json(&options)?);
-    let journal = Journal::create(&host.store, flow.name, (flow.target)(&parameters)?, parameters, recorded)?;
-    note(&journal.start.id).inspect_err(|_| journal.discard())?;
-    let run = Run::new(host, link.clone(), options, journal);
-    match perform(&run, flow).await {
-        Err(error) if !run.journal.tally().has_begun && is_mistake(&error) => {
-            run.journal.discard();
-            Err(run.store().located(error))
+    async fn play_erased(&self, name: &str, target: String, parameters: Value, flow: Playable) -> Result<RunResult> {
+        let (Self { host, link, options }, store) = (self.clone(), &self.host.store);
+        let recorded = store.secrets.redact_json(&options)?;
+        let journal = Journal::create(store, name, target, parameters, recorded, options.tools.names())?;
+        let run = Run::new(host, link, options, journal);
+        match perform(&run, flow).await {
+            Err(error) if !run.journal.tally().has_begun && is_mistake(&error) => {
+                run.journal.discard();
+                Err(store.located(error))
+            }
+            outcome => conclude(&run, flow, outcome).await,
         }
-        outcome => conclude(&run, outcome).await,
     }
 }
 
-/// Plays the run `id` again, unless it has finished.
-pub async fn resume(
-    host: &Arc<Host>,
-    link: &Link,
-    flows: &[FlowEntry],
-    id: &str,
-    options: RunOptions,
-) -> Result<RunResult> {
+/// Plays the run `id` again, unless it has finished. It must be of one of the `flows`.
+pub async fn resume(Player { host, link, options }: &Player, flows: &[FlowEntry], id: &str) -> Result<RunResult> {
     if options.is_rehearsal() {
         return Err(
             Error::usage("a run cannot be resumed as a rehearsal").with_hint("`squads runs ID` shows where it stands")
@@ -84,13 +68,17 @@ pub async fn resume(
         return Ok(result);
     }
     let name = &journal.start.flow;
-    let flow = flows.iter().find(|flow| flow.name == name).ok_or_else(|| {
+    let flow = flows.iter().find(|flow| flow.name == name).and_then(|flow| flow.replay).ok_or_else(|| {
         Error::usage(format!("the run {id} is of the flow `{name}`, which is not built in"))
             .with_hint("resume it from the program that started it")
     })?;
-    let options = options.or(from_json("the run's options", journal.start.options.clone())?);
+    if let Some(tool) = journal.start.tools.iter().find(|tool| !options.tools.names().contains(tool)) {
+        return Err(Error::usage(format!("the run {id} needs the tool `{tool}` of the program that started it"))
+            .with_hint("resume it from that program, with the same `tools`"));
+    }
+    let options = options.clone().or(from_json("the run's options", journal.start.options.clone())?);
     let run = Run::new(Arc::clone(host), link.clone(), options, journal);
-    conclude(&run, perform(&run, *flow).await).await
+    conclude(&run, flow, perform(&run, flow).await).await
 }
 
 fn is_mistake(error: &Error) -> bool {
@@ -98,7 +86,7 @@ fn is_mistake(error: &Error) -> bool {
 }
 
 /// Dropping the flow's future is what ends its calls and its child processes.
-async fn perform(run: &Run, flow: FlowEntry) -> Result<Outcome> {
+async fn perform(run: &Run, flow: Playable) -> Result<Outcome<Value>> {
     let start = &run.journal.start;
     run.link.emit(Event::RunStarted { id: start.id.clone(), target: start.target.clone() });
     if run.options.rehearse {
@@ -128,7 +116,7 @@ async fn perform(run: &Run, flow: FlowEntry) -> Result<Outcome> {
     }
 }
 
-async fn conclude(run: &Run, outcome: Result<Outcome>) -> Result<RunResult> {
+async fn conclude(run: &Run, flow: Playable, outcome: Result<Outcome<Value>>) -> Result<RunResult> {
     let Outcome { status, output, error, details } = outcome.unwrap_or_else(Outcome::from);
     run.journal.hide_live();
     if let Err(error) = run.journal.finish_exports() {
@@ -144,8 +132,10 @@ async fn conclude(run: &Run, outcome: Result<Outcome>) -> Result<RunResult> {
     };
     result.path.take_if(|_| run.is_rehearsal());
     let last_word = RunResult { steps: Vec::new(), notices: Vec::new(), ..result.clone() };
-    run.journal.commit(&[Record::End(Box::new(last_word))])?;
-    if let Err(error) = announce(run.store(), &result).await {
+    run.journal.commit(&[Record::End(Box::new(last_word))])?()?;
+    if flow.is_announced
+        && let Err(error) = announce(run.store(), &result).await
+    {
         run.link.emit(Event::Notice { message: error.message().to_owned() });
         result.notices.push(error.message().to_owned());
     }

@@ -5,8 +5,6 @@ use crate::error::Result;
 use crate::ops::memory::append_entry;
 use crate::parse::markers;
 
-/// What an agent is told, so that it chooses what is kept.
-pub const MEMORY_FORMAT: &str = "Under `## MEMORY`, note briefly what your next run should know.";
 /// Of an answer that chose nothing, so many bytes are kept. The run's folder has the rest.
 const LONGEST_UNCHOSEN: usize = 2_000;
 
@@ -17,13 +15,14 @@ impl Run {
             return Ok(());
         }
         let key = format!("{}#remember", answer.summary.key);
-        self.effect(&key, async || {
+        let add = async || {
             let note = markers::memory(&answer.text)
                 .unwrap_or_else(|| abridged(markers::without_status(&answer.text), self.id()));
             let path = self.store().memory(&answer.summary.agent).join("state.md");
-            append_entry(self.store(), &path, title, &note, Some(&format!("{}/{key}", self.id()))).map(drop)
-        })
-        .await
+            let (title, once) = (title.to_owned(), format!("{}/{key}", self.id()));
+            self.blocking(move |store| append_entry(store, &path, &title, &note, Some(&once)).map(drop)).await
+        };
+        self.journaled(&key, 0, add).await
     }
 }
 

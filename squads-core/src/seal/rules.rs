@@ -81,7 +81,9 @@ pub enum Kind {
 /// What one loop seals besides the usual.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Choices {
+    /// More to seal.
     pub seal: Vec<String>,
+    /// What to leave open.
     pub unseal: Vec<String>,
     /// The scripts that the checks run, and those that they would run if they existed.
     pub scripts: BTreeSet<String>,
@@ -93,6 +95,7 @@ pub struct Choices {
     pub sources: BTreeSet<String>,
 }
 
+/// Says which paths are sealed.
 pub struct Rules<'a> {
     choices: &'a Choices,
     seal: PathPatterns,
@@ -100,6 +103,7 @@ pub struct Rules<'a> {
 }
 
 impl<'a> Rules<'a> {
+    /// An error names a pattern that cannot be read.
     pub fn new(choices: &'a Choices) -> Result<Self> {
         choices.seal.iter().chain(&choices.unseal).try_for_each(|pattern| PathPatterns::check(pattern))?;
         // What closes is read widely, and what opens as narrowly as git reads it.
@@ -111,7 +115,7 @@ impl<'a> Rules<'a> {
     }
 
     /// Whether nothing at or under `path` is sealed. `real` is where it is on disk.
-    pub fn skips(&self, path: &str, real: &Path) -> bool {
+    pub(crate) fn skips(&self, path: &str, real: &Path) -> bool {
         let name = path.rsplit('/').next().unwrap_or(path);
         let is_built = is_output(name) || (name == "target" && is_beside(real, &["Cargo.toml", "pom.xml"]));
         let is_wanted = || {
@@ -123,7 +127,7 @@ impl<'a> Rules<'a> {
         matches!(name, ".git" | ".squads" | ".agents") || self.unseal.matches(path) || (is_built && !is_wanted())
     }
 
-    pub fn kind(&self, path: &str, real: &Path) -> Option<Kind> {
+    pub(crate) fn kind(&self, path: &str, real: &Path) -> Option<Kind> {
         let is_test = || {
             let mut modules = Path::new(path.trim_end_matches(".rs")).ancestors().filter_map(Path::to_str);
             TESTS.matches(path) || modules.any(|module| self.choices.test_modules.contains(module))
@@ -148,12 +152,12 @@ impl<'a> Rules<'a> {
 }
 
 /// Whether a file or folder of this name is usually written by a build or a runner.
-pub fn is_output(name: &str) -> bool {
+pub(crate) fn is_output(name: &str) -> bool {
     OUTPUT.matches(name)
 }
 
 /// Whether a test that names this file is likely to rest on it.
-pub fn is_test_data(path: &str) -> bool {
+pub(crate) fn is_test_data(path: &str) -> bool {
     DATA.matches(path) && !PRODUCT.matches(path)
 }
 

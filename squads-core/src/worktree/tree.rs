@@ -3,13 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Repository, git, paths, status_path};
 use crate::error::{Error, Result};
-use crate::flows::seal::is_output;
+use crate::seal::is_output;
 use crate::tools::HALF_WRITTEN;
 
+/// A folder of the repository on a branch of our own.
 pub struct Worktree<'a> {
     pub(super) repository: &'a Repository<'a>,
     pub(super) place: Location,
@@ -27,7 +29,8 @@ pub(super) struct Location {
 }
 
 /// What is left of a worktree.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Remains {
     /// Absent if nothing was committed.
     pub branch: Option<String>,
@@ -67,6 +70,7 @@ impl<'a> Worktree<'a> {
         self.ignored().await
     }
 
+    /// The last commit of its branch.
     pub async fn tip(&self) -> Option<String> {
         self.repository.tip_of(&self.place.branch).await
     }

@@ -13,10 +13,10 @@ use tokio::sync::Mutex;
 
 use self::tree::Location;
 pub use self::tree::{Remains, Worktree};
-use super::Run;
 use crate::error::{Error, Result};
 use crate::model::Env;
 use crate::process::{git_command, git_with};
+use crate::step::Run;
 use crate::store::{WORKTREES, make_state_folder};
 
 /// The message for what a turn that was cut short has left.
@@ -29,8 +29,6 @@ const SETTINGS: &str = "core.hooksPath=/dev/null user.name=squads user.email=squ
 pub struct Repository<'a> {
     run: &'a Run,
     origin: Origin,
-    /// The start of its keys in the journal.
-    key: String,
     /// The name of its first branch and worktree.
     name: String,
     /// Git's list of worktrees, and a branch that is merged into, take one change at a time.
@@ -51,7 +49,7 @@ async fn git(env: &Env, folder: &Path, place: &[&str], arguments: &[&str]) -> Re
 }
 
 /// An error of usage, if `folder` is in no repository or that has no commit.
-pub async fn last_commit(env: &Env, folder: &Path) -> Result<String> {
+async fn last_commit(env: &Env, folder: &Path) -> Result<String> {
     git(env, folder, &[], &["rev-parse", "--verify", "HEAD"]).await.map_err(|cause| {
         Error::usage(format!("a worktree needs a git repository with a commit, but {}", cause.message()))
             .in_file(folder)
@@ -70,10 +68,7 @@ fn status_path(line: &str) -> Option<&str> {
 
 impl<'a> Repository<'a> {
     /// The one that holds `folder`. A rehearsal has none.
-    pub async fn around(run: &'a Run, folder: &Path, key: &str, suffix: &str) -> Result<Option<Self>> {
-        if run.is_rehearsal() {
-            return Ok(None);
-        }
+    pub async fn around(run: &'a Run, folder: &Path) -> Result<Option<Self>> {
         let look = async || {
             let ask = async |arguments: &[&str]| git(&run.store().env, folder, &[], arguments).await;
             let head = last_commit(&run.store().env, folder).await?;
@@ -82,10 +77,10 @@ impl<'a> Repository<'a> {
                 run.notice("the work starts from the last commit, without your uncommitted changes");
             }
             let top = ask(&["rev-parse", "--show-toplevel"]).await?.into();
-            Ok(Origin { top, prefix: ask(&["rev-parse", "--show-prefix"]).await?, head })
+            Ok(Some(Origin { top, prefix: ask(&["rev-parse", "--show-prefix"]).await?, head }))
         };
-        let origin = run.effect(&format!("{key}repository"), look).await?;
-        Ok(Some(Self { run, origin, key: key.to_owned(), name: format!("{}{suffix}", run.id()), turn: Mutex::new(()) }))
+        let (origin, name) = (run.effect("repository", None, look).await?, [run.id(), &run.suffix()].concat());
+        Ok(origin.map(|origin| Self { run, origin, name, turn: Mutex::new(()) }))
     }
 
     /// The paths in the person's working folder, from there, that are ignored or differ from the last commit.
@@ -101,6 +96,7 @@ impl<'a> Repository<'a> {
         self.worktree_from(self.head()).await
     }
 
+    /// The run's own worktree, from `commit`.
     pub async fn worktree_from(&'a self, commit: &str) -> Result<Worktree<'a>> {
         self.add(&self.name, commit).await
     }
@@ -115,6 +111,7 @@ impl<'a> Repository<'a> {
         self.git(&["merge-base", "--is-ancestor", commit, self.head()]).await.is_ok()
     }
 
+    /// The last commit of `branch`, if that exists.
     pub async fn tip_of(&self, branch: &str) -> Option<String> {
         self.git(&["rev-parse", "--verify", &format!("refs/heads/{branch}")]).await.ok()
     }
@@ -136,7 +133,7 @@ impl<'a> Repository<'a> {
         };
         Ok(Worktree {
             repository: self,
-            place: self.run.effect(&format!("{}worktree/{name}", self.key), add).await?,
+            place: self.run.local_effect(&format!("worktree/{name}"), add).await?,
             litter: BTreeSet::new(),
         })
     }

@@ -16,7 +16,8 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-pub use rules::{Choices, Rules, is_output};
+pub(crate) use rules::is_output;
+pub use rules::{Choices, Rules};
 
 use self::rules::Kind;
 use self::scan::{Found, Scan, scan, scan_noting, units};
@@ -28,6 +29,7 @@ const CODE_ENDINGS: &str = "py js mjs cjs jsx ts tsx rs go rb java kt cs php swi
 /// For each path, the label of each sealed piece by its hash.
 pub type Sealed = BTreeMap<String, BTreeMap<String, String>>;
 
+/// What the tests and their configuration were like at one time.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Seal {
     choices: Choices,
@@ -39,9 +41,11 @@ pub struct Seal {
 }
 
 /// One way in which a seal is broken.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Breach {
+    /// The file.
     pub path: String,
+    /// What has happened to it.
     pub change: String,
 }
 
@@ -128,6 +132,7 @@ impl Seal {
             .collect())
     }
 
+    /// Seals what [`Self::output_of_checks`] found, as it is now.
     pub fn adopt(&mut self, output: Sealed) {
         self.generated.extend(output.keys().cloned());
         self.files.extend(output);

@@ -1,15 +1,14 @@
 //! Tells the team's chat how a run ended.
 
-use super::{Chat, Flow};
 use crate::error::Result;
 use crate::journal::{RunResult, RunStatus};
 use crate::providers::webhook;
 use crate::store::Store;
 
-/// A run that only looked and found nothing to do is no news, and neither is one that a person sat by or ended.
+/// A run that only looked and found nothing to do is no news, and neither is one that a person ended.
 pub async fn announce(store: &Store, result: &RunResult) -> Result<()> {
     let is_idle = result.steps.is_empty() && result.status != RunStatus::Waiting;
-    if store.settings.webhook.is_none() || is_idle || result.rehearsal || result.flow == Chat::NAME {
+    if store.settings.webhook.is_none() || is_idle || result.rehearsal {
         return Ok(());
     }
     let news = match result.status {

@@ -4,14 +4,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use serde_json::json;
 
-use super::NAME;
+use super::reasons::WakeReason;
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{RunResult, RunStatus};
 use crate::model::Money;
 use crate::step::{Event, Link};
-use crate::store::Call;
 
 /// How long an agent that found no money waits before it looks again.
 const WITHOUT_MONEY: Duration = Duration::from_secs(15 * 60);
@@ -19,8 +17,8 @@ const WITHOUT_MONEY: Duration = Duration::from_secs(15 * 60);
 /// The waits before each further try of a wake-up that fell short. One that used tokens gets only one more.
 const BETWEEN_TRIES: [Duration; 3] = [Duration::from_secs(2), Duration::from_secs(60), Duration::from_secs(15 * 60)];
 
-/// A call that still stands.
-struct Heard {
+/// A reason to wake an agent that still stands.
+struct Pending {
     /// Which wake-up of its chain it would be, from 1.
     depth: usize,
     /// Whether the agent made it itself.
@@ -31,9 +29,9 @@ struct Heard {
 
 pub struct WakeQueue<'a> {
     link: &'a Link,
-    /// By agent and by the call's key.
-    heard: BTreeMap<String, HashMap<String, Heard>>,
-    /// Of each agent's latest wake-up, since the team was last at rest.
+    /// By the agent's address, and then by the reason's key.
+    pending: BTreeMap<String, HashMap<String, Pending>>,
+    /// The depth of each agent's latest wake-up, since the team was last at rest.
     depths: HashMap<String, usize>,
     awake: HashSet<String>,
     /// The agents whose last wake-up has to go on before they get another, each with what it has come to.
@@ -53,10 +51,10 @@ pub struct WakeQueue<'a> {
 
 impl<'a> WakeQueue<'a> {
     pub fn new(link: &'a Link, rehearsal: bool, seen: BTreeMap<String, Vec<String>>) -> Self {
-        let (flow, started) = (NAME.to_owned(), format!("{:.0}", Timestamp::now()));
+        let started = format!("{:.0}", Timestamp::now());
         Self {
             link,
-            heard: BTreeMap::new(),
+            pending: BTreeMap::new(),
             depths: HashMap::new(),
             awake: HashSet::new(),
             held: BTreeMap::new(),
@@ -66,27 +64,28 @@ impl<'a> WakeQueue<'a> {
             blamed: None,
             last_said: String::new(),
             wake_ups: 0,
-            total: RunResult { flow, started, rehearsal, cost: Some(Money::ZERO), ..RunResult::default() },
+            total: RunResult { started, rehearsal, cost: Some(Money::ZERO), ..RunResult::default() },
         }
     }
 
-    pub fn hear(&mut self, calls: &[Call], agent_behind: impl Fn(&Call) -> Option<String>) {
-        let mut before = std::mem::take(&mut self.heard);
-        for call in calls {
-            let known = before.get_mut(&call.agent).and_then(|heard| heard.remove(&call.key));
-            let heard = known.unwrap_or_else(|| {
-                let cause = agent_behind(call);
+    /// Takes in the reasons that there are now.
+    pub fn update(&mut self, reasons: &[WakeReason], agent_behind: impl Fn(&WakeReason) -> Option<String>) {
+        let mut before = std::mem::take(&mut self.pending);
+        for reason in reasons {
+            let known = before.get_mut(&reason.agent).and_then(|pending| pending.remove(&reason.key));
+            let pending = known.unwrap_or_else(|| {
+                let cause = agent_behind(reason);
                 let depth = 1 + cause.as_ref().and_then(|agent| self.depths.get(agent)).unwrap_or(&0);
-                let is_own = cause.as_ref() == Some(&call.agent);
-                let is_answered = self.seen.get(&call.agent).is_some_and(|keys| keys.contains(&call.key));
-                Heard { depth, is_own, is_answered, is_mail: call.is_mail() }
+                let is_own = cause.as_ref() == Some(&reason.agent);
+                let is_answered = self.seen.get(&reason.agent).is_some_and(|keys| keys.contains(&reason.key));
+                Pending { depth, is_own, is_answered, is_mail: reason.is_mail() }
             });
-            self.heard.entry(call.agent.clone()).or_default().insert(call.key.clone(), heard);
+            self.pending.entry(reason.agent.clone()).or_default().insert(reason.key.clone(), pending);
         }
         // An inbox shows only so much. As long as an agent gets through some of it, it goes on with the rest.
         for (agent, _) in before.iter().filter(|(_, gone)| gone.values().any(|it| it.is_mail && it.is_answered)) {
-            let left = self.heard.get_mut(agent).into_iter().flat_map(HashMap::values_mut);
-            left.filter(|heard| heard.is_mail).for_each(|heard| heard.is_answered = false);
+            let left = self.pending.get_mut(agent).into_iter().flat_map(HashMap::values_mut);
+            left.filter(|pending| pending.is_mail).for_each(|pending| pending.is_answered = false);
         }
         if self.awake.is_empty() {
             self.depths.clear();
@@ -97,12 +96,12 @@ impl<'a> WakeQueue<'a> {
     pub fn due(&mut self, longest_chain: usize, room: usize) -> Vec<String> {
         let (mut due, mut stopped) = (Vec::new(), Vec::new());
         self.resting.retain(|_, (since, length)| since.elapsed() < *length);
-        for (agent, heard) in &mut self.heard {
-            let depth = heard.values().filter(|it| !it.is_answered && !it.is_own).map(|heard| heard.depth).min();
+        for (agent, pending) in &mut self.pending {
+            let depth = pending.values().filter(|it| !it.is_answered && !it.is_own).map(|pending| pending.depth).min();
             let is_taken = self.awake.contains(agent) || self.held.contains_key(agent);
             let is_free = !is_taken && !self.resting.contains_key(agent) && due.len() < room;
             let Some(depth) = depth.filter(|_| is_free) else { continue };
-            heard.values_mut().for_each(|heard| heard.is_answered = true);
+            pending.values_mut().for_each(|pending| pending.is_answered = true);
             if depth > longest_chain {
                 stopped.push(agent.clone());
             } else {
@@ -138,8 +137,8 @@ impl<'a> WakeQueue<'a> {
 
     /// The keys of the open tasks that `agent` has been woken for.
     pub fn seen_by(&self, agent: &str) -> Vec<String> {
-        let heard = self.heard.get(agent).into_iter().flatten();
-        heard.filter(|(_, heard)| heard.is_answered && !heard.is_mail).map(|(key, _)| key.clone()).collect()
+        let pending = self.pending.get(agent).into_iter().flatten();
+        pending.filter(|(_, pending)| pending.is_answered && !pending.is_mail).map(|(key, _)| key.clone()).collect()
     }
 
     /// `cooldown` is the least that the agent now rests.
@@ -178,8 +177,8 @@ impl<'a> WakeQueue<'a> {
             self.total.steps.append(&mut run.steps);
         }
         if again.is_some() {
-            let heard = self.heard.get_mut(agent).into_iter().flat_map(HashMap::values_mut);
-            heard.for_each(|heard| heard.is_answered = false);
+            let pending = self.pending.get_mut(agent).into_iter().flat_map(HashMap::values_mut);
+            pending.for_each(|pending| pending.is_answered = false);
         }
         Ok(())
     }
@@ -220,7 +219,8 @@ impl<'a> WakeQueue<'a> {
         }
     }
 
-    pub fn result(mut self, is_cancelled: bool) -> RunResult {
+    /// The sum of all wake-ups, and how many there were.
+    pub fn total(mut self, is_cancelled: bool) -> (RunResult, usize) {
         for run in std::mem::take(&mut self.held).into_values() {
             self.count(&run);
             if run.status == RunStatus::Waiting && self.total.error.is_none() {
@@ -231,7 +231,6 @@ impl<'a> WakeQueue<'a> {
             self.total.status = RunStatus::Cancelled;
             self.total.error = Some(Error::new(ErrorKind::Cancelled, "the watch was cancelled"));
         }
-        let (output, details) = (format!("Wake-ups: {}.", self.wake_ups), json!({ "wake_ups": self.wake_ups }));
-        RunResult { output, details, ..self.total }
+        (self.total, self.wake_ups)
     }
 }

@@ -3,25 +3,22 @@
 //! It is no run itself. A cycle that has work is one, and an idle cycle leaves only a count, so nothing
 //! grows while nothing happens.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::cycle::{self, Cycle, CycleScope};
-use super::play::{play_in_place, resume};
-use super::{Flow, FlowEntry, Outcome};
+use super::Supervisor;
 use crate::error::{Error, ErrorKind, Result};
+use crate::flow::{self, Flow, FlowEntry, Outcome, Player};
+use crate::flows::{Cycle, CycleDetails, CycleScope};
 use crate::journal::{History, RunResult, RunStatus};
 use crate::model::{Money, Usage};
-use crate::ops::{count_idle_cycle, from_json, to_json};
-use crate::step::{Event, Host, Link, RunOptions};
+use crate::ops::count_idle_cycle;
+use crate::step::Event;
 use crate::store::files;
 
-const NAME: &str = "autopilot";
 const USUAL_INTERVAL_MINUTES: f64 = 30.0;
 /// A timer stands still while the machine sleeps, and routines get edited, so the clock is read this often.
 const LONGEST_NAP: Duration = Duration::from_secs(20);
@@ -48,21 +45,12 @@ pub struct Autopilot {
     pub evaluate: Option<bool>,
 }
 
-impl Autopilot {
-    pub(crate) fn entry() -> FlowEntry {
-        FlowEntry {
-            name: NAME,
-            parameters: Self::json_schema,
-            drive: Some(|host, link, parameters, options| {
-                async move { from_json::<Self>(NAME, parameters)?.fly(Pilot { host, link, options }).await }
-                    .boxed_local()
-            }),
-            ..FlowEntry::of::<Cycle>()
-        }
-    }
+impl Supervisor for Autopilot {
+    const NAME: &'static str = "autopilot";
+    type Details = CycleDetails;
 
-    async fn fly(self, pilot: Pilot<'_>) -> Result<RunResult> {
-        let (store, link, is_rehearsal) = (&pilot.host.store, pilot.link, pilot.options.is_rehearsal());
+    async fn supervise(self, player: &Player) -> Result<RunResult> {
+        let (store, link, is_rehearsal) = (&player.host.store, &player.link, player.options.is_rehearsal());
         let interval = self.interval()?;
         let last = if self.once { Some(1) } else { self.cycles.or(is_rehearsal.then_some(1)) };
         let _only_one = files::lock_soon(&store.writable_state("autopilot.lock")?)?.ok_or_else(|| {
@@ -74,9 +62,9 @@ impl Autopilot {
             let (began, Self { max_parallel, parallel, verify, evaluate, .. }) = (Timestamp::now(), &self);
             let cycle =
                 Cycle { scope, max_parallel: *max_parallel, parallel: *parallel, verify: *verify, evaluate: *evaluate };
-            let mut result = match pilot.cycle(&cycle).await {
+            let mut result = match player.cycle(&cycle).await {
                 // A file that someone breaks at night may be mended by morning.
-                Err(error) if number > 0 => pilot.without_run(Outcome { output: error.to_string(), ..error.into() }),
+                Err(error) if number > 0 => player.without_run(Outcome { output: error.to_string(), ..error.into() }),
                 result => result?,
             };
             number += 1;
@@ -98,13 +86,15 @@ impl Autopilot {
                 biased;
                 () = link.cancel.cancelled() => {
                     let error = Some(Error::new(ErrorKind::Cancelled, "the autopilot was cancelled"));
-                    return Ok(RunResult { cost, usage, ..pilot.without_run(Outcome { status: RunStatus::Cancelled, error, ..Outcome::default() }) });
+                    return Ok(RunResult { cost, usage, ..player.without_run(Outcome { status: RunStatus::Cancelled, error, ..Outcome::default() }) });
                 }
-                scope = pilot.wait(began, next_cycle, interval) => scope,
+                scope = player.wait(began, next_cycle, interval) => scope,
             };
         }
     }
+}
 
+impl Autopilot {
     fn interval(&self) -> Result<SignedDuration> {
         let minutes = self.interval_minutes.unwrap_or(USUAL_INTERVAL_MINUTES);
         let interval = SignedDuration::try_from_secs_f64(minutes * 60.0).ok().filter(SignedDuration::is_positive);
@@ -113,27 +103,21 @@ impl Autopilot {
     }
 }
 
-struct Pilot<'a> {
-    host: Arc<Host>,
-    link: &'a Link,
-    options: RunOptions,
-}
-
-impl Pilot<'_> {
+impl Player {
     /// Takes up the last cycle if it was cut short, and else plays a new one if there is work.
     async fn cycle(&self, cycle: &Cycle) -> Result<RunResult> {
-        let (store, entry, options) = (&self.host.store, FlowEntry::of::<Cycle>(), self.options.clone());
+        let store = &self.host.store;
         let is_cut_short = |id: &String| {
             let status = History::of(store, id).map(|history| history.result().status);
             matches!(status, Ok(RunStatus::Interrupted | RunStatus::Cancelled))
         };
-        let result = if let Some(id) = cycle::last(store)?.filter(is_cut_short) {
+        let result = if let Some(id) = Cycle::last(store)?.filter(is_cut_short) {
             self.link.emit(Event::Notice { message: format!("taking up the cycle {id}, which was cut short") });
-            resume(&self.host, self.link, &[entry], &id, options).await?
+            flow::resume(self, &[FlowEntry::of::<Cycle>()], &id).await?
         } else if let Some(outcome) = cycle.idle(store)? {
             self.without_run(outcome)
         } else {
-            play_in_place(Arc::clone(&self.host), self.link, entry, to_json(cycle)?, options).await?
+            self.play(cycle).await?
         };
         let is_cut_short = matches!(result.status, RunStatus::Interrupted | RunStatus::Cancelled);
         if is_cut_short || !result.steps.is_empty() || result.usage.total() > 0 || result.cost != Some(Money::ZERO) {
@@ -147,7 +131,7 @@ impl Pilot<'_> {
         Ok(RunResult { id: String::new(), path: None, ..result })
     }
 
-    fn without_run(&self, Outcome { status, output, error, details }: Outcome) -> RunResult {
+    fn without_run(&self, Outcome { status, output, error, details }: Outcome<CycleDetails>) -> RunResult {
         let secrets = &self.host.store.secrets;
         RunResult {
             flow: Cycle::NAME.to_owned(),
@@ -171,7 +155,7 @@ impl Pilot<'_> {
             if !until_cycle.is_positive() || until_cycle > interval || self.options.is_rehearsal() {
                 return CycleScope::Due;
             }
-            let routine = cycle::next_routine(&self.host.store, since).map(|time| time.duration_since(now));
+            let routine = Cycle::next_routine(&self.host.store, since).map(|time| time.duration_since(now));
             match routine.map_or(until_cycle, |routine| routine.min(until_cycle)) {
                 nap if nap.is_positive() => tokio::time::sleep(nap.unsigned_abs().min(LONGEST_NAP)).await,
                 _ => return CycleScope::Routines,

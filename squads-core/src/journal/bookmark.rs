@@ -1,0 +1,61 @@
+//! Lets one run go on with a child flow that another run left unfinished, by taking over its records.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::migrate::{self, KeptTurn};
+use super::{History, Journal, Record, locked};
+use crate::error::Result;
+use crate::store::Store;
+
+/// Where the records of an unfinished child flow are. A flow stores it, and a later run goes on from it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Bookmark(Place);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Place {
+    /// Version 1 of the autopilot's state kept the answers themselves.
+    Turns(Vec<KeptTurn>),
+    Journal {
+        run: String,
+        prefix: String,
+    },
+}
+
+impl Bookmark {
+    pub(crate) fn new(run: &str, prefix: &str) -> Self {
+        Self(Place::Journal { run: run.to_owned(), prefix: prefix.to_owned() })
+    }
+
+    /// The id of the run that left it. Ids sort by time.
+    pub fn run(&self) -> Option<&str> {
+        if let Place::Journal { run, .. } = &self.0 { Some(run) } else { None }
+    }
+
+    /// Each record, by its key within the child. A run that is gone or damaged leaves none.
+    fn records(&self, store: &Store) -> Vec<(String, Value)> {
+        match &self.0 {
+            Place::Turns(turns) => turns.iter().flat_map(KeptTurn::records).collect(),
+            Place::Journal { run, prefix } => {
+                let all = History::of(store, run).map(|it| migrate::replayable(&it.start, it.records));
+                let inside = |(key, value): (String, Value)| Some((key.strip_prefix(prefix)?.to_owned(), value));
+                all.into_iter().flatten().filter_map(inside).collect()
+            }
+        }
+    }
+}
+
+impl Journal {
+    /// Copies the records at `bookmark` to the keys that start with `prefix`, where they are then replayed.
+    pub fn adopt(&self, store: &Store, bookmark: &Bookmark, prefix: &str) -> Result<()> {
+        let mut earlier = locked(&self.earlier);
+        let moved = bookmark.records(store).into_iter().map(|(key, value)| (format!("{prefix}{key}"), value));
+        // On a second play they are here already, and may have been overtaken.
+        let new: Vec<_> = moved.filter(|(key, _)| !earlier.contains_key(key)).collect();
+        self.append(&Vec::from_iter(new.iter().cloned().map(|(key, value)| Record::Value { key, value })))?;
+        earlier.extend(new);
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! The one async runtime of a process, which all its runs share for sockets, timers and child processes.
+//!
+//! One thread drives it. Flows are polled on their runs' own threads, so no flow can hold it up. A forked child
+//! inherits none of those threads, so it starts a runtime of its own and never touches its parent's.
+
+use std::future::pending;
+use std::sync::{Mutex, OnceLock};
+use std::thread;
+
+use tokio::runtime::{Builder, Handle};
+
+use crate::error::{Error, Result};
+use crate::threads::locked;
+
+/// A value of which each process has its own, even one that was forked while another thread was using it.
+pub struct PerProcess<T>(OnceLock<Box<(u32, T, PerProcess<T>)>>);
+
+impl<T: Default> PerProcess<T> {
+    pub const fn new() -> Self {
+        Self(OnceLock::new())
+    }
+
+    /// The values of a process's ancestors come before its own, and are never dropped.
+    pub fn get(&self) -> &T {
+        let own = std::process::id();
+        let (process, value, next) = &**self.0.get_or_init(|| Box::new((own, T::default(), Self::new())));
+        if *process == own { value } else { next.get() }
+    }
+}
+
+pub fn handle() -> Result<Handle> {
+    static RUNTIME: PerProcess<Mutex<Option<Handle>>> = PerProcess::new();
+    let start = || {
+        let runtime = Builder::new_current_thread().enable_all().build()?;
+        let handle = runtime.handle().clone();
+        thread::Builder::new().name("squads-io".into()).spawn(move || runtime.block_on(pending::<()>())).map(|_| handle)
+    };
+    match &mut *locked(RUNTIME.get()) {
+        Some(handle) => Ok(handle.clone()),
+        none => {
+            let started = start().map_err(|cause| Error::failed(format!("no runtime could be started: {cause}")))?;
+            Ok(none.insert(started).clone())
+        }
+    }
+}
+
+/// Runs `work` to its end, for a caller that is not async.
+pub fn wait_for<T: Send>(work: impl Future<Output = Result<T>> + Send) -> Result<T> {
+    // On a thread of its own, since the caller may be inside a runtime already.
+    let ended = thread::scope(|scope| scope.spawn(|| handle()?.block_on(work)).join());
+    ended.unwrap_or_else(|cause| std::panic::resume_unwind(cause))
+}
+
+/// Does `work` with this runtime's sockets, whichever executor polls it. A kept connection would die with any other.
+#[cfg(feature = "http")]
+pub async fn within<T>(work: impl Future<Output = T>) -> Result<T> {
+    let (handle, mut work) = (handle()?, std::pin::pin!(work));
+    let poll = std::future::poll_fn(|context| {
+        let _entered = handle.enter();
+        work.as_mut().poll(context)
+    });
+    Ok(poll.await)
+}

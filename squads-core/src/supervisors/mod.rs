@@ -1,0 +1,35 @@
+//! What goes on until it is cancelled, and starts and resumes runs as it goes.
+//!
+//! A supervisor is no run and has no journal. One that is started again finds its unfinished runs and resumes them.
+
+mod autopilot;
+mod watch;
+
+use futures::FutureExt;
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+
+pub use self::autopilot::Autopilot;
+pub use self::watch::{WatchDetails, WatchInboxes};
+use crate::error::Result;
+use crate::flow::{FlowEntry, Player};
+use crate::journal::RunResult;
+use crate::ops::from_json;
+
+pub(crate) trait Supervisor: DeserializeOwned + JsonSchema + 'static {
+    const NAME: &'static str;
+    type Details: JsonSchema;
+
+    /// Its result sums up those of its runs.
+    async fn supervise(self, player: &Player) -> Result<RunResult>;
+}
+
+pub(crate) fn entry<S: Supervisor>() -> FlowEntry {
+    FlowEntry {
+        name: S::NAME,
+        parameters: S::json_schema,
+        details: SchemaGenerator::subschema_for::<Option<S::Details>>,
+        start: |player, given| async move { from_json::<S>(S::NAME, given)?.supervise(player).await }.boxed_local(),
+        replay: None,
+    }
+}

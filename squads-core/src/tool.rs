@@ -1,0 +1,298 @@
+//! The seam between squads and whatever an agent may call.
+//!
+//! A tool only does its work. The step decides who may call it, waits for approval, journals the call, keeps
+//! secrets out of its result, cuts that to fit, and reports it as events. The built-in tools are written the same way.
+
+use std::any::Any;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use crate::context::Keep;
+use crate::error::{Error, Result};
+use crate::model::Agent;
+use crate::ops::{Entry, from_json, to_json};
+use crate::policy::Policy;
+use crate::provider::ToolSpec;
+use crate::store::Store;
+use crate::threads::locked;
+use crate::tools::{Seen, SeenLines};
+
+/// Something that an agent may call. A program passes its own in [`RunOptions::tools`](crate::RunOptions::tools).
+pub trait Tool: Send + Sync + 'static {
+    /// Its arguments, a struct. The model is told that struct's doc comment, and those of its fields.
+    type Args: DeserializeOwned + JsonSchema;
+    /// What the model gets back: text as it is, and anything else as JSON.
+    type Output: Serialize;
+
+    /// The name to call it by: up to 64 letters, digits, `_` and `-`.
+    fn name(&self) -> &str;
+
+    /// What its calls do.
+    fn access(&self) -> Access;
+
+    /// Makes one call. It is polled on the run's thread, so it need not be `Send`, and must not block.
+    fn call(&self, args: Self::Args, context: &ToolContext) -> impl Future<Output = Result<Self::Output, ToolError>>;
+
+    /// What this one call does, if calls differ, as when only a large refund needs a person.
+    fn access_of(&self, _args: &Self::Args, _context: &ToolContext) -> Access {
+        self.access()
+    }
+
+    /// The program and the arguments that this call runs, if it runs one. A person who is asked is shown these.
+    fn command(&self, _args: &Self::Args) -> Option<Vec<String>> {
+        None
+    }
+
+    /// The tool as the model is told of it, if not by the type of its arguments.
+    fn spec(&self, _context: &ToolContext) -> ToolSpec {
+        ToolSpec::of::<Self::Args>(self.name())
+    }
+}
+
+/// What a call of a tool does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// It changes nothing. So verifiers may make it, several run at once, and one that a crash cut short is made again.
+    Reads,
+    /// It may change something. It runs alone, and one that a crash cut short is not made again.
+    Writes,
+    /// The same, once a person has approved it with just these arguments.
+    NeedsApproval,
+}
+
+/// Why a call has no result. The model is told, and goes on. `?` makes one of any other error.
+#[derive(Debug)]
+pub struct ToolError {
+    pub(crate) error: Error,
+    pub(crate) is_denial: bool,
+}
+
+impl ToolError {
+    /// A call that did not succeed.
+    pub fn new(message: impl Into<String>) -> Self {
+        Error::failed(message).into()
+    }
+
+    /// A call that is not allowed, which the user hears of too. `what` names it and says why.
+    pub fn denied(what: impl Into<String>) -> Self {
+        Self { is_denial: true, ..Self::new(what) }
+    }
+}
+
+impl<E: std::error::Error + 'static> From<E> for ToolError {
+    fn from(cause: E) -> Self {
+        let own = (&cause as &dyn Any).downcast_ref::<Error>().cloned();
+        Self { error: own.unwrap_or_else(|| Error::failed(cause.to_string())), is_denial: false }
+    }
+}
+
+/// Who makes a call, and where.
+#[derive(Clone)]
+pub struct ToolContext {
+    pub(crate) store: Arc<Store>,
+    pub(crate) operations: &'static [Entry],
+    pub(crate) run: String,
+    pub(crate) call: String,
+    pub(crate) agent: Arc<Agent>,
+    pub(crate) policy: Arc<Policy>,
+    pub(crate) workdir: PathBuf,
+    pub(crate) seen: Arc<Seen>,
+    pub(crate) remembers: bool,
+    pub(crate) timeout: Duration,
+    pub(crate) notes: Arc<Mutex<ResultNotes>>,
+}
+
+/// What a call says about its result.
+#[derive(Debug, Default)]
+pub(crate) struct ResultNotes {
+    pub keep: Keep,
+    /// The number of its first line, if the tool takes an `offset` to go on from.
+    pub first_line: Option<usize>,
+    /// What the model now knows of a file.
+    pub seen_lines: Option<SeenLines>,
+    /// The variables whose values the tool itself took out.
+    pub masked: BTreeSet<String>,
+    /// Whether it is the output of a program that failed.
+    pub is_failure: bool,
+}
+
+impl ToolContext {
+    /// The run's id.
+    pub fn run(&self) -> &str {
+        &self.run
+    }
+
+    /// A name that this call has on every play of its run and no other call has, for a service's idempotency key.
+    pub fn call_key(&self) -> String {
+        format!("{}/{}", self.run, self.call)
+    }
+
+    /// The agent that calls.
+    pub fn agent(&self) -> &Agent {
+        &self.agent
+    }
+
+    /// That agent's rights in this step.
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// The folder that it works in.
+    pub fn workdir(&self) -> &Path {
+        &self.workdir
+    }
+
+    /// The workspace's files.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Says which end of a long result to keep. The default is its start.
+    pub fn keep(&self, end: Keep) {
+        self.notes().keep = end;
+    }
+
+    /// `text` from the line `offset`, counted from 1. If it is cut, the model is told the `offset` to go on with.
+    pub fn from_line(&self, text: &str, offset: Option<usize>) -> String {
+        let first = *self.notes().first_line.insert(offset.unwrap_or(1).max(1));
+        text.split_inclusive('\n').skip(first - 1).collect()
+    }
+
+    pub(crate) fn notes(&self) -> MutexGuard<'_, ResultNotes> {
+        locked(&self.notes)
+    }
+}
+
+/// The tools that a program gives its agents.
+#[derive(Clone, Default)]
+pub struct Tools(pub(crate) Vec<Arc<dyn AnyTool>>);
+
+impl Tools {
+    /// None yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// These, and `tool`.
+    #[must_use]
+    pub fn with(mut self, tool: impl Tool) -> Self {
+        self.0.push(Arc::new(tool));
+        self
+    }
+
+    pub(crate) fn names(&self) -> Vec<String> {
+        self.0.iter().map(|tool| tool.name().to_owned()).collect()
+    }
+}
+
+/// What a call would do, before it is made.
+pub(crate) struct CallPlan {
+    pub access: Access,
+    pub command: Option<Vec<String>>,
+}
+
+/// A [`Tool`] with its types erased.
+pub(crate) trait AnyTool: Send + Sync {
+    fn name(&self) -> &str;
+    fn access(&self) -> Access;
+    fn spec(&self, context: &ToolContext) -> ToolSpec;
+    fn plan(&self, arguments: &Value, context: &ToolContext) -> Result<CallPlan>;
+    fn call<'a>(
+        &'a self,
+        arguments: &'a Value,
+        context: &'a ToolContext,
+    ) -> LocalBoxFuture<'a, Result<String, ToolError>>;
+}
+
+impl<T: Tool> AnyTool for T {
+    fn name(&self) -> &str {
+        Tool::name(self)
+    }
+
+    fn access(&self) -> Access {
+        Tool::access(self)
+    }
+
+    fn spec(&self, context: &ToolContext) -> ToolSpec {
+        Tool::spec(self, context)
+    }
+
+    fn plan(&self, arguments: &Value, context: &ToolContext) -> Result<CallPlan> {
+        let args = read_arguments(arguments)?;
+        Ok(CallPlan { access: self.access_of(&args, context), command: self.command(&args) })
+    }
+
+    fn call<'a>(
+        &'a self,
+        arguments: &'a Value,
+        context: &'a ToolContext,
+    ) -> LocalBoxFuture<'a, Result<String, ToolError>> {
+        let call = async move {
+            Ok(match to_json(&Tool::call(self, read_arguments(arguments)?, context).await?)? {
+                Value::String(text) => text,
+                Value::Null => "done".to_owned(),
+                value => value.to_string(),
+            })
+        };
+        call.boxed_local()
+    }
+}
+
+pub(crate) fn read_arguments<T: DeserializeOwned>(arguments: &Value) -> Result<T> {
+    from_json("the arguments", as_object(arguments))
+}
+
+/// Models also send nothing, or an object in a string.
+pub(crate) fn as_object(arguments: &Value) -> Value {
+    match arguments {
+        Value::Null => Value::Object(Map::new()),
+        Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| arguments.clone()),
+        other => other.clone(),
+    }
+}
+
+impl ToolSpec {
+    /// The tool `name` whose arguments are a `T`, described by that type's doc comments.
+    pub fn of<T: JsonSchema>(name: &str) -> Self {
+        Self::of_schema(name, T::json_schema)
+    }
+
+    pub(crate) fn of_schema(name: &str, schema: fn(&mut SchemaGenerator) -> Schema) -> Self {
+        let mut generator = SchemaSettings::default().with(|it| it.inline_subschemas = true).into_generator();
+        let mut schema = schema(&mut generator);
+        let description = schema.remove("description").and_then(|text| text.as_str().map(str::to_owned));
+        schema.ensure_object().entry("properties").or_insert_with(|| Map::new().into());
+        // Only a type that holds itself cannot be written out in place.
+        if !generator.definitions().is_empty() {
+            schema.insert("$defs".to_owned(), generator.take_definitions(false).into());
+        }
+        schemars::transform::Transform::transform(&mut RecursiveTransform(shorten), &mut schema);
+        Self { name: name.to_owned(), description: description.unwrap_or_default(), parameters: schema.into() }
+    }
+}
+
+/// Takes out what tells a model nothing. Every word of a schema is paid for on every call.
+fn shorten(schema: &mut Schema) {
+    let Some(keys) = schema.as_object_mut() else { return };
+    if let Some(Value::Array(kinds)) = keys.get_mut("type")
+        && let [kind, null] = &mut kinds[..]
+        && *null == "null"
+    {
+        keys["type"] = kind.take();
+    }
+    if keys.get("type").is_some_and(|kind| kind == "integer" || kind == "number") {
+        keys.retain(|key, value| key != "format" && !(key == "minimum" && *value == 0));
+    }
+    keys.retain(|key, value| !(key == "default" && value.is_null()));
+}
