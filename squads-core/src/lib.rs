@@ -1,7 +1,8 @@
 //! Runs teams of AI agents from a folder of Markdown files.
 //!
 //! Start from a [`Workspace`]: it compiles an agent's prompt, starts one of the [`flows`] and does any of the [`ops`].
-//! [`fit`] puts layers of your own into a token limit, and [`provider::Provider`] brings a model of your own.
+//! [`fit`] puts layers of your own into a token limit. [`provider::Provider`], [`tool::Tool`] and [`flow::Flow`] bring
+//! a model, a tool and a flow of your own.
 
 mod context;
 mod error;

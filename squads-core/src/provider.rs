@@ -173,7 +173,8 @@ impl Attachment {
 
 /// A model's turn in its provider's own form: its reasoning, its signatures and the order of its blocks.
 ///
-/// squads journals it and hands it back untouched with the rest of the conversation.
+/// squads journals it and hands it back untouched with the rest of the conversation. It is left out only if it holds a
+/// secret, or if a call in the reply had no id of its own, so that squads had to give it one.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ProviderTurn {

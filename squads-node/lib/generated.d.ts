@@ -1077,7 +1077,7 @@ export interface ProviderSettings {
   env?: string[];
 }
 
-/** A model's turn in its provider's own form: its reasoning, its signatures and the order of its blocks. squads journals it and hands it back untouched with the rest of the conversation. */
+/** A model's turn in its provider's own form: its reasoning, its signatures and the order of its blocks. squads journals it and hands it back untouched with the rest of the conversation. It is left out only if it holds a secret, or if a call in the reply had no id of its own, so that squads had to give it one. */
 export interface ProviderTurn {
   /** Whose form it is. A provider passes over one that is not its own, as after a fallback. */
   source: string;
@@ -1087,7 +1087,7 @@ export interface ProviderTurn {
   tokens: number;
 }
 
-/** A model's turn in its provider's own form: its reasoning, its signatures and the order of its blocks. squads journals it and hands it back untouched with the rest of the conversation. */
+/** A model's turn in its provider's own form: its reasoning, its signatures and the order of its blocks. squads journals it and hands it back untouched with the rest of the conversation. It is left out only if it holds a secret, or if a call in the reply had no id of its own, so that squads had to give it one. */
 export interface ProviderTurnInput {
   /** Whose form it is. A provider passes over one that is not its own, as after a fallback. */
   source?: string;

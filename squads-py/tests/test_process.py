@@ -1,8 +1,12 @@
+import http.server
+import json
 import multiprocessing
 import signal
 import socket
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -85,3 +89,51 @@ def test_the_command_that_vendors_start_imports_nothing_from_their_folder(ws):
     for name in ["squads", "json"]:
         (ws.root / f"{name}.py").write_text("raise SystemExit(9)")
     assert subprocess.run([*command(), "list"], cwd=ws.root, env={}, capture_output=True).returncode == 0
+
+
+MANY = """
+import resource, squads
+resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+ws = squads.Workspace(".")
+options = {"provider": "openai-api", "model": "gpt-4o-mini", "remember": False}
+runs = [ws.start_run("research/analyst", **options) for _ in range(200)]
+print({run.wait().status for run in runs})
+"""
+FORKING = """
+import multiprocessing, squads
+def work(_):
+    return squads.Workspace(".").run("research/analyst", provider="openai-api", model="gpt-4o-mini").status
+first = work(0)
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print({first, *pool.map(work, range(4)), work(0)})
+"""
+
+
+class SlowModel(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        time.sleep(0.3)
+        chunk = {"choices": [{"index": 0, "delta": {"content": "Fine."}, "finish_reason": "stop"}]}
+        body = f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode()
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+class Server(http.server.ThreadingHTTPServer):
+    request_queue_size = 256
+
+
+@pytest.mark.parametrize("program", [MANY, FORKING], ids=["more runs than open files allow", "forked"])
+def test_runs_over_http_all_succeed(ws, program):
+    with Server(("127.0.0.1", 0), SlowModel) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        env = {"OPENAI_BASE_URL": f"http://127.0.0.1:{server.server_port}/v1", "OPENAI_API_KEY": "dummy"}
+        with start(ws, sys.executable, "-c", program, env=env) as child:
+            output, errors = child.communicate(timeout=4 * PATIENCE)
+        server.shutdown()
+    assert output == "{'done'}\n", errors

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::brief;
+use super::mail::step_with_mail;
 use crate::flow::{Flow, Outcome, Run, Step};
 use crate::model::Role;
 use crate::parse::markdown::{lines, section};
@@ -68,7 +69,7 @@ impl Flow for Prototype {
             reads_status: true,
             ..Step::new("prototype", &agent, format!("{TASK}\n\nQuestion: {}", self.question))
         };
-        let answer = match run.step(step).await {
+        let answer = match step_with_mail(run, step).await {
             Err(stop) if stop.kind() != ErrorKind::Failed => return Err(stop),
             answer => answer,
         };

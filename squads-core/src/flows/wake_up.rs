@@ -35,7 +35,7 @@ impl Flow for WakeUp {
             step_that_replies(run, Step { fails_at_max_turns: true, ..solo_step(&self.agent, Some(TASK)) }).await?;
         run.remember(&answer, TASK).await?;
         let outcome = Outcome::by_status(&answer.text, &self.agent);
-        if outcome.status != RunStatus::Failed {
+        if outcome.status != RunStatus::Failed && !self.tasks.is_empty() {
             run.local_effect("#seen", async || run.store().task_board().mark_seen(&self.agent, self.tasks.clone()))
                 .await?;
         }

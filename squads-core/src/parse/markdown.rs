@@ -150,7 +150,7 @@ pub fn section<'l, 'a>(lines: &'l [Line<'a>], title: &str) -> &'l [Line<'a>] {
     sections(lines, |heading| heading == title).next().unwrap_or_default()
 }
 
-/// A heading as [`sections`] compares it.
+/// A heading as `sections` compares it.
 pub fn label(title: &str) -> String {
     words_of(title).to_lowercase()
 }

@@ -89,7 +89,7 @@ impl Schedule {
         Self::with_faults(what, nodes)?.faultless()
     }
 
-    /// The same, but needs that are unknown or go round in a cycle are left out, and become [`Self::faults`].
+    /// The same, but needs that are unknown or go round in a cycle are left out, and become `faults`.
     ///
     /// Whoever drives it fails the nodes that have a [fault](Self::fault_of), which skips those that need them.
     pub fn with_faults(what: &str, nodes: impl IntoIterator<Item = Node>) -> Result<Self> {

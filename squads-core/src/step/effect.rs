@@ -12,7 +12,7 @@ use crate::journal::Record;
 use crate::model::Agent;
 use crate::ops::{Access, Operation, Scope};
 use crate::store::Store;
-use crate::threads::blocking_unless;
+use crate::threads::{blocking_unless, run_blocking};
 
 impl Run {
     /// Looks at the world or changes it, once. A rehearsal does not `act`, and gets `rehearsed` instead.
@@ -42,7 +42,7 @@ impl Run {
         work: impl FnOnce(&Store) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let store = Arc::clone(&self.host.store);
-        blocking_unless(!self.is_busy(), move || work(&store).map_err(|error| store.located(error))).await
+        run_blocking(move || work(&store).map_err(|error| store.located(error))).await?
     }
 
     /// Does one of the operations in [`ops`](crate::ops), once. In a rehearsal it changes only the scratch copy.

@@ -116,7 +116,7 @@ pub(crate) fn write_disposable(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(
 
 /// Rewrites a person's file in the encoding and line ends it came in. A missing file is empty.
 ///
-/// `change` sees and leaves `\n` line ends. The caller holds a [`lock`] against other writers.
+/// `change` sees and leaves `\n` line ends. The caller holds a `lock` against other writers.
 pub fn edit<T>(path: &Path, change: impl FnOnce(&mut String) -> Result<T>) -> Result<T> {
     let bytes = read(path)?.unwrap_or_default();
     let saved = decode(&bytes, path)?;
@@ -230,7 +230,7 @@ pub(crate) fn is_locked(path: &Path) -> bool {
     })
 }
 
-/// Takes the lock at `path`, waiting only as long as a look by [`is_locked`] could hold it up.
+/// Takes the lock at `path`, waiting only as long as a look by `is_locked` could hold it up.
 pub fn lock_soon(path: &Path) -> Result<Option<Lock>> {
     for _ in 0..20 {
         match try_lock(path)? {

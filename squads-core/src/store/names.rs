@@ -22,7 +22,7 @@ impl Definitions<'_> {
         }
     }
 
-    /// [`Self::find_agent`], where there must be one.
+    /// `find_agent`, where there must be one.
     pub fn agent_named(&self, name: &str, near: Option<&str>) -> Result<String> {
         self.find_agent(name, near)?.ok_or_else(|| {
             let addresses = self.addresses(&mut FileDeps::default()).unwrap_or_default();

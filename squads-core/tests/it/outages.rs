@@ -8,11 +8,11 @@ use async_trait::async_trait;
 use serde_json::json;
 use squads_core::flows::{Autopilot, RunTarget};
 use squads_core::model::{Money, Usage};
-use squads_core::provider::{Failure, Progress, Provider, Reply, Request, ToolCall};
+use squads_core::provider::{Failure, Progress, Provider, Reply, Request};
 use squads_core::providers::Scripted;
 use squads_core::{ErrorKind, RunOptions, RunResult, RunStatus, ops};
 
-use crate::support::Fixture;
+use crate::support::{Fixture, calling};
 
 fn with_agent(keys: &str) -> Fixture {
     Fixture::new().agent("team/ana", &format!("---\nmodel: gpt-4o\n{keys}\n---\nYou work."))
@@ -20,10 +20,6 @@ fn with_agent(keys: &str) -> Fixture {
 
 fn run(fixture: &Fixture, options: RunOptions) -> RunResult {
     fixture.open().start(RunTarget::new("team/ana", None), options).untyped().wait().unwrap()
-}
-
-fn calling(name: &str, arguments: serde_json::Value) -> Reply {
-    Reply { tool_calls: vec![ToolCall { id: String::new(), name: name.into(), arguments }], ..Reply::default() }
 }
 
 /// A model that needs five turns, and is out from the fourth on while the switch is set.

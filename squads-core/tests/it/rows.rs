@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-const ROWS: [&[&str]; 11] = [
+const ROWS: [&[&str]; 10] = [
     &["error", "model", "threads"],
     &["parse", "tokens", "provider", "policy"],
     &["context", "schedule"],
     &["store", "process", "runtime"],
-    &["seal"],
-    &["journal", "ledger", "ops"],
+    &["journal", "ledger", "ops", "seal"],
     &["providers", "tool", "tools"],
     &["step"],
     &["flow", "worktree"],

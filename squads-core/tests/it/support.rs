@@ -3,8 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
 use squads_core::model::Env;
-use squads_core::{OpenOptions, Workspace};
+use squads_core::provider::{Reply, ToolCall};
+use squads_core::{Event, OpenOptions, RunHandle, Workspace};
 use tempfile::TempDir;
 
 /// A workspace in a temporary folder, with an environment and a home of its own.
@@ -116,4 +118,19 @@ pub fn words(count: usize) -> String {
 /// A count by a tokenizer that squads does not use.
 pub fn o200k(text: &str) -> usize {
     tiktoken_rs::o200k_base_singleton().encode_ordinary(text).len()
+}
+
+/// A reply that calls these tools.
+pub fn calls<const N: usize>(calls: [(&str, Value); N]) -> Reply {
+    let call = |(name, arguments): (&str, _)| ToolCall { id: String::new(), name: name.into(), arguments };
+    Reply { tool_calls: calls.map(call).into(), ..Reply::default() }
+}
+
+pub fn calling(name: &str, arguments: Value) -> Reply {
+    calls([(name, arguments)])
+}
+
+/// The events of a run, as they come.
+pub fn events<Details>(run: &RunHandle<Details>) -> impl Iterator<Item = Event> {
+    std::iter::from_fn(|| futures::executor::block_on(run.next_event()))
 }

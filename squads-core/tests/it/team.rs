@@ -5,25 +5,17 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use squads_core::flows::Chat;
 use squads_core::ops::MailList;
-use squads_core::provider::{Reply, Request, ToolCall};
+use squads_core::provider::Request;
 use squads_core::providers::Scripted;
-use squads_core::{Event, InitOptions, RunHandle, RunOptions, RunResult, RunStatus, Workspace};
+use squads_core::{Event, InitOptions, RunOptions, RunResult, RunStatus, Workspace};
 use squads_testkit::{Answer, ModelServer};
 
-use crate::support::Fixture;
+use crate::support::{Fixture, calling, events};
 
 pub fn team() -> Fixture {
     let fixture = Fixture::bare();
     Workspace::init(fixture.root(), &InitOptions { template: Some("team".into()), provider: None }).unwrap();
     fixture
-}
-
-pub fn events(run: &RunHandle) -> impl Iterator<Item = Event> {
-    std::iter::from_fn(|| futures::executor::block_on(run.next_event()))
-}
-
-pub fn calling(name: &str, arguments: Value) -> Reply {
-    Reply { tool_calls: vec![ToolCall { id: "1".into(), name: name.into(), arguments }], ..Reply::default() }
 }
 
 fn run(fixture: &Fixture, agent: &str, model: Scripted) -> (RunResult, Vec<Request>) {

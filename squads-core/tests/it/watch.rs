@@ -9,7 +9,8 @@ use squads_core::provider::{Failure, Progress, Provider, Reply, Request};
 use squads_core::providers::Scripted;
 use squads_core::{Error, Event, RunOptions, RunResult, RunStatus, Workspace};
 
-use crate::team::{calling, events, team};
+use crate::support::{calling, events};
+use crate::team::team;
 
 fn mail(workspace: &Workspace, to: &str, subject: &str) {
     workspace.call(MailSend { to: to.into(), subject: subject.into(), ..MailSend::default() }).unwrap();

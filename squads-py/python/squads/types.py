@@ -1057,7 +1057,7 @@ class PrototypeDetails(Record):
 
 
 class ProviderTurn(Record):
-    """A model's turn in its provider's own form: its reasoning, its signatures and the order of its blocks. squads journals it and hands it back untouched with the rest of the conversation."""
+    """A model's turn in its provider's own form: its reasoning, its signatures and the order of its blocks. squads journals it and hands it back untouched with the rest of the conversation. It is left out only if it holds a secret, or if a call in the reply had no id of its own, so that squads had to give it one."""
 
     source: str
     """Whose form it is. A provider passes over one that is not its own, as after a fallback."""

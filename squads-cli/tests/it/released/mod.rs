@@ -31,11 +31,15 @@ struct Stored {
 
 impl Stored {
     fn open() -> Self {
+        Self::from("0.1.0")
+    }
+
+    fn from(name: &str) -> Self {
         let server = ModelServer::answering(team::answer);
         let sandbox = Sandbox::new().served_by(&server);
         sandbox.link_tool("tar");
         sandbox.link_tool("gzip");
-        sandbox.sh(&format!("tar --no-same-owner -xzf '{}'", archive("0.1.0").display()));
+        sandbox.sh(&format!("tar --no-same-owner -xzf '{}'", archive(name).display()));
         replace_in_files(&sandbox, PLACE, sandbox.path("").canonicalize().unwrap().to_str().unwrap());
         Self { sandbox, server }
     }
@@ -144,4 +148,26 @@ fn a_waiting_commit_is_approved_and_made() {
     assert_eq!(stored.calls(), ["dev/builder 2"]);
     assert_eq!(stored.sandbox.sh("git log -1 --format=%s && git show HEAD:menu.txt"), "Stew\nstew\n");
     assert_eq!(stored.sandbox.json(&["approvals"])["approvals"], json!([]));
+}
+
+#[test]
+fn a_cycle_that_was_stopped_twice_goes_on_in_its_own_run_or_in_the_next() {
+    let stored = Stored::from("0.1.0-resumed");
+    let result = stored.sandbox.json(&["resume", &stored.run("cycle", "stopped")]);
+    assert_eq!((&result["status"], stored.calls()), (&json!("done"), vec!["shop/owner 1".to_owned()]));
+
+    let stored = Stored::from("0.1.0-resumed");
+    let stopped = stored.run("cycle", "stopped");
+    stored.sandbox.ok(&["autopilot", "--once"]);
+    assert!(stored.sandbox.ok(&["resume", &stopped]).contains("a later cycle has taken it up"));
+    assert_eq!(stored.calls(), ["shop/owner 1"]);
+}
+
+#[test]
+fn a_killed_wake_up_is_taken_up_and_its_task_wakes_nobody_again() {
+    let stored = Stored::from("0.1.0-resumed");
+    for _ in 0..2 {
+        stored.sandbox.ok(&["watch", "--once"]);
+        assert_eq!(stored.calls(), ["shop/clerk 2"]);
+    }
 }

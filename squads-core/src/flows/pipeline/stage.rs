@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::output_folder::{OutputFolder, hash};
 use crate::flow::{ApprovalRequest, Run, Step, ToolUse};
+use crate::flows::mail::step_with_mail;
 use crate::parse::fences::{unwrapped, unwrapped_markdown};
 use crate::parse::markers;
 use crate::store::{FileDeps, Pipelines, Stage, files, markdown_stem};
@@ -113,7 +114,8 @@ impl StageJob<'_> {
         let rehearsal = Some(format!("This is where {} would write {name}.", stage.role));
         let lists_tools = run.store().definitions().agent(&stage.agent)?.1.tools.is_some();
         let tools = if lists_tools { ToolUse::All } else { ToolUse::None };
-        let answer = run.step(Step { layers, rehearsal, tools, ..Step::new(&key, &stage.agent, task.trim()) }).await;
+        let step = Step { layers, rehearsal, tools, ..Step::new(&key, &stage.agent, task.trim()) };
+        let answer = if lists_tools { step_with_mail(run, step).await } else { run.step(step).await };
         run.copy_transcript(&key, &output_folder.task_folder.join("logs"), &stem)?;
         let text = match answer {
             Err(error) if !self.held.strict && error.code() == Some(ErrorCode::EmptyAnswer) => String::new(),

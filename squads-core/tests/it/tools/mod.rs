@@ -15,11 +15,11 @@ mod writes;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use squads_core::provider::{Reply, Speaker, ToolCall};
+use squads_core::provider::Speaker;
 use squads_core::providers::Scripted;
 use squads_core::{RunOptions, RunResult};
 
-use crate::support::Fixture;
+use crate::support::{Fixture, calling};
 
 const AGENT: &str = "team/ana";
 const KEY: &str = "sk-planted-0123456789abcdef";
@@ -50,10 +50,6 @@ fn edit(path: &str, old: &str, new: &str) -> (&'static str, Value) {
 
 fn shell(command: &str) -> (&'static str, Value) {
     ("shell", json!({ "command": command }))
-}
-
-fn calling(name: &str, arguments: Value) -> Reply {
-    Reply { tool_calls: vec![ToolCall { id: String::new(), name: name.into(), arguments }], ..Reply::default() }
 }
 
 /// A model that makes these calls, one a turn, and then says that it is done.
