@@ -1,7 +1,7 @@
 //! The one async runtime of a process, which all its runs share for sockets, timers and child processes.
 //!
-//! One thread drives it. Flows are polled on their runs' own threads, so no flow can hold it up. A forked child
-//! inherits none of those threads, so it starts a runtime of its own and never touches its parent's.
+//! One thread drives it. Flows are polled on their runs' own threads, so only a spawned task can hold it up. A
+//! forked child inherits none of those threads, so it starts a runtime of its own and never touches its parent's.
 
 use std::future::pending;
 use std::sync::{Mutex, OnceLock};
@@ -42,6 +42,11 @@ pub fn handle() -> Result<Handle> {
             Ok(none.insert(started).clone())
         }
     }
+}
+
+/// Whether the caller is a part of some run: on its thread, or in a task that it spawned.
+pub fn is_current() -> bool {
+    Handle::try_current().is_ok_and(|current| handle().is_ok_and(|own| own.id() == current.id()))
 }
 
 /// Runs `work` to its end, for a caller that is not async.

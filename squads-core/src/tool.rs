@@ -41,7 +41,9 @@ pub trait Tool: Send + Sync + 'static {
     /// What its calls do.
     fn access(&self) -> Access;
 
-    /// Makes one call. It is polled on the run's thread, so it need not be `Send`, and must not block.
+    /// Makes one call. It is polled on the run's thread, so it need not be `Send`.
+    ///
+    /// Put work that blocks in [`run_blocking`](crate::flow::run_blocking). The future is dropped at the step's time-out.
     fn call(&self, args: Self::Args, context: &ToolContext) -> impl Future<Output = Result<Self::Output, ToolError>>;
 
     /// What this one call does, if calls differ, as when only a large refund needs a person.
@@ -60,8 +62,8 @@ pub trait Tool: Send + Sync + 'static {
     }
 }
 
-/// What a call of a tool does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// What a call of a tool does, from the least to the most.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Access {
     /// It changes nothing. So verifiers may make it, several run at once, and one that a crash cut short is made again.
     Reads,

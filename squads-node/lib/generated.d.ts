@@ -1242,6 +1242,8 @@ export interface RunOptions extends HostRunOptions {
   dryRun?: boolean;
   /** Whether someone answers `question` events. If not, a run that needs an answer stops and waits. */
   interactive?: boolean;
+  /** Whether another run waits for this one, so that it must not queue. Inside a provider or a tool it is set for you. */
+  nested?: boolean;
 }
 
 /** What a run came to. */
@@ -1794,7 +1796,7 @@ export interface ToolEvent {
   call: string;
   /** The tool. */
   name: string;
-  /** What it was given. Absent for a vendor command's own tools. */
+  /** What it was given. Null for a vendor command's own tools. */
   arguments: unknown;
 }
 

@@ -1,12 +1,15 @@
 // A run that is under way. It plays on other threads, and its signals arrive on the event loop.
 "use strict";
 
-const { AsyncResource } = require("node:async_hooks");
+const { AsyncLocalStorage, AsyncResource } = require("node:async_hooks");
 const { inspect } = require("node:util");
 const { dump, fromCore } = require("./convert");
 const { SquadsError, guarded } = require("./errors");
 
 /** @import { Event, Provider, Request, RunResult } from "./index" */
+
+/** Holds `true` while a run waits for this code, so that a run started here does not queue behind it. */
+const inARun = new AsyncLocalStorage();
 
 class Run {
   #native;
@@ -93,7 +96,7 @@ class Run {
     const controller = new AbortController();
     this.#calls.set(call, controller);
     try {
-      const reply = await provider?.(request, { signal: controller.signal });
+      const reply = await inARun.run(true, () => provider?.(request, { signal: controller.signal }));
       guarded(() => this.#native.answer(call, dump("Reply", reply)));
     } catch (exception) {
       if (controller.signal.aborted) return;
@@ -105,4 +108,4 @@ class Run {
   }
 }
 
-module.exports = { Run };
+module.exports = { Run, inARun };

@@ -88,7 +88,7 @@ exports.shapes = {
   Routine: {"fields":{"name":null,"schedule":null,"agents":null,"model":null,"enabled":null,"priority":null,"cooldown_seconds":null,"extra":null}},
   RunFinishedEvent: {"fields":{"type":{"is":"run_finished"},"result":"RunResult"}},
   RunList: {"fields":{"runs":{"list":"RunRow"},"problems":{"list":"Error"}}},
-  RunOptions: {"fields":{"provider":null,"model":null,"effort":null,"max_tokens":null,"budget":null,"daily_budget":null,"timeout_seconds":null,"workdir":null,"layers":{"list":"Layer"},"remember":null,"temporal":null,"rehearse":null,"dry_run":null,"interactive":null}},
+  RunOptions: {"fields":{"provider":null,"model":null,"effort":null,"max_tokens":null,"budget":null,"daily_budget":null,"timeout_seconds":null,"workdir":null,"layers":{"list":"Layer"},"remember":null,"temporal":null,"rehearse":null,"dry_run":null,"interactive":null,"nested":null}},
   RunResult: {"fields":{"id":null,"flow":null,"target":null,"started":null,"status":"RunStatus","output":null,"error":"Error","cost":null,"usage":"Usage","steps":{"list":"StepSummary"},"notices":null,"path":null,"rehearsal":null,"details":null}},
   RunRow: {"fields":{"id":null,"status":"RunStatus","flow":null,"target":null,"started":null,"steps":null,"tokens":null,"cost":null}},
   RunStartedEvent: {"fields":{"type":{"is":"run_started"},"id":null,"target":null}},

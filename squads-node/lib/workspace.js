@@ -6,7 +6,7 @@ const { checkLayers } = require("./context");
 const { camel, checkKeys, dump, fromCore, keysOf } = require("./convert");
 const { guarded } = require("./errors");
 const { command, native } = require("./native");
-const { Run } = require("./run");
+const { Run, inARun } = require("./run");
 const { flows, operations } = require("./tables");
 
 /** @import { Fields, Shape } from "./convert" */
@@ -90,6 +90,7 @@ class Workspace {
     const { parameters, shared } = split(name, method, given, RUN_OPTIONS);
     const { signal, ...options } = shared;
     signal?.throwIfAborted();
+    if (inARun.getStore()) options.nested = true;
     const provider = typeof options.provider === "function" ? options.provider : undefined;
     const json = dump("RunOptions", provider ? { ...options, provider: undefined } : options);
     const isFree = provider && provider.free === true;

@@ -53,3 +53,13 @@ for (const signal of ["SIGINT", "SIGTERM"]) {
     assert.equal(ws.runs().runs[0].status, "cancelled");
   });
 }
+
+test("runs that providers start do not queue behind the runs that wait for them", (t) => {
+  const code = `
+    const ws = require("squads").Workspace.open(${JSON.stringify(starter(t).root)}, { env: {} });
+    const run = (answer) => ws.run("${ANALYST}", { provider: Object.assign(answer, { free: true }), remember: false });
+    const outer = () => run(async () => (await run(() => "Fine.")).output);
+    Promise.all(Array.from({ length: 30 }, outer)).then((runs) => console.log(...new Set(runs.map((it) => it.output))));`;
+  const line = ["-c", 'ulimit -n 200 && exec "$0" -e "$1"', process.execPath, code];
+  assert.equal(spawnSync("/bin/sh", line, { encoding: "utf8", timeout: 30_000 }).stdout, "Fine.\n");
+});

@@ -137,3 +137,20 @@ def test_runs_over_http_all_succeed(ws, program):
             output, errors = child.communicate(timeout=4 * PATIENCE)
         server.shutdown()
     assert output == "{'done'}\n", errors
+
+
+def test_runs_that_providers_start_do_not_queue_behind_the_runs_that_wait_for_them(ws):
+    code = """
+import resource, squads
+resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
+ws = squads.Workspace(".", env={})
+def inner(request):
+    return "Fine."
+def outer(request):
+    return ws.run("research/analyst", provider=inner, remember=False).output
+inner.free = outer.free = True
+runs = [ws.start_run("research/analyst", provider=outer, remember=False) for _ in range(30)]
+print({run.wait().output for run in runs})
+"""
+    with start(ws, sys.executable, "-c", code) as child:
+        assert child.communicate(timeout=PATIENCE) == ("{'Fine.'}\n", "")

@@ -154,3 +154,8 @@ def test_cancelling_the_task_cancels_the_run_and_its_provider(ws):
 
     asyncio.run(main())
     assert ws.runs().runs[0].status == "cancelled"
+
+
+def test_details_are_typed_by_the_flow(ws):
+    details = ws.run("research/analyst", provider=squads.Scripted(otherwise="Half.\n\n## STATUS: CONTINUE")).details
+    assert (type(details), details.continues) == (squads.types.RunDetails, True)

@@ -2,7 +2,9 @@
 
 use std::error::Error as _;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Bookmark, Flow, Outcome, Run};
 use crate::error::{Error, ErrorKind, Result};
@@ -46,12 +48,14 @@ pub struct Finished<T> {
     pub bookmark: Option<Bookmark>,
 }
 
-impl<T> Finished<T> {
+impl<T: DeserializeOwned> Finished<T> {
     /// Its typed output if it is done, and else its error.
     pub fn into_details(self) -> Result<T> {
         match (self.error, self.details) {
             (None, Some(details)) => Ok(details),
-            (error, _) => Err(error.unwrap_or_else(|| Error::failed("the child flow gave no details"))),
+            (Some(error), _) => Err(error),
+            // In the journal, `()` and `None` look the same as no details.
+            (None, None) => T::deserialize(Value::Null).map_err(|_| Error::failed("the child flow gave no details")),
         }
     }
 }

@@ -5,10 +5,10 @@ use futures::future::LocalBoxFuture;
 use schemars::{Schema, SchemaGenerator};
 use serde_json::Value;
 
-use super::{Flow, Outcome, Player, Run};
+use super::{Flow, Playable, Player};
 use crate::error::Result;
 use crate::journal::RunResult;
-use crate::ops::{from_json, to_json};
+use crate::ops::from_json;
 
 /// Something that can be started by name: a flow, or a supervisor that starts runs of flows.
 #[derive(Clone, Copy)]
@@ -23,22 +23,6 @@ pub struct FlowEntry {
     pub(crate) start: for<'a> fn(&'a Player, Value) -> LocalBoxFuture<'a, Result<RunResult>>,
     /// Absent for a supervisor, which is no run and so cannot be resumed.
     pub(crate) replay: Option<Playable>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Playable {
-    pub is_announced: bool,
-    pub play: fn(&Run, Value) -> LocalBoxFuture<'_, Result<Outcome<Value>>>,
-}
-
-impl Playable {
-    pub fn of<F: Flow>() -> Self {
-        async fn play<F: Flow>(run: &Run, parameters: Value) -> Result<Outcome<Value>> {
-            let Outcome { status, output, error, details } = from_json::<F>(F::NAME, parameters)?.play(run).await?;
-            Ok(Outcome { status, output, error, details: Some(to_json(&details)?) })
-        }
-        Self { is_announced: F::IS_ANNOUNCED, play: |run, parameters| play::<F>(run, parameters).boxed_local() }
-    }
 }
 
 impl FlowEntry {

@@ -1,11 +1,12 @@
 //! What a flow is, and what it is written with. The built-in [`flows`](crate::flows) use nothing that is not public.
 //!
-//! A flow is an async function on a [`Run`]. None has recovery code: resuming a run is playing its flow again.
+//! A flow is an async function on a [`Run`]. Resuming a run is playing its flow again.
 
 mod announce;
 mod child;
 mod entry;
 mod play;
+mod playable;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -14,6 +15,7 @@ use serde::de::DeserializeOwned;
 pub use self::child::{ChildOptions, Finished};
 pub use self::entry::FlowEntry;
 pub(crate) use self::play::{Player, resume};
+pub(crate) use self::playable::Playable;
 use crate::error::{Error, Result};
 pub use crate::journal::Bookmark;
 use crate::journal::RunStatus;

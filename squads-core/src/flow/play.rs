@@ -1,13 +1,15 @@
 //! Plays a flow from its first record to its last word, and ends it when it is cancelled.
 
+use std::any::Any;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use serde_json::Value;
 
 use super::announce::announce;
-use super::entry::Playable;
-use super::{Flow, FlowEntry, Outcome};
+use super::{Flow, Outcome, Playable};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Journal, Record, RunResult};
 use crate::ops::from_json;
@@ -37,13 +39,13 @@ impl Player {
     pub async fn play<F: Flow>(&self, flow: &F) -> Result<RunResult> {
         let secrets = &self.host.store.secrets;
         let target = secrets.redact(flow.target()).into_owned();
-        self.play_erased(F::NAME, target, secrets.redact_json(flow)?, Playable::of::<F>()).await
+        self.play_erased(target, secrets.redact_json(flow)?, Playable::of::<F>()).await
     }
 
-    async fn play_erased(&self, name: &str, target: String, parameters: Value, flow: Playable) -> Result<RunResult> {
+    async fn play_erased(&self, target: String, parameters: Value, flow: Playable) -> Result<RunResult> {
         let (Self { host, link, options }, store) = (self.clone(), &self.host.store);
         let recorded = store.secrets.redact_json(&options)?;
-        let journal = Journal::create(store, name, target, parameters, recorded, options.tools.names())?;
+        let journal = Journal::create(store, flow.name, target, parameters, recorded, options.tools.names())?;
         let run = Run::new(host, link, options, journal);
         match perform(&run, flow).await {
             Err(error) if !run.journal.tally().has_begun && is_mistake(&error) => {
@@ -56,7 +58,7 @@ impl Player {
 }
 
 /// Plays the run `id` again, unless it has finished. It must be of one of the `flows`.
-pub async fn resume(Player { host, link, options }: &Player, flows: &[FlowEntry], id: &str) -> Result<RunResult> {
+pub async fn resume(Player { host, link, options }: &Player, flows: &[Playable], id: &str) -> Result<RunResult> {
     if options.is_rehearsal() {
         return Err(
             Error::usage("a run cannot be resumed as a rehearsal").with_hint("`squads runs ID` shows where it stands")
@@ -68,7 +70,7 @@ pub async fn resume(Player { host, link, options }: &Player, flows: &[FlowEntry]
         return Ok(result);
     }
     let name = &journal.start.flow;
-    let flow = flows.iter().find(|flow| flow.name == name).and_then(|flow| flow.replay).ok_or_else(|| {
+    let flow = flows.iter().find(|flow| flow.name == name).copied().ok_or_else(|| {
         Error::usage(format!("the run {id} is of the flow `{name}`, which is not built in"))
             .with_hint("resume it from the program that started it")
     })?;
@@ -112,13 +114,24 @@ async fn perform(run: &Run, flow: Playable) -> Result<Outcome<Value>> {
         biased;
         () = run.link.cancel.cancelled() => cancelled,
         () = asked_to_stop => cancelled,
-        outcome = (flow.play)(run, start.parameters.clone()) => outcome,
+        outcome = AssertUnwindSafe((flow.play)(run, start.parameters.clone())).catch_unwind() => {
+            outcome.unwrap_or_else(|panic| Err(of_panic(&*panic)))
+        }
     }
+}
+
+/// A fault in a program can be mended, so its run can be resumed.
+fn of_panic(panic: &dyn Any) -> Error {
+    let said = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+    Error::usage(format!("the run panicked: {}", said.unwrap_or("no reason was given")))
 }
 
 async fn conclude(run: &Run, flow: Playable, outcome: Result<Outcome<Value>>) -> Result<RunResult> {
     let Outcome { status, output, error, details } = outcome.unwrap_or_else(Outcome::from);
     run.journal.hide_live();
+    if status.is_final() {
+        run.withdraw_approvals();
+    }
     if let Err(error) = run.journal.finish_exports() {
         run.notice(format!("the readable copies of this run are not complete: {error}"));
     }

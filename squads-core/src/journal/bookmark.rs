@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::migrate::{self, KeptTurn};
-use super::{History, Journal, Record, locked};
+use super::{FAILURE, History, Journal, READ, Record, locked};
 use crate::error::Result;
 use crate::store::Store;
 
@@ -41,10 +41,20 @@ impl Bookmark {
             Place::Journal { run, prefix } => {
                 let all = History::of(store, run).map(|it| migrate::replayable(&it.start, it.records));
                 let inside = |(key, value): (String, Value)| Some((key.strip_prefix(prefix)?.to_owned(), value));
-                all.into_iter().flatten().filter_map(inside).collect()
+                worth_keeping(all.into_iter().flatten().filter_map(inside).collect())
             }
         }
     }
+}
+
+/// Without what was only read, which may have changed, and without what failed, which gets another try.
+fn worth_keeping(mut records: Vec<(String, Value)>) -> Vec<(String, Value)> {
+    let failed = records.iter().filter(|(_, step)| !step[0]["error"].is_null());
+    let failed = Vec::from_iter(failed.filter_map(|(key, _)| Some(format!("{}#", key.strip_suffix("#step")?))));
+    records.retain(|(key, _)| {
+        !key.ends_with(READ) && !key.ends_with(FAILURE) && !failed.iter().any(|step| key.starts_with(step))
+    });
+    records
 }
 
 impl Journal {

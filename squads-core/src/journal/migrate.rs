@@ -5,14 +5,15 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Record, RunStatus, Start, StepSummary};
+use super::{READ, Record, RunStatus, Start, StepSummary};
 use crate::model::Money;
 
 /// The task by which version 1 told a watch's wake-up from any other run of an agent.
 const WAKE_UP_TASK: &str =
     "Deal with what is in your inbox. Do your own part, and hand the rest to whoever's job it is.";
 /// The effects of a squad's job, which stood beside its key and now stand under it.
-const JOB_EFFECTS: [&str; 5] = ["roster", "round-", "result", "feedback", "briefing"];
+const JOB_EFFECTS: [&str; 3] = ["result", "feedback", "briefing"];
+const JOB_READS: [&str; 2] = ["roster", "round-"];
 
 pub fn start(mut start: Start) -> Start {
     if start.version == 1 && start.flow == "run" && start.parameters["task"] == WAKE_UP_TASK {
@@ -56,8 +57,11 @@ fn of_last_leg(records: Vec<(String, Value)>) -> Vec<(String, Value)> {
         let (job, name) = key.rsplit_once('#').unwrap_or_default();
         let is_of_a_loop = *leg > 1 && loops.iter().any(|(its, job)| its == leg && key.starts_with(job));
         let is_a_stop = matches!(name, "work" | "settle") && stopped.contains(&(last, job.to_owned()));
+        // The wiki's routines were played again each time, so they have no outcome on record to be settled by.
+        let is_of_the_wiki =
+            name == "settle" && !finished.contains(&(last, job.to_owned())) && job.contains("#routine");
         match *leg == last {
-            true => !is_of_a_loop && !is_a_stop,
+            true => !is_of_a_loop && !is_a_stop && !is_of_the_wiki,
             false => !job.contains('#') && finished.contains(&(*leg, job.to_owned())),
         }
     };
@@ -80,6 +84,7 @@ fn renamed(flow: &str, key: String, mut value: Value) -> (String, Value) {
             key
         }
         _ if is_a_squads && JOB_EFFECTS.iter().any(|effect| name.starts_with(effect)) => format!("{before}/{name}"),
+        _ if is_a_squads && JOB_READS.iter().any(|read| name.starts_with(read)) => format!("{before}/{name}{READ}"),
         _ if name.starts_with("errand-") && name.ends_with("-id") => {
             format!("{}/call#id", key.trim_end_matches("-id"))
         }

@@ -28,7 +28,7 @@ use serde_json::Value;
 pub use bookmark::Bookmark;
 pub(crate) use export::last_prompt;
 pub(crate) use history::{History, run_ids};
-pub(crate) use record::{Record, Start};
+pub(crate) use record::{FAILURE, READ, Record, Start};
 pub use result::{RunResult, RunStatus, StepSummary};
 use running::Running;
 pub(crate) use running::running_ids;

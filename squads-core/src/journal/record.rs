@@ -10,6 +10,11 @@ use super::{RunResult, StepSummary};
 use crate::context::Context;
 use crate::model::{Money, Usage};
 
+/// Ends the key of what a flow only read.
+pub const READ: &str = "#read";
+/// Ends the key of an effect's error.
+pub const FAILURE: &str = "#failure";
+
 /// Keys follow the shape of the flow, as in `research/round-1/analyst`, so a second play finds them again.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

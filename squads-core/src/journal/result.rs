@@ -7,7 +7,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Start, Tally};
 use crate::error::{Error, ErrorKind};
 use crate::model::{Money, Usage};
 
@@ -131,24 +130,6 @@ impl RunResult {
             path,
             rehearsal,
             details,
-        }
-    }
-
-    /// A run with no last word yet.
-    pub(crate) fn so_far(start: &Start, tally: Tally, status: RunStatus) -> Self {
-        let (usage, cost) = tally.spending(status != RunStatus::Running);
-        Self {
-            id: start.id.clone(),
-            flow: start.flow.clone(),
-            target: start.target.clone(),
-            started: format!("{:.0}", start.at),
-            status,
-            cost,
-            usage,
-            steps: tally.steps,
-            notices: tally.notices,
-            path: Some(format!(".squads/state/runs/{}", start.id)),
-            ..Self::default()
         }
     }
 }

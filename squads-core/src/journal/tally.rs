@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Record, StepSummary};
+use super::{Record, RunResult, RunStatus, Start, StepSummary};
 use crate::model::{Money, Usage};
 
 /// Tokens, and their cost if it is known.
@@ -80,4 +80,24 @@ impl Tally {
 fn sum((mut usage, cost): Spending, (more_usage, more_cost): Spending) -> Spending {
     usage += more_usage;
     (usage, cost.zip(more_cost).map(|(cost, more)| cost + more))
+}
+
+impl RunResult {
+    /// A run with no last word yet.
+    pub(crate) fn so_far(start: &Start, tally: Tally, status: RunStatus) -> Self {
+        let (usage, cost) = tally.spending(status != RunStatus::Running);
+        Self {
+            id: start.id.clone(),
+            flow: start.flow.clone(),
+            target: start.target.clone(),
+            started: format!("{:.0}", start.at),
+            status,
+            cost,
+            usage,
+            steps: tally.steps,
+            notices: tally.notices,
+            path: Some(format!(".squads/state/runs/{}", start.id)),
+            ..Self::default()
+        }
+    }
 }

@@ -6,7 +6,6 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::account::{Account, Amount, Balance, Holder, Period};
-use super::day::Call;
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::model::{Caps, Money, Settings};
 
@@ -265,4 +264,19 @@ impl Limits {
         caps.extend(children.map(|(key, money)| Cap::of_child(run, key, *money)));
         caps
     }
+}
+
+/// Who called which model.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Call {
+    pub run: String,
+    pub step: String,
+    pub squad: String,
+    pub agent: String,
+    pub provider: String,
+    pub model: String,
+    pub tier: Option<String>,
+    /// The keys of the child flows around it that have budgets of their own, outermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<String>,
 }

@@ -13,7 +13,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::account::{Account, Amount, Holder, Period};
-use super::claim::Worst;
+use super::claim::{Call, Worst};
 use crate::error::{AtPath, Error, Result};
 use crate::model::{Money, Usage};
 use crate::store::files;
@@ -23,21 +23,6 @@ const VERSION: u32 = 1;
 const LONGEST_ROW: u64 = 1 << 20;
 /// After a power cut, the blocks that were not yet synced may read as zeros.
 const MOST_ZEROS: usize = 4096;
-
-/// Who called which model.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Call {
-    pub run: String,
-    pub step: String,
-    pub squad: String,
-    pub agent: String,
-    pub provider: String,
-    pub model: String,
-    pub tier: Option<String>,
-    /// The keys of the child flows around it that have budgets of their own, outermost first.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub children: Vec<String>,
-}
 
 impl Call {
     /// Every account that the call counts towards, if it is booked on `date`.

@@ -93,7 +93,7 @@ impl Entry {
 
 /// Reads the parameters that a caller gave to `what`.
 pub fn from_json<T: DeserializeOwned>(what: &str, parameters: Value) -> Result<T> {
-    serde_json::from_value(parameters).map_err(|error| Error::usage(format!("{what}: {error}")))
+    serde_path_to_error::deserialize(parameters).map_err(|error| Error::usage(format!("{what}: {error}")))
 }
 
 pub(crate) fn to_json(value: &impl Serialize) -> Result<Value> {

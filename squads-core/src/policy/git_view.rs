@@ -4,9 +4,8 @@
 
 use std::collections::BTreeSet;
 
+use super::arguments::{has_flag, without_pager};
 use super::paths::TEMPLATES;
-use super::programs::has_flag;
-use super::read_only::without_pager;
 use super::{Policy, SECRET};
 
 /// With no others, `git log` shows commits and no file.

@@ -3,6 +3,7 @@
 //! One policy is made from the settings, the squad and the agent. Our own tools ask it before each
 //! call, and each vendor command gets it as flags. Whatever is not understood narrows it.
 
+mod arguments;
 mod git_view;
 mod memory;
 mod narrow;
@@ -17,13 +18,14 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub(crate) use arguments::has_flag;
 pub(crate) use memory::{LOGS, MEMORY};
 pub use narrow::ToolUse;
 pub(crate) use paths::SECRET;
 pub use paths::{is_protected, is_secret};
 pub(crate) use patterns::{PathPatterns, fold};
+pub(crate) use programs::Pattern;
 pub use programs::Verdict;
-pub(crate) use programs::{Pattern, has_flag};
 pub use tools::Capability;
 use tools::Meaning;
 

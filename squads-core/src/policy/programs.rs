@@ -7,6 +7,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::arguments::{has_flag, without_pager};
 use super::{Capability, Policy, read_only};
 
 /// Programs that run the rest of their arguments.
@@ -157,7 +158,7 @@ impl Policy {
             "rm" => (has_flag(arguments, "rR", "--recursive") && has_flag(arguments, "f", "--force"))
                 .then(|| never("`rm -rf` is never allowed")),
             "git" => {
-                let (command, arguments) = read_only::without_pager(arguments).split_first()?;
+                let (command, arguments) = without_pager(arguments).split_first()?;
                 self.git_verdict(command, arguments)
             }
             _ => self.git_verdict(program.strip_prefix("git-")?, arguments),
@@ -224,13 +225,4 @@ fn never(reason: impl Into<String>) -> Verdict {
 fn program_name(path: &str) -> String {
     let name = path.rsplit(['/', '\\']).next().unwrap_or(path).to_lowercase();
     name.strip_suffix(".exe").unwrap_or(&name).to_owned()
-}
-
-/// Whether an option is given by one of its letters, alone or among others, or by any start of its long name.
-pub fn has_flag(arguments: &[&str], letters: &str, long: &str) -> bool {
-    arguments.iter().any(|argument| match argument.strip_prefix('-') {
-        Some("-") | None => false,
-        Some(rest) if rest.starts_with('-') => argument.split('=').next().is_some_and(|name| long.starts_with(name)),
-        Some(given) => given.contains(|letter| letters.contains(letter)),
-    })
 }

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::Policy;
+use super::arguments::{has_flag, without_pager};
 use super::git_view::{View, view};
-use super::programs::has_flag;
 
 pub const GIT: [&str; 3] = ["status", "log", "diff"];
 
@@ -36,10 +36,6 @@ pub const GH: [&str; 18] = [
 
 const GIT_OPTIONS_THAT_ACT: [&str; 6] =
     ["--output", "--ext-diff", "--textconv", "--no-index", "--show-signature", "--help"];
-
-pub fn without_pager<'a>(arguments: &'a [&'a str]) -> &'a [&'a str] {
-    &arguments[arguments.iter().take_while(|argument| matches!(**argument, "--no-pager" | "-P")).count()..]
-}
 
 pub fn git(policy: &Policy, arguments: &[&str]) -> bool {
     without_pager(arguments).split_first().is_some_and(|(command, rest)| {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::commands::{OwnCommand, VendorCommand};
-use super::route::{Route, own_command, unknown_provider};
+use super::route::{Route, is_vendor_command, own_command, unknown_provider};
 use crate::error::Result;
-use crate::model::{ProviderSettings, Transport, Vendor};
+use crate::model::{ProviderSettings, Vendor};
 use crate::provider::{Billing, Provider};
 use crate::store::Store;
 
@@ -29,11 +29,6 @@ pub fn vendor_command(store: &Store, route: &Route) -> Result<Option<VendorComma
     let name = route.provider.as_str();
     let vendor = Vendor::named(name).filter(|_| is_vendor_command(store, name));
     vendor.and_then(|vendor| Some(VendorCommand::new(store, vendor, vendor.command?, &route.model))).transpose()
-}
-
-/// Whether the full name `provider` means a vendor's command. A user's own may have any name.
-pub fn is_vendor_command(store: &Store, provider: &str) -> bool {
-    Transport::of(provider) == Some(Transport::Command) && own_command(store, provider).is_none()
 }
 
 /// How the provider with this full name is paid for, told without its key or its command.

@@ -17,12 +17,13 @@ mod scripted;
 pub(crate) mod webhook;
 
 pub use catalog::Price;
-pub(crate) use connect::{billing, connect, is_vendor_command, vendor_command};
+pub(crate) use connect::{billing, connect, vendor_command};
 #[cfg(feature = "http")]
 pub(crate) use http::client::{root_cause, shared as web_client};
 pub(crate) use names::{Name, Tier};
 pub(crate) use reach::{Reach, reach};
 pub(crate) use refusal::Refusal;
+pub(crate) use route::is_vendor_command;
 pub use route::{Route, Wanted};
 pub(crate) use route::{model_for, route, route_elsewhere, serves};
 pub use scripted::Scripted;

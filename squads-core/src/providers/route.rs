@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use super::access::{Access, base_url};
 use super::commands::Payment;
-use super::connect::is_vendor_command;
 use super::names::{Name, Tier, is_retired};
 use crate::error::{Error, Result};
 use crate::model::{Agent, ProviderSettings, Role, Settings, Squad, SquadModels, Transport, Vendor};
@@ -194,4 +193,9 @@ pub(super) fn unknown_provider(store: &Store, name: &str) -> Error {
     let own = store.settings.providers.keys().filter(|name| own_command(store, name).is_some()).cloned();
     let short = Vendor::ALL.iter().map(|vendor| vendor.name.to_owned());
     Error::unknown("provider", name, own.chain(full.flatten()).chain(short))
+}
+
+/// Whether the full name `provider` means a vendor's command. A user's own may have any name.
+pub fn is_vendor_command(store: &Store, provider: &str) -> bool {
+    Transport::of(provider) == Some(Transport::Command) && own_command(store, provider).is_none()
 }

@@ -12,7 +12,6 @@ use walkdir::WalkDir;
 use super::rules::{Choices, Kind, Rules, is_output};
 use crate::error::{AtPath, Result};
 use crate::parse::rust_tests::{self, Unit};
-use crate::store::files;
 
 pub struct Found {
     pub kind: Kind,
@@ -71,7 +70,7 @@ fn entries(folder: &Path) -> Vec<DirEntry> {
 pub fn units(path: &Path, kind: Kind) -> io::Result<Vec<Unit>> {
     let size = path.metadata().ok().filter(|file| file.is_file()).map(|file| file.len());
     let is_rust = matches!(kind, Kind::Test | Kind::Code) && path.extension().is_some_and(|ending| ending == "rs");
-    if is_rust && size.is_some_and(|size| size <= files::LARGEST_FILE) {
+    if is_rust && size.is_some_and(|size| size <= crate::store::limits::LARGEST_FILE) {
         return Ok(rust_tests::units(&String::from_utf8_lossy(&fs::read(path)?), kind == Kind::Test));
     }
     let mut hasher = Hasher::new();

@@ -30,6 +30,11 @@ impl Run {
         refusal.map_or(Ok(()), |refusal| Err(Error::failed(refusal).with_code(ErrorCode::Denied)))
     }
 
+    /// Takes back the requests that are still open, for a run that will never go on.
+    pub(crate) fn withdraw_approvals(&self) {
+        self.shared.approvals.take().iter().for_each(|id| approval::forget(self.store(), id));
+    }
+
     /// What a person says to `request`. While the lock is held, no other agent's git changes what was approved.
     pub(super) async fn decision(
         &self,
@@ -50,6 +55,7 @@ impl Run {
                 return denied.map(|denied| (denied, lock));
             }
             drop(lock);
+            self.shared.approvals.borrow_mut().insert(asked.id.clone());
             if has_drifted {
                 let Approval { agent, action, .. } = &asked;
                 self.notice(format!("{agent} asks again to {action}, since what that would do has changed"));

@@ -1,6 +1,5 @@
 //! Gets one reply from a provider: within a time-out, with retries, and never twice.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -11,6 +10,7 @@ use tokio::sync::Notify;
 
 use super::Event;
 use super::charge::Charge;
+use super::mcp::Served;
 use super::retry::Retries;
 use super::turn::Turn;
 use crate::error::{Error, ErrorKind};
@@ -123,7 +123,7 @@ impl Turn<'_> {
             let (usage, cost) = charge.of_failure(Spent::Unknown);
             self.run.journal.append(&[Record::Hold { key: key.to_owned(), usage, cost }])?;
         }
-        let answered = self.listen(&charge, relay).await;
+        let answered = self.listen(key, &charge, relay).await;
         let (usage, cost) = match &answered {
             Ok(reply) => charge.of_reply(reply, self),
             Err(failure) => charge.of_failure(failure.spent),
@@ -164,7 +164,7 @@ impl Turn<'_> {
     }
 
     /// Makes the call and passes on what it says, until it ends or runs out of time or money.
-    async fn listen(&self, charge: &Charge<'_>, relay: Option<Relay>) -> Result<Reply, Failure> {
+    async fn listen(&self, reply_key: &str, charge: &Charge<'_>, relay: Option<Relay>) -> Result<Reply, Failure> {
         let (link, secrets, key) = (&self.run.link, &self.run.store().secrets, &self.summary.key);
         let (journal, notice) = (&*self.run.journal, self.run.notifier());
         let say = |text: String| {
@@ -198,10 +198,10 @@ impl Turn<'_> {
             }
         };
         let agent = &self.request.agent;
-        let queued = RefCell::default();
+        let served = Served::default();
         let serve = async {
             match &relay {
-                Some(relay) => relay.serve(async |request| self.answer_relay(request, &queued).await).await,
+                Some(relay) => relay.serve(async |request| self.answer_relay(request, reply_key, &served).await).await,
                 None => std::future::pending().await,
             }
         };
@@ -215,7 +215,7 @@ impl Turn<'_> {
         let streamed = streamed.into_inner().unwrap_or_else(PoisonError::into_inner);
         match ended {
             Ok(Ok(mut reply)) => {
-                reply.tool_calls.extend(queued.take());
+                reply.tool_calls.extend(served.queued.take());
                 say(if streamed.has_spoken {
                     streamed.held_back
                 } else {

@@ -8,32 +8,77 @@ use serde::de::DeserializeOwned;
 use super::Run;
 use super::turn::Turn;
 use crate::error::{Error, ErrorKind, Result};
-use crate::journal::Record;
-use crate::model::Agent;
-use crate::ops::{Access, Operation, Scope};
+use crate::journal::{FAILURE, READ, Record};
+use crate::model::{Agent, value_of};
+use crate::ops::{Access, Operation, Scope, to_json};
 use crate::store::Store;
 use crate::threads::{blocking_unless, run_blocking};
 
 impl Run {
     /// Looks at the world or changes it, once. A rehearsal does not `act`, and gets `rehearsed` instead.
     ///
-    /// A crash can repeat `act`, so it must be safe to repeat. An error is not journaled.
+    /// A crash can repeat `act`, so it must be safe to repeat. An error of the kind `Failed` is journaled like a value,
+    /// as a step's is. After any other the flow should end. A value that holds a key cannot be journaled, and is refused.
     pub async fn effect<T: Serialize + DeserializeOwned>(
         &self,
         key: &str,
         rehearsed: T,
         act: impl AsyncFnOnce() -> Result<T>,
     ) -> Result<T> {
-        if self.is_rehearsal() { self.claim(key, "").map(|_| rehearsed) } else { self.local_effect(key, act).await }
+        if self.is_rehearsal() {
+            return self.claim(key, "").map(|_| rehearsed);
+        }
+        let unless_secret = async || {
+            let value = act().await?;
+            let keys = self.store().secrets.keys_in_json(&to_json(&value)?);
+            keys.is_empty().then_some(value).ok_or_else(|| {
+                Error::usage(format!(
+                    "the result of `{}` holds {}, which is a secret",
+                    self.key_of(key),
+                    value_of(&keys)
+                ))
+                .with_hint("leave that out of it, or give the variable a name with no word such as KEY or TOKEN")
+            })
+        };
+        self.local_effect(key, unless_secret).await
     }
 
     /// An [`effect`](Self::effect) that changes nothing but [`store`](Self::store), and so is done in a rehearsal too.
+    ///
+    /// Keys are taken out of its value, as they are out of any file that an agent is shown.
     pub async fn local_effect<T: Serialize + DeserializeOwned>(
         &self,
         key: &str,
         act: impl AsyncFnOnce() -> Result<T>,
     ) -> Result<T> {
-        self.journaled(&self.claim(key, "")?, 0, act).await
+        self.journaled_with_failure(&self.claim(key, "")?, act).await
+    }
+
+    /// A [`local_effect`](Self::local_effect) that only reads. Another run that goes on from a bookmark reads afresh.
+    pub async fn read<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &str,
+        read: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        self.journaled_with_failure(&self.claim(key, READ)?, async || read()).await
+    }
+
+    /// A flow may go on after a failure, and has to take the same way on every play.
+    async fn journaled_with_failure<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &str,
+        act: impl AsyncFnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let failure = format!("{key}{FAILURE}");
+        if let Some(error) = self.journal.replay(&failure)? {
+            return Err(error);
+        }
+        match self.journaled(key, 0, act).await {
+            Err(error) if error.kind() == ErrorKind::Failed => {
+                self.journaled(&failure, 0, async || Ok(error.clone())).await.and(Err(error))
+            }
+            done => done,
+        }
     }
 
     /// Does work that may wait for a lock or a disk, without holding up the run's steps. It is not journaled.
@@ -46,6 +91,8 @@ impl Run {
     }
 
     /// Does one of the operations in [`ops`](crate::ops), once. In a rehearsal it changes only the scratch copy.
+    ///
+    /// If it refuses, the error is of the kind `Failed`, so the flow may go on.
     pub async fn call<O>(&self, key: &str, operation: O) -> Result<O::Output>
     where
         O: Operation<Output: DeserializeOwned + Send> + Send + 'static,
@@ -82,7 +129,8 @@ impl Run {
                 let run = caller.is_some().then_some(&*run);
                 operation.apply(&Scope { store, caller: caller.as_deref(), run, id: Some(&id) })
             };
-            self.blocking(apply).await
+            let is_refusal = |error: &Error| error.kind() == ErrorKind::Usage;
+            self.blocking(apply).await.map_err(|it| if is_refusal(&it) { it.with_kind(ErrorKind::Failed) } else { it })
         };
         self.local_effect(key, apply).await
     }

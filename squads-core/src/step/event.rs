@@ -50,7 +50,7 @@ pub enum Event {
         call: String,
         /// The tool.
         name: String,
-        /// What it was given. Absent for a vendor command's own tools.
+        /// What it was given. Null for a vendor command's own tools.
         arguments: Value,
     },
     /// A call of a tool has ended. A vendor command does not tell this of its own tools.

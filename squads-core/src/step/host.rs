@@ -7,11 +7,12 @@ use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::Event;
-use super::offer::Offer;
 use super::prompt::{Prompt, PromptSpec};
 use crate::error::{Error, Result};
 use crate::ledger::Ledger;
 use crate::ops::Entry;
+use crate::policy::Policy;
+use crate::provider::ToolSpec;
 use crate::store::{Memo, Store};
 use crate::threads::locked;
 
@@ -94,4 +95,13 @@ impl Drop for OpenQuestion<'_> {
             self.0.emit(Event::QuestionWithdrawn { key: key.to_owned() });
         }
     }
+}
+
+/// Tools as they are offered and counted, which is done once for all steps with the same rights and model.
+pub(super) struct Offer {
+    pub policy: Policy,
+    pub remembers: bool,
+    pub model: String,
+    pub specs: Arc<[ToolSpec]>,
+    pub tokens: usize,
 }

@@ -4,24 +4,37 @@
 //! journaled with the command's reply, and made by the step once the command has ended.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::collections::hash_map::Entry;
 use std::time::Instant;
 
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 
 use super::Host;
+use super::tool_use::Planned;
 use super::turn::Turn;
 use crate::error::{Error, Result};
 use crate::policy::{Capability, Verdict};
 use crate::process::which;
 use crate::provider::{McpServer, ToolCall, ToolSpec};
 use crate::providers;
-use crate::tool::Access;
+use crate::tool::{Access, CallPlan};
 use crate::tools::relay::{Relay, RelayRequest};
 use crate::tools::{Operations, Shell, ToolOutcome, ToolOutput};
 
 /// The id of a queued call, which tells it from one whose result a model waits for.
 const QUEUED_ID: &str = "queued-for-a-person";
 const QUEUED: &str = "Queued, and not run yet. It runs after your final answer, if a person approves.";
+
+/// The calls of one session.
+#[derive(Default)]
+pub struct Served {
+    /// Those that must wait for a person.
+    pub queued: RefCell<Vec<ToolCall>>,
+    /// Those of the program's own tools that write. Its lock makes them take turns.
+    written: Mutex<Vec<ToolCall>>,
+}
 
 pub fn is_queued(call: &ToolCall) -> bool {
     call.id == QUEUED_ID
@@ -68,16 +81,19 @@ impl Turn<'_> {
         Ok(Some(relay))
     }
 
-    /// Answers the server, and adds to `queued` the calls that must wait for a person.
-    pub async fn answer_relay(&self, request: RelayRequest, queued: &RefCell<Vec<ToolCall>>) -> Value {
+    /// Answers the server during the call for the reply `reply_key`.
+    pub async fn answer_relay(&self, request: RelayRequest, reply_key: &str, served: &Served) -> Value {
         let RelayRequest::Call { name, arguments } = request else { return json!(self.served_tools()) };
         let (toolbox, began) = (self.toolbox(), Instant::now());
         let (plan, call) = (toolbox.plan(&name, &arguments), ToolCall { id: QUEUED_ID.to_owned(), name, arguments });
         let refusal = ToolOutcome::refusing_keys(&call.name, &self.run.store().secrets.keys_in_json(&call.arguments));
         if refusal.is_none() && plan.access == Access::NeedsApproval {
-            let is_new = !queued.borrow().contains(&call);
-            queued.borrow_mut().extend(is_new.then_some(call));
+            let is_new = !served.queued.borrow().contains(&call);
+            served.queued.borrow_mut().extend(is_new.then_some(call));
             return json!(ToolOutput { text: QUEUED.to_owned(), is_error: false });
+        }
+        if refusal.is_none() && plan.access == Access::Writes && self.run.options.tools.names().contains(&call.name) {
+            return json!(self.write_once(reply_key, &call, plan, served).await.unwrap_or_else(ToolOutput::from));
         }
         // Files and other programs stay with the command, inside whatever sandbox it has.
         let is_served = toolbox.is_operation_or_own(&call.name)
@@ -87,12 +103,36 @@ impl Turn<'_> {
             );
         // A session is not replayed, so its calls have no place in the journal to be named by.
         let key = format!("{}#session-{:016x}", self.summary.key, fastrand::u64(..));
+        self.announce(&key, &call);
         let outcome = match refusal {
             Some(refusal) => refusal,
-            None if is_served => toolbox.call(&key, &call.name, &call.arguments).await,
+            None if is_served => toolbox.call(&key, &call.name, &call.arguments, plan.access).await,
             None => ToolOutcome::denied("this call: only the tools and the git and gh that are listed run here"),
         };
         json!(self.reported(&key, &call, began, outcome).map_or_else(ToolOutput::from, |result| result.output))
+    }
+
+    /// A session that starts again repeats its calls. So one that writes is named by what it is, and is made only once.
+    async fn write_once(
+        &self,
+        reply_key: &str,
+        call: &ToolCall,
+        plan: CallPlan,
+        served: &Served,
+    ) -> Result<ToolOutput> {
+        let mut written = served.written.lock().await;
+        written.push(call.clone());
+        let occurrence = written.iter().filter(|earlier| *earlier == call).count();
+        let hash = blake3::hash(call.arguments.to_string().as_bytes()).to_hex();
+        let key = format!("{reply_key}-{}-{}-{occurrence}", call.name, &hash[..16]);
+        match self.relayed.borrow_mut().entry(key.clone()) {
+            Entry::Occupied(earlier) => return Ok(earlier.get().clone()),
+            Entry::Vacant(place) => place.insert(ToolOutput::unknown("an earlier session ended")),
+        };
+        let planned = Planned { key, call, plan, keys: BTreeSet::new() };
+        let output = self.use_tool(&self.toolbox(), &planned).await?.output;
+        self.relayed.borrow_mut().insert(planned.key, output.clone());
+        Ok(output)
     }
 
     fn served_tools(&self) -> Vec<ToolSpec> {

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::host::Offer;
 use super::turn::Turn;
 use crate::error::{Error, ErrorCode, Result};
-use crate::policy::{Capability, Policy};
+use crate::policy::Capability;
 use crate::provider::{Billing, Failure, Speaker, ToolSpec};
 use crate::store::CONFIG;
 use crate::threads::locked;
@@ -14,15 +15,6 @@ use crate::tools::{self, Toolbox};
 /// Vendors add their own instructions to a request that offers tools.
 const PREAMBLE_TOKENS: usize = 600;
 const REMEMBERED_OFFERS: usize = 64;
-
-/// Tools as they are offered and counted, which is done once for all steps with the same rights and model.
-pub(super) struct Offer {
-    policy: Policy,
-    remembers: bool,
-    model: String,
-    specs: Arc<[ToolSpec]>,
-    tokens: usize,
-}
 
 impl Turn<'_> {
     /// Whether the provider runs tools of its own.

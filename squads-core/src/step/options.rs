@@ -55,6 +55,8 @@ pub struct RunOptions {
     pub dry_run: bool,
     /// Whether someone answers `question` events. If not, a run that needs an answer stops and waits.
     pub interactive: bool,
+    /// Whether another run waits for this one, so that it must not queue. Inside a provider or a tool it is set for you.
+    pub nested: bool,
 }
 
 impl RunOptions {

@@ -107,7 +107,7 @@ impl Turn<'_> {
             }
             output.text = cut;
         }
-        Ok(ToolResult { output, seen_lines })
+        Ok(ToolResult { output, seen_lines, is_masked: false })
     }
 
     /// `text` in `limit` tokens, unless it fits as it is.

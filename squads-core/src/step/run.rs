@@ -26,7 +26,7 @@ pub(super) type Connection = (Arc<dyn Provider>, usize);
 ///
 /// A resumed run plays its flow again from the start, and gets the journaled result of each step, effect, call and
 /// child that it has already had. So a flow must learn of the outside world, and act on it, only through these.
-/// Each needs a key that is the same on every play. A key that is used twice is an error.
+/// Each needs a key that is the same on every play. A key that two steps, two effects or two children use is an error.
 #[derive(Clone)]
 pub struct Run {
     pub(crate) host: Arc<Host>,
@@ -59,6 +59,8 @@ pub(super) struct Shared {
     pub checked_logins: RefCell<HashSet<String>>,
     /// In the order in which they were asked for. One that has not ended is absent.
     pub steps: RefCell<Vec<Option<StepSummary>>>,
+    /// The ids of the approvals that it has asked for.
+    pub approvals: RefCell<HashSet<String>>,
     used_keys: RefCell<HashSet<String>>,
     /// The steps that are under way and wait for no person.
     working: Cell<isize>,
@@ -150,9 +152,9 @@ impl Run {
         self.journal.can_replay_under(&self.prefix)
     }
 
-    /// Whether the step, effect or child `key` is yet to be replayed, since an earlier play got past it.
+    /// Whether the step, effect or child `key` has something on record that is yet to be replayed.
     pub fn will_replay(&self, key: &str) -> bool {
-        ["", "#step", "#child"].iter().any(|kind| self.journal.can_replay(&(self.key_of(key) + kind)))
+        ["", "#step", "#reply-1", "#child"].iter().any(|kind| self.journal.can_replay(&(self.key_of(key) + kind)))
     }
 
     /// The steps of this scope that have ended, in the order in which they were asked for.

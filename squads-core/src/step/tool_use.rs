@@ -24,9 +24,6 @@ use crate::tools::{self, SeenLines, ToolOutcome, ToolOutput, Toolbox};
 
 const MOST_AT_ONCE: usize = 8;
 const MOST_CALLS_IN_A_REPLY: usize = 100;
-const MASK_NOTE: &str = "\n[Above, [redacted] stands for";
-const CUT_SHORT: &str = "The outcome is unknown: the run was interrupted during this call, which may have taken \
-    effect in whole, in part or not at all. Look before you repeat it.";
 
 /// What a call came to, as it is journaled.
 #[derive(Serialize, Deserialize)]
@@ -35,15 +32,18 @@ pub struct ToolResult {
     pub output: ToolOutput,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seen_lines: Option<SeenLines>,
+    /// Whether it has a placeholder for a secret, which the model may copy.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_masked: bool,
 }
 
 /// One call of a reply, before it is made.
-struct Planned<'a> {
-    key: String,
-    call: &'a ToolCall,
-    plan: CallPlan,
+pub struct Planned<'a> {
+    pub key: String,
+    pub call: &'a ToolCall,
+    pub plan: CallPlan,
     /// The variables whose values the model put in its arguments.
-    keys: BTreeSet<String>,
+    pub keys: BTreeSet<String>,
 }
 
 impl Turn<'_> {
@@ -55,24 +55,16 @@ impl Turn<'_> {
             1..=MOST_CALLS_IN_A_REPLY => {}
             count => return Err(Error::failed(format!("{} made {count} calls in one turn", self.spec.agent))),
         }
-        let toolbox = self.toolbox();
-        let plan = |(index, call): (usize, _)| Planned {
-            key: format!("{}#tool-{number}-{}", self.summary.key, index + 1),
-            call,
-            plan: toolbox.plan(&call.name, &call.arguments),
-            keys: screened.keys_in_calls.get(index).cloned().unwrap_or_default(),
-        };
-        let planned: Vec<Planned<'_>> = calls.iter().enumerate().map(plan).collect();
-        drop(toolbox);
-
         let (mut outputs, mut read) = (Vec::<ToolOutput>::with_capacity(calls.len()), Vec::new());
-        for batch in planned.chunk_by(|a, b| a.plan.access == Access::Reads && b.plan.access == Access::Reads) {
+        while outputs.len() < calls.len() {
+            let batch = self.next_batch(number, screened, outputs.len());
             let results: Vec<ToolResult> = {
                 let toolbox = self.toolbox();
-                let uses = futures::stream::iter(batch).map(|planned| self.use_tool(&toolbox, planned));
+                let uses = futures::stream::iter(&batch).map(|planned| self.use_tool(&toolbox, planned));
                 uses.buffered(MOST_AT_ONCE).try_collect().await?
             };
-            for (Planned { call, plan, .. }, ToolResult { output, seen_lines }) in batch.iter().zip(results) {
+            for (Planned { call, plan, .. }, ToolResult { output, seen_lines, is_masked }) in batch.iter().zip(results)
+            {
                 let seen = Arc::make_mut(&mut self.seen);
                 match seen_lines {
                     // The model wrote its other calls before it saw what this one read.
@@ -83,7 +75,7 @@ impl Turn<'_> {
                     }
                     None => {}
                 }
-                seen.has_met_a_placeholder |= output.text.contains(MASK_NOTE);
+                seen.has_met_a_placeholder |= is_masked;
                 let name = tools::operation_in(call);
                 if !output.is_error && self.summary.tools.iter().all(|used| used != name) {
                     self.summary.tools.push(name.to_owned());
@@ -99,7 +91,23 @@ impl Turn<'_> {
         Ok(outputs)
     }
 
-    async fn use_tool(&self, toolbox: &Toolbox<'_>, planned: &Planned<'_>) -> Result<ToolResult> {
+    /// The call at `first`, and if it only reads, those after it that do. What a call would do depends on those before it.
+    fn next_batch<'a>(&self, number: usize, screened: &'a Screened, first: usize) -> Vec<Planned<'a>> {
+        let toolbox = self.toolbox();
+        let mut planned = screened.reply.tool_calls.iter().enumerate().skip(first).map(|(index, call)| Planned {
+            key: format!("{}#tool-{number}-{}", self.summary.key, index + 1),
+            call,
+            plan: toolbox.plan(&call.name, &call.arguments),
+            keys: screened.keys_in_calls.get(index).cloned().unwrap_or_default(),
+        });
+        let (mut batch, reads) = (Vec::from_iter(planned.next()), |it: &Planned<'_>| it.plan.access == Access::Reads);
+        if batch.iter().all(reads) {
+            batch.extend(planned.take_while(reads));
+        }
+        batch
+    }
+
+    pub async fn use_tool(&self, toolbox: &Toolbox<'_>, planned: &Planned<'_>) -> Result<ToolResult> {
         let (run, Planned { key, call, plan, keys }) = (self.run, planned);
         let (begun, ToolCall { name, arguments, .. }) = (format!("{key}-begun"), call);
         let make = async || {
@@ -114,19 +122,18 @@ impl Turn<'_> {
                 _ if is_git => Some(run.lock_git().await?),
                 _ => None,
             };
-            let (step, id) = (self.summary.key.clone(), key.clone());
-            run.link.emit(Event::Tool { key: step, call: id, name: name.clone(), arguments: arguments.clone() });
+            self.announce(key, call);
             let began = Instant::now();
             let outcome = match refusal {
                 Some(refusal) => refusal,
-                None if plan.access == Access::Reads => toolbox.call(key, name, arguments).await,
+                None if plan.access == Access::Reads => toolbox.call(key, name, arguments, plan.access).await,
                 None if self.begin_once(&begun).await? => {
                     let _own = ToolsAtWork::briefly(run.store(), &self.agent, arguments);
-                    toolbox.call(key, name, arguments).await
+                    toolbox.call(key, name, arguments, plan.access).await
                 }
                 None => {
                     run.notice(format!("{}: a call of `{name}` was cut short, and is not made again", self.spec.agent));
-                    ToolOutcome { output: ToolOutput { text: CUT_SHORT.into(), is_error: true }, ..Default::default() }
+                    ToolOutcome { output: ToolOutput::unknown("the run was interrupted"), ..Default::default() }
                 }
             };
             self.reported(key, call, began, outcome)
@@ -153,6 +160,12 @@ impl Turn<'_> {
         ApprovalRequest { agent, action, text, command: plan.command.clone(), folder, ..ApprovalRequest::default() }
     }
 
+    /// Tells the user that the call `key` starts.
+    pub fn announce(&self, key: &str, ToolCall { name, arguments, .. }: &ToolCall) {
+        let (step, arguments) = (self.summary.key.clone(), self.run.redacted(arguments).unwrap_or_default());
+        self.run.link.emit(Event::Tool { key: step, call: key.to_owned(), name: name.clone(), arguments });
+    }
+
     /// Fits the result of the call `key` for the model, and tells the user of it. A full disk ends the step instead.
     pub fn reported(&self, key: &str, call: &ToolCall, began: Instant, outcome: ToolOutcome) -> Result<ToolResult> {
         if let Some(error) = outcome.out_of_room {
@@ -165,7 +178,9 @@ impl Turn<'_> {
         let mut result = self.fitted(outcome)?;
         if !masked.is_empty() && result.output.text.contains(REDACTED) {
             self.run.notice(format!("{agent}: {} was masked in a result of `{tool}`", value_of(&masked)));
-            result.output.text += &format!("{MASK_NOTE} {}, which is a secret.]", value_of(&masked));
+            result.output.text +=
+                &format!("\n[Above, {REDACTED} stands for {}, which is a secret.]", value_of(&masked));
+            result.is_masked = true;
         }
         self.run.link.emit(Event::ToolFinished {
             key: self.summary.key.clone(),

@@ -1,5 +1,7 @@
 //! A step from its prompt to its answer.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,7 +17,7 @@ use crate::policy::{Policy, ToolUse};
 use crate::provider::{Attachment, Billing, Message, Provider, Request, Session, Speaker};
 use crate::providers::{Route, Scripted};
 use crate::store::wiki::Recall;
-use crate::tools::Seen;
+use crate::tools::{Seen, ToolOutput};
 
 const DEFAULT_TIMEOUT_MINUTES: f64 = 15.0;
 
@@ -91,6 +93,8 @@ pub(super) struct Turn<'a> {
     pub fails_at_max_turns: bool,
     pub reads_status: bool,
     pub seen: Arc<Seen>,
+    /// By key, what the calls that wrote have given a vendor's command in this process.
+    pub relayed: RefCell<HashMap<String, ToolOutput>>,
 }
 
 impl Run {
@@ -202,6 +206,7 @@ impl<'a> Turn<'a> {
             fails_at_max_turns: step.fails_at_max_turns || run.is_unattended,
             reads_status: step.reads_status,
             seen: Arc::default(),
+            relayed: RefCell::default(),
         };
         turn.use_model(route, first_provider, window).map(|()| turn)
     }

@@ -12,9 +12,6 @@ use super::limits;
 use super::line_ends::{self, LoneCr};
 use crate::error::{AtPath, Error, Result};
 
-/// The most that is read whole. Memory layers are read in part, and may be any size.
-pub const LARGEST_FILE: u64 = 256 << 20;
-
 /// Opens a regular file and gives its size, or nothing if there is no such file.
 pub(crate) fn open(path: &Path) -> Result<Option<(File, u64)>> {
     // Opening a named pipe would block, so look before opening.
@@ -51,7 +48,7 @@ pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
     let Some((file, size)) = open(path)? else { return Ok(None) };
     limits::check_size(path, size)?;
     let mut bytes = Vec::with_capacity(size as usize + 1);
-    file.take(LARGEST_FILE).read_to_end(&mut bytes).at(path)?;
+    file.take(limits::LARGEST_FILE).read_to_end(&mut bytes).at(path)?;
     limits::check_content(path, &bytes).map(|()| Some(bytes))
 }
 

@@ -4,9 +4,10 @@
 
 use std::path::Path;
 
-use super::files::LARGEST_FILE;
 use crate::error::{Error, Result};
 
+/// The most that is read whole. Memory layers are read in part, and may be any size.
+pub const LARGEST_FILE: u64 = 256 << 20;
 /// An agent's or a squad's file. It is more than the largest window of a model holds.
 pub const LARGEST_DEFINITION: u64 = 4 << 20;
 pub const LARGEST_JOURNAL: u64 = 2 << 30;

@@ -1,4 +1,4 @@
-//! Where a path leads once its links are followed. Whatever must stay inside a folder is checked here.
+//! Where a path leads once its links are followed.
 
 use std::path::{Path, PathBuf};
 

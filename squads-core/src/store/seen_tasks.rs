@@ -20,7 +20,6 @@ struct Record {
 
 #[derive(Serialize, Deserialize)]
 struct UnderWay {
-    run: String,
     tasks: Vec<String>,
 }
 

@@ -74,14 +74,14 @@ async fn pinned_client(store: &Store, url: &Url) -> Result<Client, ToolError> {
     let (Some(host), Some(port), "http" | "https") = (url.host_str(), url.port_or_known_default(), url.scheme()) else {
         return Err(ToolError::denied(format!("fetching {url}: only http and https are read")));
     };
-    let allowed_path = format!("{host}:{port}");
+    let address = format!("{host}:{port}");
     let found =
-        tokio::net::lookup_host(&allowed_path).await.map_err(|problem| Error::failed(format!("{host}: {problem}")))?;
+        tokio::net::lookup_host(&address).await.map_err(|problem| Error::failed(format!("{host}: {problem}")))?;
     let addresses: Vec<SocketAddr> = found.collect();
-    let is_named = |allowed: &String| allowed.eq_ignore_ascii_case(host) || allowed.eq_ignore_ascii_case(&allowed_path);
+    let is_named = |allowed: &String| allowed.eq_ignore_ascii_case(host) || allowed.eq_ignore_ascii_case(&address);
     if !addresses.iter().all(|address| is_public(address.ip())) && !store.settings.allowed_hosts.iter().any(is_named) {
         return Err(ToolError::denied(format!(
-            "fetching from {allowed_path}: it is a private address; to allow it, put `allowed_hosts: [\"{allowed_path}\"]` in {CONFIG}"
+            "fetching from {address}: it is a private address; to allow it, put `allowed_hosts: [\"{address}\"]` in {CONFIG}"
         )));
     }
     let builder = Client::builder().no_proxy().redirect(redirect::Policy::none()).resolve_to_addrs(host, &addresses);

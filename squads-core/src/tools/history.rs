@@ -22,10 +22,9 @@ pub enum Exposure {
 }
 
 pub async fn exposure(env: &Env, policy: &Policy, folder: &Path) -> Exposure {
-    let allowed_path =
-        git(env, folder, &["rev-parse", "--path-format=absolute", "--git-common-dir", "--show-prefix"]).await;
-    let Ok(allowed_path) = allowed_path else { return Exposure::OtherFolders };
-    let (git_folder, prefix) = allowed_path.split_once('\n').unwrap_or((&allowed_path, ""));
+    let found = git(env, folder, &["rev-parse", "--path-format=absolute", "--git-common-dir", "--show-prefix"]).await;
+    let Ok(found) = found else { return Exposure::OtherFolders };
+    let (git_folder, prefix) = found.split_once('\n').unwrap_or((&found, ""));
     // The settings file is shared through git, and may hold no key.
     let closed = [policy.secret_pathspecs(""), vec![":(exclude,top,glob)**/.squads/config.yml".to_owned()]].concat();
     for listing in ["ls-files --", "log --all --reflog --full-history -1 --format=%h --"] {

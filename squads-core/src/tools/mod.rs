@@ -135,8 +135,8 @@ impl Toolbox<'_> {
         planned.filter(is_allowed).unwrap_or(CallPlan { access: Access::Reads, command: None })
     }
 
-    /// Makes the call that is journaled under `key`. The caller first gets a person's consent, if its plan needs that.
-    pub async fn call(&self, key: &str, name: &str, arguments: &Value) -> ToolOutcome {
+    /// Makes the call that is journaled under `key`. The caller has taken the care that `planned` needs, such as consent.
+    pub async fn call(&self, key: &str, name: &str, arguments: &Value, planned: Access) -> ToolOutcome {
         let context = ToolContext { call: key.to_owned(), notes: Arc::default(), ..self.context.clone() };
         let secrets = &context.store.secrets;
         if let Some(refusal) = ToolOutcome::refusing_keys(name, &secrets.keys_in_json(arguments)) {
@@ -147,13 +147,20 @@ impl Toolbox<'_> {
             if self.own_tool(name).is_none() {
                 return tool.call(arguments, &context).await;
             }
-            if !self.may_do(tool.plan(arguments, &context)?.access) {
-                return Err(changes_nothing(name));
+            match tool.plan(arguments, &context)?.access {
+                access if !self.may_do(access) => return Err(changes_nothing(name)),
+                access if access > planned => {
+                    return Err(ToolError::new("nothing was done, since things changed; call it again"));
+                }
+                _ => {}
             }
             tokio::select! {
                 biased;
                 called = tool.call(arguments, &context) => called,
-                () = sleep_while_awake(context.timeout) => Err(ToolError::new("the call ran out of time, and was ended")),
+                () = sleep_while_awake(context.timeout) => Err(match planned {
+                    Access::Reads => ToolError::new("the call ran out of time, and was ended"),
+                    _ => ToolError::new(ToolOutput::unknown("time ran out").text),
+                }),
             }
         };
         let called = call.await;
@@ -236,6 +243,17 @@ impl ToolOutcome {
             is_denied: true,
             ..Self::default()
         }
+    }
+}
+
+impl ToolOutput {
+    /// For a call that may change something, and was ended because of `what`.
+    pub fn unknown(what: &str) -> Self {
+        let text = format!(
+            "The outcome is unknown: {what} during this call, which may have taken effect in whole, in part or not at \
+             all. Look before you repeat it."
+        );
+        Self { text, is_error: true }
     }
 }
 

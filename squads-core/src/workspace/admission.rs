@@ -1,16 +1,15 @@
 //! Gives each run a thread, once the process has room for it. Until then the run waits, and holds nothing.
 
-use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
-use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{self, PerProcess};
+use crate::step::{Event, Link};
 
 /// Flows nest futures deeply, and unoptimised builds keep them all on the stack.
 const STACK_BYTES: usize = 16 << 20;
@@ -18,10 +17,6 @@ const STACK_BYTES: usize = 16 << 20;
 const FILES_PER_RUN: u64 = 10;
 const MOST_RUNS: u64 = 4_096;
 const WITHOUT_THREADS: Duration = Duration::from_millis(100);
-
-thread_local! {
-    static IS_IN_A_RUN: Cell<bool> = const { Cell::new(false) };
-}
 
 struct Slots(Arc<Semaphore>);
 
@@ -36,16 +31,20 @@ impl Default for Slots {
 }
 
 /// Calls `work` on a thread of its own, or with the reason why it gets none.
-pub fn admit(cancel: CancellationToken, work: impl FnOnce(Result<()>) + Send + 'static) {
+pub fn admit(link: Link, is_nested: bool, work: impl FnOnce(Result<()>) + Send + 'static) {
     static SLOTS: PerProcess<Slots> = PerProcess::new();
     let slots = Arc::clone(&SLOTS.get().0);
     // A run that waits for one it has started holds its slot, so that one must not wait for a slot in turn.
-    let free = if IS_IN_A_RUN.get() { Some(None) } else { Arc::clone(&slots).try_acquire_owned().ok().map(Some) };
+    let is_nested = is_nested || runtime::is_current();
+    let free = if is_nested { Some(None) } else { Arc::clone(&slots).try_acquire_owned().ok().map(Some) };
     if let Some((slot, thread)) = free.and_then(|slot| Some((slot, new_thread().ok()?))) {
         return hand_over(thread, slot, work);
     }
+    link.emit(Event::Notice {
+        message: "this process has all the runs that it has room for, so this one waits".into(),
+    });
     let waiting = async move {
-        let slot = slots.acquire_owned().await.ok();
+        let slot = if is_nested { None } else { slots.acquire_owned().await.ok() };
         loop {
             match new_thread() {
                 Err(busy) if busy.kind() == io::ErrorKind::WouldBlock => tokio::time::sleep(WITHOUT_THREADS).await,
@@ -56,7 +55,7 @@ pub fn admit(cancel: CancellationToken, work: impl FnOnce(Result<()>) + Send + '
     match runtime::handle() {
         Err(error) => work(Err(error)),
         Ok(runtime) => drop(runtime.spawn(async move {
-            match cancel.run_until_cancelled(waiting).await {
+            match link.cancel.run_until_cancelled(waiting).await {
                 Some(Ok((slot, thread))) => hand_over(thread, slot, work),
                 Some(Err(cause)) => work(Err(Error::failed(format!("the run could not start: {cause}")))),
                 None => work(Err(Error::new(ErrorKind::Cancelled, "the run was cancelled while it waited to start"))),
@@ -71,7 +70,6 @@ type Work = Box<dyn FnOnce() + Send>;
 fn new_thread() -> io::Result<oneshot::Sender<Work>> {
     let (sender, work) = oneshot::channel::<Work>();
     thread::Builder::new().name("squads-run".into()).stack_size(STACK_BYTES).spawn(move || {
-        IS_IN_A_RUN.set(true);
         work.blocking_recv().map(|work| work()).ok();
     })?;
     Ok(sender)

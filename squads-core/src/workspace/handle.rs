@@ -34,7 +34,7 @@ pub struct RunHandle<Details = Value> {
 }
 
 impl<Details> RunHandle<Details> {
-    pub(super) fn spawn(work: impl AsyncFnOnce(Link) -> Result<RunResult> + Send + 'static) -> Self {
+    pub(super) fn spawn(is_nested: bool, work: impl AsyncFnOnce(Link) -> Result<RunResult> + Send + 'static) -> Self {
         let (sender, events) = flume::unbounded();
         let while_running = sender.downgrade();
         let link = Link::new(move |event| {
@@ -43,7 +43,7 @@ impl<Details> RunHandle<Details> {
         let (_cancels, details) = (link.cancel.clone().drop_guard(), PhantomData);
         let handle = Self { link: link.clone(), _cancels, details, events, result: Arc::default() };
         let result = Arc::clone(&handle.result);
-        admit(link.cancel.clone(), move |admitted| {
+        admit(link.clone(), is_nested, move |admitted| {
             let play = AssertUnwindSafe(|| admitted.and_then(|()| runtime::handle())?.block_on(work(link)));
             result.get_or_init(|| panic::catch_unwind(play).unwrap_or_else(|_| Err(Error::failed("the run panicked"))));
             drop(sender);

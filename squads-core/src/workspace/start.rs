@@ -70,7 +70,7 @@ impl Workspace {
 
     fn spawn<Details>(&self, flow: Result<(FlowEntry, Value)>, options: RunOptions) -> RunHandle<Details> {
         let host = Arc::clone(&self.host);
-        RunHandle::spawn(async move |link| {
+        RunHandle::spawn(options.nested, async move |link| {
             let ((flow, parameters), player) = (flow?, Player::new(host, link, options)?);
             (flow.start)(&player, parameters).await.map_err(|error| player.host.store.located(error))
         })
@@ -78,6 +78,9 @@ impl Workspace {
 
     fn resume_among<Details>(&self, known: Vec<FlowEntry>, id: &str, options: RunOptions) -> RunHandle<Details> {
         let (host, id) = (Arc::clone(&self.host), id.to_owned());
-        RunHandle::spawn(async move |link| flow::resume(&Player::new(host, link, options)?, &known, &id).await)
+        let known = Vec::from_iter(known.iter().filter_map(|entry| entry.replay));
+        RunHandle::spawn(options.nested, async move |link| {
+            flow::resume(&Player::new(host, link, options)?, &known, &id).await
+        })
     }
 }

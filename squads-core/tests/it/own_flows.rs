@@ -5,9 +5,9 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use squads_core::flow::{ChildOptions, Flow, Outcome, Run, Step};
+use squads_core::flow::{ApprovalRequest, ChildOptions, Flow, Outcome, Run, Step};
 use squads_core::flows::RunTarget;
-use squads_core::ops::{SquadPause, TaskAdd, TaskList};
+use squads_core::ops::{Approvals, SquadPause, TaskAdd, TaskList};
 use squads_core::provider::{Attachment, ProviderTurn, Reply};
 use squads_core::providers::Scripted;
 use squads_core::{Error, ErrorKind, Result, RunOptions, RunStatus};
@@ -145,4 +145,95 @@ fn attachments_and_the_providers_own_turn_outlive_the_process() {
         Vec::from_iter(after.messages.iter().filter_map(|it| Some(&it.provider_turn.as_ref()?.turn))),
         [&turn.turn]
     );
+}
+
+#[test]
+fn a_failure_that_the_flow_went_on_from_is_the_same_on_every_play() {
+    flow!(Pay -> String, |run| {
+        let by_card = async || match run.store().root().join("card-works").exists() {
+            true => Ok("card".to_owned()),
+            false => Err(Error::failed("declined")),
+        };
+        let paid = run.effect("card", String::new(), by_card).await.unwrap_or("invoice".into());
+        let refusal = run.call("pause", SquadPause { squad: "late".into(), ..SquadPause::default() }).await.unwrap_err();
+        run.step(Step::new("turn", AGENT, "Talk.")).await?;
+        format!("{paid}, {:?}", refusal.kind())
+    });
+    let (fixture, model) = (team(), Arc::new(Scripted::always("Fine.").then_fail(AGENT, out_of_quota())));
+    let stopped = fixture.open().start(Pay, options(&model)).wait().unwrap();
+    let fixture = fixture.file("card-works", "").agent("late/comer", "You are new.");
+    let resumed = fixture.open().resume_own::<Pay>(&stopped.id, options(&model)).wait().unwrap();
+    assert_eq!(resumed.details.as_deref(), Some("invoice, Failed"));
+}
+
+#[test]
+fn an_effects_value_is_refused_rather_than_altered() {
+    flow!(Fetch -> String, |run| {
+        run.effect("next", String::new(), async || Ok("?page_token=x7Kq9Zr2Lm4Vb8Nc".to_owned())).await?
+    });
+    let fixture = team().var("PAGE_TOKEN", "x7Kq9Zr2Lm4Vb8Nc");
+    let refusal = fixture.open().start(Fetch, RunOptions::default()).wait().unwrap_err();
+    assert!(refusal.message().contains("`next` holds the value of PAGE_TOKEN"), "{refusal}");
+}
+
+#[test]
+fn a_child_with_no_details_is_done_and_a_panic_can_be_resumed() {
+    flow!(Quiet -> (), |run| {
+        run.step(Step::new("turn", AGENT, "Talk.")).await?;
+    });
+    flow!(Parent -> (), |run| {
+        run.child("quiet", Quiet).await?.into_details()?;
+        assert!(run.store().root().join("mended").exists(), "not mended");
+    });
+    let (fixture, model) = (team(), Arc::new(Scripted::always("Fine.")));
+    let broken = fixture.open().start(Parent, options(&model)).wait().unwrap();
+    assert_eq!(broken.error.unwrap().message(), "the run panicked: not mended");
+    fixture.write("mended", "");
+    let resumed = fixture.open().resume_own::<Parent>(&broken.id, options(&model)).wait().unwrap();
+    assert_eq!((resumed.status, model.requests().len()), (RunStatus::Done, 1));
+}
+
+#[test]
+fn a_bookmark_keeps_what_was_paid_for_but_no_failure_and_nothing_that_was_only_read() {
+    flow!(Job -> Vec<String>, |run| {
+        let mut said = vec![run.read("note", || Ok(std::fs::read_to_string(run.store().root().join("note")).unwrap())).await?];
+        for key in ["paid", "failed"] {
+            said.push(run.step(Step::new(key, AGENT, key)).await.map_or("nothing".into(), |answer| answer.text));
+        }
+        run.step(Step::new("last", AGENT, "Talk.")).await?;
+        said
+    });
+    #[derive(Serialize, Deserialize, JsonSchema)]
+    struct Night(serde_json::Value);
+    impl Flow for Night {
+        const NAME: &'static str = "night";
+        type Output = serde_json::Value;
+
+        async fn play(&self, run: &Run) -> Result<Outcome<Self::Output>> {
+            let continues = serde_json::from_value(self.0["bookmark"].clone()).unwrap();
+            let options = ChildOptions { unattended: true, continues, ..ChildOptions::default() };
+            Ok(Outcome::default().with(json!(run.child_with("job", Job, options).await?)))
+        }
+    }
+    let fixture = team().file("note", "old");
+    let model = Scripted::always("Again.").then(AGENT, "First.").then(AGENT, " ").then_fail(AGENT, out_of_quota());
+    let model = Arc::new(model);
+    let first = fixture.open().start(Night(json!({})), options(&model)).wait().unwrap().details.unwrap();
+    fixture.write("note", "new");
+    let second = fixture.open().start(Night(first), options(&model)).wait().unwrap().details.unwrap();
+    assert_eq!(second["details"], json!(["new", "First.", "Again."]));
+}
+
+#[test]
+fn a_run_that_is_over_leaves_no_request_for_approval() {
+    flow!(Asking -> (), |run| {
+        let (agent, action) = (AGENT.into(), "publish".into());
+        run.approval("consent", ApprovalRequest { agent, action, ..ApprovalRequest::default() }).await?;
+    });
+    flow!(Parent -> RunStatus, |run| {
+        run.child_with("child", Asking, ChildOptions { unattended: true, ..ChildOptions::default() }).await?.status
+    });
+    let fixture = team();
+    assert_eq!(fixture.open().start(Parent, RunOptions::default()).wait().unwrap().details, Some(RunStatus::Waiting));
+    assert_eq!(json!(fixture.open().call(Approvals::default()).unwrap())["approvals"], json!([]));
 }

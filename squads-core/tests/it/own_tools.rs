@@ -182,3 +182,44 @@ fn a_name_that_is_taken_or_that_no_api_takes_is_refused() {
         assert!(start(&shop(""), options(&model, &[&one, &other])).wait().unwrap_err().message().contains(names[0]));
     }
 }
+
+#[test]
+fn a_call_is_judged_by_what_the_calls_before_it_have_done() {
+    /// Needs a person from its second call on.
+    struct Refund(Echo);
+    impl Tool for Refund {
+        type Args = Said;
+        type Output = String;
+
+        fn name(&self) -> &str {
+            "refund"
+        }
+
+        fn access(&self) -> Access {
+            Access::Writes
+        }
+
+        fn access_of(&self, _: &Said, _: &ToolContext) -> Access {
+            if self.0.heard.lock().unwrap().is_empty() { Access::Writes } else { Access::NeedsApproval }
+        }
+
+        async fn call(&self, said: Said, context: &ToolContext) -> Result<String, ToolError> {
+            self.0.call(said, context).await
+        }
+    }
+    let (inner, model) =
+        (echo("", Access::Writes), answering_after(calls(["a", "b"].map(|it| ("refund", json!({ "text": it }))))));
+    let options = RunOptions { tools: Tools::new().with(Refund(inner.clone())), ..options(&model, &[]) };
+    assert_eq!(start(&shop(""), options).wait().unwrap().status, RunStatus::Waiting);
+    assert_eq!(*inner.heard.lock().unwrap(), ["a"]);
+}
+
+#[test]
+fn a_write_that_runs_out_of_time_has_an_unknown_outcome() {
+    let stuck = Echo { meeting: Arc::new(Barrier::new(2)), ..echo("pay", Access::Writes) };
+    let model = answering_after(calls([("pay", json!({ "text": "a" })), ("pay", json!({ "text": 7 }))]));
+    start(&shop(""), RunOptions { timeout_seconds: Some(0.2), ..options(&model, &[&stuck]) }).wait().unwrap();
+    let [late, mistaken] = &results(&model)[..] else { panic!("two results") };
+    assert!(late.contains("The outcome is unknown: time ran out"), "{late}");
+    assert!(mistaken.contains("text: invalid type: integer `7`"), "{mistaken}");
+}

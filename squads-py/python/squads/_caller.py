@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar, cast
 
 from . import _native
+from ._provider import IS_IN_A_RUN
 from ._records import dump, load
 from ._run import Run
 
@@ -21,6 +22,8 @@ class Caller:
 
     def _start(self, name: str, parameters: Mapping[str, Any], options: Mapping[str, Any], details: object) -> Run:
         provider = options.get("provider")
+        if IS_IN_A_RUN.get():
+            options = {**options, "nested": True}
         if not callable(provider):
             return Run(self._native.start(name, dump(parameters), dump(options), None), None, details)
         is_free = getattr(provider, "free", False) is True

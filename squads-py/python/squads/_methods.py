@@ -47,6 +47,8 @@ class RunOptions(TypedDict, total=False):
     """Rehearses the run only to report its steps, their sizes and the most they could cost."""
     interactive: bool
     """Whether someone answers `question` events. If not, a run that needs an answer stops and waits."""
+    nested: bool
+    """Whether another run waits for this one, so that it must not queue. Inside a provider or a tool it is set for you."""
 
 
 class Methods(Caller):

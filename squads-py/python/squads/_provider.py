@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 Reply: TypeAlias = str | Mapping[str, Any]
 Provider: TypeAlias = Callable[[Request], Reply | Awaitable[Reply]]
 
+#: True while a run waits for this code, so that a run started here does not queue behind it.
+IS_IN_A_RUN = contextvars.ContextVar("squads_is_in_a_run", default=False)
+
 
 class Scripted:
     """A provider for tests. It costs nothing, and keeps the `requests` that it gets.
@@ -91,6 +94,7 @@ class Calls:
                 self._loop_is_chosen.set()
 
     def _answer(self, call: int, request: Request) -> None:
+        IS_IN_A_RUN.set(True)
         try:
             reply = self._provider(request)
             self._run.answer(call, dump(self._await(call, reply) if isinstance(reply, Awaitable) else reply))

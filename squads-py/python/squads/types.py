@@ -1679,7 +1679,7 @@ class ToolEvent(Record):
     name: str
     """The tool."""
     arguments: Any
-    """What it was given. Absent for a vendor command's own tools."""
+    """What it was given. Null for a vendor command's own tools."""
 
 
 class ToolFinishedEvent(Record):

@@ -159,7 +159,7 @@ fn a_cycle_that_was_stopped_twice_goes_on_in_its_own_run_or_in_the_next() {
     let stored = Stored::from("0.1.0-resumed");
     let stopped = stored.run("cycle", "stopped");
     stored.sandbox.ok(&["autopilot", "--once"]);
-    assert!(stored.sandbox.ok(&["resume", &stopped]).contains("a later cycle has taken it up"));
+    assert!(stored.sandbox.ok(&["resume", &stopped]).contains("it has been taken up since"));
     assert_eq!(stored.calls(), ["shop/owner 1"]);
 }
 

@@ -46,16 +46,11 @@ impl DueCheck<'_> {
         let (squad, now) = (&team.squad, Timestamp::now());
         let before = self.state.squads.get(&squad.id).cloned().unwrap_or_default();
         let skip = |why: &str| Ok(Decision::Skip { why: why.to_owned() });
-        if squad.paused {
-            return skip(
-                &squad.paused_reason.as_ref().map_or("it is paused".into(), |why| format!("it is paused: {why}")),
-            );
+        if let Some(why) = obstacle(self.store, &squad.id, self.run)? {
+            return skip(&why);
         }
         if team.agents.is_empty() {
             return team.problems.first().map_or_else(|| skip("it has no agents"), |problem| Err(problem.clone()));
-        }
-        if let Some((run, _)) = busy_with(self.store, &squad.id, self.run)?.first() {
-            return skip(&format!("the run {run} is working on it"));
         }
         if let Some(why) = still_waiting(self.store, before.waits_in.as_deref()) {
             return skip(&why);
@@ -97,6 +92,17 @@ impl DueCheck<'_> {
             _ => skip("nothing has changed since its last run"),
         }
     }
+}
+
+/// Why the run `own` must leave `squad` alone just now, whether or not it has work.
+pub fn obstacle(store: &Store, squad: &str, own: &str) -> Result<Option<String>> {
+    let defined = store.definitions().squad(squad)?;
+    if defined.paused {
+        return Ok(Some(
+            defined.paused_reason.as_ref().map_or("it is paused".into(), |why| format!("it is paused: {why}")),
+        ));
+    }
+    Ok(busy_with(store, squad, own)?.first().map(|(run, _)| format!("the run {run} is working on it")))
 }
 
 /// Such a squad is meant to work on branches, and an ordinary run of it would edit the checkout.

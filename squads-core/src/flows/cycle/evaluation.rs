@@ -20,6 +20,8 @@ use crate::ops::memory::append_entry;
 use crate::parse::{markers, own_sections};
 use crate::store::{Saved, Store, Team, files};
 
+/// The key of the step that judges.
+pub const JUDGE: &str = "judge";
 const COMPANY: &str = "company";
 /// What one squad's result adds to a prompt, generously.
 const RESULT_TOKENS: usize = 1_500;
@@ -123,7 +125,7 @@ impl Flow for Evaluation {
         let (crew, squads) = (Crew::new(run, &job), pending.squads());
         let results = || pending.results.iter().map(|(squad, result)| handoff(&format!("The squad {squad}"), result));
         let request = TurnRequest {
-            key: "judge".into(),
+            key: JUDGE.into(),
             agent: &judge.evaluator,
             purpose: "Judges each result, and sets the next priorities",
             task: judge_task(&squads, judge.lead.is_none()),

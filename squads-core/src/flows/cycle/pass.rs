@@ -5,7 +5,7 @@ use std::cell::{Cell, RefCell};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::due::{Decision, DueCheck, seen_now};
+use super::due::{Decision, DueCheck, obstacle, seen_now};
 use super::evaluation::{self, Evaluation, Judge, PendingEvaluations};
 use super::parameters::{Cycle, CycleScope};
 use super::report::CycleJob;
@@ -22,7 +22,7 @@ use crate::store::Saved;
 use crate::{Error, Result, RunStatus};
 
 const USUAL_MAX_PARALLEL: usize = 2;
-const TAKEN_UP: &str = "a later cycle has taken it up";
+const TAKEN_UP: &str = "it has been taken up since";
 
 /// What a cycle finds when it begins.
 #[derive(Serialize, Deserialize)]
@@ -145,7 +145,9 @@ impl Pass<'_> {
                     .decide(squad),
             ))
         };
-        let (why, before) = match run.local_effect(&format!("{squad}#due"), decide).await? {
+        let due = format!("{squad}#due");
+        let goes_on = run.will_replay(&due) && !run.will_replay(squad);
+        let (why, before) = match run.local_effect(&due, decide).await? {
             Some(Decision::Due { why, state }) => (why, state),
             Some(Decision::Skip { why }) => return Ok(Some(CycleJob::skipped(squad, why))),
             Some(Decision::Broken(problem)) => return Ok(Some(CycleJob::broken(squad, problem))),
@@ -159,6 +161,10 @@ impl Pass<'_> {
             [&before.unfinished, &now.unfinished],
         ) {
             return Ok(Some(CycleJob::skipped(squad, TAKEN_UP)));
+        }
+        // What was decided before the run stopped may no longer hold. A broken file is for the job to report.
+        if let Some(why) = goes_on.then(|| obstacle(store, squad, run.id()).ok().flatten()).flatten() {
+            return Ok(Some(CycleJob::skipped(squad, why)));
         }
         let options = ChildOptions { continues: before.unfinished.clone(), ..unattended() };
         let row = CycleJob::ran(squad, why, run.child_with(squad, self.job(squad), options).await?);
@@ -217,8 +223,10 @@ impl Pass<'_> {
             let read = async || PendingEvaluations::read(run.store(), judge, &job.unsaved_results);
             let pending = run.local_effect(&docket, read).await?;
             let is_overtaken = State::read(run.store())?.last_cycle.is_some_and(|last| last != run.id());
-            let (why, is_stale) = (format!("it judges {}", pending.squads().join(", ")), is_replayed && is_overtaken);
-            if !pending.squads().is_empty() && (!is_stale || run.will_replay(&key)) {
+            // One that nothing was paid for is better left to the next, which judges all at once.
+            let is_begun = run.will_replay(&key) || !is_overtaken && run.scope(&key).will_replay(evaluation::JUDGE);
+            if !pending.squads().is_empty() && (!is_replayed || is_begun) {
+                let why = format!("it judges {}", pending.squads().join(", "));
                 let finished = run.child_with(&key, Evaluation { judge: judge.clone(), pending }, unattended()).await?;
                 let is_final = finished.status.is_final();
                 self.rows.borrow_mut().push(CycleJob { is_evaluation: true, ..CycleJob::ran(squad, why, finished) });

@@ -97,7 +97,7 @@ impl<'a> LoopJob<'a> {
         let Some(line) = &self.asked.gather else { return Ok(()) };
         let gather = async || {
             let (exit, output) = self.checker.run(&Check::Shell(line.clone()), &self.folder).await?;
-            Ok(Some(format!("`{line}` {exit}:\n\n{}", fenced(&output))))
+            Ok(Some(self.run.store().secrets().redact(format!("`{line}` {exit}:\n\n{}", fenced(&output))).into_owned()))
         };
         self.gathered = self.run.effect("gather", None, gather).await?;
         Ok(())

@@ -26,7 +26,7 @@ impl Flow for SquadJob {
     type Output = RunDetails;
 
     async fn play(&self, run: &Run) -> Result<Work> {
-        let roster = run.local_effect("roster", async || Roster::read(run.store(), self)).await?;
+        let roster = run.read("roster", || Roster::read(run.store(), self)).await?;
         roster.problems.iter().for_each(|problem| run.notice(problem));
         let (crew, _posted) = (Crew::new(run, self), active_work::Posted(run, &self.squad));
         let work = match &roster.lead {

@@ -169,7 +169,7 @@ impl Crew<'_> {
     /// Posts the tasks that no other run is doing, and gives them.
     async fn claim<'r>(&self, key: &str, tasks: Vec<Task<'r>>, reports: &mut Reports) -> Result<Vec<Task<'r>>> {
         let (run, squad) = (self.run, &self.job.squad);
-        let others = run.local_effect(key, async || active_work::busy_with(run.store(), squad, run.id())).await?;
+        let others = run.read(key, || active_work::busy_with(run.store(), squad, run.id())).await?;
         let mut free = Vec::new();
         for task in tasks {
             match others.iter().find(|(_, lines)| lines.lines().any(|line| line == task.line())) {

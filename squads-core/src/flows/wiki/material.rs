@@ -174,7 +174,13 @@ async fn commits(run: &Run, record: &WikiRecord) -> Result<Vec<(String, String)>
             run.notice(format!("skipped git history: {}", problem.message()));
             String::new()
         });
-        Ok(log.split('\0').filter_map(told).filter(|(label, _)| !record.read.contains(label)).collect())
+        Ok(store
+            .secrets()
+            .redact(log)
+            .split('\0')
+            .filter_map(told)
+            .filter(|(label, _)| !record.read.contains(label))
+            .collect())
     })
     .await
 }

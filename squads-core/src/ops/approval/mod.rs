@@ -124,7 +124,7 @@ impl Approval {
         let reason = self.reason.as_deref().map(|reason| format!(": {reason}")).unwrap_or_default();
         (self.decision != Some(Decision::Approved)).then(|| match &self.command {
             Some(command) => format!("`{command}`: a person said no{reason}"),
-            None => format!("a person did not let it {}{reason}", self.action),
+            None => format!("the request to {}: a person said no{reason}", self.action),
         })
     }
 }

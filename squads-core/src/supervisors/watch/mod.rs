@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use self::queue::WakeQueue;
 use super::Supervisor;
 use crate::error::{Error, Result};
-use crate::flow::{self, Flow, FlowEntry, Player};
+use crate::flow::{self, Flow, Playable, Player};
 use crate::flows::WakeUp;
 use crate::journal::{History, RunResult, RunStatus, candidates, run_ids};
 use crate::model::Money;
@@ -71,7 +71,7 @@ impl Supervisor for WatchInboxes {
         let wake = async |agent: String, unfinished: Option<String>, tasks: Vec<String>| {
             let Some(id) = unfinished else { return player.play(&WakeUp { agent, tasks }).await };
             link.emit(Event::Notice { message: format!("taking up the run {id} of {agent}") });
-            flow::resume(player, &[FlowEntry::of::<WakeUp>()], &id).await
+            flow::resume(player, &[Playable::of::<WakeUp>()], &id).await
         };
         let (all_reasons, mut running) = (Memo::new(1), FuturesUnordered::new());
         loop {
@@ -121,7 +121,15 @@ fn unfinished_wake_ups(store: &Store) -> Result<BTreeMap<String, (WakeUp, RunRes
             unfinished.entry(wake_up.agent.clone()).or_insert((wake_up, run));
         }
     }
+    unfinished.retain(|agent, (_, run)| !has_woken_since(store, agent, &run.id));
     Ok(unfinished)
+}
+
+fn has_woken_since(store: &Store, agent: &str, run: &str) -> bool {
+    let later = run_ids(store).into_iter().flatten().take_while(|id| id.as_str() > run);
+    let mut later =
+        candidates(store, later, |label| label.involves(agent)).filter_map(|id| History::of(store, &id).ok());
+    later.any(|History { start, .. }| start.flow == WakeUp::NAME && start.target == agent && start.user == store.user)
 }
 
 /// Whether nothing keeps the run waiting: no open request, no pause, and no person who has resumed it.

@@ -13,7 +13,7 @@ const MEMORY: &str = ".agents/memory/";
 
 pub fn check(area: &mut Area, scope: &Scope<'_>, teams: &[Team]) -> Result<()> {
     let found = MemoryList { squad: None }.apply(scope)?.files;
-    for file in found.iter().filter(|file| file.bytes <= files::LARGEST_FILE) {
+    for file in found.iter().filter(|file| file.bytes <= crate::store::limits::LARGEST_FILE) {
         match files::read_text(&scope.store.root().join(&file.path)).map(Option::unwrap_or_default) {
             Ok(text) => refuse_conflict(&text).unwrap_or_else(|problem| area.warn(problem.in_file(&file.path))),
             Err(problem) => area.error(problem),

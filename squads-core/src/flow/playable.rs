@@ -1,0 +1,30 @@
+//! A flow that is played from the JSON of its parameters, as its journal has them.
+
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use serde_json::Value;
+
+use super::{Flow, Outcome, Run};
+use crate::error::Result;
+use crate::ops::{from_json, to_json};
+
+#[derive(Clone, Copy)]
+pub struct Playable {
+    pub name: &'static str,
+    pub is_announced: bool,
+    pub play: fn(&Run, Value) -> LocalBoxFuture<'_, Result<Outcome<Value>>>,
+}
+
+impl Playable {
+    pub fn of<F: Flow>() -> Self {
+        async fn play<F: Flow>(run: &Run, parameters: Value) -> Result<Outcome<Value>> {
+            let Outcome { status, output, error, details } = from_json::<F>(F::NAME, parameters)?.play(run).await?;
+            Ok(Outcome { status, output, error, details: Some(to_json(&details)?) })
+        }
+        Self {
+            name: F::NAME,
+            is_announced: F::IS_ANNOUNCED,
+            play: |run, parameters| play::<F>(run, parameters).boxed_local(),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Compiles an agent's prompt from the workspace's files.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Host;
+use super::prompt::{ASSUMED_WINDOW, Prompt, PromptSpec, prompt_ceiling};
+use crate::context::{self, Context, Layer, Limit, table};
+use crate::error::{Error, Result};
+use crate::model::{Role, Squad};
+use crate::ops;
+use crate::providers::{self, catalog};
+use crate::store::{FileDeps, Subject};
+use crate::tokens::Tokenizer;
+
+impl Host {
+    pub fn compile(&self, spec: &PromptSpec) -> Result<Prompt> {
+        self.prompts
+            .get(spec, |deps| self.compile_afresh(deps, spec).map(Arc::new))
+            .map_err(|it| self.store.located(it))
+    }
+
+    /// For a step, whose prompt is hardly ever asked for again.
+    pub(super) fn compile_once(&self, spec: &PromptSpec) -> Result<Prompt> {
+        self.compile_afresh(&mut FileDeps::default(), spec).map(Arc::new).map_err(|it| self.store.located(it))
+    }
+
+    /// The folder that the agents of `squad` work in.
+    pub fn workdir(&self, spec: &PromptSpec, squad: &Squad) -> Result<PathBuf> {
+        let Some(named) = spec.workdir.as_ref().or(squad.workdir.as_ref()) else { return Ok(self.store.root().into()) };
+        let found = self.store.origin().join(named).canonicalize().ok().filter(|folder| folder.is_dir());
+        found.ok_or_else(|| {
+            Error::usage(format!("the working folder {} does not exist", named.display()))
+                .with_hint("create it, or correct `workdir`, which is relative to the workspace's root")
+        })
+    }
+
+    fn compile_afresh(&self, deps: &mut FileDeps, spec: &PromptSpec) -> Result<Context> {
+        let store = &self.store;
+        let (squad, agent) = store.definitions().agent_with(deps, &spec.agent)?;
+        let model = providers::model_for(store, &spec.wanted(store, &squad, &agent));
+        let limit = match spec.max_tokens.or(agent.max_context_tokens) {
+            Some(tokens) => Limit::Exactly(tokens.min(spec.ceiling.unwrap_or(tokens))),
+            None => {
+                let of_catalog =
+                    || prompt_ceiling(&store.settings, catalog::window(store, &model).unwrap_or(ASSUMED_WINDOW));
+                Limit::Standing {
+                    allowance: table::allowance(agent.role),
+                    ceiling: spec.ceiling.unwrap_or_else(of_catalog),
+                }
+            }
+        };
+        let workdir = self.workdir(spec, &squad)?;
+        let kpis = (agent.role == Role::Evaluator).then(|| ops::kpi_layer(store, deps)).transpose()?.flatten();
+        let layers: Vec<&Layer<'_>> = spec.layers.iter().chain(&kpis).collect();
+        let task = super::requirements::requirements(store, deps, &agent)? + &spec.task;
+        let subject = Subject {
+            squad: &squad,
+            agent: &agent,
+            workdir: &workdir,
+            task: &task,
+            recall: &spec.recall,
+            layers: &layers,
+            thin: spec.thin,
+        };
+        context::compile(
+            store.parts(deps, &subject)?,
+            limit,
+            &model,
+            store.counts().counter(Tokenizer::for_model(&model)),
+        )
+    }
+}
