@@ -29,7 +29,7 @@ const server = createServer(async (request, response) => {
 });
 server.listen(Number(port), "127.0.0.1", () => console.log(`listening on http://127.0.0.1:${server.address().port}`));
 
-const watch = ws.startWatch({ provider: standIn, model: "gpt-4o", budget: "50c" });
+const watch = ws.startWatch({ provider: standIn, model: "gpt-5.5", budget: "50c" });
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => watch.cancel());
 for await (const event of watch) {
   if (event.type === "notice") console.log(event.message);

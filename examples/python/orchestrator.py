@@ -22,7 +22,7 @@ with tempfile.TemporaryDirectory() as folder:
     news = "The rival's team plan now costs $12 a seat."
     for agent, task in [("research/analyst", "Scan prices"), ("product/lead", "Decide on our price")]:
         layers = [squads.Layer("news", news, pinned=True)]
-        run = ws.start_run(agent, task=task, layers=layers, provider=price_reader, model="gpt-4o", budget="$1")
+        run = ws.start_run(agent, task=task, layers=layers, provider=price_reader, model="gpt-5.5", budget="$1")
         for event in run:
             if event.type == "step_started":
                 print(f"{event.agent} reads {event.prompt_tokens} tokens")

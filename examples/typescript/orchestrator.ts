@@ -26,7 +26,7 @@ try {
       task,
       layers: [{ name: "news", text: news, pinned: true }],
       provider: priceReader,
-      model: "gpt-4o",
+      model: "gpt-5.5",
       budget: "$1",
       signal: AbortSignal.timeout(60_000),
     });

@@ -35,7 +35,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut news = "The rival's team plan now costs $12 a seat.".to_owned();
     for (agent, task) in [("research/analyst", "Scan prices"), ("product/lead", "Decide on our price")] {
         let options = RunOptions {
-            model: Some("gpt-4o".into()),
+            model: Some("gpt-5.5".into()),
             budget: Some("$1".parse()?),
             layers: vec![Layer::new("news", news).pinned()],
             ..RunOptions::with_provider(Arc::new(PriceReader))

@@ -59,6 +59,8 @@ pub enum ErrorCode {
     ChildBudget,
     /// The server said that it does not take tools.
     ToolsRefused,
+    /// The server could not read a call of a tool that its model wrote.
+    GarbledCall,
     /// A person said no.
     Denied,
 }

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, ErrorCode, ErrorKind};
+pub use crate::model::Attachment;
 use crate::model::{Money, Usage};
 use crate::policy::Policy;
 
@@ -38,6 +38,11 @@ pub trait Provider: Send + Sync {
     /// The window of a model that squads does not know, if the server can tell.
     async fn window(&self, _model: &str) -> Option<usize> {
         None
+    }
+
+    /// Says why not, if `model` cannot be given `file`. It is asked before any money is spent on that file.
+    async fn accept(&self, _model: &str, _file: &Attachment) -> Result<(), Error> {
+        Ok(())
     }
 }
 
@@ -82,8 +87,14 @@ pub struct Request {
     pub model: String,
     /// The most that the model may write.
     pub max_output_tokens: usize,
+    /// How many tokens squads takes the model to hold, prompt and answer together.
+    #[serde(default)]
+    pub window: usize,
     /// The tools that the model may call.
     pub tools: Arc<[ToolSpec]>,
+    /// A JSON Schema that the answer must fit. A provider may hold its model to it, and squads checks in any case.
+    #[serde(default)]
+    pub output_schema: Option<serde_json::Value>,
     /// The sampling temperature.
     pub temperature: Option<f64>,
     /// How hard the model should think: `low`, `medium` or `high`.
@@ -145,30 +156,12 @@ pub struct Message {
     /// The call that a tool's message answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tool_call_id: Option<String>,
-    /// The files that come with the user's words.
+    /// The files that come with the user's words, or with a tool's result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
     /// The assistant's turn as its provider gave it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub provider_turn: Option<ProviderTurn>,
-}
-
-/// A file for a model, such as an image or a PDF.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Attachment {
-    /// Such as `image/png`.
-    pub media_type: String,
-    /// The file's name, which some services show their model.
-    pub name: Option<String>,
-    /// Its bytes.
-    pub base64: Arc<str>,
-}
-
-impl Attachment {
-    /// `bytes` of the type `media_type`.
-    pub fn new(media_type: &str, bytes: impl AsRef<[u8]>) -> Self {
-        Self { media_type: media_type.to_owned(), name: None, base64: BASE64_STANDARD.encode(bytes).into() }
-    }
 }
 
 /// A model's turn in its provider's own form: its reasoning, its signatures and the order of its blocks.

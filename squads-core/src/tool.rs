@@ -23,7 +23,7 @@ use crate::error::{Error, Result};
 use crate::model::Agent;
 use crate::ops::{Entry, from_json, to_json};
 use crate::policy::Policy;
-use crate::provider::ToolSpec;
+use crate::provider::{Attachment, ToolSpec};
 use crate::store::Store;
 use crate::threads::locked;
 use crate::tools::{Seen, SeenLines};
@@ -127,6 +127,7 @@ pub(crate) struct ResultNotes {
     pub masked: BTreeSet<String>,
     /// Whether it is the output of a program that failed.
     pub is_failure: bool,
+    pub attachments: Vec<Attachment>,
 }
 
 impl ToolContext {
@@ -163,6 +164,11 @@ impl ToolContext {
     /// Says which end of a long result to keep. The default is its start.
     pub fn keep(&self, end: Keep) {
         self.notes().keep = end;
+    }
+
+    /// Shows the model an image or a PDF with the result. If it takes none, the call is an error.
+    pub fn attach(&self, file: Attachment) {
+        self.notes().attachments.push(file);
     }
 
     /// `text` from the line `offset`, counted from 1. If it is cut, the model is told the `offset` to go on with.
@@ -252,7 +258,12 @@ impl<T: Tool> AnyTool for T {
 }
 
 pub(crate) fn read_arguments<T: DeserializeOwned>(arguments: &Value) -> Result<T> {
-    from_json("the arguments", as_object(arguments))
+    match as_object(arguments) {
+        Value::String(_) => {
+            Err(Error::usage("the arguments are no whole JSON object, so nothing was done; call it again"))
+        }
+        arguments => from_json("the arguments", arguments),
+    }
 }
 
 /// Models also send nothing, or an object in a string.

@@ -203,10 +203,12 @@ export interface ArchivedLog {
 export interface Attachment {
   /** Such as `image/png`. */
   mediaType: string;
-  /** The file's name, which some services show their model. */
+  /** The file's name. */
   name: string | null;
   /** Its bytes. */
   base64: string;
+  /** How many pages a PDF has, by which its cost is reckoned. */
+  pages: number | null;
 }
 
 /** One turn of an agent in a loop. */
@@ -441,7 +443,7 @@ export interface CycleTurn {
 export type Error = Problem;
 
 /** Which error of its kind an [`Error`] is, for those that a program may want to treat apart. */
-export type ErrorCode = "empty_answer" | "cut_off" | "max_turns" | "timed_out" | "allowance" | "child_budget" | "tools_refused" | "denied";
+export type ErrorCode = "empty_answer" | "cut_off" | "max_turns" | "timed_out" | "allowance" | "child_budget" | "tools_refused" | "garbled_call" | "denied";
 
 /** What a caller can do about an [`Error`]. */
 export type ErrorKind = "usage" | "file" | "io" | "failed" | "auth" | "quota" | "unavailable" | "budget" | "waiting" | "cancelled";
@@ -909,7 +911,7 @@ export interface Message {
   toolCalls?: ToolCall[];
   /** The call that a tool's message answers. */
   toolCallId?: string | null;
-  /** The files that come with the user's words. */
+  /** The files that come with the user's words, or with a tool's result. */
   attachments?: Attachment[];
   /** The assistant's turn as its provider gave it. */
   providerTurn?: ProviderTurn | null;
@@ -935,6 +937,9 @@ export interface NoticeEvent {
   /** What it is. */
   message: string;
 }
+
+/** One of OpenAI's two dialects. */
+export type OpenAiApi = "chat" | "responses";
 
 /** How the company is doing. */
 export interface Overview {
@@ -1061,6 +1066,8 @@ export interface ProviderSettings {
   apiKey?: ApiKey | null;
   /** Another server that speaks the vendor's API. One that only the settings file names is sent no key. */
   baseUrl?: string | null;
+  /** Which of OpenAI's two dialects the server is called in. The default depends on the model. */
+  api?: OpenAiApi | null;
   /** The model of the `cheap` tier. */
   cheap?: string | null;
   /** The model of the `default` tier. */
@@ -1143,8 +1150,12 @@ export interface Request {
   model: string;
   /** The most that the model may write. */
   maxOutputTokens: number;
+  /** How many tokens squads takes the model to hold, prompt and answer together. */
+  window: number;
   /** The tools that the model may call. */
   tools: ToolSpec[];
+  /** A JSON Schema that the answer must fit. A provider may hold its model to it, and squads checks in any case. */
+  outputSchema: unknown;
   /** The sampling temperature. */
   temperature: number | null;
   /** How hard the model should think: `low`, `medium` or `high`. */
@@ -1232,6 +1243,8 @@ export interface RunOptions extends HostRunOptions {
   workdir?: string | null;
   /** More text for every prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`. */
   layers?: Layer[];
+  /** Images and PDFs that go with every prompt, by their paths. */
+  attachments?: string[];
   /** Whether the run may change memory. It may, unless this is false. */
   remember?: boolean | null;
   /** Whether calls are sent to workers through Temporal. The default is the `temporal` setting. */
@@ -1696,6 +1709,8 @@ export interface Tally {
   callShare: number;
   /** Their part of all cost, from 0 to 1. */
   costShare: number;
+  /** The part of their prompt tokens that was read from a provider's cache, from 0 to 1. */
+  cacheShare: number;
 }
 
 /** One task, with all that has happened to it. */

@@ -70,7 +70,7 @@ fn row(tally: &Tally) -> [String; 9] {
         tally.runs.to_string(),
         tally.calls.to_string(),
         tally.usage.prompt_tokens().to_string(),
-        tally.usage.cache_read_tokens.to_string(),
+        format!("{} ({})", tally.usage.cache_read_tokens, percent(tally.cache_share)),
         tally.usage.output_tokens.to_string(),
         cost,
         percent(tally.call_share),

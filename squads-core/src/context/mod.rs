@@ -34,7 +34,7 @@ use crate::tokens::{Counts, Tokenizer};
 ///
 /// let log: String = (1..=500).map(|n| format!("Event {n} happened.\n")).collect();
 /// let layers = [Layer::new("rules", "Be brief.").pinned(), Layer::new("log", &log).keep(Keep::Tail)];
-/// let context = fit(&layers, 200, "gpt-4o")?;
+/// let context = fit(&layers, 200, "gpt-5.5")?;
 /// assert!(context.tokens <= 200);
 /// assert!(context.text.contains("Event 500") && !context.text.contains("Event 1 "));
 /// # Ok::<(), squads_core::Error>(())

@@ -102,7 +102,7 @@ impl Journal {
         fs::remove_file(folder.join(STOP)).ok();
         let journal = Self::open(folder, history.start.clone(), Running::mark(store, id, lock)?)?;
         // What follows the last whole line was never acknowledged.
-        journal.file.set_len(history.sound_bytes).at(journal.path())?;
+        files::truncate(&journal.path(), history.sound_bytes).at(journal.path())?;
         let last_word = history.last_word();
         if !last_word.as_ref().is_some_and(|result| result.status.is_final()) {
             journal.take_over(history.records)?;
@@ -171,7 +171,7 @@ impl Journal {
             lines.push(b'\n');
         }
         let _alone = locked(&self.appending);
-        files::append_whole(&self.file, &lines).at(self.path())?;
+        files::append_whole(&self.file, &self.path(), &lines).at(self.path())?;
         let mut tally = locked(&self.tally);
         records.iter().for_each(|record| tally.add(record));
         Ok(())

@@ -67,6 +67,8 @@ pub struct Claim {
     pub least: Worst,
     /// What it would like, in the same measure.
     pub most: Worst,
+    /// What nearly always does, if it can be asked for again with more. Then it leaves room for other calls.
+    pub modest: Option<Worst>,
     pub run_cap: Money,
     pub daily_cap: Money,
     /// What it must leave under the workspace's caps, for a later call of its run.
@@ -122,12 +124,19 @@ impl Claim {
                 };
                 refusal = Some(refusal.map_or_else(|| over.clone(), both));
             }
-            granted = granted.min(left.saturating_sub(held));
+            granted = granted.min(left.saturating_sub(held)).min(self.fair_share(left, held));
             if granted < least && wait.is_none() {
                 wait = Some(self.over(cap, limit, spent.saturating_add(held)));
             }
         }
         refusal.map(Verdict::Refuse).or(wait.map(Verdict::Wait)).unwrap_or(Verdict::Grant(kind.resized(granted)))
+    }
+
+    /// Calls take all that they would like only from the first half of what is `left`, so that later ones need not wait.
+    fn fair_share(&self, left: u64, held: u64) -> u64 {
+        let size = |worst: Worst| self.least.measure(worst.amount());
+        let Some(modest) = self.modest.map(size) else { return u64::MAX };
+        (left / 2).saturating_sub(held).max(if held == 0 { modest } else { modest.midpoint(size(self.least)) })
     }
 
     fn kept_under(&self, cap: &Cap) -> u64 {

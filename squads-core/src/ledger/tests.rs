@@ -48,6 +48,7 @@ fn claim(least: u64, most: u64) -> Claim {
         child_caps: Vec::new(),
         call: call(),
         ticket: None,
+        modest: None,
         least: Worst::Priced(cents(least)),
         most: Worst::Priced(cents(most)),
         run_cap: cents(1000),

@@ -1,6 +1,7 @@
 //! The types that a workspace is read into. Nothing here knows which format was on disk.
 
 mod agent;
+mod attachment;
 mod checks;
 mod env;
 mod mail;
@@ -18,6 +19,7 @@ mod vendor;
 
 pub use agent::is_name_of;
 pub use agent::{Agent, Skill};
+pub use attachment::Attachment;
 pub use checks::AnswerChecks;
 pub use env::Env;
 pub use mail::{HUMAN, Mail, MailPriority};
@@ -30,7 +32,7 @@ pub use squad::{Goal, Kpi, Member, Routine, Squad, SquadModels, Trigger};
 pub use task::{Task, TaskChange, TaskHolder, TaskStatus};
 pub use tier::Tier;
 pub use usage::Usage;
-pub use vendor::{ApiKey, Payer, ProviderSettings};
+pub use vendor::{ApiKey, OpenAiApi, Payer, ProviderSettings};
 pub(crate) use vendor::{Transport, Vendor};
 
 /// Front matter keys that squads has no field for, kept as they were written.

@@ -14,6 +14,8 @@ pub struct ProviderSettings {
     pub api_key: Option<ApiKey>,
     /// Another server that speaks the vendor's API. One that only the settings file names is sent no key.
     pub base_url: Option<String>,
+    /// Which of OpenAI's two dialects the server is called in. The default depends on the model.
+    pub api: Option<OpenAiApi>,
     /// The model of the `cheap` tier.
     pub cheap: Option<String>,
     /// The model of the `default` tier.
@@ -28,6 +30,16 @@ pub struct ProviderSettings {
     pub command: Option<String>,
     /// More variables to hand to the command, by name.
     pub env: Vec<String>,
+}
+
+/// One of OpenAI's two dialects.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum OpenAiApi {
+    /// `/chat/completions`, which nearly every server has.
+    Chat,
+    /// `/responses`, without which OpenAI's newer models cannot both reason and call tools.
+    Responses,
 }
 
 /// What pays for the calls of a vendor's command.
@@ -63,6 +75,8 @@ pub(crate) struct Vendor {
     /// Its variables are this name in capitals, with `_API_KEY` and `_BASE_URL`.
     pub name: &'static str,
     pub aliases: &'static [&'static str],
+    /// Where its API is, with the version. Empty if that depends on the user's account.
+    pub address: &'static str,
     /// The program that it makes, if squads can drive it.
     pub command: Option<&'static str>,
     /// How the ids of its own models start. A vendor with none serves other vendors' models.
@@ -72,13 +86,10 @@ pub(crate) struct Vendor {
 }
 
 const CLAUDE_TIERS: [&str; 3] = ["claude-haiku-5-5", "claude-sonnet-5-5", "claude-opus-5-5"];
+const GEMINI_TIERS: [&str; 3] = ["gemini-3.5-flash-lite", "gemini-3.8-flash", "gemini-3.1-pro-preview"];
 
-const fn host(name: &'static str) -> Vendor {
-    Vendor { name, aliases: &[], command: None, families: &[], tiers: None }
-}
-
-const fn maker(name: &'static str, families: &'static [&'static str], tiers: [&'static str; 3]) -> Vendor {
-    Vendor { families, tiers: Some(tiers), ..host(name) }
+const fn host(name: &'static str, address: &'static str) -> Vendor {
+    Vendor { name, address, aliases: &[], command: None, families: &[], tiers: None }
 }
 
 /// How a vendor is reached.
@@ -110,22 +121,20 @@ impl Transport {
 }
 
 impl Vendor {
-    pub const ANTHROPIC: Self = Self { command: Some("claude"), ..maker("anthropic", &["claude-"], CLAUDE_TIERS) };
-    pub const OPENAI: Self = Self {
-        command: Some("codex"),
-        ..maker(
-            "openai",
-            &["gpt-", "chatgpt-", "codex-", "o1", "o3", "o4"],
-            ["gpt-6-luna", "gpt-6.1-terra", "gpt-6.1-sol"],
-        )
-    };
-    pub const GEMINI: Self = Self {
-        aliases: &["google"],
-        command: Some("gemini"),
-        ..maker("gemini", &["gemini-"], ["gemini-3.5-flash-lite", "gemini-3.8-flash", "gemini-3.1-pro-preview"])
-    };
-    pub const OPENCODE: Self = Self { command: Some("opencode"), tiers: Some(CLAUDE_TIERS), ..host("opencode") };
-    pub const OLLAMA: Self = host("ollama");
+    pub const ANTHROPIC: Self =
+        host("anthropic", "https://api.anthropic.com/v1").making(&["claude-"], CLAUDE_TIERS).with_command("claude");
+    pub const OPENAI: Self = host("openai", "https://api.openai.com/v1")
+        .making(&["gpt-", "chatgpt-", "codex-", "o1", "o3", "o4"], ["gpt-6-luna", "gpt-6.1-terra", "gpt-6.1-sol"])
+        .with_command("codex");
+    pub const GEMINI: Self = host("gemini", "https://generativelanguage.googleapis.com/v1beta")
+        .making(&["gemini-"], GEMINI_TIERS)
+        .with_command("gemini")
+        .also(&["google"]);
+    pub const OPENCODE: Self = host("opencode", "").making(&[], CLAUDE_TIERS).with_command("opencode");
+    pub const OLLAMA: Self = host("ollama", "http://localhost:11434");
+    pub const AZURE: Self = host("azure", "");
+    pub const BEDROCK: Self = host("bedrock", "");
+    pub const VERTEX: Self = host("vertex", "").making(&[], GEMINI_TIERS);
 
     pub const ALL: &[Self] = &[
         Self::ANTHROPIC,
@@ -133,39 +142,51 @@ impl Vendor {
         Self::GEMINI,
         Self::OPENCODE,
         Self::OLLAMA,
-        maker(
-            "mistral",
+        Self::AZURE,
+        Self::BEDROCK,
+        Self::VERTEX,
+        host("mistral", "https://api.mistral.ai/v1").making(
             &["mistral-", "ministral-", "codestral", "devstral", "magistral"],
             ["mistral-small-2603", "mistral-medium-3-5", "mistral-large-4"],
         ),
-        Self { aliases: &["grok"], ..maker("xai", &["grok-"], ["grok-4.3", "grok-4.7", "grok-4.7"]) },
-        maker("deepseek", &["deepseek-"], ["deepseek-flash", "deepseek-flash", "deepseek-v4-pro"]),
-        Self { aliases: &["glm"], ..maker("zai", &["glm-"], ["glm-5.3-flash", "glm-5.3", "glm-5.3"]) },
-        Self { aliases: &["kimi-code"], ..maker("kimi", &["kimi-"], ["kimi-k2.6", "kimi-k3.1-pro", "kimi-k3.1-pro"]) },
-        maker("minimax", &["minimax-"], ["MiniMax-M3.1-Flash", "MiniMax-M3", "MiniMax-M3"]),
-        Self { aliases: &["open-router"], ..host("openrouter") },
-        host("groq"),
-        host("together"),
-        host("fireworks"),
-        host("nebius"),
-        host("cohere"),
-        host("moonshot"),
-        host("mimo"),
-        host("bigmodel"),
-        host("aliyun"),
-        host("baidu"),
-        host("aihubmix"),
-        host("atlascloud"),
-        host("requesty"),
-        host("heabsy"),
-        host("runcrate"),
-        host("cloudgpu"),
-        host("api-route"),
-        host("qwen-cloud"),
-        host("ollama-cloud"),
-        host("opencode-go"),
-        host("github-copilot"),
+        host("xai", "https://api.x.ai/v1").making(&["grok-"], ["grok-4.3", "grok-4.7", "grok-4.7"]).also(&["grok"]),
+        host("deepseek", "https://api.deepseek.com/v1")
+            .making(&["deepseek-"], ["deepseek-flash", "deepseek-flash", "deepseek-v4-pro"]),
+        host("zai", "https://api.z.ai/api/paas/v4")
+            .making(&["glm-"], ["glm-5.3-flash", "glm-5.3", "glm-5.3"])
+            .also(&["glm"]),
+        host("kimi", "https://api.moonshot.ai/v1")
+            .making(&["kimi-"], ["kimi-k2.6", "kimi-k3.1-pro", "kimi-k3.1-pro"])
+            .also(&["kimi-code"]),
+        host("minimax", "https://api.minimax.io/anthropic/v1")
+            .making(&["minimax-"], ["MiniMax-M3.1-Flash", "MiniMax-M3", "MiniMax-M3"]),
+        host("openrouter", "https://openrouter.ai/api/v1").also(&["open-router"]),
+        host("groq", "https://api.groq.com/openai/v1"),
+        host("cerebras", "https://api.cerebras.ai/v1"),
+        host("together", "https://api.together.xyz/v1"),
+        host("fireworks", "https://api.fireworks.ai/inference/v1"),
+        host("nebius", "https://api.studio.nebius.com/v1"),
+        host("cohere", "https://api.cohere.ai/compatibility/v1"),
+        host("moonshot", "https://api.moonshot.cn/v1"),
+        host("mimo", "https://api.xiaomimimo.com/v1"),
+        host("bigmodel", "https://open.bigmodel.cn/api/paas/v4"),
+        host("aliyun", "https://dashscope.aliyuncs.com/compatible-mode/v1"),
+        host("qwen-cloud", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1"),
+        host("aihubmix", "https://aihubmix.com/v1"),
+        host("ollama-cloud", "https://ollama.com"),
     ];
+
+    const fn making(self, families: &'static [&'static str], tiers: [&'static str; 3]) -> Self {
+        Self { families, tiers: Some(tiers), ..self }
+    }
+
+    const fn with_command(self, command: &'static str) -> Self {
+        Self { command: Some(command), ..self }
+    }
+
+    const fn also(self, aliases: &'static [&'static str]) -> Self {
+        Self { aliases, ..self }
+    }
 
     /// The vendor of a provider's name, such as `anthropic`, `claude`, `claude-cli` or `anthropic-api`.
     pub fn named(provider: &str) -> Option<&'static Self> {
@@ -193,7 +214,11 @@ impl Vendor {
     }
 
     pub fn key_variable(&self) -> String {
-        self.variable("API_KEY")
+        match self.name {
+            "azure" => "AZURE_OPENAI_API_KEY".to_owned(),
+            "bedrock" => "AWS_BEARER_TOKEN_BEDROCK".to_owned(),
+            _ => self.variable("API_KEY"),
+        }
     }
 
     /// The variables that may hold its key, the usual one first.
@@ -202,6 +227,8 @@ impl Vendor {
             "gemini" => Some("GOOGLE_API_KEY"),
             "openrouter" => Some("OPEN_ROUTER_API_KEY"),
             "kimi" => Some("MOONSHOT_API_KEY"),
+            "azure" => Some("AZURE_API_KEY"),
+            "bedrock" => Some("BEDROCK_API_KEY"),
             "ollama-cloud" => Some("OLLAMA_API_KEY"),
             _ => None,
         };
@@ -210,25 +237,17 @@ impl Vendor {
 
     /// Whether `name` holds a key or a login of any vendor.
     pub fn is_key_variable(name: &str) -> bool {
-        let logins = ["CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN", "CODEX_API_KEY", "AZURE_OPENAI_API_KEY"];
+        let logins = ["CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN", "CODEX_API_KEY"];
         let mut names = Self::ALL.iter().flat_map(Self::key_variables).chain(logins.map(str::to_owned));
         names.any(|known| known.eq_ignore_ascii_case(name))
     }
 
     /// Whether `url` is an address of its own service, over TLS.
     pub fn owns(&self, url: &str) -> bool {
-        let host = match self.name {
-            "anthropic" => "api.anthropic.com",
-            "openai" => "api.openai.com",
-            "gemini" => "generativelanguage.googleapis.com",
-            "mistral" => "api.mistral.ai",
-            "xai" => "api.x.ai",
-            "deepseek" => "api.deepseek.com",
-            "openrouter" => "openrouter.ai",
-            "groq" => "api.groq.com",
-            _ => return false,
-        };
-        url.strip_prefix("https://").and_then(|rest| rest.split('/').next()) == Some(host)
+        fn host(url: &str) -> Option<&str> {
+            url.strip_prefix("https://")?.split('/').next()
+        }
+        host(self.address).is_some_and(|own| host(url) == Some(own))
     }
 
     pub fn url_variable(&self) -> String {

@@ -20,6 +20,8 @@ pub struct Access {
     pub vendor: &'static Vendor,
     /// The address that replaces the vendor's own, with its version, as in `http://host/v1`.
     pub url: Option<String>,
+    /// The rest of that address, as it was written: an endpoint such as `/responses`, and a query.
+    pub rest: String,
     pub key: Option<String>,
     pub chosen_by: Chooser,
 }
@@ -36,7 +38,8 @@ pub enum Chooser {
 impl Access {
     pub fn of(store: &Store, vendor: &'static Vendor) -> Result<Self> {
         let env = &store.env;
-        let url = base_url(store, vendor).map(|url| with_version(vendor, url)).transpose()?;
+        let (url, rest) = base_url(store, vendor).map(split_address).unzip();
+        let url = url.map(|url| with_version(vendor, url)).transpose()?;
         let is_elsewhere = url.as_deref().is_some_and(|url| !vendor.owns(url));
         let chosen_by = match url_variable(env, vendor) {
             None if is_elsewhere => Chooser::SettingsFile,
@@ -53,7 +56,7 @@ impl Access {
             let problem = format!("{} holds a space or a character that no key has", vendor.key_variable());
             return Err(Error::new(ErrorKind::Auth, problem).with_hint("copy the key again"));
         }
-        Ok(Self { vendor, url, key: key.map(str::to_owned), chosen_by })
+        Ok(Self { vendor, url, rest: rest.unwrap_or_default().to_owned(), key: key.map(str::to_owned), chosen_by })
     }
 
     /// Where its calls go and with which key, unless that is to the vendor.
@@ -106,6 +109,8 @@ impl Access {
             "anthropic" => "https://console.anthropic.com/settings/keys",
             "openai" => "https://platform.openai.com/api-keys",
             "gemini" => "https://aistudio.google.com/apikey",
+            "bedrock" => "the Amazon Bedrock console",
+            "vertex" => "Vertex AI, or from `gcloud auth print-access-token`,",
             name => name,
         };
         format!("get a key from {place} and put {key}=… in .env")
@@ -134,11 +139,17 @@ pub fn is_local(url: &str) -> bool {
     host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
 }
 
+/// Whether `url` is Azure's, or has the form that Azure gives a deployment.
+pub fn is_azure(url: &str) -> bool {
+    shown_address(url).ends_with(".azure.com") || url.contains("/openai/deployments/")
+}
+
 /// The variable that gives the vendor's address, if one does.
 fn url_variable(env: &Env, vendor: &Vendor) -> Option<String> {
     let other = match vendor.name {
         "gemini" => Some("GOOGLE_GEMINI_BASE_URL"),
         "ollama" => Some("OLLAMA_HOST"),
+        "azure" => Some("AZURE_OPENAI_ENDPOINT"),
         _ => None,
     };
     [vendor.url_variable()].into_iter().chain(other.map(str::to_owned)).find(|name| env.get(name).is_some())
@@ -151,9 +162,15 @@ fn reading_proxy(env: &Env, url: Option<&str>) -> Option<&'static str> {
     PROXY_VARIABLES.into_iter().find(|name| is_readable && env.is_from_workspace(name))
 }
 
+/// The base of an address that may have been copied from a whole request, and the rest.
+fn split_address(url: &str) -> (&str, &str) {
+    let path = url.split('?').next().unwrap_or(url).trim_end_matches('/');
+    let base = ["/chat/completions", "/responses", "/messages"].iter().find_map(|ending| path.strip_suffix(ending));
+    url.split_at(base.unwrap_or(path).len())
+}
+
 fn with_version(vendor: &Vendor, url: &str) -> Result<String> {
-    let url = url.trim_end_matches("/chat/completions").trim_end_matches("/messages");
-    let is_ollama = *vendor == Vendor::OLLAMA;
+    let is_ollama = vendor.name.starts_with("ollama");
     let Some((_, rest)) = url.split_once("://").filter(|(scheme, _)| matches!(*scheme, "http" | "https")) else {
         // `OLLAMA_HOST` is usually a bare host.
         if is_ollama && !url.contains('/') {
@@ -165,10 +182,12 @@ fn with_version(vendor: &Vendor, url: &str) -> Result<String> {
     let version = match vendor.name {
         _ if is_ollama => return Ok(url.trim_end_matches("/v1").to_owned()),
         _ if url.ends_with("/v1") || url.ends_with("/v1beta") => "",
-        "gemini" => "/v1beta",
+        "gemini" if !url.ends_with("/openai") => "/v1beta",
+        "bedrock" => "",
         "anthropic" | "minimax" => "/v1",
         // OpenAI's clients take a path as it is, and servers differ in theirs.
         _ if rest.contains('/') => "",
+        _ if *vendor == Vendor::AZURE || is_azure(url) => "/openai/v1",
         _ => "/v1",
     };
     Ok(format!("{url}{version}"))

@@ -19,7 +19,7 @@ pub(crate) mod webhook;
 pub use catalog::Price;
 pub(crate) use connect::{billing, connect, vendor_command};
 #[cfg(feature = "http")]
-pub(crate) use http::client::{root_cause, shared as web_client};
+pub(crate) use http::client::{Setup as WebSetup, root_cause, shared as web_client};
 pub(crate) use names::{Name, Tier};
 pub(crate) use reach::{Reach, reach};
 pub(crate) use refusal::Refusal;

@@ -69,37 +69,3 @@ fn claude_id(name: &str) -> String {
     }
     format!("claude-{}", words.join("-"))
 }
-
-/// Whether the vendor no longer serves `id`.
-pub fn is_retired(id: &str) -> bool {
-    const WITH_VARIANTS: [&str; 17] = [
-        "claude-instant",
-        "claude-v1",
-        "claude-2",
-        "claude-3",
-        "claude-sonnet-3",
-        "claude-haiku-3",
-        "claude-opus-3",
-        "claude-sonnet-4-0",
-        "claude-opus-4-0",
-        "claude-opus-4-1",
-        "gpt-4.5",
-        "o1-preview",
-        "o1-mini",
-        "gemini-1.0",
-        "gemini-1.5",
-        "gemini-2.0",
-        "grok-2",
-    ];
-    const EXACTLY: [&str; 7] = [
-        "claude-sonnet-4",
-        "claude-sonnet-4-20250514",
-        "claude-opus-4",
-        "claude-opus-4-20250514",
-        "gemini-pro",
-        "gemini-3-pro",
-        "gemini-3-pro-preview",
-    ];
-    let is_variant = |start: &&str| id.strip_prefix(start).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
-    EXACTLY.contains(&id) || WITH_VARIANTS.iter().any(is_variant)
-}

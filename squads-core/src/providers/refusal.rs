@@ -11,7 +11,7 @@ use regex::Regex;
 
 use crate::error::{Error, ErrorCode, ErrorKind};
 use crate::parse::markers;
-use crate::provider::{Failure, Remedy};
+use crate::provider::{Failure, Spent};
 
 const LONGEST_MESSAGE: usize = 600;
 
@@ -25,6 +25,14 @@ const AUTH: &str = "api key not valid|api key expired|api_key_invalid|invalid ap
     incorrect api key|authentication|unauthorized|not logged in|sign in again|providerautherror";
 const PASSING: &str = "overloaded|rate limit|rate_limit|high demand|at capacity|server_error|api_error|internal error|\
     try again|stream disconnected|timed out";
+/// The words of Groq, Ollama, llama.cpp and Gemini for a call that the model wrote wrongly.
+const GARBLED: &str = "tool_use_failed|error parsing tool call|failed to parse tool call|failed to parse input at pos|\
+    malformed_function_call|unexpected_tool_call";
+/// Those of Ollama, llama.cpp, vLLM, OpenRouter, Groq, Together and Google for a model that has no tools at all.
+const NO_TOOLS: &str = "does not support tools|tools param requires|unsupported param: tools|enable-auto-tool-choice|\
+    no endpoints found that support tool|calling` is not supported|calling is not supported|calling is not enabled|\
+    does not support function calling|does not support tool|doesn't support tool|tools are not supported|\
+    tool use is not supported|not supported for json mode/function calling";
 const UNREACHED: &str = "connection error|connection refused|cannot connect|unable to connect|econnrefused|enotfound|\
     fetch failed|error sending request";
 /// An answer of the model's own that only mentions a limit is longer, or starts otherwise.
@@ -87,14 +95,19 @@ impl Refusal {
         is_notice.then(|| Self { status, details: details.to_owned(), ..Self::saying(answer) })
     }
 
-    /// The failure of `provider`, which has cost nothing so far. `auth_hint` says how to mend a rejected key or login.
+    /// The failure of `provider`. `auth_hint` says how to mend a rejected key or login.
     pub fn into_failure(self, provider: &str, auth_hint: &str) -> Failure {
         let words = format!("{} {}", self.message, self.details).to_lowercase();
         let says = |phrases: &str| phrases.split('|').any(|phrase| words.contains(phrase));
         let status = self.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
         let message = format!("{provider}: {}{status}", shortened(self.message.trim()));
         let retry_after = || self.retry_after.as_deref().and_then(wait_in_header).or_else(|| wait_in_words(&words));
-        let mut failure = match self.status {
+        let failure = match self.status {
+            // These may quote the model, whose words mean nothing here.
+            _ if says(GARBLED) => {
+                Failure::from(Error::failed(message).with_code(ErrorCode::GarbledCall)).having_spent(Spent::Unknown)
+            }
+            Some(400..) if says(NO_TOOLS) => Error::failed(message).with_code(ErrorCode::ToolsRefused).into(),
             _ if self.status == Some(402) || says(QUOTA) => Error::new(ErrorKind::Quota, message)
                 .with_hint("add credit, wait for the limit to reset, or choose another provider")
                 .into(),
@@ -112,11 +125,6 @@ impl Refusal {
             _ => Error::failed(message).into(),
         };
         let Some(status) = self.status else { return failure };
-        let is_open = failure.error.kind() == ErrorKind::Failed && !matches!(failure.remedy, Remedy::Shorten { .. });
-        // Some servers say so with status 500.
-        if is_open && status != 429 && ["tool", "function"].iter().any(|it| self.message.to_lowercase().contains(it)) {
-            failure.error = failure.error.with_code(ErrorCode::ToolsRefused);
-        }
         Failure { error: failure.error.with_status(status), ..failure }
     }
 }

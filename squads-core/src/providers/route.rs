@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::access::{Access, base_url};
+use super::catalog::{Retirement, retirement};
 use super::commands::Payment;
-use super::names::{Name, Tier, is_retired};
+use super::names::{Name, Tier};
 use crate::error::{Error, Result};
 use crate::model::{Agent, ProviderSettings, Role, Settings, Squad, SquadModels, Transport, Vendor};
 use crate::process::which;
@@ -63,6 +64,17 @@ pub fn route(store: &Store, wanted: &Wanted<'_>) -> Result<Route> {
         false => Access::of(store, vendor),
     };
     let detour = access.ok().and_then(|access| access.detour());
+    route.notices.extend(
+        match retirement(&route.model).filter(|_| !store.settings.models.contains_key(&route.model)) {
+            Some(Retirement::Lately) => {
+                Some(format!("`{}` is retired by its maker, so choose another soon", route.model))
+            }
+            Some(Retirement::Due(day)) if detour.is_none() => {
+                Some(format!("`{}` is to be retired on {day}", route.model))
+            }
+            _ => None,
+        },
+    );
     route.notices.extend(detour.map(|detour| format!("{} calls {detour}", route.provider)));
     Ok(route)
 }
@@ -151,8 +163,15 @@ fn asked_for(store: &Store, wanted: &Wanted<'_>) -> Result<String, Tier> {
 
 /// Why `vendor` cannot run the model `id`.
 fn why_not(store: &Store, vendor: &Vendor, id: &str) -> Option<String> {
+    let is_retired = match retirement(id) {
+        Some(Retirement::Gone) => true,
+        Some(Retirement::Lately) => {
+            !vendor.families.is_empty() && base_url(store, vendor).is_none_or(|it| vendor.owns(it))
+        }
+        _ => false,
+    };
     // A model that the settings describe is one that the user can still reach.
-    if is_retired(id) && !store.settings.models.contains_key(id) {
+    if is_retired && !store.settings.models.contains_key(id) {
         return Some("is retired".to_owned());
     }
     is_foreign(store, vendor, id).then(|| format!("is not a model of `{}`", vendor.name))

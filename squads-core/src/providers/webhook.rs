@@ -49,7 +49,7 @@ async fn send(store: &Store, url: &str, payload: &Value) -> Result<()> {
     use super::{root_cause, web_client};
 
     let failed = |problem: reqwest::Error| Error::failed(root_cause(&problem.without_url()));
-    let request = web_client(&store.env, Some(url))?.post(url).timeout(std::time::Duration::from_secs(10));
+    let request = web_client(&store.env, url)?.post(url).timeout(std::time::Duration::from_secs(10));
     let response = request.json(payload).send().await.map_err(failed)?;
     if !response.status().is_success() {
         return Err(Error::failed(format!("HTTP {}", response.status())));

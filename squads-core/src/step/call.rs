@@ -90,7 +90,7 @@ impl Turn<'_> {
                 Ok(None) => {
                     let limit = *too_little.insert(self.request.max_output_tokens);
                     self.run.journal.append(&[Record::Value { key: too_little_key.clone(), value: limit.into() }])?;
-                    (format!("the budget had room for only {limit} tokens, and the answer was cut off"), Duration::ZERO)
+                    (format!("the answer was cut off at {limit} tokens, so it gets more"), Duration::ZERO)
                 }
                 Err(failure) if self.is_refusal_of_tools(&failure) => return Err(failure),
                 Err(Failure { error, remedy: Remedy::Retry { after: Some(wait) }, .. })
@@ -114,7 +114,7 @@ impl Turn<'_> {
 
     /// Reserves, calls, journals and settles, in that order, so that no crash hides money that was spent.
     ///
-    /// It gives nothing if the budget lowered the output limit and that cut the reply off. The limit is above `too_little`.
+    /// It gives nothing if the reply was cut off and could have more room. The limit is above `too_little`.
     async fn attempt(&mut self, key: &str, too_little: Option<usize>) -> Result<Option<Screened>, Failure> {
         let relay = self.open_relay().await?;
         let adopted = self.issue_ticket(key)?;
@@ -135,7 +135,8 @@ impl Turn<'_> {
             answered.and_then(|reply| self.unless_a_notice(reply, Spent::Known { usage, cost })).map(Some),
         );
         if let Ok(reply) = &mut answered {
-            reply.take_if(|reply| reply.cut_off && charge.has_lowered_output);
+            reply.iter().flat_map(|it| &it.notices).for_each(|notice| self.run.notice(notice));
+            reply.take_if(|reply| reply.cut_off && charge.has_more_room);
         }
         let screened = match answered {
             Ok(Some(reply)) => {
@@ -149,7 +150,6 @@ impl Turn<'_> {
         };
         let (sync, settle) = (self.run.journal.commit(&records)?, charge.settlement(usage, cost));
         blocking_unless(self.is_alone(), move || sync().and_then(|()| settle())).await?;
-        screened.iter().flatten().flat_map(|it| &it.reply.notices).for_each(|notice| self.run.notice(notice));
         screened
     }
 

@@ -1,6 +1,6 @@
 //! The money side of one call: what is set aside before it, and what it turns out to cost.
 
-use super::prompt::{FRAMING_TOKENS, output_limit};
+use super::prompt::{FRAMING_TOKENS, LEAST_ROOM_TO_ANSWER, OutputLimits};
 use super::turn::Turn;
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{Call, Claim, Reservation, Worst};
@@ -9,6 +9,7 @@ use crate::ops::inputs::ToolsAtWork;
 use crate::provider::{Billing, Reply, Spent};
 use crate::providers::Tier;
 use crate::providers::catalog::{self, Price};
+use crate::store::CONFIG;
 use crate::tokens::Tokenizer;
 
 /// An output limit is lowered to fit the budget, but not below this.
@@ -23,8 +24,8 @@ pub struct Charge<'a> {
     price: Option<Price>,
     billing: Billing,
     prompt_tokens: usize,
-    /// Whether the call may write less than its model could, for want of money.
-    pub has_lowered_output: bool,
+    /// Whether a reply that is cut off could be asked for with a higher limit.
+    pub has_more_room: bool,
     /// A session runs its own tools for as long as it is being paid for.
     _session: Option<ToolsAtWork<'a>>,
 }
@@ -33,17 +34,27 @@ impl<'a> Charge<'a> {
     /// Sets aside the worst case of the turn's next call, and writes what was granted into its request.
     ///
     /// A call that is already under way has its reservation, which is `adopted`. One whose reply was cut off at
-    /// a limit of `too_little` waits for the whole limit, or else for twice as much.
+    /// a limit of `too_little` waits for the highest limit, or else for twice as much.
     pub async fn reserve(turn: &mut Turn<'a>, adopted: Option<Reservation>, too_little: Option<usize>) -> Result<Self> {
         let (run, billing, prompt_tokens) = (turn.run, turn.provider.billing(), turn.request_tokens() + FRAMING_TOKENS);
         let (settings, options) = (&run.store().settings, &run.options);
-        let most_output = output_limit(settings, turn.window);
+        let OutputLimits { usual, highest } =
+            OutputLimits::of(run.store(), &turn.request.model, turn.window, prompt_tokens);
+        let most_output = if too_little.is_some() { highest } else { usual };
         let least_output = too_little.map_or(LEAST_OUTPUT_TOKENS, |tokens| 2 * tokens).min(most_output);
         let needs_price = billing != Billing::Free || options.dry_run;
         let price = needs_price.then(|| catalog::price(run.store(), &turn.request.model)).flatten();
+        if let Some(relative) = price.as_ref().and_then(Price::borrowed_from) {
+            run.notice(format!(
+                "this release has no price for {}, so it is reckoned as {relative}, the dearest of its family; \
+                 you can give its own under `models` in {CONFIG}",
+                turn.request.model
+            ));
+        }
+        let most_prompt = prompt_tokens + turn.unforeseen_tokens();
         let worst = |output: usize| match &price {
-            Some(price) => Worst::Priced(price.worst_case(prompt_tokens, output)),
-            None => Worst::Unpriced { tokens: (prompt_tokens + output) as u64 },
+            Some(price) => Worst::Priced(price.worst_case(most_prompt, output)),
+            None => Worst::Unpriced { tokens: (most_prompt + output) as u64 },
         };
         let is_session = turn.is_session();
         let most = match worst(most_output) {
@@ -54,7 +65,7 @@ impl<'a> Charge<'a> {
             Worst::Unpriced { tokens } if is_session => Worst::Unpriced { tokens: tokens.max(SESSION_TOKENS) },
             call => call,
         };
-        turn.request.max_output_tokens = most_output;
+        (turn.request.max_output_tokens, turn.request.window) = (most_output, turn.window);
         turn.summary.worst_case = turn.summary.worst_case.or(if needs_price { money(most) } else { Some(Money::ZERO) });
         if billing == Billing::Free {
             return Ok(Self {
@@ -62,7 +73,7 @@ impl<'a> Charge<'a> {
                 price,
                 billing,
                 prompt_tokens,
-                has_lowered_output: false,
+                has_more_room: most_output < highest,
                 _session: None,
             });
         }
@@ -82,6 +93,7 @@ impl<'a> Charge<'a> {
             ticket: turn.request.session.ticket.as_ref().map(|ticket| ticket.id.clone()),
             least: worst(least_output),
             most,
+            modest: (!is_session && too_little.is_none()).then(|| worst(LEAST_ROOM_TO_ANSWER.min(most_output))),
             run_cap: options.run_cap(settings),
             daily_cap: options.daily_cap(settings),
             kept_back: run.kept_back(),
@@ -106,8 +118,8 @@ impl<'a> Charge<'a> {
         }
         turn.request.session.allowance = money(granted);
         let _session = (billing == Billing::Session).then(|| ToolsAtWork::in_session(run.store(), &turn.agent));
-        let has_lowered_output = !is_session && turn.request.max_output_tokens < most_output;
-        Ok(Self { reservation: Some(reservation), price, billing, prompt_tokens, has_lowered_output, _session })
+        let has_more_room = !is_session && turn.request.max_output_tokens < highest;
+        Ok(Self { reservation: Some(reservation), price, billing, prompt_tokens, has_more_room, _session })
     }
 
     /// Whether a session that has used this much must be ended.

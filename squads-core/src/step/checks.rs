@@ -8,7 +8,7 @@ use super::requirements::{compiled, schema};
 use super::turn::Turn;
 use crate::context::Keep;
 use crate::error::{Error, Result};
-use crate::model::Env;
+use crate::model::{Agent, Env, Role};
 use crate::parse::{self, markdown};
 use crate::process::Command;
 use crate::store::FileDeps;
@@ -31,6 +31,15 @@ impl Turn<'_> {
             fault.map(|fault| Ok(self.cut(&fault, Keep::Head, LONGEST_FAULT)?.unwrap_or(fault))).transpose()
         };
         self.effect(&format!("{}#check-{number}", self.summary.key), judge).await
+    }
+
+    /// The schema to hold the model to, unless its answer needs more than JSON, such as a verdict or a plan.
+    pub fn output_schema(&self) -> Result<Option<Value>> {
+        let Agent { role, checks, .. } = &*self.agent;
+        if !matches!(role, Role::Worker | Role::Scanner) || !checks.headings.is_empty() || checks.pattern.is_some() {
+            return Ok(None);
+        }
+        schema(self.run.store(), &mut FileDeps::default(), &self.agent)
     }
 
     /// Runs the commands of the checkpoint `name`, each with `input`. The first that fails is an error.

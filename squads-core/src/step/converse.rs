@@ -3,6 +3,7 @@
 //! Each reply, tool result and check is journaled under the reply's number, so a resumed step has the
 //! same conversation again, and pays only for what follows it.
 
+use super::Event;
 use super::call::Screened;
 use super::mcp::is_queued;
 use super::turn::Turn;
@@ -46,7 +47,8 @@ impl Turn<'_> {
                 let Reply { text, tool_calls, provider_turn, .. } = screened.reply;
                 let answers = tool_calls.iter().zip(results).map(|(call, result)| Message {
                     tool_call_id: Some(call.id.clone()),
-                    ..Message::new(Speaker::Tool, result.text)
+                    attachments: result.attachments,
+                    ..Message::new(Speaker::Tool, result.output.text)
                 });
                 let answers: Vec<Message> = answers.collect();
                 self.request.messages.push(Message {
@@ -64,7 +66,8 @@ impl Turn<'_> {
                     .with_code(ErrorCode::EmptyAnswer));
             }
             // A vendor's command has answered already, and these are the calls that it left for a person.
-            let failed_call = self.use_tools(number, &screened).await?.into_iter().find(|result| result.is_error);
+            let failed_call =
+                self.use_tools(number, &screened).await?.into_iter().map(|it| it.output).find(|it| it.is_error);
             let objection = match (failed_call, self.slip_in(&text, &screened)) {
                 (Some(result), _) => {
                     format!("A command that you queued did not succeed: {}\n\nAnswer again.", result.text)
@@ -173,7 +176,7 @@ impl Turn<'_> {
 
     /// The reply under `key`, once whatever can be mended about its request has been.
     async fn whole_reply(&mut self, key: &str) -> Result<Screened> {
-        let (is_replayed, mut has_shortened) = (self.run.journal.can_replay(key), false);
+        let (is_replayed, mut has_shortened, mut slips) = (self.run.journal.can_replay(key), false, MOST_SLIPS);
         let screened = loop {
             if !is_replayed {
                 self.make_room()?;
@@ -183,6 +186,12 @@ impl Turn<'_> {
                 Err(Failure { remedy: Remedy::Shorten { window }, .. }) if !has_shortened => {
                     has_shortened = true;
                     self.lower_room(window);
+                }
+                Err(Failure { error, .. }) if error.code() == Some(ErrorCode::GarbledCall) && slips > 0 => {
+                    slips -= 1;
+                    let reason = self.run.store().secrets.redact(error.message()).into_owned();
+                    self.remark(&format!("Your last call of a tool could not be read, so make it again. {reason}"));
+                    self.run.link.emit(Event::Retry { key: self.summary.key.clone(), reason, seconds: 0.0 });
                 }
                 Err(failure) if self.is_refusal_of_tools(&failure) => {
                     self.go_without_tools("its server does not take them")
@@ -200,7 +209,7 @@ impl Turn<'_> {
         let agent = &self.spec.agent;
         if screened.reply.cut_off {
             return Err(Error::failed(format!("the answer of {agent} was cut off at its output limit"))
-                .with_hint("ask for less, or raise `max_output_tokens` in .squads/config.yml")
+                .with_hint("ask for less or for less effort, or raise `max_output_tokens` in .squads/config.yml")
                 .with_code(ErrorCode::CutOff));
         }
         if !is_replayed && self.request.tools.is_empty() && !screened.reply.tool_calls.iter().all(is_queued) {

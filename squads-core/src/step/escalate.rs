@@ -56,7 +56,7 @@ impl Turn<'_> {
             ResolvedAgent { squad: Arc::clone(&self.squad), agent: Arc::clone(&self.agent), spec, notice: None };
         let (route, provider, window) = self.run.connect(&resolved).await?;
         self.spec = resolved.spec;
-        self.use_model(route, provider, window)?;
+        self.use_model(route, provider, window).await?;
         self.show_prompt()
     }
 

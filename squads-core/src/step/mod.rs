@@ -4,6 +4,7 @@
 //! [`Run`], on which it takes steps and has effects.
 
 mod approval;
+mod attachments;
 mod call;
 mod charge;
 mod checks;

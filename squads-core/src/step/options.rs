@@ -45,6 +45,8 @@ pub struct RunOptions {
     pub workdir: Option<PathBuf>,
     /// More text for every prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`.
     pub layers: Vec<Layer<'static>>,
+    /// Images and PDFs that go with every prompt, by their paths.
+    pub attachments: Vec<PathBuf>,
     /// Whether the run may change memory. It may, unless this is false.
     pub remember: Option<bool>,
     /// Whether calls are sent to workers through Temporal. The default is the `temporal` setting.
@@ -103,6 +105,7 @@ impl RunOptions {
             timeout_seconds: self.timeout_seconds.or(first.timeout_seconds),
             workdir: self.workdir.or(first.workdir),
             layers: if self.layers.is_empty() { first.layers } else { self.layers },
+            attachments: if self.attachments.is_empty() { first.attachments } else { self.attachments },
             temporal: self.temporal.or(first.temporal),
             remember: self.remember.or(first.remember),
             ..self

@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use crate::context::{Context, Layer};
 use crate::model::{Agent, Settings, Squad};
-use crate::providers::{self, Wanted};
+use crate::providers::{self, Wanted, catalog};
 use crate::store::Store;
 use crate::store::wiki::Recall;
 
 /// For a model that neither the catalog nor its server can tell us about.
 pub const ASSUMED_WINDOW: usize = 32_000;
-const DEFAULT_OUTPUT_TOKENS: usize = 8_192;
+/// What no prompt takes from the answer.
+pub const LEAST_ROOM_TO_ANSWER: usize = 8_192;
+/// Models reason out of their output limit, and OpenAI advises 25,000 tokens for that.
+const ROOM_TO_THINK: usize = 32_000;
 /// What a chat template adds around the two messages of a prompt, generously.
 pub const FRAMING_TOKENS: usize = 64;
 
@@ -37,7 +40,7 @@ pub type Prompt = Arc<Context>;
 impl PromptSpec {
     pub(super) fn wanted<'a>(&'a self, store: &'a Store, squad: &'a Squad, agent: &'a Agent) -> Wanted<'a> {
         let files = Wanted::by(&store.settings, squad, agent);
-        // `--model gpt-4o` also beats a file's `provider: anthropic`.
+        // `--model gpt-5.5` also beats a file's `provider: anthropic`.
         let can_serve =
             |provider: &&str| self.model.as_deref().is_none_or(|model| providers::serves(store, provider, model));
         Wanted {
@@ -48,12 +51,32 @@ impl PromptSpec {
     }
 }
 
-/// The most that a model with this window may write in one call.
-pub fn output_limit(settings: &Settings, window: usize) -> usize {
-    settings.max_output_tokens.map_or(DEFAULT_OUTPUT_TOKENS.min(window / 4), |tokens| tokens.min(window / 2))
-}
-
 /// The largest prompt that leaves room for the answer.
 pub fn prompt_ceiling(settings: &Settings, window: usize) -> usize {
-    window.saturating_sub(output_limit(settings, window) + FRAMING_TOKENS)
+    window.saturating_sub(kept_for_answer(settings, window) + FRAMING_TOKENS)
+}
+
+fn kept_for_answer(settings: &Settings, window: usize) -> usize {
+    settings.max_output_tokens.map_or(LEAST_ROOM_TO_ANSWER.min(window / 4), |tokens| tokens.min(window / 2))
+}
+
+/// The most that a model may write in one call.
+pub struct OutputLimits {
+    pub usual: usize,
+    /// For a reply that the usual limit has cut off.
+    pub highest: usize,
+}
+
+impl OutputLimits {
+    /// After a prompt of `prompt_tokens`. A limit in the settings is never passed.
+    pub fn of(store: &Store, model: &str, window: usize, prompt_tokens: usize) -> Self {
+        let kept = kept_for_answer(&store.settings, window);
+        if store.settings.max_output_tokens.is_some() {
+            return Self { usual: kept, highest: kept };
+        }
+        // A server may count the prompt as longer than squads does.
+        let left = window.saturating_sub(prompt_tokens + prompt_tokens / 4).max(kept);
+        let most = left.min(catalog::size(store, model).output.unwrap_or(usize::MAX));
+        Self { usual: most.min(ROOM_TO_THINK).min(window / 4), highest: most.min(2 * ROOM_TO_THINK) }
+    }
 }

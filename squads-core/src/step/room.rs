@@ -12,7 +12,7 @@ use super::tool_use::ToolResult;
 use super::turn::Turn;
 use crate::context::{self, Keep, Layer};
 use crate::error::{Error, ErrorKind, Result};
-use crate::provider::{Attachment, Message, Speaker};
+use crate::provider::{Message, Speaker};
 use crate::tool::ResultNotes;
 use crate::tools::ToolOutcome;
 
@@ -22,9 +22,6 @@ const LONGEST_RESULT: usize = 12_000;
 const STUB_TOKENS: usize = 80;
 /// What a chat template adds to each further message, generously.
 const MESSAGE_TOKENS: usize = 16;
-/// Services scale an image down to at most about 5,000 tokens. `gpt-4o-mini` counts 2,833 and 5,667 for each of 8 tiles.
-const IMAGE_TOKENS: usize = 6_000;
-const TILED_IMAGE_TOKENS: usize = 48_200;
 /// No text has this many bytes in a token, so a longer one need not be counted to know that it is too long.
 const MOST_BYTES_PER_TOKEN: usize = 128;
 
@@ -95,7 +92,7 @@ impl Turn<'_> {
 
     /// A tool's result, cut if it is long. What it shows of a file is cut with it.
     pub fn fitted(&self, ToolOutcome { mut output, notes, .. }: ToolOutcome) -> Result<ToolResult> {
-        let ResultNotes { keep, first_line, mut seen_lines, .. } = notes;
+        let ResultNotes { keep, first_line, mut seen_lines, attachments, .. } = notes;
         let limit = (self.room.saturating_sub(self.tool_tokens) / 3).min(LONGEST_RESULT);
         if let Some(mut cut) = self.cut(&output.text, keep, limit)? {
             if let Some(first) = first_line {
@@ -107,7 +104,7 @@ impl Turn<'_> {
             }
             output.text = cut;
         }
-        Ok(ToolResult { output, seen_lines, is_masked: false })
+        Ok(ToolResult { output, seen_lines, attachments, is_masked: false })
     }
 
     /// `text` in `limit` tokens, unless it fits as it is.
@@ -122,6 +119,11 @@ impl Turn<'_> {
     /// Cuts the tool results among these messages, oldest first, until the request fits.
     fn shrink_results(&mut self, among: Range<usize>, limit: usize) -> Result<()> {
         for index in among {
+            let is_over = self.excess() > 0;
+            let message = &mut self.request.messages[index];
+            if message.role == Speaker::Tool && is_over && !std::mem::take(&mut message.attachments).is_empty() {
+                message.content = "[The file was taken out to make room.]".to_owned();
+            }
             let message = &self.request.messages[index];
             if message.role == Speaker::Tool
                 && self.excess() > 0
@@ -148,16 +150,6 @@ impl Turn<'_> {
         let calls = if tool_calls.is_empty() { 0 } else { self.count(&serde_json::json!(tool_calls).to_string()) };
         let with_reasoning = provider_turn.as_ref().map_or(0, |own| own.tokens as usize);
         (self.count(content) + calls).max(with_reasoning) + MESSAGE_TOKENS
-    }
-
-    /// The most that the attachments can take. Services count them by rules of their own.
-    fn attachment_tokens(&self) -> usize {
-        let per_image = if self.request.model.contains("gpt-4o-mini") { TILED_IMAGE_TOKENS } else { IMAGE_TOKENS };
-        let size = |file: &Attachment| match file.media_type.starts_with("image/") {
-            true => per_image,
-            false => per_image.max(file.base64.len()),
-        };
-        self.request.messages.iter().flat_map(|message| &message.attachments).map(size).sum()
     }
 }
 

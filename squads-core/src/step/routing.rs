@@ -6,7 +6,7 @@ use super::prompt::ASSUMED_WINDOW;
 use super::tiers::Tiers;
 use super::{PromptSpec, Run};
 use crate::error::Result;
-use crate::model::{Agent, Squad};
+use crate::model::{Agent, Squad, Vendor};
 use crate::provider::{Billing, Provider};
 use crate::providers::remote::{self, Remote};
 use crate::providers::{self, Route, Scripted, catalog};
@@ -69,9 +69,11 @@ impl Run {
             (None, Some(queue)) => Arc::new(Remote::connect(store, &route, queue, |it| self.notice(it)).await?),
             (None, None) => providers::connect(store, &route)?,
         };
-        let window = match catalog::window(store, &route.model) {
-            // Ollama serves a model with less than it can hold, and cuts a longer prompt in silence.
-            Some(window) if route.provider != "ollama" => window,
+        let (size, stated) = (catalog::size(store, &route.model), store.settings.models.get(&route.model));
+        // Ollama is asked for less than a model can hold, since it sets memory aside for all of it.
+        let is_sure = route.provider != Vendor::OLLAMA.name || stated.is_some_and(|it| it.window.is_some());
+        let window = match size.window {
+            Some(window) if is_sure && !size.is_borrowed => window,
             known => provider.window(&route.model).await.into_iter().chain(known).min().unwrap_or(ASSUMED_WINDOW),
         };
         self.shared.connections.borrow_mut().insert(key, (Arc::clone(&provider), window));

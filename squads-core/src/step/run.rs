@@ -1,6 +1,6 @@
 //! A run as its flow sees it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -15,7 +15,7 @@ use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{History, Journal, Record, StepSummary};
 use crate::model::Money;
-use crate::provider::{Failure, Provider, Spent};
+use crate::provider::{Attachment, Failure, Provider, Spent};
 use crate::store::Store;
 
 type Address = (String, String, Option<String>);
@@ -59,6 +59,8 @@ pub(super) struct Shared {
     pub checked_logins: RefCell<HashSet<String>>,
     /// In the order in which they were asked for. One that has not ended is absent.
     pub steps: RefCell<Vec<Option<StepSummary>>>,
+    pub attached: OnceCell<Vec<Attachment>>,
+    pub has_kept_attached: Cell<bool>,
     /// The ids of the approvals that it has asked for.
     pub approvals: RefCell<HashSet<String>>,
     used_keys: RefCell<HashSet<String>>,

@@ -18,7 +18,7 @@ use crate::model::{REDACTED, value_of};
 use crate::ops::approval::{self, ApprovalRequest};
 use crate::ops::inputs::ToolsAtWork;
 use crate::process::command_line;
-use crate::provider::ToolCall;
+use crate::provider::{Attachment, ToolCall};
 use crate::tool::{Access, CallPlan, as_object};
 use crate::tools::{self, SeenLines, ToolOutcome, ToolOutput, Toolbox};
 
@@ -32,6 +32,8 @@ pub struct ToolResult {
     pub output: ToolOutput,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seen_lines: Option<SeenLines>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
     /// Whether it has a placeholder for a secret, which the model may copy.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_masked: bool,
@@ -48,14 +50,14 @@ pub struct Planned<'a> {
 
 impl Turn<'_> {
     /// The results of the calls in the `number`th reply. They are made in order, but neighbours that only read at once.
-    pub async fn use_tools(&mut self, number: usize, screened: &Screened) -> Result<Vec<ToolOutput>> {
+    pub async fn use_tools(&mut self, number: usize, screened: &Screened) -> Result<Vec<ToolResult>> {
         let calls = &screened.reply.tool_calls;
         match calls.len() {
             0 => return Ok(Vec::new()),
             1..=MOST_CALLS_IN_A_REPLY => {}
             count => return Err(Error::failed(format!("{} made {count} calls in one turn", self.spec.agent))),
         }
-        let (mut outputs, mut read) = (Vec::<ToolOutput>::with_capacity(calls.len()), Vec::new());
+        let (mut outputs, mut read) = (Vec::<ToolResult>::with_capacity(calls.len()), Vec::new());
         while outputs.len() < calls.len() {
             let batch = self.next_batch(number, screened, outputs.len());
             let results: Vec<ToolResult> = {
@@ -63,10 +65,9 @@ impl Turn<'_> {
                 let uses = futures::stream::iter(&batch).map(|planned| self.use_tool(&toolbox, planned));
                 uses.buffered(MOST_AT_ONCE).try_collect().await?
             };
-            for (Planned { call, plan, .. }, ToolResult { output, seen_lines, is_masked }) in batch.iter().zip(results)
-            {
+            for (Planned { call, plan, .. }, mut result) in batch.iter().zip(results) {
                 let seen = Arc::make_mut(&mut self.seen);
-                match seen_lines {
+                match result.seen_lines.take() {
                     // The model wrote its other calls before it saw what this one read.
                     Some(lines) if plan.access == Access::Reads => read.push((lines, &call.id)),
                     Some(lines) => {
@@ -75,15 +76,15 @@ impl Turn<'_> {
                     }
                     None => {}
                 }
-                seen.has_met_a_placeholder |= is_masked;
+                seen.has_met_a_placeholder |= result.is_masked;
                 let name = tools::operation_in(call);
-                if !output.is_error && self.summary.tools.iter().all(|used| used != name) {
+                if !result.output.is_error && self.summary.tools.iter().all(|used| used != name) {
                     self.summary.tools.push(name.to_owned());
                 }
-                outputs.push(output);
+                outputs.push(result);
             }
             // A command queued its push without knowing how its commit would end.
-            if super::mcp::is_queued(batch[0].call) && outputs.iter().any(|output| output.is_error) {
+            if super::mcp::is_queued(batch[0].call) && outputs.iter().any(|it| it.output.is_error) {
                 break;
             }
         }
@@ -136,13 +137,24 @@ impl Turn<'_> {
                     ToolOutcome { output: ToolOutput::unknown("the run was interrupted"), ..Default::default() }
                 }
             };
-            self.reported(key, call, began, outcome)
+            self.reported(key, call, began, self.unless_unreadable(outcome).await)
         };
         let result = self.effect(key, make).await?;
         if plan.access == Access::NeedsApproval {
             approval::forget_call(run.store(), run.id(), key, plan.command.as_deref());
         }
         Ok(result)
+    }
+
+    /// A file that the model cannot be given is the tool's error, so that the step goes on.
+    async fn unless_unreadable(&self, outcome: ToolOutcome) -> ToolOutcome {
+        for file in &outcome.notes.attachments {
+            if let Err(refusal) = self.accept(file).await {
+                self.run.notice(format!("{}: {}", self.spec.agent, refusal.message()));
+                return ToolOutcome { output: Error::usage(refusal.message()).into(), ..ToolOutcome::default() };
+            }
+        }
+        outcome
     }
 
     /// Journals that something which is not safe to repeat is about to start. Says `false` if it has started before.

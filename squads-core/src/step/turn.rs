@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Record, StepSummary};
 use crate::model::{Agent, Money, REDACTED, Squad};
 use crate::policy::{Policy, ToolUse};
-use crate::provider::{Attachment, Billing, Message, Provider, Request, Session, Speaker};
+use crate::provider::{Attachment, Message, Provider, Request, Session, Speaker};
 use crate::providers::{Route, Scripted};
 use crate::store::wiki::Recall;
 use crate::tools::{Seen, ToolOutput};
@@ -158,16 +158,8 @@ impl<'a> Turn<'a> {
             Error::usage(format!("{seconds} seconds is no time-out")).with_hint("give one above zero")
         })?;
         let redacted = |said: Message| Message { content: store.secrets.redact(said.content).into_owned(), ..said };
-        let first = Message { attachments: step.attachments, ..Message::default() };
-        let mut messages: Vec<_> = [first].into_iter().chain(step.conversation.into_iter().map(redacted)).collect();
-        if messages.iter().any(|message| !message.attachments.is_empty()) {
-            if run.billing(&route.provider) == Billing::Session {
-                return Err(Error::usage(format!("{} takes no attachments", route.provider)).with_hint("use an API"));
-            }
-            let given = async || Ok(Vec::from_iter(messages.iter().map(|message| message.attachments.clone())));
-            let journaled = run.journaled(&format!("{}#attachments", step.key), 1, given).await?;
-            messages.iter_mut().zip(journaled).for_each(|(message, files)| message.attachments = files);
-        }
+        let first = Message { attachments: [run.attached()?, step.attachments].concat(), ..Message::default() };
+        let messages = [first].into_iter().chain(step.conversation.into_iter().map(redacted)).collect();
         let request = Request {
             agent: spec.agent.clone(),
             messages,
@@ -208,17 +200,20 @@ impl<'a> Turn<'a> {
             seen: Arc::default(),
             relayed: RefCell::default(),
         };
-        turn.use_model(route, first_provider, window).map(|()| turn)
+        turn.request.output_schema = turn.output_schema()?;
+        turn.use_model(route, first_provider, window).await?;
+        turn.keep_attachments().await.map(|()| turn)
     }
 
     /// Gives the turn to a model, with the tools and the prompt that suit it.
-    pub fn use_model(&mut self, route: Route, provider: Arc<dyn Provider>, window: usize) -> Result<()> {
+    pub async fn use_model(&mut self, route: Route, provider: Arc<dyn Provider>, window: usize) -> Result<()> {
         route.notices.iter().for_each(|notice| self.run.notice(notice));
         self.request.model.clone_from(&route.model);
         (self.summary.provider, self.summary.model) = (route.provider, route.model);
         (self.provider, self.window) = (provider, window);
         self.room = prompt::prompt_ceiling(&self.run.store().settings, window);
         self.offer_tools()?;
+        self.check_attachments().await?;
         self.fit_prompt()
     }
 

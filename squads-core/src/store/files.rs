@@ -239,19 +239,24 @@ pub fn lock_soon(path: &Path) -> Result<Option<Lock>> {
 }
 
 /// Appends all of `bytes` or, on a full disk, none, so that the next line does not follow half a line.
-pub(crate) fn append_whole(mut log: &File, mut bytes: &[u8]) -> io::Result<()> {
+pub(crate) fn append_whole(mut log: &File, path: &Path, mut bytes: &[u8]) -> io::Result<()> {
     let wanted = bytes.len();
     while !bytes.is_empty() {
         match log.write(bytes) {
             Ok(written @ 1..) => bytes = &bytes[written..],
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             failed => {
-                log.set_len(log.metadata()?.len().saturating_sub((wanted - bytes.len()) as u64))?;
+                truncate(path, log.metadata()?.len().saturating_sub((wanted - bytes.len()) as u64))?;
                 return Err(failed.err().unwrap_or(io::ErrorKind::WriteZero.into()));
             }
         }
     }
     Ok(())
+}
+
+/// Through a handle of its own, since Windows lets none that appends change a file's length.
+pub(crate) fn truncate(path: &Path, length: u64) -> io::Result<()> {
+    OpenOptions::new().write(true).open(path)?.set_len(length)
 }
 
 /// Saves the names in a folder, where the system has a way to.

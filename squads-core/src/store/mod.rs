@@ -1,6 +1,7 @@
 //! A workspace's files.
 
 mod agency;
+mod attachment;
 mod cache;
 mod deps;
 pub mod files;

@@ -11,7 +11,7 @@ pub use tokenizer::Tokenizer;
 /// The tokens that `text` takes on `model`: exact if its tokenizer is public, else a high estimate.
 ///
 /// ```
-/// assert_eq!(squads_core::count_tokens("Hello, world!", "gpt-4o"), 4);
+/// assert_eq!(squads_core::count_tokens("Hello, world!", "gpt-5.5"), 4);
 /// ```
 pub fn count_tokens(text: &str, model: &str) -> usize {
     let tokenizer = Tokenizer::for_model(model);

@@ -10,6 +10,18 @@ pub fn is_public(address: IpAddr) -> bool {
     }
 }
 
+/// Whether `address` is of the range in which some VPNs give every name an address of their own making.
+pub fn is_stand_in(address: IpAddr) -> bool {
+    matches!(address.to_canonical(), IpAddr::V4(address) if matches!(address.octets(), [198, 18 | 19, ..]))
+}
+
+/// Whether `name` could be on the internet, for when its address cannot be known here.
+pub fn is_public_name(name: &str) -> bool {
+    const INNER: [&str; 11] =
+        ["localhost", "local", "localdomain", "internal", "intranet", "private", "corp", "home", "lan", "arpa", "svc"];
+    name.trim_end_matches('.').rsplit_once('.').is_some_and(|(_, ending)| !INNER.contains(&ending))
+}
+
 fn is_public_v4(address: Ipv4Addr) -> bool {
     let is_reserved = matches!(
         address.octets(),

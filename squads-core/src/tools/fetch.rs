@@ -1,21 +1,21 @@
 //! Reads a web page as text.
 //!
 //! Each hop looks its host up once, checks every address, and connects to those addresses alone, so a
-//! name cannot be public for the check and private for the request. A proxy would look the name up
-//! again, so none is used.
+//! name cannot be public for the check and private for the request. Only the user's own proxy
+//! is trusted to look a name up again.
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use encoding_rs::{Encoding, UTF_8};
 use reqwest::header::{CONTENT_TYPE, LOCATION};
-use reqwest::{Client, Response, Url, redirect};
+use reqwest::{Client, Response, Url};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::addresses::is_public;
+use super::addresses::{is_public, is_public_name, is_stand_in};
 use crate::error::{Error, Result};
-use crate::providers::root_cause;
+use crate::providers::{WebSetup, root_cause};
 use crate::store::{CONFIG, Store};
 use crate::threads::run_blocking;
 use crate::tool::{Access, Tool, ToolContext, ToolError};
@@ -75,18 +75,22 @@ async fn pinned_client(store: &Store, url: &Url) -> Result<Client, ToolError> {
         return Err(ToolError::denied(format!("fetching {url}: only http and https are read")));
     };
     let address = format!("{host}:{port}");
-    let found =
-        tokio::net::lookup_host(&address).await.map_err(|problem| Error::failed(format!("{host}: {problem}")))?;
-    let addresses: Vec<SocketAddr> = found.collect();
+    let setup = WebSetup::of(url, |name| store.env.get(name).filter(|_| !store.env.is_from_workspace(name)));
+    let may_be_public = url.domain().is_some_and(is_public_name);
+    let addresses: Vec<SocketAddr> = match tokio::net::lookup_host(&address).await {
+        Ok(found) => found.collect(),
+        // On some networks only the proxy knows the names of the internet.
+        Err(_) if setup.has_proxy() && may_be_public => Vec::new(),
+        Err(problem) => return Err(Error::failed(format!("{host}: {problem}")).into()),
+    };
+    let is_open = |found: &SocketAddr| is_public(found.ip()) || may_be_public && is_stand_in(found.ip());
     let is_named = |allowed: &String| allowed.eq_ignore_ascii_case(host) || allowed.eq_ignore_ascii_case(&address);
-    if !addresses.iter().all(|address| is_public(address.ip())) && !store.settings.allowed_hosts.iter().any(is_named) {
+    if !addresses.iter().all(is_open) && !store.settings.allowed_hosts.iter().any(is_named) {
         return Err(ToolError::denied(format!(
             "fetching from {address}: it is a private address; to allow it, put `allowed_hosts: [\"{address}\"]` in {CONFIG}"
         )));
     }
-    let builder = Client::builder().no_proxy().redirect(redirect::Policy::none()).resolve_to_addrs(host, &addresses);
-    let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
-    Ok(builder.user_agent(concat!("squads/", env!("CARGO_PKG_VERSION"))).build().map_err(failed)?)
+    Ok(setup.builder().and_then(|builder| builder.resolve_to_addrs(host, &addresses).build()).map_err(failed)?)
 }
 
 /// The body of a successful response, and whether it is HTML.

@@ -15,7 +15,7 @@ use super::edit;
 use super::seen::{Knowledge, SeenLines};
 use super::walk::{ListArgs, MOST_LINES, walk};
 use crate::error::{AtPath, Error, Result};
-use crate::model::REDACTED;
+use crate::model::{Attachment, REDACTED};
 use crate::store::files;
 use crate::threads::run_blocking;
 use crate::tool::{Access, Tool, ToolContext, ToolError};
@@ -29,7 +29,7 @@ const LONGEST_SHOWN_LINE: usize = 12_000;
 
 type Called = Result<String, ToolError>;
 
-/// Read a text file, from the line `offset`.
+/// Read an image, a PDF, or text from the line `offset`.
 #[derive(Deserialize, JsonSchema)]
 pub struct ReadArgs {
     path: String,
@@ -98,7 +98,12 @@ struct Files {
 
 impl Files {
     fn read(&self, ReadArgs { path, offset }: ReadArgs) -> Called {
-        let ((whole, text), secrets) = (read(&self.allowed, &path)?, &self.context.store.secrets);
+        let (file, bytes) = saved(&self.allowed, &path)?;
+        if let Some(attachment) = Attachment::of_file(Path::new(&path), &bytes)? {
+            self.context.attach(attachment);
+            return Ok(format!("{path} is attached."));
+        }
+        let ((whole, text), secrets) = (text_of(&file, &bytes, &path)?, &self.context.store.secrets);
         // A key may have several lines, and its placeholder has one.
         let (masked, text) = (secrets.masked_in(&text), secrets.mask(text));
         let (first, all_lines) = (offset.unwrap_or(1).max(1) - 1, text.lines().count());
@@ -210,13 +215,22 @@ impl Files {
 
 /// All of a file as a model is shown it, but with its secrets.
 fn read(allowed: &AllowedFolders, path: &str) -> Result<(SeenLines, String), ToolError> {
+    let (file, bytes) = saved(allowed, path)?;
+    text_of(&file, &bytes, path)
+}
+
+fn saved(allowed: &AllowedFolders, path: &str) -> Result<(AllowedPath, Vec<u8>), ToolError> {
     let file = allowed.find(path, Use::Read)?;
     let bytes = bytes(&file, path)?.ok_or_else(|| Error::usage("there is no such file").in_file(path))?;
-    let text = files::decode(&bytes, Path::new(path))?;
+    Ok((file, bytes))
+}
+
+fn text_of(file: &AllowedPath, bytes: &[u8], path: &str) -> Result<(SeenLines, String), ToolError> {
+    let text = files::decode(bytes, Path::new(path))?;
     if text.contains('\0') {
         return Err(files::not_text(Path::new(path)).into());
     }
-    Ok((SeenLines::of(&file.real, &bytes, &text), edit::shown(&text).into_owned()))
+    Ok((SeenLines::of(&file.real, bytes, &text), edit::shown(&text).into_owned()))
 }
 
 fn bytes(AllowedPath { folder, inner, .. }: &AllowedPath, path: &str) -> Result<Option<Vec<u8>>> {

@@ -45,7 +45,7 @@ async fn search(store: &Store, query: &str) -> Result<String, ToolError> {
         let base = base.trim().trim_end_matches('/').trim_end_matches("/search");
         let mut url = Url::parse(&[base, path].concat()).map_err(|problem| not_an_address(base, &problem))?;
         url.query_pairs_mut().append_pair("q", query);
-        Ok::<_, Error>(web_client(&store.env, Some(base))?.get(url).header("accept", "application/json"))
+        Ok::<_, Error>(web_client(&store.env, base)?.get(url).header("accept", "application/json"))
     };
     let (request, results, summary) = if service.eq_ignore_ascii_case("brave") {
         let key = store.env.key_for("BRAVE_BASE_URL", "BRAVE_API_KEY").ok_or_else(|| {

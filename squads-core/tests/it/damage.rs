@@ -103,7 +103,7 @@ fn a_named_pipe_is_never_waited_on_nor_taken_for_an_empty_file() {
         fixture
     };
     assert_eq!(refusal(&with_pipe(STATE)).unwrap().message(), "this is not a regular file");
-    assert!(refusal(&with_pipe(".squads/state/cache/windows")).is_none());
+    assert!(refusal(&with_pipe(".squads/state/cache/sizes")).is_none());
     let fixture = with_pipe(".squads/state/runs/1/lock").file(".squads/state/runs/1/journal.jsonl", "junk\n");
     assert_eq!(fixture.open().call(Runs::default()).unwrap().problems.len(), 1);
 }

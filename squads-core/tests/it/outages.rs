@@ -160,12 +160,12 @@ fn reasoning_that_a_server_does_not_count_is_booked_all_the_same() {
     for (model, frames, least) in [
         ("gpt-4o", thought.clone() + &answer, 5_000),
         ("gpt-4o", thought + &answer + &counted, 5_000),
-        ("gpt-6-luna", answer, 8_192),
+        ("gpt-6-luna", answer, 32_000),
     ] {
         let server = ModelServer::start([Answer::raw(200, &[], frames + "data: [DONE]\n\n")]);
         let options =
             RunOptions { provider: Some("openai-api".into()), model: Some(model.into()), ..RunOptions::default() };
-        let result = run(&with_agent("").var("OPENAI_BASE_URL", &server.url()), options);
+        let result = run(&with_agent("").var("OPENAI_BASE_URL", &(server.url() + "/v1/chat/completions")), options);
         assert!(
             result.output == "Yes." && (least..least + 20).contains(&result.usage.output_tokens),
             "{model}: {result:?}"

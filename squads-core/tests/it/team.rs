@@ -94,7 +94,7 @@ fn a_webhook_gets_text_that_can_mention_nobody_and_its_address_stays_secret() {
         ("feishu", "/content/text", "＜!channel> & you"),
         ("wecom", "/text/content", "＜!channel> & you"),
     ] {
-        let server = ModelServer::answering(|_| Answer::raw(200, &[], r#"{"errcode": 0}"#));
+        let server = ModelServer::answering(|_| Answer::raw(200, &[], r#"{"errcode": 0}"#)).lenient();
         // The test server keeps what is posted to a model's path.
         let url = format!("{}/chat/completions", server.url());
         let fixture = team().var("SQUADS_WEBHOOK", &url).var("SQUADS_WEBHOOK_FORMAT", format);
@@ -115,7 +115,7 @@ fn a_webhook_gets_text_that_can_mention_nobody_and_its_address_stays_secret() {
 
 #[test]
 fn a_webhook_that_fails_is_only_a_notice_and_a_shared_file_may_not_name_one() {
-    let server = ModelServer::answering(|_| Answer::raw(200, &[], r#"{"code": 19001}"#));
+    let server = ModelServer::answering(|_| Answer::raw(200, &[], r#"{"code": 19001}"#)).lenient();
     let fixture = team().var("SQUADS_WEBHOOK", &format!("{}/chat/completions", server.url()));
     let (result, _) = run(&fixture, "team/tester", Scripted::always("All pass."));
     assert!(result.status == RunStatus::Done && result.notices.iter().any(|notice| notice.contains("19001")));

@@ -37,6 +37,8 @@ class RunOptions(TypedDict, total=False):
     """The folder that agents work in, relative to the workspace's root."""
     layers: Sequence[Mapping[str, Any]]
     """More text for every prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`."""
+    attachments: Sequence[str]
+    """Images and PDFs that go with every prompt, by their paths."""
     remember: bool | None
     """Whether the run may change memory. It may, unless this is false."""
     temporal: bool | None

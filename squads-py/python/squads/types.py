@@ -218,9 +218,11 @@ class Attachment(Record):
     media_type: str
     """Such as `image/png`."""
     name: str | None
-    """The file's name, which some services show their model."""
+    """The file's name."""
     base64: str
     """Its bytes."""
+    pages: int | None
+    """How many pages a PDF has, by which its cost is reckoned."""
 
 
 class Attempt(Record):
@@ -910,7 +912,7 @@ class Message(Record):
     tool_call_id: str | None
     """The call that a tool's message answers."""
     attachments: builtins.list[Attachment] | None
-    """The files that come with the user's words."""
+    """The files that come with the user's words, or with a tool's result."""
     provider_turn: ProviderTurn | None
     """The assistant's turn as its provider gave it."""
 
@@ -1100,8 +1102,12 @@ class Request(Record):
     """The model's id."""
     max_output_tokens: int
     """The most that the model may write."""
+    window: int
+    """How many tokens squads takes the model to hold, prompt and answer together."""
     tools: builtins.list[ToolSpec]
     """The tools that the model may call."""
+    output_schema: Any
+    """A JSON Schema that the answer must fit. A provider may hold its model to it, and squads checks in any case."""
     temperature: float | None
     """The sampling temperature."""
     effort: str | None
@@ -1585,6 +1591,8 @@ class Tally(Record):
     """Their part of all calls, from 0 to 1."""
     cost_share: float
     """Their part of all cost, from 0 to 1."""
+    cache_share: float
+    """The part of their prompt tokens that was read from a provider's cache, from 0 to 1."""
 
 
 class Task(Record):
@@ -1823,7 +1831,7 @@ class Written(Record):
 
 ApprovalDecision: TypeAlias = Literal['approved', 'denied']
 Error: TypeAlias = Problem
-ErrorCode: TypeAlias = Literal['empty_answer', 'cut_off', 'max_turns', 'timed_out', 'allowance', 'child_budget', 'tools_refused', 'denied']
+ErrorCode: TypeAlias = Literal['empty_answer', 'cut_off', 'max_turns', 'timed_out', 'allowance', 'child_budget', 'tools_refused', 'garbled_call', 'denied']
 ErrorKind: TypeAlias = Literal['usage', 'file', 'io', 'failed', 'auth', 'quota', 'unavailable', 'budget', 'waiting', 'cancelled']
 Event: TypeAlias = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | ToolFinishedEvent | RetryEvent | StepFinishedEvent | NoticeEvent | QuestionEvent | QuestionWithdrawnEvent | CycleFinishedEvent | RunFinishedEvent
 LayerStatus: TypeAlias = Literal['kept', 'cut', 'dropped', 'missing', 'not_for_role']

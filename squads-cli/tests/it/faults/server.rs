@@ -84,8 +84,10 @@ fn a_server_that_stalls_or_never_ends_is_given_up() {
 fn a_line_or_an_error_that_has_no_end_is_given_up_with_little_read() {
     for status in [200, 500] {
         let sent = Arc::default();
-        assert_paid_failure("openai-api", Answer::Flood { status, sent: Arc::clone(&sent) }, "max_retries: 0");
-        assert!(sent.load(Ordering::Relaxed) < 150 << 20, "HTTP {status}: {sent:?} bytes");
+        let (_, result, _) =
+            run_against("openai-api", [Answer::Flood { status, sent: Arc::clone(&sent) }], "max_retries: 0");
+        assert_eq!((result.status, result.cost > Some(Money::ZERO)), (RunStatus::Stopped, status == 200));
+        assert!(sent.load(Ordering::Relaxed) < 40 << 20, "HTTP {status}: {sent:?} bytes");
     }
 }
 

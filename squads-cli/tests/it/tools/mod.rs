@@ -69,6 +69,8 @@ fn a_planted_key_appears_in_no_request_file_or_output_of_the_run() {
         Answer::text(format!("The key is {KEY}.")),
         Answer::text("It is in notes.md."),
     ]);
+    // A turn that holds a key cannot go back as it came.
+    let server = server.lenient();
     let sandbox = repository(&server);
     sandbox.write("notes.md", format!("key {KEY}\n"));
     let ran = sandbox.run(&[&RUN[..], &["--json", "--task", KEY]].concat());

@@ -65,7 +65,7 @@ fn append_in_place(store: &Store, path: &Path, entry: &str, is_in: impl Fn(&str)
     let added = gap_after(&tail, open.and_then(|fence| missing_closer(&tail[fence.range]))) + entry;
     let added = if is_crlf { added.replace('\n', "\r\n") } else { added };
     let log = files::open_log(path)?;
-    files::append_whole(&log, added.as_bytes()).and_then(|()| log.sync_data()).at(path)?;
+    files::append_whole(&log, path, added.as_bytes()).and_then(|()| log.sync_data()).at(path)?;
     Ok(Some(true))
 }
 

@@ -75,6 +75,8 @@ pub struct Tally {
     pub call_share: f64,
     /// Their part of all cost, from 0 to 1.
     pub cost_share: f64,
+    /// The part of their prompt tokens that was read from a provider's cache, from 0 to 1.
+    pub cache_share: f64,
     /// With repeats, until it is finished.
     #[serde(skip)]
     run_hashes: Vec<u64>,
@@ -97,7 +99,8 @@ impl Tally {
         self.run_hashes.dedup();
         let share = |part: u64, whole: u64| part as f64 / whole.max(1) as f64;
         let (call_share, cost_share) = (share(self.calls, calls), share(self.cost.micros(), cost.micros()));
-        Self { name, runs: self.run_hashes.len(), call_share, cost_share, run_hashes: Vec::new(), ..self }
+        let cache_share = share(self.usage.cache_read_tokens, self.usage.prompt_tokens());
+        Self { name, runs: self.run_hashes.len(), call_share, cost_share, cache_share, run_hashes: Vec::new(), ..self }
     }
 }
 

@@ -1,14 +1,18 @@
-//! What is known of each model: its window and its price.
+//! What is known of each model: its size, its price and whether it is retired.
 //!
-//! The settings come first, then the data of `genai-prices`.
+//! The settings come first, then the data of `genai-prices`. A model that is newer than that data is judged by its family.
 
+mod id;
 mod price;
-mod window;
+mod retired;
+mod size;
 
 use genai_prices::{Calculator, ModelInfo, PriceRequest, UsageKey};
 
+pub(super) use id::ModelId;
 pub use price::{Price, price};
-pub use window::window;
+pub(super) use retired::{Retirement, retirement};
+pub use size::{size, window};
 
 /// A model's entry in the data, under one of the providers that serve it.
 #[derive(Debug, Clone)]
@@ -18,9 +22,30 @@ struct Listing {
     window: Option<usize>,
 }
 
+/// The entries that the maker of `model` has for the models that it still serves.
+fn makers_models(model: &ModelId) -> impl Iterator<Item = (ModelId, Listing)> {
+    let maker = match model.maker.name {
+        "gemini" => "google",
+        "xai" => "x-ai",
+        "kimi" => "moonshotai",
+        name => name,
+    };
+    let listed = Calculator::bundled().providers().filter(move |it| it.id() == maker).flat_map(|it| it.models());
+    let served = listed.filter(|it| !matches!(retirement(it.id()), Some(Retirement::Gone | Retirement::Lately)));
+    served.filter_map(move |it| {
+        let window = it.context_window().and_then(|tokens| tokens.try_into().ok());
+        Some((ModelId::read(it.id())?, Listing { provider: maker.to_owned(), model: it.id().to_owned(), window }))
+    })
+}
+
 impl Listing {
-    /// The maker's entry, or for a model that many host, the dearest. The first call loads the data.
+    /// The entry under this id, or under its maker's spelling of it.
     fn of(model: &str) -> Option<Self> {
+        Self::named(model).or_else(|| Self::named(&ModelId::read(model)?.name))
+    }
+
+    /// The maker's entry, or for a model that many host, the dearest. The first call loads the data.
+    fn named(model: &str) -> Option<Self> {
         let data = Calculator::bundled();
         let sample = genai_prices::Usage::from([(UsageKey::INPUT_TOKENS, 1e3), (UsageKey::OUTPUT_TOKENS, 1e3)]);
         let quote = |provider: Option<&str>, model: &str| {

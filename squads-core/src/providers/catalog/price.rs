@@ -2,7 +2,7 @@
 
 use genai_prices::{Calculator, PriceRequest, UsageKey};
 
-use super::Listing;
+use super::{Listing, ModelId, makers_models};
 use crate::model::{ModelSettings, Money, Usage};
 use crate::store::Store;
 
@@ -14,22 +14,44 @@ const SHORT_PROMPT: f64 = 32_000.0;
 pub struct Price {
     stated: ModelSettings,
     listing: Option<Listing>,
+    is_borrowed: bool,
 }
 
-/// The price of `model`, unless a part of it is unknown.
+/// The price of `model`, or of the dearest of its family. Nothing if a part of it is unknown.
 pub fn price(store: &Store, model: &str) -> Option<Price> {
     let stated = store.settings.models.get(model).cloned().unwrap_or_default();
     if stated.input.is_some() && stated.output.is_some() {
-        return Some(Price { stated, listing: None });
+        return Some(Price { stated, listing: None, is_borrowed: false });
+    }
+    let cost = |listing: &Listing| {
+        let (prompt, output) =
+            listing.cost(&Usage { input_tokens: 1_000, output_tokens: 1_000, ..Usage::default() }, 1.0);
+        Some(prompt + output).filter(|cost| cost.is_finite() && prompt > 0.0)
+    };
+    if model.ends_with(":free") {
+        return Some(Price { stated, listing: Some(Listing::named(model)?), is_borrowed: false });
     }
     // An entry with no price for tokens says nothing of what they cost.
-    let sample = Usage { input_tokens: 1_000, ..Usage::default() };
-    let listing =
-        Listing::of(model).filter(|listing| listing.cost(&sample, 1.0).0 > 0.0 || model.ends_with(":free"))?;
-    Some(Price { stated, listing: Some(listing) })
+    let own = Listing::of(model).filter(|listing| cost(listing).is_some());
+    let is_borrowed = own.is_none();
+    let dearest = || {
+        let id = ModelId::read(model)?;
+        let priced = makers_models(&id).filter_map(|(other, listing)| Some((other, (cost(&listing)?, listing))));
+        id.relatives(priced)
+            .into_iter()
+            .map(|(_, it)| it)
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .map(|(_, listing)| listing)
+    };
+    Some(Price { stated, listing: Some(own.or_else(dearest)?), is_borrowed })
 }
 
 impl Price {
+    /// The model whose price this is, if the one that was asked about has none in this release's data.
+    pub fn borrowed_from(&self) -> Option<&str> {
+        self.listing.as_ref().filter(|_| self.is_borrowed).map(|listing| &*listing.model)
+    }
+
     /// What one request with this usage costs.
     pub fn of(&self, usage: &Usage) -> Money {
         self.in_requests(usage, 1.0)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use reqwest::{Client, NoProxy, Proxy, Response, Url, redirect};
+use reqwest::{Client, ClientBuilder, NoProxy, Proxy, Response, Url, redirect};
 
 use crate::error::{Error, Result};
 use crate::model::Env;
@@ -18,8 +18,9 @@ const LONGEST_IDLE: Duration = Duration::from_secs(4);
 /// Many times the longest list of models.
 const LARGEST_JSON: usize = 16 << 20;
 
+/// All that clients differ in.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Setup {
+pub struct Setup {
     is_plain: bool,
     proxy: Option<String>,
     no_proxy: Option<String>,
@@ -27,20 +28,16 @@ struct Setup {
 
 static CLIENTS: PerProcess<Mutex<BTreeMap<Setup, Client>>> = PerProcess::new();
 
-/// A client for `url`, or for a vendor's own address, through the proxy that `env` names.
-pub fn shared(env: &Env, url: Option<&str>) -> Result<Client> {
-    let url = url.map(Url::parse).transpose().map_err(|problem| {
+/// A client for `url`, through the proxy that `env` names.
+pub fn shared(env: &Env, url: &str) -> Result<Client> {
+    let url = Url::parse(url).map_err(|problem| {
         Error::usage(format!("the server's address is not valid: {problem}"))
             .with_hint("write it like http://localhost:8080/v1")
     })?;
-    let is_plain = url.as_ref().is_some_and(|url| url.scheme() == "http");
-    let is_local = url.as_ref().is_some_and(|url| is_local(url.as_str()));
-    let variable = |name: &str| env.get(name).or(env.get(&name.to_lowercase())).map(str::to_owned);
-    let proxy = variable(if is_plain { "HTTP_PROXY" } else { "HTTPS_PROXY" }).or(variable("ALL_PROXY"));
-    let setup = Setup { is_plain, proxy: proxy.filter(|_| !is_local), no_proxy: variable("NO_PROXY") };
+    let setup = Setup::of(&url, |name| env.get(name));
     let mut clients = locked(CLIENTS.get());
     if !clients.contains_key(&setup) {
-        let client = build(&setup).map_err(|problem| {
+        let client = setup.builder().and_then(ClientBuilder::build).map_err(|problem| {
             Error::failed(format!("no HTTP client could be made: {}", root_cause(&problem)))
                 .with_hint("check the proxy variables, and that the system has CA certificates")
         })?;
@@ -49,22 +46,35 @@ pub fn shared(env: &Env, url: Option<&str>) -> Result<Client> {
     Ok(clients[&setup].clone())
 }
 
-fn build(setup: &Setup) -> reqwest::Result<Client> {
-    let builder = Client::builder()
-        .no_proxy()
-        .connect_timeout(CONNECT_LIMIT)
-        // A redirect would carry the key to an address that the user never named.
-        .redirect(redirect::Policy::none())
-        .pool_idle_timeout(LONGEST_IDLE)
-        .user_agent(concat!("squads/", env!("CARGO_PKG_VERSION")));
-    match &setup.proxy {
-        Some(proxy) => {
-            builder.proxy(Proxy::all(proxy)?.no_proxy(setup.no_proxy.as_deref().and_then(NoProxy::from_string)))
-        }
-        None if setup.is_plain => builder.tls_certs_only([]),
-        None => builder,
+impl Setup {
+    /// For `url`, by the usual variables.
+    pub fn of<'a>(url: &Url, variables: impl Fn(&str) -> Option<&'a str>) -> Self {
+        let is_plain = url.scheme() == "http";
+        let variable = |name: &str| variables(name).or(variables(&name.to_lowercase())).map(str::to_owned);
+        let proxy = variable(if is_plain { "HTTP_PROXY" } else { "HTTPS_PROXY" }).or(variable("ALL_PROXY"));
+        Self { is_plain, proxy: proxy.filter(|_| !is_local(url.as_str())), no_proxy: variable("NO_PROXY") }
     }
-    .build()
+
+    pub fn has_proxy(&self) -> bool {
+        self.proxy.is_some()
+    }
+
+    pub fn builder(&self) -> reqwest::Result<ClientBuilder> {
+        let builder = Client::builder()
+            .no_proxy()
+            .connect_timeout(CONNECT_LIMIT)
+            // A redirect would carry the key to an address that the user never named.
+            .redirect(redirect::Policy::none())
+            .pool_idle_timeout(LONGEST_IDLE)
+            .user_agent(concat!("squads/", env!("CARGO_PKG_VERSION")));
+        Ok(match &self.proxy {
+            Some(proxy) => {
+                builder.proxy(Proxy::all(proxy)?.no_proxy(self.no_proxy.as_deref().and_then(NoProxy::from_string)))
+            }
+            None if self.is_plain => builder.tls_certs_only([]),
+            None => builder,
+        })
+    }
 }
 
 /// The JSON that a server answered with, unless it is something else or has no end.

@@ -1,102 +1,148 @@
-//! Models behind an HTTP API, through genai.
+//! Models behind an HTTP API. rig writes and reads each dialect, and the connection is squads' own.
 //!
 //! An answer counts only if the server said that it had ended. One that breaks off or stalls is a
 //! failure whose cost is unknown.
 
-mod bounded;
 pub mod client;
+mod concessions;
+mod endpoint;
+mod history;
+mod reply;
 mod request;
-mod stream;
-mod window;
+mod schema;
+mod served;
+mod transport;
+mod wire;
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use genai::adapter::AdapterKind;
-use genai::resolver::{AuthData, Endpoint};
-use genai::{ModelIden, ServiceTarget};
+use futures::StreamExt;
+use rig_core::ProviderError;
+use rig_core::completion::{CompletionRequest, Reasoning, adapt};
+use rig_core::message::{Message, UserContent};
+use rig_core::streaming::{CompletionStream, Item, StreamEvent};
+use tokio_util::sync::CancellationToken;
 
+use self::concessions::Concessions;
+use self::endpoint::{Dialect, Service};
+use self::history::History;
+use self::served::Served;
+use self::transport::Call;
+use self::wire::Wire;
 use super::access::Access;
+use super::catalog::ModelId;
 use crate::error::{Error, Result};
 use crate::model::Vendor;
-use crate::provider::{Billing, Failure, Progress, Provider, Reply, Request};
+use crate::provider::{Attachment, Billing, Failure, Progress, Provider, Reply, Request, Update};
 use crate::runtime;
-use crate::store::Store;
+use crate::store::{CONFIG, Store};
+use crate::threads::locked;
 
 const DEFAULT_STALL: Duration = Duration::from_secs(300);
-const OLLAMA: &str = "http://localhost:11434";
-const OWN_DIALECTS: [&str; 4] = ["anthropic", "minimax", "gemini", "ollama"];
+/// In Base64.
+const LARGEST_IMAGE_FOR_CLAUDE: usize = 5 << 20;
 
 pub struct Http {
     name: String,
-    access: Access,
+    service: Service,
     web: reqwest::Client,
     stall: Duration,
+    conceded: Mutex<Concessions>,
 }
 
 impl Http {
     pub fn new(store: &Store, name: &str, vendor: &'static Vendor) -> Result<Self> {
-        let mut access = Access::of(store, vendor)?;
-        if *vendor == Vendor::OLLAMA {
-            access.url.get_or_insert_with(|| OLLAMA.to_owned());
-        }
-        if access.key.is_none() && access.url.is_none() {
-            return Err(access.missing_key());
-        }
-        let stall = store.settings.of_vendor(vendor).and_then(|settings| settings.stall_seconds);
+        let settings = store.settings.of_vendor(vendor);
+        let service = Service::new(Access::of(store, vendor)?, &store.env, settings.and_then(|it| it.api))?;
+        let stall = settings.and_then(|settings| Duration::try_from_secs_f64(settings.stall_seconds?).ok());
         Ok(Self {
             name: name.to_owned(),
-            web: client::shared(&store.env, access.url.as_deref())?,
-            access,
-            stall: stall.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or(DEFAULT_STALL),
+            web: client::shared(&store.env, &service.base)?,
+            service,
+            stall: stall.unwrap_or(DEFAULT_STALL),
+            conceded: Mutex::default(),
         })
     }
 
-    fn adapter(&self, model: &str) -> Result<AdapterKind> {
-        let vendor = self.access.vendor;
-        // Some of genai's adapters for OpenAI's dialect go to their vendor whatever address they are given.
-        if self.access.url.is_some() && !OWN_DIALECTS.contains(&vendor.name) {
-            return Ok(AdapterKind::OpenAI);
+    async fn ask(
+        &self,
+        request: &Request,
+        dialect: Dialect,
+        conceded: &Concessions,
+        progress: &Progress<'_>,
+    ) -> Result<Reply, Failure> {
+        let (vendor, model) = (self.service.vendor, request.model.clone());
+        let mut history = History::of(request, format!("{}/{model}", self.name), !conceded.refuses_own_turns);
+        let completion = request::completion(request, std::mem::take(&mut history.messages), dialect, conceded);
+        let (wire, endpoint) = (Wire::new(vendor, dialect, &model), Arc::new(self.service.endpoint(&model, dialect)?));
+        let call = Call {
+            web: self.web.clone(),
+            runtime: runtime::handle()?,
+            endpoint: Arc::clone(&endpoint),
+            stall: self.stall,
+            adjust: Arc::new(move |body| wire::adjust(body, vendor, &endpoint, &model)),
+            abandon: CancellationToken::new(),
+            aside: Arc::default(),
+        };
+        let abandons = call.abandon.clone().drop_guard();
+        let (mut stream, mut has_begun) = (self.open(&wire, &call, completion)?, false);
+        if request::must_not_reason(request, dialect) {
+            progress(Update::Notice(&format!(
+                "{} does not reason, since in the chat dialect it could call no tool",
+                request.model
+            )));
         }
-        // The newest models of OpenAI and Google need a newer API, which other servers seldom have.
-        let is_at_home = self.access.url.is_none() && Vendor::of_model(model) == Some(vendor);
-        let newer = AdapterKind::from_model(model).ok().filter(|_| is_at_home);
-        let newer = newer.filter(|kind| matches!(kind, AdapterKind::OpenAIResp | AdapterKind::GeminiIx));
-        let is_vendors = |kind: &AdapterKind| kind.as_lower_str().replace('_', "") == vendor.name.replace('-', "");
-        newer
-            .or_else(|| AdapterKind::all().iter().copied().find(is_vendors))
-            .ok_or_else(|| Error::usage(format!("`{}` has no API", vendor.name)))
+        while let Some(Ok(item)) = stream.next().await {
+            has_begun = true;
+            if let Item::Event(StreamEvent::Text { text, .. }) = item {
+                progress(Update::Text(&text));
+            }
+        }
+        let (ended, aside) = (stream.finish().await, locked(&call.aside).take());
+        let response = ended.map_err(|error| self.failure(&error, aside.clone(), has_begun))?;
+        abandons.disarm();
+        self.reply(response, aside, request, &history)
     }
 
-    async fn ask(&self, adapter: AdapterKind, request: &Request, progress: &Progress<'_>) -> Result<Reply, Failure> {
-        let chat = request::chat(request, adapter, &self.source(request));
-        let tap = stream::Tap::default();
-        let options = request::options(request, adapter)
-            .with_stream_header_timeout(self.stall)
-            .with_stream_read_timeout(self.stall)
-            .with_raw_frame_sink(tap.clone());
-        let started = async {
-            let client = genai::Client::builder().with_reqwest(self.web.clone()).build()?;
-            let target = self.target(&client, ModelIden::new(adapter, &request.model)).await?;
-            client.exec_chat_stream(target, chat, Some(&options)).await
-        };
-        let response =
-            runtime::within(started).await?.map_err(|error| Error::failed(format!("{}: {error}", self.name)))?;
-        self.read(response.stream, request, adapter, &tap, progress).await
+    /// Starts the call, without each option that rig knows the model to refuse. Tools are never left out.
+    fn open(&self, wire: &Wire, call: &Call, mut request: CompletionRequest) -> Result<CompletionStream> {
+        loop {
+            let refused = match wire.stream(call.clone(), request.clone()) {
+                Ok(stream) => return Ok(stream),
+                Err(problem) => match *problem {
+                    ProviderError::UnsupportedOption(refused) => refused,
+                    problem => return Err(Error::failed(format!("{}: {problem}", self.name))),
+                },
+            };
+            let is_left_out = match &*refused.option {
+                "reasoning" => request.options.reasoning.take().is_some_and(|it| it != Reasoning::Off),
+                "temperature" => request.temperature.take().is_some(),
+                _ => false,
+            };
+            if !is_left_out {
+                let (model, vendor) = (&refused.model, self.service.access.vendor.name);
+                return Err(Error::usage(format!("{model} can call tools only in OpenAI's Responses dialect"))
+                    .with_hint(format!(
+                        "use a server that has it, with `providers: {{{vendor}: {{api: responses}}}}` in {CONFIG}"
+                    )));
+            }
+        }
     }
 
-    /// What a turn in this service's own form is good for. Another model would reject its signatures.
-    fn source(&self, request: &Request) -> String {
-        format!("{}/{}", self.name, request.model)
+    /// Whether `file` would reach `model`, for all that is known without asking. rig would put a remark in its place.
+    fn carries(&self, model: &str, file: &Attachment) -> bool {
+        let dialect = self.service.dialect(model, !locked(&self.conceded).lacks_responses);
+        let said = Message::User { content: vec![history::attachment(file)] };
+        let is_text =
+            |said: &Message| matches!(said, Message::User { content } if matches!(content[..], [UserContent::Text(_)]));
+        let reads = ModelId::read(model).and_then(|id| id.spec()).is_none_or(|spec| spec.input.image || spec.input.pdf);
+        reads && !adapt(&[said], Wire::new(self.service.vendor, dialect, model).target()).iter().any(is_text)
     }
 
-    /// Both the key and the address are given, so genai reads nothing from the process's environment.
-    async fn target(&self, client: &genai::Client, model: ModelIden) -> genai::Result<ServiceTarget> {
-        let endpoint = match &self.access.url {
-            Some(url) => Endpoint::from_owned(format!("{url}/")),
-            None => client.resolve_service_target(model.clone()).await?.endpoint,
-        };
-        Ok(ServiceTarget { endpoint, auth: AuthData::from_single(self.access.key_or_placeholder()), model })
+    async fn ask_server(&self, model: &str) -> Served {
+        runtime::within(self.served(model)).await.ok().flatten().unwrap_or_default()
     }
 }
 
@@ -107,53 +153,47 @@ impl Provider for Http {
     }
 
     async fn complete(&self, request: &Request, progress: &Progress<'_>) -> Result<Reply, Failure> {
-        self.ask(self.adapter(&request.model)?, request, progress).await
+        let mut files = request.messages.iter().flat_map(|message| &message.attachments);
+        if let Some(file) = files.find(|file| !self.carries(&request.model, file)) {
+            return Err(file.refused_by(&request.model).into());
+        }
+        let mut conceded = *locked(&self.conceded);
+        loop {
+            let dialect = self.service.dialect(&request.model, !conceded.lacks_responses);
+            match self.ask(request, dialect, &conceded, progress).await {
+                Ok(reply) => {
+                    *locked(&self.conceded) = Concessions { refuses_own_turns: false, ..conceded };
+                    return Ok(reply);
+                }
+                Err(failure) => match conceded.after(&failure, request, dialect) {
+                    more if more == conceded => return Err(failure),
+                    more => conceded = more,
+                },
+            }
+        }
     }
 
     fn billing(&self) -> Billing {
-        if *self.access.vendor == Vendor::OLLAMA { Billing::Free } else { Billing::PerCall }
+        if *self.service.vendor == Vendor::OLLAMA { Billing::Free } else { Billing::PerCall }
     }
 
     async fn window(&self, model: &str) -> Option<usize> {
-        match *self.access.vendor == Vendor::OLLAMA {
-            true => runtime::within(self.ollama_window(model)).await.ok()?,
-            false => runtime::within(self.served_window(model)).await.ok()?,
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::model::{Env, Settings};
-
-    /// This cannot be seen from outside without calling each vendor.
-    #[test]
-    fn every_vendor_has_an_adapter_for_its_own_server() {
-        let env: Env = Vendor::ALL.iter().map(|vendor| (vendor.key_variable(), "key")).collect();
-        let store = Store::new(".".into(), Settings::default(), env);
-        let adapter = |vendor: &'static Vendor, model| Http::new(&store, vendor.name, vendor).unwrap().adapter(model);
-        for vendor in Vendor::ALL.iter().filter(|vendor| **vendor != Vendor::OPENCODE) {
-            assert!(adapter(vendor, "any").is_ok(), "{}", vendor.name);
-        }
-        assert_eq!(adapter(&Vendor::OPENAI, "gpt-6.1-sol").unwrap(), AdapterKind::OpenAIResp);
-        assert_eq!(adapter(&Vendor::OPENAI, "gpt-4o").unwrap(), AdapterKind::OpenAI);
+        self.ask_server(model).await.window
     }
 
-    #[tokio::test]
-    async fn the_responses_api_gives_text_calls_and_early_ends() {
-        use squads_testkit::{Answer, ModelServer};
-
-        let (text, call) = (Answer::text("The sum"), Answer::call("add", serde_json::json!({"a": 1})));
-        let server = ModelServer::start([text, call, Answer::CutOff("The".into()), Answer::BreakOff("The".into())]);
-        let store = Store::new(".".into(), Settings::default(), Env::from_iter([("OPENAI_BASE_URL", server.url())]));
-        let http = Http::new(&store, "openai-api", &Vendor::OPENAI).unwrap();
-        let request = Request { model: "gpt-6.1-sol".into(), system: "Add.".into(), ..Request::default() };
-        let ask = async || http.ask(AdapterKind::OpenAIResp, &request, &|_| {}).await;
-        let reply = ask().await.unwrap();
-        assert_eq!((&*reply.text, reply.usage.unwrap().cache_read_tokens), ("The sum", 200));
-        assert_eq!(ask().await.unwrap().tool_calls[0].arguments["a"], 1);
-        assert!(ask().await.unwrap().cut_off);
-        assert_eq!(ask().await.unwrap_err().spent, crate::provider::Spent::Unknown);
+    async fn accept(&self, model: &str, file: &Attachment) -> Result<()> {
+        let id = ModelId::read(model);
+        if !self.carries(model, file) || id.is_none() && self.ask_server(model).await.reads_images == Some(false) {
+            return Err(file.refused_by(model));
+        }
+        if file.is_image()
+            && file.base64.len() > LARGEST_IMAGE_FOR_CLAUDE
+            && id.is_some_and(|id| *id.maker == Vendor::ANTHROPIC)
+        {
+            return Err(
+                Error::usage(format!("{} is too large for {model}", file.shown())).with_hint("scale it down to 3.7 MB")
+            );
+        }
+        Ok(())
     }
 }

@@ -72,7 +72,6 @@ async fn a_tool_call_and_its_result_go_back_to_the_model() {
         assert_eq!(provider.complete(&request, &|_| {}).await.unwrap().text, "42");
         let second = &server.requests()[1];
         assert!(["Adds.", "[40,2]", "forty-two"].iter().all(|text| second.mentions(text)), "{second:?}");
-        assert_eq!(second.mentions("signed_call_1_0"), api == "gemini-api");
     }
 }
 
@@ -98,14 +97,18 @@ async fn servers_that_are_loose_with_the_format_are_understood() {
     };
     let finish = |reason: &str| json!({"choices": [{"delta": {"content": "42"}, "finish_reason": reason}]});
     let usage = json!({"choices": [{"delta": {}}], "usage": {"prompt_tokens": 9, "completion_tokens": 1}});
-    let reply = answered("openai-api", stream(&[finish("stop"), usage])).await.unwrap();
+    let answered = async |answer| {
+        let server = ModelServer::start([answer]);
+        let fixture = served_by(&server);
+        ask(&fixture, "openai-api", Request { model: "any".into(), ..plain(&fixture) }).await
+    };
+    let reply = answered(stream(&[finish("stop"), usage])).await.unwrap();
     assert_eq!((&*reply.text, reply.usage.unwrap().total()), ("42", 10));
-    assert_eq!(verdict(&answered("openai-api", stream(&[finish("content_filter")])).await), "failed");
-    assert_eq!(verdict(&answered("openai-api", stream(&[finish("error")])).await), "retryable");
-    assert_eq!(
-        verdict(&answered("openai-api", stream(&[json!({"error": {"message": "Overloaded"}})])).await),
-        "retryable"
-    );
+    let whole = json!({"choices": [{"message": {"role": "assistant", "content": "42"}, "finish_reason": "stop"}]});
+    assert_eq!(answered(Answer::raw(200, &[], format!("{whole:#}"))).await.unwrap().text, "42");
+    assert_eq!(verdict(&answered(stream(&[finish("content_filter")])).await), "failed");
+    assert_eq!(verdict(&answered(stream(&[finish("error")])).await), "retryable");
+    assert_eq!(verdict(&answered(stream(&[json!({"error": {"message": "Overloaded"}})])).await), "retryable");
 }
 
 #[tokio::test]
@@ -151,7 +154,7 @@ async fn an_address_works_with_or_without_its_version_and_slash() {
     for ending in ["", "/", "/v1", "/v1/"] {
         let url = server.url() + ending;
         let fixture = Fixture::new().var("OPENAI_BASE_URL", &url).var("ANTHROPIC_BASE_URL", &url);
-        for (api, path) in [("openai-api", "/v1/chat/completions"), ("anthropic-api", "/v1/messages")] {
+        for (api, path) in [("openai-api", "/v1/responses"), ("anthropic-api", "/v1/messages")] {
             ask(&fixture, api, plain(&fixture)).await.unwrap();
             assert_eq!(server.requests().pop().unwrap().path, path);
         }
@@ -168,7 +171,7 @@ async fn options_are_sent_only_to_models_that_take_them() {
         ask(&fixture, api, request).await.unwrap();
         let seen = server.requests().pop().unwrap();
         assert_eq!(seen.body["model"], model);
-        assert_eq!(seen.body.get("max_tokens").unwrap_or(&seen.body["max_completion_tokens"]), 500);
+        assert_eq!(seen.output_limit(), Some(500));
         (seen.mentions("temperature"), seen.mentions("effort") || seen.mentions("thinking"))
     };
     assert_eq!(sent("anthropic-api", "claude-sonnet-5-5").await, (false, true));
@@ -229,9 +232,8 @@ fn a_missing_key_says_where_to_get_one() {
 #[tokio::test]
 async fn every_service_goes_to_the_address_it_is_given() {
     let server = ModelServer::start([Answer::text("42")]);
-    let services = "mistral xai deepseek zai kimi minimax openrouter groq together fireworks nebius cohere moonshot mimo \
-        bigmodel aliyun baidu aihubmix atlascloud requesty heabsy runcrate cloudgpu api-route qwen-cloud ollama-cloud \
-        opencode-go github-copilot";
+    let services = "mistral xai deepseek zai kimi minimax openrouter groq cerebras together fireworks nebius cohere \
+        moonshot mimo bigmodel aliyun aihubmix qwen-cloud ollama-cloud azure bedrock vertex";
     for service in services.split_whitespace() {
         let fixture =
             Fixture::new().var(&format!("{}_BASE_URL", service.to_uppercase().replace('-', "_")), &server.url());
@@ -250,12 +252,34 @@ async fn a_server_is_asked_for_its_window() {
     let llama_cpp = [("/props", json!({"default_generation_settings": {"n_ctx": 8192}}))];
     let vllm =
         [("/v1/models", json!({"data": [{"id": "a", "max_model_len": 1}, {"id": "qwen3", "max_model_len": 4000}]}))];
-    let ollama = [
-        ("/api/generate", json!({})),
-        ("/api/ps", json!({"models": [{"name": "qwen3:latest", "context_length": 16384}]})),
-    ];
+    let ollama = |most: usize, parameters: &str| {
+        let info = json!({"general.architecture": "qwen3", "qwen3.context_length": most});
+        [("/api/show", json!({"model_info": info, "parameters": parameters}))]
+    };
     assert_eq!(window("anthropic-api", &llama_cpp).await, Some(8_192));
     assert_eq!(window("openai-api", &vllm).await, Some(4_000));
-    assert_eq!(window("ollama", &ollama).await, Some(16_384));
+    assert_eq!(window("ollama", &ollama(16_384, "")).await, Some(16_384));
+    assert_eq!(window("ollama", &ollama(262_144, "")).await, Some(32_768));
+    assert_eq!(window("ollama", &ollama(262_144, "top_k 20\nnum_ctx    65536")).await, Some(65_536));
     assert_eq!(window("openai-api", &[]).await, None);
+}
+
+#[tokio::test]
+async fn a_socks_proxy_is_used() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    let server = ModelServer::start([Answer::text("42")]);
+    let proxy = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let fixture = Fixture::new().var("ALL_PROXY", &format!("socks5h://{}", proxy.local_addr().unwrap()));
+    let (fixture, inside) =
+        (fixture.var("OPENAI_BASE_URL", "http://models.invalid"), server.url().replace("http://", ""));
+    tokio::spawn(async move {
+        let mut client = proxy.accept().await.unwrap().0;
+        for answer in [&[5, 0][..], &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]] {
+            assert!(client.read(&mut [0; 300]).await.unwrap() > 0);
+            client.write_all(answer).await.unwrap();
+        }
+        tokio::io::copy_bidirectional(&mut client, &mut tokio::net::TcpStream::connect(inside).await.unwrap()).await
+    });
+    assert_eq!(ask(&fixture, "openai-api", plain(&fixture)).await.unwrap().text, "42");
 }

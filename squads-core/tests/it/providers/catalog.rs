@@ -3,7 +3,7 @@ use squads_core::model::{Money, Usage};
 use super::{ONE_REQUEST, route};
 use crate::support::Fixture;
 
-const CACHE: &str = ".squads/state/cache/windows";
+const CACHE: &str = ".squads/state/cache/sizes";
 
 #[test]
 fn every_tier_of_every_vendor_has_a_price_and_a_window() {
@@ -39,7 +39,7 @@ fn a_hosted_model_has_a_price_and_an_unknown_one_has_none() {
     for model in ["llama-3.3-70b-versatile", "anthropic/claude-sonnet-4-5", "openai/gpt-oss-120b"] {
         assert!(workspace.price(model).unwrap().of(&ONE_REQUEST) > Money::ZERO, "{model}");
     }
-    for model in ["smollm2", "gpt-live-1", "", "a/b", "字"] {
+    for model in ["smollm2", "claude-local:8b", "", "a/b", "字"] {
         assert!(workspace.price(model).is_none(), "{model}");
     }
 }
@@ -69,4 +69,26 @@ fn windows_are_remembered_in_a_file_that_may_be_damaged_or_unwritable() {
     for fixture in [Fixture::new().file(CACHE, altered), Fixture::new().file(".squads/state", "")] {
         assert_eq!(fixture.open().window("gpt-4o"), Some(128_000));
     }
+}
+
+#[test]
+fn a_model_newer_than_the_data_is_priced_as_the_dearest_of_its_family_and_sized_as_the_nearest() {
+    let workspace = Fixture::new().open();
+    for (model, dearest, nearest) in [
+        ("claude-sonnet-9-1", "claude-sonnet-4-6", "claude-sonnet-5-5"),
+        ("anthropic/claude-sonnet-9.1", "claude-sonnet-4-6", "claude-sonnet-5-5"),
+        ("us.anthropic.claude-haiku-9-v1:0", "claude-haiku-4-5", "claude-haiku-5-5"),
+        ("gpt-9.2-sol", "gpt-5.6-sol", "gpt-6.1-sol"),
+        ("gemini-9-flash-lite@001", "gemini-3.5-flash-lite", "gemini-3.5-flash-lite"),
+        ("claude-ballad-9", "claude-fable-5-1", "claude-sonnet-5-5"),
+    ] {
+        let price = workspace.price(model).expect(model);
+        assert_eq!(
+            (price.borrowed_from(), workspace.window(model)),
+            (Some(dearest), workspace.window(nearest)),
+            "{model}"
+        );
+        assert_eq!(price.of(&ONE_REQUEST), workspace.price(dearest).unwrap().of(&ONE_REQUEST));
+    }
+    assert_eq!(workspace.price("claude-sonnet-5-5").unwrap().borrowed_from(), None);
 }

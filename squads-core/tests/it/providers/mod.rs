@@ -2,6 +2,8 @@
 
 #[cfg(feature = "http")]
 mod apis;
+#[cfg(feature = "http")]
+mod attachments;
 mod catalog;
 #[cfg(unix)]
 mod commands;
@@ -11,7 +13,11 @@ mod guard;
 mod keys;
 #[cfg(target_os = "linux")]
 mod real_commands;
+#[cfg(feature = "http")]
+mod room;
 mod routing;
+#[cfg(feature = "http")]
+mod services;
 
 use squads_core::model::{Role, SquadModels, Usage};
 use squads_core::provider::{Failure, Message, Remedy, Reply, Request, Session, Speaker};

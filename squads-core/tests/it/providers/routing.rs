@@ -34,11 +34,11 @@ fn a_tier_means_the_named_vendors_model() {
 #[test]
 fn an_id_or_a_display_name_picks_its_vendor() {
     let cases = [
-        "-, Claude Sonnet 4.5 (copilot) -> anthropic-api, claude-sonnet-4-5",
+        "-, Claude Sonnet 4.6 (copilot) -> anthropic-api, claude-sonnet-4-6",
         "-, Claude 4.6 Opus -> anthropic-api, claude-opus-4-6",
-        "-, claude-sonnet-4-5-20250929 -> anthropic-api, claude-sonnet-4-5-20250929",
+        "-, claude-opus-4-5-20251101 -> anthropic-api, claude-opus-4-5-20251101",
         "-, GPT-4.1 | GPT-5 -> openai-api, gpt-4.1",
-        "-, Gemini 2.5 Pro -> gemini-api, gemini-2.5-pro",
+        "-, Gemini 3.5 Flash -> gemini-api, gemini-3.5-flash",
         "-, deepseek-r1:8B -> ollama, deepseek-r1:8B",
     ];
     assert_routes(&Fixture::new(), &cases);
@@ -50,6 +50,13 @@ fn a_retired_or_foreign_model_runs_as_its_tier_with_a_notice() {
         "-, claude-3-5-sonnet-20241022 -> anthropic-api, claude-sonnet-5-5!",
         "-, Claude 3 Opus -> anthropic-api, claude-opus-5-5!",
         "openai, claude-haiku-4-5 -> openai-api, gpt-6-luna!",
+        "-, claude-sonnet-4-5-20250929 -> anthropic-api, claude-sonnet-5-5!",
+        "-, gpt-5-mini -> openai-api, gpt-6-luna!",
+        "-, o3 -> openai-api, gpt-6.1-terra!",
+        "-, gemini-2.5-pro -> gemini-api, gemini-3.1-pro-preview!",
+        "-, deepseek-chat -> deepseek-api, deepseek-flash!",
+        "-, gpt-5.5 -> openai-api, gpt-5.5",
+        "azure, gpt-5 -> azure-api, gpt-5",
         "openai, gpt-4o -> openai-api, gpt-4o",
         "openrouter, anthropic/claude-3-haiku -> openrouter-api, anthropic/claude-3-haiku",
     ];
@@ -117,4 +124,14 @@ fn a_key_in_the_settings_file_is_refused_unshown() {
     let fixture = Fixture::new().file(".squads/config.yml", "providers: {openai: {api_key: sk-planted-key}}");
     let error = fixture.try_open().err().unwrap().to_string();
     assert!(error.contains("move it to .env") && !error.contains("planted"), "{error}");
+}
+
+#[test]
+fn a_model_that_is_still_served_says_that_its_end_is_near() {
+    let notices =
+        |fixture: Fixture, model| route(&fixture.open(), Some("openai"), Some(model)).unwrap().notices.join("; ");
+    assert_eq!(notices(Fixture::new(), "gpt-4o-2024-08-06"), "`gpt-4o-2024-08-06` is to be retired on 2027-01-14");
+    assert!(
+        notices(Fixture::new().var("OPENAI_BASE_URL", "http://127.0.0.1:1"), "gpt-5").contains("`gpt-5` is retired by")
+    );
 }

@@ -39,7 +39,7 @@ impl Flow for Pick {
 #[test]
 fn a_picked_tier_keeps_the_vendor_and_stays_under_the_ceiling() {
     let fixture = squad(with_agent(""), "max_tier: default");
-    for (pick, model) in [("cheap", "gpt-4o-mini"), ("strong", "gpt-4o"), ("gpt-5", "gpt-4o")] {
+    for (pick, model) in [("cheap", "gpt-4o-mini"), ("strong", "gpt-4o"), ("gpt-6.1-sol", "gpt-4o")] {
         let result = fixture.open().start(Pick(pick.into()), RunOptions::with_provider(making(&[]))).wait().unwrap();
         assert_eq!(result.output, model);
         assert_eq!(result.notices.iter().any(|notice| notice.contains("max_tier")), pick != "cheap");

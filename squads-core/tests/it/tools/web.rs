@@ -49,3 +49,16 @@ fn an_agent_that_lists_search_where_there_is_none_is_stopped_before_it_spends() 
     assert!(error.kind() == ErrorKind::Usage && error.hint().unwrap().contains("web_search"), "{error}");
     assert!(model.requests().is_empty());
 }
+
+#[test]
+fn a_page_is_fetched_through_the_users_proxy_where_only_that_knows_its_name() {
+    let page = "http://shop.invalid/prices";
+    let proxy =
+        ModelServer::start([]).with_page(page, "Tea is $3.").with_page("http://wiki.internal/", "private words");
+    let fixture = with_agent("").var("HTTP_PROXY", &proxy.url());
+    let fetched = results(&fixture, &[fetch(page), fetch("http://wiki.internal/")]);
+    assert!(fetched[0] == "Tea is $3." && fetched[1].starts_with("error"), "{fetched:?}");
+
+    let of_the_workspace = with_agent("").file(".env", format!("HTTP_PROXY={}", proxy.url()));
+    assert!(results(&of_the_workspace, &[fetch(page)])[0].starts_with("error"));
+}

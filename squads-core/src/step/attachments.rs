@@ -1,0 +1,91 @@
+//! The images and PDFs of a step: where they come from, who takes them, and how much room they need.
+
+use super::Run;
+use super::turn::Turn;
+use crate::error::{Error, Result};
+use crate::provider::Attachment;
+
+const OF_THE_RUN: &str = "#attached";
+/// Services scale an image down to at most about 5,000 tokens. `gpt-4o-mini` counts 2,833 and 5,667 for each of 8 tiles.
+const IMAGE_TOKENS: usize = 6_000;
+const TILED_IMAGE_TOKENS: usize = 48_200;
+/// A page of a PDF is read as its text and as an image. This is usual, and a dense one takes twice as much again.
+const PAGE_TOKENS: usize = 2_500;
+
+impl Run {
+    /// The files that the caller attached, as they were when the run first sent them.
+    pub(super) fn attached(&self) -> Result<Vec<Attachment>> {
+        if let Some(files) = self.shared.attached.get() {
+            return Ok(files.clone());
+        }
+        let files = match self.journal.replay(OF_THE_RUN)? {
+            Some(files) => {
+                self.shared.has_kept_attached.set(true);
+                files
+            }
+            None => self.options.attachments.iter().map(Attachment::read).collect::<Result<_>>()?,
+        };
+        Ok(self.shared.attached.get_or_init(|| files).clone())
+    }
+}
+
+impl Turn<'_> {
+    /// Refuses a model that cannot be given the conversation's files.
+    pub async fn check_attachments(&self) -> Result<()> {
+        for file in self.request.messages.iter().flat_map(|message| &message.attachments) {
+            self.accept(file).await?;
+        }
+        Ok(())
+    }
+
+    /// Journals the files that the step starts with, and goes on with those of an earlier play if there was one.
+    pub async fn keep_attachments(&mut self) -> Result<()> {
+        let of_the_run = self.run.attached()?;
+        if !of_the_run.is_empty() && !self.run.shared.has_kept_attached.replace(true) {
+            self.effect(OF_THE_RUN, async || Ok(of_the_run.clone())).await?;
+        }
+        let mut own = Vec::from_iter(self.request.messages.iter().map(|message| message.attachments.clone()));
+        own[0].drain(..of_the_run.len());
+        if own.iter().any(|files| !files.is_empty()) {
+            own = self.effect(&format!("{}#attachments", self.summary.key), async || Ok(own)).await?;
+            own[0].splice(..0, of_the_run);
+            self.request.messages.iter_mut().zip(own).for_each(|(message, files)| message.attachments = files);
+        }
+        Ok(())
+    }
+
+    pub async fn accept(&self, file: &Attachment) -> Result<()> {
+        if self.is_session() {
+            return Err(file.refused_by(&self.summary.provider));
+        }
+        self.provider.accept(&self.request.model, file).await?;
+        if self.tokens_of(file) + self.tool_tokens > self.room {
+            let (name, model) = (file.shown(), &self.request.model);
+            return Err(Error::usage(format!("{name} does not fit the window of {model}"))
+                .with_hint("give a part of it, or use a model with a larger window"));
+        }
+        Ok(())
+    }
+
+    /// The room that the conversation's files are given. Services count them by rules of their own.
+    pub fn attachment_tokens(&self) -> usize {
+        self.request.messages.iter().flat_map(|message| &message.attachments).map(|file| self.tokens_of(file)).sum()
+    }
+
+    /// How much more than that they could be billed as.
+    pub fn unforeseen_tokens(&self) -> usize {
+        let files = self.request.messages.iter().flat_map(|message| &message.attachments);
+        let dense = files.filter_map(|file| file.pages).sum::<usize>() * 2 * PAGE_TOKENS;
+        if dense == 0 { 0 } else { dense.min(self.window.saturating_sub(self.request_tokens())) }
+    }
+
+    fn tokens_of(&self, file: &Attachment) -> usize {
+        let image = if self.request.model.contains("gpt-4o-mini") { TILED_IMAGE_TOKENS } else { IMAGE_TOKENS };
+        match file.pages {
+            // A model with a small window scales an image down further.
+            None if file.is_image() => image.min(self.window / 3),
+            None => file.base64.len(),
+            Some(pages) => pages * PAGE_TOKENS,
+        }
+    }
+}
