@@ -5,7 +5,8 @@ use std::sync::atomic::AtomicUsize;
 
 use serde_json::{Value, json};
 
-use crate::dialect::Dialect;
+use crate::errors;
+use crate::service::{Dialect, Service, Vendor};
 
 /// One scripted answer.
 #[derive(Debug, Clone)]
@@ -16,6 +17,21 @@ pub enum Answer {
     Calls(Vec<(String, Value)>),
     /// Text that the output limit stopped.
     CutOff(String),
+    /// A call of the first tool offered that cannot be read: Groq's 400 `tool_use_failed`, Ollama's 500, Gemini's
+    /// `MALFORMED_FUNCTION_CALL`, and elsewhere arguments that are cut-off JSON.
+    GarbledCall,
+    /// The error for a model that takes no tools, in the words of Ollama, vLLM, OpenRouter, Gemini or llama.cpp.
+    NoTools,
+    /// A prompt that a filter stopped: Gemini sends no candidate, Anthropic a `refusal`, and OpenAI a
+    /// `content_filter`, which at Azure is a 400.
+    Blocked,
+    /// Reasoning that counts against the output limit. Under a smaller limit, there is nothing else in the answer.
+    Thinks {
+        /// The limit that the model needs.
+        tokens: usize,
+        /// The answer if the request has that limit or none.
+        then: Box<Answer>,
+    },
     /// Text, after which the connection closes as if all were well.
     BreakOff(String),
     /// Text, and then silence until the client leaves.
@@ -94,8 +110,8 @@ impl Refusal {
     pub const ALL: [Self; 6] =
         [Self::Auth, Self::Quota, Self::RateLimit, Self::ServerError, Self::Overloaded, Self::TooLong];
 
-    pub(crate) fn in_words_of(self, dialect: Dialect) -> Answer {
-        let (status, body) = match dialect {
+    pub(crate) fn in_words_of(self, service: &Service<'_>) -> Answer {
+        let (status, body) = match service.dialect {
             Dialect::Anthropic => {
                 let (status, kind, message) = self.anthropic();
                 (status, json!({"type": "error", "error": {"type": kind, "message": message}}))
@@ -114,6 +130,8 @@ impl Refusal {
                 (status, json!({"error": {"type": kind, "code": kind, "param": null, "message": message}}))
             }
         };
+        let is_relayed = service.vendor == Vendor::OpenRouter && !matches!(self, Self::Auth | Self::Quota);
+        let body = if is_relayed { errors::relayed(status, &body) } else { body };
         Answer::raw(status, if self == Self::RateLimit { &[("retry-after", "1")] } else { &[] }, body)
     }
 

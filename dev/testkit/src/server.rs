@@ -1,44 +1,17 @@
-//! The socket, and as much HTTP as model clients need.
+//! The server: its socket, its script and its records.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io;
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::Duration;
 
-use serde_json::Value;
-
-use crate::Answer;
-use crate::dialect::{Dialect, Turn};
-
-/// A request as the server got it.
-#[derive(Debug, Clone)]
-pub struct Received {
-    /// The path, without its query.
-    pub path: String,
-    /// The headers, by lower-case name.
-    pub headers: BTreeMap<String, String>,
-    /// The body, or null if it is not JSON.
-    pub body: Value,
-}
-
-impl Received {
-    /// The agent whose prompt it is, as `squad/agent`.
-    pub fn agent(&self) -> String {
-        let body = self.body.to_string();
-        body.split("Your role (").nth(1).and_then(|rest| rest.split(')').next()).unwrap_or_default().to_owned()
-    }
-
-    /// Whether `text` is in any string of the body.
-    pub fn mentions(&self, text: &str) -> bool {
-        let quoted = Value::from(text).to_string();
-        self.body.to_string().contains(&quoted[1..quoted.len() - 1])
-    }
-}
+use crate::service::Service;
+use crate::{Answer, Received, errors, http, reply, rules, streams};
 
 /// A running server, which stops listening when it is dropped.
+///
+/// Dropping it panics if a request broke a rule, unless the test asked for [`violations`](Self::violations).
 pub struct ModelServer {
     address: SocketAddr,
     state: Arc<Mutex<State>>,
@@ -51,6 +24,9 @@ struct State {
     /// Those that are open, by their number.
     sockets: BTreeMap<usize, Arc<TcpStream>>,
     connections: usize,
+    violations: Vec<String>,
+    expects_violations: bool,
+    is_lenient: bool,
     is_stopped: bool,
 }
 
@@ -68,8 +44,17 @@ impl ModelServer {
     pub fn answering(script: impl FnMut(&Received) -> Answer + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").expect("loopback has a free port");
         let address = listener.local_addr().expect("a bound socket has an address");
-        let (pages, requests, sockets, connections, is_stopped) = Default::default();
-        let state = State { script: Box::new(script), pages, requests, sockets, connections, is_stopped };
+        let state = State {
+            script: Box::new(script),
+            pages: BTreeMap::from([("/api/show".to_owned(), Answer::raw(200, &[], streams::ollama::show()))]),
+            requests: Vec::new(),
+            sockets: BTreeMap::new(),
+            connections: 0,
+            violations: Vec::new(),
+            expects_violations: false,
+            is_lenient: false,
+            is_stopped: false,
+        };
         let state = Arc::new(Mutex::new(state));
         let shared = Arc::clone(&state);
         thread::spawn(move || {
@@ -81,10 +66,17 @@ impl ModelServer {
         Self { address, state }
     }
 
-    /// Answers `path` with `body`. Other paths that are no model's get 404.
+    /// Answers `path` with `body`. Other paths that are no model's get 404, except Ollama's `/api/show`.
     #[must_use]
     pub fn with_page(self, path: &str, body: impl ToString) -> Self {
         lock(&self.state).pages.insert(path.to_owned(), Answer::raw(200, &[], body));
+        self
+    }
+
+    /// Checks no rules, and has no model reason unless the script says so.
+    #[must_use]
+    pub fn lenient(self) -> Self {
+        lock(&self.state).is_lenient = true;
         self
     }
 
@@ -93,9 +85,16 @@ impl ModelServer {
         format!("http://{}", self.address)
     }
 
-    /// The requests to a model so far.
+    /// The requests to a model so far, with those that broke a rule.
     pub fn requests(&self) -> Vec<Received> {
         lock(&self.state).requests.clone()
+    }
+
+    /// The path and the error of each request that broke a rule. Once asked, the server does not panic over them.
+    pub fn violations(&self) -> Vec<String> {
+        let mut state = lock(&self.state);
+        state.expects_violations = true;
+        state.violations.clone()
     }
 
     /// How many connections clients have opened so far.
@@ -110,6 +109,9 @@ impl Drop for ModelServer {
         state.is_stopped = true;
         state.sockets.values().for_each(|socket| drop(socket.shutdown(Shutdown::Both)));
         TcpStream::connect(self.address).ok();
+        if !state.violations.is_empty() && !state.expects_violations && !thread::panicking() {
+            panic!("requests broke the service's rules:\n{}", state.violations.join("\n"));
+        }
     }
 }
 
@@ -133,72 +135,25 @@ fn keep(socket: &Arc<TcpStream>, state: &Mutex<State>) {
 
 /// Says whether the connection can take another request.
 fn serve(socket: &TcpStream, state: &Mutex<State>) -> io::Result<bool> {
-    let request = read(socket)?;
+    let (method, request) = http::read(socket)?;
+    let Some(service) = Service::of(&request) else {
+        let page = lock(state).pages.get(&request.path).cloned().unwrap_or(Answer::raw(404, &[], "{}"));
+        return reply::send_bytes(socket, &page).map(|()| false);
+    };
+    // Tests of fetching use a model's path to get a scripted response, and a fetch is no request to a model.
+    let is_strict = !lock(state).is_lenient && method != "GET";
+    let checked = if is_strict { rules::check(&service) } else { Ok(()) };
     let mut state = lock(state);
-    let (dialect, answer) = match Dialect::of_path(&request.path) {
-        Some(dialect) => {
-            state.requests.push(request.clone());
-            (dialect, (state.script)(&request))
-        }
-        None => (Dialect::Chat, state.pages.get(&request.path).cloned().unwrap_or(Answer::raw(404, &[], "{}"))),
-    };
+    state.requests.push(request.clone());
     let number = state.requests.len();
-    drop(state);
-    let stays_open = request.headers.get("connection").is_none_or(|wish| !wish.eq_ignore_ascii_case("close"));
-    write(socket, dialect, &answer, number).map(|()| stays_open && matches!(answer, Answer::Text(_) | Answer::Calls(_)))
-}
-
-fn read(socket: &TcpStream) -> io::Result<Received> {
-    let mut reader = BufReader::new(socket);
-    let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let path = head.first().and_then(|line| line.split([' ', '?']).nth(1)).ok_or(io::ErrorKind::InvalidData)?;
-    let headers = head[1..].iter().filter_map(|line| line.split_once(':'));
-    let headers: BTreeMap<_, _> = headers.map(|(name, value)| (name.to_lowercase(), value.trim().to_owned())).collect();
-    let mut body = vec![0; headers.get("content-length").and_then(|length| length.parse().ok()).unwrap_or(0)];
-    reader.read_exact(&mut body)?;
-    Ok(Received { path: path.to_owned(), headers, body: serde_json::from_slice(&body).unwrap_or_default() })
-}
-
-fn write(mut socket: &TcpStream, dialect: Dialect, answer: &Answer, number: usize) -> io::Result<()> {
-    let (text, calls) = match answer {
-        Answer::Refuse(refusal) => return write(socket, dialect, &refusal.in_words_of(dialect), number),
-        Answer::Raw { status, headers, body } => {
-            let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-            let head = format!("HTTP/1.1 {status} Scripted\r\ncontent-type: application/json\r\n{headers}");
-            return socket.write_all(
-                format!("{head}content-length: {}\r\nconnection: close\r\n\r\n{body}", body.len()).as_bytes(),
-            );
+    let answer = match checked {
+        Ok(()) => (state.script)(&request),
+        Err(broken) => {
+            state.violations.push(format!("{}: {}", request.path, broken.message));
+            errors::for_broken_rule(&service, &broken)
         }
-        Answer::Silence => return io::copy(&mut socket, &mut io::sink()).map(drop),
-        Answer::Flood { status, sent } => {
-            socket.write_all(format!("HTTP/1.1 {status} Scripted\r\nconnection: close\r\n\r\ndata: ").as_bytes())?;
-            loop {
-                sent.fetch_add(socket.write(&[b'x'; 1 << 16])?, Ordering::Relaxed);
-            }
-        }
-        Answer::Bytes(bytes) => return socket.write_all(bytes),
-        Answer::Calls(calls) => ("", &calls[..]),
-        Answer::Endless => ("more ", &[][..]),
-        Answer::Garbled(text, _) => (&**text, &[][..]),
-        Answer::Text(text) | Answer::CutOff(text) | Answer::BreakOff(text) | Answer::Stall(text) => (&**text, &[][..]),
     };
-    let (content, end) = dialect.frames(&Turn { number, text, calls, cut_off: matches!(answer, Answer::CutOff(_)) });
-    if matches!(answer, Answer::Text(_) | Answer::Calls(_)) {
-        socket
-            .write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n")?;
-        let mut chunks = content.iter().chain(&end).map(String::as_str).filter(|frame| !frame.is_empty()).chain([""]);
-        return chunks.try_for_each(|chunk| socket.write_all(format!("{:x}\r\n{chunk}\r\n", chunk.len()).as_bytes()));
-    }
-    socket.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n")?;
-    content.iter().try_for_each(|frame| socket.write_all(frame.as_bytes()))?;
-    match answer {
-        Answer::BreakOff(_) => Ok(()),
-        Answer::Garbled(_, bytes) => socket.write_all(bytes),
-        Answer::Endless => loop {
-            thread::sleep(Duration::from_millis(5));
-            socket.write_all(content.concat().as_bytes())?;
-        },
-        Answer::Stall(_) => io::copy(&mut socket, &mut io::sink()).map(drop),
-        _ => socket.write_all(end.concat().as_bytes()),
-    }
+    drop(state);
+    let stays_open = reply::send(socket, &service, &answer, number, is_strict)?;
+    Ok(stays_open && !request.header("connection").eq_ignore_ascii_case("close"))
 }
