@@ -46,7 +46,7 @@ pub struct Route {
 
 /// The id of the model that would run, or the tier's name if the provider has no model for it. Does no I/O.
 pub fn model_for(store: &Store, wanted: &Wanted<'_>) -> String {
-    choose(store, wanted).model.unwrap_or_else(|tier| tier.name().to_owned())
+    choose(store, wanted, false).model.unwrap_or_else(|tier| tier.name().to_owned())
 }
 
 /// The provider and model that would run. It looks for vendor commands on `PATH`, and starts nothing.
@@ -81,7 +81,7 @@ pub fn route(store: &Store, wanted: &Wanted<'_>) -> Result<Route> {
 
 /// The same for a call on a worker, of which this machine cannot tell what pays.
 pub(crate) fn route_elsewhere(store: &Store, wanted: &Wanted<'_>) -> Result<Route> {
-    let Choice { vendor, model, notice } = choose(store, wanted);
+    let Choice { vendor, model, notice } = choose(store, wanted, true);
     let notices = Vec::from_iter(notice);
     if let Some(name) = wanted.provider.filter(|name| own_command(store, name).is_some()) {
         return Ok(Route { provider: name.to_owned(), model: model_for(store, wanted), notices });
@@ -117,7 +117,8 @@ struct Choice {
     notice: Option<String>,
 }
 
-fn choose(store: &Store, wanted: &Wanted<'_>) -> Choice {
+/// Unless squads itself `makes_the_call`, it cannot know that the model's maker is asked, and not a cloud.
+fn choose(store: &Store, wanted: &Wanted<'_>, makes_the_call: bool) -> Choice {
     let asked = asked_for(store, wanted);
     let own = wanted.provider.and_then(|name| own_command(store, name));
     let vendor = match (wanted.provider, &asked) {
@@ -135,7 +136,7 @@ fn choose(store: &Store, wanted: &Wanted<'_>) -> Choice {
         Ok(id) => id,
         Err(tier) => return Choice { vendor, model: model_of(tier), notice: None },
     };
-    let stand_in = || Some((why_not(store, vendor?, &id)?, model_of(Tier::of_model(&id)).ok()?));
+    let stand_in = || Some((why_not(store, vendor?, &id, makes_the_call)?, model_of(Tier::of_model(&id)).ok()?));
     match stand_in().filter(|(_, model)| *model != id) {
         Some((why, model)) => {
             Choice { vendor, notice: Some(format!("`{id}` {why}, so `{model}` runs in its place")), model: Ok(model) }
@@ -162,10 +163,10 @@ fn asked_for(store: &Store, wanted: &Wanted<'_>) -> Result<String, Tier> {
 }
 
 /// Why `vendor` cannot run the model `id`.
-fn why_not(store: &Store, vendor: &Vendor, id: &str) -> Option<String> {
+fn why_not(store: &Store, vendor: &Vendor, id: &str, makes_the_call: bool) -> Option<String> {
     let is_retired = match retirement(id) {
         Some(Retirement::Gone) => true,
-        Some(Retirement::Lately) => {
+        Some(Retirement::Lately) if makes_the_call => {
             !vendor.families.is_empty() && base_url(store, vendor).is_none_or(|it| vendor.owns(it))
         }
         _ => false,

@@ -15,7 +15,7 @@ use crate::journal::{Record, StepSummary};
 use crate::model::{Agent, Money, REDACTED, Squad};
 use crate::policy::{Policy, ToolUse};
 use crate::provider::{Attachment, Message, Provider, Request, Session, Speaker};
-use crate::providers::{Route, Scripted};
+use crate::providers::{self, Route, Scripted};
 use crate::store::wiki::Recall;
 use crate::tools::{Seen, ToolOutput};
 
@@ -208,10 +208,15 @@ impl<'a> Turn<'a> {
     /// Gives the turn to a model, with the tools and the prompt that suit it.
     pub async fn use_model(&mut self, route: Route, provider: Arc<dyn Provider>, window: usize) -> Result<()> {
         route.notices.iter().for_each(|notice| self.run.notice(notice));
+        let store = self.run.store();
+        // The prompt is counted for the model that runs in a retired one's place.
+        if providers::model_for(store, &self.spec.wanted(store, &self.squad, &self.agent)) != route.model {
+            self.spec.model = Some(route.model.clone());
+        }
         self.request.model.clone_from(&route.model);
         (self.summary.provider, self.summary.model) = (route.provider, route.model);
         (self.provider, self.window) = (provider, window);
-        self.room = prompt::prompt_ceiling(&self.run.store().settings, window);
+        self.room = prompt::prompt_ceiling(&store.settings, window);
         self.offer_tools()?;
         self.check_attachments().await?;
         self.fit_prompt()
