@@ -175,12 +175,21 @@ impl Command {
 
     /// Runs it to its end. A child that fails is an [`Output`]; one that cannot start is an error.
     pub async fn run(self) -> Result<Output> {
-        self.finish(None).await
+        self.finish(None, None).await
     }
 
     /// Runs it, passing each line of its standard output to `on_line`, which may stop it.
     pub async fn stream(self, mut on_line: impl FnMut(&str) -> ControlFlow<()> + Send) -> Result<Output> {
-        self.finish(Some(&mut on_line)).await
+        self.finish(Some(&mut on_line), None).await
+    }
+
+    /// The same, with each line of its standard error passed to `on_error_line`.
+    pub(crate) async fn stream_both(
+        self,
+        mut on_line: impl FnMut(&str) -> ControlFlow<()> + Send,
+        mut on_error_line: impl FnMut(&str) -> ControlFlow<()> + Send,
+    ) -> Result<Output> {
+        self.finish(Some(&mut on_line), Some(&mut on_error_line)).await
     }
 
     /// Gives it this process's terminal in place of any input, and says whether it ended well.
@@ -203,7 +212,11 @@ impl Command {
         child.stdout.take().ok_or_else(|| Error::io(&self.program, io::ErrorKind::BrokenPipe.into()))
     }
 
-    async fn finish(self, on_line: Option<&mut capture::OnLine<'_>>) -> Result<Output> {
+    async fn finish(
+        self,
+        on_line: Option<&mut capture::OnLine<'_>>,
+        on_error_line: Option<&mut capture::OnLine<'_>>,
+    ) -> Result<Output> {
         let mut tree = Tree::start(self.prepare()?).at(&self.program)?;
         let (stdin, stdout, stderr) = tree.pipes();
         let (mut out, mut err) = (Capture::new(self.capture), Capture::new(self.capture));
@@ -215,7 +228,7 @@ impl Command {
                 }
                 future::pending::<()>().await;
             };
-            let read = async { tokio::try_join!(out.read(stdout, on_line), err.read(stderr, None)).map(drop) };
+            let read = async { tokio::try_join!(out.read(stdout, on_line), err.read(stderr, on_error_line)).map(drop) };
             let deadline = sleep_while_awake(self.timeout.unwrap_or(Duration::MAX));
             tokio::pin!(feed, read, deadline);
             let mut is_read = false;
