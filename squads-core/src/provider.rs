@@ -3,6 +3,8 @@
 //! A provider makes one call and says truthfully how it ended. Retries, time-outs, budgets and
 //! the journal belong to the step. To cancel a call, the step drops its future.
 
+mod session;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +12,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+pub use session::{EarlierSession, KeptSession, Patience, Retried};
 
 use crate::error::{Error, ErrorCode, ErrorKind};
 pub use crate::model::Attachment;
@@ -44,6 +48,9 @@ pub trait Provider: Send + Sync {
     async fn accept(&self, _model: &str, _file: &Attachment) -> Result<(), Error> {
         Ok(())
     }
+
+    /// Removes what it keeps of the session `id` outside [`KeptSession::folder`], once the step has ended.
+    async fn forget_session(&self, _id: &str) {}
 }
 
 /// Hears of a call while it is under way.
@@ -61,6 +68,8 @@ pub enum Update<'a> {
     Used(Usage),
     /// Something that the user should hear, even if the call is dropped before it ends.
     Notice(&'a str),
+    /// The id of the session that the call runs in, by which a later call can go on in it.
+    Session(&'a str),
 }
 
 /// How a provider's calls are paid for, which decides what the ledger reserves.
@@ -121,6 +130,10 @@ pub struct Session {
     pub mcp: Option<McpServer>,
     /// Which attempt this is, if the provider is remote.
     pub ticket: Option<Ticket>,
+    /// How far it may retry by itself.
+    pub patience: Patience,
+    /// Whether a later call may go on in its session, and whether this one does.
+    pub kept: Option<KeptSession>,
 }
 
 /// One attempt at a call that is made elsewhere. Each has money of its own set aside.
@@ -259,6 +272,9 @@ pub struct Failure {
     pub remedy: Remedy,
     /// What the call cost all the same.
     pub spent: Spent,
+    /// How often the provider has tried again already.
+    #[serde(default)]
+    pub retried: Retried,
 }
 
 /// What may be done about a [`Failure`].
@@ -352,6 +368,6 @@ impl Failure {
 /// A final failure that cost nothing.
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { error, remedy: Remedy::None, spent: Spent::Nothing }
+        Self { error, remedy: Remedy::None, spent: Spent::Nothing, retried: Retried::default() }
     }
 }

@@ -198,6 +198,11 @@ impl Journal {
         fs::remove_dir_all(&self.folder).ok();
     }
 
+    /// The folder of the run `id` in the same workspace.
+    pub fn folder_of(&self, id: &str) -> PathBuf {
+        self.folder.with_file_name(id)
+    }
+
     fn path(&self) -> PathBuf {
         self.folder.join(JOURNAL)
     }

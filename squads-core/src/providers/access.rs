@@ -156,7 +156,7 @@ fn url_variable(env: &Env, vendor: &Vendor) -> Option<String> {
 }
 
 /// The variable by which the workspace names a proxy that could read a key on its way to `url`.
-fn reading_proxy(env: &Env, url: Option<&str>) -> Option<&'static str> {
+pub fn reading_proxy(env: &Env, url: Option<&str>) -> Option<&'static str> {
     let is_readable = url.is_some_and(|url| url.starts_with("http://") && !is_local(url))
         || CERTIFICATE_VARIABLES.iter().any(|name| env.is_from_workspace(name));
     PROXY_VARIABLES.into_iter().find(|name| is_readable && env.is_from_workspace(name))

@@ -85,6 +85,7 @@ impl Turn<'_> {
         let mut too_little: Option<usize> = self.run.journal.replay(&too_little_key)?;
         loop {
             let began = Instant::now();
+            self.request.session.patience = retries.patience();
             let (reason, wait) = match self.attempt(key, too_little).await {
                 Ok(Some(screened)) => return Ok(screened),
                 Ok(None) => {
@@ -117,13 +118,14 @@ impl Turn<'_> {
     /// It gives nothing if the reply was cut off and could have more room. The limit is above `too_little`.
     async fn attempt(&mut self, key: &str, too_little: Option<usize>) -> Result<Option<Screened>, Failure> {
         let relay = self.open_relay().await?;
+        self.offer_session();
         let adopted = self.issue_ticket(key)?;
         let charge = Charge::reserve(self, adopted, too_little).await?;
         if !self.request.session.ticket.as_ref().is_some_and(|ticket| ticket.is_sent) {
             let (usage, cost) = charge.of_failure(Spent::Unknown);
             self.run.journal.append(&[Record::Hold { key: key.to_owned(), usage, cost }])?;
         }
-        let answered = self.listen(key, &charge, relay).await;
+        let answered = self.close_call(self.listen(key, &charge, relay).await);
         let (usage, cost) = match &answered {
             Ok(reply) => charge.of_reply(reply, self),
             Err(failure) => charge.of_failure(failure.spent),
@@ -174,7 +176,9 @@ impl Turn<'_> {
             }
         };
         let (streamed, overspent) = (Mutex::new(Streamed::default()), Notify::new());
+        let keep_session = self.session_listener();
         let progress = |update: Update<'_>| {
+            keep_session(update);
             let mut streamed = locked(&streamed);
             match update {
                 Update::Text(text) => {
@@ -189,6 +193,7 @@ impl Turn<'_> {
                     link.emit(Event::Tool { key: key.clone(), call, name, arguments });
                 }
                 Update::Notice(message) => notice(message),
+                Update::Session(_) => {}
                 Update::Used(usage) => {
                     streamed.used = Some(usage);
                     if charge.is_passed_by(&usage) {

@@ -26,6 +26,9 @@ use crate::tools::{Operations, Shell, ToolOutcome, ToolOutput};
 /// The id of a queued call, which tells it from one whose result a model waits for.
 const QUEUED_ID: &str = "queued-for-a-person";
 const QUEUED: &str = "Queued, and not run yet. It runs after your final answer, if a person approves.";
+/// A session that goes on may mean to make a call a second time, which looks just like a repeat.
+const NOT_REPEATED: &str = "[This is the result of the same call from before you were interrupted. It was not made \
+    again. If you do mean it to happen once more, call it again.]";
 
 /// The calls of one session.
 #[derive(Default)]
@@ -88,6 +91,9 @@ impl Turn<'_> {
         let (plan, call) = (toolbox.plan(&name, &arguments), ToolCall { id: QUEUED_ID.to_owned(), name, arguments });
         let refusal = ToolOutcome::refusing_keys(&call.name, &self.run.store().secrets.keys_in_json(&call.arguments));
         if refusal.is_none() && plan.access == Access::NeedsApproval {
+            if let Err(error) = self.keep_queued(&call) {
+                return json!(ToolOutput::from(error));
+            }
             let is_new = !served.queued.borrow().contains(&call);
             served.queued.borrow_mut().extend(is_new.then_some(call));
             return json!(ToolOutput { text: QUEUED.to_owned(), is_error: false });
@@ -125,14 +131,19 @@ impl Turn<'_> {
         let occurrence = written.iter().filter(|earlier| *earlier == call).count();
         let hash = blake3::hash(call.arguments.to_string().as_bytes()).to_hex();
         let key = format!("{reply_key}-{}-{}-{occurrence}", call.name, &hash[..16]);
+        let repeated = |output: ToolOutput| match self.continues_session() && !output.is_error {
+            true => ToolOutput { text: format!("{}\n{NOT_REPEATED}", output.text), ..output },
+            false => output,
+        };
+        let is_journaled = self.run.journal.can_replay(&key);
         match self.relayed.borrow_mut().entry(key.clone()) {
-            Entry::Occupied(earlier) => return Ok(earlier.get().clone()),
+            Entry::Occupied(earlier) => return Ok(repeated(earlier.get().clone())),
             Entry::Vacant(place) => place.insert(ToolOutput::unknown("an earlier session ended")),
         };
         let planned = Planned { key, call, plan, keys: BTreeSet::new() };
         let output = self.use_tool(&self.toolbox(), &planned).await?.output;
         self.relayed.borrow_mut().insert(planned.key, output.clone());
-        Ok(output)
+        Ok(if is_journaled { repeated(output) } else { output })
     }
 
     fn served_tools(&self) -> Vec<ToolSpec> {

@@ -26,6 +26,7 @@ mod retry;
 mod room;
 mod routing;
 mod run;
+mod session;
 mod ticket;
 mod tiers;
 mod tool_use;

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use crate::provider::{Failure, Remedy, Spent};
+use crate::provider::{Failure, Patience, Remedy, Spent};
 
 /// For a call that cost money, and for any call if another provider can take over.
 const FEW_RETRIES: u32 = 2;
 /// How long an outage is sat out while trying costs nothing.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Patience::USUAL_TIME;
 const FIRST_BACK_OFF: Duration = Duration::from_secs(1);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(15);
 /// A call that took longer to fail was held up by a stop or a sleep, or has cost money.
@@ -39,21 +39,37 @@ pub struct Tried {
 }
 
 impl Retries {
+    /// What is left for the retries that a command makes by itself.
+    pub fn patience(&self) -> Patience {
+        let most = self.max_retries.or(self.has_fallback.then_some(FEW_RETRIES));
+        Patience {
+            retries: most.map(|most| most.saturating_sub(self.tried.count)),
+            time: if most.is_some() { Duration::MAX } else { PATIENCE.saturating_sub(self.tried.time) },
+            reconnects: self.reconnects(),
+        }
+    }
+
+    fn reconnects(&self) -> bool {
+        self.was_reached || self.max_retries.is_some()
+    }
+
     /// How long to wait after `failure`, which came after `took`. Nothing if there is to be no further try.
     pub fn wait_after(&mut self, failure: &Failure, took: Duration) -> Option<Duration> {
+        self.was_reached |= matches!(failure.spent, Spent::Known { usage, .. } if usage.total() > 0);
         let asked = match failure.remedy {
             Remedy::Retry { after } => after,
-            Remedy::Reconnect if self.was_reached || self.max_retries.is_some() => None,
+            Remedy::Reconnect if self.reconnects() => None,
             _ => return None,
         };
         let tried = &mut self.tried;
+        tried.count = tried.count.saturating_add(failure.retried.count);
         let mut wait = asked.or(self.delay).unwrap_or_else(|| back_off(tried.count));
         // A server that keeps asking for no wait would get thousands of calls.
         if self.max_retries.is_none() && tried.count >= FEW_RETRIES {
             wait = wait.max(FIRST_BACK_OFF);
         }
         (tried.count, tried.paid) = (tried.count + 1, tried.paid + u32::from(failure.spent != Spent::Nothing));
-        tried.time += took.min(LONGEST_TRY) + wait;
+        tried.time += took.min(LONGEST_TRY).max(failure.retried.time) + wait;
         let is_within = |count: u32, most: u32| count <= most.saturating_add(self.spare);
         let may_retry = match self.max_retries {
             Some(most) => is_within(tried.count, most),
@@ -79,5 +95,14 @@ mod tests {
         let (mut retries, failure) = (Retries::default(), Failure::retryable("overloaded", None));
         let waited: Duration = std::iter::from_fn(|| retries.wait_after(&failure, Duration::ZERO)).sum();
         assert!((100..=120).contains(&waited.as_secs()), "{waited:?}");
+    }
+
+    #[test]
+    fn the_time_that_a_command_retried_by_itself_counts() {
+        let (mut retries, mut failure) = (Retries::default(), Failure::retryable("overloaded", Some(Duration::ZERO)));
+        failure.retried = crate::provider::Retried { count: 5, time: Duration::from_secs(70) };
+        assert!(retries.wait_after(&failure, failure.retried.time).is_some());
+        assert_eq!(retries.patience().time, Duration::from_secs(49));
+        assert!(retries.wait_after(&failure, failure.retried.time).is_none());
     }
 }

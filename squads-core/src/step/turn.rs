@@ -95,6 +95,7 @@ pub(super) struct Turn<'a> {
     pub seen: Arc<Seen>,
     /// By key, what the calls that wrote have given a vendor's command in this process.
     pub relayed: RefCell<HashMap<String, ToolOutput>>,
+    pub latest_session: super::session::LatestSession,
 }
 
 impl Run {
@@ -199,6 +200,7 @@ impl<'a> Turn<'a> {
             reads_status: step.reads_status,
             seen: Arc::default(),
             relayed: RefCell::default(),
+            latest_session: Default::default(),
         };
         turn.request.output_schema = turn.output_schema()?;
         turn.use_model(route, first_provider, window).await?;
@@ -240,6 +242,7 @@ impl<'a> Turn<'a> {
         self.summary.seconds = began.elapsed().as_secs_f64();
         // Needs no sync of its own: it follows from the replies, which have been synced.
         run.journal.append(&[Record::Step { summary: self.summary.clone(), answer: answer.clone() }])?;
+        self.forget_session().await;
         run.journal.export(&self.summary, &self.prompt, &answer)?;
         if !run.store().is_copy() && run.shared.marked.borrow_mut().insert(self.spec.agent.clone()) {
             run.journal.mark_latest(run.store(), &self.spec.agent)?;
@@ -257,7 +260,8 @@ impl<'a> Turn<'a> {
     /// Puts the prompt in the request and the journal. A step that a crash cut short keeps the prompt it had.
     pub fn show_prompt(&mut self) -> Result<()> {
         let (journal, key) = (&self.run.journal, &self.summary.key);
-        let was_sent = |first: &str| journal.can_replay(first) || self.was_left_running(first);
+        let has_session = self.recall_session()?;
+        let was_sent = |first: &str| has_session || journal.can_replay(first) || self.was_left_running(first);
         let earlier = journal.replay(&format!("{key}#prompt"))?.filter(|_| was_sent(&self.reply_key(1)));
         let system_bytes;
         if let Some(earlier) = earlier {

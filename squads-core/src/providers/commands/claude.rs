@@ -1,14 +1,16 @@
 //! Claude Code.
 
 use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
 use super::survey::own_logs;
 use super::transcript::{Ending, Transcript};
-use super::{CommandJob, Driver, conversation, count, rules, text};
+use super::{CommandJob, Driver, Payment, count, record, rules, text};
 use crate::error::{Error, ErrorCode, ErrorKind, Result};
-use crate::model::{Money, Usage};
+use crate::model::{Env, Money, Usage};
 use crate::policy::{Capability, Pattern};
 use crate::process::Command;
 use crate::providers::refusal::Refusal;
@@ -24,6 +26,10 @@ const TOOLS: [(Capability, &str); 8] = [
     (Capability::WebFetch, "WebFetch"),
 ];
 
+const KEY: &str = "ANTHROPIC_API_KEY";
+const LOGIN_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
+const HOME: &str = "CLAUDE_CONFIG_DIR";
+
 pub struct Claude;
 
 impl Driver for Claude {
@@ -38,6 +44,7 @@ impl Driver for Claude {
     fn prepare(&self, command: Command, job: &CommandJob<'_>) -> Result<Command> {
         let (request, session) = (job.request, &job.request.session);
         let tools: Vec<&str> = TOOLS.iter().filter(|(needs, _)| job.gets(*needs)).map(|tool| tool.1).collect();
+        let keys = [KEY, LOGIN_TOKEN].into_iter().chain(job.payment.credentials.iter().map(|(name, _)| name));
         let mut command = command
             .args(job.unattended(["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]))
             .args(["--model", &request.model, "--append-system-prompt-file", &job.file("system.md", &request.system)?])
@@ -45,16 +52,18 @@ impl Driver for Claude {
             .args(["--permission-mode", "dontAsk", "--setting-sources", "", "--tools", &tools.join(",")])
             .args(["--settings", &job.file("settings.json", &json!({"permissions": permissions(job)}).to_string())?])
             .args(["--strict-mcp-config", "--disable-slash-commands"])
-            .args(job.unattended(["--no-session-persistence"]))
+            .args((!job.is_attended && !job.keeps_session()).then_some("--no-session-persistence"))
+            .args(job.resuming("--resume"))
             .args(job.outside_memory().iter().flat_map(|memory| ["--add-dir", memory]))
             .args(request.effort.iter().flat_map(|effort| ["--effort", effort]))
             .args(session.allowance.iter().flat_map(|cap| ["--max-budget-usd".to_owned(), cap.dollars().to_string()]))
-            .var("CLAUDE_CODE_MAX_RETRIES", "0")
+            // Its shell runs this before each line, and would otherwise hand the keys to every program.
+            .var("CLAUDE_ENV_FILE", job.file("shell.sh", &format!("unset {}\n", Vec::from_iter(keys).join(" ")))?)
             // Otherwise `@path` in the prompt sends that file to the model.
             .var("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1")
             .var("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1")
             .var("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
-            .stdin(conversation(request));
+            .stdin(job.prompt());
         if let Some(server) = &session.mcp {
             let config =
                 json!({"mcpServers": {"squads": {"command": server.program.to_string_lossy(), "args": server.args}}});
@@ -64,13 +73,29 @@ impl Driver for Claude {
             command = command.var("ANTHROPIC_BASE_URL", origin);
         }
         Ok(match job.payment.key() {
-            Some(key) => command.var("ANTHROPIC_API_KEY", key),
-            None => command.pass(job.env, ["CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR"]),
+            Some(key) => command.var(KEY, key),
+            None if job.payment.is_by_login() => command.pass(job.env, [LOGIN_TOKEN, HOME]),
+            None => command,
         })
+    }
+
+    /// Its sessions cannot be moved out of its home without its login, and it has no command to delete one.
+    fn forget(&self, _command: Command, env: &Env, payment: &Payment, id: &str) -> Option<Command> {
+        let own_home = env.get(HOME).filter(|_| payment.is_by_login()).map(PathBuf::from);
+        let home = own_home.or_else(|| Some(env.home()?.join(".claude")))?;
+        for project in record::find(&home.join("projects"), 1, "") {
+            // The folder holds the long results of its tools.
+            if fs::remove_file(project.join(format!("{id}.jsonl"))).is_ok() {
+                fs::remove_dir_all(project.join(id)).ok();
+            }
+        }
+        None
     }
 
     fn read(&self, event: &Value, transcript: &mut Transcript<'_>) {
         match text(&event["type"]) {
+            "system" if event["subtype"] == "init" => transcript.name_session(text(&event["session_id"])),
+            "system" if event["subtype"] == "api_retry" => transcript.retry(retried(event)),
             // Only this event has a request's final count of written tokens.
             "stream_event" if event["event"]["type"] == "message_delta" => {
                 transcript.count(None, |usage| usage.output_tokens = count(&event["event"]["usage"]["output_tokens"]));
@@ -81,6 +106,7 @@ impl Driver for Claude {
             }
             "assistant" => {
                 let message = &event["message"];
+                transcript.note_work();
                 transcript.count(message["id"].as_str(), |known| *known = usage(&message["usage"]));
                 for block in message["content"].as_array().into_iter().flatten() {
                     match text(&block["type"]) {
@@ -139,13 +165,25 @@ fn other_starts(calls: &[Pattern]) -> Vec<String> {
     longer.filter(|start| !is_allowed(start)).map(|start| start + "*").collect()
 }
 
+fn retried(event: &Value) -> Refusal {
+    let (status, kind) = (event["error_status"].as_u64().and_then(|it| it.try_into().ok()), text(&event["error"]));
+    Refusal {
+        status,
+        message: if status.is_none() && kind == "unknown" { "connection error".into() } else { kind.replace('_', " ") },
+        details: kind.to_owned(),
+        retry_after: event["retry_delay_ms"].as_f64().map(|wait| (wait / 1000.0).to_string()),
+    }
+}
+
 fn read_result(event: &Value, transcript: &mut Transcript<'_>) {
     transcript.count_total(usage(&event["usage"]));
     // It prices a model that it does not know by a guess.
     let mut models = event["modelUsage"].as_object().into_iter().flatten();
     let is_known = models.all(|(model, _)| model.starts_with("claude-"));
-    transcript.cost =
-        event["total_cost_usd"].as_f64().filter(|cost| is_known && *cost > 0.0).and_then(Money::from_dollars);
+    // Unlike the usage, the cost includes the session's earlier calls, or those of them that were not killed.
+    let is_own = transcript.used_before.is_none();
+    let cost = event["total_cost_usd"].as_f64().filter(|cost| is_known && is_own && *cost > 0.0);
+    transcript.cost = cost.and_then(Money::from_dollars);
     for denial in event["permission_denials"].as_array().into_iter().flatten() {
         transcript.deny(text(&denial["tool_name"]), &denial["tool_input"]);
     }
@@ -167,6 +205,10 @@ fn read_result(event: &Value, transcript: &mut Transcript<'_>) {
         "success" => {
             text(&event["result"]).clone_into(&mut transcript.text);
             if event["stop_reason"] == "max_tokens" { Ending::CutOff } else { Ending::Done }
+        }
+        // As when the session to go on in is gone.
+        "error_during_execution" if transcript.session_id.is_none() => {
+            Ending::Refused(Refusal::saying(format!("did not start: {}", event["errors"])))
         }
         other => Ending::Failed(Error::failed(format!("ended with {other}: {}", event["errors"]))),
     });

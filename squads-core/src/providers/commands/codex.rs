@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::record::{self, SessionFile};
 use super::survey::closed_memory;
 use super::transcript::{Ending, Transcript, last_words};
-use super::{CommandJob, Driver, conversation, count, text};
+use super::{CommandJob, Driver, Payment, count, text};
 use crate::error::Result;
-use crate::model::Usage;
+use crate::model::{Env, Usage};
 use crate::policy::{Capability, MEMORY, Policy, SECRET};
 use crate::process::{Command, Output};
 use crate::providers::refusal::{Refusal, number_after};
@@ -21,6 +22,8 @@ const LONGEST_INPUT: usize = 1 << 20;
 /// Each is a way to act, or to spend, that the policy does not know of.
 const FEATURES_OFF: &str = "multi_agent apps plugins hooks goals image_generation browser_use computer_use view_image \
     shell_snapshot unbounded_connection_retries";
+
+const HOME: &str = "CODEX_HOME";
 
 pub struct Codex;
 
@@ -38,7 +41,7 @@ impl Driver for Codex {
         if let Some(reason) = beyond_the_sandbox(&session.policy) {
             return Err(job.cannot_enforce("codex-cli", reason));
         }
-        let (mut system, mut input) = (request.system.clone(), conversation(request));
+        let (mut system, mut input) = (request.system.clone(), job.prompt());
         if input.chars().count() > LONGEST_INPUT {
             system = format!("{system}\n\n{input}");
             input = "Do the task at the end of your instructions.".to_owned();
@@ -51,7 +54,6 @@ impl Driver for Codex {
         let mut config = vec![
             ("approval_policy", json!("never")),
             ("web_search", json!(search)),
-            ("analytics.enabled", json!(false)),
             // The prompt holds `AGENTS.md` already.
             ("project_doc_max_bytes", json!(0)),
             ("shell_environment_policy.exclude", json!(["OPENAI_API_KEY"])),
@@ -72,10 +74,10 @@ impl Driver for Codex {
         let url = job.payment.access.url.as_deref();
         let command = match job.payment.key() {
             Some(key) => {
-                // Only a provider of our own can have its retries turned off.
+                // With a provider of our own, the key pays even if there is a login.
                 let provider = json!({
                     "name": "squads", "base_url": url.unwrap_or("https://api.openai.com/v1"), "env_key": "OPENAI_API_KEY",
-                    "wire_api": "responses", "request_max_retries": 0, "stream_max_retries": 0,
+                    "wire_api": "responses",
                 });
                 config.extend([("model_provider", json!("squads")), ("model_providers.squads", provider)]);
                 command.var("OPENAI_API_KEY", key)
@@ -85,21 +87,29 @@ impl Driver for Codex {
                 command
             }
         };
-        let config = config.iter().map(|(key, value)| format!("{key}={}", toml(value)));
-        let features = FEATURES_OFF.split_whitespace().map(|feature| format!("features.{feature}=false"));
         Ok(command
-            .args(job.unattended(["exec", "--json", "--ephemeral", "--ignore-user-config", "--ignore-rules"]))
+            .args(job.unattended(["exec"]))
+            .args(job.resuming("resume"))
+            .args(job.unattended(["--json", "--ignore-user-config", "--ignore-rules"]))
+            .args((!job.is_attended && !job.keeps_session()).then_some("--ephemeral"))
             .args([if job.is_attended { "--no-daemon" } else { "--skip-git-repo-check" }])
             .args(["-m", &request.model])
-            .args(config.chain(features).flat_map(|setting| ["-c".to_owned(), setting]))
+            .args(flags(&config))
             .args(job.unattended(["-"]))
-            .pass(job.env, ["CODEX_HOME"])
+            .pass(job.env, [HOME])
             .stdin(input))
     }
 
     fn read(&self, event: &Value, transcript: &mut Transcript<'_>) {
         let item = &event["item"];
         match (text(&event["type"]), text(&item["type"])) {
+            ("thread.started", _) => transcript.name_session(text(&event["thread_id"])),
+            // As in `Reconnecting... 1/5 (the reason)`.
+            ("error", _) if text(&event["message"]).starts_with("Reconnecting") => {
+                let message = text(&event["message"]);
+                let reason = message.split_once('(').and_then(|(_, reason)| reason.strip_suffix(')'));
+                transcript.retry(refusal(reason.unwrap_or(message)));
+            }
             ("item.completed", "agent_message") => {
                 transcript.text.clear();
                 transcript.say(text(&item["text"]));
@@ -109,22 +119,10 @@ impl Driver for Codex {
             }
             ("item.completed", "command_execution") if item["status"] == "declined" => transcript.deny("shell", item),
             ("turn.completed", _) => {
-                let tokens = |name: &str| count(&event["usage"][name]);
-                let (read, written) = (tokens("cached_input_tokens"), tokens("cache_write_input_tokens"));
-                transcript.count_total(Usage {
-                    input_tokens: tokens("input_tokens").saturating_sub(read).saturating_sub(written),
-                    cache_read_tokens: read,
-                    cache_write_tokens: written,
-                    output_tokens: tokens("output_tokens"),
-                });
+                transcript.count_session(usage(&event["usage"]));
                 transcript.ending = Some(Ending::Done);
             }
-            ("turn.failed", _) => {
-                let message = text(&event["error"]["message"]);
-                let status = ["status ", "status: "].iter().find_map(|marker| number_after(message, marker));
-                let status = status.map(|(status, _)| status as u16);
-                transcript.ending = Some(Ending::Refused(Refusal { status, ..Refusal::saying(message) }));
-            }
+            ("turn.failed", _) => transcript.ending = Some(Ending::Refused(refusal(text(&event["error"]["message"])))),
             _ => {}
         }
     }
@@ -136,6 +134,43 @@ impl Driver for Codex {
         if transcript.ending.is_none() && output.stderr.contains("input_too_large") {
             transcript.ending = Some(Ending::Refused(Refusal::saying(last_words(output))));
         }
+    }
+
+    /// It reports the usage of the whole session, and only after a turn that ends well.
+    fn session_file(&self, job: &CommandJob<'_>, id: &str) -> Option<SessionFile> {
+        let home = job.env.get(HOME).map(PathBuf::from).or_else(|| Some(job.env.home()?.join(".codex")))?;
+        // Its folders are the year, the month and the day.
+        let files = record::find(&home.join("sessions"), 4, &format!("-{id}.jsonl"));
+        let totals =
+            record::entries(files, "total_token_usage").map(|it| usage(&it["payload"]["info"]["total_token_usage"]));
+        Some(SessionFile { usage: totals.filter(|total| total.total() > 0).last()?, answer: None })
+    }
+
+    fn forget(&self, command: Command, env: &Env, _payment: &Payment, id: &str) -> Option<Command> {
+        Some(command.args(["delete", "--force", id]).args(flags(&[])).pass(env, [HOME]))
+    }
+}
+
+/// `config` as arguments, with what is always turned off.
+fn flags(config: &[(&str, Value)]) -> Vec<String> {
+    let config = config.iter().map(|(key, value)| format!("{key}={}", toml(value)));
+    let features = FEATURES_OFF.split_whitespace().map(|feature| format!("features.{feature}=false"));
+    let settings = config.chain(features).chain(["analytics.enabled=false".to_owned()]);
+    settings.flat_map(|setting| ["-c".to_owned(), setting]).collect()
+}
+
+fn refusal(message: &str) -> Refusal {
+    let status = ["status ", "status: "].iter().find_map(|marker| number_after(message, marker));
+    Refusal { status: status.map(|(status, _)| status as u16), ..Refusal::saying(message) }
+}
+
+fn usage(usage: &Value) -> Usage {
+    let (read, written) = (count(&usage["cached_input_tokens"]), count(&usage["cache_write_input_tokens"]));
+    Usage {
+        input_tokens: count(&usage["input_tokens"]).saturating_sub(read).saturating_sub(written),
+        cache_read_tokens: read,
+        cache_write_tokens: written,
+        output_tokens: count(&usage["output_tokens"]),
     }
 }
 

@@ -1,16 +1,19 @@
 //! Gemini CLI. It takes settings only from its home, so each call gets a home of its own.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
+use super::payment::{GOOGLE_PROJECT, Source};
+use super::record::{self, SessionFile};
 use super::transcript::{Ending, Transcript, last_words};
-use super::{CommandJob, Driver, conversation, count, rules, text};
+use super::{CommandJob, Driver, count, rules, text};
 use crate::error::{AtPath, Result};
 use crate::model::Usage;
 use crate::policy::Capability;
-use crate::process::{Command, Exit, Output};
-use crate::providers::refusal::Refusal;
+use crate::process::{Command, Exit, Output, is_inherited};
+use crate::providers::refusal::{Refusal, number_after};
 
 const TOOLS: [(Capability, &str); 8] = [
     (Capability::Read, "read_file"),
@@ -26,6 +29,14 @@ const LOGIN_FILES: [&str; 3] = ["oauth_creds.json", "google_accounts.json", "gem
 /// The exit code is the HTTP status modulo 256.
 const STATUSES: [u16; 9] = [400, 401, 403, 404, 429, 500, 502, 503, 504];
 const NOT_SIGNED_IN: Exit = Exit::Code(41);
+
+/// Where in its home it saves sessions.
+const SESSIONS: &str = ".gemini/tmp";
+const KEY: &str = "GEMINI_API_KEY";
+/// It echoes the prompt, and exits without waiting for a long one and the answer to leave the pipe.
+const FLUSH_OUTPUT: &str = "process.stdout._handle&&process.stdout._handle.setBlocking(true)";
+/// Asked to end, it takes the whole call back out of its session. The programs of its shell have `GEMINI_CLI` set.
+const END_AT_ONCE: &str = "process.env.GEMINI_CLI||process.on('SIGTERM',()=>process.kill(process.pid,'SIGKILL'))";
 
 pub struct Gemini;
 
@@ -43,9 +54,23 @@ impl Driver for Gemini {
         if request.session.policy.writes() && request.session.policy.folders().is_some() {
             return Err(job.cannot_enforce("gemini-cli", "it cannot be kept to the folders under `writes`"));
         }
+        let auth = match job.payment.source {
+            Source::Key => "gemini-api-key",
+            // This is its name for a company's login too.
+            Source::Login => "oauth-personal",
+            Source::Cloud(_) => "vertex-ai",
+        };
+        let keys = Vec::from_iter(job.payment.credentials.iter().map(|(name, _)| name).chain([KEY]));
+        // It would take `SSL_CERT_FILE` and the like for keys too.
+        let passed = job.passed.iter().chain(job.env.iter().filter(|(name, _)| is_inherited(name)));
+        let passed = Vec::from_iter(passed.map(|(name, _)| name).filter(|name| !keys.contains(name)));
         let mut settings = json!({
-            "security": {"auth": {"selectedType": job.payment.key().map_or("oauth-personal", |_| "gemini-api-key")}},
-            "general": {"maxAttempts": 1, "retryFetchErrors": false, "enableAutoUpdate": false},
+            "security": {
+                "auth": {"selectedType": auth},
+                // Otherwise its shell hands the keys to every program.
+                "environmentVariableRedaction": {"enabled": true, "blocked": keys, "allowed": passed},
+            },
+            "general": {"enableAutoUpdate": false, "sessionRetention": {"enabled": false}},
             "privacy": {"usageStatisticsEnabled": false},
             // Otherwise it loads the workspace's `.env`, with every other vendor's key.
             "advanced": {"ignoreLocalEnv": true},
@@ -55,26 +80,28 @@ impl Driver for Gemini {
             settings["mcpServers"] = json!({"squads": server});
         }
         job.file(".gemini/settings.json", &settings.to_string())?;
+        if job.keeps_session() {
+            link_sessions(job)?;
+        }
+        let end_at_once = if job.keeps_session() { END_AT_ONCE } else { "" };
         let mut command = command
             .args(job.unattended(["-o", "stream-json"]))
+            .args(job.resuming("--resume"))
             .args(["-m", &request.model, "--skip-trust", "--allowed-mcp-server-names", "squads"])
             .args(["--policy", &job.file("policy.toml", &policy(job))?])
             .args(job.outside_memory().iter().flat_map(|memory| ["--include-directories", memory]))
             .var("GEMINI_CLI_HOME", job.scratch.to_string_lossy())
             .var("GEMINI_SYSTEM_MD", job.file("system.md", &request.system)?)
             .var("NO_BROWSER", "true")
-            // It echoes the prompt, and exits without waiting for a long one and the answer to leave the pipe.
-            .var(
-                "NODE_OPTIONS",
-                "--import=data:text/javascript,process.stdout._handle&&process.stdout._handle.setBlocking(true)",
-            )
-            .stdin(without_mentions(conversation(request)));
+            .var("NODE_OPTIONS", format!("--import=data:text/javascript,{FLUSH_OUTPUT};{end_at_once}"))
+            .stdin(without_mentions(job.prompt()));
         if let Some(origin) = job.payment.access.origin() {
             command = command.var("GOOGLE_GEMINI_BASE_URL", origin);
         }
         match job.payment.key() {
-            Some(key) => Ok(command.var("GEMINI_API_KEY", key)),
-            None => link_login(job).map(|()| command.pass(job.env, ["GOOGLE_CLOUD_PROJECT"])),
+            Some(key) => Ok(command.var(KEY, key)),
+            None if job.payment.is_by_login() => link_login(job).map(|()| command.pass(job.env, GOOGLE_PROJECT)),
+            None => Ok(command),
         }
     }
 
@@ -84,6 +111,7 @@ impl Driver for Gemini {
 
     fn read(&self, event: &Value, transcript: &mut Transcript<'_>) {
         match text(&event["type"]) {
+            "init" => transcript.name_session(text(&event["session_id"])),
             "message" if event["role"] == "assistant" => transcript.say(text(&event["content"])),
             "tool_use" => {
                 transcript.use_tool(text(&event["tool_name"]));
@@ -99,15 +127,8 @@ impl Driver for Gemini {
                 transcript.ending = Some(Ending::CutOff);
             }
             "result" => {
-                let tokens = |name: &str| count(&event["stats"][name]);
-                let prompt = tokens("input_tokens");
-                transcript.count_total(Usage {
-                    input_tokens: prompt.saturating_sub(tokens("cached")),
-                    cache_read_tokens: tokens("cached"),
-                    cache_write_tokens: 0,
-                    // Only the total counts its reasoning.
-                    output_tokens: tokens("output_tokens").max(tokens("total_tokens").saturating_sub(prompt)),
-                });
+                let names = ["input_tokens", "cached", "output_tokens", "total_tokens"];
+                transcript.count_total(usage(names.map(|name| count(&event["stats"][name]))));
                 if event["status"] == "success" {
                     transcript.ending.get_or_insert(Ending::Done);
                 } else {
@@ -120,6 +141,39 @@ impl Driver for Gemini {
         }
     }
 
+    /// As in `Attempt 1 failed with status 503. Retrying with backoff... _ApiError: {…}`.
+    fn read_log(&self, line: &str, transcript: &mut Transcript<'_>) {
+        let failed = line.strip_prefix("Attempt ").and_then(|rest| rest.split_once(" failed"));
+        let Some((reason, rest)) = failed.and_then(|(_, rest)| rest.split_once(". Retrying ")) else { return };
+        let cause = rest.split_once("... ").map_or("", |(_, cause)| cause);
+        let body: Value = cause.find('{').and_then(|at| serde_json::from_str(&cause[at..]).ok()).unwrap_or_default();
+        let said = [text(&body["error"]["message"]), cause, reason.trim_start_matches([':', ' '])];
+        let wait = rest.strip_prefix("after").and_then(|_| number_after(rest, "after"));
+        // It names a wait for a rate limit, and then no status.
+        let status = number_after(reason, "with status ").map(|(status, _)| status as u16).or(wait.map(|_| 429));
+        transcript.retry(Refusal {
+            status,
+            retry_after: wait.map(|(milliseconds, _)| (milliseconds / 1000.0).to_string()),
+            ..Refusal::saying(said.into_iter().find(|words| !words.is_empty()).unwrap_or("a request failed"))
+        });
+    }
+
+    /// It reports usage only if it ends by itself, and does not say when it starts an answer again.
+    fn session_file(&self, job: &CommandJob<'_>, id: &str) -> Option<SessionFile> {
+        let files = record::find(&job.scratch.join(SESSIONS), 3, &format!("-{}.jsonl", id.get(..8)?));
+        let (mut file, mut requests) = (SessionFile::default(), HashMap::new());
+        // A message is saved again each time that it changes.
+        for message in record::entries(files, r#""gemini""#).filter(|entry| entry["type"] == "gemini") {
+            file.answer = message["content"].as_str().map(str::to_owned);
+            if message["tokens"].is_object() {
+                let tokens = ["input", "cached", "output", "total"].map(|name| count(&message["tokens"][name]));
+                requests.insert(text(&message["id"]).to_owned(), usage(tokens));
+            }
+        }
+        requests.into_values().for_each(|usage| file.usage += usage);
+        Some(file)
+    }
+
     fn finish(&self, output: &Output, transcript: &mut Transcript<'_>) {
         let sent_nothing = transcript.usage().is_none() && transcript.text.is_empty() && transcript.tool_calls == 0;
         let refused = |message: String| Some(Ending::Refused(Refusal::saying(message)));
@@ -127,7 +181,7 @@ impl Driver for Gemini {
             Some(Ending::Refused(refusal)) => {
                 refusal.status = STATUSES.into_iter().find(|status| output.exit == Exit::Code((status % 256).into()));
             }
-            _ if output.exit == NOT_SIGNED_IN => {
+            _ if output.exit == NOT_SIGNED_IN || sent_nothing && output.stderr.contains("IneligibleTier") => {
                 transcript.ending = refused(format!("not logged in: {}", last_words(output)))
             }
             // It takes a prompt that it judges too long for a success.
@@ -137,12 +191,34 @@ impl Driver for Gemini {
     }
 }
 
+fn usage([prompt, cached, output, total]: [u64; 4]) -> Usage {
+    Usage {
+        input_tokens: prompt.saturating_sub(cached),
+        cache_read_tokens: cached,
+        cache_write_tokens: 0,
+        // Only the total counts its reasoning.
+        output_tokens: output.max(total.saturating_sub(prompt)),
+    }
+}
+
 /// Gemini replaces `@path` with that file, whatever the policy says.
 fn without_mentions(prompt: String) -> String {
     if !prompt.contains('@') {
         return prompt;
     }
     format!("Below, a backslash before an at sign is not part of the text.\n{}", prompt.replace('@', "\\@"))
+}
+
+/// Only its sessions outlast the call, and not its settings or the links to a login.
+fn link_sessions(job: &CommandJob<'_>) -> Result<()> {
+    #[cfg(unix)]
+    use std::os::unix::fs::symlink as link;
+    #[cfg(windows)]
+    use std::os::windows::fs::symlink_dir as link;
+
+    // Windows lets few accounts make links. Without one, the next call finds no session and starts afresh.
+    link(job.session_folder()?, job.scratch.join(SESSIONS)).ok();
+    Ok(())
 }
 
 /// Links, so that no token is copied and a renewed one reaches the user's own file.

@@ -4,20 +4,25 @@
 //! and its events into a [`Transcript`]; starting it, paying for it and judging it are the same for all.
 
 mod claude;
+mod cloud;
 mod codex;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
 mod gemini;
 mod guard;
 mod opencode;
+mod outage;
 mod own;
 mod payment;
+mod record;
 mod rules;
 mod survey;
 mod transcript;
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::Value;
@@ -25,6 +30,7 @@ use serde_json::Value;
 use guard::Guard;
 pub use own::OwnCommand;
 pub use payment::Payment;
+use record::SessionFile;
 use survey::Survey;
 use transcript::Transcript;
 
@@ -32,15 +38,22 @@ use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::model::{Env, ProviderSettings, Vendor};
 use crate::policy::{Capability, MEMORY};
 use crate::process::{Command, Output, which};
-use crate::provider::{Billing, Failure, Progress, Provider, Reply, Request, Speaker};
+use crate::provider::{
+    Billing, EarlierSession, Failure, Message, Progress, Provider, Remedy, Reply, Request, Speaker, Spent, Update,
+};
 use crate::providers::access::Chooser;
 use crate::store::{Store, files};
+use crate::threads::locked;
 use crate::tools::history::{Exposure, exposure};
 
 /// Ends a session that goes in circles, since not every command reports what it spends while it runs.
 const MOST_TOOL_CALLS: usize = 200;
 /// Starts every prompt, since some commands run a leading `/name` themselves.
 const OPENING: &str = "Your memory and your task follow.";
+/// All that a session is told when it was cut short.
+const GO_ON: &str = "You were interrupted. Go on with your task from where you stopped, and do not repeat what is done. \
+    A call that has no result may or may not have taken effect. End with your whole answer.";
+const LONGEST_CLEAN_UP: Duration = Duration::from_secs(20);
 
 /// What is particular to one vendor's command.
 trait Driver: Send + Sync {
@@ -61,8 +74,21 @@ trait Driver: Send + Sync {
     /// Takes in one line of its output.
     fn read(&self, event: &Value, transcript: &mut Transcript<'_>);
 
-    /// Takes in what only its exit code or standard error tell.
+    /// Takes in one line of its standard error.
+    fn read_log(&self, _line: &str, _transcript: &mut Transcript<'_>) {}
+
+    /// Takes in what only its end tells.
     fn finish(&self, _output: &Output, _transcript: &mut Transcript<'_>) {}
+
+    /// What it has saved of the session `id`, if its output leaves that out.
+    fn session_file(&self, _job: &CommandJob<'_>, _id: &str) -> Option<SessionFile> {
+        None
+    }
+
+    /// Removes the session `id` from the user's own, or makes `command` one that does.
+    fn forget(&self, _command: Command, _env: &Env, _payment: &Payment, _id: &str) -> Option<Command> {
+        None
+    }
 }
 
 /// One call, with all that a driver needs to start it.
@@ -70,6 +96,10 @@ struct CommandJob<'a> {
     request: &'a Request,
     env: &'a Env,
     payment: &'a Payment,
+    /// The variables that the settings hand on.
+    passed: &'a Env,
+    /// The session to go on in.
+    earlier: Option<&'a EarlierSession>,
     survey: &'a Survey,
     /// Whether the command goes without its search in files, which would show keys.
     lacks_grep: bool,
@@ -89,6 +119,30 @@ impl CommandJob<'_> {
     /// The arguments that make a command answer once and report in JSON.
     fn unattended<const N: usize>(&self, arguments: [&str; N]) -> Vec<String> {
         arguments.into_iter().filter(|_| !self.is_attended).map(str::to_owned).collect()
+    }
+
+    /// What the command is sent: the conversation, or the part of it that its session has not heard.
+    fn prompt(&self) -> String {
+        match self.earlier.map(|earlier| &earlier.unheard[..]) {
+            None => conversation(self.request),
+            Some([]) => GO_ON.to_owned(),
+            Some(unheard) => with_headings(unheard, None),
+        }
+    }
+
+    /// `flag` and the id of the session to go on in, if there is one.
+    fn resuming<'a>(&'a self, flag: &'a str) -> impl Iterator<Item = &'a str> {
+        self.earlier.into_iter().flat_map(move |earlier| [flag, &earlier.id])
+    }
+
+    fn keeps_session(&self) -> bool {
+        self.request.session.kept.is_some()
+    }
+
+    /// A private folder for the session's files, which outlasts the call if the session is kept.
+    fn session_folder(&self) -> Result<&Path> {
+        let folder = self.request.session.kept.as_ref().map_or(self.scratch, |kept| &kept.folder);
+        files::make_private(folder).map(|()| folder)
     }
 
     /// Writes a file for the command to read, and gives its path.
@@ -119,13 +173,16 @@ fn cannot_enforce(request: &Request, provider: &str, reason: &str) -> Error {
 
 /// The conversation as one text, since a command takes one prompt.
 fn conversation(request: &Request) -> String {
-    let turns = request.messages.iter().enumerate().map(|(index, message)| {
-        let heading = match message.role {
-            Speaker::User if index == 0 => OPENING,
+    with_headings(&request.messages, Some(OPENING))
+}
+
+fn with_headings(messages: &[Message], mut opening: Option<&str>) -> String {
+    let turns = messages.iter().map(|message| {
+        let heading = opening.take().filter(|_| message.role == Speaker::User).unwrap_or(match message.role {
             Speaker::User => "# The reply to that",
             Speaker::Assistant => "# What you answered",
             Speaker::Tool => "# What the tool returned",
-        };
+        });
         format!("{heading}\n\n{}", message.content)
     });
     turns.collect::<Vec<_>>().join("\n\n")
@@ -175,6 +232,8 @@ impl VendorCommand {
             request,
             env: &self.env,
             payment: &self.payment,
+            passed: &self.passed,
+            earlier: None,
             survey,
             lacks_grep,
             exposure,
@@ -189,7 +248,7 @@ impl VendorCommand {
             (files::private_temporary_folder("squads-")?, &Guard::take(&self.name, &request.session).await?);
         let job = CommandJob { is_attended: true, ..self.job(request, guard, scratch.path()).await };
         let command = Command::new(&self.env, &self.program).in_folder(&request.session.workdir);
-        let command = command.vars(&self.passed).pass(&self.env, ["TERM", "COLORTERM"]);
+        let command = self.with_variables(command).pass(&self.env, ["TERM", "COLORTERM"]);
         let ended_well = self.driver.prepare(command, &job)?.run_interactive().await?;
         guard.verify()?;
         match ended_well {
@@ -200,31 +259,71 @@ impl VendorCommand {
         }
     }
 
+    fn with_variables(&self, command: Command) -> Command {
+        command.vars(&self.passed).vars(&self.payment.settings).vars(&self.payment.credentials)
+    }
+
+    /// Goes on in the earlier session if there is one and the command can, or else starts a new one.
     async fn session(&self, request: &Request, guard: &Guard, progress: &Progress<'_>) -> Result<Reply, Failure> {
-        let scratch = files::private_temporary_folder("squads-")?;
-        let job = self.job(request, guard, scratch.path()).await;
-        let command = Command::new(&self.env, &self.program).vars(&self.passed);
-        let command = self.driver.prepare(command.on_code_in(&request.session.workdir), &job)?;
-        let mut transcript = Transcript::new(&request.session.policy, progress);
+        let earlier = request.session.kept.as_ref().and_then(|kept| kept.earlier.as_ref());
+        if earlier.is_some() {
+            let ended = self.run(request, earlier, guard, progress).await;
+            if !ended.as_ref().is_err_and(is_no_use) {
+                return ended;
+            }
+            progress(Update::Notice(&format!("{} cannot go on in its session, so it starts a new one", self.name)));
+        }
+        self.run(request, None, guard, progress).await
+    }
+
+    /// Starts the command once.
+    async fn run(
+        &self,
+        request: &Request,
+        earlier: Option<&EarlierSession>,
+        guard: &Guard,
+        progress: &Progress<'_>,
+    ) -> Result<Reply, Failure> {
+        let (driver, scratch) = (self.driver, files::private_temporary_folder("squads-")?);
+        let job = CommandJob { earlier, ..self.job(request, guard, scratch.path()).await };
+        let command = self.with_variables(Command::new(&self.env, &self.program));
+        let command = driver.prepare(command.on_code_in(&request.session.workdir), &job)?;
+        let auth_hint = self.payment.hint(driver.login());
+        let mut transcript = Transcript::new(&self.name, &auth_hint, &request.session, progress);
+        transcript.used_before = earlier.map(|it| driver.session_file(&job, &it.id).unwrap_or_default().usage);
         if job.lacks_grep && request.session.policy.declares(Capability::Grep) {
             let advice = "move them out of the working folder, as to ~/.squads/.env";
             transcript.notices.push(format!("{} gets no search in files, which would show keys; {advice}", self.name));
         }
+        let transcript = Mutex::new(transcript);
+        let take_in = |read: &dyn Fn(&mut Transcript<'_>)| {
+            let mut transcript = locked(&transcript);
+            read(&mut transcript);
+            if transcript.must_stop() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
         let read_line = |line: &str| {
-            if let Ok(event) = serde_json::from_str(line) {
-                transcript.has_started = true;
-                self.driver.read(&event, &mut transcript);
-            }
-            if transcript.tool_calls > MOST_TOOL_CALLS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            take_in(&|transcript| {
+                if let Ok(event) = serde_json::from_str(line) {
+                    transcript.has_started = true;
+                    driver.read(&event, transcript);
+                }
+            })
         };
-        let output = command.stream(read_line).await?;
-        self.driver.finish(&output, &mut transcript);
-        let auth_hint = match self.payment.key() {
-            Some(_) => self.payment.access.key_hint(),
-            None => format!("sign in with `{}`, or {}", self.driver.login(), self.payment.access.key_hint()),
-        };
-        transcript.into_result(&self.name, &output, &auth_hint)
+        let output = command.stream_both(read_line, |line| take_in(&|it| driver.read_log(line, it))).await?;
+        let mut transcript = transcript.into_inner().unwrap_or_else(PoisonError::into_inner);
+        driver.finish(&output, &mut transcript);
+        if let Some(file) = transcript.session_id.as_ref().and_then(|id| driver.session_file(&job, id)) {
+            file.complete(&mut transcript);
+        }
+        transcript.into_result(&output)
     }
+}
+
+/// Whether a session that failed so is gone, damaged or full. Nothing was spent on it, and no wait would mend it.
+fn is_no_use(Failure { error, remedy, spent, .. }: &Failure) -> bool {
+    *spent == Spent::Nothing
+        && error.kind() == ErrorKind::Failed
+        && matches!(remedy, Remedy::None | Remedy::Shorten { .. })
 }
 
 #[async_trait]
@@ -236,6 +335,14 @@ impl Provider for VendorCommand {
     async fn complete(&self, request: &Request, progress: &Progress<'_>) -> Result<Reply, Failure> {
         let guard = Guard::take(&self.name, &request.session).await?;
         guard.over(progress, self.session(request, &guard, progress)).await
+    }
+
+    async fn forget_session(&self, id: &str) {
+        let command = Command::new(&self.env, &self.program).in_folder(std::env::temp_dir());
+        if let Some(command) = self.driver.forget(command, &self.env, &self.payment, id) {
+            // One that stays behind harms no run.
+            command.timeout(LONGEST_CLEAN_UP).run().await.ok();
+        }
     }
 
     fn billing(&self) -> Billing {

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::transcript::{Ending, Transcript};
-use super::{CommandJob, Driver, conversation, count, rules, text};
+use super::{CommandJob, Driver, Payment, count, rules, text};
 use crate::error::Result;
-use crate::model::{Usage, Vendor};
+use crate::model::{Env, Usage, Vendor};
 use crate::policy::Capability;
 use crate::process::Command;
 use crate::providers::refusal::Refusal;
@@ -61,18 +61,26 @@ impl Driver for Opencode {
         // opencode fills in `{env:…}` and `{file:…}` anywhere in the file. Only the key may use that.
         let config = config.to_string().replace("{env:", r"\u007benv:").replace("{file:", r"\u007bfile:");
         let config = config.replace(r#""apiKey":null"#, &format!(r#""apiKey":"{{env:{KEY}}}""#));
-        let command = command
+        let mut command = command
             .args(job.unattended(["run", "--format", "json", "--title", "squads"]))
+            // Only its log tells of a retry.
+            .args(job.unattended(["--print-logs", "--log-level", "ERROR"]))
+            .args(job.resuming("--session"))
             .args(["--pure", "--agent", "squads"])
             .args(["-m", &format!("{provider}/{model}")])
             .args(job.unattended(["--dir", &session.workdir.to_string_lossy()]))
             .var("OPENCODE_CONFIG", job.file("opencode.json", &config)?)
-            .var("OPENCODE_DISABLE_PROJECT_CONFIG", "1")
-            .var("OPENCODE_DISABLE_CLAUDE_CODE", "1")
-            .var("OPENCODE_DISABLE_MODELS_FETCH", "1")
-            .var("OPENCODE_DISABLE_AUTOUPDATE", "1")
-            .stdin(conversation(request));
+            .vars(&turned_off())
+            .stdin(job.prompt());
+        // The user's own database may hold the login.
+        if !job.is_attended && !job.payment.is_by_login() {
+            command = command.var("OPENCODE_DB", job.session_folder()?.join("opencode.db").to_string_lossy());
+        }
         Ok(job.payment.key().into_iter().fold(command, |command, key| command.var(KEY, key)))
+    }
+
+    fn forget(&self, command: Command, _env: &Env, payment: &Payment, id: &str) -> Option<Command> {
+        payment.is_by_login().then(|| command.args(["session", "delete", id, "--pure"]).vars(&turned_off()))
     }
 
     fn greps_every_file(&self) -> bool {
@@ -81,6 +89,7 @@ impl Driver for Opencode {
 
     fn read(&self, event: &Value, transcript: &mut Transcript<'_>) {
         let part = &event["part"];
+        transcript.name_session(text(&event["sessionID"]));
         match text(&event["type"]) {
             "step_start" => {
                 transcript.text.clear();
@@ -97,6 +106,7 @@ impl Driver for Opencode {
                 }
             }
             "step_finish" => {
+                transcript.note_work();
                 let tokens = &part["tokens"];
                 transcript.count(part["id"].as_str(), |usage| {
                     *usage = Usage {
@@ -123,6 +133,33 @@ impl Driver for Opencode {
             }
             _ => {}
         }
+    }
+
+    /// It logs each request that fails, with no status, and whether or not it will retry it.
+    fn read_log(&self, line: &str, transcript: &mut Transcript<'_>) {
+        if logged(line, "message").as_deref() != Some("stream error") {
+            return;
+        }
+        transcript.name_session(&logged(line, "session.id").unwrap_or_default());
+        let error = logged(line, "error.error").unwrap_or_else(|| "a request failed".to_owned());
+        // OpenAI's words for an empty account. Google has them for a rate limit too, and adds when to retry.
+        let is_quota = error.contains("exceeded your current quota") && !error.contains("retry in");
+        let details = if is_quota { "insufficient_quota".to_owned() } else { String::new() };
+        transcript.retry(Refusal { details, ..Refusal::saying(error.trim_start_matches("AI_APICallError: ")) });
+    }
+}
+
+fn turned_off() -> Env {
+    let features = ["PROJECT_CONFIG", "CLAUDE_CODE", "MODELS_FETCH", "AUTOUPDATE"];
+    features.into_iter().map(|feature| (format!("OPENCODE_DISABLE_{feature}"), "1")).collect()
+}
+
+/// The value of `field` in a line of its log, such as `level=ERROR message="stream error"`.
+fn logged(line: &str, field: &str) -> Option<String> {
+    let (_, rest) = line.split_once(&format!(" {field}="))?;
+    match rest.starts_with('"') {
+        true => serde_json::Deserializer::from_str(rest).into_iter().next()?.ok(),
+        false => rest.split(' ').next().map(str::to_owned),
     }
 }
 

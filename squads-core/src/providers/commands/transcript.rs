@@ -5,11 +5,12 @@
 use serde_json::Value;
 
 use super::MOST_TOOL_CALLS;
-use crate::error::Error;
+use super::outage::Outage;
+use crate::error::{Error, ErrorKind};
 use crate::model::{Money, Usage};
-use crate::policy::{Policy, Verdict};
+use crate::policy::Verdict;
 use crate::process::{Exit, Output};
-use crate::provider::{Failure, Progress, Reply, Spent, Update};
+use crate::provider::{Failure, Patience, Progress, Remedy, Reply, Session, Spent, Update};
 use crate::providers::refusal::{Refusal, shortened};
 
 /// How a command says that it ended.
@@ -23,8 +24,19 @@ pub enum Ending {
 }
 
 pub struct Transcript<'a> {
-    policy: &'a Policy,
+    provider: &'a str,
+    /// How to mend a rejected key or login.
+    auth_hint: &'a str,
+    session: &'a Session,
     progress: &'a Progress<'a>,
+    pub session_id: Option<String>,
+    /// What the session had used before this call, if this one goes on in it.
+    pub used_before: Option<Usage>,
+    outage: Outage,
+    /// What the command wanted to retry when we ended it.
+    given_up: Option<Failure>,
+    /// Whether the model has answered anything in this call.
+    pub has_worked: bool,
     /// What the model said after its last use of a tool.
     pub text: String,
     pub cost: Option<Money>,
@@ -39,11 +51,18 @@ pub struct Transcript<'a> {
 }
 
 impl<'a> Transcript<'a> {
-    pub fn new(policy: &'a Policy, progress: &'a Progress<'a>) -> Self {
+    pub fn new(provider: &'a str, auth_hint: &'a str, session: &'a Session, progress: &'a Progress<'a>) -> Self {
         let (text, calls, requests, notices) = Default::default();
         Self {
-            policy,
+            provider,
+            auth_hint,
+            session,
             progress,
+            session_id: None,
+            used_before: None,
+            outage: Outage::default(),
+            given_up: None,
+            has_worked: false,
             text,
             cost: None,
             ending: None,
@@ -55,12 +74,51 @@ impl<'a> Transcript<'a> {
         }
     }
 
+    pub fn name_session(&mut self, id: &str) {
+        if !id.is_empty() && self.session_id.is_none() {
+            (self.progress)(Update::Session(self.session_id.insert(id.to_owned())));
+        }
+    }
+
+    /// Notes a request that failed, and that the command may try again.
+    pub fn retry(&mut self, refusal: Refusal) {
+        if self.given_up.is_some() {
+            return;
+        }
+        let (mut failure, patience) = (refusal.into_failure(self.provider, self.auth_hint), self.session.patience);
+        let patience = Patience { reconnects: patience.reconnects || self.has_worked, ..patience };
+        if !self.outage.allows_retry(&mut failure, patience) {
+            self.given_up = Some(failure);
+        } else if matches!(failure.remedy, Remedy::Retry { .. } | Remedy::Reconnect) {
+            (self.progress)(Update::Notice(&format!("{}; it tries again", failure.error.message())));
+        } else if failure.remedy == Remedy::None && failure.error.kind() == ErrorKind::Failed {
+            (self.progress)(Update::Notice(failure.error.message()));
+        }
+    }
+
+    /// Whether the command has to be ended.
+    pub fn must_stop(&self) -> bool {
+        self.given_up.is_some() || self.tool_calls > MOST_TOOL_CALLS
+    }
+
+    /// Whether it ended on a request that the service turned down, and that therefore cost nothing.
+    pub fn was_refused(&self) -> bool {
+        self.given_up.is_some() || matches!(self.ending, Some(Ending::Refused(_)))
+    }
+
+    /// Notes that the model has answered, which ends an outage.
+    pub fn note_work(&mut self) {
+        (self.outage, self.has_worked) = (Outage::default(), true);
+    }
+
     pub fn say(&mut self, text: &str) {
+        self.note_work();
         (self.progress)(Update::Text(text));
         self.text.push_str(text);
     }
 
     pub fn use_tool(&mut self, name: &str) {
+        self.note_work();
         (self.progress)(Update::Tool(name));
         self.text.clear();
         self.tool_calls += 1;
@@ -83,6 +141,17 @@ impl<'a> Transcript<'a> {
             self.requests.clear();
             self.count(None, |usage| *usage = total);
         }
+    }
+
+    /// The same for a sum over the whole session, of which earlier calls have booked their part.
+    pub fn count_session(&mut self, total: Usage) {
+        let before = self.used_before.unwrap_or_default();
+        self.count_total(Usage {
+            input_tokens: total.input_tokens.saturating_sub(before.input_tokens),
+            cache_read_tokens: total.cache_read_tokens.saturating_sub(before.cache_read_tokens),
+            cache_write_tokens: total.cache_write_tokens.saturating_sub(before.cache_write_tokens),
+            output_tokens: total.output_tokens.saturating_sub(before.output_tokens),
+        });
     }
 
     pub fn usage(&self) -> Option<Usage> {
@@ -109,7 +178,7 @@ impl<'a> Transcript<'a> {
         // The `&` of `2>&1` ends no call.
         let line = line.replace(">&", ">").replace("&>", ">");
         let calls = line.split([';', '&', '|', '\n']).map(|call| call.split_whitespace().collect::<Vec<_>>());
-        let mut verdicts = calls.filter(|call| !call.is_empty()).map(|call| self.policy.verdict(&call));
+        let mut verdicts = calls.filter(|call| !call.is_empty()).map(|call| self.session.policy.verdict(&call));
         match verdicts.find(|verdict| *verdict != Verdict::Allow) {
             Some(Verdict::Deny { allow_with: Some(line), .. }) => format!("; to allow it, put {line}"),
             Some(Verdict::Deny { reason, .. }) => format!(": {reason}"),
@@ -118,12 +187,12 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    pub fn into_result(self, provider: &str, output: &Output, auth_hint: &str) -> Result<Reply, Failure> {
-        let usage = self.usage();
+    pub fn into_result(self, output: &Output) -> Result<Reply, Failure> {
+        let (usage, provider, auth_hint) = (self.usage(), self.provider, self.auth_hint);
         let failed = |problem: &str| Failure::from(Error::failed(format!("{provider} {problem}")));
-        let has_worked = self.tool_calls > 0 || !self.text.is_empty();
-        let was_refused = matches!(self.ending, Some(Ending::Refused(_))) || !self.has_started;
+        let was_free = (self.was_refused() || !self.has_started) && !self.has_worked;
         let failure = match self.ending {
+            _ if let Some(failure) = self.given_up => failure,
             _ if output.exit == Exit::Stopped => failed(&format!("was stopped after {MOST_TOOL_CALLS} calls of tools")),
             Some(Ending::Refused(refusal)) => refusal.into_failure(provider, auth_hint),
             Some(Ending::Failed(error)) => error.map_message(|problem| format!("{provider} {problem}")).into(),
@@ -144,9 +213,10 @@ impl<'a> Transcript<'a> {
             }
             _ => Refusal::saying(last_words(output)).into_failure(provider, auth_hint),
         };
+        let failure = Failure { retried: self.outage.retried(), ..failure };
         Err(failure.having_spent(match usage {
             Some(usage) => Spent::Known { usage, cost: self.cost },
-            None if was_refused && !has_worked => Spent::Nothing,
+            None if was_free => Spent::Nothing,
             None => Spent::Unknown,
         }))
     }

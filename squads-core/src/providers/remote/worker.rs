@@ -142,7 +142,7 @@ impl Worker<'_> {
         let progress = |update: Update<'_>| {
             let mut news = locked(&news);
             match update {
-                Update::Text(_) | Update::Notice(_) => return,
+                Update::Text(_) | Update::Notice(_) | Update::Session(_) => return,
                 Update::Tool(name) => news.tool = Some((news.tool.as_ref().map_or(1, |it| it.0 + 1), name.to_owned())),
                 Update::Used(used) => news.used = Some(used),
             }

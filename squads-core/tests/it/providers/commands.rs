@@ -1,5 +1,8 @@
 //! Vendor commands, played by scripts that print what the real ones printed.
 
+mod payers;
+mod sessions;
+
 use std::fs;
 use std::sync::Mutex;
 
@@ -21,7 +24,9 @@ pub fn replaying(command: &str, case: &str, first: &str, exit_code: u64) -> Fixt
         "{first}\n/usr/bin/env > env; /bin/cat > prompt; /bin/cat stdout; /bin/cat stderr >&2; exit {exit_code}"
     );
     let stream = |name: &str| capture[name].as_str().unwrap().to_owned();
-    Fixture::new().program(command, &script).file("stdout", stream("stdout")).file("stderr", stream("stderr"))
+    // Gemini's login needs a project.
+    let fixture = Fixture::new().file("../home/.squads/.env", "GOOGLE_CLOUD_PROJECT=firm");
+    fixture.program(command, &script).file("stdout", stream("stdout")).file("stderr", stream("stderr"))
 }
 
 pub async fn run(
