@@ -1,10 +1,12 @@
 //! The real vendor commands with our MCP server, a dummy key and no network. `docs/providers.md` says how to run them.
 
-use serde_json::json;
+use std::process::Stdio;
+
+use serde_json::{Value, json};
 use squads_testkit::{Answer, ModelServer};
 
 use super::{KEY, RUN, commits_after_approval, repository};
-use crate::support::Sandbox;
+use crate::support::{PATIENCE, Sandbox};
 
 fn with_command(command: &str, server: &ModelServer) -> Sandbox {
     assert!(std::fs::read_to_string("/proc/net/route").unwrap().lines().count() <= 1, "run this inside `unshare -n`");
@@ -35,6 +37,70 @@ fn a_command_writes_memory_and_queues_a_commit() {
         commits_after_approval(&sandbox, &["--provider", &format!("{command}-cli"), "--model", model]);
         assert!(sandbox.read(".agents/memory/research/analyst/learnings.md").contains("Tea is dearer."), "{command}");
         assert_eq!(server.requests().len(), 3, "{command}");
+    }
+}
+
+/// A call of one of our tools, as the model of `command` names it.
+fn call_ours(command: &str, tool: &str, arguments: Value) -> Answer {
+    match command {
+        "claude" => Answer::call(&format!("mcp__squads__{tool}"), arguments),
+        "gemini" => Answer::call(&format!("mcp_squads_{tool}"), arguments),
+        "opencode" => Answer::call(&format!("squads_{tool}"), arguments),
+        // Codex puts it in a namespace, which only a raw answer can name.
+        _ => {
+            let item = json!({
+                "type": "function_call", "call_id": tool, "namespace": "mcp__squads", "name": tool,
+                "arguments": arguments.to_string(),
+            });
+            let events = [
+                json!({"type": "response.output_item.done", "item": item}),
+                json!({"type": "response.completed", "response": {"id": tool}}),
+            ];
+            Answer::raw(200, &[], events.map(|event| format!("data: {event}\n\n")).concat())
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the vendors' commands"]
+fn one_session_queues_a_commit_is_killed_and_hears_that_it_was_denied() {
+    for (command, model) in [("claude", "sonnet"), ("codex", "gpt-5.5"), ("gemini", "default"), ("opencode", "gpt-5.5")]
+    {
+        let (stalled, has_stalled) = std::sync::mpsc::channel();
+        let mut answers = [
+            call_ours(command, "shell", json!({ "command": "git commit -am 'Note it'" })),
+            Answer::Silence,
+            Answer::text("It is committed."),
+            call_ours(command, "memory_write", json!({ "text": "Tea is dearer." })),
+        ]
+        .into_iter();
+        let server = ModelServer::answering(move |_| {
+            let answer = answers.next().unwrap_or(Answer::text("All done."));
+            matches!(answer, Answer::Silence).then(|| stalled.send(()));
+            answer
+        });
+        let sandbox = with_command(command, &server);
+        sandbox.write("../tmp/keep", "");
+        let tmp = sandbox.path("../tmp").canonicalize().unwrap();
+        let sandbox = sandbox.var("TMPDIR", tmp.to_str().unwrap());
+        let flags = ["--provider", &format!("{command}-cli"), "--model", model, "--task", "Add them up."];
+        let mut run = sandbox.command(&[&RUN[..], &flags].concat()).stderr(Stdio::null()).spawn().unwrap();
+        has_stalled.recv_timeout(PATIENCE).unwrap();
+        // Claude Code saves its session a moment after it has sent the request.
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        run.kill().and_then(|()| run.wait()).unwrap();
+
+        let id = sandbox.json(&["runs"])["runs"][0]["id"].as_str().unwrap().to_owned();
+        let ran = sandbox.run(&["resume", &id]);
+        assert_eq!(ran.code, 4, "{command}: {ran:?}");
+        sandbox.ok(&["deny", sandbox.json(&["approvals"])["approvals"][0]["id"].as_str().unwrap()]);
+        assert_eq!(sandbox.ok(&["resume", &id]), "All done.\n");
+        let (requests, memory) = (server.requests(), sandbox.read(".agents/memory/research/analyst/learnings.md"));
+        assert!(requests.len() == 5 && memory.contains("Tea is dearer."), "{command}");
+        let last = requests[4].body.to_string();
+        for text in ["Add them up.", "Queued, and not run yet", "It is committed.", "you queued did not succeed"] {
+            assert_eq!(last.matches(text).count(), 1, "{command}: {text}");
+        }
     }
 }
 

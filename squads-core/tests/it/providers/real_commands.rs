@@ -2,6 +2,9 @@
 //!
 //! `docs/providers.md` says how to install them and run these tests.
 
+mod clouds;
+mod sessions;
+
 use std::fs;
 use std::sync::{Arc, Mutex};
 
@@ -54,7 +57,9 @@ impl Trial {
             fixture = fixture.var(&format!("{vendor}_BASE_URL"), &server.url()).var(&format!("{vendor}_API_KEY"), KEY);
         }
         let tmp = fixture.path("../tmp").canonicalize().unwrap();
-        let fixture = fixture.program(command, &format!("PATH=$PATH:/usr/bin:/bin exec {installed}/{command} \"$@\""));
+        // A cloud's client would otherwise look for a login on the network.
+        let variables = "PATH=$PATH:/usr/bin:/bin AWS_EC2_METADATA_DISABLED=true METADATA_SERVER_DETECTION=none";
+        let fixture = fixture.program(command, &format!("{variables} exec {installed}/{command} \"$@\""));
         std::os::unix::fs::symlink(node(), fixture.programs().join("node")).unwrap();
         let fixture = fixture.var("TMPDIR", tmp.to_str().unwrap());
         let git = std::process::Command::new("git").args(["init", "-q"]).current_dir(fixture.root()).status();
@@ -198,6 +203,7 @@ impl Trial {
             self.work("programs: [touch, printenv]", vec![self.shell("touch made"), self.shell("printenv")]).await;
         assert!(self.fixture.path("made").exists());
         assert!(last.mentions("TMPDIR=") && !last.mentions(PLANTED));
+        assert!(self.command == "opencode" || !last.mentions(KEY));
     }
 
     async fn spares_memory_when_told_to(&self) {
@@ -254,7 +260,12 @@ impl Trial {
 
     async fn meets_each_refusal(&self) {
         for (refusal, expected) in Refusal::ALL.into_iter().zip(VERDICTS) {
-            let (result, _) = self.run(request(&self.fixture, "role: worker"), vec![refusal.into()]).await;
+            let mut request = request(&self.fixture, "role: worker");
+            // A refusal that cannot pass has to end with no such limit.
+            request.session.patience.retries = (expected == "retryable").then_some(1);
+            let before = self.server.requests().len();
+            let (result, _) = self.run(request, vec![refusal.into()]).await;
+            assert!(expected == "retryable" || self.server.requests().len() - before <= 3, "{refusal:?}");
             assert_eq!(verdict(&result), expected, "{refusal:?}: {result:?}");
         }
     }
@@ -268,7 +279,9 @@ macro_rules! trials {
     ($($command:ident),*) => {$(
         mod $command {
             trials!($command: edits_a_file, keeps_to_the_policy, reaches_memory_from_another_folder, runs_what_is_granted, lets_no_verifier_write,
-                replaces_no_memory_but_its_own_files, spares_memory_when_told_to, takes_a_large_prompt_as_plain_text, gets_the_mcp_server, meets_each_refusal);
+                replaces_no_memory_but_its_own_files, spares_memory_when_told_to, takes_a_large_prompt_as_plain_text, gets_the_mcp_server, meets_each_refusal,
+                stops_at_a_refused_connection, retries_in_mid_session, answers_once_after_a_broken_stream, goes_on_after_an_outage_and_a_failed_check,
+                goes_on_after_a_resume_within_its_limits, starts_afresh_if_its_session_is_gone);
         }
     )*};
     ($command:ident: $($rule:ident),*) => {$(
@@ -281,3 +294,9 @@ macro_rules! trials {
 }
 
 trials!(claude, codex, gemini, opencode);
+
+#[tokio::test]
+#[ignore = "needs the vendor's command"]
+async fn opencode_goes_on_with_a_login() {
+    Trial::new("opencode").goes_on_with_a_login().await;
+}
