@@ -237,7 +237,7 @@ impl Vendor {
 
     /// Whether `name` holds a key or a login of any vendor.
     pub fn is_key_variable(name: &str) -> bool {
-        let logins = ["CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN", "CODEX_API_KEY"];
+        let logins = ["CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "CODEX_API_KEY"];
         let mut names = Self::ALL.iter().flat_map(Self::key_variables).chain(logins.map(str::to_owned));
         names.any(|known| known.eq_ignore_ascii_case(name))
     }

@@ -60,7 +60,7 @@ impl Payment {
             for_gateway(env, vendor, &chosen_by).iter().for_each(|(name, value)| credentials.set(name, value));
         }
         // The vendor's own address and key play no part.
-        let access = Access { vendor, url: None, key: None, chosen_by };
+        let access = Access { vendor, url: None, rest: String::new(), key: None, chosen_by };
         Ok(Self { access, source: Source::Cloud(cloud), settings, credentials })
     }
 

@@ -19,7 +19,7 @@ pub struct Concessions {
 impl Concessions {
     /// With one more, if `failure` calls for one.
     pub fn after(self, failure: &Failure, request: &Request, dialect: Dialect) -> Self {
-        let Failure { error, remedy: Remedy::None, spent: Spent::Nothing } = failure else { return self };
+        let Failure { error, remedy: Remedy::None, spent: Spent::Nothing, .. } = failure else { return self };
         let words = error.message().to_lowercase();
         let says = |phrases: &str| phrases.split('|').any(|phrase| words.contains(phrase));
         let has_own_turns = request.messages.iter().any(|message| message.provider_turn.is_some());
