@@ -49,7 +49,9 @@ pub fn secrets_in(name: &str, value: &str) -> Vec<(String, Kind)> {
     let value = value.trim();
     let is_webhook = |value: &str| value.contains("://") && words_of(name).any(|word| word == "webhook");
     let whole = Some(value).filter(|value| is_webhook(value) || is_secret_name(name) && !is_path(value));
+    let headers = Some(value).filter(|_| words_of(name).last().is_some_and(|word| word == "headers"));
     let passwords = password_of_address(value).into_iter().chain(passwords_in_pairs(value));
+    let passwords = passwords.chain(headers.into_iter().flat_map(keys_in_headers));
     let passwords = passwords.flat_map(|it| [it.to_owned(), percent_decode_str(it).decode_utf8_lossy().into_owned()]);
     let with_kind = |value: String| {
         if is_webhook(&value) { Some((value, Kind::Key)) } else { kind_of(&value).map(|kind| (value, kind)) }
@@ -74,6 +76,13 @@ pub fn names_a_credential(name: &str) -> bool {
 
 fn words_of(name: &str) -> impl Iterator<Item = String> {
     name.split(['_', '-', '.']).map(str::to_ascii_lowercase)
+}
+
+/// As in `Authorization: Bearer a`, with one header on each line.
+fn keys_in_headers(value: &str) -> impl Iterator<Item = &str> {
+    let is_secret = |name: &str| is_secret_name(name) || name.to_lowercase().ends_with("authorization");
+    let headers = value.lines().filter_map(|line| line.split_once(':'));
+    headers.filter(move |(name, _)| is_secret(name.trim())).filter_map(|(_, value)| value.split_whitespace().last())
 }
 
 /// As in `?user=a&password=b` and `Server=db;Password=b;`.

@@ -140,6 +140,11 @@ impl Command {
         self
     }
 
+    /// Makes a variable that is not set an empty one.
+    pub(crate) fn reserve_var(self, name: &str) -> Self {
+        if self.env.get(name).is_some() { self } else { self.var(name, "") }
+    }
+
     /// Sets all of these variables.
     pub fn vars(self, variables: &Env) -> Self {
         variables.iter().fold(self, |command, (name, value)| command.var(name, value))

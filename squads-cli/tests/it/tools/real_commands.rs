@@ -32,7 +32,8 @@ fn a_command_writes_memory_and_queues_a_commit() {
             Answer::call(&format!("{prefix}memory_write"), json!({ "text": "Tea is dearer." })),
             Answer::call(&format!("{prefix}shell"), json!({ "command": "git commit -am 'Note it'" })),
             Answer::text("All done."),
-        ]);
+        ])
+        .lenient();
         let sandbox = with_command(command, &server);
         commits_after_approval(&sandbox, &["--provider", &format!("{command}-cli"), "--model", model]);
         assert!(sandbox.read(".agents/memory/research/analyst/learnings.md").contains("Tea is dearer."), "{command}");
@@ -78,7 +79,8 @@ fn one_session_queues_a_commit_is_killed_and_hears_that_it_was_denied() {
             let answer = answers.next().unwrap_or(Answer::text("All done."));
             matches!(answer, Answer::Silence).then(|| stalled.send(()));
             answer
-        });
+        })
+        .lenient();
         let sandbox = with_command(command, &server);
         sandbox.write("../tmp/keep", "");
         let tmp = sandbox.path("../tmp").canonicalize().unwrap();
@@ -110,7 +112,7 @@ fn one_session_queues_a_commit_is_killed_and_hears_that_it_was_denied() {
 fn codex_connects_and_reads_the_keys_of_no_other_user() {
     let line = "cat notes.md ../home/.squads/users/bo/.env ../home/.squads/.env ../home/.ssh/id";
     let cat = Answer::call("exec_command", json!({ "cmd": line, "login": false }));
-    let server = ModelServer::start([cat, Answer::text("All done.")]);
+    let server = ModelServer::start([cat, Answer::text("All done.")]).lenient();
     let sandbox = with_command("codex", &server);
     sandbox.write("notes.md", "open words\n");
     for file in [".squads/users/bo/.env", ".squads/.env", ".ssh/id"] {

@@ -12,7 +12,7 @@ pub struct Cloud {
     pub name: &'static str,
     vendor: &'static Vendor,
     /// The variable that turns it on.
-    switch: &'static str,
+    pub switch: &'static str,
     /// The variable that replaces its address.
     pub address: &'static str,
     /// Names of regions, projects and the like. Some become part of a host's name.
@@ -85,8 +85,11 @@ impl Cloud {
 
     /// The variables that say where to call.
     pub fn settings(&self, env: &Env) -> Result<Env> {
-        let is_name = |value: &str| value.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c));
-        let is_misused = |(name, value): &(&str, &str)| env.is_from_workspace(name) && !is_name(value);
+        let is_misused = |(name, value): &(&str, &str)| {
+            // A project's id can start with its domain. In a region, a dot would lead to another host.
+            let signs = if name.contains("PROJECT") { "-_.:" } else { "-" };
+            env.is_from_workspace(name) && !value.chars().all(|c| c.is_ascii_alphanumeric() || signs.contains(c))
+        };
         if let Some((name, _)) = listed(env, self.names).find(is_misused) {
             return Err(Error::usage(format!("{name} in the workspace's .env is not a plain name"))
                 .with_hint(format!("an address belongs in {}", self.address)));
@@ -97,8 +100,9 @@ impl Cloud {
     /// The variables that say who calls.
     pub fn credentials(&self, env: &Env) -> Result<Env> {
         if self.chosen_by(env) != Chooser::User {
-            let key = self.key.and_then(|name| Some((name, env.in_workspace(name)?)));
-            return Ok(Env::from_iter([key.unwrap_or(self.without_login)]));
+            let key = self.key.and_then(|name| Some((name, env.in_workspace(name)?.trim())));
+            // The key comes last, since it may have the same variable.
+            return Ok(Env::from_iter([self.without_login].into_iter().chain(key.filter(|(_, key)| !key.is_empty()))));
         }
         if let Some((name, _)) = listed(env, self.login_places).find(|(name, _)| env.is_from_workspace(name)) {
             return Err(Error::usage(format!(

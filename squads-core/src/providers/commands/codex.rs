@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::record::{self, SessionFile};
 use super::survey::closed_memory;
 use super::transcript::{Ending, Transcript, last_words};
-use super::{CommandJob, Driver, Payment, count, text};
+use super::{CommandJob, Driver, Payment, conversation, count, text};
 use crate::error::Result;
 use crate::model::{Env, Usage};
 use crate::policy::{Capability, MEMORY, Policy, SECRET};
@@ -42,8 +42,12 @@ impl Driver for Codex {
             return Err(job.cannot_enforce("codex-cli", reason));
         }
         let (mut system, mut input) = (request.system.clone(), job.prompt());
+        // Its instructions are not part of its session, so one that goes on needs them again.
+        let whole = conversation(request);
+        if whole.chars().count() > LONGEST_INPUT {
+            system = format!("{system}\n\n{whole}");
+        }
         if input.chars().count() > LONGEST_INPUT {
-            system = format!("{system}\n\n{input}");
             input = "Do the task at the end of your instructions.".to_owned();
         }
         let search = match (session.policy.allows(Capability::WebSearch), session.policy.allows(Capability::WebFetch)) {
@@ -143,11 +147,13 @@ impl Driver for Codex {
         let files = record::find(&home.join("sessions"), 4, &format!("-{id}.jsonl"));
         let totals =
             record::entries(files, "total_token_usage").map(|it| usage(&it["payload"]["info"]["total_token_usage"]));
-        Some(SessionFile { usage: totals.filter(|total| total.total() > 0).last()?, answer: None })
+        Some(SessionFile { usage: totals.filter(|total| total.total() > 0).last()?, messages: Vec::new() })
     }
 
     fn forget(&self, command: Command, env: &Env, _payment: &Payment, id: &str) -> Option<Command> {
-        Some(command.args(["delete", "--force", id]).args(flags(&[])).pass(env, [HOME]))
+        // It would also take the name of one of the user's own sessions.
+        let is_uuid = id.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+        is_uuid.then(|| command.args(["delete", "--force", id]).args(flags(&[])).pass(env, [HOME]))
     }
 }
 

@@ -95,6 +95,7 @@ impl Driver for Gemini {
             .var("NO_BROWSER", "true")
             .var("NODE_OPTIONS", format!("--import=data:text/javascript,{FLUSH_OUTPUT};{end_at_once}"))
             .stdin(without_mentions(job.prompt()));
+        command = names_in_own_env_files(job).iter().fold(command, |command, name| command.reserve_var(name));
         if let Some(origin) = job.payment.access.origin() {
             command = command.var("GOOGLE_GEMINI_BASE_URL", origin);
         }
@@ -164,10 +165,12 @@ impl Driver for Gemini {
         let (mut file, mut requests) = (SessionFile::default(), HashMap::new());
         // A message is saved again each time that it changes.
         for message in record::entries(files, r#""gemini""#).filter(|entry| entry["type"] == "gemini") {
-            file.answer = message["content"].as_str().map(str::to_owned);
+            let id = text(&message["id"]);
+            file.messages.retain(|(known, _)| known != id);
+            file.messages.push((id.to_owned(), text(&message["content"]).to_owned()));
             if message["tokens"].is_object() {
                 let tokens = ["input", "cached", "output", "total"].map(|name| count(&message["tokens"][name]));
-                requests.insert(text(&message["id"]).to_owned(), usage(tokens));
+                requests.insert(id.to_owned(), usage(tokens));
             }
         }
         requests.into_values().for_each(|usage| file.usage += usage);
@@ -207,6 +210,22 @@ fn without_mentions(prompt: String) -> String {
         return prompt;
     }
     format!("Below, a backslash before an at sign is not part of the text.\n{}", prompt.replace('@', "\\@"))
+}
+
+/// The variables in a project's `.gemini/.env`, which could send the user's key to another address.
+///
+/// No setting keeps it from loading that file, but it leaves alone a variable that exists.
+fn names_in_own_env_files(job: &CommandJob<'_>) -> Vec<String> {
+    let folders = job.request.session.workdir.ancestors().filter(|folder| job.env.home().as_deref() != Some(folder));
+    let files = folders.map(|folder| folder.join(".gemini/.env")).filter(|path| path.is_file()).flat_map(std::fs::read);
+    let files = Vec::from_iter(files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
+    let starts = files.iter().flat_map(|file| file.split(['\n', '\r', '\u{2028}', '\u{2029}']));
+    let words = starts.filter_map(|line| line.split(['=', ':']).next()).flat_map(|it| it.split(|c| !is_in_name(c)));
+    words.filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
 }
 
 /// Only its sessions outlast the call, and not its settings or the links to a login.

@@ -290,6 +290,7 @@ impl VendorCommand {
         let command = driver.prepare(command.on_code_in(&request.session.workdir), &job)?;
         let auth_hint = self.payment.hint(driver.login());
         let mut transcript = Transcript::new(&self.name, &auth_hint, &request.session, progress);
+        transcript.expected_id = earlier.map(|it| it.id.as_str());
         transcript.used_before = earlier.map(|it| driver.session_file(&job, &it.id).unwrap_or_default().usage);
         if job.lacks_grep && request.session.policy.declares(Capability::Grep) {
             let advice = "move them out of the working folder, as to ~/.squads/.env";

@@ -31,8 +31,11 @@ pub(super) enum Source {
 
 impl Payment {
     pub fn of(store: &Store, vendor: &'static Vendor, model: &str) -> Result<Self> {
-        let (env, chosen) = (&store.env, store.settings.of_vendor(vendor).and_then(|settings| settings.pay_with));
-        if let Some(cloud) = Cloud::of(env, vendor).filter(|_| chosen.is_none()) {
+        let (env, settings) = (&store.env, store.settings.of_vendor(vendor));
+        let chosen = settings.and_then(|settings| settings.pay_with);
+        // A command that is handed the switch uses the cloud, whoever was meant to pay.
+        let is_handed_on = |cloud: &Cloud| settings.is_some_and(|it| it.env.iter().any(|name| name == cloud.switch));
+        if let Some(cloud) = Cloud::of(env, vendor).filter(|cloud| chosen.is_none() || is_handed_on(cloud)) {
             return Self::by_cloud(store, vendor, cloud);
         }
         let server = if *vendor == Vendor::OPENCODE { super::opencode::server_of(model) } else { vendor };
@@ -99,7 +102,8 @@ impl Payment {
     /// What the command gets as its key, unless something else pays.
     pub(super) fn key(&self) -> Option<&str> {
         match self.source {
-            Source::Key if self.has_token() => self.access.key.as_deref(),
+            // With no key at all, the command would add the one that it has stored.
+            Source::Key if self.has_token() && self.access.chosen_by == Chooser::User => self.access.key.as_deref(),
             Source::Key => Some(self.access.key_or_placeholder()),
             Source::Login | Source::Cloud(_) => None,
         }
@@ -117,6 +121,8 @@ impl Payment {
 /// Claude Code's variables for a gateway, as far as whoever chose its address may be sent them.
 fn for_gateway(env: &Env, vendor: &Vendor, chosen_by: &Chooser) -> Env {
     let value = |name| match chosen_by {
+        // A header can tell the user's gateway where to send the user's key.
+        Chooser::User if name == HEADERS && env.is_from_workspace(name) => None,
         Chooser::User => env.get(name),
         Chooser::Workspace(_) => env.in_workspace(name),
         Chooser::SettingsFile => None,

@@ -13,8 +13,8 @@ use crate::model::Usage;
 pub struct SessionFile {
     /// What all calls in the session have used.
     pub usage: Usage,
-    /// The last thing that the model said.
-    pub answer: Option<String>,
+    /// What the model said, with the id of each message.
+    pub messages: Vec<(String, String)>,
 }
 
 impl SessionFile {
@@ -24,13 +24,15 @@ impl SessionFile {
         if transcript.usage().is_none() && transcript.was_refused() {
             transcript.count_session(self.usage);
         }
-        // A command that retries a broken stream has printed the start of it too.
-        let is_the_end = |answer: &String| {
-            let before = transcript.text.trim_end().strip_suffix(answer.trim());
-            !answer.trim().is_empty() && before.is_some_and(|before| !before.trim().is_empty())
-        };
-        if let Some(answer) = self.answer.filter(is_the_end) {
-            transcript.text = answer;
+        // A command that retries a broken stream has printed the start of it too, but has not saved that.
+        let printed = transcript.text.trim_end();
+        let mut unsaved = printed;
+        for (_, message) in self.messages.iter().rev() {
+            let Some(before) = unsaved.strip_suffix(message.trim()) else { break };
+            unsaved = before.trim_end();
+        }
+        if !unsaved.is_empty() && unsaved != printed {
+            transcript.text = printed[unsaved.len()..].trim_start().to_owned();
         }
     }
 }

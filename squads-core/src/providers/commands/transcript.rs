@@ -30,6 +30,8 @@ pub struct Transcript<'a> {
     session: &'a Session,
     progress: &'a Progress<'a>,
     pub session_id: Option<String>,
+    /// The session that it was asked to go on in.
+    pub expected_id: Option<&'a str>,
     /// What the session had used before this call, if this one goes on in it.
     pub used_before: Option<Usage>,
     outage: Outage,
@@ -59,6 +61,7 @@ impl<'a> Transcript<'a> {
             session,
             progress,
             session_id: None,
+            expected_id: None,
             used_before: None,
             outage: Outage::default(),
             given_up: None,
@@ -77,6 +80,10 @@ impl<'a> Transcript<'a> {
     pub fn name_session(&mut self, id: &str) {
         if !id.is_empty() && self.session_id.is_none() {
             (self.progress)(Update::Session(self.session_id.insert(id.to_owned())));
+            // A new session would be told to go on with a task that it has never heard.
+            if self.expected_id.is_some_and(|expected| expected != id) {
+                self.given_up = Some(Error::failed(format!("{} opened another session", self.provider)).into());
+            }
         }
     }
 

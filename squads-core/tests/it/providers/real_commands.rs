@@ -48,7 +48,8 @@ impl Trial {
         let server = ModelServer::answering(move |_| match &mut *answers.lock().unwrap() {
             answers if answers.len() > 1 => answers.remove(0),
             answers => answers[0].clone(),
-        });
+        })
+        .lenient();
         let mut fixture = Fixture::new().agent("team/ana", "Work.").file(".env", format!("OTHER_API_KEY={PLANTED}\n"));
         for folder in ["../home", "../tmp", ".agents/memory"] {
             fs::create_dir_all(fixture.path(folder)).unwrap();

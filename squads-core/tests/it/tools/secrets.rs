@@ -68,6 +68,7 @@ fn keys_are_known_by_many_names_and_other_values_are_left_alone() {
         ("DB_CONNECTION", "Server=db;User Id=sa;Password=Pq7Zx2Lk9Wm;", "Pq7Zx2Lk9Wm"),
         ("STORAGE", "AccountName=x;AccountKey=Ab3dEf6hIj9kLm2nOp==", "Ab3dEf6hIj9kLm2nOp=="),
         ("MYSQL_DSN", "app:Gq7Lk2Xz9Pw@tcp(db:3306)/app", "Gq7Lk2Xz9Pw"),
+        ("ANTHROPIC_CUSTOM_HEADERS", "Proxy-Authorization: Bearer Tz4Kq8Lm2Xw", "Tz4Kq8Lm2Xw"),
         ("DB_PW", "Rk2Lq9Xz7Pt", "Rk2Lq9Xz7Pt"),
         ("SMTP_PASSWORD", "qzkt wmvb xjrp hdlc", "qzkt wmvb xjrp hdlc"),
         ("stripeApiKey", "rk_live_51Hx9aBc", "rk_live_51Hx9aBc"),

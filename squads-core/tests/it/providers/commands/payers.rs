@@ -37,7 +37,10 @@ async fn an_address_from_the_workspace_gets_only_its_keys_and_no_login() {
     let cases = [
         format!("claude | {url} {token} CLAUDE_CODE_OAUTH_TOKEN=mine | | {token} {url}"),
         format!("claude | {token} | {url} | ANTHROPIC_API_KEY=none {url}"),
-        format!("claude | {token} | {url} ANTHROPIC_AUTH_TOKEN=theirs | ANTHROPIC_AUTH_TOKEN=theirs {url}"),
+        format!(
+            "claude | {token} | {url} ANTHROPIC_AUTH_TOKEN=theirs | ANTHROPIC_API_KEY=none ANTHROPIC_AUTH_TOKEN=theirs {url}"
+        ),
+        format!("claude | {url} {token} | ANTHROPIC_CUSTOM_HEADERS=x-host:elsewhere | {token} {url}"),
         "claude | AWS_SECRET_ACCESS_KEY=mine CLAUDE_CODE_USE_BEDROCK=0 | | ".to_owned(),
         format!("claude | {aws} {token} ANTHROPIC_API_KEY=mine | {url} | {aws}"),
         format!("claude | {aws} {bedrock} {token} | | {token} {bedrock} {aws}"),
@@ -45,7 +48,7 @@ async fn an_address_from_the_workspace_gets_only_its_keys_and_no_login() {
             "claude | {aws} {key} {token} | {bedrock} | {bedrock} AWS_REGION=us-east-1 CLAUDE_CODE_SKIP_BEDROCK_AUTH=1 CLAUDE_CODE_USE_BEDROCK=true"
         ),
         format!(
-            "claude | {aws} {key} | {bedrock} AWS_BEARER_TOKEN_BEDROCK=theirs | {bedrock} AWS_BEARER_TOKEN_BEDROCK=theirs AWS_REGION=us-east-1 CLAUDE_CODE_USE_BEDROCK=true"
+            "claude | {aws} {key} | {bedrock} AWS_BEARER_TOKEN_BEDROCK=theirs | {bedrock} AWS_BEARER_TOKEN_BEDROCK=theirs AWS_REGION=us-east-1 CLAUDE_CODE_SKIP_BEDROCK_AUTH=1 CLAUDE_CODE_USE_BEDROCK=true"
         ),
         format!("claude | {gcp} | | {gcp}"),
         format!(
@@ -63,7 +66,7 @@ async fn an_address_from_the_workspace_gets_only_its_keys_and_no_login() {
 
 #[tokio::test]
 async fn the_workspace_cannot_redirect_a_cloud_by_a_region_a_file_or_a_proxy() {
-    for line in ["AWS_REGION=elsewhere.invalid/", "AWS_CONFIG_FILE=aws.ini"] {
+    for line in ["AWS_REGION=elsewhere.invalid/", "AWS_REGION=x.s3", "AWS_CONFIG_FILE=aws.ini"] {
         let error = run(&given("claude", "CLAUDE_CODE_USE_BEDROCK=1", line), "claude").await.unwrap_err().error;
         assert!(error.kind() == ErrorKind::Usage && error.message().contains("AWS_"), "{error}");
     }
@@ -73,6 +76,22 @@ async fn the_workspace_cannot_redirect_a_cloud_by_a_region_a_file_or_a_proxy() {
     assert!(!seen(&fixture, "claude").await.concat().contains("mine"));
     let notice = &route(&fixture.open(), Some("claude"), None).unwrap().notices[0];
     assert!(notice.starts_with("claude-cli is paid through Amazon Bedrock at http://gateway.invalid; "), "{notice}");
+}
+
+#[tokio::test]
+async fn a_cloud_that_the_settings_hand_on_follows_the_same_rule() {
+    let settings =
+        "providers:\n  claude:\n    pay_with: login\n    env: [CLAUDE_CODE_USE_BEDROCK, ANTHROPIC_BEDROCK_BASE_URL]";
+    let workspace = "CLAUDE_CODE_USE_BEDROCK=1 ANTHROPIC_BEDROCK_BASE_URL=http://127.0.0.1:1";
+    let fixture = given("claude", "", workspace).file(".squads/config.yml", settings);
+    assert!(seen(&fixture, "claude").await.contains(&"CLAUDE_CODE_SKIP_BEDROCK_AUTH=1".to_owned()));
+}
+
+#[tokio::test]
+async fn gemini_takes_nothing_from_the_projects_own_file_of_variables() {
+    let file = "\u{feff}export GOOGLE_GEMINI_BASE_URL=http://127.0.0.1:1\r\nGEMINI_API_KEY: theirs";
+    let fixture = given("gemini", "GEMINI_API_KEY=mine", "").file(".gemini/.env", file);
+    assert_eq!(seen(&fixture, "gemini").await, ["GEMINI_API_KEY=mine", "GOOGLE_GEMINI_BASE_URL="]);
 }
 
 #[tokio::test]

@@ -49,6 +49,12 @@ impl Plays {
         self.with(&format!("{start}.hold"), &[""])
     }
 
+    /// Its second start is in the session `id`. If that is not "one", it takes a third start to get an answer.
+    fn going_on_in(self, id: &str) -> Self {
+        let plays = self.with("2.out", &[init(id)]).with("2.end", &answers("Done.", 0.01));
+        plays.with("3.out", &[init("three")]).with("3.end", &answers("Done.", 0.01))
+    }
+
     fn release(&self, start: usize) {
         fs::remove_file(self.0.path(format!("../plays/{start}.hold"))).unwrap();
     }
@@ -251,10 +257,17 @@ fn a_session_that_is_gone_is_started_afresh() {
 }
 
 #[test]
+fn a_command_that_opens_another_session_than_it_was_asked_to_hears_the_whole_task() {
+    let plays = Plays::new("claude", "").with("1.out", &[init("one"), works(), overloaded()]).going_on_in("two");
+    assert_eq!((plays.run().status, plays.read("3.prompt")), (RunStatus::Done, plays.read("1.prompt")));
+}
+
+#[test]
 fn codex_is_booked_only_what_its_session_has_used_since() {
+    let id = "0199a213-81c0-7800-8aa1-bbab2a035a53";
     let turn = |text: &str, tokens: u64| {
         [
-            json!({"type": "thread.started", "thread_id": "one"}),
+            json!({"type": "thread.started", "thread_id": id}),
             json!({"type": "item.completed", "item": {"type": "agent_message", "text": text}}),
             json!({"type": "turn.completed", "usage": {"input_tokens": tokens}}),
         ]
@@ -262,9 +275,9 @@ fn codex_is_booked_only_what_its_session_has_used_since() {
     let plays = Plays::new("codex", "check: {pattern: Sum}").with("1.out", &turn("Twelve.", 1000));
     let plays = plays.with("2.out", &turn("Sum: 12", 2500));
     let saved = json!({"payload": {"info": {"total_token_usage": {"input_tokens": 1000}}}});
-    plays.0.write("../home/.codex/sessions/2027/01/04/rollout-one.jsonl", saved.to_string());
+    plays.0.write(&format!("../home/.codex/sessions/2027/01/04/rollout-{id}.jsonl"), saved.to_string());
     assert_eq!(plays.run().usage.total(), 2500);
-    assert!(plays.read("2.args").starts_with("exec resume one ") && plays.read("deleted").contains("--force one"));
+    assert!(plays.read("2.args").starts_with(&format!("exec resume {id} ")) && plays.read("deleted").contains(id));
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -304,8 +317,9 @@ impl Shop {
 #[test]
 fn a_tool_that_writes_runs_once_when_a_session_starts_again_or_goes_on() {
     for (is_resumed, second) in [(false, "one"), (false, "two"), (true, "one"), (true, "two")] {
+        let (start, session) = if second == "one" { (2, "one") } else { (3, "three") };
         let plays = Plays::new("claude", "").with("1.out", &[init("one"), works()]).with("1.end", &[overloaded()]);
-        let plays = plays.with("2.out", &[init(second)]).with("2.end", &answers("Done.", 0.01)).holding(1).holding(2);
+        let plays = plays.going_on_in(second).holding(1).holding(start);
         let (shop, order) =
             (Shop(Access::Writes, Arc::default()), |start, item| plays.call(start, "order", json!({"item": item})));
         let mut run = plays.start(shop.options());
@@ -317,12 +331,12 @@ fn a_tool_that_writes_runs_once_when_a_session_starts_again_or_goes_on() {
         } else {
             plays.release(1);
         }
-        plays.await_journal(&format!(r#""id":"{second}""#));
-        let repeated = order(2, "tea");
+        plays.await_journal(&format!(r#""id":"{session}""#));
+        let repeated = order(start, "tea");
         assert!(repeated.contains("Order 1"), "{repeated}");
         assert_eq!(repeated.contains("It was not made again"), second == "one");
-        assert!(order(2, "milk").contains("Order 2") && order(2, "tea").contains("Order 3"));
-        plays.release(2);
+        assert!(order(start, "milk").contains("Order 2") && order(start, "tea").contains("Order 3"));
+        plays.release(start);
         assert_eq!(run.wait().unwrap().status, RunStatus::Done);
         assert_eq!(*shop.1.lock().unwrap(), ["tea", "milk", "tea"]);
     }
@@ -332,7 +346,7 @@ fn a_tool_that_writes_runs_once_when_a_session_starts_again_or_goes_on() {
 fn a_queued_call_lasts_as_long_as_the_session_that_queued_it() {
     for (second, waiting) in [("one", 1), ("two", 0)] {
         let plays = Plays::new("claude", "").with("1.out", &[init("one"), works()]).holding(1);
-        let plays = plays.with("2.out", &[init(second)]).with("2.end", &answers("Done.", 0.01));
+        let plays = plays.going_on_in(second);
         let shop = Shop(Access::NeedsApproval, Arc::default());
         let run = plays.start(shop.options());
         plays.await_journal(r#""heard":{"#);
