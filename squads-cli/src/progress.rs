@@ -44,6 +44,7 @@ impl<'a> Progress<'a> {
                 }
             }),
             Event::Tool { key, name, .. } => self.set_line(key, |_| format!("using {} ", printable(name))),
+            Event::Retry { reason, seconds: 0.0, .. } => self.say(&format!("{reason}; trying again")),
             Event::Retry { reason, seconds, .. } => self.say(&format!("{reason}; trying again in {seconds:.1} s")),
             Event::StepFinished { step, .. } => {
                 self.working.remove(&step.key).inspect(ProgressBar::finish_and_clear);

@@ -44,6 +44,11 @@ pub trait Provider: Send + Sync {
         None
     }
 
+    /// The most that it lets a model write, once its server has named a limit of its own.
+    fn output_limit(&self) -> Option<usize> {
+        None
+    }
+
     /// Says why not, if `model` cannot be given `file`. It is asked before any money is spent on that file.
     async fn accept(&self, _model: &str, _file: &Attachment) -> Result<(), Error> {
         Ok(())

@@ -209,6 +209,8 @@ export interface Attachment {
   base64: string;
   /** How many pages a PDF has, by which its cost is reckoned. */
   pages: number | null;
+  /** The size of what is written and drawn on those pages, without images and fonts. */
+  contentBytes: number;
 }
 
 /** One turn of an agent in a loop. */

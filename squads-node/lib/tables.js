@@ -15,7 +15,7 @@ exports.shapes = {
   ApprovalList: {"fields":{"approvals":{"list":"Approval"}}},
   Archived: {"fields":{"logs":{"list":"ArchivedLog"},"problems":{"list":"Error"}}},
   ArchivedLog: {"fields":{"path":null,"archive":null,"entries":null}},
-  Attachment: {"fields":{"media_type":null,"name":null,"base64":null,"pages":null}},
+  Attachment: {"fields":{"media_type":null,"name":null,"base64":null,"pages":null,"content_bytes":null}},
   BoardRun: {"fields":{"id":null,"target":null,"started":null,"status":"RunStatus","error":"Error","cost":null,"steps":{"list":"StepSummary"}}},
   BoardSquad: {"fields":{"id":null,"phase":null,"agents":null,"needs":null,"follows":null,"state":"SquadState"}},
   BoardView: {"fields":{"name":null,"today":null,"squads":{"list":"BoardSquad"},"working":{"list":"AgentAtWork"},"approvals":{"list":"Approval"},"tasks":{"list":"Task"},"budget":"BudgetReport","spend":"StatsReport","kpis":{"list":"KpiStanding"},"runs":{"list":"BoardRun"},"problems":{"list":"Error"}}},

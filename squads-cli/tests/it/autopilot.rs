@@ -96,7 +96,8 @@ fn fifty_cents_a_cycle_get_round_to_every_squad_and_pay_for_no_turn_twice() {
             .requests()
             .into_iter()
             .filter(|it| it.agent() == "product/lead" && it.mentions("Write a short brief"));
-        assert_eq!(plans.count(), 1);
+        // One that the rest of a budget cut short has to be asked for again.
+        assert_eq!(plans.filter(|it| it.body["max_tokens"].as_u64() > Some(output_tokens)).count(), 1);
     }
 }
 

@@ -23,7 +23,8 @@ pub struct ChildOptions {
     /// Whether nobody is there to see to it. Then a stop, a wait for a person or a broken file is its own outcome, and
     /// no error of its parent's. Reaching `max_turns` fails a step, and a provider that refuses is not called again.
     pub unattended: bool,
-    /// Where an earlier run left the same child unfinished. What was paid for there is not paid for again.
+    /// Where an earlier run left the same child unfinished. Its answers are not paid for again.
+    /// A step that failed there starts afresh, so its tools may repeat what they did.
     pub continues: Option<Bookmark>,
 }
 

@@ -78,7 +78,12 @@ pub async fn resume(Player { host, link, options }: &Player, flows: &[Playable],
         return Err(Error::usage(format!("the run {id} needs the tool `{tool}` of the program that started it"))
             .with_hint("resume it from that program, with the same `tools`"));
     }
-    let options = options.clone().or(from_json("the run's options", journal.start.options.clone())?);
+    let first: RunOptions = from_json("the run's options", journal.start.options.clone())?;
+    if !options.attachments.is_empty() && options.attachments != first.attachments {
+        return Err(Error::usage(format!("the run {id} keeps the attachments that it was started with"))
+            .with_hint("leave them out, or start a new run"));
+    }
+    let options = options.clone().or(first);
     let run = Run::new(Arc::clone(host), link.clone(), options, journal);
     conclude(&run, flow, perform(&run, flow).await).await
 }

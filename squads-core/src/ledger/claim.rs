@@ -57,6 +57,9 @@ impl Worst {
     }
 }
 
+/// Beside so many modest calls, one more starts with less.
+const CROWD: u64 = 4;
+
 /// A request to make one call.
 #[derive(Debug, Clone)]
 pub struct Claim {
@@ -69,6 +72,8 @@ pub struct Claim {
     pub most: Worst,
     /// What nearly always does, if it can be asked for again with more. Then it leaves room for other calls.
     pub modest: Option<Worst>,
+    /// Whether no other step of its run is at work, so that the run's own caps are all for it.
+    pub is_alone: bool,
     pub run_cap: Money,
     pub daily_cap: Money,
     /// What it must leave under the workspace's caps, for a later call of its run.
@@ -124,7 +129,7 @@ impl Claim {
                 };
                 refusal = Some(refusal.map_or_else(|| over.clone(), both));
             }
-            granted = granted.min(left.saturating_sub(held)).min(self.fair_share(left, held));
+            granted = granted.min(left.saturating_sub(held)).min(self.fair_share(cap, left, held));
             if granted < least && wait.is_none() {
                 wait = Some(self.over(cap, limit, spent.saturating_add(held)));
             }
@@ -133,10 +138,12 @@ impl Claim {
     }
 
     /// Calls take all that they would like only from the first half of what is `left`, so that later ones need not wait.
-    fn fair_share(&self, left: u64, held: u64) -> u64 {
+    fn fair_share(&self, cap: &Cap, left: u64, held: u64) -> u64 {
         let size = |worst: Worst| self.least.measure(worst.amount());
-        let Some(modest) = self.modest.map(size) else { return u64::MAX };
-        (left / 2).saturating_sub(held).max(if held == 0 { modest } else { modest.midpoint(size(self.least)) })
+        let is_shared = !(self.is_alone && matches!(cap.period, Period::Run(_)));
+        let Some(modest) = self.modest.map(size).filter(|_| is_shared) else { return u64::MAX };
+        let is_crowded = held > modest.saturating_mul(CROWD);
+        (left / 2).saturating_sub(held).max(if is_crowded { modest.midpoint(size(self.least)) } else { modest })
     }
 
     fn kept_under(&self, cap: &Cap) -> u64 {

@@ -49,6 +49,7 @@ fn claim(least: u64, most: u64) -> Claim {
         call: call(),
         ticket: None,
         modest: None,
+        is_alone: false,
         least: Worst::Priced(cents(least)),
         most: Worst::Priced(cents(most)),
         run_cap: cents(1000),

@@ -4,6 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use hayro_syntax::object::{Array, Stream};
+use hayro_syntax::page::Page;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -24,14 +26,24 @@ pub struct Attachment {
     /// How many pages a PDF has, by which its cost is reckoned.
     #[serde(default)]
     pub pages: Option<usize>,
+    /// The size of what is written and drawn on those pages, without images and fonts.
+    #[serde(default)]
+    pub content_bytes: usize,
 }
 
 impl Attachment {
     /// `bytes` of the type `media_type`.
     pub fn new(media_type: &str, bytes: impl AsRef<[u8]>) -> Self {
         let document = (media_type == PDF).then(|| hayro_syntax::Pdf::new(bytes.as_ref().to_vec()).ok()).flatten();
-        let pages = document.map(|document| document.pages().len());
-        Self { media_type: media_type.to_owned(), name: None, base64: BASE64_STANDARD.encode(bytes).into(), pages }
+        let pages = document.as_ref().map(|document| document.pages().len());
+        let content_bytes = document.iter().flat_map(|document| document.pages().iter()).map(stored_size).sum();
+        Self {
+            media_type: media_type.to_owned(),
+            name: None,
+            base64: BASE64_STANDARD.encode(bytes).into(),
+            pages,
+            content_bytes,
+        }
     }
 
     /// Nothing if `bytes` are neither an image nor a PDF.
@@ -66,4 +78,11 @@ impl Attachment {
         Error::usage(format!("{model} cannot be given {}, since it takes no {}", self.shown(), self.media_type))
             .with_hint("use a model that reads such files, through its API, as with --provider anthropic-api")
     }
+}
+
+/// Nothing is unpacked, since a small file can unpack without end.
+fn stored_size(page: &Page<'_>) -> usize {
+    let several = page.raw().get::<Array<'_>>(b"Contents");
+    let streams = several.iter().flat_map(|streams| streams.filter_iter::<Stream<'_>>());
+    streams.chain(page.raw().get(b"Contents")).map(|stream| stream.raw_data().len()).sum()
 }

@@ -111,6 +111,8 @@ impl Refusal {
             _ if self.status == Some(402) || says(QUOTA) => Error::new(ErrorKind::Quota, message)
                 .with_hint("add credit, wait for the limit to reset, or choose another provider")
                 .into(),
+            // llama.cpp says so with status 500.
+            _ if says("image input is not supported") => Error::failed(message).into(),
             Some(429) => Failure::retryable(message, retry_after()),
             _ if self.status == Some(413) || says(TOO_LONG) => Failure::too_long(message, window_in(&words)),
             Some(408 | 409 | 425 | 500..) => Failure::retryable(message, retry_after()),

@@ -3,10 +3,11 @@
 use super::Run;
 use super::turn::Turn;
 use crate::error::{Error, Result};
-use crate::provider::Attachment;
+use crate::provider::{Attachment, Speaker};
 
 const OF_THE_RUN: &str = "#attached";
-/// Services scale an image down to at most about 5,000 tokens. `gpt-4o-mini` counts 2,833 and 5,667 for each of 8 tiles.
+/// At the detail that squads asks for, services scale an image down to at most about 5,000 tokens.
+/// `gpt-4o-mini` counts 2,833 and 5,667 for each of 8 tiles.
 const IMAGE_TOKENS: usize = 6_000;
 const TILED_IMAGE_TOKENS: usize = 48_200;
 /// A page of a PDF is read as its text and as an image. This is usual, and a dense one takes twice as much again.
@@ -30,12 +31,32 @@ impl Run {
 }
 
 impl Turn<'_> {
-    /// Refuses a model that cannot be given the conversation's files.
-    pub async fn check_attachments(&self) -> Result<()> {
-        for file in self.request.messages.iter().flat_map(|message| &message.attachments) {
-            self.accept(file).await?;
+    /// Refuses a model that cannot be given the caller's files. One that takes over does without those that tools gave.
+    pub async fn check_attachments(&mut self) -> Result<()> {
+        let messages = self.request.messages.iter();
+        let files = Vec::from_iter(messages.flat_map(|it| it.attachments.iter().map(|file| (it.role, file.clone()))));
+        for (speaker, file) in files {
+            match self.accept(&file).await {
+                Err(refusal) if speaker == Speaker::Tool => drop(self.withdraw_tools_files(&refusal)),
+                accepted => accepted?,
+            }
         }
         Ok(())
+    }
+
+    /// Makes `refusal` the result of each call that gave a file. Says whether there was any.
+    pub fn withdraw_tools_files(&mut self, refusal: &Error) -> bool {
+        let (why, mut names) = (self.run.store().secrets.redact(refusal.message()), Vec::new());
+        for message in
+            self.request.messages.iter_mut().filter(|it| it.role == Speaker::Tool && !it.attachments.is_empty())
+        {
+            names.extend(message.attachments.drain(..).map(|file| file.shown().to_owned()));
+            message.content = format!("error: the file cannot be shown: {why}");
+        }
+        if !names.is_empty() {
+            self.run.notice(format!("{} goes on without {}: {why}", self.spec.agent, names.join(", ")));
+        }
+        !names.is_empty()
     }
 
     /// Journals the files that the step starts with, and goes on with those of an earlier play if there was one.
@@ -75,7 +96,9 @@ impl Turn<'_> {
     /// How much more than that they could be billed as.
     pub fn unforeseen_tokens(&self) -> usize {
         let files = self.request.messages.iter().flat_map(|message| &message.attachments);
-        let dense = files.filter_map(|file| file.pages).sum::<usize>() * 2 * PAGE_TOKENS;
+        // Even compressed, text takes more than a byte for each token.
+        let dense = files.filter_map(|file| file.pages.map(|pages| (pages * 2 * PAGE_TOKENS).max(file.content_bytes)));
+        let dense: usize = dense.sum();
         if dense == 0 { 0 } else { dense.min(self.window.saturating_sub(self.request_tokens())) }
     }
 

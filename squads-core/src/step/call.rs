@@ -138,7 +138,8 @@ impl Turn<'_> {
         );
         if let Ok(reply) = &mut answered {
             reply.iter().flat_map(|it| &it.notices).for_each(|notice| self.run.notice(notice));
-            reply.take_if(|reply| reply.cut_off && charge.has_more_room);
+            let would_take_more = self.provider.output_limit().is_none_or(|it| it > self.request.max_output_tokens);
+            reply.take_if(|reply| reply.cut_off && charge.has_more_room && would_take_more);
         }
         let screened = match answered {
             Ok(Some(reply)) => {

@@ -40,7 +40,8 @@ impl<'a> Charge<'a> {
         let (settings, options) = (&run.store().settings, &run.options);
         let OutputLimits { usual, highest } =
             OutputLimits::of(run.store(), &turn.request.model, turn.window, prompt_tokens);
-        let most_output = if too_little.is_some() { highest } else { usual };
+        let highest = highest.min(turn.provider.output_limit().unwrap_or(usize::MAX));
+        let most_output = if too_little.is_some() { highest } else { usual.min(highest) };
         let least_output = too_little.map_or(LEAST_OUTPUT_TOKENS, |tokens| 2 * tokens).min(most_output);
         let needs_price = billing != Billing::Free || options.dry_run;
         let price = needs_price.then(|| catalog::price(run.store(), &turn.request.model)).flatten();
@@ -78,6 +79,9 @@ impl<'a> Charge<'a> {
             });
         }
 
+        // Steps that were started together are all at work by the next poll.
+        tokio::task::yield_now().await;
+        let may_start_lower = !is_session && too_little.is_none() && settings.max_output_tokens.is_none();
         let call = Call {
             run: run.id().to_owned(),
             step: turn.summary.key.clone(),
@@ -93,7 +97,8 @@ impl<'a> Charge<'a> {
             ticket: turn.request.session.ticket.as_ref().map(|ticket| ticket.id.clone()),
             least: worst(least_output),
             most,
-            modest: (!is_session && too_little.is_none()).then(|| worst(LEAST_ROOM_TO_ANSWER.min(most_output))),
+            modest: may_start_lower.then(|| worst(LEAST_ROOM_TO_ANSWER.min(most_output))),
+            is_alone: turn.is_alone(),
             run_cap: options.run_cap(settings),
             daily_cap: options.daily_cap(settings),
             kept_back: run.kept_back(),

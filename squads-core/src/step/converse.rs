@@ -12,7 +12,7 @@ use crate::model::value_of;
 use crate::parse::markers::{self, TurnEnd};
 use crate::parse::reasoning::without_reasoning;
 use crate::parse::text_calls::is_call_as_text;
-use crate::provider::{Failure, Message, Remedy, Reply, Speaker};
+use crate::provider::{Failure, Message, Remedy, Reply, Speaker, Spent};
 use crate::tools;
 
 const DEFAULT_TURNS: usize = 40;
@@ -89,9 +89,9 @@ impl Turn<'_> {
                     format!("That answer failed a check: {fault}\n\nGive the whole answer again, corrected.")
                 }
             };
-            self.request
-                .messages
-                .extend([Message::new(Speaker::Assistant, text), Message::new(Speaker::User, objection)]);
+            let answer =
+                Message { provider_turn: screened.reply.provider_turn, ..Message::new(Speaker::Assistant, text) };
+            self.request.messages.extend([answer, Message::new(Speaker::User, objection)]);
         }
         Err(self.out_of_turns(most_turns).await?)
     }
@@ -183,6 +183,11 @@ impl Turn<'_> {
             }
             match self.reply(key).await {
                 Ok(screened) => break screened,
+                Err(Failure {
+                    error, remedy: Remedy::None | Remedy::Shorten { .. }, spent: Spent::Nothing, ..
+                }) if error.kind() == ErrorKind::Failed
+                    && error.code().is_none()
+                    && self.withdraw_tools_files(&error) => {}
                 Err(Failure { remedy: Remedy::Shorten { window }, .. }) if !has_shortened => {
                     has_shortened = true;
                     self.lower_room(window);
@@ -190,7 +195,7 @@ impl Turn<'_> {
                 Err(Failure { error, .. }) if error.code() == Some(ErrorCode::GarbledCall) && slips > 0 => {
                     slips -= 1;
                     let reason = self.run.store().secrets.redact(error.message()).into_owned();
-                    self.remark(&format!("Your last call of a tool could not be read, so make it again. {reason}"));
+                    self.remark(&format!("Your last turn was lost, so make your call again, or answer. {reason}"));
                     self.run.link.emit(Event::Retry { key: self.summary.key.clone(), reason, seconds: 0.0 });
                 }
                 Err(failure) if self.is_refusal_of_tools(&failure) => {

@@ -32,7 +32,7 @@ impl Run {
             let value = act().await?;
             let keys = self.store().secrets.keys_in_json(&to_json(&value)?);
             keys.is_empty().then_some(value).ok_or_else(|| {
-                Error::usage(format!(
+                Error::failed(format!(
                     "the result of `{}` holds {}, which is a secret",
                     self.key_of(key),
                     value_of(&keys)

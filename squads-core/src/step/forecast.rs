@@ -1,14 +1,12 @@
 //! What a step could take and might cost, for flows that share out room or a budget.
 
 use super::Run;
-use super::prompt::prompt_ceiling;
+use super::prompt::{LEAST_ROOM_TO_ANSWER, prompt_ceiling};
 use crate::error::Result;
 use crate::model::Money;
 use crate::provider::Billing;
 use crate::providers::catalog;
 
-/// A long report. The most that a call may write is several times that, and is lowered to fit.
-const LIKELY_OUTPUT_TOKENS: usize = 2_048;
 /// A vendor command makes many calls in a session, so it is given this part of the run's cap.
 const SESSIONS_PER_CAP: u64 = 10;
 
@@ -40,7 +38,7 @@ impl Run {
         let resolved = self.resolve(agent, None)?;
         let (route, tokens) = (self.route(&resolved)?, self.host.compile(&resolved.spec)?.tokens + more_tokens);
         let price = catalog::price(self.store(), &route.model);
-        let call = price.map_or(Money::ZERO, |price| price.worst_case(tokens, LIKELY_OUTPUT_TOKENS));
+        let call = price.map_or(Money::ZERO, |price| price.worst_case(tokens, LEAST_ROOM_TO_ANSWER));
         let session = Money::from_micros(self.options.run_cap(&self.store().settings).micros() / SESSIONS_PER_CAP);
         Ok(match self.billing(&route.provider) {
             Billing::Session => call.max(session),

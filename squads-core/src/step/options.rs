@@ -105,7 +105,7 @@ impl RunOptions {
             timeout_seconds: self.timeout_seconds.or(first.timeout_seconds),
             workdir: self.workdir.or(first.workdir),
             layers: if self.layers.is_empty() { first.layers } else { self.layers },
-            attachments: if self.attachments.is_empty() { first.attachments } else { self.attachments },
+            attachments: first.attachments,
             temporal: self.temporal.or(first.temporal),
             remember: self.remember.or(first.remember),
             ..self

@@ -44,6 +44,7 @@ pub fn schema(store: &Store, deps: &mut FileDeps, agent: &Agent) -> Result<Optio
 
 pub fn compiled(schema: &Value, file: &Path) -> Result<(boon::Schemas, boon::SchemaIndex)> {
     let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    compiler.enable_format_assertions();
     // With no scheme registered, a `$ref` can open no file and no address.
     compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
     let invalid = |problem: boon::CompileError| {

@@ -1,8 +1,8 @@
 //! Keeps a conversation within its model's window.
 //!
 //! Nothing is touched while all fits, so that each request extends the last and providers' caches hit.
-//! Then the prompt gives up to half of the room, old tool results shrink, the oldest rounds go, and
-//! at last the newest results are cut.
+//! Then the prompt gives up to half of the room, old tool results shrink and the oldest rounds go, until
+//! the conversation has room to grow for many turns. At last the newest results are cut, only as far as they must be.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -72,8 +72,10 @@ impl Turn<'_> {
             self.show_prompt()?;
         }
         let newest = |messages: &[Message]| messages.iter().rposition(|it| it.role == Speaker::Assistant).unwrap_or(0);
-        self.shrink_results(0..newest(&self.request.messages), STUB_TOKENS)?;
-        while let Some(round) = oldest_round(&self.request.messages).filter(|_| self.excess() > 0) {
+        let well_under = self.room * 3 / 5;
+        self.shrink_results(0..newest(&self.request.messages), STUB_TOKENS, well_under)?;
+        let goal = if self.excess() > 0 { well_under } else { self.room };
+        while let Some(round) = oldest_round(&self.request.messages).filter(|_| self.request_tokens() > goal) {
             self.request
                 .messages
                 .drain(round)
@@ -82,7 +84,7 @@ impl Turn<'_> {
         }
         let results = newest(&self.request.messages) + 1..self.request.messages.len();
         let taken: usize = self.request.messages[results.clone()].iter().map(|it| self.count(&it.content)).sum();
-        self.shrink_results(results.clone(), taken.saturating_sub(self.excess()) / results.len().max(1))?;
+        self.shrink_results(results.clone(), taken.saturating_sub(self.excess()) / results.len().max(1), self.room)?;
         match self.excess() {
             0 => Ok(()),
             _ => Err(Error::failed(format!("the last turn of {} does not fit its model's window", self.spec.agent))
@@ -116,17 +118,17 @@ impl Turn<'_> {
         Ok(Some(if cut.is_empty() { "[cut]".to_owned() } else { cut }))
     }
 
-    /// Cuts the tool results among these messages, oldest first, until the request fits.
-    fn shrink_results(&mut self, among: Range<usize>, limit: usize) -> Result<()> {
+    /// Cuts the tool results among these messages, oldest first, until the request takes no more than `goal`.
+    fn shrink_results(&mut self, among: Range<usize>, limit: usize, goal: usize) -> Result<()> {
         for index in among {
-            let is_over = self.excess() > 0;
+            let is_over = self.request_tokens() > goal;
             let message = &mut self.request.messages[index];
             if message.role == Speaker::Tool && is_over && !std::mem::take(&mut message.attachments).is_empty() {
                 message.content = "[The file was taken out to make room.]".to_owned();
             }
             let message = &self.request.messages[index];
             if message.role == Speaker::Tool
-                && self.excess() > 0
+                && self.request_tokens() > goal
                 && let Some(cut) = self.cut(&message.content, Keep::Head, limit)?
             {
                 Arc::make_mut(&mut self.seen).forget(message.tool_call_id.as_deref().unwrap_or_default());

@@ -172,7 +172,7 @@ fn an_effects_value_is_refused_rather_than_altered() {
         run.effect("next", String::new(), async || Ok("?page_token=x7Kq9Zr2Lm4Vb8Nc".to_owned())).await?
     });
     let fixture = team().var("PAGE_TOKEN", "x7Kq9Zr2Lm4Vb8Nc");
-    let refusal = fixture.open().start(Fetch, RunOptions::default()).wait().unwrap_err();
+    let refusal = fixture.open().start(Fetch, RunOptions::default()).wait().unwrap().error.unwrap();
     assert!(refusal.message().contains("`next` holds the value of PAGE_TOKEN"), "{refusal}");
 }
 

@@ -223,6 +223,8 @@ class Attachment(Record):
     """Its bytes."""
     pages: int | None
     """How many pages a PDF has, by which its cost is reckoned."""
+    content_bytes: int
+    """The size of what is written and drawn on those pages, without images and fonts."""
 
 
 class Attempt(Record):

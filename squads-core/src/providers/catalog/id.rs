@@ -18,7 +18,8 @@ impl ModelId {
     /// Reads `anthropic/claude-opus-5.5`, `us.anthropic.claude-opus-5-5-v1:0` and `claude-opus-5-5@20260601` alike.
     pub fn read(model: &str) -> Option<Self> {
         let id = model.to_lowercase();
-        let after_host = id.rsplit_once('/').or(id.rsplit_once("anthropic.")).or(id.rsplit_once("openai."));
+        let after_host =
+            id.split_once("ft:").or(id.rsplit_once('/')).or(id.rsplit_once("anthropic.")).or(id.rsplit_once("openai."));
         // With no host before it, a tag is that of a local copy.
         let name = after_host.map_or(&*id, |(_, name)| name.split(':').next().unwrap_or(name).trim_end_matches("-v1"));
         let name = name.split('@').next().unwrap_or(name);

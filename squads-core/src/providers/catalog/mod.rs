@@ -41,7 +41,8 @@ fn makers_models(model: &ModelId) -> impl Iterator<Item = (ModelId, Listing)> {
 impl Listing {
     /// The entry under this id, or under its maker's spelling of it.
     fn of(model: &str) -> Option<Self> {
-        Self::named(model).or_else(|| Self::named(&ModelId::read(model)?.name))
+        // A tuned model costs more than the one that it was made from.
+        Self::named(model).or_else(|| Self::named(&ModelId::read(model).filter(|_| !model.starts_with("ft:"))?.name))
     }
 
     /// The maker's entry, or for a model that many host, the dearest. The first call loads the data.

@@ -48,12 +48,12 @@ impl Service {
         Ok(Self { vendor: owner.unwrap_or(access.vendor), access, base, api })
     }
 
-    /// `has_responses` is false once the server has shown that it lacks them.
-    pub fn dialect(&self, model: &str, has_responses: bool) -> Dialect {
+    /// With `is_alias`, `model` is taken for one of OpenAI's that reason, whatever its name.
+    pub fn dialect(&self, model: &str, is_alias: bool, has_responses: bool) -> Dialect {
         let id = ModelId::read(model);
         let is_by = |maker: &Vendor| id.as_ref().is_some_and(|id| id.maker == maker);
         let is_openais_host = [&Vendor::OPENAI, &Vendor::AZURE, &Vendor::BEDROCK].contains(&self.vendor);
-        let reasons = is_by(&Vendor::OPENAI) && id.as_ref().is_some_and(ModelId::thinks_unseen);
+        let reasons = is_alias || is_by(&Vendor::OPENAI) && id.as_ref().is_some_and(ModelId::thinks_unseen);
         match (self.access.vendor.name, self.api) {
             ("anthropic" | "minimax", _) => Dialect::Anthropic,
             ("bedrock" | "vertex", _) if is_by(&Vendor::ANTHROPIC) => Dialect::Anthropic,

@@ -125,7 +125,13 @@ fn words(message: &Message, calls: &HashMap<String, (CallId, ToolName)>) -> User
 pub fn attachment(Attachment { media_type, base64, .. }: &Attachment) -> UserContent {
     let data = DocumentSourceKind::base64(&**base64);
     match ImageMediaType::from_mime_type(media_type) {
-        media_type @ Some(_) => UserContent::Image(message::Image { data, media_type, detail: None, native: None }),
+        // Left to choose, OpenAI's newer models read an image at its full size, at any price.
+        media_type @ Some(_) => UserContent::Image(message::Image {
+            data,
+            media_type,
+            detail: Some(message::ImageDetail::High),
+            native: None,
+        }),
         None => {
             let media_type = DocumentMediaType::from_mime_type(media_type);
             UserContent::Document(message::Document { data, media_type, additional_params: None })

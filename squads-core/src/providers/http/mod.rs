@@ -3,6 +3,7 @@
 //! An answer counts only if the server said that it had ended. One that breaks off or stalls is a
 //! failure whose cost is unknown.
 
+mod aside;
 pub mod client;
 mod concessions;
 mod endpoint;
@@ -24,6 +25,8 @@ use rig_core::completion::{CompletionRequest, Reasoning, adapt};
 use rig_core::message::{Message, UserContent};
 use rig_core::streaming::{CompletionStream, Item, StreamEvent};
 use tokio_util::sync::CancellationToken;
+use tracing::instrument::WithSubscriber;
+use tracing::subscriber::NoSubscriber;
 
 use self::concessions::Concessions;
 use self::endpoint::{Dialect, Service};
@@ -66,6 +69,10 @@ impl Http {
         })
     }
 
+    fn dialect(&self, model: &str, conceded: &Concessions) -> Dialect {
+        self.service.dialect(model, conceded.is_reasoning_alias, !conceded.lacks_responses)
+    }
+
     async fn ask(
         &self,
         request: &Request,
@@ -77,16 +84,21 @@ impl Http {
         let mut history = History::of(request, format!("{}/{model}", self.name), !conceded.refuses_own_turns);
         let completion = request::completion(request, std::mem::take(&mut history.messages), dialect, conceded);
         let (wire, endpoint) = (Wire::new(vendor, dialect, &model), Arc::new(self.service.endpoint(&model, dialect)?));
+        let is_alias = conceded.is_reasoning_alias;
         let call = Call {
             web: self.web.clone(),
             runtime: runtime::handle()?,
             endpoint: Arc::clone(&endpoint),
             stall: self.stall,
-            adjust: Arc::new(move |body| wire::adjust(body, vendor, &endpoint, &model)),
+            adjust: Arc::new(move |body| wire::adjust(body, vendor, &endpoint, &model, is_alias)),
             abandon: CancellationToken::new(),
             aside: Arc::default(),
         };
         let abandons = call.abandon.clone().drop_guard();
+        let always_reasons = || ModelId::read(&request.model)?.spec().filter(|spec| !spec.reasoning.can_disable);
+        if request::must_not_reason(request, dialect) && always_reasons().is_some() {
+            return Err(self.needs_responses(&request.model).into());
+        }
         let (mut stream, mut has_begun) = (self.open(&wire, &call, completion)?, false);
         if request::must_not_reason(request, dialect) {
             progress(Update::Notice(&format!(
@@ -95,15 +107,15 @@ impl Http {
             )));
         }
         while let Some(Ok(item)) = stream.next().await {
-            has_begun = true;
+            has_begun |= matches!(item, Item::Event(_));
             if let Item::Event(StreamEvent::Text { text, .. }) = item {
                 progress(Update::Text(&text));
             }
         }
-        let (ended, aside) = (stream.finish().await, locked(&call.aside).take());
-        let response = ended.map_err(|error| self.failure(&error, aside.clone(), has_begun))?;
+        let (ended, aside) = (stream.finish().await, std::mem::take(&mut *locked(&call.aside)));
+        let response = ended.map_err(|error| self.failure(&error, aside.error.clone(), has_begun))?;
         abandons.disarm();
-        self.reply(response, aside, request, &history)
+        self.reply(response, aside, request, conceded.limit_for(request), &history)
     }
 
     /// Starts the call, without each option that rig knows the model to refuse. Tools are never left out.
@@ -122,18 +134,21 @@ impl Http {
                 _ => false,
             };
             if !is_left_out {
-                let (model, vendor) = (&refused.model, self.service.access.vendor.name);
-                return Err(Error::usage(format!("{model} can call tools only in OpenAI's Responses dialect"))
-                    .with_hint(format!(
-                        "use a server that has it, with `providers: {{{vendor}: {{api: responses}}}}` in {CONFIG}"
-                    )));
+                return Err(Error::usage(format!("{}: {refused}", self.name)));
             }
         }
     }
 
+    fn needs_responses(&self, model: &str) -> Error {
+        let vendor = self.service.access.vendor.name;
+        Error::usage(format!("{model} can call tools only in OpenAI's Responses dialect")).with_hint(format!(
+            "use a server that has it, with `providers: {{{vendor}: {{api: responses}}}}` in {CONFIG}"
+        ))
+    }
+
     /// Whether `file` would reach `model`, for all that is known without asking. rig would put a remark in its place.
     fn carries(&self, model: &str, file: &Attachment) -> bool {
-        let dialect = self.service.dialect(model, !locked(&self.conceded).lacks_responses);
+        let dialect = self.dialect(model, &locked(&self.conceded));
         let said = Message::User { content: vec![history::attachment(file)] };
         let is_text =
             |said: &Message| matches!(said, Message::User { content } if matches!(content[..], [UserContent::Text(_)]));
@@ -159,8 +174,9 @@ impl Provider for Http {
         }
         let mut conceded = *locked(&self.conceded);
         loop {
-            let dialect = self.service.dialect(&request.model, !conceded.lacks_responses);
-            match self.ask(request, dialect, &conceded, progress).await {
+            let dialect = self.dialect(&request.model, &conceded);
+            // rig would log what the server says, before any secret is taken out of it.
+            match self.ask(request, dialect, &conceded, progress).with_subscriber(NoSubscriber::new()).await {
                 Ok(reply) => {
                     *locked(&self.conceded) = Concessions { refuses_own_turns: false, ..conceded };
                     return Ok(reply);
@@ -179,6 +195,10 @@ impl Provider for Http {
 
     async fn window(&self, model: &str) -> Option<usize> {
         self.ask_server(model).await.window
+    }
+
+    fn output_limit(&self) -> Option<usize> {
+        locked(&self.conceded).output_limit
     }
 
     async fn accept(&self, model: &str, file: &Attachment) -> Result<()> {

@@ -2,14 +2,15 @@
 
 use rig_core::ProviderError;
 use rig_core::completion::{self, CompletionResponse, FinishReason};
-use rig_core::message::{AssistantContent, ToolCall as Call};
+use rig_core::message::{AssistantContent, Reasoning, ToolCall as Call};
 use serde_json::{Value, json};
 
 use super::Http;
+use super::aside::Aside;
 use super::history::History;
 use super::transport::Fault;
 use crate::error::{Error, ErrorCode};
-use crate::model::Usage;
+use crate::model::{Money, Usage};
 use crate::provider::{Failure, Remedy, Reply, Request, Spent, ToolCall};
 use crate::providers::catalog::ModelId;
 use crate::providers::refusal::Refusal;
@@ -22,51 +23,76 @@ const PLACES: [&str; 7] =
     ["/error/message", "/response/error/message", "/message", "/error", "/detail", "/0/error/message", ""];
 
 impl Http {
-    /// `aside` is an error that came with a piece of the answer.
+    /// `limit` is the output limit that was sent.
     pub(super) fn reply(
         &self,
         response: CompletionResponse,
-        aside: Option<Value>,
+        aside: Aside,
         request: &Request,
+        limit: usize,
         history: &History,
     ) -> Result<Reply, Failure> {
-        let usage = usage(&response.usage);
-        let spent = usage.map_or(Spent::Unknown, |usage| Spent::Known { usage, cost: None });
-        let is_incomplete = response.raw["status"] == "incomplete" && response.raw["incomplete_details"].is_null();
+        let (usage, raw) = (usage(&response.usage), &response.raw);
+        // With the user's own key behind it, OpenRouter states only its fee.
+        let states_cost = self.service.vendor.name == "openrouter" && raw["usage"]["is_byok"] != true;
+        let cost =
+            response.usage.cost.filter(|_| states_cost).map(|it| Money::from_micros((it.total * 1e6).ceil() as u64));
+        let is_incomplete = raw["status"] == "incomplete" && raw["incomplete_details"].is_null();
         // In the Responses dialect, llama.cpp calls an answer complete that its limit has ended.
-        let is_at_limit = usage.is_some_and(|usage| usage.output_tokens == request.max_output_tokens as u64);
+        let is_at_limit = usage.is_some_and(|usage| usage.output_tokens == limit as u64);
         let cut_off = response.finish_reason() == Some(FinishReason::Length) || is_incomplete || is_at_limit;
-        let failure = match (response.finish_reason(), &aside, &response.error) {
-            _ if cut_off => None,
-            (Some(FinishReason::ContentFilter), _, said) => {
-                let why = said.as_deref().or(response.raw["candidates"][0]["finishReason"].as_str());
-                Some(self.declined(why.unwrap_or("content_filter")))
-            }
-            (_, Some(error), _) => Some(self.refused(None, None, &json!({ "error": error }))),
-            (_, _, Some(said)) => Some(self.refused(None, None, &json!(said))),
-            (Some(FinishReason::Other(reason)), ..) if !reason.starts_with("eos") => {
-                let failure = self.refused(None, None, &json!(reason));
-                Some(if failure.error.code() == Some(ErrorCode::GarbledCall) {
-                    failure
-                } else {
-                    self.broke_off(&reason)
-                })
-            }
-            _ => None,
-        };
-        if let Some(failure) = failure {
-            return Err(failure.having_spent(spent));
+        if let Some(failure) = self.fault_in(&response, aside.error.as_ref()).filter(|_| !cut_off) {
+            return Err(failure.having_spent(usage.map_or(Spent::Unknown, |usage| Spent::Known { usage, cost })));
+        }
+        let mut blocks = response.choice.clone();
+        if !aside.thinking_blocks.is_empty() {
+            let signed = json!({ "thinking_blocks": aside.thinking_blocks });
+            blocks.insert(0, AssistantContent::Reasoning(Reasoning::default()).with_native(signed));
         }
         let reply = Reply {
             text: answer(&response.choice),
             tool_calls: response.tool_calls().map(tool_call).collect(),
-            notices: Vec::from_iter(aside.map(|error| format!("{}: {}", self.name, cause(&json!({ "error": error }))))),
-            provider_turn: history.next_turn(response.head().with_stop(None).with_content(response.choice.clone())),
+            notices: Vec::from_iter(aside.error.map(|it| format!("{}: {}", self.name, cause(&json!({ "error": it }))))),
+            provider_turn: history.next_turn(response.head().with_stop(None).with_content(blocks)),
             usage,
+            cost,
             cut_off,
-            ..Reply::default()
         };
         Ok(Reply { usage: with_reasoning(&reply, &response.reasoning(), request), ..reply })
+    }
+
+    /// Why a response that came to its end is neither an answer nor calls. `error` came beside it.
+    fn fault_in(&self, response: &CompletionResponse, error: Option<&Value>) -> Option<Failure> {
+        let (raw, calls) = (&response.raw, response.tool_calls().count());
+        let mut parts =
+            listed(&raw["output"]).flat_map(|item| listed(&item["content"])).chain([&raw["choices"][0]["message"]]);
+        let refusal = parts.find_map(|part| part["refusal"].as_str().filter(|said| !said.is_empty()));
+        // rig leaves out a call that has no name.
+        let written = listed(&raw["candidates"][0]["content"]["parts"]).filter(|it| it["functionCall"].is_object());
+        let written = written.chain(listed(&raw["choices"][0]["message"]["tool_calls"])).count();
+        let is_on_its_way = response.finish_reason() == Some(FinishReason::ToolCalls)
+            || raw["stop_reason"] == "pause_turn"
+            || texts(&response.choice).last().is_some_and(|(is_commentary, _)| is_commentary);
+        Some(match (response.finish_reason(), error, refusal.or(response.error.as_deref())) {
+            (Some(FinishReason::ContentFilter), _, said) => {
+                self.declined(said.or(raw["candidates"][0]["finishReason"].as_str()).unwrap_or("content_filter"))
+            }
+            (_, Some(error), _) => self.refused(None, None, &json!({ "error": error })),
+            (.., Some(said)) if refusal.is_some() => self.declined(said),
+            (.., Some(said)) => self.refused(None, None, &json!(said)),
+            (Some(FinishReason::Other(reason)), ..) if !reason.starts_with("eos") => {
+                match self.refused(None, None, &json!(reason)) {
+                    garbled if garbled.error.code() == Some(ErrorCode::GarbledCall) => garbled,
+                    _ if matches!(&*reason, "RECITATION" | "LANGUAGE") => self.declined(&reason),
+                    _ => self.broke_off(&reason),
+                }
+            }
+            _ if calls < written || calls == 0 && is_on_its_way => {
+                let problem = format!("{}: the model set out to call a tool, and no call could be read", self.name);
+                Error::failed(problem).with_code(ErrorCode::GarbledCall).into()
+            }
+            _ => return None,
+        })
     }
 
     /// `has_begun` says whether any of the answer came first.
@@ -79,8 +105,7 @@ impl Http {
                 return self.declined(&cause(&body));
             }
             let failure = self.refused(said.status.map(|status| status.as_u16()), wait, &body);
-            let may_have_run = has_begun || said.status.is_none() && !matches!(failure.remedy, Remedy::Shorten { .. });
-            return if may_have_run { failure.having_spent(Spent::Unknown) } else { failure };
+            return if has_begun { failure.having_spent(Spent::Unknown) } else { failure };
         }
         let fault = if let ProviderError::Request(cause) = error { cause.downcast_ref() } else { None };
         match (fault, aside, error) {
@@ -129,16 +154,23 @@ fn cause(body: &Value) -> String {
     }
 }
 
-/// The text, without what OpenAI's models say on their way to it.
-fn answer(blocks: &[AssistantContent]) -> String {
-    let texts = blocks.iter().filter_map(|block| match block {
+fn listed(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// Each with whether it is commentary, which OpenAI's models give on their way to an answer.
+fn texts(blocks: &[AssistantContent]) -> impl Iterator<Item = (bool, &str)> {
+    blocks.iter().filter_map(|block| match block {
         AssistantContent::Text(text) => {
             Some((block.native_item().is_some_and(|it| it["phase"] == "commentary"), &*text.text))
         }
         _ => None,
-    });
-    let is_all_commentary = texts.clone().all(|(is_commentary, _)| is_commentary);
-    texts.filter(|(is_commentary, _)| *is_commentary == is_all_commentary).map(|(_, text)| text).collect()
+    })
+}
+
+fn answer(blocks: &[AssistantContent]) -> String {
+    let is_all_commentary = texts(blocks).all(|(is_commentary, _)| is_commentary);
+    texts(blocks).filter(|(is_commentary, _)| *is_commentary == is_all_commentary).map(|(_, text)| text).collect()
 }
 
 /// Arguments that are no JSON stay text, so that no tool is called with a part of them.

@@ -26,9 +26,11 @@ pub fn completion(
         Some(id) if *id.maker != Vendor::ANTHROPIC => {
             (id.spec().is_some_and(|spec| !spec.reasoning.levels.is_empty()), id.maker.name != "kimi")
         }
-        _ => (false, true),
+        _ => (conceded.is_reasoning_alias, !conceded.is_reasoning_alias),
     };
     let effort = request.effort.as_deref().filter(|_| takes_effort).and_then(|it| Effort::deserialize(json!(it)).ok());
+    let effort = effort
+        .map(|effort| nearest(effort, id.as_ref().and_then(ModelId::spec).map_or(&[], |it| &it.reasoning.levels)));
     let mut options = GenerationOptions::new().on_unsupported(OnUnsupported::Error);
     options.reasoning = if must_not_reason(request, dialect) { Some(Reasoning::Off) } else { effort.map(Into::into) };
 
@@ -38,11 +40,10 @@ pub fn completion(
         Some(ToolDefinition::new(ToolName::new(&tool.name).ok()?, &tool.description, tool.parameters.clone()))
     }));
     completion.temperature = request.temperature.filter(|_| takes_temperature);
-    let limit = request.max_output_tokens.min(conceded.output_limit.unwrap_or(usize::MAX));
-    completion.max_tokens = Some(limit as u64).filter(|limit| *limit > 0);
+    completion.max_tokens = Some(conceded.limit_for(request) as u64).filter(|limit| *limit > 0);
     let mut more = match dialect {
         // Nothing stays with OpenAI, so its reasoning travels with the conversation.
-        Dialect::Responses if id.as_ref().is_some_and(ModelId::thinks_unseen) => {
+        Dialect::Responses if conceded.is_reasoning_alias || id.as_ref().is_some_and(ModelId::thinks_unseen) => {
             json!({ "store": false, "include": ["reasoning.encrypted_content"] })
         }
         Dialect::Responses => json!({ "store": false }),
@@ -55,6 +56,12 @@ pub fn completion(
     }
     completion.additional_params = Some(more).filter(|more| *more != Value::Object(Default::default()));
     completion
+}
+
+/// The level that a model has which is closest to `wanted`, and of two the higher.
+fn nearest(wanted: Effort, levels: &[Effort]) -> Effort {
+    let distance = |level: &Effort| ((*level as u8).abs_diff(wanted as u8), std::cmp::Reverse(*level as u8));
+    levels.iter().copied().min_by_key(distance).unwrap_or(wanted)
 }
 
 /// In the chat dialect, OpenAI's newer models take tools only while they do not reason.

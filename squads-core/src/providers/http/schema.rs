@@ -1,4 +1,4 @@
-//! Has a service hold its model's answer to a JSON Schema, where that rules out no answer that the schema allows.
+//! Has a service hold its model's answer to a JSON Schema, where it can still write every field that the schema names.
 
 use serde_json::{Map, Value, json};
 
@@ -10,6 +10,9 @@ use crate::providers::catalog::ModelId;
 /// These say what shape a value has, in ways that services do not take.
 const UNCARRIED: [&str; 8] =
     ["allOf", "oneOf", "not", "if", "patternProperties", "prefixItems", "dependentSchemas", "unevaluatedProperties"];
+
+/// Those that both Anthropic and OpenAI know.
+const FORMATS: [&str; 9] = ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
 
 /// The field of the body that asks for the request's schema, with its value.
 pub fn option(request: &Request, dialect: Dialect) -> Option<(&'static str, Value)> {
@@ -47,8 +50,12 @@ fn closed(schema: &Value, is_strict: &mut bool) -> Option<Value> {
     let (fields, mut kept) = (schema.as_object()?, Map::new());
     for (keyword, value) in fields {
         let value = match &**keyword {
-            "type" | "enum" | "const" | "required" | "description" | "$ref" => value.clone(),
+            "type" | "enum" | "const" | "required" | "description" => value.clone(),
+            "format" if FORMATS.iter().any(|format| value == format) => value.clone(),
+            // Closed one by one, the choices would rule out the fields beside them.
+            "anyOf" | "$ref" if fields.contains_key("properties") => return None,
             "items" => closed(value, is_strict)?,
+            "$ref" => value.clone(),
             "anyOf" => value.as_array()?.iter().map(|it| closed(it, is_strict)).collect::<Option<_>>()?,
             "properties" | "$defs" | "definitions" => {
                 let each = value.as_object()?.iter().map(|(name, it)| Some((name.clone(), closed(it, is_strict)?)));

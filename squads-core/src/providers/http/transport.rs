@@ -16,6 +16,7 @@ use tokio::sync::mpsc::{self, Sender};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::aside::Aside;
 use super::client::root_cause;
 use super::endpoint::Endpoint;
 use crate::threads::{locked, sleep_while_awake};
@@ -52,8 +53,7 @@ pub struct Call {
     pub adjust: Arc<dyn Fn(&mut Value) + Send + Sync>,
     /// Closes the connection.
     pub abandon: CancellationToken,
-    /// An error that came beside a piece of the answer, as OpenRouter sends it.
-    pub aside: Arc<Mutex<Option<Value>>>,
+    pub aside: Arc<Mutex<Aside>>,
 }
 
 impl<W: Wire<Payload = Encoded, Frame = WireFrame>> Transport<W> for Call {
@@ -126,7 +126,7 @@ impl Call {
             };
             pending.drain(..whole);
             for text in texts.into_iter().filter(|text| !text.trim().is_empty()) {
-                self.note_error(&text);
+                locked(&self.aside).take_in(&text);
                 frames.send(Ok(WireFrame::Text(text))).await.ok();
             }
             if pending.len() + events.pending() > LONGEST_LINE {
@@ -137,15 +137,6 @@ impl Call {
             if chunk.is_none() {
                 return Ok(());
             }
-        }
-    }
-
-    fn note_error(&self, frame: &str) {
-        if frame.contains("\"error\"")
-            && let Ok(frame) = serde_json::from_str::<Value>(frame)
-            && let Some(holder) = [&frame, &frame["choices"][0]].into_iter().find(|it| it["error"].is_object())
-        {
-            *locked(&self.aside) = Some(holder["error"].clone());
         }
     }
 

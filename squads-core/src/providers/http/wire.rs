@@ -95,7 +95,7 @@ fn openai_config(vendor: &Vendor, model: &str) -> OpenAIConfig {
     OpenAIConfig::with_key(&ways, "")
 }
 
-pub fn adjust(body: &mut Value, vendor: &Vendor, endpoint: &Endpoint, model: &str) {
+pub fn adjust(body: &mut Value, vendor: &Vendor, endpoint: &Endpoint, model: &str, is_reasoning_alias: bool) {
     let Some(fields) = body.as_object_mut() else { return };
     fields.retain(|_, value| !value.is_null());
     if let Some(named) = fields.get_mut("model") {
@@ -111,6 +111,9 @@ pub fn adjust(body: &mut Value, vendor: &Vendor, endpoint: &Endpoint, model: &st
             }
         }
         Dialect::Chat => {
+            if let Some(limit) = is_reasoning_alias.then(|| fields.shift_remove("max_tokens")).flatten() {
+                fields.insert("max_completion_tokens".into(), limit);
+            }
             let messages = fields.get_mut("messages").and_then(Value::as_array_mut);
             adjust_chat(messages.map_or(&mut [], Vec::as_mut_slice), vendor, ModelId::read(model));
         }

@@ -84,3 +84,33 @@ fn files_are_reserved_for_by_their_pages() {
     // Writing a token to the cache costs 2.5 millionths.
     assert_eq!((image - worst(RunOptions::default()), long - short), (6_000 * 5 / 2, 28 * 7_500 * 5 / 2));
 }
+
+#[test]
+fn a_file_that_was_read_and_that_the_service_or_a_fallback_cannot_take_ends_no_step() {
+    let too_tall =
+        Answer::raw(400, &[], serde_json::json!({ "error": { "message": "image dimensions exceed 8000 pixels" } }));
+    for (name, refusal) in [("label.png", too_tall), ("bill.pdf", Refusal::Quota.into())] {
+        let server = ModelServer::start([read(name), refusal, Answer::text("Served.")]);
+        let fixture = with_files(("openai", "", "gpt-4.1", ""), &server).var("DEEPSEEK_BASE_URL", &server.url());
+        let done = run(&fixture.file(".squads/config.yml", "fallback: deepseek"), RunOptions::default());
+        assert!(
+            done.output == "Served." && done.notices.iter().any(|it| it.contains(&format!("without {name}"))),
+            "{done:?}"
+        );
+        assert!(server.requests()[2].mentions("the file cannot be shown"));
+    }
+}
+
+#[test]
+fn a_page_with_very_much_text_is_reserved_for_by_its_size() {
+    let text = "(A line of words.) Tj\n".repeat(10_000);
+    let stream = format!("9 0 obj\n<< /Length {} >>\nstream\n{text}endstream\nendobj\ntrailer", text.len());
+    let tall = String::from_utf8(pdf(1))
+        .unwrap()
+        .replace("/MediaBox", "/Contents 9 0 R /MediaBox")
+        .replace("trailer", &stream);
+    let server = ModelServer::start([]);
+    let fixture = with_files(CLAUDE, &server).file("tall.pdf", tall);
+    let stopped = run(&fixture, RunOptions { budget: Some("10c".parse().unwrap()), ..attaching(&fixture, "tall.pdf") });
+    assert_eq!((stopped.status, server.requests().len()), (RunStatus::Stopped, 0));
+}

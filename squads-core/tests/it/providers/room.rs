@@ -33,10 +33,9 @@ fn a_model_has_room_to_think_and_gets_more_once() {
 fn a_small_budget_starts_with_less_and_is_never_passed() {
     let (status, asked) = limits(CLAUDE, 500, "cost_ceiling: 0.03");
     assert!(status == RunStatus::Done && asked[0] < 3_000, "{asked:?}");
-    let (status, asked) = limits(CLAUDE, 20_000, "cost_ceiling: 0.40");
-    assert!(status == RunStatus::Stopped && asked.iter().sum::<u64>() < 40_000, "{asked:?}");
-    let (status, asked) = limits(CLAUDE, 15_000, "cost_ceiling: 0.50");
-    assert!(status == RunStatus::Done && asked.len() == 1, "{asked:?}");
+    assert_eq!(limits(CLAUDE, 25_000, "cost_ceiling: 0.40"), (RunStatus::Done, vec![32_000]));
+    let (status, asked) = limits(CLAUDE, 25_000, "cost_ceiling: 0.20");
+    assert!(status == RunStatus::Stopped && asked.iter().sum::<u64>() < 20_000, "{asked:?}");
 }
 
 #[test]

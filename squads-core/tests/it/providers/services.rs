@@ -314,3 +314,112 @@ fn a_cloud_says_which_variable_it_lacks_and_takes_no_region_that_could_name_anot
         assert!(refusal(provider, "example.com/").is_some() && refusal(provider, "us-east-1").is_none());
     }
 }
+
+fn stream(frames: &[Value]) -> Answer {
+    Answer::raw(200, &[], String::from_iter(frames.iter().map(|frame| format!("data: {frame}\n\n"))))
+}
+
+fn chunk(delta: Value, reason: &str) -> Value {
+    json!({ "choices": [{ "delta": delta, "finish_reason": reason }] })
+}
+
+fn response(message: Value) -> Answer {
+    let done = json!({ "type": "response.output_item.done", "output_index": 0, "item": message });
+    stream(&[done, json!({ "type": "response.completed", "response": { "status": "completed", "output": [message] } })])
+}
+
+#[test]
+fn a_refusal_or_a_turn_that_is_only_on_its_way_is_no_answer() {
+    let message = |phase: &str, part: Value| json!({ "type": "message", "id": "m", "role": "assistant", "phase": phase, "content": [part] });
+    let nameless = json!({ "index": 0, "id": "c", "function": { "arguments": "{}" } });
+    let parts = json!([{ "text": "Let me look." }, { "functionCall": { "args": {} } }]);
+    for (service, first, output) in [
+        (GPT, response(message("final_answer", json!({ "type": "refusal", "refusal": "I cannot." }))), ""),
+        (LLAMA_CPP, stream(&[chunk(json!({ "refusal": "I cannot." }), "stop")]), ""),
+        (GPT, response(message("commentary", json!({ "type": "output_text", "text": "Let me look." }))), "Served."),
+        (LLAMA_CPP, stream(&[chunk(json!({ "content": "Let me look." }), "tool_calls")]), "Served."),
+        (
+            LLAMA_CPP,
+            stream(&[chunk(json!({ "content": "Let me look.", "tool_calls": [nameless] }), "stop")]),
+            "Served.",
+        ),
+        (
+            GEMINI,
+            stream(&[json!({ "candidates": [{ "content": { "parts": parts }, "finishReason": "STOP" }] })]),
+            "Served.",
+        ),
+    ] {
+        let ended = run(
+            &shop(service, &ModelServer::start([first.clone(), Answer::text("Served.")]), ""),
+            RunOptions::default(),
+        );
+        assert_eq!((&*ended.output, ended.status == RunStatus::Failed), (output, output.is_empty()), "{first:?}");
+    }
+}
+
+#[test]
+fn an_overload_before_any_of_the_answer_costs_nothing() {
+    let overloaded =
+        stream(&[json!({ "type": "error", "error": { "type": "overloaded_error", "message": "Overloaded" } })]);
+    let stopped = run(&shop(CLAUDE, &ModelServer::start([overloaded]), "max_retries: 0"), RunOptions::default());
+    assert_eq!((stopped.status, stopped.cost.unwrap().micros()), (RunStatus::Stopped, 0));
+}
+
+#[test]
+fn a_limit_that_the_server_names_is_kept_to_and_not_asked_past() {
+    for (status, message, limit) in [
+        (400, "maxOutputTokens must be from 1 (inclusive) to 8193 (exclusive)", 8_192),
+        (413, "Request too large on tokens per minute (TPM): Limit 8000, Requested 33500", 6_500),
+        (429, "Request too large on tokens per min (TPM): Limit 30000, Requested 33500.", 28_500),
+        (402, "This request requires more credits, or fewer max_tokens. You can only afford 20,000.", 20_000),
+    ] {
+        let refusal = Answer::raw(status, &[], json!({ "error": { "message": message } }));
+        let server = ModelServer::start([refusal, Answer::CutOff("The".into())]);
+        assert_eq!(run(&shop(DEEPSEEK, &server, ""), RunOptions::default()).status, RunStatus::Failed);
+        assert_eq!(Vec::from_iter(server.requests().iter().flat_map(|it| it.output_limit())), [32_000, limit]);
+    }
+}
+
+#[test]
+fn a_deployment_with_a_name_of_its_own_may_be_a_model_that_reasons() {
+    let words =
+        "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.";
+    let server =
+        ModelServer::start([Answer::raw(400, &[], json!({ "error": { "message": words } })), Answer::text("Served.")]);
+    assert_eq!(
+        run(&shop(("azure", "", "prod", ""), &server, "temperature: 0.3"), RunOptions::default()).output,
+        "Served."
+    );
+    let last = server.requests().pop().unwrap();
+    assert!(last.path == "/openai/v1/responses" && !last.mentions("temperature"), "{last:?}");
+
+    let server =
+        ModelServer::start([Answer::raw(404, &[], json!({ "error": { "message": "The model does not exist." } }))]);
+    assert!(run(&shop(GPT, &server, ""), RunOptions::default()).error.is_some() && server.requests().len() == 1);
+}
+
+#[test]
+fn claudes_thinking_goes_back_through_litellm() {
+    let block = |text: &str, signature: Value| json!({ "thinking_blocks": [{ "type": "thinking", "thinking": text, "signature": signature }] });
+    let call =
+        json!({ "index": 0, "id": "c", "function": { "name": "file_read", "arguments": r#"{"path": "a.txt"}"# } });
+    let thoughts = [block("I will ", Value::Null), block("read.", Value::Null), block("", json!("signed"))]
+        .map(|it| chunk(it, ""));
+    let first = stream(&[&thoughts[..], &[chunk(json!({ "tool_calls": [call] }), "tool_calls")]].concat());
+    let server = ModelServer::start([first, Answer::text("Served.")]);
+    run(&shop(("openai", "", "claude-sonnet-5-5", ""), &server, ""), RunOptions::default());
+    assert_eq!(
+        server.requests()[1].body["messages"][2]["thinking_blocks"],
+        block("I will read.", json!("signed"))["thinking_blocks"]
+    );
+}
+
+#[test]
+fn after_a_cut_most_requests_still_extend_the_one_before() {
+    let server = ModelServer::start(std::iter::repeat_n(read("long.txt"), 36).chain([Answer::text("Served.")]));
+    let fixture = shop(LLAMA_CPP, &server, "").file("long.txt", words(2_000));
+    run(&fixture.file(".squads/config.yml", "models: {smollm2: {window: 48000}}"), RunOptions::default());
+    let sent = Vec::from_iter(server.requests().iter().map(|it| it.body["messages"].as_array().unwrap().clone()));
+    let cuts = sent.windows(2).filter(|pair| !pair[1].starts_with(&pair[0])).count();
+    assert!((1..=5).contains(&cuts), "{cuts}");
+}
