@@ -118,9 +118,10 @@ pub struct ToolContext {
 /// What a call says about its result.
 #[derive(Debug, Default)]
 pub(crate) struct ResultNotes {
-    pub keep: Keep,
-    /// The number of its first line, if the tool takes an `offset` to go on from.
-    pub first_line: Option<usize>,
+    /// The one end to keep of a long result, if not both.
+    pub keep: Option<Keep>,
+    /// Where it starts, if the tool takes an `offset` to go on from.
+    pub page: Option<Page>,
     /// What the model now knows of a file.
     pub seen_lines: Option<SeenLines>,
     /// The variables whose values the tool itself took out.
@@ -128,6 +129,24 @@ pub(crate) struct ResultNotes {
     /// Whether it is the output of a program that failed.
     pub is_failure: bool,
     pub attachments: Vec<Attachment>,
+}
+
+/// The place of a result in a longer text. Lines and columns are counted from 1.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Page {
+    pub line: usize,
+    /// If the tool numbers its lines and takes a `column`.
+    pub column: Option<usize>,
+    pub all_lines: Option<usize>,
+}
+
+impl Page {
+    /// Tells the model how to ask for what follows.
+    pub fn go_on(all_lines: Option<usize>, line: usize, column: Option<usize>) -> String {
+        let length = all_lines.map(|lines| format!("Lines in all: {lines}. ")).unwrap_or_default();
+        let column = column.map(|column| format!(" and column {column}")).unwrap_or_default();
+        format!("[{length}Go on with offset {line}{column}.]")
+    }
 }
 
 impl ToolContext {
@@ -161,9 +180,9 @@ impl ToolContext {
         &self.store
     }
 
-    /// Says which end of a long result to keep. The default is its start.
+    /// Keeps only this end of a long result, in place of both.
     pub fn keep(&self, end: Keep) {
-        self.notes().keep = end;
+        self.notes().keep = Some(end);
     }
 
     /// Shows the model an image or a PDF with the result. If it takes none, the call is an error.
@@ -173,8 +192,9 @@ impl ToolContext {
 
     /// `text` from the line `offset`, counted from 1. If it is cut, the model is told the `offset` to go on with.
     pub fn from_line(&self, text: &str, offset: Option<usize>) -> String {
-        let first = *self.notes().first_line.insert(offset.unwrap_or(1).max(1));
-        text.split_inclusive('\n').skip(first - 1).collect()
+        let line = offset.unwrap_or(1).max(1);
+        self.notes().page = Some(Page { line, column: None, all_lines: None });
+        text.split_inclusive('\n').skip(line - 1).collect()
     }
 
     pub(crate) fn notes(&self) -> MutexGuard<'_, ResultNotes> {

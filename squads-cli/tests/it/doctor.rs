@@ -58,7 +58,7 @@ fn each_mistake_is_found_once_with_its_file_and_its_fix() {
     sandbox.write(".agents/squads/loop2/SQUAD.md", "---\ndepends_on: [loop]\n---\n");
     sandbox.write(
         ".agents/squads/loop/a.md",
-        "---\nskills: [gone]\nprovider: antropic\ncontext_from: reserch\n---\nWork.",
+        "---\nskills: [gone, gh]\nprovider: antropic\ncontext_from: reserch\n---\nWork.",
     );
     sandbox.write(".agents/squads/research/analyst.md", "---\ntools: [Read\n---\n");
     sandbox.write(".agents/squads/stray/a.md", "Work.");

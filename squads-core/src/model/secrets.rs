@@ -61,6 +61,14 @@ impl Secrets {
         self.0.iter().fold(text.into(), |text, secret| secret.replaced(text, REDACTED))
     }
 
+    /// The same with every line where it was, though a key has several.
+    pub(crate) fn mask_in_place<'a>(&self, text: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
+        self.0.iter().fold(text.into(), |text, secret| match secret.value.matches('\n').count() {
+            0 => secret.replaced(text, REDACTED),
+            line_ends => secret.replaced(text, &[REDACTED, &"\n".repeat(line_ends)].concat()),
+        })
+    }
+
     /// The variables whose values [`mask`](Self::mask) takes out of `text`.
     pub(crate) fn masked_in(&self, text: &str) -> BTreeSet<String> {
         variables_in(self.0.iter(), text)
@@ -85,9 +93,13 @@ impl Secrets {
         }
     }
 
-    /// `text` with a zero byte for each byte of a key, so that all else stays where it is.
+    /// `text` with a zero byte for each that [`mask`](Self::mask) hides, so that all else stays where it is.
     pub(crate) fn blanked<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.keys().fold(text.into(), |text, secret| secret.replaced(text, &"\0".repeat(secret.value.len())))
+        let blank = |value: &str| "\0".repeat(value.len());
+        self.0.iter().fold(text.into(), |text, secret| {
+            let (text, with_crlf) = (secret.replaced(text, &blank(&secret.value)), secret.value.replace('\n', "\r\n"));
+            if with_crlf == secret.value { text } else { text.replace(&with_crlf, &blank(&with_crlf)).into() }
+        })
     }
 
     /// `value` as JSON, with no key in any of its strings.

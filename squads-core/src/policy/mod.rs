@@ -139,7 +139,8 @@ impl Policy {
                 _ if all_own.contains(name) => drop(self.own_tools.insert(name.clone())),
                 Meaning::Whole(capabilities) => self.declared.extend(capabilities),
                 Meaning::Calls(patterns) => self.granted.extend(patterns),
-                Meaning::Part(_) | Meaning::Unknown => unmapped.push(format!("`{name}`")),
+                Meaning::Like(_) if !name.contains('(') => drop(self.declared.insert(Capability::Write)),
+                Meaning::Like(_) | Meaning::Part(_) | Meaning::Unknown => unmapped.push(format!("`{name}`")),
             }
         }
         self.only_granted = !self.granted.is_empty() && self.declared.insert(Capability::Run);
@@ -160,6 +161,7 @@ impl Policy {
                 capabilities
             }
             Meaning::Calls(patterns) => return self.refused.extend(patterns),
+            Meaning::Like(program) => return self.refused.extend(Pattern::prefix(program)),
             Meaning::Unknown => return,
         };
         self.allowed.retain(|capability| !lost.contains(capability));

@@ -169,7 +169,7 @@ impl Policy {
 }
 
 fn covers(patterns: &PathPatterns, path: &Path) -> bool {
-    readings(path).any(|names| patterns.matches(&names.join("/")))
+    !patterns.is_empty() && readings(path).any(|names| patterns.matches(&names.join("/")))
 }
 
 /// The names along a path as Windows reads them and, if that differs, as other systems do.

@@ -62,9 +62,14 @@ impl PathPatterns {
             .with_hint("close each brace and bracket, as in `*.{csv,json}`"))
     }
 
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.lists.is_empty()
+    }
+
     /// Whether `path`, with `/` between its parts, or a folder above it matches.
     pub fn matches(&self, path: &str) -> bool {
-        if self.lists.is_empty() || path.is_empty() {
+        if self.is_empty() || path.is_empty() {
             return false;
         }
         let compile = |lines: &Vec<String>| {

@@ -8,6 +8,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::arguments::{has_flag, without_pager};
+use super::tools::{Meaning, meaning};
 use super::{Capability, Policy, read_only};
 
 /// Programs that run the rest of their arguments.
@@ -137,6 +138,12 @@ impl Policy {
     /// The calls that the agent's file disallows.
     pub(crate) fn refused(&self) -> &[Pattern] {
         &self.refused
+    }
+
+    /// Whether the agent's file disallows the program whose work the built-in tool `name` does, as `file_delete` does `rm`'s.
+    pub(crate) fn refuses_tool(&self, name: &str) -> bool {
+        let Meaning::Like(program) = meaning(name) else { return false };
+        self.refused.iter().any(|pattern| pattern.catches(program, &[]))
     }
 
     /// The starts of the calls that only read, which need no grant. Only [`Self::verdict`] also weighs their options.

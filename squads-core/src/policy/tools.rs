@@ -15,7 +15,7 @@ pub enum Capability {
     List,
     /// Search in files.
     Grep,
-    /// Make or replace a file.
+    /// Make, replace, move or delete a file.
     Write,
     /// Change part of a file.
     Edit,
@@ -40,6 +40,8 @@ pub(super) enum Meaning {
     Calls(Vec<Pattern>),
     /// A part of a tool that we cannot tell from the rest, as in `Write(docs/**)`.
     Part(&'static [Capability]),
+    /// A tool that comes with [`Write`], and does the work of this program.
+    Like(&'static str),
     Unknown,
 }
 
@@ -48,7 +50,10 @@ pub(super) fn meaning(written: &str) -> Meaning {
         Some((name, scope)) => (name, scope.trim().trim_end_matches(')').trim()),
         None => (written, "*"),
     };
-    match (capabilities(name.trim()), scope) {
+    let plain = name.trim().to_lowercase().replace(['_', '-', ' '], "");
+    match (capabilities(name.trim(), &plain), scope) {
+        _ if matches!(&*plain, "filemove" | "movefile") => Meaning::Like("mv"),
+        _ if matches!(&*plain, "filedelete" | "deletefile") => Meaning::Like("rm"),
         ([], _) => Meaning::Unknown,
         (capabilities, "*" | "**" | ":*") => Meaning::Whole(capabilities),
         ([Run], _) => {
@@ -59,8 +64,7 @@ pub(super) fn meaning(written: &str) -> Meaning {
     }
 }
 
-fn capabilities(name: &str) -> &'static [Capability] {
-    let plain = name.to_lowercase().replace(['_', '-', ' '], "");
+fn capabilities(name: &str, plain: &str) -> &'static [Capability] {
     match plain.trim_end_matches("/*") {
         "" => &[],
         "*" => &Capability::ALL,

@@ -68,6 +68,12 @@ impl Capture {
     }
 }
 
+/// What a program printed, without colours and other codes for a terminal. Mask it afterwards: a code may split a key.
+pub fn plain(printed: &str) -> String {
+    // Line by line, so that a code which is never closed swallows no more than that.
+    printed.split('\n').map(|line| anstream::adapter::strip_str(line).to_string()).collect::<Vec<_>>().join("\n")
+}
+
 fn pass_on(line: &[u8], on_line: &mut OnLine<'_>) -> Result<(), Stopped> {
     on_line(String::from_utf8_lossy(line).trim_end_matches(['\n', '\r'])).continue_value().ok_or(Stopped)
 }

@@ -19,6 +19,7 @@ use std::{future, io};
 use tokio::io::AsyncWriteExt;
 
 use capture::Capture;
+pub use capture::plain;
 pub use git::{git, git_command, git_with};
 use tree::Tree;
 pub use which::which;

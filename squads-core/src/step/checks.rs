@@ -10,7 +10,7 @@ use crate::context::Keep;
 use crate::error::{Error, Result};
 use crate::model::{Agent, Env, Role};
 use crate::parse::{self, markdown};
-use crate::process::Command;
+use crate::process::{Command, plain};
 use crate::store::FileDeps;
 
 const LONGEST_FAULT: usize = 1_500;
@@ -100,8 +100,8 @@ impl Turn<'_> {
         if ran.succeeded() {
             return Ok(None);
         }
-        let output = store.secrets.mask([ran.stdout, ran.stderr].concat()).into_owned();
-        let output = self.cut(&output, Keep::Tail, LONGEST_FAULT)?.unwrap_or(output);
+        let output = store.secrets.mask(plain(&[ran.stdout, ran.stderr].concat())).into_owned();
+        let output = self.cut_middle(&output, LONGEST_FAULT)?.unwrap_or(output);
         Ok(Some(format!("`{line}` {}\n{output}", ran.exit).trim_end().to_owned()))
     }
 }

@@ -53,7 +53,8 @@ impl Host {
         let workdir = self.workdir(spec, &squad)?;
         let kpis = (agent.role == Role::Evaluator).then(|| ops::kpi_layer(store, deps)).transpose()?.flatten();
         let layers: Vec<&Layer<'_>> = spec.layers.iter().chain(&kpis).collect();
-        let task = super::requirements::requirements(store, deps, &agent)? + &spec.task;
+        let situation = super::situation::situation(store, deps, spec, &squad, &agent, &workdir);
+        let task = situation + &super::requirements::requirements(store, deps, &agent)? + &spec.task;
         let subject = Subject {
             squad: &squad,
             agent: &agent,

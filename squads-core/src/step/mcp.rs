@@ -150,7 +150,8 @@ impl Turn<'_> {
         let (toolbox, policy) = (self.toolbox(), &self.request.session.policy);
         let uses = [
             (["git", "diff"], "`git diff …` and `git log …`"),
-            (["git", "commit"], "`git add …`, `git commit …` and `git push …`, which wait for a person"),
+            (["git", "add"], "`git add …`"),
+            (["git", "commit"], "`git commit …` and `git push …`, which wait for a person"),
             (["gh", "status"], "`gh …`, signed in"),
         ];
         let is_open = |call: &[&str; 2]| !matches!(policy.verdict(call), Verdict::Deny { .. });

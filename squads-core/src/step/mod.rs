@@ -27,6 +27,7 @@ mod room;
 mod routing;
 mod run;
 mod session;
+mod situation;
 mod ticket;
 mod tiers;
 mod tool_use;

@@ -4,11 +4,13 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::PromptSpec;
 use crate::context::Layer;
+use crate::ledger::date_of;
 use crate::model::{Agent, Money, Settings, Squad};
 use crate::provider::Provider;
 use crate::tool::Tools;
@@ -86,7 +88,16 @@ impl RunOptions {
     /// What these choices say of any prompt of `agent`.
     pub(crate) fn prompt_for(&self, agent: String) -> PromptSpec {
         let Self { layers, provider, model, max_tokens, workdir, .. } = self.clone();
-        PromptSpec { agent, layers, provider, model, max_tokens, workdir, ..PromptSpec::default() }
+        PromptSpec {
+            agent,
+            layers,
+            provider,
+            model,
+            max_tokens,
+            workdir,
+            today: Some(date_of(Timestamp::now())),
+            ..PromptSpec::default()
+        }
     }
 
     pub(super) fn effort_of(&self, squad: &Squad, agent: &Agent) -> Option<String> {

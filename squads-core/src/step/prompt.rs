@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use jiff::civil::Date;
+
 use crate::context::{Context, Layer};
 use crate::model::{Agent, Settings, Squad};
 use crate::providers::{self, Wanted, catalog};
@@ -33,6 +35,10 @@ pub struct PromptSpec {
     /// The most that the model can take, where the caller knows better than the catalog.
     pub ceiling: Option<usize>,
     pub thin: bool,
+    /// The date that the task tells.
+    pub today: Option<Date>,
+    /// Whether a worker takes the step, in a folder of its own.
+    pub works_elsewhere: bool,
 }
 
 pub type Prompt = Arc<Context>;

@@ -13,8 +13,8 @@ use super::turn::Turn;
 use crate::context::{self, Keep, Layer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::provider::{Message, Speaker};
-use crate::tool::ResultNotes;
-use crate::tools::ToolOutcome;
+use crate::tool::{Page, ResultNotes};
+use crate::tools::{ToolOutcome, numbered};
 
 /// One tool result takes at most this many tokens, or a third of the room.
 const LONGEST_RESULT: usize = 12_000;
@@ -94,28 +94,41 @@ impl Turn<'_> {
 
     /// A tool's result, cut if it is long. What it shows of a file is cut with it.
     pub fn fitted(&self, ToolOutcome { mut output, notes, .. }: ToolOutcome) -> Result<ToolResult> {
-        let ResultNotes { keep, first_line, mut seen_lines, attachments, .. } = notes;
+        let ResultNotes { keep, page, mut seen_lines, attachments, .. } = notes;
         let limit = (self.room.saturating_sub(self.tool_tokens) / 3).min(LONGEST_RESULT);
-        if let Some(mut cut) = self.cut(&output.text, keep, limit)? {
-            if let Some(first) = first_line {
-                let blank = output.text.lines().take_while(|line| line.trim().is_empty()).count();
-                let kept = cut.lines().skip(1).skip_while(|line| line.trim().is_empty());
-                let whole = kept.zip(output.text.lines().skip(blank)).take_while(|(a, b)| a.trim() == b.trim()).count();
-                cut += &format!("[Go on with offset {}.]", first + blank + whole.max(1));
-                seen_lines.iter_mut().for_each(|seen_lines| seen_lines.lines.end = first - 1 + blank + whole);
+        let cut = match page.map(|_| Keep::Head).or(keep) {
+            Some(keep) => self.cut(&output.text, keep, limit)?,
+            None => self.cut_middle(&output.text, limit)?,
+        };
+        if let Some(mut cut) = cut {
+            if let Some(page) = page {
+                let (whole, way_on) = way_on(page, &output.text, &cut);
+                cut += &way_on;
+                seen_lines.iter_mut().for_each(|it| it.lines.end = it.lines.end.min(page.line - 1 + whole));
             }
             output.text = cut;
         }
         Ok(ToolResult { output, seen_lines, attachments, is_masked: false })
     }
 
-    /// `text` in `limit` tokens, unless it fits as it is.
+    /// One end of `text` in `limit` tokens, unless it fits as it is.
     pub fn cut(&self, text: &str, keep: Keep, limit: usize) -> Result<Option<String>> {
-        if text.len() <= limit * MOST_BYTES_PER_TOKEN && self.count(text) <= limit {
-            return Ok(None);
-        }
+        (!self.fits(text, limit)).then(|| self.end_of(text, keep, limit)).transpose()
+    }
+
+    /// Both ends of `text` in `limit` tokens, unless it fits as it is. A program's first error and its summary lie there.
+    pub fn cut_middle(&self, text: &str, limit: usize) -> Result<Option<String>> {
+        let ends = || Ok(self.end_of(text, Keep::Head, limit / 2)? + &self.end_of(text, Keep::Tail, limit / 2)?);
+        (!self.fits(text, limit)).then(ends).transpose()
+    }
+
+    fn fits(&self, text: &str, limit: usize) -> bool {
+        text.len() <= limit * MOST_BYTES_PER_TOKEN && self.count(text) <= limit
+    }
+
+    fn end_of(&self, text: &str, keep: Keep, limit: usize) -> Result<String> {
         let cut = context::fit(&[Layer::new("Part of the output", text).keep(keep)], limit, &self.request.model)?.text;
-        Ok(Some(if cut.is_empty() { "[cut]".to_owned() } else { cut }))
+        Ok(if cut.is_empty() { "[cut]".to_owned() } else { cut })
     }
 
     /// Cuts the tool results among these messages, oldest first, until the request takes no more than `goal`.
@@ -153,6 +166,19 @@ impl Turn<'_> {
         let with_reasoning = provider_turn.as_ref().map_or(0, |own| own.tokens as usize);
         (self.count(content) + calls).max(with_reasoning) + MESSAGE_TOKENS
     }
+}
+
+/// How many lines of `text` stand whole in its `cut`, and how the model gets what follows.
+fn way_on(page: Page, text: &str, cut: &str) -> (usize, String) {
+    let blank = text.lines().take_while(|line| line.trim().is_empty()).count();
+    let kept = || cut.lines().skip(1).skip_while(|line| line.trim().is_empty());
+    let whole = kept().zip(text.lines().skip(blank)).take_while(|(a, b)| a.trim() == b.trim()).count();
+    let of_first_line = kept().next().and_then(numbered::split).map(|(_, shown)| shown.chars().count());
+    let way_on = match page.column.zip(of_first_line).filter(|_| whole == 0) {
+        Some((column, shown)) => Page::go_on(page.all_lines, page.line, Some(column + shown)),
+        None => Page::go_on(page.all_lines, page.line + blank + whole.max(1), None),
+    };
+    (blank + whole, way_on)
 }
 
 /// The oldest reply with what answered it. The prompt, the last reply and the user's last words are in none.

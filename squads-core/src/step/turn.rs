@@ -217,6 +217,7 @@ impl<'a> Turn<'a> {
         }
         self.request.model.clone_from(&route.model);
         (self.summary.provider, self.summary.model) = (route.provider, route.model);
+        self.spec.works_elsewhere = provider.is_remote();
         (self.provider, self.window) = (provider, window);
         self.room = prompt::prompt_ceiling(&store.settings, window);
         self.offer_tools()?;

@@ -41,9 +41,13 @@ pub struct AllowedFolders {
 /// A path that may be used.
 pub struct AllowedPath {
     pub folder: Dir,
+    /// Where `folder` is.
+    pub base: PathBuf,
     /// Inside `folder`.
     pub inner: PathBuf,
     pub real: PathBuf,
+    /// Whether its last name, as it was written, is a link's.
+    pub is_link: bool,
 }
 
 impl AllowedFolders {
@@ -75,7 +79,8 @@ impl AllowedFolders {
             fs::create_dir_all(base).at(path)?;
         }
         let folder = Dir::open_ambient_dir(base, cap_std::ambient_authority()).at(path)?;
-        Ok(AllowedPath { folder, inner: Path::new(".").join(real.strip_prefix(base).unwrap_or(&real)), real })
+        let inner = Path::new(".").join(real.strip_prefix(base).unwrap_or(&real));
+        Ok(AllowedPath { folder, base: base.clone(), inner, real, is_link: written.is_symlink() })
     }
 
     /// Judges an absolute path by its names alone.

@@ -1,13 +1,20 @@
-//! Replaces one place in a text, and no byte beside it.
+//! Replaces one place in a text, or every place, and no byte beside them.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
+use super::nearest::nearest;
+use super::numbered;
 use crate::error::{Error, Result};
+use crate::model::{REDACTED, Secrets};
 use crate::store::line_ends::{self, LoneCr};
 
+const MOST_NAMED_LINES: usize = 10;
+
 /// `saved` as a model is shown it: CRLF is a plain line end, and a lone CR stays what it is.
-pub fn shown(saved: &str) -> Cow<'_, str> {
-    if saved.contains("\r\n") { saved.replace("\r\n", "\n").into() } else { saved.into() }
+pub fn shown<'a>(saved: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
+    let saved = saved.into();
+    if memchr::memchr(b'\r', saved.as_bytes()).is_some() { saved.replace("\r\n", "\n").into() } else { saved }
 }
 
 /// `new` with the line ends of `saved`, unless it spells out its own.
@@ -15,37 +22,65 @@ pub fn replacing(saved: &str, new: &str) -> String {
     if new.contains("\r\n") { new.to_owned() } else { line_ends::like(saved, new, LoneCr::IsText) }
 }
 
-/// `saved` with `new` in the one place where `old` stands. It is looked for in `searched`, which is as long as `saved`.
-pub fn edited(saved: &str, searched: &str, old: &str, new: &str) -> Result<String> {
+/// `saved` with `new` where `old` stands, and the number of those places. No place lies within a secret.
+pub fn edited(saved: &str, secrets: &Secrets, old: &str, new: &str, replace_all: bool) -> Result<(String, usize)> {
+    let searched = secrets.blanked(saved);
     // Whoever writes a CRLF means the very bytes.
     let is_exact = old.contains("\r\n") && searched.contains(old);
     let spells_its_line_ends = new.contains("\r\n") && !old.contains("\r\n");
-    let (old, view) = if is_exact { (old.into(), searched.into()) } else { (shown(old), shown(searched)) };
-    let first = view.find(&*old).filter(|_| !old.is_empty() && !old.contains('\0')).ok_or_else(|| {
-        Error::usage("`old` stands 0 times in the file, not once")
-            .with_hint("copy it exactly from the file as it is now, and leave out any `[redacted]`")
-    })?;
-    if view.rfind(&*old) != Some(first) {
-        return Err(Error::usage(format!(
-            "`old` stands {} times in the file, not once",
-            view.matches(&*old).count().max(2)
-        ))
-        .with_hint("give more of the text around it"));
+    let (old, view) = if is_exact { (old.into(), Cow::from(&*searched)) } else { (shown(old), shown(&*searched)) };
+    let can_stand = !old.is_empty() && !old.contains('\0');
+    let crlfs = searched.match_indices("\r\n").enumerate().filter(|_| !is_exact);
+    let crlfs_in_view: Vec<usize> = crlfs.map(|(dropped, (at, _))| at - dropped).collect();
+    let in_saved = |at: usize| at + crlfs_in_view.partition_point(|crlf| *crlf < at);
+    let found = view.match_indices(&*old).take_while(|_| can_stand);
+    let places = Vec::from_iter(found.map(|(at, _)| in_saved(at)..in_saved(at + old.len())));
+    if places.is_empty() {
+        return Err(absent(&secrets.mask_in_place(shown(saved)), &old));
     }
-    let in_saved = |at: usize| {
-        let earlier = saved.match_indices("\r\n").enumerate().take_while(|(dropped, (crlf, _))| crlf - dropped < at);
-        at + if is_exact { 0 } else { earlier.count() }
+    if !replace_all && view.find(&*old) != view.rfind(&*old) {
+        return Err(ambiguous(saved, &places));
+    }
+    let is_verbatim =
+        is_exact || spells_its_line_ends || crlfs_in_view.is_empty() || !(old.contains('\n') || new.contains('\n'));
+    let mut edited = saved.to_owned();
+    // From the last, so that the places before it stay where they are.
+    for place in places.iter().rev().cloned() {
+        if is_verbatim { edited.replace_range(place, new) } else { replace_with_line_ends(&mut edited, place, new) }
+    }
+    if edited == saved {
+        return Err(Error::usage("`new` is the same as `old`, so nothing changed"));
+    }
+    Ok((edited, places.len()))
+}
+
+/// Replaces whole lines, so that new ones have a line end to follow. The last line of a file may have none of its own.
+fn replace_with_line_ends(text: &mut String, Range { start, end }: Range<usize>, new: &str) {
+    let last = text[end..].find('\n').map_or(text.len(), |at| end + at + 1);
+    let lines_before = if text[start..last].contains('\n') { 0 } else { 1 };
+    let first = text[..start].rmatch_indices('\n').nth(lines_before).map_or(0, |(at, _)| at + 1);
+    let lines = [&*shown(&text[first..start]), &shown(new), &shown(&text[end..last])].concat();
+    let lines = line_ends::like(&text[first..last], &lines, LoneCr::IsText);
+    text.replace_range(first..last, &lines);
+}
+
+/// `masked` has no secrets, so that which lines are nearest tells nothing about one.
+fn absent(masked: &str, old: &str) -> Error {
+    let advice = match () {
+        () if old.is_empty() => "give the text to replace, or make a new file with file_write",
+        () if old.lines().any(|line| numbered::split(line).is_some()) => "leave out the line numbers",
+        () if old.contains(REDACTED) || old.contains('�') => "edit around each `[redacted]` or `�`",
+        () => "copy it exactly, with its spaces and tabs",
     };
-    let (start, end) = (in_saved(first), in_saved(first + old.len()));
-    let edited = if is_exact || spells_its_line_ends {
-        [&saved[..start], new, &saved[end..]].concat()
-    } else {
-        // Whole lines, so that new ones have a line end to follow. The last line of a file may have none of its own.
-        let last = saved[end..].find('\n').map_or(saved.len(), |at| end + at + 1);
-        let lines_before = if saved[start..last].contains('\n') { 0 } else { 1 };
-        let first = saved[..start].rmatch_indices('\n').nth(lines_before).map_or(0, |(at, _)| at + 1);
-        let lines = [&*shown(&saved[first..start]), &shown(new), &shown(&saved[end..last])].concat();
-        [&saved[..first], &line_ends::like(&saved[first..last], &lines, LoneCr::IsText), &saved[last..]].concat()
-    };
-    if edited == saved { Err(Error::usage("`new` is the same as `old`, so nothing changed")) } else { Ok(edited) }
+    let near = nearest(&masked.replace('\0', "�"), old).map(|lines| format!(". The nearest text is:\n{lines}"));
+    Error::usage("`old` is not in the file").with_hint([advice, near.as_deref().unwrap_or_default()].concat())
+}
+
+fn ambiguous(saved: &str, places: &[Range<usize>]) -> Error {
+    let line_of = |place: &Range<usize>| (saved[..place.start].matches('\n').count() + 1).to_string();
+    let mut lines = Vec::from_iter(places.iter().take(MOST_NAMED_LINES).map(line_of));
+    lines.dedup();
+    lines.extend((places.len() > MOST_NAMED_LINES).then(|| "…".to_owned()));
+    Error::usage(format!("`old` stands {} times in the file, at line {}", places.len().max(2), lines.join(", ")))
+        .with_hint("give more of the text around one place, or set `replace_all`")
 }

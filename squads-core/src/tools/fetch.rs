@@ -26,6 +26,8 @@ const LARGEST_PAGE: usize = 5 << 20;
 
 /// Read a web page, from the line `offset`.
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(!deny_unknown_fields)]
 pub struct FetchArgs {
     url: String,
     offset: Option<usize>,

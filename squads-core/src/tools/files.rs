@@ -1,51 +1,39 @@
-//! The tools that read, list, search, write and edit files.
+//! The file tools, and the one way in which they change files.
 //!
-//! No text is replaced that the model has not seen. So a file that holds a key, which is never shown, can be
+//! No text is replaced or deleted that the model has not seen. So a file that holds a key, which is never shown, can be
 //! edited around it and not written anew. A file keeps its encoding, line ends and mode.
 
 use std::io::{self, Read, Write};
-use std::path::Path;
 
-use cap_std::fs::OpenOptions;
+use cap_std::fs::{OpenOptions, Permissions};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::allowed::{AllowedFolders, AllowedPath, Use};
-use super::edit;
+use super::grep::GrepArgs;
+use super::list::ListArgs;
+use super::read::ReadArgs;
 use super::seen::{Knowledge, SeenLines};
-use super::walk::{ListArgs, MOST_LINES, walk};
+use super::text::SavedText;
+use super::{edit, numbered};
 use crate::error::{AtPath, Error, Result};
-use crate::model::{Attachment, REDACTED};
+use crate::model::REDACTED;
 use crate::store::files;
 use crate::threads::run_blocking;
 use crate::tool::{Access, Tool, ToolContext, ToolError};
 
 /// The name of a file until it is whole.
 pub const HALF_WRITTEN: &str = ".squads-*.tmp";
-const LARGEST_FILE: u64 = 16 << 20;
-const LONGEST_LINE: usize = 300;
+pub const LARGEST_FILE: u64 = 16 << 20;
 /// A longer line may not fit in one result.
 const LONGEST_SHOWN_LINE: usize = 12_000;
 
-type Called = Result<String, ToolError>;
-
-/// Read an image, a PDF, or text from the line `offset`.
-#[derive(Deserialize, JsonSchema)]
-pub struct ReadArgs {
-    path: String,
-    offset: Option<usize>,
-}
-
-/// Find the lines that match a regular expression.
-#[derive(Deserialize, JsonSchema)]
-pub struct GrepArgs {
-    pattern: String,
-    path: Option<String>,
-    glob: Option<String>,
-}
+pub type Called = Result<String, ToolError>;
 
 /// Create a file, or replace one that you have read whole.
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(!deny_unknown_fields)]
 pub struct WriteArgs {
     path: String,
     content: String,
@@ -53,10 +41,30 @@ pub struct WriteArgs {
 
 /// Replace the one place where `old` stands in a file.
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(!deny_unknown_fields)]
 pub struct EditArgs {
     path: String,
     old: String,
     new: String,
+    replace_all: Option<bool>,
+}
+
+/// Move a file to a new path.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(!deny_unknown_fields)]
+pub struct MoveArgs {
+    path: String,
+    to: String,
+}
+
+/// Delete a file that you have read whole.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(!deny_unknown_fields)]
+pub struct DeleteArgs {
+    path: String,
 }
 
 /// Defines a tool whose calls are one method of [`Files`], off the run's thread.
@@ -89,155 +97,200 @@ file_tool!(FileList, "file_list", ListArgs, Reads, list);
 file_tool!(FileGrep, "file_grep", GrepArgs, Reads, grep);
 file_tool!(FileWrite, "file_write", WriteArgs, Writes, write);
 file_tool!(FileEdit, "file_edit", EditArgs, Writes, edit);
+file_tool!(FileMove, "file_move", MoveArgs, Writes, move_to);
+file_tool!(FileDelete, "file_delete", DeleteArgs, Writes, delete);
 
 /// The files that one call may touch.
-struct Files {
-    context: ToolContext,
-    allowed: AllowedFolders,
+pub struct Files {
+    pub context: ToolContext,
+    pub allowed: AllowedFolders,
+}
+
+/// A file before a change.
+struct Saved<'a> {
+    /// As the model wrote it.
+    path: &'a str,
+    file: AllowedPath,
+    /// Nothing if there is no such file.
+    bytes: Option<Vec<u8>>,
+}
+
+impl Saved<'_> {
+    fn text(&self) -> Result<SavedText<'_>> {
+        SavedText::of(self.bytes.as_deref().unwrap_or_default(), self.path)
+    }
+
+    /// The bytes of a file that is to lose its name. With a link, it would be another file that did.
+    fn to_remove(&self) -> Result<&[u8]> {
+        if self.file.is_link {
+            return Err(Error::usage("this is a link, which cannot be moved or deleted").in_file(self.path));
+        }
+        self.bytes.as_deref().ok_or_else(|| no_such_file(self.path))
+    }
 }
 
 impl Files {
-    fn read(&self, ReadArgs { path, offset }: ReadArgs) -> Called {
-        let (file, bytes) = saved(&self.allowed, &path)?;
-        if let Some(attachment) = Attachment::of_file(Path::new(&path), &bytes)? {
-            self.context.attach(attachment);
-            return Ok(format!("{path} is attached."));
-        }
-        let ((whole, text), secrets) = (text_of(&file, &bytes, &path)?, &self.context.store.secrets);
-        // A key may have several lines, and its placeholder has one.
-        let (masked, text) = (secrets.masked_in(&text), secrets.mask(text));
-        let (first, all_lines) = (offset.unwrap_or(1).max(1) - 1, text.lines().count());
-        self.context.notes().seen_lines = Some(SeenLines { lines: first..all_lines, all_lines, ..whole });
-        self.context.notes().masked = masked;
-        Ok(self.context.from_line(&text, offset))
-    }
-
-    fn list(&self, within: ListArgs) -> Called {
-        walk(&self.allowed, within, true, |name, lines| lines.push(name.to_owned()))
-    }
-
-    /// Searches the text without its secrets, so that no pattern can spell one out.
-    fn grep(&self, GrepArgs { pattern, path, glob }: GrepArgs) -> Called {
-        let pattern = regex::Regex::new(&pattern).map_err(|problem| Error::usage(problem.to_string()))?;
-        walk(&self.allowed, ListArgs { path, glob }, false, |name, lines| {
-            let saved = read(&self.allowed, name).map(|(_, text)| text).unwrap_or_default();
-            let (text, first) = (self.context.store.secrets.mask(&saved), lines.len());
-            let found = text.lines().zip(1..).filter(|(line, _)| pattern.is_match(line)).take(MOST_LINES);
-            lines.extend(
-                found.map(|(line, n)| format!("{name}:{n}: {}", &line[..line.floor_char_boundary(LONGEST_LINE)])),
-            );
-            if lines[first..].iter().any(|line| line.contains(REDACTED)) {
-                self.context.notes().masked.extend(self.context.store.secrets.masked_in(&saved));
-            }
-        })
-    }
-
     fn write(&self, WriteArgs { path, content }: WriteArgs) -> Called {
-        self.change(&path, |saved, known| {
-            let written = edit::replacing(saved, &content);
-            let (problem, hint) = match known {
-                _ if written == saved || saved.trim().is_empty() => return Ok((written, true)),
-                _ if !self
-                    .context
-                    .store
-                    .secrets
-                    .masked_in(saved)
-                    .is_subset(&self.context.store.secrets.masked_in(&written)) =>
-                {
-                    ("the file holds a secret that you cannot see", "change the other parts with file_edit".to_owned())
-                }
-                Knowledge::Whole => return Ok((written, true)),
-                Knowledge::Nothing => {
-                    ("the file holds text that you have not read", "read it with file_read".to_owned())
-                }
-                Knowledge::EarlierVersion => ("the file has changed since you read it", "read it again".to_owned()),
-                Knowledge::UpTo(line)
-                    if saved.lines().nth(line - 1).is_some_and(|it| it.len() > LONGEST_SHOWN_LINE) =>
-                {
-                    ("the file has a line that is too long to show", "change it with file_edit".to_owned())
-                }
-                Knowledge::UpTo(line) => {
-                    ("you have read only a part of the file", format!("read on with offset {line}"))
-                }
-            };
-            let way_on =
-                if hint.starts_with("read") { ", then write it in a later turn, or use file_edit" } else { "" };
-            Err(Error::usage(format!("{problem}, which this would destroy; nothing was written"))
-                .with_hint(hint + way_on))
-        })
+        let is_new = self.change([&path], |[saved]| {
+            let before = saved.text()?;
+            let written = edit::replacing(&before.text, &content);
+            if written != before.text {
+                self.check_known(saved, &before, &written)?;
+                self.check_addition(saved, &before, &content, &written)?;
+            }
+            let after = before.encode(&written);
+            self.context.notes().seen_lines = Some(SeenLines::of(&saved.file.real, &after, &written));
+            Ok([Some(after)])
+        })?;
+        Ok(if is_new { format!("saved {path}") } else { format!("saved {path}, which held this text already") })
     }
 
-    fn edit(&self, EditArgs { path, old, new }: EditArgs) -> Called {
-        self.change(&path, |saved, known| {
-            Ok((
-                edit::edited(saved, &self.context.store.secrets.blanked(saved), &old, &new)?,
-                matches!(known, Knowledge::Whole),
-            ))
-        })
+    fn edit(&self, EditArgs { path, old, new, replace_all }: EditArgs) -> Called {
+        let (secrets, mut places) = (&self.context.store.secrets, 0);
+        self.change([&path], |[saved]| {
+            saved.bytes.as_ref().ok_or_else(|| no_such_file(&path))?;
+            let before = saved.text()?;
+            // For the nearest text, which an error may show.
+            self.context.notes().masked = secrets.masked_in(&edit::shown(&before.text));
+            let (edited, count) = edit::edited(&before.text, secrets, &old, &new, replace_all == Some(true))
+                .map_err(|it| it.in_file(&path))?;
+            self.check_addition(saved, &before, &new, &edited)?;
+            let after = before.encode(&edited);
+            places = count;
+            self.context.notes().seen_lines =
+                self.knows(saved).then(|| SeenLines::of(&saved.file.real, &after, &edited));
+            Ok([Some(after)])
+        })?;
+        Ok(if places == 1 { format!("saved {path}") } else { format!("saved {path}, changed in {places} places") })
     }
 
-    /// `change` makes the new text from the saved one, and says whether the model then knows all of it.
-    fn change(&self, path: &str, change: impl FnOnce(&str, Knowledge) -> Result<(String, bool)>) -> Called {
-        let (file, edit_lock) = (self.allowed.find(path, Use::Write)?, self.context.store.edit_lock()?);
-        let _lock = files::lock(&edit_lock)?;
-        let before = bytes(&file, path)?;
-        let saved_bytes = before.as_deref().unwrap_or_default();
-        let saved = files::decode(saved_bytes, Path::new(path))?;
-        let (text, is_known) =
-            change(&saved, self.context.seen.of(&file.real, saved_bytes)).map_err(|it| it.in_file(path))?;
-        let placeholders = |text: &str| text.matches(REDACTED).count();
+    fn move_to(&self, MoveArgs { path, to }: MoveArgs) -> Called {
+        // The new name comes first, so a crash between the two leaves both.
+        self.change([&to, &path], |[target, source]| {
+            let bytes = source.to_remove()?;
+            if target.bytes.is_some() {
+                return Err(Error::usage("this file exists already; nothing was moved").in_file(&to));
+            }
+            let known = source.text().ok().filter(|_| self.knows(source));
+            self.context.notes().seen_lines = known.map(|it| SeenLines::of(&target.file.real, bytes, &it.text));
+            Ok([Some(bytes.to_vec()), None])
+        })?;
+        Ok(format!("moved {path} to {to}"))
+    }
+
+    fn delete(&self, DeleteArgs { path }: DeleteArgs) -> Called {
+        self.change([&path], |[saved]| {
+            saved.to_remove()?;
+            let unreadable = |_| Error::usage("only a file whose text you have read can be deleted").in_file(&path);
+            self.check_known(saved, &saved.text().map_err(unreadable)?, "").map(|()| [None])
+        })?;
+        Ok(format!("deleted {path}"))
+    }
+
+    fn knows(&self, saved: &Saved<'_>) -> bool {
+        matches!(self.knowledge(saved), Knowledge::Whole)
+    }
+
+    fn knowledge(&self, saved: &Saved<'_>) -> Knowledge {
+        self.context.seen.of(&saved.file.real, saved.bytes.as_deref().unwrap_or_default())
+    }
+
+    /// Refuses to leave only `after` of a file, unless the model has seen all that was there.
+    fn check_known(&self, saved: &Saved<'_>, before: &SavedText<'_>, after: &str) -> Result<()> {
+        let (text, secrets_in) = (&before.text, |text: &str| self.context.store.secrets.masked_in(&edit::shown(text)));
+        let (by_edit, later) = ("change it with file_edit", "then call this in a later turn, or use file_edit");
+        let (problem, hint) = match self.knowledge(saved) {
+            _ if text.trim().is_empty() => return Ok(()),
+            _ if before.has_strays() => ("the file has bytes that are not UTF-8", by_edit.to_owned()),
+            _ if !secrets_in(text).is_subset(&secrets_in(after)) => {
+                ("the file holds a secret that you cannot see", "change the other parts with file_edit".to_owned())
+            }
+            Knowledge::Whole => return Ok(()),
+            Knowledge::Nothing => {
+                ("the file holds text that you have not read", format!("read it with file_read, {later}"))
+            }
+            Knowledge::EarlierVersion => ("the file has changed since you read it", format!("read it again, {later}")),
+            Knowledge::UpTo(line) if text.lines().nth(line - 1).is_some_and(|it| it.len() > LONGEST_SHOWN_LINE) => {
+                ("the file has a line that is too long to show", by_edit.to_owned())
+            }
+            Knowledge::UpTo(line) => {
+                ("you have read only a part of the file", format!("read on with offset {line}, {later}"))
+            }
+        };
+        let error = Error::usage(format!("{problem}, which this would destroy; nothing was changed"));
+        Err(error.in_file(saved.path).with_hint(hint))
+    }
+
+    /// Refuses the model's `new` text, which would make the file `after`, if it has marks that were only for showing.
+    fn check_addition(&self, saved: &Saved<'_>, before: &SavedText<'_>, new: &str, after: &str) -> Result<()> {
+        let (path, placeholders) = (saved.path, |text: &str| text.matches(REDACTED).count());
         // A report may quote the placeholder, but a copy of a file of settings would be broken by it.
         let is_a_copy = self.context.seen.has_met_a_placeholder && !path.ends_with(".md");
-        if placeholders(&text) > placeholders(&saved)
-            && (is_a_copy || !self.context.store.secrets.masked_in(&saved).is_empty())
+        if placeholders(after) > placeholders(&before.text)
+            && (is_a_copy || !self.context.store.secrets.masked_in(&before.text).is_empty())
         {
             let error = Error::usage(format!("this would put `{REDACTED}` in place of a value that you cannot see"));
-            return Err(error
-                .in_file(path)
-                .with_hint("name its variable instead, or edit around it with file_edit")
-                .into());
+            return Err(error.in_file(path).with_hint("name its variable instead, or edit around it with file_edit"));
         }
-        let after = files::encode_like(saved_bytes, &text);
-        let is_new = before.as_ref() != Some(&after);
-        if is_new {
-            // One name for all that this lock covers, so the next write in a folder takes away what a kill left.
-            let writer = blake3::hash(edit_lock.as_os_str().as_encoded_bytes());
-            let temporary = HALF_WRITTEN.replace('*', &writer.to_hex()[..8]);
+        before
+            .check_addition(new)
+            .and_then(|()| numbered::refuse_copies(new, &before.text))
+            .map_err(|it| it.in_file(path))
+    }
+
+    /// Makes every write, move and delete, and says whether any file is now different.
+    ///
+    /// `change` is given the files at `paths` as they are, and gives the new bytes of each, or nothing to remove it.
+    fn change<const N: usize>(
+        &self,
+        paths: [&str; N],
+        change: impl FnOnce([&Saved<'_>; N]) -> Result<[Option<Vec<u8>>; N]>,
+    ) -> Result<bool, ToolError> {
+        let found = paths.iter().map(|path| self.allowed.find(path, Use::Write)).collect::<Result<Vec<_>, _>>()?;
+        let edit_lock = self.context.store.edit_lock()?;
+        let _lock = files::lock(&edit_lock)?;
+        let read = |(file, path)| bytes(&file, path).map(|bytes| Saved { path, file, bytes });
+        let saved = found.into_iter().zip(paths).map(read).collect::<Result<Vec<_>>>()?;
+        let after = change(std::array::from_fn(|index| &saved[index]))?;
+        let changed = Vec::from_iter(saved.iter().zip(after).filter(|(saved, after)| saved.bytes != *after));
+        // A file that is moved takes its mode along.
+        let mode = changed
+            .iter()
+            .find_map(|(it, _)| Some((it.path, it.file.folder.metadata(&it.file.inner).ok()?.permissions())));
+        if let Some((path, _)) = mode.as_ref().filter(|(_, mode)| mode.readonly()) {
+            return Err(Error::io(path, io::ErrorKind::PermissionDenied.into()).into());
+        }
+        // One name for all that this lock covers, so the next write in a folder takes away what a kill left.
+        let writer = blake3::hash(edit_lock.as_os_str().as_encoded_bytes());
+        let temporary = HALF_WRITTEN.replace('*', &writer.to_hex()[..8]);
+        for (Saved { path, file, bytes: before }, after) in &changed {
             // A person's editor takes no lock, and a sync takes long enough for it to save.
-            let is_untouched = || bytes(&file, path).is_ok_and(|now| now == before);
-            replace(&file, &temporary, &after, is_untouched).at(path)?;
+            let still_untouched = || match bytes(file, path) {
+                Ok(now) if now == *before => Ok(()),
+                _ => Err(io::Error::other("someone else has just changed it")),
+            };
+            match after {
+                Some(after) => replace(file, &temporary, after, mode.clone().map(|it| it.1), still_untouched),
+                None => still_untouched().and_then(|()| file.folder.remove_file(&file.inner)),
+            }
+            .at(path)?;
         }
-        let said = if is_new { format!("saved {path}") } else { format!("saved {path}, which held this text already") };
-        self.context.notes().seen_lines = is_known.then(|| SeenLines::of(&file.real, &after, &text));
-        Ok(said)
+        Ok(!changed.is_empty())
     }
 }
 
-/// All of a file as a model is shown it, but with its secrets.
-fn read(allowed: &AllowedFolders, path: &str) -> Result<(SeenLines, String), ToolError> {
-    let (file, bytes) = saved(allowed, path)?;
-    text_of(&file, &bytes, path)
+pub fn no_such_file(path: &str) -> Error {
+    Error::usage("there is no such file").in_file(path)
 }
 
-fn saved(allowed: &AllowedFolders, path: &str) -> Result<(AllowedPath, Vec<u8>), ToolError> {
-    let file = allowed.find(path, Use::Read)?;
-    let bytes = bytes(&file, path)?.ok_or_else(|| Error::usage("there is no such file").in_file(path))?;
-    Ok((file, bytes))
-}
-
-fn text_of(file: &AllowedPath, bytes: &[u8], path: &str) -> Result<(SeenLines, String), ToolError> {
-    let text = files::decode(bytes, Path::new(path))?;
-    if text.contains('\0') {
-        return Err(files::not_text(Path::new(path)).into());
-    }
-    Ok((SeenLines::of(&file.real, bytes, &text), edit::shown(&text).into_owned()))
-}
-
-fn bytes(AllowedPath { folder, inner, .. }: &AllowedPath, path: &str) -> Result<Option<Vec<u8>>> {
+pub fn bytes(AllowedPath { folder, inner, .. }: &AllowedPath, path: &str) -> Result<Option<Vec<u8>>> {
     let file = match folder.metadata(inner) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         other => other.at(path)?,
     };
+    if file.is_dir() {
+        return Err(Error::usage("this is a folder").in_file(path).with_hint("give the path of one file"));
+    }
     if !file.is_file() || file.len() > LARGEST_FILE {
         return Err(Error::usage(format!("this is not a file of at most {} MB", LARGEST_FILE >> 20)).in_file(path));
     }
@@ -251,12 +304,9 @@ fn replace(
     AllowedPath { folder, inner, .. }: &AllowedPath,
     temporary: &str,
     bytes: &[u8],
-    is_untouched: impl Fn() -> bool,
+    mode: Option<Permissions>,
+    still_untouched: impl Fn() -> io::Result<()>,
 ) -> io::Result<()> {
-    let mode = folder.metadata(inner).ok().map(|file| file.permissions());
-    if mode.as_ref().is_some_and(|mode| mode.readonly()) {
-        return Err(io::ErrorKind::PermissionDenied.into());
-    }
     inner.parent().map_or(Ok(()), |parent| folder.create_dir_all(parent))?;
     let temporary = inner.with_file_name(temporary);
     folder.remove_file(&temporary).ok();
@@ -264,7 +314,7 @@ fn replace(
     let saved = (mode.map_or(Ok(()), |mode| file.set_permissions(mode)))
         .and_then(|()| file.write_all(bytes))
         .and_then(|()| file.sync_all())
-        .and_then(|()| if is_untouched() { Ok(()) } else { Err(io::Error::other("someone else has just changed it")) })
+        .and_then(|()| still_untouched())
         .and_then(|()| folder.rename(&temporary, folder, inner));
     saved.inspect_err(|_| drop(folder.remove_file(&temporary)))
 }

@@ -11,13 +11,20 @@ mod edit;
 #[cfg(feature = "http")]
 mod fetch;
 mod files;
+mod grep;
 pub mod history;
+mod list;
+mod nearest;
+pub mod numbered;
 mod operations;
+mod passed_over;
+mod read;
 pub mod relay;
 #[cfg(feature = "http")]
 mod search;
 mod seen;
 mod shell;
+mod text;
 mod walk;
 
 use std::collections::BTreeSet;
@@ -47,6 +54,8 @@ static BUILT_IN: LazyLock<Vec<(Capability, Arc<dyn AnyTool>)>> = LazyLock::new(|
         (Capability::Grep, Arc::new(files::FileGrep)),
         (Capability::Write, Arc::new(files::FileWrite)),
         (Capability::Edit, Arc::new(files::FileEdit)),
+        (Capability::Write, Arc::new(files::FileMove)),
+        (Capability::Write, Arc::new(files::FileDelete)),
         (Capability::Run, Arc::new(Shell)),
         #[cfg(feature = "http")]
         (Capability::WebSearch, Arc::new(search::WebSearch)),
@@ -114,7 +123,9 @@ impl Toolbox<'_> {
     /// The tools that are worth their tokens: those that the agent may use and that are set up.
     pub fn specs(&self) -> Vec<ToolSpec> {
         let ToolContext { policy, store, .. } = &self.context;
-        let built_in = BUILT_IN.iter().filter(|(it, _)| policy.allows(*it) && is_set_up(&store.settings, *it));
+        let built_in = BUILT_IN.iter().filter(|(it, tool)| {
+            policy.allows(*it) && !policy.refuses_tool(tool.name()) && is_set_up(&store.settings, *it)
+        });
         built_in.map(|(_, tool)| tool.spec(&self.context)).chain(self.own_specs()).collect()
     }
 
@@ -196,6 +207,9 @@ impl Toolbox<'_> {
             (None, None) => return Err(Error::unknown("tool", name, self.specs().into_iter().map(|it| it.name)).into()),
         };
         match () {
+            () if policy.refuses_tool(name) && self.own_tool(name).is_none() => {
+                Err(ToolError::denied(format!("`{name}`: {} disallows it", store.shown(&agent.path))))
+            }
             () if is_allowed => Ok(tool),
             () if !self.may_do(tool.access()) => Err(changes_nothing(name)),
             () => Err(ToolError::denied(format!(
@@ -221,7 +235,8 @@ impl ToolOutcome {
             Err(ToolError { error, is_denial: true }) => Self::denied(error.message()),
             Err(ToolError { error, .. }) => {
                 let out_of_room = crate::store::files::is_out_of_room(&error).then(|| error.clone());
-                Self { output: error.into(), out_of_room, ..Self::default() }
+                let notes = ResultNotes { masked: notes.masked, ..ResultNotes::default() };
+                Self { output: error.into(), out_of_room, notes, ..Self::default() }
             }
         };
         outcome.notes.masked.extend(secrets.masked_in(&outcome.output.text));

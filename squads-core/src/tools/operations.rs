@@ -138,6 +138,9 @@ impl Tool for SquadsTool {
     }
 
     async fn call(&self, args: SquadsArgs, context: &ToolContext) -> Result<String, ToolError> {
+        if let Some(name) = args.beside.keys().next().filter(|_| args.arguments.is_some()) {
+            return Err(Error::usage(format!("`{name}` stands beside `arguments`")).with_hint("put it inside").into());
+        }
         apply(args.operation, args.arguments.unwrap_or(Value::Object(args.beside)), context).await
     }
 }

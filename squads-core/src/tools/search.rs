@@ -16,6 +16,8 @@ const MOST_RESULTS: usize = 8;
 
 /// Search the web.
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(!deny_unknown_fields)]
 pub struct SearchArgs {
     query: String,
 }

@@ -6,11 +6,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::allowed::AllowedFolders;
-use crate::context::Keep;
 use crate::error::{Error, Result};
 use crate::model::Env;
 use crate::policy::{Pattern, Policy, Verdict};
-use crate::process::{Command, command_line, git_command};
+use crate::process::{Command, command_line, git_command, plain};
 use crate::provider::ToolSpec;
 use crate::tool::{Access, Tool, ToolContext, ToolError};
 
@@ -20,6 +19,8 @@ const GH_VARIABLES: [&str; 4] = ["GITHUB_TOKEN", "GH_TOKEN", "GH_HOST", "GH_CONF
 const SHOWN_BYTES: usize = 200;
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(!deny_unknown_fields)]
 pub struct ShellArgs {
     #[schemars(with = "String")]
     command: Spelled,
@@ -81,9 +82,8 @@ impl Tool for Shell {
         let confined = (call[0] == "git").then(|| confined_git(&call[1..], context)).transpose()?.flatten();
         let command = program(&store.env, &call[0], context.workdir()).args(confined.as_deref().unwrap_or(&call[1..]));
         let ran = command.timeout(context.timeout).run().await?;
-        context.keep(Keep::Tail);
         context.notes().is_failure = !ran.succeeded();
-        Ok(format!("{}{}[{}]", ran.stdout, ran.stderr, ran.exit))
+        Ok(format!("{}{}[{}]", plain(&ran.stdout), plain(&ran.stderr), ran.exit))
     }
 }
 
@@ -106,7 +106,11 @@ fn programs(policy: &Policy) -> String {
     let git = ["status", "log", "diff", "add", "commit", "push"].into_iter().filter(|name| is_allowed(&["git", name]));
     let git = Some(git.collect::<Vec<_>>().join("|")).filter(|all| !all.is_empty()).map(|all| format!("git {all}"));
     let gh = is_allowed(&["gh", "status"]).then(|| "gh, to read".to_owned());
-    let granted = policy.granted().iter().map(Pattern::to_string);
+    let granted = policy
+        .granted()
+        .iter()
+        .filter(|it| it.words.is_empty() || is_allowed(&Vec::from_iter(it.words.iter().map(String::as_str))));
+    let granted = granted.map(Pattern::to_string);
     git.into_iter().chain(gh).chain(granted).collect::<Vec<_>>().join("; ")
 }
 

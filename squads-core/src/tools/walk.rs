@@ -1,97 +1,190 @@
-//! Walks the files that an agent may read, for listing and searching.
+//! Walks the files that an agent may read, on all cores, for listing and searching.
 //!
 //! It enters no linked folder, and passes over what git ignores: that is build output, or keys under any name.
 
-use std::path::{MAIN_SEPARATOR, Path};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Instant;
 
-use globset::Glob;
-use ignore::{DirEntry, WalkBuilder};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use globset::{GlobBuilder, GlobMatcher};
+use ignore::{DirEntry, WalkBuilder, WalkState};
 
-use super::allowed::{AllowedFolders, AllowedPath, Use};
+use super::allowed::{AllowedPath, Use};
+use super::files::Files;
+use super::passed_over::{PassedOver, Reason};
 use crate::error::{AtPath, Error};
+use crate::threads::locked;
 use crate::tool::ToolError;
 
-pub const MOST_LINES: usize = 1_000;
-const MOST_VISITED: usize = 100_000;
 /// Folders that tools fill, and files that mark such a folder whatever its name.
 const SKIPPED: [&str; 3] = [".git", "node_modules", "__pycache__"];
 const SKIPPED_BY_MARKER: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+/// The walker does not tell what it ignores. That is found by reading folders again, so only this many are.
+const MOST_REREAD: usize = 500;
 
-/// List the files under a folder.
-#[derive(Deserialize, JsonSchema)]
-pub struct ListArgs {
-    pub path: Option<String>,
-    pub glob: Option<String>,
+/// The files under one path.
+pub struct Walk<'a> {
+    files: &'a Files,
+    pub top: AllowedPath,
+    /// With whether the files that match it are the wanted ones.
+    glob: Option<(GlobMatcher, bool)>,
+    pub heeds_git: bool,
 }
 
-/// Gives `visit` the name of each file, nearest first, and returns the lines that it made of them.
-///
-/// With `only_names`, a folder that is asked for by name shows what git ignores in it too.
-pub(super) fn walk(
-    allowed: &AllowedFolders,
-    within: ListArgs,
-    only_names: bool,
-    mut visit: impl FnMut(&str, &mut Vec<String>),
-) -> Result<String, ToolError> {
-    let glob = within.glob.filter(|glob| !glob.is_empty()).map(|glob| Glob::new(&glob)).transpose();
-    let glob = glob.map_err(|problem| Error::usage(problem.to_string()))?.map(|glob| glob.compile_matcher());
-    let path = within.path.as_deref().unwrap_or(".");
-    let AllowedPath { folder, inner, real: top } = allowed.find(path, Use::Read)?;
-    folder.metadata(&inner).at(path)?;
-    let heeds_git = !only_names || inner.components().count() <= 1;
-    let to_depth = |depth| entries(allowed, &top, heeds_git, depth);
-    let mut entries = to_depth(None);
-    let mut is_cut = entries.len() > MOST_VISITED;
-    if is_cut {
-        // That walk went deep first, and may have missed what is nearest.
-        let near = (1..).map(|depth| to_depth(Some(depth))).take_while(|near| near.len() <= MOST_VISITED).last();
-        entries.extend(near.unwrap_or_default());
-    }
-    entries.retain(|entry| !entry.file_type().is_some_and(|kind| kind.is_dir()));
-    entries.sort_by(|a, b| (a.depth(), a.path()).cmp(&(b.depth(), b.path())));
-    entries.dedup_by(|a, b| a.path() == b.path());
+/// What a walk met.
+#[derive(Default)]
+pub struct Walked {
+    /// The names of the files that were picked, nearest first.
+    pub picked: Vec<String>,
+    /// How many files were asked about.
+    pub asked: usize,
+    /// Whether it met any file, wanted or not.
+    pub has_files: bool,
+    pub passed_over: PassedOver,
+}
 
-    let mut lines = Vec::new();
-    for entry in entries {
-        let name = allowed.name(entry.path()).unwrap_or_default().to_string_lossy().replace(MAIN_SEPARATOR, "/");
-        let stem = Path::new(entry.file_name());
-        let spellings = [Path::new(&name), entry.path().strip_prefix(&top).unwrap_or(stem), stem];
-        let is_wanted = glob.as_ref().is_none_or(|glob| spellings.iter().any(|spelling| glob.is_match(spelling)));
-        if is_wanted && (!entry.path_is_symlink() || allowed.find(&name, Use::Read).is_ok()) {
-            if lines.len() >= MOST_LINES {
-                is_cut = true;
-                break;
+/// What became of one entry.
+enum Met {
+    Folder,
+    Closed,
+    Unwanted,
+    Asked { is_picked: bool },
+    PassedOver(Reason),
+}
+
+impl<'a> Walk<'a> {
+    pub fn of(files: &'a Files, path: Option<&str>, glob: Option<&str>) -> Result<Self, ToolError> {
+        let compile = |glob: &str| {
+            let pattern = glob.trim_start_matches('!').trim_start_matches("./");
+            let built = GlobBuilder::new(pattern).literal_separator(true).build();
+            built.map(|it| (it.compile_matcher(), !glob.starts_with('!'))).map_err(|it| Error::usage(it.to_string()))
+        };
+        let (glob, path) = (glob.filter(|glob| !glob.is_empty()).map(compile).transpose()?, path.unwrap_or("."));
+        let top = files.allowed.find(path, Use::Read)?;
+        top.folder.metadata(&top.inner).at(path)?;
+        Ok(Self { files, top, glob, heeds_git: true })
+    }
+
+    /// Asks of each file whether to pick it. `picker` makes the function that does so on one thread.
+    pub fn run<P>(&self, picker: impl Fn() -> P) -> Result<Walked, ToolError>
+    where
+        P: FnMut(&Path) -> Result<bool, Reason> + Send,
+    {
+        let (met, began) = (Mutex::new(Vec::new()), Instant::now());
+        let is_late = || began.elapsed() > self.files.context.timeout;
+        // In a repository, the rules of the folders above it do not count. Those would hide all of a worktree.
+        let is_in_repository = self.top.real.ancestors().any(|folder| folder.join(".git").exists());
+        let mut walk = WalkBuilder::new(&self.top.real);
+        walk.standard_filters(self.heeds_git).hidden(false).ignore(false).require_git(is_in_repository);
+        walk.build_parallel().run(|| {
+            let (mut pick, met, is_late) = (picker(), &met, &is_late);
+            Box::new(move |entry| {
+                let Ok(entry) = entry else { return WalkState::Continue };
+                let fate = self.meet(&entry, &mut pick);
+                let next = if matches!(fate, Met::Folder) { WalkState::Continue } else { WalkState::Skip };
+                locked(met).push((entry.depth(), entry.into_path(), fate));
+                if is_late() { WalkState::Quit } else { next }
+            })
+        });
+        if is_late() {
+            return Err(Error::failed("the search ran out of time").with_hint("give a narrower `path`").into());
+        }
+        Ok(self.sum_up(&locked(&met)))
+    }
+
+    fn meet(&self, entry: &DirEntry, pick: &mut impl FnMut(&Path) -> Result<bool, Reason>) -> Met {
+        let (path, allowed, kind) = (entry.path(), &self.files.allowed, entry.file_type());
+        let is_folder = kind.is_some_and(|kind| kind.is_dir());
+        let is_filled = || {
+            SKIPPED.iter().any(|skipped| entry.file_name() == *skipped)
+                || is_folder && SKIPPED_BY_MARKER.iter().any(|marker| path.join(marker).exists())
+        };
+        let is_open_link = || allowed.find(&self.name(path), Use::Read).is_ok() && path.is_file();
+        match () {
+            () if !is_folder && !self.wants(path) => Met::Unwanted,
+            () if allowed.judge(path, Use::Read).is_err() => Met::Closed,
+            () if entry.depth() > 0 && is_filled() => Met::PassedOver(Reason::Ignored),
+            () if is_folder => Met::Folder,
+            () if entry.path_is_symlink() && !is_open_link() => Met::PassedOver(Reason::Link),
+            () if !entry.path_is_symlink() && !kind.is_some_and(|it| it.is_file()) => {
+                Met::PassedOver(Reason::Unreadable)
             }
-            visit(&name, &mut lines);
+            () => pick(path).map_or_else(Met::PassedOver, |is_picked| Met::Asked { is_picked }),
         }
     }
-    if is_cut {
-        lines.insert(0, "There may be more than this. Narrow the search.".to_owned());
-    }
-    if lines.is_empty() && heeds_git {
-        lines.push("(nothing, outside what git ignores)".to_owned());
-    }
-    Ok(lines.join("\n"))
-}
 
-fn entries(allowed: &AllowedFolders, top: &Path, heeds_git: bool, depth: Option<usize>) -> Vec<DirEntry> {
-    let allowed = allowed.clone();
-    let is_wanted = move |entry: &DirEntry| {
-        let is_marked = || SKIPPED_BY_MARKER.iter().any(|marker| entry.path().join(marker).exists());
-        let is_filled = SKIPPED.iter().any(|skipped| entry.file_name() == *skipped)
-            || entry.file_type().is_some_and(|kind| kind.is_dir()) && is_marked();
-        !is_filled && allowed.judge(entry.path(), Use::Read).is_ok()
-    };
-    // In a repository, the rules of the folders above it do not count. Those would hide all of a worktree.
-    let is_in_repository = top.ancestors().any(|folder| folder.join(".git").exists());
-    let mut walk = WalkBuilder::new(top);
-    walk.standard_filters(heeds_git)
-        .hidden(false)
-        .ignore(false)
-        .max_depth(depth)
-        .require_git(is_in_repository)
-        .filter_entry(is_wanted);
-    walk.build().flatten().take(MOST_VISITED + 1).collect()
+    /// A glob may spell a file from the top of the walk, by its name alone, from the working folder or in full.
+    fn wants(&self, path: &Path) -> bool {
+        let Some((glob, is_wanted)) = &self.glob else { return true };
+        let is_match = path.file_name().is_some_and(|name| glob.is_match(name))
+            || glob.glob().glob().contains('/')
+                && (path.strip_prefix(&self.top.real).is_ok_and(|inner| glob.is_match(inner))
+                    || glob.is_match(self.name(path))
+                    || Path::new(glob.glob().glob()).is_absolute() && glob.is_match(path));
+        is_match == *is_wanted
+    }
+
+    fn name(&self, path: &Path) -> String {
+        let name = self.files.allowed.name(path).unwrap_or_default();
+        name.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    }
+
+    fn sum_up(&self, met: &[(usize, PathBuf, Met)]) -> Walked {
+        let (mut walked, mut picked, mut folders) = (Walked::default(), Vec::new(), Vec::new());
+        for (depth, path, fate) in met {
+            walked.has_files |= matches!(fate, Met::Unwanted | Met::Asked { .. });
+            match fate {
+                Met::Folder => folders.push((depth, path.as_os_str())),
+                Met::Unwanted => {}
+                Met::Closed => walked.passed_over.has_closed = true,
+                Met::PassedOver(reason) => self.pass_over(path, *reason, &mut walked.passed_over),
+                Met::Asked { is_picked } => {
+                    walked.asked += 1;
+                    picked.extend(is_picked.then(|| (depth, self.name(path))));
+                }
+            }
+        }
+        picked.sort_unstable();
+        walked.picked = picked.into_iter().map(|(_, name)| name).collect();
+        folders.sort_unstable();
+        let known: foldhash::HashSet<_> = met.iter().map(|(_, path, _)| path.as_os_str()).collect();
+        for (_, folder) in folders.iter().take(MOST_REREAD) {
+            let Ok(entries) = std::fs::read_dir(folder) else {
+                self.pass_over(Path::new(folder), Reason::Unreadable, &mut walked.passed_over);
+                continue;
+            };
+            let ignored = entries.flatten().map(|entry| entry.path()).filter(|path| !known.contains(path.as_os_str()));
+            for path in ignored.filter(|path| path.is_dir() || self.wants(path)) {
+                self.pass_over(&path, Reason::Ignored, &mut walked.passed_over);
+            }
+        }
+        walked.passed_over.may_lack_ignored = self.heeds_git && folders.len() > MOST_REREAD;
+        walked
+    }
+
+    fn pass_over(&self, path: &Path, reason: Reason, passed_over: &mut PassedOver) {
+        if self.files.allowed.judge(path, Use::Read).is_err() {
+            passed_over.has_closed = true;
+        } else if !path.ends_with(".git") {
+            passed_over.add(reason, self.name(path) + if path.is_dir() { "/" } else { "" });
+        }
+    }
+
+    /// Says where the files are that a result has no room for, by the first folder below the top of the walk.
+    pub fn left_out(&self, names: &[String]) -> Option<String> {
+        const MOST_FOLDERS: usize = 12;
+        let below = Path::new(&self.name(&self.top.real)).components().count() + 1;
+        let mut counts = BTreeMap::<&str, usize>::new();
+        for name in names {
+            let folder = name.match_indices('/').take(below).last().map_or("./", |(end, _)| &name[..=end]);
+            *counts.entry(folder).or_default() += 1;
+        }
+        let mut counts = Vec::from_iter(counts);
+        counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
+        let folders =
+            Vec::from_iter(counts.iter().take(MOST_FOLDERS).map(|(name, count)| format!("{count} in {name}")));
+        (!names.is_empty())
+            .then(|| format!("[Files left out: {} ({}). Narrow the search.]", names.len(), folders.join(", ")))
+    }
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +12,7 @@ use crate::context::{Context, ContextDiff, Layer};
 use crate::error::{Error, Result};
 use crate::flows::{Recall, solo_task};
 use crate::journal::last_prompt;
+use crate::ledger::date_of;
 use crate::step::PromptSpec;
 
 /// What a caller can choose when it compiles a prompt.
@@ -55,6 +57,7 @@ impl Workspace {
             model,
             max_tokens,
             workdir,
+            today: Some(date_of(Timestamp::now())),
             ..PromptSpec::default()
         })
     }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::words::{fenced, listed};
 use crate::flow::Run;
-use crate::process::{Command, Exit};
+use crate::process::{Command, Exit, plain};
 use crate::seal::Breach;
 use crate::store::files;
 use crate::{ErrorKind, Result};
@@ -89,7 +89,7 @@ impl Checker<'_> {
         match command.on_code_in(folder).timeout(self.timeout).capture(KEPT_BYTES).run().await {
             // Runners end their standard output with the failures, and a cut keeps the end.
             Ok(output) => {
-                let printed = [output.stderr, output.stdout].join("\n");
+                let printed = plain(&[output.stderr, output.stdout].join("\n"));
                 Ok((output.exit, self.run.store().secrets().mask(printed.trim()).into_owned()))
             }
             Err(error)

@@ -116,6 +116,10 @@ pub fn check_skills(area: &mut Area, store: &Store, deps: &mut FileDeps, teams: 
                     found.insert(path);
                     continue;
                 }
+                // It needs no file: listing it is what grants the `gh` program.
+                if skill.name.eq_ignore_ascii_case("gh") {
+                    continue;
+                }
                 let lister = if agent.skills.contains(&skill.name) { &agent.path } else { &squad.path };
                 let problem = Error::file(format!("the skill `{}` is in none of the skill folders", skill.name));
                 area.warn(

@@ -79,14 +79,15 @@ fn searching_passes_over_files_of_keys_and_whatever_git_ignores() {
     let fixture = with_agent("").file(".gitignore", "local.ini\n").file("app/.gitignore", "build/\n");
     let fixture = names.iter().fold(fixture, |fixture, name| fixture.file(name, "token = 1\n"));
     let calls = [("file_grep", json!({ "pattern": "token" })), ("file_list", json!({ "glob": "*.{ts,js}" }))];
-    assert_eq!(results(&fixture, &calls), ["app/main.ts:1: token = 1", "app/main.ts"]);
+    let expected = [
+        "app/main.ts:1: token = 1\n[Passed over: local.ini, app/build/ (ignored, unless given as `path`).]",
+        "app/main.ts\n[Passed over: app/build/ (ignored, unless given as `path`).]",
+    ];
+    assert_eq!(results(&fixture, &calls), expected);
     commit_all(&fixture);
-    assert_eq!(results(&fixture, &calls), ["app/main.ts:1: token = 1", "app/main.ts"]);
+    assert_eq!(results(&fixture, &calls), expected);
     assert_denied(&results(&fixture, &names.map(read)[..4]));
-    assert_eq!(
-        results(&fixture, &[("file_list", json!({ "path": "app" }))])[0].lines().last(),
-        Some("app/build/out.js")
-    );
+    assert_eq!(results(&fixture, &[("file_list", json!({ "path": "app/build" }))]), ["app/build/out.js"]);
 }
 
 /// Each file has a committed, a staged and an unstaged change.

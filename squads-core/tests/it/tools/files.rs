@@ -22,8 +22,9 @@ fn an_agent_writes_reads_lists_and_searches() {
         ("file_grep", json!({ "pattern": "^(two|new)$" })),
         ("file_grep", json!({ "pattern": "one", "path": "src/a.rs" })),
     ];
-    let found = "src/a.rs:2: two\ndocs/new/b.md:1: new";
-    assert_eq!(results(&fixture, &calls), ["saved docs/new/b.md", "two\n", "src/a.rs", found, "src/a.rs:1: one"]);
+    let note = "[Passed over: node_modules/ (ignored, unless given as `path`).]";
+    let (listed, found) = (format!("src/a.rs\n{note}"), format!("src/a.rs:2: two\ndocs/new/b.md:1: new\n{note}"));
+    assert_eq!(results(&fixture, &calls), ["saved docs/new/b.md", "2→two", &listed, &found, "src/a.rs:1: one"]);
 }
 
 #[test]
@@ -39,7 +40,7 @@ fn no_path_or_link_leads_out_of_the_folder() {
     calls.extend([("file_list", json!({ "path": ".." })), ("file_grep", json!({ "pattern": ".", "path": "folder" }))]);
     assert_denied(&results(&fixture, &calls));
     let walked = results(&fixture, &[("file_grep", json!({ "pattern": "private" })), ("file_list", json!({}))]);
-    assert!(walked[0] == "(nothing, outside what git ignores)" && !walked[1].contains("note.txt"), "{walked:?}");
+    assert!(walked[0].starts_with("No match.") && !walked[1].contains("note.txt"), "{walked:?}");
     assert_eq!(fs::read_dir(fixture.path("../outside")).unwrap().count(), 1);
     assert_eq!(fixture.read("../outside/note.txt"), "private words");
 }
@@ -52,8 +53,12 @@ fn files_that_hold_keys_are_shut_under_every_name() {
     let paths = [".env", ".ENV", "a/../.env", "innocent.txt", "real.txt", "deploy/.ssh/id", "B.PEM", ".ſquads/state"];
     assert_denied(&results(&fixture, &paths.map(read)));
     let walked = results(&fixture, &[("file_grep", json!({ "pattern": "hidden|API_KEY" })), ("file_list", json!({}))]);
-    assert_eq!(walked[0], "(nothing, outside what git ignores)");
-    assert!(walked[1].lines().all(|name| name.starts_with(".agents/")), "{}", walked[1]);
+    assert!(walked[0].starts_with("No match.") && walked[0].ends_with("files that may hold keys.]"), "{}", walked[0]);
+    assert!(
+        walked[1].lines().all(|name| name.starts_with(".agents/") || name == "[Passed over: innocent.txt (links).]"),
+        "{}",
+        walked[1]
+    );
 }
 
 #[test]
@@ -115,7 +120,7 @@ fn in_memory_only_the_agents_own_files_can_be_replaced_and_a_refusal_says_what_t
     paths.iter().for_each(|path| assert!(fixture.read(path).starts_with("mine"), "{path}"));
 
     let calls = [read(".agents/memory/company/directives.md"), write(".agents/memory/team/ana/drafts/output.md")];
-    assert_eq!(results(&fixture, &calls), ["mine", "saved .agents/memory/team/ana/drafts/output.md"]);
+    assert_eq!(results(&fixture, &calls), ["1→mine", "saved .agents/memory/team/ana/drafts/output.md"]);
 }
 
 #[test]
@@ -131,7 +136,10 @@ fn a_secret_in_an_ordinary_file_is_neither_shown_nor_destroyed() {
         edit("app.toml", "port = 1", "port = 2"),
     ];
     let results = results(&fixture, &calls);
-    assert!(results[0].starts_with(seen) && results[1] == "(nothing, outside what git ignores)", "{results:?}");
+    assert!(
+        results[0].starts_with("1→port = 1\n2→key = \"[redacted]\"") && results[1].starts_with("No match."),
+        "{results:?}"
+    );
     assert!(results[2..5].iter().all(|result| result.starts_with("error: ")), "{results:?}");
     assert_eq!(fixture.read("app.toml"), format!("port = 2\nkey = \"{KEY}\"\n"));
 }

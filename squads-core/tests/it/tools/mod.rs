@@ -5,10 +5,15 @@ mod checks;
 mod closed;
 mod conversation;
 mod drift;
+mod edits;
 mod files;
 mod foreign_limits;
 mod models;
+mod moves;
+mod reading;
+mod searching;
 mod secrets;
+mod telling;
 mod web;
 mod writes;
 
@@ -50,6 +55,11 @@ fn edit(path: &str, old: &str, new: &str) -> (&'static str, Value) {
 
 fn shell(command: &str) -> (&'static str, Value) {
     ("shell", json!({ "command": command }))
+}
+
+/// `text` as `file_read` shows it.
+fn numbered(text: &str) -> String {
+    Vec::from_iter(text.lines().zip(1..).map(|(line, number)| format!("{number}→{line}"))).join("\n")
 }
 
 /// A model that makes these calls, one a turn, and then says that it is done.

@@ -33,7 +33,10 @@ fn such_a_word_is_masked_where_it_is_assigned_and_both_the_model_and_the_person_
     let (result, told) = (run(&fixture, &model), super::told(&model));
     assert_eq!(
         told[0],
-        format!("{shown}\n[Above, [redacted] stands for the value of POSTGRES_PASSWORD, which is a secret.]")
+        format!(
+            "{}\n[Above, [redacted] stands for the value of POSTGRES_PASSWORD, which is a secret.]",
+            super::numbered(shown)
+        )
     );
     assert!(result.notices.iter().any(|notice| notice.contains("POSTGRES_PASSWORD was masked")), "{result:?}");
     assert!(told[1].starts_with("error: ") && fixture.read("compose.yml") == text, "{told:?}");

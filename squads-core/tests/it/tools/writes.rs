@@ -123,7 +123,10 @@ fn members_that_add_to_one_file_at_once_lose_no_line() {
     let model = Scripted::from_fn(|request| {
         Ok(match tool_results(request).last() {
             Some(saved) if saved.starts_with("saved") => "Added.".into(),
-            Some(text) if text.starts_with("start") => reply(write("list", &format!("{text}{}\n", request.agent))),
+            Some(text) if text.starts_with("1→start") => {
+                let lines = text.lines().map(|line| line.split_once('→').unwrap().1).chain([&*request.agent, ""]);
+                reply(write("list", &Vec::from_iter(lines).join("\n")))
+            }
             _ => reply(read("list")),
         })
     });
