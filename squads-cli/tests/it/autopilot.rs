@@ -78,7 +78,9 @@ fn costly(request: &Received, output_tokens: u64) -> Answer {
 #[test]
 fn fifty_cents_a_cycle_get_round_to_every_squad_and_pay_for_no_turn_twice() {
     for (output_tokens, expected_cycles) in [(700, 1..=1), (8_000, 2..=6)] {
-        let server = ModelServer::answering(move |request| costly(request, output_tokens));
+        // What a cycle keeps back for its judge pays for a report of the usual length.
+        let most = |request: &Received| if request.agent() == "company/evaluator" { 2_000 } else { u64::MAX };
+        let server = ModelServer::answering(move |request| costly(request, most(request).min(output_tokens)));
         let (sandbox, mut finished, mut cycles) = (starter(&server), BTreeSet::new(), 0);
         while finished.len() < SQUADS.len() {
             let ran = sandbox.run(&["autopilot", "--interval", "30", "--budget", "50", "--once", "--json"]);

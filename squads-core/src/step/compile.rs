@@ -54,11 +54,12 @@ impl Host {
         let kpis = (agent.role == Role::Evaluator).then(|| ops::kpi_layer(store, deps)).transpose()?.flatten();
         let layers: Vec<&Layer<'_>> = spec.layers.iter().chain(&kpis).collect();
         let situation = super::situation::situation(store, deps, spec, &squad, &agent, &workdir);
-        let task = situation + &super::requirements::requirements(store, deps, &agent)? + &spec.task;
+        let task = super::requirements::requirements(store, deps, &agent)? + &spec.task;
         let subject = Subject {
             squad: &squad,
             agent: &agent,
             workdir: &workdir,
+            situation: &situation,
             task: &task,
             recall: &spec.recall,
             layers: &layers,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::civil::Date;
 
+use super::situation::ToldFolder;
 use crate::context::{Context, Layer};
 use crate::model::{Agent, Settings, Squad};
 use crate::providers::{self, Wanted, catalog};
@@ -37,8 +38,7 @@ pub struct PromptSpec {
     pub thin: bool,
     /// The date that the task tells.
     pub today: Option<Date>,
-    /// Whether a worker takes the step, in a folder of its own.
-    pub works_elsewhere: bool,
+    pub told_folder: ToldFolder,
 }
 
 pub type Prompt = Arc<Context>;

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::prompt::{self, Prompt};
 use super::routing::ResolvedAgent;
+use super::situation::ToldFolder;
 use super::{Event, PromptSpec, Run};
 use crate::context::{Context, Layer, LayerStatus};
 use crate::error::{Error, ErrorKind, Result};
@@ -217,7 +218,7 @@ impl<'a> Turn<'a> {
         }
         self.request.model.clone_from(&route.model);
         (self.summary.provider, self.summary.model) = (route.provider, route.model);
-        self.spec.works_elsewhere = provider.is_remote();
+        self.spec.told_folder = ToldFolder::of(self.run, &self.request.session.policy, &*provider);
         (self.provider, self.window) = (provider, window);
         self.room = prompt::prompt_ceiling(&store.settings, window);
         self.offer_tools()?;

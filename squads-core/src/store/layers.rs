@@ -20,6 +20,8 @@ pub struct Subject<'a> {
     pub squad: &'a Squad,
     pub agent: &'a Agent,
     pub workdir: &'a Path,
+    /// What stands before the task. The wiki is not searched for it.
+    pub situation: &'a str,
     pub task: &'a str,
     pub recall: &'a Recall,
     /// One named after a row of the table joins that row. Any other ranks with `handoff`.
@@ -53,7 +55,11 @@ impl Store {
                 Kind::Agent => {
                     parts.push(row.part(Some(self.shown(&agent.path)), Some(&agent.address()), text(&agent.body)))
                 }
-                Kind::Task => parts.push(row.part(None, None, text(task))),
+                Kind::Task => parts.push(row.part(
+                    None,
+                    None,
+                    Content::text(self.secrets.redact([subject.situation, task].concat())),
+                )),
                 Kind::Squad => {
                     parts.push(row.part(Some(self.shown(&squad.path)), Some(&squad.id), self.squad_text(squad)))
                 }

@@ -41,8 +41,9 @@ pub fn edited(saved: &str, secrets: &Secrets, old: &str, new: &str, replace_all:
     if !replace_all && view.find(&*old) != view.rfind(&*old) {
         return Err(ambiguous(saved, &places));
     }
-    let is_verbatim =
-        is_exact || spells_its_line_ends || crlfs_in_view.is_empty() || !(old.contains('\n') || new.contains('\n'));
+    let is_as_written = is_exact || spells_its_line_ends;
+    let new = &*if is_as_written { new.into() } else { shown(new) };
+    let is_verbatim = is_as_written || crlfs_in_view.is_empty() || !(old.contains('\n') || new.contains('\n'));
     let mut edited = saved.to_owned();
     // From the last, so that the places before it stay where they are.
     for place in places.iter().rev().cloned() {
@@ -59,7 +60,7 @@ fn replace_with_line_ends(text: &mut String, Range { start, end }: Range<usize>,
     let last = text[end..].find('\n').map_or(text.len(), |at| end + at + 1);
     let lines_before = if text[start..last].contains('\n') { 0 } else { 1 };
     let first = text[..start].rmatch_indices('\n').nth(lines_before).map_or(0, |(at, _)| at + 1);
-    let lines = [&*shown(&text[first..start]), &shown(new), &shown(&text[end..last])].concat();
+    let lines = [&*shown(&text[first..start]), new, &shown(&text[end..last])].concat();
     let lines = line_ends::like(&text[first..last], &lines, LoneCr::IsText);
     text.replace_range(first..last, &lines);
 }

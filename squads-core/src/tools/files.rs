@@ -246,6 +246,9 @@ impl Files {
         paths: [&str; N],
         change: impl FnOnce([&Saved<'_>; N]) -> Result<[Option<Vec<u8>>; N]>,
     ) -> Result<bool, ToolError> {
+        if let Some(path) = paths.iter().find(|path| path.ends_with(std::path::is_separator)) {
+            return Err(is_a_folder(path).into());
+        }
         let found = paths.iter().map(|path| self.allowed.find(path, Use::Write)).collect::<Result<Vec<_>, _>>()?;
         let edit_lock = self.context.store.edit_lock()?;
         let _lock = files::lock(&edit_lock)?;
@@ -279,6 +282,10 @@ impl Files {
     }
 }
 
+fn is_a_folder(path: &str) -> Error {
+    Error::usage("this is a folder").in_file(path).with_hint("give the path of one file, with its name")
+}
+
 pub fn no_such_file(path: &str) -> Error {
     Error::usage("there is no such file").in_file(path)
 }
@@ -289,7 +296,7 @@ pub fn bytes(AllowedPath { folder, inner, .. }: &AllowedPath, path: &str) -> Res
         other => other.at(path)?,
     };
     if file.is_dir() {
-        return Err(Error::usage("this is a folder").in_file(path).with_hint("give the path of one file"));
+        return Err(is_a_folder(path));
     }
     if !file.is_file() || file.len() > LARGEST_FILE {
         return Err(Error::usage(format!("this is not a file of at most {} MB", LARGEST_FILE >> 20)).in_file(path));

@@ -21,13 +21,8 @@ pub struct ListArgs {
 
 impl Files {
     pub fn list(&self, ListArgs { path, glob }: ListArgs) -> Called {
-        let (mut walk, every_file) = (Walk::of(self, path.as_deref(), glob.as_deref())?, || |_: &Path| Ok(true));
-        let mut walked = walk.run(every_file)?;
-        // Whoever names a folder in which git ignores every file wants those files.
-        if !walked.has_files && walk.top.inner.components().count() > 1 {
-            walk.heeds_git = false;
-            walked = walk.run(every_file)?;
-        }
+        let walk = Walk::of(self, path.as_deref(), glob.as_deref())?;
+        let walked = walk.run(|| |_: &Path| Ok(true))?;
         let (mut lines, is_empty) = (walked.picked, walked.asked == 0);
         let left_out = walk.left_out(&lines.split_off(lines.len().min(MOST_FILES)));
         lines.extend(is_empty.then(|| "No file matches.".to_owned()));

@@ -29,7 +29,6 @@ pub struct Walk<'a> {
     pub top: AllowedPath,
     /// With whether the files that match it are the wanted ones.
     glob: Option<(GlobMatcher, bool)>,
-    pub heeds_git: bool,
 }
 
 /// What a walk met.
@@ -40,7 +39,7 @@ pub struct Walked {
     /// How many files were asked about.
     pub asked: usize,
     /// Whether it met any file, wanted or not.
-    pub has_files: bool,
+    has_files: bool,
     pub passed_over: PassedOver,
 }
 
@@ -63,11 +62,20 @@ impl<'a> Walk<'a> {
         let (glob, path) = (glob.filter(|glob| !glob.is_empty()).map(compile).transpose()?, path.unwrap_or("."));
         let top = files.allowed.find(path, Use::Read)?;
         top.folder.metadata(&top.inner).at(path)?;
-        Ok(Self { files, top, glob, heeds_git: true })
+        Ok(Self { files, top, glob })
     }
 
     /// Asks of each file whether to pick it. `picker` makes the function that does so on one thread.
     pub fn run<P>(&self, picker: impl Fn() -> P) -> Result<Walked, ToolError>
+    where
+        P: FnMut(&Path) -> Result<bool, Reason> + Send,
+    {
+        let walked = self.run_once(&picker, true)?;
+        // Whoever names a folder in which git ignores every file, such as a Python environment, wants those files.
+        if walked.has_files || self.name(&self.top.real).is_empty() { Ok(walked) } else { self.run_once(&picker, false) }
+    }
+
+    fn run_once<P>(&self, picker: impl Fn() -> P, heeds_git: bool) -> Result<Walked, ToolError>
     where
         P: FnMut(&Path) -> Result<bool, Reason> + Send,
     {
@@ -76,7 +84,7 @@ impl<'a> Walk<'a> {
         // In a repository, the rules of the folders above it do not count. Those would hide all of a worktree.
         let is_in_repository = self.top.real.ancestors().any(|folder| folder.join(".git").exists());
         let mut walk = WalkBuilder::new(&self.top.real);
-        walk.standard_filters(self.heeds_git).hidden(false).ignore(false).require_git(is_in_repository);
+        walk.standard_filters(heeds_git).hidden(false).ignore(false).require_git(is_in_repository);
         walk.build_parallel().run(|| {
             let (mut pick, met, is_late) = (picker(), &met, &is_late);
             Box::new(move |entry| {
@@ -133,7 +141,7 @@ impl<'a> Walk<'a> {
     fn sum_up(&self, met: &[(usize, PathBuf, Met)]) -> Walked {
         let (mut walked, mut picked, mut folders) = (Walked::default(), Vec::new(), Vec::new());
         for (depth, path, fate) in met {
-            walked.has_files |= matches!(fate, Met::Unwanted | Met::Asked { .. });
+            walked.has_files |= !matches!(fate, Met::Folder | Met::Closed | Met::PassedOver(Reason::Ignored));
             match fate {
                 Met::Folder => folders.push((depth, path.as_os_str())),
                 Met::Unwanted => {}
@@ -159,7 +167,7 @@ impl<'a> Walk<'a> {
                 self.pass_over(&path, Reason::Ignored, &mut walked.passed_over);
             }
         }
-        walked.passed_over.may_lack_ignored = self.heeds_git && folders.len() > MOST_REREAD;
+        walked.passed_over.may_lack_ignored = folders.len() > MOST_REREAD;
         walked
     }
 

@@ -145,9 +145,11 @@ fn memory_reads_the_same_however_it_was_saved() {
             format!("---\nupdated: today\n---\n\n\n{clean}\n\n").into_bytes(),
         ];
         for path in [STATE, ".agents/memory/team/priorities.md"] {
-            let expected = compile(&worker().file(path, &clean).open(), Some(3_000));
+            let fixture = worker().file(path, &clean);
+            let expected = compile(&fixture.open(), Some(3_000));
             for saved in &variants {
-                assert_eq!(compile(&worker().file(path, saved).open(), Some(3_000)).text, expected.text);
+                fixture.write(path, saved);
+                assert_eq!(compile(&fixture.open(), Some(3_000)).text, expected.text);
             }
         }
     }

@@ -35,6 +35,8 @@ fn what_git_ignores_is_named_and_is_listed_only_when_asked_for() {
         results(&fixture, &["web", "web/dist", "maps"].map(|path| list(json!({ "path": path })))),
         ["web/a.js\n[Passed over: web/dist/ (ignored, unless given as `path`).]", "web/dist/b.js", "maps/c.map"]
     );
+    let fixture = fixture.file("env/.gitignore", "*").file("env/lib/a.py", "word").file("env/lib/a.pem", "word");
+    assert_eq!(results(&fixture, &[grep(json!({ "pattern": "word", "path": "env" }))]), ["env/lib/a.py:1: word"]);
 }
 
 #[test]

@@ -95,13 +95,13 @@ fn keys_are_known_by_many_names_and_other_values_are_left_alone() {
     let fixture =
         fixture.file("notes", keys.iter().map(|(.., key)| format!("see {key}\n")).collect::<String>() + &open);
     let shown = &results(&fixture, &[read("notes")])[0];
-    assert!(shown.starts_with(&("see [redacted]\n".repeat(keys.len()) + &open)), "{shown}");
+    assert!(shown.starts_with(&super::numbered(&("see [redacted]\n".repeat(keys.len()) + &open))), "{shown}");
 }
 
 #[test]
 fn a_key_in_the_env_file_is_secret_even_if_the_shell_has_another() {
     let fixture = with_agent("").var("OTHER_API_KEY", "sk-of-the-shell-1a2b3c").file("notes", KEY);
-    assert!(results(&fixture, &[read("notes")])[0].starts_with("[redacted]"));
+    assert!(results(&fixture, &[read("notes")])[0].starts_with("1→[redacted]"));
 }
 
 #[test]

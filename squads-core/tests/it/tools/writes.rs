@@ -54,7 +54,7 @@ fn a_long_file_counts_as_read_once_every_part_has_been() {
     let said = results(&fixture, &[read("long"), from(3_500), write("long", "x"), read("wide"), write("wide", "x")]);
     assert!(said[2].contains("only a part") && said[4].contains("too long to show"), "{} {}", said[2], said[4]);
     assert_eq!(fixture.read("long"), text);
-    results(&fixture, &[read("long"), from(1_500), from(3_000), write("long", "x")]);
+    results(&fixture, &[read("long"), from(1_200), from(2_400), from(3_500), write("long", "x")]);
     assert_eq!(fixture.read("long"), "x");
 }
 
