@@ -72,7 +72,11 @@ impl<'a> Walk<'a> {
     {
         let walked = self.run_once(&picker, true)?;
         // Whoever names a folder in which git ignores every file, such as a Python environment, wants those files.
-        if walked.has_files || self.name(&self.top.real).is_empty() { Ok(walked) } else { self.run_once(&picker, false) }
+        if walked.has_files || self.name(&self.top.real).is_empty() {
+            Ok(walked)
+        } else {
+            self.run_once(&picker, false)
+        }
     }
 
     fn run_once<P>(&self, picker: impl Fn() -> P, heeds_git: bool) -> Result<Walked, ToolError>

@@ -39,7 +39,14 @@ fn nothing_unseen_is_lost() {
     let fixture = with_agent("").file("a", "1\n2\n").file("d/b", "b").file("keyed", KEY).file("data", b"\0\xff");
     symlink("d/b", fixture.path("link")).unwrap();
     let reads = [("file_read", json!({ "path": "a", "limit": 1 })), read("link"), read("keyed")];
-    let moves = [moving("d/b", "a"), moving("a", "a"), moving("link", "c"), moving("d", "e"), moving("none", "c"), moving("a", "new/")];
+    let moves = [
+        moving("d/b", "a"),
+        moving("a", "a"),
+        moving("link", "c"),
+        moving("d", "e"),
+        moving("none", "c"),
+        moving("a", "new/"),
+    ];
     let deletes = ["a", "link", "keyed", "data", "d", "none"].map(delete);
     let said = results(&fixture, &[&reads[..], &moves, &deletes].concat());
     assert!(said[3..].iter().all(|it| it.starts_with("error: ")), "{said:?}");

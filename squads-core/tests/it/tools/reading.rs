@@ -66,8 +66,9 @@ fn lines_keep_their_numbers_after_a_key_of_several_lines() {
 
 #[test]
 fn a_file_is_read_searched_and_edited_however_it_was_saved() {
+    type Saving<'a> = &'a dyn Fn(&str) -> Vec<u8>;
     let utf16 = |text: &str| Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes));
-    let savings: [&dyn Fn(&str) -> Vec<u8>; 5] = [
+    let savings: [Saving<'_>; 5] = [
         &|text| text.replace('\n', "\r\n").into(),
         &|text| format!("\u{feff}{text}").into(),
         &|text| text.trim_end().into(),
