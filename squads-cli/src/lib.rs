@@ -9,6 +9,7 @@ mod elsewhere;
 mod follow;
 mod progress;
 mod run_flags;
+mod transcript;
 mod usage;
 
 use std::ffi::OsString;

@@ -4,6 +4,7 @@
 //! [`fit`] puts layers of your own into a token limit. [`provider::Provider`], [`tool::Tool`] and [`flow::Flow`] bring
 //! a model, a tool and a flow of your own.
 
+mod changes;
 mod context;
 mod error;
 pub mod flow;

@@ -18,6 +18,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
+use crate::changes::{Actor, Recorder};
 use crate::context::Keep;
 use crate::error::{Error, Result};
 use crate::model::Agent;
@@ -105,6 +106,7 @@ pub struct ToolContext {
     pub(crate) store: Arc<Store>,
     pub(crate) operations: &'static [Entry],
     pub(crate) run: String,
+    pub(crate) step: String,
     pub(crate) call: String,
     pub(crate) agent: Arc<Agent>,
     pub(crate) policy: Arc<Policy>,
@@ -195,6 +197,15 @@ impl ToolContext {
         let line = offset.unwrap_or(1).max(1);
         self.notes().page = Some(Page { line, column: None, all_lines: None });
         text.split_inclusive('\n').skip(line - 1).collect()
+    }
+
+    /// Does `write`, which changes only the real `paths`, so that it can be shown and undone. This blocks.
+    pub(crate) fn recording<T>(&self, paths: &[&Path], write: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.store.is_copy() || paths.is_empty() {
+            return write();
+        }
+        let actor = Actor::new(&self.store, &self.run, &self.step, &self.workdir, &self.policy)?;
+        Recorder::lock(&self.store)?.writing(actor, paths, write)
     }
 
     pub(crate) fn notes(&self) -> MutexGuard<'_, ResultNotes> {

@@ -313,6 +313,34 @@ export interface Caps {
   monthly: number | null;
 }
 
+/** What became of a file. */
+export type ChangeKind = "added" | "modified" | "deleted";
+
+/** What changed a file, from the most certain to the least. */
+export type ChangedBy = "file_tool" | "program" | "unknown";
+
+/** What a run did to one file. If someone else changed it in between, there is one for each stretch. */
+export interface ChangedFile {
+  /** From the workspace's root or the top of its worktree, else absolute. Quoted if it is not plain text. */
+  path: string;
+  /** The run's worktree that it is in, if any. */
+  worktree: string | null;
+  /** Whether it came, changed or went. */
+  kind: ChangeKind;
+  /** The least certain of what changed it. */
+  by: ChangedBy;
+  /** The keys of the steps that changed it. */
+  steps: string[];
+  /** Other runs whose programs ran in its folder just then, and that may have made the change. */
+  otherRuns: string[];
+  /** Whether the change has been taken back. */
+  isUndone: boolean;
+  /** Why its content is not shown and cannot be put back, if so. */
+  notCopied: string | null;
+  /** The unified diff, unless only names were asked for. */
+  patch: string | null;
+}
+
 /** A check fails. */
 export interface CheckSetback {
   type: "check";
@@ -1036,14 +1064,16 @@ export interface Problem {
 export interface Produced {
   /** The run. */
   run: RunRow;
-  /** The files that its flow and its agents' file tools wrote. */
+  /** The files that its flow wrote and its steps changed, but for those that git ignores and a program changed. */
   files: string[];
-  /** The commits made in its working folders while it ran, by anyone, each as its hash and subject. */
+  /** The commits that it made, each as its hash and subject. */
   commits: string[];
   /** The addresses of issues that its agents reported and no prompt had given them. */
   issues: string[];
   /** The same for pull requests. */
   pullRequests: string[];
+  /** What is not on record, so that files and commits may be missing here. */
+  gaps: string[];
 }
 
 /** What is left of a prototype. */
@@ -1202,6 +1232,16 @@ export interface Routine {
   cooldownSeconds: number | null;
   /** Its other keys. */
   extra: { [key: string]: unknown };
+}
+
+/** What a run did to files. */
+export interface RunChanges {
+  /** In order of path. */
+  files: ChangedFile[];
+  /** The commits that the whole run made, each as its hash and subject, oldest first. */
+  commits: string[];
+  /** What is not on record, and why. If there is nothing here, no file is missing from the list. */
+  gaps: string[];
 }
 
 /** What the run of a squad or an agent came to. */
@@ -1846,6 +1886,50 @@ export interface ToolSpec {
   parameters: unknown;
 }
 
+/** A run as a conversation. */
+export interface Transcript {
+  /** In the order in which they began. One that has not ended is there as far as it got. */
+  steps: TranscriptStep[];
+}
+
+/** One call of a tool. */
+export interface TranscriptCall {
+  /** The tool. */
+  name: string;
+  /** Its arguments. */
+  arguments: unknown;
+  /** What the model was told. Absent if the call has not ended. */
+  result: string | null;
+  /** Whether it failed or was denied. */
+  isError: boolean;
+}
+
+/** One reply of a model, and what came of it. */
+export interface TranscriptReply {
+  /** Its text, without its reasoning. */
+  text: string;
+  /** The tools that it called. Those that a vendor's command ran by itself are not known. */
+  calls: TranscriptCall[];
+  /** Why it did not pass the agent's checks, if it did not. */
+  fault: string | null;
+}
+
+/** The conversation of one step. */
+export interface TranscriptStep {
+  /** Its place in the flow. */
+  key: string;
+  /** The agent, as `squad/agent`. */
+  agent: string;
+  /** What it was asked to do. `step_show` has the whole prompt. */
+  task: string;
+  /** What the model said, in order. */
+  replies: TranscriptReply[];
+  /** Whether it has ended. */
+  isFinished: boolean;
+  /** Why it failed. */
+  error: Error | null;
+}
+
 /** A condition on which an agent is meant to run. */
 export interface Trigger {
   /** A label for people. */
@@ -1858,6 +1942,39 @@ export interface Trigger {
   cooldownSeconds: number | null;
   /** Its other keys. */
   extra: { [key: string]: unknown };
+}
+
+/** What becomes of a file in an undo. */
+export type UndoOutcome = "restored" | "removed" | "unchanged" | "refused" | "not_copied" | "ignored";
+
+/** What an undo did, or would do. */
+export interface UndoReport {
+  /** Whether it was carried out. It is not in a dry run, or while it needs to be confirmed. */
+  isApplied: boolean;
+  /** Whether some changes may be someone else's, and `confirmed` was not given. */
+  needsConfirming: boolean;
+  /** Whether it leaves nothing behind but files that git ignores. */
+  isComplete: boolean;
+  /** In order of path. */
+  files: UndoneFile[];
+  /** The run's commits, which stay. */
+  commits: string[];
+  /** What is not on record, and so is not taken back. */
+  gaps: string[];
+  /** Why it is no success: it waits to be confirmed, or is not complete. */
+  error: Error | null;
+}
+
+/** What an undo does about one file. */
+export interface UndoneFile {
+  /** As `diff` names it. */
+  path: string;
+  /** What becomes of it. */
+  outcome: UndoOutcome;
+  /** Why it is left as it is, or why its change may not be the run's. */
+  reason: string | null;
+  /** Whether the change may be someone else's, so that taking it back has to be confirmed. */
+  isUncertain: boolean;
 }
 
 /** What an update of the wiki did. */
@@ -2018,6 +2135,27 @@ export declare class Methods {
   /** Shows where one run stands.
    * @param id The run. */
   runShow(id: string): RunResult;
+  /** Shows what each step of a run was asked, what it said, and each tool that it called.
+   * @param id The run. */
+  runTranscript(id: string): Transcript;
+  /** Shows what a run did to files, and the commits that it made.
+   * @param id The run. */
+  runDiff(id: string, options?: {
+    /** Only the files of the step with this key, or of the steps under it, such as `research/round-1`. */
+    step?: string | null;
+    /** Whether to leave out the patches. */
+    namesOnly?: boolean;
+  }): RunChanges;
+  /** Takes back what a run did to files. Later edits are kept, and a file in which they conflict is left as it is.
+   * @param id The run, which must not be going on. */
+  runUndo(id: string, options?: {
+    /** Only these files and folders, as `run_diff` names them. */
+    paths?: string[];
+    /** Whether to take back changes that may be someone else's too. If there are any, nothing is done without this. */
+    confirmed?: boolean;
+    /** Whether only to say what would be done. */
+    dryRun?: boolean;
+  }): UndoReport;
   /** Asks a run to stop, whichever process plays it. It can be resumed.
    * @param id The run. */
   stop(id: string): Stopping;

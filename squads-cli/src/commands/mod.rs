@@ -2,6 +2,7 @@
 
 mod approvals;
 mod autopilot;
+mod changes;
 mod chat;
 mod completions;
 mod context;
@@ -72,6 +73,10 @@ pub enum Command {
     Sessions,
     /// Show the files, commits, issues and pull requests that runs produced
     Results(results::Results),
+    /// Show what a run did to files
+    Diff(changes::Diff),
+    /// Take back what a run did to files, keeping later edits
+    Undo(changes::Undo),
     /// Stop a run
     #[command(alias = "kill")]
     Stop(runs::Stop),
@@ -159,6 +164,8 @@ impl Command {
             Self::Runs(command) => command.run(app),
             Self::Sessions => runs::sessions(app),
             Self::Results(command) => command.run(app),
+            Self::Diff(command) => command.run(app),
+            Self::Undo(command) => command.run(app),
             Self::Stop(command) => command.run(app),
             Self::Resume(command) => command.run(app),
             Self::Approvals => approvals::list(app),

@@ -26,8 +26,9 @@ impl Results {
     }
 }
 
-fn described(Produced { run, files, commits, issues, pull_requests, .. }: &Produced) -> String {
+fn described(Produced { run, files, commits, issues, pull_requests, gaps, .. }: &Produced) -> String {
     let kinds = [("file", files), ("commit", commits), ("issue", issues), ("pull request", pull_requests)];
     let lines = kinds.iter().flat_map(|(kind, all)| all.iter().map(move |one| format!("\n  {kind:12}  {one}")));
+    let lines = lines.chain(gaps.iter().map(|gap| format!("\n  {:12}  {gap}", "note")));
     format!("{}  {}: {}, cost {}{}", run.id, run.target, run.status, cost(run.cost), lines.collect::<String>())
 }

@@ -1,19 +1,23 @@
 //! `squads runs`, `sessions`, `stop` and `resume`.
 
 use clap::Args;
+use serde::Serialize;
 use squads_core::flows::{Chat, Flow, Intake};
-use squads_core::ops::{self, RunList, RunRow};
+use squads_core::ops::{self, RunChanges, RunList, RunRow};
 use squads_core::{Result, RunResult, RunStatus};
 
 use crate::console::table;
 use crate::follow::{self, cost, steps};
 use crate::run_flags::RunFlags;
-use crate::{App, Exit};
+use crate::{App, Exit, transcript};
 
 #[derive(Args, Default)]
 pub struct Runs {
     /// Show this run in full
     id: Option<String>,
+    /// Show that run as a conversation, with each call of a tool
+    #[arg(long, requires = "id")]
+    transcript: bool,
     /// Only the runs of this squad, or squad/agent
     #[arg(short, long)]
     squad: Option<String>,
@@ -25,7 +29,16 @@ pub struct Runs {
 impl Runs {
     pub fn run(self, app: &App) -> Result<Exit> {
         match self.id {
-            Some(id) => app.console.show(&app.workspace()?.call(ops::RunShow { id })?, in_full),
+            Some(id) if self.transcript => {
+                app.console.show(&app.workspace()?.call(ops::RunTranscript { id })?, transcript::as_text)
+            }
+            Some(id) => {
+                let workspace = app.workspace()?;
+                let run = workspace.call(ops::RunShow { id: id.clone() })?;
+                let changes = workspace.call(ops::RunDiff { id, step: None, names_only: true });
+                app.console.skipped(Vec::from_iter(changes.as_ref().err().cloned()).as_slice());
+                app.console.show(&RunInFull { run, changes: changes.ok() }, in_full)
+            }
             None => {
                 let if_none = self
                     .squad
@@ -35,6 +48,13 @@ impl Runs {
             }
         }
     }
+}
+
+#[derive(Serialize)]
+struct RunInFull {
+    #[serde(flatten)]
+    run: RunResult,
+    changes: Option<RunChanges>,
 }
 
 pub fn sessions(app: &App) -> Result<Exit> {
@@ -60,13 +80,16 @@ fn list(app: &App, runs: ops::Runs, if_none: &str) -> Result<Exit> {
     })
 }
 
-fn in_full(run: &RunResult) -> String {
+fn in_full(RunInFull { run, changes }: &RunInFull) -> String {
     let head = format!("{} {}, started {}: {}, cost {}", run.flow, run.target, run.started, run.status, cost(run.cost));
     let error = run.error.iter().map(|error| format!("error: {error}"));
-    let notices = run.notices.iter().map(|notice| format!("note: {notice}"));
+    let notices =
+        run.notices.iter().chain(changes.iter().flat_map(|it| &it.gaps)).map(|notice| format!("note: {notice}"));
     let files = run.path.iter().map(|path| format!("files: {path}"));
     let head = [head].into_iter().chain(error).chain(notices).chain(files).collect::<Vec<_>>().join("\n");
-    format!("{head}\n\n{}\n\n{}", steps(&run.steps, "COST", |step| step.cost), run.output)
+    let changed = changes.as_ref().map(super::changes::listed).filter(|lines| !lines.is_empty());
+    let changed = changed.map(|lines| lines + "\n").unwrap_or_default();
+    format!("{head}\n\n{}\n\n{changed}{}", steps(&run.steps, "COST", |step| step.cost), run.output)
 }
 
 #[derive(Args)]

@@ -78,9 +78,7 @@ fn costly(request: &Received, output_tokens: u64) -> Answer {
 #[test]
 fn fifty_cents_a_cycle_get_round_to_every_squad_and_pay_for_no_turn_twice() {
     for (output_tokens, expected_cycles) in [(700, 1..=1), (8_000, 2..=6)] {
-        // What a cycle keeps back for its judge pays for a report of the usual length.
-        let most = |request: &Received| if request.agent() == "company/evaluator" { 2_000 } else { u64::MAX };
-        let server = ModelServer::answering(move |request| costly(request, most(request).min(output_tokens)));
+        let server = ModelServer::answering(move |request| costly(request, output_tokens));
         let (sandbox, mut finished, mut cycles) = (starter(&server), BTreeSet::new(), 0);
         while finished.len() < SQUADS.len() {
             let ran = sandbox.run(&["autopilot", "--interval", "30", "--budget", "50", "--once", "--json"]);
@@ -151,7 +149,7 @@ fn a_rehearsal_and_a_dry_run_show_the_whole_cycle_and_change_nothing() {
 }
 
 #[test]
-fn results_names_the_files_commits_and_links_of_a_run() {
+fn results_names_the_files_and_links_of_a_run_and_no_commit_of_a_persons() {
     let ((arrived, arrival), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
     let server = ModelServer::answering(move |_| {
         arrived.send(()).ok();
@@ -170,7 +168,7 @@ fn results_names_the_files_commits_and_links_of_a_run() {
     let run = &sandbox.json(&["results", "research"])["runs"][0];
     assert_eq!(run["files"], json!([".agents/memory/research/result.md"]));
     assert_eq!((&run["issues"], &run["pull_requests"]), (&json!([]), &json!(["https://example.com/o/r/pull/2"])));
-    assert!(run["commits"][0].as_str().unwrap().ends_with(" Mended"));
+    assert_eq!(run["commits"], json!([]));
     assert_eq!(sandbox.json(&["results", "product"])["runs"], json!([]));
 }
 

@@ -58,6 +58,10 @@ const CALLS: &str = "0 init
     0 context research/analyst --diff
     0 runs
     0 runs RUN
+    0 runs RUN --transcript
+    0 diff RUN
+    0 undo RUN
+    2 undo RUN TEXT
     0 results
     0 stop RUN
     0 sessions

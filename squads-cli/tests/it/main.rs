@@ -3,6 +3,7 @@
 mod autopilot;
 mod board;
 mod budget;
+mod changes;
 mod commands;
 mod daily;
 mod docs;

@@ -4,7 +4,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{JOURNAL, LOCK, Record, RunResult, RunStatus, STOP, Start, Tally, VERSION};
@@ -110,12 +109,6 @@ impl History {
     /// Whether someone has stopped the run by its id, and nobody has resumed it since.
     pub fn was_asked_to_stop(&self) -> bool {
         self.folder.join(STOP).exists()
-    }
-
-    /// When something was last recorded.
-    pub fn last_written(&self) -> Result<Timestamp> {
-        let time = fs::metadata(self.folder.join(JOURNAL)).and_then(|file| file.modified()).at(&self.folder)?;
-        Ok(time.try_into().unwrap_or(self.start.at))
     }
 
     /// Removes the record of a run that has ended with nothing to show.

@@ -80,7 +80,8 @@ impl Journal {
         let folder = runs.join(&id);
         let running = Running::mark(store, &id, files::lock(&folder.join(LOCK))?)?;
         let (flow, user) = (flow.to_owned(), store.user.clone());
-        let start = Start { version: VERSION, id, flow, target, parameters, options, tools, user, at };
+        let start =
+            Start { version: VERSION, id, flow, target, parameters, options, tools, user, at, records_changes: true };
         let journal = Self::open(folder, start.clone(), running)?;
         journal.append(&[Record::Start(start)])?;
         // Syncing the journal will not save its name.

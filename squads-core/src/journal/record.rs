@@ -78,6 +78,9 @@ pub struct Start {
     #[serde(default)]
     pub user: Option<String>,
     pub at: Timestamp,
+    /// Whether its changes to files are on record, which those of release 0.1.0 are not.
+    #[serde(default)]
+    pub records_changes: bool,
 }
 
 impl Record {

@@ -131,6 +131,11 @@ impl Secrets {
         starts.filter(|start| text.ends_with(start)).map(str::len).max().unwrap_or(0)
     }
 
+    /// Each key, after the name of its variable.
+    pub(crate) fn named_keys(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.keys().map(|secret| (&*secret.variable, &*secret.value))
+    }
+
     fn keys(&self) -> impl Iterator<Item = &Secret> {
         self.0.iter().filter(|secret| secret.kind == Kind::Key)
     }

@@ -7,6 +7,7 @@ mod activity;
 pub(crate) mod approval;
 mod board;
 mod budget;
+mod changes;
 mod feedback;
 mod goal;
 mod import;
@@ -26,12 +27,14 @@ mod stats;
 mod status;
 mod step_show;
 mod task;
+mod transcript;
 pub mod wiki;
 
 pub use activity::{Activity, AgentAtWork};
 pub use approval::{Approval, ApprovalList, ApprovalRequest, Approvals, Approve, Decision, Deny};
 pub use board::{Board, BoardRun, BoardSquad, BoardView, SquadState};
 pub use budget::{Allowance, Budget, BudgetReport, Dashboard, Overview, Spending};
+pub use changes::{RunChanges, RunDiff, RunUndo, UndoReport};
 pub use feedback::{Feedback, FeedbackAdd, FeedbackShow, SquadFeedback};
 pub use goal::{GoalComplete, GoalList, GoalProgress, GoalSet, Goals, SquadGoals};
 pub use import::{Import, Imported, ImportedAgent};
@@ -54,6 +57,9 @@ pub use stats::{Stats, StatsReport, Tally};
 pub use status::{SquadStatus, Status, StatusReport};
 pub use step_show::{StepDetail, StepShow};
 pub use task::{TaskAdd, TaskBlock, TaskBoard, TaskClaim, TaskDone, TaskList, TaskRelease};
+pub use transcript::{RunTranscript, Transcript, TranscriptCall, TranscriptReply, TranscriptStep};
+
+pub use crate::changes::{ChangeKind, ChangedBy, ChangedFile, UndoOutcome, UndoneFile};
 
 /// The operations that need nothing but the files.
 pub(crate) fn entries() -> Vec<Entry> {
@@ -62,6 +68,9 @@ pub(crate) fn entries() -> Vec<Entry> {
         Entry::of::<Status>(),
         Entry::of::<Runs>(),
         Entry::of::<RunShow>(),
+        Entry::of::<RunTranscript>(),
+        Entry::of::<RunDiff>(),
+        Entry::of::<RunUndo>(),
         Entry::of::<Stop>(),
         Entry::of::<Approvals>(),
         Entry::of::<Approve>(),

@@ -21,7 +21,7 @@ use serde_json::Value;
 pub(crate) use arguments::has_flag;
 pub(crate) use memory::{LOGS, MEMORY};
 pub use narrow::ToolUse;
-pub(crate) use paths::SECRET;
+pub(crate) use paths::{SECRET, SecretPaths};
 pub use paths::{is_protected, is_secret};
 pub(crate) use patterns::{PathPatterns, fold};
 pub(crate) use programs::Pattern;

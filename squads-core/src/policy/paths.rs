@@ -6,6 +6,8 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
+use serde::{Deserialize, Serialize};
+
 use super::{PathPatterns, Policy};
 
 /// Files and folders that hold keys, at any depth. These have no wildcard but `*`, which every vendor's command knows.
@@ -116,7 +118,25 @@ pub fn is_protected(path: &Path) -> bool {
     names.iter().enumerate().any(defines_the_team) || covers(&PROTECTED_PATTERNS, path) || is_secret(path)
 }
 
+/// The part of a [`Policy`] that says which files are secret, for storing.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SecretPaths {
+    own: PathPatterns,
+    base: String,
+}
+
+impl SecretPaths {
+    /// As [`Policy::hides`].
+    pub fn hides(&self, path: &Path) -> bool {
+        is_secret(path) || covers_from(&self.base, &self.own, path)
+    }
+}
+
 impl Policy {
+    pub(crate) fn secret_paths(&self) -> SecretPaths {
+        SecretPaths { own: self.secret.clone(), base: self.base.clone() }
+    }
+
     /// These rights for work in `folder`, given from the workspace's root, where its own patterns also start.
     #[must_use]
     pub(crate) fn in_folder(self, folder: &Path) -> Self {
@@ -134,7 +154,7 @@ impl Policy {
     }
 
     fn is_among(&self, own: &PathPatterns, path: &Path) -> bool {
-        covers(own, path) || !self.base.is_empty() && covers(own, &Path::new(&self.base).join(path))
+        covers_from(&self.base, own, path)
     }
 
     /// All names that may not be read, at any depth, with no wildcards but `*` and `**`.
@@ -166,6 +186,11 @@ impl Policy {
     pub fn folders(&self) -> Option<&[String]> {
         self.folders.as_deref()
     }
+}
+
+/// Patterns start both at the working folder and at the root, from which that is `base`.
+fn covers_from(base: &str, patterns: &PathPatterns, path: &Path) -> bool {
+    covers(patterns, path) || !base.is_empty() && covers(patterns, &Path::new(base).join(path))
 }
 
 fn covers(patterns: &PathPatterns, path: &Path) -> bool {

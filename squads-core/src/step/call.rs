@@ -119,6 +119,7 @@ impl Turn<'_> {
     async fn attempt(&mut self, key: &str, too_little: Option<usize>) -> Result<Option<Screened>, Failure> {
         let relay = self.open_relay().await?;
         self.offer_session();
+        let window = self.open_window_for_session().await?;
         let adopted = self.issue_ticket(key)?;
         let charge = Charge::reserve(self, adopted, too_little).await?;
         if !self.request.session.ticket.as_ref().is_some_and(|ticket| ticket.is_sent) {
@@ -153,6 +154,7 @@ impl Turn<'_> {
         };
         let (sync, settle) = (self.run.journal.commit(&records)?, charge.settlement(usage, cost));
         blocking_unless(self.is_alone(), move || sync().and_then(|()| settle())).await?;
+        self.close_window(window).await;
         screened
     }
 

@@ -96,7 +96,9 @@ impl Turn<'_> {
             .vars(&named)
             .var("SQUADS_AGENT", &self.spec.agent)
             .var("SQUADS_RUN", self.run.id());
+        let window = self.open_window(true).await?;
         let ran = command.in_folder(&self.request.session.workdir).stdin(input).timeout(self.timeout).run().await?;
+        self.close_window(window).await;
         if ran.succeeded() {
             return Ok(None);
         }

@@ -6,6 +6,7 @@
 mod approval;
 mod attachments;
 mod call;
+mod changes;
 mod charge;
 mod checks;
 mod compile;

@@ -29,6 +29,7 @@ impl Turn<'_> {
             store: Arc::clone(&run.host.store),
             operations: run.host.operations,
             run: run.id().to_owned(),
+            step: self.summary.key.clone(),
             call: String::new(),
             agent: Arc::clone(&self.agent),
             policy: Arc::new(session.policy.clone()),

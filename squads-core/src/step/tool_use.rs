@@ -124,6 +124,8 @@ impl Turn<'_> {
                 _ => None,
             };
             self.announce(key, call);
+            let runs_a_program = plan.command.is_some() && plan.access != Access::Reads && refusal.is_none();
+            let window = if runs_a_program { self.open_window(true).await? } else { None };
             let began = Instant::now();
             let outcome = match refusal {
                 Some(refusal) => refusal,
@@ -137,6 +139,7 @@ impl Turn<'_> {
                     ToolOutcome { output: ToolOutput::unknown("the run was interrupted"), ..Default::default() }
                 }
             };
+            self.close_window(window).await;
             self.reported(key, call, began, self.unless_unreadable(outcome).await)
         };
         let result = self.effect(key, make).await?;

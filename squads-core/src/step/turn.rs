@@ -13,7 +13,7 @@ use super::{Event, PromptSpec, Run};
 use crate::context::{Context, Layer, LayerStatus};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Record, StepSummary};
-use crate::model::{Agent, Money, REDACTED, Squad};
+use crate::model::{Agent, Money, REDACTED, Role, Squad};
 use crate::policy::{Policy, ToolUse};
 use crate::provider::{Attachment, Message, Provider, Request, Session, Speaker};
 use crate::providers::{self, Route, Scripted};
@@ -133,7 +133,7 @@ impl<'a> Turn<'a> {
         resolved.notice.iter().for_each(|notice| run.notice(notice));
         let (route, mut provider, window) = run.connect(&resolved).await?;
         let ResolvedAgent { squad, agent, spec, .. } = resolved;
-        let spec = PromptSpec {
+        let mut spec = PromptSpec {
             task: step.task,
             recall: step.recall,
             layers: step.layers.into_iter().chain(spec.layers).collect(),
@@ -152,6 +152,9 @@ impl<'a> Turn<'a> {
             .narrowed(step.tools)
             .in_folder(&store.name_of_workdir(&workdir));
         policy.notices().iter().for_each(|notice| run.notice(notice));
+        if agent.role == Role::Verifier {
+            spec.layers.extend(run.diff_layer(&workdir, &policy).await?);
+        }
 
         let seconds = options.timeout_seconds.or(agent.timeout_seconds.map(|seconds| seconds as f64));
         let seconds = seconds.unwrap_or(settings.agent_timeout_minutes.unwrap_or(DEFAULT_TIMEOUT_MINUTES) * 60.0);

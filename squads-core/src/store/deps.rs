@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use super::files;
 use crate::error::{AtPath, Result};
@@ -40,16 +40,35 @@ impl Stamp {
         Self::read(&metadata).map(Some).at(path)
     }
 
-    fn read(metadata: &Metadata) -> std::io::Result<Self> {
+    pub(crate) fn read(metadata: &Metadata) -> std::io::Result<Self> {
         let modified = metadata.modified()?;
         let (changed, inode) = identity(metadata, modified);
         Ok(Self { size: metadata.len(), modified, is_folder: metadata.is_dir(), changed, inode })
     }
 
-    fn is_settled(&self, now: SystemTime) -> bool {
+    /// Stands for all of it from one process to the next.
+    pub(crate) fn digest(&self) -> u64 {
+        digest([self.digest_of_content(), nanoseconds(self.changed)])
+    }
+
+    /// The same, but for what a rename or a change of mode alters.
+    pub(crate) fn digest_of_content(&self) -> u64 {
+        digest([self.size, nanoseconds(self.modified), self.inode])
+    }
+
+    /// Whether any edit after `now` would get another stamp.
+    pub(crate) fn is_settled(&self, now: SystemTime) -> bool {
         let whole_seconds = self.changed.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|at| at.subsec_nanos() == 0);
         now.duration_since(self.changed).is_ok_and(|age| age > if whole_seconds { COARSE_TICK } else { FINE_TICK })
     }
+}
+
+fn digest<const N: usize>(numbers: [u64; N]) -> u64 {
+    xxh3_64(numbers.map(u64::to_le_bytes).as_flattened())
+}
+
+fn nanoseconds(time: SystemTime) -> u64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_else(|before| before.duration()).as_nanos() as u64
 }
 
 /// Stands for a file's name and stamp from one process to the next. One that had not settled by `now` has none.

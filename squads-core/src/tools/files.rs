@@ -266,7 +266,7 @@ impl Files {
         // One name for all that this lock covers, so the next write in a folder takes away what a kill left.
         let writer = blake3::hash(edit_lock.as_os_str().as_encoded_bytes());
         let temporary = HALF_WRITTEN.replace('*', &writer.to_hex()[..8]);
-        for (Saved { path, file, bytes: before }, after) in &changed {
+        let apply = |(Saved { path, file, bytes: before }, after): &(&Saved<'_>, Option<Vec<u8>>)| {
             // A person's editor takes no lock, and a sync takes long enough for it to save.
             let still_untouched = || match bytes(file, path) {
                 Ok(now) if now == *before => Ok(()),
@@ -276,7 +276,11 @@ impl Files {
                 Some(after) => replace(file, &temporary, after, mode.clone().map(|it| it.1), still_untouched),
                 None => still_untouched().and_then(|()| file.folder.remove_file(&file.inner)),
             }
-            .at(path)?;
+            .at(path)
+        };
+        if !changed.is_empty() {
+            let paths = Vec::from_iter(changed.iter().map(|(saved, _)| saved.file.real.as_path()));
+            self.context.recording(&paths, || changed.iter().try_for_each(apply))?;
         }
         Ok(!changed.is_empty())
     }

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Repository, git, paths, status_path};
+use crate::changes::{Recorder, Reflog};
 use crate::error::{Error, Result};
 use crate::seal::is_output;
 use crate::tools::HALF_WRITTEN;
@@ -65,7 +66,10 @@ impl<'a> Worktree<'a> {
         self.git(&["add", "--all"]).await?;
         if self.is_merging() || !self.git(&["diff", "--cached", "--name-only"]).await?.is_empty() {
             let message = self.repository.run.store().secrets.redact(message).replace('\0', "");
+            let (run, reflog) = (self.repository.run, Reflog::from_now(&self.place.path));
             self.git(&["commit", "--quiet", "--message", &message]).await?;
+            let id = run.id().to_owned();
+            run.blocking(move |store| Recorder::lock(store)?.note_commits(&id, &reflog)).await?;
         }
         self.ignored().await
     }
@@ -156,6 +160,7 @@ impl<'a> Worktree<'a> {
             // Without `--force`, git looks once more.
             repository.git(&["worktree", "remove", &self.place.path.to_string_lossy()]).await.ok();
             remains.worktree.take_if(|path| !path.exists());
+            repository.run.blocking(|store| Recorder::lock(store).map(|recorder| recorder.remove_orphans())).await?;
         }
         if remains.worktree.is_none() && (is_merged || remains.branch.is_none()) {
             repository.git(&["update-ref", "-d", &self.reference()]).await?;

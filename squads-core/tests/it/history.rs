@@ -1,10 +1,8 @@
 //! Finding runs, and what came of them, in a workspace with a past.
 
 use std::fs;
-use std::process::Command;
 use std::sync::{Arc, Barrier};
 
-use jiff::{SignedDuration, Timestamp};
 use squads_core::flows::RunTarget;
 use squads_core::providers::Scripted;
 use squads_core::{Error, ErrorKind, RunHandle, RunOptions, RunStatus, ops};
@@ -96,34 +94,6 @@ fn an_old_run_is_shown_for_as_long_as_it_is_played() {
     gate.wait();
     run.wait().unwrap();
     assert_eq!((while_played, is_shown()), ([true; 3], [false; 3]));
-}
-
-#[test]
-fn a_run_is_credited_with_the_commits_that_were_made_while_it_ran() {
-    let fixture = two_squads().var("PATH", &std::env::var("PATH").unwrap());
-    let root = fixture.root();
-    let git = move |arguments: &str, at: Timestamp| {
-        let mut git = Command::new("git");
-        git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_COMMITTER_DATE", format!("{at:.0}")).current_dir(&root);
-        let arguments = format!("-c user.name=test -c user.email=test@example.com {arguments}");
-        assert!(git.args(arguments.split(' ')).output().unwrap().status.success());
-    };
-    let (commit, hour) = ("commit --allow-empty --message", SignedDuration::from_hours(1));
-    git("init", Timestamp::now());
-    git(&format!("{commit} before"), Timestamp::now() - hour);
-    let of_agent = git.clone();
-    let committing = Scripted::from_fn(move |_| {
-        of_agent(&format!("{commit} during"), Timestamp::now());
-        // A file's time stamp can lag a tick behind the clock.
-        std::thread::sleep(std::time::Duration::from_millis(25));
-        Ok("Committed.".into())
-    });
-    let id = finished(&fixture, "mail/sorter", committing);
-    git(&format!("{commit} after"), Timestamp::now() + hour);
-
-    let [produced] = &fixture.open().call(ops::Results::default()).unwrap().runs[..] else { panic!("one run") };
-    let subjects: Vec<_> = produced.commits.iter().filter_map(|commit| commit.split(' ').nth(1)).collect();
-    assert_eq!((&produced.run.id, subjects), (&id, vec!["during"]));
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 mod agent_files;
 mod answers;
+#[cfg(target_os = "linux")]
+mod changes;
 mod compile;
 mod conflicts;
 mod cycles;

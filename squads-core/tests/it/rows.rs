@@ -10,7 +10,7 @@ const ROWS: [&[&str]; 10] = [
     &["parse", "tokens", "provider", "policy"],
     &["context", "schedule"],
     &["store", "process", "runtime"],
-    &["journal", "ledger", "ops", "seal"],
+    &["changes", "journal", "ledger", "ops", "seal"],
     &["providers", "tool", "tools"],
     &["step"],
     &["flow", "worktree"],

@@ -122,6 +122,35 @@ class Methods(Caller):
         """
         return self._call("run_show", {"id": id}, types.RunResult)
 
+    def run_transcript(self, id: str) -> types.Transcript:
+        """Shows what each step of a run was asked, what it said, and each tool that it called.
+
+        Args:
+            id: The run.
+        """
+        return self._call("run_transcript", {"id": id}, types.Transcript)
+
+    def run_diff(self, id: str, *, step: str | None = None, names_only: bool | None = None) -> types.RunChanges:
+        """Shows what a run did to files, and the commits that it made.
+
+        Args:
+            id: The run.
+            step: Only the files of the step with this key, or of the steps under it, such as `research/round-1`.
+            names_only: Whether to leave out the patches.
+        """
+        return self._call("run_diff", {"id": id, "step": step, "names_only": names_only}, types.RunChanges)
+
+    def run_undo(self, id: str, *, paths: Sequence[str | os.PathLike[str]] | None = None, confirmed: bool | None = None, dry_run: bool | None = None) -> types.UndoReport:
+        """Takes back what a run did to files. Later edits are kept, and a file in which they conflict is left as it is.
+
+        Args:
+            id: The run, which must not be going on.
+            paths: Only these files and folders, as `run_diff` names them.
+            confirmed: Whether to take back changes that may be someone else's too. If there are any, nothing is done without this.
+            dry_run: Whether only to say what would be done.
+        """
+        return self._call("run_undo", {"id": id, "paths": paths, "confirmed": confirmed, "dry_run": dry_run}, types.UndoReport)
+
     def stop(self, id: str) -> types.Stopping:
         """Asks a run to stop, whichever process plays it. It can be resumed.
 

@@ -334,6 +334,29 @@ class Caps(Record):
     """In one calendar month."""
 
 
+class ChangedFile(Record):
+    """What a run did to one file. If someone else changed it in between, there is one for each stretch."""
+
+    path: str
+    """From the workspace's root or the top of its worktree, else absolute. Quoted if it is not plain text."""
+    worktree: str | None
+    """The run's worktree that it is in, if any."""
+    kind: ChangeKind
+    """Whether it came, changed or went."""
+    by: ChangedBy
+    """The least certain of what changed it."""
+    steps: builtins.list[str]
+    """The keys of the steps that changed it."""
+    other_runs: builtins.list[str]
+    """Other runs whose programs ran in its folder just then, and that may have made the change."""
+    is_undone: bool
+    """Whether the change has been taken back."""
+    not_copied: str | None
+    """Why its content is not shown and cannot be put back, if so."""
+    patch: str | None
+    """The unified diff, unless only names were asked for."""
+
+
 class CheckSetback(Record):
     """A check fails."""
 
@@ -1034,13 +1057,15 @@ class Produced(Record):
     run: RunRow
     """The run."""
     files: builtins.list[str]
-    """The files that its flow and its agents' file tools wrote."""
+    """The files that its flow wrote and its steps changed, but for those that git ignores and a program changed."""
     commits: builtins.list[str]
-    """The commits made in its working folders while it ran, by anyone, each as its hash and subject."""
+    """The commits that it made, each as its hash and subject."""
     issues: builtins.list[str]
     """The addresses of issues that its agents reported and no prompt had given them."""
     pull_requests: builtins.list[str]
     """The same for pull requests."""
+    gaps: builtins.list[str]
+    """What is not on record, so that files and commits may be missing here."""
 
 
 class PrototypeDetails(Record):
@@ -1155,6 +1180,17 @@ class Routine(Record):
     """The least time between two of its runs."""
     extra: dict[str, Any]
     """Its other keys."""
+
+
+class RunChanges(Record):
+    """What a run did to files."""
+
+    files: builtins.list[ChangedFile]
+    """In order of path."""
+    commits: builtins.list[str]
+    """The commits that the whole run made, each as its hash and subject, oldest first."""
+    gaps: builtins.list[str]
+    """What is not on record, and why. If there is nothing here, no file is missing from the list."""
 
 
 class RunDetails(Record):
@@ -1724,6 +1760,54 @@ class ToolSpec(Record):
     """A JSON Schema for its arguments."""
 
 
+class Transcript(Record):
+    """A run as a conversation."""
+
+    steps: builtins.list[TranscriptStep]
+    """In the order in which they began. One that has not ended is there as far as it got."""
+
+
+class TranscriptCall(Record):
+    """One call of a tool."""
+
+    name: str
+    """The tool."""
+    arguments: Any
+    """Its arguments."""
+    result: str | None
+    """What the model was told. Absent if the call has not ended."""
+    is_error: bool
+    """Whether it failed or was denied."""
+
+
+class TranscriptReply(Record):
+    """One reply of a model, and what came of it."""
+
+    text: str
+    """Its text, without its reasoning."""
+    calls: builtins.list[TranscriptCall]
+    """The tools that it called. Those that a vendor's command ran by itself are not known."""
+    fault: str | None
+    """Why it did not pass the agent's checks, if it did not."""
+
+
+class TranscriptStep(Record):
+    """The conversation of one step."""
+
+    key: str
+    """Its place in the flow."""
+    agent: str
+    """The agent, as `squad/agent`."""
+    task: str
+    """What it was asked to do. `step_show` has the whole prompt."""
+    replies: builtins.list[TranscriptReply]
+    """What the model said, in order."""
+    is_finished: bool
+    """Whether it has ended."""
+    error: Error | None
+    """Why it failed."""
+
+
 class Trigger(Record):
     """A condition on which an agent is meant to run."""
 
@@ -1737,6 +1821,38 @@ class Trigger(Record):
     """The least time between two of its runs."""
     extra: dict[str, Any]
     """Its other keys."""
+
+
+class UndoReport(Record):
+    """What an undo did, or would do."""
+
+    is_applied: bool
+    """Whether it was carried out. It is not in a dry run, or while it needs to be confirmed."""
+    needs_confirming: bool
+    """Whether some changes may be someone else's, and `confirmed` was not given."""
+    is_complete: bool
+    """Whether it leaves nothing behind but files that git ignores."""
+    files: builtins.list[UndoneFile]
+    """In order of path."""
+    commits: builtins.list[str]
+    """The run's commits, which stay."""
+    gaps: builtins.list[str]
+    """What is not on record, and so is not taken back."""
+    error: Error | None
+    """Why it is no success: it waits to be confirmed, or is not complete."""
+
+
+class UndoneFile(Record):
+    """What an undo does about one file."""
+
+    path: str
+    """As `diff` names it."""
+    outcome: UndoOutcome
+    """What becomes of it."""
+    reason: str | None
+    """Why it is left as it is, or why its change may not be the run's."""
+    is_uncertain: bool
+    """Whether the change may be someone else's, so that taking it back has to be confirmed."""
 
 
 class UpdateDetails(Record):
@@ -1832,6 +1948,8 @@ class Written(Record):
 
 
 ApprovalDecision: TypeAlias = Literal['approved', 'denied']
+ChangeKind: TypeAlias = Literal['added', 'modified', 'deleted']
+ChangedBy: TypeAlias = Literal['file_tool', 'program', 'unknown']
 Error: TypeAlias = Problem
 ErrorCode: TypeAlias = Literal['empty_answer', 'cut_off', 'max_turns', 'timed_out', 'allowance', 'child_budget', 'tools_refused', 'garbled_call', 'denied']
 ErrorKind: TypeAlias = Literal['usage', 'file', 'io', 'failed', 'auth', 'quota', 'unavailable', 'budget', 'waiting', 'cancelled']
@@ -1847,4 +1965,5 @@ SquadState: TypeAlias = Literal['working', 'waiting', 'paused', 'failed', 'idle'
 StageStatus: TypeAlias = Literal['ran', 'unchanged', 'failed', 'skipped']
 TaskStatus: TypeAlias = Literal['open', 'waiting', 'claimed', 'blocked', 'done']
 Tier: TypeAlias = Literal['cheap', 'default', 'strong']
+UndoOutcome: TypeAlias = Literal['restored', 'removed', 'unchanged', 'refused', 'not_copied', 'ignored']
 WikiFault: TypeAlias = Literal['dead_link', 'uncited', 'altered_source', 'duplicate', 'unreadable', 'marked']

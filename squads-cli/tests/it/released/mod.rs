@@ -90,6 +90,17 @@ fn every_format_is_read_whole() {
 }
 
 #[test]
+fn its_runs_say_that_they_have_no_record_of_changes() {
+    let stored = Stored::open();
+    let id = stored.run("run", "done");
+    for (command, code) in [("runs", 0), ("diff", 0), ("undo", 1)] {
+        let ran = stored.sandbox.run(&[command, &id]);
+        assert!(ran.code == code && format!("{ran:?}").contains("kept no record of changes"), "{ran:?}");
+    }
+    assert!(stored.sandbox.ok(&["runs", &id, "--transcript"]).contains("  Report of shop/clerk."));
+}
+
+#[test]
 fn work_that_was_finished_is_not_done_again() {
     let stored = Stored::open();
     stored.sandbox.ok(&["pipeline", "run", "post"]);

@@ -6,7 +6,7 @@ mod apis;
 mod attachments;
 mod catalog;
 #[cfg(unix)]
-mod commands;
+pub mod commands;
 #[cfg(unix)]
 mod guard;
 #[cfg(all(unix, feature = "http"))]

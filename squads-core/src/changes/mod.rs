@@ -1,0 +1,32 @@
+//! What steps did to files: recording it, showing it and taking it back.
+//!
+//! A file tool names its paths, which are copied before it writes. A program names none, so a *snapshot* of its
+//! working folder is kept, and compared by `stat` when a *window* opens and closes. Either way the versions go into the
+//! run's own folder. A step that writes nothing and runs no program never comes here.
+
+mod actor;
+mod ignores;
+mod index;
+mod log;
+mod name;
+mod pack;
+mod patch;
+mod record;
+mod recorder;
+mod reflog;
+mod restore;
+mod revert;
+mod scan;
+mod snapshot;
+mod undo;
+mod version;
+mod window;
+
+pub use actor::Actor;
+pub use log::ChangedBy;
+pub use patch::{ChangeKind, ChangedFile};
+pub use record::ChangeRecord;
+pub use recorder::Recorder;
+pub use reflog::Reflog;
+pub use undo::{UndoOutcome, UndoPlan, UndoneFile};
+pub use window::Window;

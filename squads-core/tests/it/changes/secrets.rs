@@ -1,0 +1,48 @@
+//! No secret file's content and no key is stored or shown.
+
+use super::*;
+
+const KEY: &str = "sk-planted-0123456789abcdef";
+
+/// Whether any file of squads' own holds `text`, in UTF-8 or UTF-16.
+fn is_stored(fixture: &Fixture, text: &str) -> bool {
+    let own = fixture.files().into_iter().filter(|path| path.starts_with(fixture.path(".squads")));
+    own.map(|path| String::from_utf8_lossy(&fs::read(path).unwrap()).replace('\0', "")).any(|it| it.contains(text))
+}
+
+#[test]
+fn secret_files_are_named_and_not_copied() {
+    let setup = "mkdir vault conf; echo A=hush | tee .env.local vault/a conf/real secrets.yml; ln -s conf/real .envrc";
+    let fixture = project(setup).file(".squads/config.yml", "secret_paths: [vault]");
+    let script = "echo B=hush | tee -a .env.local vault/a conf/real new.pem > /dev/null; mv secrets.yml plain";
+    let id = run(&fixture, &[program(&fixture, script)]);
+    assert!(!is_stored(&fixture, "hush") && !patch(&fixture, &id).contains("hush"));
+    let after = tree(&fixture);
+    let names = [".env.local", "conf/real", "new.pem", "plain", "secrets.yml", "vault/a"];
+    assert_eq!(outcomes(&undo(&fixture, &id)), names.map(|name| format!("NotCopied {name}")).join(", "));
+    assert_eq!(tree(&fixture), after);
+}
+
+#[test]
+fn a_file_that_holds_a_key_is_stored_without_it_and_restored_with_it() {
+    let setup = format!("printf 'key = {KEY}\\nport = 1\\n' | tee by-tool by-program | iconv -t utf-16 > wide");
+    let fixture = project(&setup).file("../home/.squads/.env", format!("OTHER_API_KEY={KEY}"));
+    let before = tree(&fixture);
+    let id = run(&fixture, &[edit("by-tool", "port = 1", "port = 2"), program(&fixture, "rm by-program wide")]);
+    let shown = patch(&fixture, &id);
+    assert!(!is_stored(&fixture, KEY) && !shown.contains(KEY) && shown.matches("-port = 1").count() == 3, "{shown}");
+
+    fixture.write("../home/.squads/.env", format!("OTHER_API_KEY={}", KEY.replace('0', "9")));
+    assert_eq!(outcomes(&undo(&fixture, &id)), "Refused by-program, Refused by-tool, Refused wide");
+    let fixture = fixture.var("OTHER_API_KEY", KEY);
+    assert!(undo(&fixture, &id).is_complete);
+    assert_eq!(tree(&fixture), before);
+}
+
+#[test]
+fn the_copies_are_closed_to_other_accounts() {
+    let fixture = project("echo 1 > file");
+    run(&fixture, &[program(&fixture, "echo 2 > file")]);
+    let stored = "find .squads/state -name '*.pack' -o -name index.jsonl -o -name changes.jsonl";
+    assert_eq!(fixture.sh(&format!("{stored} | xargs stat -c %a .squads/state")), "700\n600\n600\n600\n600\n");
+}
