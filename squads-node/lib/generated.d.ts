@@ -1957,6 +1957,8 @@ export interface UndoReport {
   isComplete: boolean;
   /** In order of path. */
   files: UndoneFile[];
+  /** The folder to which it has moved the files that it removed, if there is one. */
+  removedTo: string | null;
   /** The run's commits, which stay. */
   commits: string[];
   /** What is not on record, and so is not taken back. */

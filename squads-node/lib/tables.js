@@ -138,7 +138,7 @@ exports.shapes = {
   TranscriptStep: {"fields":{"key":null,"agent":null,"task":null,"replies":{"list":"TranscriptReply"},"is_finished":null,"error":"Error"}},
   Trigger: {"fields":{"name":null,"agent":null,"condition":null,"cooldown_seconds":null,"extra":null}},
   UndoOutcome: null,
-  UndoReport: {"fields":{"is_applied":null,"needs_confirming":null,"is_complete":null,"files":{"list":"UndoneFile"},"commits":null,"gaps":null,"error":"Error"}},
+  UndoReport: {"fields":{"is_applied":null,"needs_confirming":null,"is_complete":null,"files":{"list":"UndoneFile"},"removed_to":null,"commits":null,"gaps":null,"error":"Error"}},
   UndoneFile: {"fields":{"path":null,"outcome":"UndoOutcome","reason":null,"is_uncertain":null}},
   Usage: {"fields":{"input_tokens":null,"cache_read_tokens":null,"cache_write_tokens":null,"output_tokens":null}},
   UsageInput: {"fields":{"input_tokens":null,"cache_read_tokens":null,"cache_write_tokens":null,"output_tokens":null}},

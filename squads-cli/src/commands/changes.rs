@@ -104,6 +104,7 @@ fn told(report: &UndoReport) -> String {
     };
     let commits = report.commits.iter().map(|commit| line("left", commit, "a commit, which `git revert` takes back"));
     let gaps = report.gaps.iter().map(|gap| format!("note: {gap}\n"));
-    let text: String = report.files.iter().map(file).chain(commits).chain(gaps).collect();
+    let kept = report.removed_to.iter().map(|folder| format!("note: the removed files are in {folder}\n"));
+    let text: String = report.files.iter().map(file).chain(commits).chain(kept).chain(gaps).collect();
     if text.is_empty() { "The run changed no file.".to_owned() } else { text }
 }

@@ -1,5 +1,6 @@
 //! The two files in a run's folder that hold its changes: a log of JSON lines, and the contents that it names.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
@@ -106,14 +107,24 @@ impl Log {
     }
 }
 
-/// Adds `bytes` to a private file in place of whatever follows its first `length`, syncs, and gives its new length.
-pub fn append_at(path: &Path, length: u64, bytes: &[u8]) -> Result<u64> {
+/// Opens a private file to add to, and drops whatever follows its first `length` bytes.
+pub fn open_at(path: &Path, length: u64) -> Result<File> {
+    // A run's folder can come with a cloned repository.
+    if path.is_symlink() {
+        return Err(Error::file("this is a link, which squads does not write through").in_file(path));
+    }
     let file = files::open_log(path)?;
     let metadata = file.metadata().at(path)?;
     files::keep_to_owner(path, &metadata);
     if metadata.len() != length {
         files::truncate(path, length).at(path)?;
     }
+    Ok(file)
+}
+
+/// Adds `bytes` after the first `length` of a private file, syncs, and gives its new length.
+pub fn append_at(path: &Path, length: u64, bytes: &[u8]) -> Result<u64> {
+    let file = open_at(path, length)?;
     files::append_whole(&file, path, bytes).and_then(|()| file.sync_data()).at(path)?;
     // Syncing a new file does not save its name.
     path.parent().filter(|_| length == 0).into_iter().for_each(files::sync_folder);

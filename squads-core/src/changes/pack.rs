@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 use memchr::memmem::Finder;
 
+use super::log::open_at;
 use super::version::Digest;
 use crate::error::{AtPath, Result};
 use crate::model::Secrets;
@@ -94,12 +95,7 @@ impl Pack {
     }
 
     fn write(&mut self) -> Result<File> {
-        let (file, start) = (files::open_log(&self.path)?, self.end - self.unwritten.len() as u64);
-        let metadata = file.metadata().at(&self.path)?;
-        files::keep_to_owner(&self.path, &metadata);
-        if metadata.len() != start {
-            files::truncate(&self.path, start).at(&self.path)?;
-        }
+        let file = open_at(&self.path, self.end - self.unwritten.len() as u64)?;
         files::append_whole(&file, &self.path, &std::mem::take(&mut self.unwritten)).at(&self.path).map(|()| file)
     }
 

@@ -52,6 +52,18 @@ pub fn remove(path: &Path, expected: Version) -> io::Result<()> {
     fs::remove_dir(path)
 }
 
+/// Moves a file that still is `expected` to `aside`, or beside whatever is there already.
+pub fn set_aside(path: &Path, expected: Version, aside: &Path) -> io::Result<()> {
+    confirm(path, expected)?;
+    aside.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut free = aside.to_owned();
+    while free.symlink_metadata().is_ok() {
+        free.as_mut_os_string().push("~");
+    }
+    // The working folder may be on another disk.
+    fs::rename(path, &free).or_else(|_| fs::copy(path, &free).and_then(|_| fs::remove_file(path)))
+}
+
 /// Replaces `expected`, which is a folder only if `version` is. A folder gets its own mode from [`set_mode`], once it is filled.
 pub fn put(path: &Path, expected: Version, version: Version, content: &[u8]) -> io::Result<()> {
     if !path.parent().is_some_and(is_real_folder) {

@@ -113,7 +113,8 @@ impl Snapshot {
         let mut copy = |path: &Path, metadata: &Metadata, no_copy: Option<NoCopy>, earlier: Entry| -> Result<Entry> {
             let real = folder.join(path);
             let is_secret = !metadata.is_dir() && secret.include(&real);
-            let inherited = || is_watched.then(|| uncopied.get(&mark_of(metadata)).copied()).flatten();
+            let inherited =
+                || uncopied.get(&mark_of(metadata)).copied().filter(|why| is_watched || *why == NoCopy::Secret);
             room += earlier.size;
             let (version, content) = match is_secret.then_some(NoCopy::Secret).or(no_copy).or_else(inherited) {
                 Some(why) => (Version::uncopied(why, metadata), Vec::new()),

@@ -3,9 +3,9 @@
 //! The plan is logged before it is carried out, and what was done is logged after. So an undo that was killed can be
 //! repeated, and a second one does not take back what someone has done again since.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -65,6 +65,8 @@ pub struct UndoPlan<'a> {
 
 struct Move {
     real: PathBuf,
+    /// Its path with no root.
+    inner: PathBuf,
     from: Version,
     to: Version,
     /// What `to` holds, if that is a merge and so is in no pack.
@@ -98,8 +100,26 @@ impl<'a> UndoPlan<'a> {
             moves.extend((!copied.is_empty()).then(|| (path.clone(), Move::undoing(path, &copied, &record))));
         }
         let mut plan = Self { recorder, run: start.id.clone(), record, moves, uncopied };
+        plan.keep_moved_files();
         plan.fit_folders();
         Ok(plan)
+    }
+
+    /// A file keeps its new name while it cannot have its old one back.
+    fn keep_moved_files(&mut self) {
+        let refused = self.moves.iter().filter(|(_, it)| it.refusal.is_some()).map(|(path, _)| path);
+        let originals = refused.filter_map(|path| Some((self.record.edits[path][0].change.before.digest()?, path)));
+        let originals = HashMap::<_, _>::from_iter(originals.map(|(it, path)| (it, self.record.shown(path.short()))));
+        for it in self.moves.values_mut().filter(|it| it.to == Version::Absent) {
+            if let Some(original) = it.from.digest().and_then(|content| originals.get(&content)) {
+                it.refuse(format!("it holds what was in {original}, which cannot be restored"));
+            }
+        }
+    }
+
+    /// Where the files that it removes go. One may be all that is left of a file that had no copy.
+    pub fn removed_folder(&self) -> PathBuf {
+        self.recorder.store.run_folder(&self.run).join("removed")
     }
 
     /// A folder goes only if all in it does, and nothing comes back to a folder that is not there.
@@ -170,13 +190,19 @@ impl<'a> UndoPlan<'a> {
         let mut log = Log::open(self.recorder.store, &self.run)?;
         log.append(&Line::Undoing(wanted))?;
 
+        let removed = self.removed_folder();
         let mut moving = Vec::from_iter(self.moves.values_mut().filter(|it| it.from != it.to).map(|it| (it.from, it)));
         for (now, it) in &mut moving {
             it.attempt(|it| restore::unlock(&it.real, *now).map(|unlocked| *now = unlocked));
         }
         for (now, it) in moving.iter_mut().rev() {
             if *now != Version::Absent && (it.to == Version::Absent || it.to.is_folder() != now.is_folder()) {
-                it.attempt(|it| restore::remove(&it.real, *now).map(|()| *now = Version::Absent));
+                let remove = |it: &Move| match *now {
+                    Version::File { .. } => restore::set_aside(&it.real, *now, &removed.join(&it.inner)),
+                    _ => restore::remove(&it.real, *now),
+                };
+                it.attempt(remove);
+                *now = Version::Absent;
             }
         }
         for (now, it) in moving.iter_mut().filter(|(_, it)| it.to != Version::Absent) {
@@ -205,7 +231,8 @@ impl Move {
         let (real, open) = (path.under(&record.root), Vec::from_iter(edits.iter().filter(|edit| !edit.is_undone)));
         let now = present(&real);
         let (from, doubt) = (now.0, open.iter().find_map(|edit| doubt(edit)));
-        let mut planned = Self { real, from, to: from, merged: None, refusal: None, doubt };
+        let inner = path.short().components().filter(|part| matches!(part, Component::Normal(_))).collect();
+        let mut planned = Self { real, inner, from, to: from, merged: None, refusal: None, doubt };
         let is_gone = path.worktree().is_some_and(|top| !record.root.join(top).is_dir());
         match open.iter().rev().try_fold(now, |now, edit| reverted(&edit.change, now, &record.log.pack)) {
             _ if is_gone && !open.is_empty() => {
@@ -235,7 +262,11 @@ impl Move {
 
 /// Nobody else works in a run's own worktree while it runs.
 fn doubt(edit: &Edit) -> Option<String> {
+    // A record can come with a cloned repository, and name any path.
+    let path = &edit.change.path.0;
     match (edit.by, edit.other_runs.first()) {
+        _ if path.has_root() => Some("it is outside the workspace".to_owned()),
+        _ if path.iter().any(|part| part.eq_ignore_ascii_case(".git")) => Some("it is one of git's own".to_owned()),
         (ChangedBy::FileTool, _) => None,
         (ChangedBy::Unknown, _) => Some("it changed during a call that was cut short, or since".to_owned()),
         (_, Some(other)) => Some(format!("it changed while a program of the run {other} ran too")),

@@ -41,7 +41,9 @@ impl Secrets {
 
     pub(crate) fn add(&mut self, env: &Env) {
         for (variable, value) in env.iter().chain(env.overruled()) {
-            for (value, kind) in secrets_in(variable, value) {
+            // A key of several lines takes on the line ends of the file that it is pasted into.
+            let spellings = |(value, kind): (String, Kind)| [(value.replace('\n', "\r\n"), kind), (value, kind)];
+            for (value, kind) in secrets_in(variable, value).into_iter().flat_map(spellings) {
                 if !self.0.iter().any(|known| known.value == value && known.variable == variable) {
                     let finder = Finder::new(&value).into_owned();
                     self.0.push(Secret { variable: variable.to_owned(), value, kind, finder });
@@ -95,11 +97,7 @@ impl Secrets {
 
     /// `text` with a zero byte for each that [`mask`](Self::mask) hides, so that all else stays where it is.
     pub(crate) fn blanked<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let blank = |value: &str| "\0".repeat(value.len());
-        self.0.iter().fold(text.into(), |text, secret| {
-            let (text, with_crlf) = (secret.replaced(text, &blank(&secret.value)), secret.value.replace('\n', "\r\n"));
-            if with_crlf == secret.value { text } else { text.replace(&with_crlf, &blank(&with_crlf)).into() }
-        })
+        self.0.iter().fold(text.into(), |text, secret| secret.replaced(text, &"\0".repeat(secret.value.len())))
     }
 
     /// `value` as JSON, with no key in any of its strings.

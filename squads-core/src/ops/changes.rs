@@ -86,6 +86,8 @@ pub struct UndoReport {
     pub is_complete: bool,
     /// In order of path.
     pub files: Vec<UndoneFile>,
+    /// The folder to which it has moved the files that it removed, if there is one.
+    pub removed_to: Option<String>,
     /// The run's commits, which stay.
     pub commits: Vec<String>,
     /// What is not on record, and so is not taken back.
@@ -111,6 +113,7 @@ impl Operation for RunUndo {
         if is_applied {
             plan.apply()?;
         }
+        let removed_to = Some(plan.removed_folder()).filter(|it| it.is_dir()).map(|it| store.shown(&it).to_string());
         let (files, ChangeRecord { commits, gaps, .. }) = (plan.files(), plan.record);
         let is_left = |file: &UndoneFile| matches!(file.outcome, UndoOutcome::Refused | UndoOutcome::NotCopied);
         let is_complete = gaps.is_empty() && !files.iter().any(is_left);
@@ -120,6 +123,6 @@ impl Operation for RunUndo {
         } else {
             (!is_complete).then(|| Error::failed("not all that the run did can be taken back"))
         };
-        Ok(UndoReport { is_applied, needs_confirming, is_complete, files, commits, gaps, error })
+        Ok(UndoReport { is_applied, needs_confirming, is_complete, files, removed_to, commits, gaps, error })
     }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::files::LARGEST_FILE;
 use super::nearest::nearest;
 use super::numbered;
 use crate::error::{Error, Result};
@@ -16,6 +17,8 @@ pub fn shown<'a>(saved: impl Into<Cow<'a, str>>) -> Cow<'a, str> {
     let saved = saved.into();
     if memchr::memchr(b'\r', saved.as_bytes()).is_some() { saved.replace("\r\n", "\n").into() } else { saved }
 }
+
+const MOST_PLACES: usize = 10_000;
 
 /// `new` with the line ends of `saved`, unless it spells out its own.
 pub fn replacing(saved: &str, new: &str) -> String {
@@ -40,6 +43,10 @@ pub fn edited(saved: &str, secrets: &Secrets, old: &str, new: &str, replace_all:
     }
     if !replace_all && view.find(&*old) != view.rfind(&*old) {
         return Err(ambiguous(saved, &places));
+    }
+    if places.len() > MOST_PLACES || places.len() * new.len() > LARGEST_FILE as usize {
+        let problem = format!("an edit may change {MOST_PLACES} places and add {} MB at most", LARGEST_FILE >> 20);
+        return Err(Error::usage(problem).with_hint("give more of the text around `old`"));
     }
     let is_as_written = is_exact || spells_its_line_ends;
     let new = &*if is_as_written { new.into() } else { shown(new) };

@@ -1834,6 +1834,8 @@ class UndoReport(Record):
     """Whether it leaves nothing behind but files that git ignores."""
     files: builtins.list[UndoneFile]
     """In order of path."""
+    removed_to: str | None
+    """The folder to which it has moved the files that it removed, if there is one."""
     commits: builtins.list[str]
     """The run's commits, which stay."""
     gaps: builtins.list[str]

@@ -46,3 +46,12 @@ fn the_copies_are_closed_to_other_accounts() {
     let stored = "find .squads/state -name '*.pack' -o -name index.jsonl -o -name changes.jsonl";
     assert_eq!(fixture.sh(&format!("{stored} | xargs stat -c %a .squads/state")), "700\n600\n600\n600\n600\n");
 }
+
+#[test]
+fn a_key_stays_out_with_other_line_ends_and_under_a_new_name() {
+    let setup = format!("printf '{KEY}\\r\\nZk9q7Lm2\\r\\n' > pasted; echo hush > id_rsa");
+    let fixture = project(&setup).var("SIGNING_KEY", &format!("{KEY}\nZk9q7Lm2"));
+    let id = run(&fixture, &[program(&fixture, "rm pasted; mv id_rsa old"), program(&fixture, "rm old")]);
+    let shown = patch(&fixture, &id);
+    assert!([KEY, "hush"].iter().all(|secret| !is_stored(&fixture, secret) && !shown.contains(secret)), "{shown}");
+}

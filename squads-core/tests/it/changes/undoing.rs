@@ -135,3 +135,38 @@ fn only_a_person_undoes_and_only_a_run_that_has_stopped() {
     fixture.write("later", "");
     assert_eq!((outcomes(&undo(&fixture, &id)), fixture.read("file")), ("Restored file".into(), "1\n".into()));
 }
+
+#[test]
+fn a_removed_file_is_kept_since_it_may_be_all_that_is_left_of_an_ignored_one() {
+    let fixture = project("mkdir -p build/data; echo build > .gitignore; echo rows > build/data/db");
+    let id = run(&fixture, &[program(&fixture, "mkdir new; mv build/data/db new/db")]);
+    let report = undo(&fixture, &id);
+    assert!(!fixture.path("new").exists());
+    assert_eq!(fixture.read(&format!("{}/new/db", report.removed_to.unwrap())), "rows\n");
+}
+
+#[test]
+fn a_moved_file_stays_while_its_old_name_is_taken() {
+    let fixture = project("echo mine > old");
+    let id = run(&fixture, &[("file_move", json!({ "path": "old", "to": "lib/new" }))]);
+    fixture.write("old", "another");
+    assert_eq!(outcomes(&undo(&fixture, &id)), "Refused lib/new, Refused old");
+    fs::remove_file(fixture.path("old")).unwrap();
+    assert_eq!(outcomes(&undo(&fixture, &id)), "Removed lib/new, Restored old");
+}
+
+#[test]
+fn a_record_from_elsewhere_changes_nothing_outside_unasked() {
+    let fixture = project("echo one > file").file("../outside", "two\n");
+    let id = run(&fixture, &[edit("file", "one", "two")]);
+    let [log, pack] = ["jsonl", "pack"].map(|kind| format!(".squads/state/runs/{id}/changes.{kind}"));
+    let (lines, outside) = (fixture.read(&log), fixture.path("../outside").canonicalize().unwrap());
+    let renamed = |field: &str| format!("{field}{}", json!(outside));
+    fixture.write(&log, lines.replace(r#""path":"file""#, &renamed(r#""path":"#)));
+    assert!(fixture.open().call(RunUndo { id: id.clone(), ..RunUndo::default() }).unwrap().needs_confirming);
+
+    fixture.write(&log, String::from_iter(lines.split_inclusive('\n').take(2)));
+    fixture.sh(&format!("ln -sf {} {pack}", outside.display()));
+    assert!(fixture.open().call(RunDiff { id, ..RunDiff::default() }).unwrap_err().message().contains("a link"));
+    assert_eq!(fixture.read("../outside"), "two\n");
+}

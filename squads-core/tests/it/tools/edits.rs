@@ -17,6 +17,14 @@ fn every_match_is_replaced_only_when_that_is_asked_for() {
 }
 
 #[test]
+fn an_edit_that_would_blow_up_a_file_is_refused() {
+    let text = "a".repeat(10_001) + &"b".repeat(2_000);
+    let fixture = with_agent("").file("f", &text);
+    let said = results(&fixture, &[edit_all("a", "x"), edit_all("b", &"word ".repeat(2_000))]);
+    assert!(said.iter().all(|it| it.contains("at most")) && fixture.read("f") == text, "{said:?}");
+}
+
+#[test]
 fn replacing_every_match_leaves_hidden_values_alone() {
     let fixture =
         with_agent("").var("DB_PASSWORD", "planted").file("f", format!("planted\n{KEY}\nDB_PASSWORD=planted\n"));
