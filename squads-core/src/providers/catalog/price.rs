@@ -1,13 +1,25 @@
 //! What a model's tokens cost. Every amount is rounded up, so that sums never fall short.
 
+use std::collections::HashMap;
+use std::sync::Mutex;
+
 use genai_prices::{Calculator, PriceRequest, UsageKey};
 
 use super::{Listing, ModelId, makers_models};
 use crate::model::{ModelSettings, Money, Usage};
+use crate::runtime::PerProcess;
 use crate::store::Store;
+use crate::threads::locked;
 
 /// No model charges its higher rate for a prompt of this many tokens.
 const SHORT_PROMPT: f64 = 32_000.0;
+const MOST_REMEMBERED: usize = 1_000;
+
+/// Each call is priced, and to find a model's entry takes a search through all of them.
+static LISTINGS: PerProcess<Mutex<Listings>> = PerProcess::new();
+
+type Listings = HashMap<String, Option<(Listing, IsBorrowed)>>;
+type IsBorrowed = bool;
 
 /// The price of one model.
 #[derive(Debug, Clone)]
@@ -23,13 +35,22 @@ pub fn price(store: &Store, model: &str) -> Option<Price> {
     if stated.input.is_some() && stated.output.is_some() {
         return Some(Price { stated, listing: None, is_borrowed: false });
     }
+    let mut known = locked(LISTINGS.get());
+    if known.len() >= MOST_REMEMBERED {
+        known.clear();
+    }
+    let (listing, is_borrowed) = known.entry(model.to_owned()).or_insert_with(|| priced_listing(model)).clone()?;
+    Some(Price { stated, listing: Some(listing), is_borrowed })
+}
+
+fn priced_listing(model: &str) -> Option<(Listing, IsBorrowed)> {
     let cost = |listing: &Listing| {
         let (prompt, output) =
             listing.cost(&Usage { input_tokens: 1_000, output_tokens: 1_000, ..Usage::default() }, 1.0);
         Some(prompt + output).filter(|cost| cost.is_finite() && prompt > 0.0)
     };
     if model.ends_with(":free") {
-        return Some(Price { stated, listing: Some(Listing::named(model)?), is_borrowed: false });
+        return Some((Listing::named(model)?, false));
     }
     // An entry with no price for tokens says nothing of what they cost.
     let own = Listing::of(model).filter(|listing| cost(listing).is_some());
@@ -43,7 +64,7 @@ pub fn price(store: &Store, model: &str) -> Option<Price> {
             .max_by(|a, b| a.0.total_cmp(&b.0))
             .map(|(_, listing)| listing)
     };
-    Some(Price { stated, listing: Some(own.or_else(dearest)?), is_borrowed })
+    Some((own.or_else(dearest)?, is_borrowed))
 }
 
 impl Price {
