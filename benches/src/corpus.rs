@@ -41,7 +41,7 @@ impl Corpus {
         let large = |(_, texts): &(_, Vec<String>)| texts.iter().map(String::len).sum::<usize>() >= LEAST_BYTES;
         let corpus = |(name, texts): (_, Vec<String>)| Self {
             name,
-            lines: texts.join("\n\n").lines().filter(|line| !reads_as_tool_limit(line)).map(str::to_owned).collect(),
+            lines: texts.join("\n\n").lines().filter(|line| !reads_as_settings(line)).map(str::to_owned).collect(),
         };
         ["English", "Chinese", "code"].into_iter().zip(texts).filter(large).map(corpus).collect()
     }
@@ -75,9 +75,10 @@ fn without_front_matter(text: String) -> String {
     body.map_or(text.as_str(), |(_, body)| body).to_owned()
 }
 
-/// An agent's file with such a line outside its front matter is refused.
-fn reads_as_tool_limit(line: &str) -> bool {
-    line.split_once(':').is_some_and(|(key, _)| key.to_lowercase().ends_with("tools"))
+/// A squad's file has settings in a block of YAML, and an agent's is refused for `tools:` outside its front matter.
+fn reads_as_settings(line: &str) -> bool {
+    line.trim_start().starts_with("```y")
+        || line.split_once(':').is_some_and(|(key, _)| key.to_lowercase().ends_with("tools"))
 }
 
 fn is_chinese(text: &str) -> bool {
