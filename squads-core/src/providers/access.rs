@@ -21,6 +21,7 @@ pub struct Access {
     /// The address that replaces the vendor's own, with its version, as in `http://host/v1`.
     pub url: Option<String>,
     /// The rest of that address, as it was written: an endpoint such as `/responses`, and a query.
+    #[cfg_attr(not(feature = "http"), expect(dead_code))]
     pub rest: String,
     pub key: Option<String>,
     pub chosen_by: Chooser,

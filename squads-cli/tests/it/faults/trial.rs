@@ -23,6 +23,8 @@ static VARYING: LazyLock<Regex> = LazyLock::new(|| {
         r"\.tmp\w{6}",
         // A kill can use up the number of a task.
         r#"open/\d+\.json|last-id: \d+|"id": "\d+""#,
+        // An evaluation that was killed before it had an answer is made under the next number.
+        r"evaluation(-\d+)?",
         r#"reads +\d+|"prompt_tokens":\d+"#,
     ];
     Regex::new(&patterns.join("|")).unwrap()
