@@ -70,11 +70,23 @@ impl<'a> Work<'a> {
         let remains = match &self.worktree {
             None => Remains::default(),
             Some(tree) if is_over => {
+                let (run, key) = (self.job.run, self.closing_key());
+                // A merged branch is deleted, so a second try after a kill could not tell what it held.
+                let merged = match is_merged && !run.will_replay(&key) {
+                    true => {
+                        run.effect(&format!("{key}/merged"), Remains::default(), async || tree.remains().await).await?
+                    }
+                    false => Remains::default(),
+                };
                 let close = async || {
                     self.keep(tree).await?;
-                    tree.close(is_merged).await
+                    let mut left = tree.close(is_merged).await?;
+                    if left.base.is_none() {
+                        (left.base, left.files) = (merged.base, merged.files);
+                    }
+                    Ok(left)
                 };
-                self.job.run.effect(&self.closing_key(), Remains::default(), close).await?
+                run.effect(&key, Remains::default(), close).await?
             }
             Some(tree) => {
                 self.keep(tree).await?;
