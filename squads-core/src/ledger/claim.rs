@@ -141,7 +141,11 @@ impl Claim {
     fn fair_share(&self, cap: &Cap, left: u64, held: u64) -> u64 {
         let size = |worst: Worst| self.least.measure(worst.amount());
         let is_shared = !(self.is_alone && matches!(cap.period, Period::Run(_)));
-        let Some(modest) = self.modest.map(size).filter(|_| is_shared) else { return u64::MAX };
+        let Some(modest) = self.modest.map(size) else { return u64::MAX };
+        if !is_shared {
+            // A call that is killed counts at all that it took, and its run must still be able to go on.
+            return (left - left / 4).max(modest);
+        }
         let is_crowded = held > modest.saturating_mul(CROWD);
         (left / 2).saturating_sub(held).max(if is_crowded { modest.midpoint(size(self.least)) } else { modest })
     }

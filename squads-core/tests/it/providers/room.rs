@@ -33,7 +33,9 @@ fn a_model_has_room_to_think_and_gets_more_once() {
 fn a_small_budget_starts_with_less_and_is_never_passed() {
     let (status, asked) = limits(CLAUDE, 500, "cost_ceiling: 0.03");
     assert!(status == RunStatus::Done && asked[0] < 3_000, "{asked:?}");
-    assert_eq!(limits(CLAUDE, 25_000, "cost_ceiling: 0.40"), (RunStatus::Done, vec![32_000]));
+    // A quarter of the cap stays free, so that the run can go on if this call is killed.
+    let (status, asked) = limits(CLAUDE, 25_000, "cost_ceiling: 0.40");
+    assert!(status == RunStatus::Done && matches!(asked[..], [25_000..30_000]), "{asked:?}");
     let (status, asked) = limits(CLAUDE, 25_000, "cost_ceiling: 0.20");
     assert!(status == RunStatus::Stopped && asked.iter().sum::<u64>() < 20_000, "{asked:?}");
 }
