@@ -26,6 +26,9 @@ async function scriptedModel() {
   });
   const server = createServer(async (request, response) => {
     const { messages } = await json(request);
+    if (!request.url.endsWith("/chat/completions")) {
+      return response.writeHead(404).end("Not Found");
+    }
     const [, squad, agent] = messages[0].content.match(/# Your role \((.+)\/(.+)\)/);
     const task = messages[1].content.split("# Your task").at(-1);
     const send = (delta, finish, usage) =>
