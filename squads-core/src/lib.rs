@@ -36,7 +36,7 @@ pub mod worktree;
 
 /// For implementing [`provider::Provider`].
 pub use async_trait::async_trait;
-pub use context::{Context, ContextDiff, Keep, Layer, LayerChange, LayerReceipt, LayerStatus, fit};
+pub use context::{Context, ContextDiff, Keep, Layer, LayerChange, LayerReceipt, LayerStatus, fit, fit_for};
 pub use error::{Error, ErrorCode, ErrorKind, Result};
 pub use journal::{RunResult, RunStatus, StepSummary};
 pub use providers::remote::WorkerOptions;

@@ -18,10 +18,10 @@ function checkLayers(layers) {
 /** @type {typeof import("./index").fit} */
 function fit(layers, options) {
   checkLayers(layers);
-  checkKeys("fit", options, ["maxTokens", "model"]);
-  const { maxTokens, model } = options;
+  checkKeys("fit", options, ["maxTokens", "model", "query"]);
+  const { maxTokens, model, query } = options;
   if (maxTokens === undefined || !model) throw new SquadsError({ message: "fit needs `maxTokens` and `model`" });
-  return guarded(() => native.fit(layers, maxTokens, model));
+  return guarded(() => native.fit(layers, maxTokens, model, query ?? ""));
 }
 
 /** @type {typeof import("./index").countTokens} */

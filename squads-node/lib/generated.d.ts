@@ -630,7 +630,7 @@ export interface IntakeDetails {
 }
 
 /** Which part of a layer survives a cut. */
-export type Keep = "head" | "tail" | "newest";
+export type Keep = "head" | "tail" | "newest" | "relevant";
 
 /** A number that a squad tracks against a target. */
 export interface Kpi {

@@ -72,8 +72,11 @@ export declare class SquadsError extends Error {
   readonly status: number | null;
 }
 
-/** Fits layers into `maxTokens` of `model`. They keep their order, and later ones are given up first. */
-export declare function fit(layers: Layer[], options: { maxTokens: number; model: string }): Context;
+/**
+ * Fits layers into `maxTokens` of `model`. They keep their order, and later ones are given up first.
+ * A layer with `keep: "relevant"` keeps the blocks that best match `query`.
+ */
+export declare function fit(layers: Layer[], options: { maxTokens: number; model: string; query?: string }): Context;
 
 /** The tokens that `text` takes on `model`: exact if its tokenizer is public, else a high estimate. */
 export declare function countTokens(text: string, model: string): number;

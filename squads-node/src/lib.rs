@@ -136,8 +136,8 @@ impl Run {
 }
 
 #[napi]
-pub fn fit(layers: Vec<Layer>, max_tokens: f64, model: String) -> Result<Context> {
-    throwing(|| Ok(squads_core::fit(&owned_layers(layers)?, bridge::limit(max_tokens)?, &model)?.into()))
+pub fn fit(layers: Vec<Layer>, max_tokens: f64, model: String, query: String) -> Result<Context> {
+    throwing(|| Ok(squads_core::fit_for(&query, &owned_layers(layers)?, bridge::limit(max_tokens)?, &model)?.into()))
 }
 
 #[napi]

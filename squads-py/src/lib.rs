@@ -141,10 +141,10 @@ impl Run {
 }
 
 #[pyfunction]
-fn fit(py: Python<'_>, layers: Vec<HeldLayer>, max_tokens: f64, model: &str) -> PyResult<Context> {
+fn fit(py: Python<'_>, layers: Vec<HeldLayer>, max_tokens: f64, model: &str, query: &str) -> PyResult<Context> {
     detached(py, || {
         let layers = layers.iter().map(HeldLayer::borrowed).collect::<Result<Vec<_>>>()?;
-        Ok(Context(Arc::new(squads_core::fit(&layers, bridge::limit(max_tokens)?, model)?)))
+        Ok(Context(Arc::new(squads_core::fit_for(query, &layers, bridge::limit(max_tokens)?, model)?)))
     })
 }
 

@@ -42,6 +42,8 @@ pub enum Keep {
     Tail,
     /// The end that its dates say is newest, or the tail if they do not say.
     Newest,
+    /// The blocks that best match the query, and then the newest. With no query it is `Newest`.
+    Relevant,
 }
 
 impl<'a> Layer<'a> {

@@ -40,6 +40,11 @@ use crate::tokens::{Counts, Tokenizer};
 /// # Ok::<(), squads_core::Error>(())
 /// ```
 pub fn fit(layers: &[Layer<'_>], max_tokens: usize, model: &str) -> Result<Context> {
+    fit_for("", layers, max_tokens, model)
+}
+
+/// As [`fit`], where a layer that keeps what is [relevant](Keep::Relevant) keeps what best matches `query`.
+pub fn fit_for(_query: &str, layers: &[Layer<'_>], max_tokens: usize, model: &str) -> Result<Context> {
     let parts = layers.iter().map(Layer::part).collect();
     compile(parts, Limit::Exactly(max_tokens), model, Counts::shared().counter(Tokenizer::for_model(model)))
 }

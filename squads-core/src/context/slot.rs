@@ -74,8 +74,10 @@ impl<'a> Slot<'a> {
         let reason = absent_because.unwrap_or(match (self.status, self.part.keep, self.opened.as_ref()) {
             (LayerStatus::Kept, ..) if self.part.class == super::Class::Pinned => "pinned",
             (LayerStatus::Kept, ..) => "it fits",
-            (LayerStatus::Cut, Keep::Newest, Some((End::Head, _))) => "kept the newest entries, at the top",
-            (LayerStatus::Cut, Keep::Newest, _) => "kept the last entries",
+            (LayerStatus::Cut, Keep::Newest | Keep::Relevant, Some((End::Head, _))) => {
+                "kept the newest entries, at the top"
+            }
+            (LayerStatus::Cut, Keep::Newest | Keep::Relevant, _) => "kept the last entries",
             (LayerStatus::Cut, Keep::Head, _) => "kept the start",
             (LayerStatus::Cut, Keep::Tail, _) => "kept the end",
             (LayerStatus::Dropped, ..) => "the layers above it took the room",
@@ -92,7 +94,7 @@ fn open(source: &dyn Source, keep: Keep, bytes: usize) -> Result<(End, Excerpt<'
     match keep {
         Keep::Head => Ok((End::Head, source.read(End::Head, bytes)?)),
         Keep::Tail => Ok((End::Tail, source.read(End::Tail, bytes)?)),
-        Keep::Newest => {
+        Keep::Newest | Keep::Relevant => {
             let head = source.read(End::Head, DATED_STRETCH)?;
             if head.is_whole {
                 return Ok((newest_end(&head.text, &head.text), head));

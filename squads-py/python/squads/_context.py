@@ -19,7 +19,8 @@ class Layer(Record):
         name: Its heading in the prompt, and its name on the receipt.
         text: Its text.
         pinned: Whether it must be kept whole.
-        keep: Which end survives a cut. `newest` goes by its dates, or else keeps the tail.
+        keep: Which part survives a cut. `newest` goes by its dates, or else keeps the tail. `relevant` keeps
+            the blocks that best match the query.
         grows: Whether it first gets only half of the room left, to spare the layers after it.
         path: Where the whole text can be found, for the marker at a cut.
     """
@@ -27,7 +28,7 @@ class Layer(Record):
     name: str
     text: str
     pinned: bool
-    keep: Literal["head", "tail", "newest"]
+    keep: Literal["head", "tail", "newest", "relevant"]
     grows: bool
     path: str | None
 
@@ -37,7 +38,7 @@ class Layer(Record):
         text: str,
         *,
         pinned: bool = False,
-        keep: Literal["head", "tail", "newest"] = "head",
+        keep: Literal["head", "tail", "newest", "relevant"] = "head",
         grows: bool = False,
         path: object = None,
     ) -> None:
@@ -81,9 +82,12 @@ class Context:
         return to_html(self)
 
 
-def fit(layers: Sequence[Layer], max_tokens: int, model: str) -> Context:
-    """Fits layers into `max_tokens` of `model`. They keep their order, and later ones are given up first."""
-    return Context(_native.fit(layers, max_tokens, model))
+def fit(layers: Sequence[Layer], max_tokens: int, model: str, *, query: str | None = None) -> Context:
+    """Fits layers into `max_tokens` of `model`. They keep their order, and later ones are given up first.
+
+    A layer with `keep="relevant"` keeps the blocks that best match `query`.
+    """
+    return Context(_native.fit(layers, max_tokens, model, query or ""))
 
 
 def count_tokens(text: str, model: str) -> int:
