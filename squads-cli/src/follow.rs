@@ -114,6 +114,9 @@ pub fn conclude(app: &App, result: &RunResult) -> Exit {
     if let Some(error) = &result.error {
         app.console.note(format_args!("error: {error}"));
     }
+    if let Some(branch) = result.branch.as_ref().filter(|branch| !result.output.contains(*branch)) {
+        app.console.note(format_args!("The work is on the branch {branch}"));
+    }
     if let Some(path) = &result.path {
         app.console.note(format_args!(
             "{}: {}. Prompts and answers are in {path}",

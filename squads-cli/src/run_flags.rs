@@ -38,6 +38,9 @@ pub struct RunFlags {
     /// The folder that agents work in
     #[arg(long, value_name = "DIR")]
     workdir: Option<PathBuf>,
+    /// Work in a worktree and commit on a new branch, leaving the checkout as it is
+    #[arg(long)]
+    branch: bool,
     /// An image or a PDF to go with every prompt. It can be given several times
     #[arg(long, value_name = "FILE")]
     attach: Vec<PathBuf>,
@@ -72,6 +75,7 @@ impl RunFlags {
             daily_budget: self.daily_budget.map(|spelled| amount("daily budget", spelled)).transpose()?,
             timeout_seconds: self.timeout.map(|minutes| minutes * 60.0),
             workdir: self.workdir.map(|folder| app.absolute(&folder)).transpose()?,
+            branch: self.branch,
             attachments: self.attach.iter().map(|file| app.absolute(file)).collect::<Result<_>>()?,
             remember: self.no_remember.then_some(false),
             temporal: self.temporal,

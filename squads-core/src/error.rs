@@ -224,7 +224,7 @@ impl Error {
 
     /// Keeps what the agent said of the work that this error left unfinished.
     #[must_use]
-    pub(crate) fn with_unfinished(mut self, account: String) -> Self {
+    pub fn with_unfinished(mut self, account: String) -> Self {
         self.0.unfinished = Some(account).filter(|account| !account.is_empty());
         self
     }

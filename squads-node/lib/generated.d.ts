@@ -448,6 +448,8 @@ export interface CycleJob {
   turns: CycleTurn[];
   /** The files that hold its result. */
   files: string[];
+  /** The branch that holds its commits, if it worked on one and changed anything. */
+  branch: string | null;
 }
 
 /** What a cycle runs. */
@@ -1283,6 +1285,8 @@ export interface RunOptions extends HostRunOptions {
   timeoutSeconds?: number | null;
   /** The folder that agents work in, relative to the workspace's root. */
   workdir?: string | null;
+  /** Whether agents work in a worktree and commit on a new branch, which leaves the checkout as it is. */
+  branch?: boolean;
   /** More text for every prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`. */
   layers?: Layer[];
   /** Images and PDFs that go with every prompt, by their paths. */
@@ -1327,6 +1331,8 @@ export interface RunResult<Details = unknown> {
   notices: string[];
   /** The folder with its prompts, receipts and answers, relative to the workspace's root. A rehearsal has none. */
   path: string | null;
+  /** The branch that holds its commits, if it worked on one and changed anything. */
+  branch: string | null;
   /** Whether it was played on a scratch copy with a scripted model. */
   rehearsal: boolean;
   /** What else its flow has to say. */
@@ -1495,6 +1501,10 @@ export interface Squad {
   effort: string | null;
   /** The folder its agents work in, relative to the workspace's root. */
   workdir: string | null;
+  /** Whether its agents work in a worktree, and commit on a new branch. */
+  branch: boolean;
+  /** The shell lines that prepare each new worktree. */
+  setup: string[];
   /** Patterns for paths that its agents may not write, besides those of the settings. */
   protectedPaths: string[];
   /** The same for paths that they may not read or write. */
@@ -2601,8 +2611,6 @@ export declare class Methods {
     seal?: string[];
     /** Paths that the agent may change although they are usually sealed. */
     unseal?: string[];
-    /** Works on a new branch in a worktree, and leaves the checkout as it is. */
-    branch?: boolean;
     /** Has the agent split the goal into parts, which run at once and are merged on a new branch. */
     split?: boolean;
     /** How many parts run at once. The default is 3. */
@@ -2635,8 +2643,6 @@ export declare class Methods {
     seal?: string[];
     /** Paths that the agent may change although they are usually sealed. */
     unseal?: string[];
-    /** Works on a new branch in a worktree, and leaves the checkout as it is. */
-    branch?: boolean;
     /** Has the agent split the goal into parts, which run at once and are merged on a new branch. */
     split?: boolean;
     /** How many parts run at once. The default is 3. */

@@ -46,9 +46,6 @@ pub struct Loop {
     /// Let the agent change the paths that match
     #[arg(long, value_name = "PATTERN")]
     unseal: Vec<String>,
-    /// Work on a new branch in a worktree, and leave the checkout as it is
-    #[arg(long)]
-    branch: bool,
     /// Split the goal into parts, which run at once and are merged on a new branch
     #[arg(long)]
     split: bool,
@@ -79,7 +76,7 @@ impl Loop {
             if_failing: self.if_failing,
             seal: self.seal,
             unseal: self.unseal,
-            branch: self.branch,
+            branch: false,
             split: self.split,
             max_parallel: self.max_parallel,
             gather: self.gather,

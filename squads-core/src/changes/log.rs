@@ -48,6 +48,8 @@ pub enum Line {
     Undoing(Vec<(Name, Version)>),
     /// All changes to these paths so far have been taken back.
     Undone(Vec<Name>),
+    /// The changes so far in this worktree have been merged into another, and are on record there.
+    Merged(Name),
     Commits(Vec<String>),
     /// Something that could not be recorded.
     Gap(String),

@@ -24,9 +24,11 @@ mod window;
 
 pub use actor::Actor;
 pub use log::ChangedBy;
+pub use name::in_worktree;
 pub use patch::{ChangeKind, ChangedFile};
 pub use record::ChangeRecord;
 pub use recorder::Recorder;
-pub use reflog::Reflog;
+pub use reflog::checkout_of;
+pub use scan::is_our_own;
 pub use undo::{UndoOutcome, UndoPlan, UndoneFile};
 pub use window::Window;

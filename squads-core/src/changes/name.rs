@@ -25,13 +25,22 @@ impl Name {
 
     /// The top of the run's own worktree that it lies in.
     pub fn worktree(&self) -> Option<&Path> {
-        self.0.ancestors().find(|top| top.parent().is_some_and(|all| all.ends_with(WORKTREES)))
+        worktree_of(&self.0)
     }
 
     /// What people call it: in a worktree, its path from the top of that.
     pub fn short(&self) -> &Path {
-        self.worktree().and_then(|top| self.0.strip_prefix(top).ok()).unwrap_or(&self.0)
+        in_worktree(&self.0)
     }
+}
+
+fn worktree_of(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|top| top.parent().is_some_and(|all| all.ends_with(WORKTREES)))
+}
+
+/// `path` from the top of the run's worktree that it lies in, if it lies in one.
+pub fn in_worktree(path: &Path) -> &Path {
+    worktree_of(path).and_then(|top| path.strip_prefix(top).ok()).unwrap_or(path)
 }
 
 /// `path` on one line. It is quoted and escaped if it holds anything but plain text.

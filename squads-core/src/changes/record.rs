@@ -69,6 +69,7 @@ impl<'a> ChangeRecord<'a> {
                         copied.filter(|it| it.change.no_copy().is_none()).for_each(|edit| edit.is_undone = true);
                     }
                 }
+                Line::Merged(top) => record.edits.retain(|path, _| !path.0.starts_with(&top.0)),
                 Line::Commits(mut commits) => {
                     // Programs that ran at once have each seen them.
                     commits.retain(|commit| !record.commits.contains(commit));

@@ -10,7 +10,6 @@ use super::index::Position;
 use super::log::{ChangedBy, Line, Log, Writing};
 use super::name::Name;
 use super::pack::Pack;
-use super::reflog::Reflog;
 use super::restore::present;
 use super::snapshot::Snapshot;
 use super::version::{Change, NoCopy, Version};
@@ -59,10 +58,15 @@ impl<'a> Recorder<'a> {
         self.catch_up_on(&writing.paths, &ours).and(written)
     }
 
-    /// Credits `run` with the commits that `reflog` has gained.
-    pub fn note_commits(&self, run: &str, reflog: &Reflog) -> Result<()> {
-        let commits = Vec::from_iter(reflog.commits().into_iter().map(|it| self.store.secrets.redact(it).into_owned()));
+    /// Credits `run` with `commits`, each a short hash and a subject.
+    pub fn note_commits(&self, run: &str, commits: Vec<String>) -> Result<()> {
+        let commits = Vec::from_iter(commits.into_iter().map(|it| self.store.secrets.redact(it).into_owned()));
         if commits.is_empty() { Ok(()) } else { self.log(run)?.append(&Line::Commits(commits)) }
+    }
+
+    /// Says that what `run` has done in the worktree at `top` is on record again, where it was merged.
+    pub fn note_merged(&self, run: &str, top: &Path) -> Result<()> {
+        self.log(run)?.append(&Line::Merged(Name::of(top, &self.root)))
     }
 
     /// Frees the copies of working folders that are gone.

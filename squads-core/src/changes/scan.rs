@@ -1,6 +1,7 @@
 //! Finds the paths in a working folder that may differ from its index. It costs one `stat` a path, on all cores.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -21,6 +22,17 @@ const MOST_THREADS: usize = 8;
 const PASSED_OVER: [&str; 2] = [".git", ".squads"];
 /// The folders in `.agents` that squads itself writes to all the time, for any run.
 const OUR_OWN: [&str; 5] = ["memory", "mail", "tasks", "observability", "conversations"];
+
+/// Whether `path` is in git's or squads' own state, memory or mail, and so is nobody's work.
+pub fn is_our_own(path: &Path) -> bool {
+    path.ancestors()
+        .any(|inner| inner.parent().zip(inner.file_name()).is_some_and(|(folder, name)| is_passed_over(folder, name)))
+}
+
+fn is_passed_over(folder: &Path, name: &OsStr) -> bool {
+    let is_among = |names: &[&str]| names.iter().any(|other| name == *other);
+    is_among(&PASSED_OVER) || is_among(&OUR_OWN) && folder.ends_with(".agents")
+}
 
 pub struct Scan<'a> {
     pub folder: &'a Path,
@@ -98,11 +110,8 @@ impl Scan<'_> {
         let (real, known) = (self.folder.join(&folder.path), self.index.listing(&folder.path));
         // What cannot be listed just now is not thereby deleted.
         let Ok(listed) = fs::read_dir(&real).and_then(Iterator::collect::<Result<Vec<_>, _>>) else { return };
-        let holds_ours = folder.path.ends_with(".agents");
         let present = listed.iter().map(|entry| (entry.file_name(), entry)).filter_map(|(name, entry)| {
-            let is_among = |names: &[&str]| names.iter().any(|other| name == *other);
-            let is_passed_over = is_among(&PASSED_OVER) || holds_ours && is_among(&OUR_OWN);
-            if is_passed_over { None } else { Some((name, entry.metadata().ok()?)) }
+            if is_passed_over(&folder.path, &name) { None } else { Some((name, entry.metadata().ok()?)) }
         });
         let (present, mut still_there) = (Vec::from_iter(present), 0);
         let rules = match present.iter().any(|(name, _)| name == GITIGNORE) {

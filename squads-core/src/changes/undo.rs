@@ -233,11 +233,15 @@ impl Move {
         let (from, doubt) = (now.0, open.iter().find_map(|edit| doubt(edit)));
         let inner = path.short().components().filter(|part| matches!(part, Component::Normal(_))).collect();
         let mut planned = Self { real, inner, from, to: from, merged: None, refusal: None, doubt };
-        let is_gone = path.worktree().is_some_and(|top| !record.root.join(top).is_dir());
+        let gone = path.worktree().filter(|top| !record.root.join(top).is_dir() && !open.is_empty());
+        if let Some(name) = gone.and_then(Path::file_name) {
+            planned.refuse(format!(
+                "your checkout was not changed; `git branch -D squads/{}` drops the work",
+                name.display()
+            ));
+            return planned;
+        }
         match open.iter().rev().try_fold(now, |now, edit| reverted(&edit.change, now, &record.log.pack)) {
-            _ if is_gone && !open.is_empty() => {
-                planned.refuse("its worktree is gone; if the work was kept, it is on the run's branch");
-            }
             Err(reason) => planned.refuse(reason),
             Ok((to, content)) => {
                 let is_in_pack = open.iter().any(|edit| edit.change.before.digest() == to.digest());

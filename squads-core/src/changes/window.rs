@@ -66,7 +66,7 @@ impl Window {
     pub fn close(&mut self) -> Result<()> {
         let Some((file, lock)) = self.open.take() else { return Ok(()) };
         let recorder = Recorder::lock(&self.store)?;
-        self.reflog.iter().try_for_each(|reflog| recorder.note_commits(&self.actor.run, reflog))?;
+        self.reflog.iter().try_for_each(|reflog| recorder.note_commits(&self.actor.run, reflog.commits()))?;
         recorder.look(&self.actor.folder, None, &[])?;
         drop(lock);
         remove(&file);

@@ -26,6 +26,8 @@ pub struct ChildOptions {
     /// Where an earlier run left the same child unfinished. Its answers are not paid for again.
     /// A step that failed there starts afresh, so its tools may repeat what they did.
     pub continues: Option<Bookmark>,
+    /// If given, its steps that work on a branch get one of their own, which starts with the work of these branches.
+    pub own_branch_after: Option<Vec<String>>,
 }
 
 /// What a child flow came to.
@@ -44,6 +46,9 @@ pub struct Finished<T> {
     pub steps: Vec<StepSummary>,
     /// What it has cost in this run. Absent if a model's price is unknown.
     pub cost: Option<Money>,
+    /// Its own branch, if it was given one and changed anything there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
     /// Where a later run can go on with it, if it is unfinished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bookmark: Option<Bookmark>,
@@ -81,6 +86,9 @@ impl Run {
         run.model = options.model.or(run.model);
         run.is_unattended |= options.unattended;
         run.child_caps.extend(options.budget.map(|cap| (key.clone(), cap)));
+        if let Some(branches) = &options.own_branch_after {
+            run = run.with_own_branch(branches.clone());
+        }
         if let Some(bookmark) = &options.continues {
             self.journal.adopt(&self.store().original(), bookmark, &run.prefix)?;
         }
@@ -91,8 +99,17 @@ impl Run {
         // A run that has paid for nothing may be thrown away.
         let is_kept = self.journal.tally().has_used_tokens();
         let bookmark = options.continues.filter(|_| !is_kept).unwrap_or_else(|| Bookmark::new(self.id(), &run.prefix));
-        let mut finished =
-            Finished { status, output, error, details, steps: run.steps(), cost: run.cost(), bookmark: None };
+        let mut finished = Finished {
+            status,
+            output,
+            error,
+            details,
+            steps: run.steps(),
+            cost: run.cost(),
+            branch: None,
+            bookmark: None,
+        };
+        let mut is_journaled = true;
         match &finished.error {
             Some(stop) if !status.is_final() => {
                 let over = stop.source().and_then(|cause| cause.downcast_ref::<OverChildCap>());
@@ -101,12 +118,15 @@ impl Run {
                     _ if over.is_some_and(|over| over.0 == key) => finished.bookmark = Some(bookmark),
                     _ if ends_the_run || !options.unattended => return Err(stop.clone()),
                     RunStatus::Interrupted => finished.status = RunStatus::Failed,
-                    // Not journaled, so that it goes on when this run is resumed.
-                    _ => return Ok(Finished { bookmark: Some(bookmark), ..finished }),
+                    // It goes on when this run is resumed.
+                    _ => (finished.bookmark, is_journaled) = (Some(bookmark), false),
                 }
             }
             _ => {}
         }
-        self.journaled(&record, 0, async || Ok(finished)).await
+        if options.own_branch_after.is_some() {
+            finished.branch = run.leave_branch(finished.status).await?;
+        }
+        if is_journaled { self.journaled(&record, 0, async || Ok(finished)).await } else { Ok(finished) }
     }
 }

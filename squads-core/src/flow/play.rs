@@ -83,6 +83,10 @@ pub async fn resume(Player { host, link, options }: &Player, flows: &[Playable],
         return Err(Error::usage(format!("the run {id} keeps the attachments that it was started with"))
             .with_hint("leave them out, or start a new run"));
     }
+    if options.branch && !first.branch {
+        return Err(Error::usage(format!("the run {id} was started without `--branch`, and cannot move to one"))
+            .with_hint(format!("finish it as it began, with `squads resume {id}`")));
+    }
     let options = options.clone().or(first);
     let run = Run::new(Arc::clone(host), link.clone(), options, journal);
     conclude(&run, flow, perform(&run, flow).await).await
@@ -133,6 +137,12 @@ fn of_panic(panic: &dyn Any) -> Error {
 
 async fn conclude(run: &Run, flow: Playable, outcome: Result<Outcome<Value>>) -> Result<RunResult> {
     let Outcome { status, output, error, details } = outcome.unwrap_or_else(Outcome::from);
+    let branch = run.leave_branch(status).await.unwrap_or_else(|error| {
+        run.notice(format!("its worktree is left as it is: {}", run.store().located(error)));
+        None
+    });
+    // A flow that makes a worktree itself names the branch in its details.
+    let own_branch = || details.as_ref().filter(|it| it.get("base").is_some())?["branch"].as_str().map(str::to_owned);
     run.journal.hide_live();
     if status.is_final() {
         run.withdraw_approvals();
@@ -144,6 +154,7 @@ async fn conclude(run: &Run, flow: Playable, outcome: Result<Outcome<Value>>) ->
     let mut result = RunResult {
         output: if run.options.dry_run { String::new() } else { secrets.redact(output).into_owned() },
         error: error.map(|error| secrets.redact_error(run.store().located(error))),
+        branch: branch.or_else(own_branch),
         details: secrets.redact_json(&details)?,
         rehearsal: run.is_rehearsal(),
         ..RunResult::so_far(&run.journal.start, run.journal.tally().clone(), status)

@@ -61,6 +61,9 @@ impl Flow for Prototype {
             Some(repository) => Some(repository.worktree().await?),
             None => None,
         };
+        if let Some(tree) = &worktree {
+            tree.prepare(&run.store().definitions().agent(&agent)?.0).await?;
+        }
         let step = Step {
             layers: context.into_iter().map(|context| Layer::new("input", context.text)).collect(),
             workdir: worktree.as_ref().map(Worktree::folder),
@@ -94,7 +97,7 @@ impl Flow for Prototype {
 }
 
 /// The folder stays for the person to look at, unless there is nothing to see.
-async fn leave(tree: &Worktree<'_>, question: &str) -> Result<Remains> {
+async fn leave(tree: &Worktree, question: &str) -> Result<Remains> {
     if tree.folder().exists() {
         tree.save(&format!("Prototype: {question}")).await?;
     }

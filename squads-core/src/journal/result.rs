@@ -89,6 +89,9 @@ pub struct RunResult<Details = Value> {
     pub notices: Vec<String>,
     /// The folder with its prompts, receipts and answers, relative to the workspace's root. A rehearsal has none.
     pub path: Option<String>,
+    /// The branch that holds its commits, if it worked on one and changed anything.
+    #[serde(default)]
+    pub branch: Option<String>,
     /// Whether it was played on a scratch copy with a scripted model.
     pub rehearsal: bool,
     /// What else its flow has to say.
@@ -111,6 +114,7 @@ impl RunResult {
             steps,
             notices,
             path,
+            branch,
             rehearsal,
             details,
         } = self;
@@ -128,6 +132,7 @@ impl RunResult {
             steps,
             notices,
             path,
+            branch,
             rehearsal,
             details,
         }

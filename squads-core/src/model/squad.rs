@@ -41,6 +41,10 @@ pub struct Squad {
     pub effort: Option<String>,
     /// The folder its agents work in, relative to the workspace's root.
     pub workdir: Option<PathBuf>,
+    /// Whether its agents work in a worktree, and commit on a new branch.
+    pub branch: bool,
+    /// The shell lines that prepare each new worktree.
+    pub setup: Vec<String>,
     /// Patterns for paths that its agents may not write, besides those of the settings.
     pub protected_paths: Vec<String>,
     /// The same for paths that they may not read or write.

@@ -39,7 +39,7 @@ pub fn pattern(text: &str) -> Result<Regex> {
     })
 }
 
-fn commands(fields: &mut Fields, key: &str) -> Result<Vec<String>> {
+pub(super) fn commands(fields: &mut Fields, key: &str) -> Result<Vec<String>> {
     let Some(field) = fields.take(key) else { return Ok(Vec::new()) };
     let lines = match &field.value {
         Value::Array(lines) => lines.iter().map(scalar).collect(),

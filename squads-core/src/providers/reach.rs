@@ -40,7 +40,8 @@ pub fn reach(store: &Store, teams: &[Team]) -> Vec<Reach> {
             lines.chain(in_goal).map(move |line| format!("the routine {name} runs `{line}`")).chain(in_context)
         });
         let granted = lines_under(&squad.extra, "programs").into_iter().map(|it| format!("its agents may run `{it}`"));
-        all.extend(in_file(&store.shown(&squad.path), checks.chain(granted).collect()));
+        let setup = squad.setup.iter().map(|line| format!("`setup` runs `{line}`"));
+        all.extend(in_file(&store.shown(&squad.path), checks.chain(setup).chain(granted).collect()));
         for agent in agents {
             let checks = &agent.checks;
             let hooks = [

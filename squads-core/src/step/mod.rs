@@ -9,6 +9,7 @@ mod call;
 mod changes;
 mod charge;
 mod checks;
+mod commit;
 mod compile;
 mod converse;
 mod effect;

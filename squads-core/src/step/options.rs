@@ -45,6 +45,8 @@ pub struct RunOptions {
     pub timeout_seconds: Option<f64>,
     /// The folder that agents work in, relative to the workspace's root.
     pub workdir: Option<PathBuf>,
+    /// Whether agents work in a worktree and commit on a new branch, which leaves the checkout as it is.
+    pub branch: bool,
     /// More text for every prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`.
     pub layers: Vec<Layer<'static>>,
     /// Images and PDFs that go with every prompt, by their paths.
@@ -117,6 +119,7 @@ impl RunOptions {
             workdir: self.workdir.or(first.workdir),
             layers: if self.layers.is_empty() { first.layers } else { self.layers },
             attachments: first.attachments,
+            branch: first.branch,
             temporal: self.temporal.or(first.temporal),
             remember: self.remember.or(first.remember),
             ..self

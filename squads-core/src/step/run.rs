@@ -17,6 +17,7 @@ use crate::journal::{History, Journal, Record, StepSummary};
 use crate::model::Money;
 use crate::provider::{Attachment, Failure, Provider, Spent};
 use crate::store::Store;
+use crate::worktree::Branch;
 
 type Address = (String, String, Option<String>);
 /// A provider, and the window of the model that it is asked for.
@@ -41,6 +42,8 @@ pub struct Run {
     pub(crate) is_unattended: bool,
     /// The key and the budget of each child flow around it that has one, outermost first.
     pub(crate) child_caps: Vec<(String, Money)>,
+    /// Where its steps work if they are to work on a branch.
+    pub(crate) branch: Option<Rc<Branch>>,
 }
 
 /// What all scopes of a run know, for as long as this process plays it.
@@ -81,7 +84,8 @@ impl Run {
     pub(crate) fn new(host: Arc<Host>, link: Link, options: RunOptions, journal: Journal) -> Self {
         let (shared, prefix, model, is_unattended, child_caps) = Default::default();
         let (options, journal) = (Rc::new(options), Arc::new(journal));
-        Self { host, link, options, journal, shared, prefix, model, is_unattended, child_caps }
+        Self { host, link, options, journal, shared, prefix, model, is_unattended, child_caps, branch: None }
+            .with_branch()
     }
 
     /// The same run, with `name/` before each key. So one function can be played many times, each in its own scope.

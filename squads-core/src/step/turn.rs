@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::commit::{COMMIT_FORMAT, PendingCommit};
 use super::prompt::{self, Prompt};
 use super::routing::ResolvedAgent;
 use super::situation::ToldFolder;
@@ -39,7 +40,7 @@ pub struct Step {
     pub layers: Vec<Layer<'static>>,
     /// A model or tier that beats the agent's own, though not the caller's or its squad's `max_tier`.
     pub model: Option<String>,
-    /// A folder to work in that beats any other.
+    /// A folder to work in that beats any other, and any branch.
     pub workdir: Option<PathBuf>,
     /// How many of its tools the agent has.
     pub tools: ToolUse,
@@ -97,6 +98,8 @@ pub(super) struct Turn<'a> {
     /// By key, what the calls that wrote have given a vendor's command in this process.
     pub relayed: RefCell<HashMap<String, ToolOutput>>,
     pub latest_session: super::session::LatestSession,
+    /// Present if it works on the run's branch.
+    commit: Option<PendingCommit>,
 }
 
 impl Run {
@@ -133,6 +136,7 @@ impl<'a> Turn<'a> {
         resolved.notice.iter().for_each(|notice| run.notice(notice));
         let (route, mut provider, window) = run.connect(&resolved).await?;
         let ResolvedAgent { squad, agent, spec, .. } = resolved;
+        let (commit, branch) = (PendingCommit::of(&step), run.branch.as_ref().filter(|_| step.workdir.is_none()));
         let mut spec = PromptSpec {
             task: step.task,
             recall: step.recall,
@@ -147,11 +151,22 @@ impl<'a> Turn<'a> {
             ));
         }
         run.preflight(&squad).await?;
-        let workdir = run.host.workdir(&spec, &squad)?;
+        let mut workdir = run.host.workdir(&spec, &squad)?;
+        let twin = match branch.filter(|_| !store.is_copy()) {
+            Some(branch) => branch.enter(&workdir, &squad).await?,
+            None => None,
+        };
+        let commit = twin.map(|twin| {
+            (workdir, spec.workdir) = (twin.clone(), Some(twin));
+            commit
+        });
         let policy = Policy::with_own_tools(settings, &squad, &agent, options.tools.names())
             .narrowed(step.tools)
             .in_folder(&store.name_of_workdir(&workdir));
         policy.notices().iter().for_each(|notice| run.notice(notice));
+        if commit.is_some() && step.reads_status && policy.writes() && agent.checks.schema.is_none() {
+            spec.task.insert_str(0, COMMIT_FORMAT);
+        }
         if agent.role == Role::Verifier {
             spec.layers.extend(run.diff_layer(&workdir, &policy).await?);
         }
@@ -205,6 +220,7 @@ impl<'a> Turn<'a> {
             seen: Arc::default(),
             relayed: RefCell::default(),
             latest_session: Default::default(),
+            commit,
         };
         turn.request.output_schema = turn.output_schema()?;
         turn.use_model(route, first_provider, window).await?;
@@ -244,6 +260,10 @@ impl<'a> Turn<'a> {
                 return Err(stop);
             }
         };
+        if let Some((branch, commit)) = run.branch.as_ref().zip(self.commit.as_ref()) {
+            let message = commit.message(self.summary.error.is_none().then_some(&answer), &self.spec.agent, run.id());
+            branch.save(&self.request.session.workdir, &message).await?;
+        }
         self.summary.seconds = began.elapsed().as_secs_f64();
         // Needs no sync of its own: it follows from the replies, which have been synced.
         run.journal.append(&[Record::Step { summary: self.summary.clone(), answer: answer.clone() }])?;

@@ -1,41 +1,51 @@
 //! Worktrees on branches of our own, so that the person's branch, index and files stay as they are.
 //!
-//! Each method is safe to repeat after a crash. None runs a hook or needs a configured identity.
+//! Each method is safe to repeat after a crash. None runs a hook or needs a configured identity. In a worktree git is
+//! always told its own folder, and enters no repository inside it, since a program may have written that one's config.
 
+mod branch;
+mod commit;
+mod merge;
+mod setup;
 mod shelf;
+mod submodules;
 mod tree;
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::Mutex;
 
+pub(crate) use self::branch::Branch;
+pub use self::merge::has_conflict_markers;
 use self::tree::Location;
 pub use self::tree::{Remains, Worktree};
-use crate::error::{Error, Result};
+use crate::error::{AtPath, Error, Result};
 use crate::model::Env;
-use crate::process::{git_command, git_with};
+use crate::process::{Command, git_command, git_with};
 use crate::step::Run;
+use crate::store::files::{self, Lock};
 use crate::store::{WORKTREES, make_state_folder};
 
 /// The message for what a turn that was cut short has left.
-pub const UNFINISHED: &str = "Keep unfinished work";
+const UNFINISHED: &str = "Keep unfinished work";
 /// An unattended commit can wait for no passphrase, and should start nothing in the background.
 const SETTINGS: &str = "core.hooksPath=/dev/null user.name=squads user.email=squads@localhost commit.gpgSign=false \
     merge.verifySignatures=false rerere.enabled=false gc.auto=0 maintenance.auto=false submodule.recurse=false";
+/// Why git holds a worktree locked until all its files are there.
+const HALF_MADE: &str = "squads is checking it out";
 
 /// The person's repository, as it was when the run started.
-pub struct Repository<'a> {
-    run: &'a Run,
+#[derive(Clone)]
+pub struct Repository {
+    run: Run,
     origin: Origin,
     /// The name of its first branch and worktree.
     name: String,
-    /// Git's list of worktrees, and a branch that is merged into, take one change at a time.
-    turn: Mutex<()>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Origin {
     top: PathBuf,
     /// The working folder, from `top`.
@@ -43,62 +53,70 @@ struct Origin {
     head: String,
 }
 
-async fn git(env: &Env, folder: &Path, place: &[&str], arguments: &[&str]) -> Result<String> {
-    let settings = SETTINGS.split_whitespace().flat_map(|setting| ["-c", setting]);
-    git_with(git_command(env, folder).args(settings).args(place), arguments).await
+fn git_in(env: &Env, folder: &Path) -> Command {
+    git_command(env, folder).args(SETTINGS.split_whitespace().flat_map(|setting| ["-c", setting]))
 }
 
-/// An error of usage, if `folder` is in no repository or that has no commit.
-async fn last_commit(env: &Env, folder: &Path) -> Result<String> {
-    git(env, folder, &[], &["rev-parse", "--verify", "HEAD"]).await.map_err(|cause| {
-        Error::usage(format!("a worktree needs a git repository with a commit, but {}", cause.message()))
-            .in_file(folder)
-            .with_hint("commit the code, or name its folder with `--workdir`")
-    })
+/// git on the checkout in `folder`, whatever its `.git` says by now.
+fn git_on(env: &Env, folder: &Path, git_dir: &str) -> Command {
+    git_in(env, folder).args(["--git-dir", git_dir, "--work-tree", "."])
 }
 
 fn paths(listing: &str) -> Vec<String> {
     listing.split_terminator('\0').map(str::to_owned).collect()
 }
 
-/// The path in a line of `git status --porcelain`.
-fn status_path(line: &str) -> Option<&str> {
-    line.get(3..)
+impl Origin {
+    /// An error of usage, if `folder` is in no repository or that has no commit.
+    async fn of(run: &Run, folder: &Path) -> Result<Self> {
+        let ask =
+            async |line: &str| git_with(git_in(run.store().env(), folder), &Vec::from_iter(line.split(' '))).await;
+        let head = ask("rev-parse --verify HEAD").await.map_err(|cause| {
+            Error::usage(format!("a worktree needs a git repository with a commit, but {}", cause.message()))
+                .in_file(folder)
+                .with_hint("commit the code, or name its folder with `--workdir`")
+        })?;
+        let status = "status --porcelain --untracked-files=normal --ignore-submodules=dirty -- . :!.agents :!.squads";
+        if !ask(status).await?.is_empty() {
+            run.notice("the work starts from the last commit, without your uncommitted changes");
+        }
+        Ok(Self {
+            top: ask("rev-parse --show-toplevel").await?.into(),
+            prefix: ask("rev-parse --show-prefix").await?,
+            head,
+        })
+    }
 }
 
-impl<'a> Repository<'a> {
+impl Repository {
     /// The one that holds `folder`. A rehearsal has none.
-    pub async fn around(run: &'a Run, folder: &Path) -> Result<Option<Self>> {
-        let look = async || {
-            let ask = async |arguments: &[&str]| git(&run.store().env, folder, &[], arguments).await;
-            let head = last_commit(&run.store().env, folder).await?;
-            let status = ["status", "--porcelain", "--untracked-files=normal", "--", ".", ":!.agents", ":!.squads"];
-            if !ask(&status).await?.is_empty() {
-                run.notice("the work starts from the last commit, without your uncommitted changes");
-            }
-            let top = ask(&["rev-parse", "--show-toplevel"]).await?.into();
-            Ok(Some(Origin { top, prefix: ask(&["rev-parse", "--show-prefix"]).await?, head }))
-        };
-        let (origin, name) = (run.effect("repository", None, look).await?, [run.id(), &run.suffix()].concat());
-        Ok(origin.map(|origin| Self { run, origin, name, turn: Mutex::new(()) }))
+    pub async fn around(run: &Run, folder: &Path) -> Result<Option<Self>> {
+        let origin = run.effect("repository", None, async || Origin::of(run, folder).await.map(Some)).await?;
+        Ok(origin.map(|origin| Self { run: run.clone(), origin, name: [run.id(), &run.suffix()].concat() }))
+    }
+
+    /// Whether an earlier play of this scope has asked for one.
+    pub fn is_on_record(run: &Run) -> bool {
+        run.will_replay("repository")
     }
 
     /// The paths in the person's working folder, from there, that are ignored or differ from the last commit.
     pub async fn uncommitted(&self) -> Result<Vec<String>> {
-        let list = "status --porcelain -z --no-renames --ignored=matching --untracked-files=all";
+        let list =
+            "status --porcelain -z --no-renames --ignored=matching --untracked-files=all --ignore-submodules=dirty";
         let lines = paths(&self.git(&Vec::from_iter(list.split(' '))).await?);
-        let inside = |line: &String| Some(status_path(line)?.strip_prefix(&self.origin.prefix)?.to_owned());
+        let inside = |line: &String| Some(line.get(3..)?.strip_prefix(&self.origin.prefix)?.to_owned());
         Ok(lines.iter().filter_map(inside).collect())
     }
 
     /// The run's own worktree, from the person's last commit.
-    pub async fn worktree(&'a self) -> Result<Worktree<'a>> {
+    pub async fn worktree(&self) -> Result<Worktree> {
         self.worktree_from(self.head()).await
     }
 
     /// The run's own worktree, from `commit`.
-    pub async fn worktree_from(&'a self, commit: &str) -> Result<Worktree<'a>> {
-        self.add(&self.name, commit).await
+    pub async fn worktree_from(&self, commit: &str) -> Result<Worktree> {
+        self.add_once(&self.name, commit).await
     }
 
     /// The person's last commit.
@@ -108,7 +126,7 @@ impl<'a> Repository<'a> {
 
     /// Whether `commit` is merged into that.
     pub async fn holds(&self, commit: &str) -> bool {
-        self.git(&["merge-base", "--is-ancestor", commit, self.head()]).await.is_ok()
+        self.is_ancestor(commit, self.head()).await
     }
 
     /// The last commit of `branch`, if that exists.
@@ -116,29 +134,51 @@ impl<'a> Repository<'a> {
         self.git(&["rev-parse", "--verify", &format!("refs/heads/{branch}")]).await.ok()
     }
 
-    /// Inside the repository, where Node finds the `node_modules` that is already installed.
-    async fn add(&'a self, name: &str, start: &str) -> Result<Worktree<'a>> {
-        let add = async || {
-            let _turn = self.turn.lock().await;
-            let worktrees = self.origin.top.join(WORKTREES);
-            worktrees.parent().map_or(Ok(()), make_state_folder)?;
-            let (path, branch) = (worktrees.join(name), format!("squads/{name}"));
-            let (shown, base) = (path.to_string_lossy(), self.git(&["rev-parse", "--verify", start]).await?);
-            // One that a crash left half made. Nobody has worked in it, or this would not be repeated.
-            self.git(&["worktree", "remove", "--force", "--force", &shown]).await.ok();
-            self.git(&["worktree", "add", "--quiet", "--no-track", "-B", &branch, &shown, &base]).await?;
-            std::fs::create_dir_all(path.join(&self.origin.prefix)).map_err(|cause| Error::io(&path, cause))?;
-            let git_dir = git(&self.run.store().env, &path, &[], &["rev-parse", "--absolute-git-dir"]).await?;
-            Ok(Location { path, git_dir, branch, base })
-        };
-        Ok(Worktree {
-            repository: self,
-            place: self.run.local_effect(&format!("worktree/{name}"), add).await?,
-            litter: BTreeSet::new(),
-        })
+    async fn is_ancestor(&self, earlier: &str, later: &str) -> bool {
+        self.git(&["merge-base", "--is-ancestor", earlier, later]).await.is_ok()
+    }
+
+    async fn add_once(&self, name: &str, start: &str) -> Result<Worktree> {
+        let add = async || self.add(name, start).await;
+        Ok(self.tree_at(self.run.local_effect(&format!("worktree/{name}"), add).await?))
+    }
+
+    fn tree_at(&self, place: Location) -> Worktree {
+        Worktree { repository: self.clone(), place, litter: BTreeSet::new(), may_be_shelved: true }
+    }
+
+    /// Inside the repository, where Node finds the `node_modules` that is already installed. It replaces any of that name.
+    async fn add(&self, name: &str, start: &str) -> Result<Location> {
+        let (path, branch) = (self.origin.top.join(WORKTREES).join(name), format!("squads/{name}"));
+        let (shown, base) = (path.to_string_lossy().into_owned(), self.git(&["rev-parse", "--verify", start]).await?);
+        let _turn = self.turn().await?;
+        self.git(&["worktree", "remove", "--force", "--force", &shown]).await.ok();
+        let add =
+            ["worktree", "add", "--quiet", "--no-track", "--lock", "--reason", HALF_MADE, "-B", &branch, &shown, &base];
+        self.git(&add).await?;
+        fs::create_dir_all(path.join(&self.origin.prefix)).at(&path)?;
+        let git_dir = git_with(git_in(self.env(), &path), &["rev-parse", "--absolute-git-dir"]).await?;
+        let tree = self.tree_at(Location { path, git_dir, branch, base });
+        tree.check_out_submodules().await?;
+        self.git(&["worktree", "unlock", &shown]).await.map(|_| tree.place)
+    }
+
+    /// Git's list of worktrees, and a branch that is merged into, take one change at a time.
+    async fn turn(&self) -> Result<Lock> {
+        self.lock("worktrees.lock").await
+    }
+
+    async fn lock(&self, name: &str) -> Result<Lock> {
+        let path = self.origin.top.join(WORKTREES).with_file_name(name);
+        path.parent().map_or(Ok(()), make_state_folder)?;
+        files::lock_in_turn(&path).await
+    }
+
+    fn env(&self) -> &Env {
+        self.run.store().env()
     }
 
     async fn git(&self, arguments: &[&str]) -> Result<String> {
-        git(&self.run.store().env, &self.origin.top, &[], arguments).await
+        git_with(git_in(self.env(), &self.origin.top), arguments).await
     }
 }

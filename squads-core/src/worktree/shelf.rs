@@ -1,4 +1,4 @@
-//! Takes away the folders of loops that were stopped, and brings one back when its run is resumed.
+//! Takes away the folders of runs that were stopped, and brings one back when its run is resumed.
 //!
 //! A folder goes only once all its work is committed on its branch, and the branch only if it has no commit.
 
@@ -11,11 +11,13 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::{Location, Repository, Worktree};
-use crate::error::{AtPath, Result};
+use crate::error::Result;
 use crate::store::{RUN_LOCK, files, records};
 
 /// In git's own folder for the worktree, so that it goes when the worktree does.
 const LABEL: &str = "squads.json";
+/// A cycle may go on in the worktree of an earlier run, whose own lock it does not hold.
+const SHELF_LOCK: &str = "shelf.lock";
 
 /// Marks a worktree that may be shelved.
 #[derive(Serialize, Deserialize)]
@@ -26,9 +28,10 @@ struct Label {
     litter: BTreeSet<String>,
 }
 
-impl Repository<'_> {
+impl Repository {
     /// Shelves the labelled worktrees whose runs are not going on. One that gives any trouble is left alone.
     pub async fn shelve_stopped(&self) {
+        let Ok(_shelf) = self.lock(SHELF_LOCK).await else { return };
         let Ok(common) = self.git(&["rev-parse", "--git-common-dir"]).await else { return };
         let worktrees = fs::read_dir(self.origin.top.join(common).join("worktrees")).into_iter().flatten().flatten();
         for label in worktrees.filter_map(|entry| records::read(&entry.path().join(LABEL)).ok().flatten()) {
@@ -43,7 +46,7 @@ impl Repository<'_> {
         if matches!(lock, Some(None)) || !place.path.starts_with(&self.origin.top) {
             return Ok(());
         }
-        let tree = Worktree { repository: self, place, litter };
+        let tree = Worktree { litter, ..self.tree_at(place) };
         // Otherwise a person has taken it over, or a commit would close a merge with its conflicts.
         if tree.git(&["symbolic-ref", "HEAD"]).await? != tree.reference() || tree.is_merging() {
             return Ok(());
@@ -52,7 +55,7 @@ impl Repository<'_> {
         let ended = run_lock.parent().and_then(last_change);
         let is_later = |ignored: &String| ended.is_some() && last_change(&tree.place.path.join(ignored)) > ended;
         if !tree.ignored().await?.iter().any(is_later) {
-            tree.save(super::UNFINISHED).await?;
+            tree.keep().await?;
             tree.close(false).await?;
         }
         Ok(())
@@ -60,35 +63,36 @@ impl Repository<'_> {
 }
 
 /// When the newest file at or under `path` changed.
-fn last_change(path: &Path) -> Option<SystemTime> {
+pub(super) fn last_change(path: &Path) -> Option<SystemTime> {
     let files = WalkDir::new(path).follow_root_links(false).into_iter().flatten().filter(|it| !it.file_type().is_dir());
     files.filter_map(|file| file.metadata().ok()?.modified().ok()).max()
 }
 
-impl Worktree<'_> {
-    /// Lets a later loop shelve this one, should it be stopped.
+impl Worktree {
+    /// Lets a later run shelve this one, should it be stopped.
     pub fn label(&self) -> Result<()> {
-        if !self.place.path.exists() {
+        if !self.may_be_shelved || !self.place.path.exists() {
             return Ok(());
         }
-        let run = self.repository.run;
+        let run = &self.repository.run;
         let run_lock = run.store().run_folder(run.id()).join(RUN_LOCK);
         let label = Label { run_lock, place: self.place.clone(), litter: self.litter.clone() };
-        records::write(&Path::new(&self.place.git_dir).join(LABEL), &label)
+        records::write(&self.in_git_dir(LABEL), &label)
     }
 
-    /// Checks its branch out again, if the folder is gone.
+    /// Takes it up: checks its branch out again if the folder is gone, and labels it as this run's.
     pub async fn unshelve(&self) -> Result<()> {
-        let (repository, Location { path, branch, base, .. }) = (self.repository, &self.place);
-        if !path.exists() {
-            let (_turn, shown) = (repository.turn.lock().await, path.to_string_lossy());
-            // Git still lists a folder that was deleted by hand.
-            repository.git(&["worktree", "remove", &shown]).await.ok();
-            let start = self.tip().await.unwrap_or(base.clone());
-            repository.git(&["worktree", "add", "--quiet", "--no-track", "-B", branch, &shown, &start]).await?;
-            fs::create_dir_all(self.folder()).at(path)?;
+        let _shelf = self.repository.lock(SHELF_LOCK).await?;
+        if !self.is_checked_out() {
+            let name = self.place.path.file_name().unwrap_or_default().to_string_lossy();
+            self.repository.add(&name, &self.last_commit().await).await?;
         }
         self.label()
+    }
+
+    /// Removes the locks of a git that was killed with an earlier play of the run.
+    pub fn unlock(&self) {
+        ["index.lock", "HEAD.lock"].iter().for_each(|lock| drop(fs::remove_file(self.in_git_dir(lock))));
     }
 
     /// Whether `path`, from the working folder, is one that the checks made and that went with a shelved folder.

@@ -1,4 +1,4 @@
-//! One worktree: committing in it, merging it, and taking it away without losing work.
+//! One worktree, and taking it away without losing work.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -6,18 +6,20 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Repository, git, paths, status_path};
-use crate::changes::{Recorder, Reflog};
-use crate::error::{Error, Result};
+use super::{Repository, UNFINISHED, git_on, paths};
+use crate::changes::Recorder;
+use crate::error::Result;
+use crate::process::{Command, git_with};
 use crate::seal::is_output;
-use crate::tools::HALF_WRITTEN;
 
 /// A folder of the repository on a branch of our own.
-pub struct Worktree<'a> {
-    pub(super) repository: &'a Repository<'a>,
+pub struct Worktree {
+    pub(super) repository: Repository,
     pub(super) place: Location,
     /// The ignored files that checks made, which are nobody's work.
     pub litter: BTreeSet<String>,
+    /// Whether a later run may take the folder away while this one is stopped.
+    pub may_be_shelved: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,7 +47,7 @@ pub struct Remains {
     pub unsaved: Vec<String>,
 }
 
-impl<'a> Worktree<'a> {
+impl Worktree {
     /// The working folder's twin.
     pub fn folder(&self) -> PathBuf {
         self.place.path.join(&self.repository.origin.prefix).components().collect()
@@ -53,25 +55,7 @@ impl<'a> Worktree<'a> {
 
     /// Another worktree, from where this one's branch now is.
     pub async fn fork(&self, name: &str) -> Result<Self> {
-        self.repository.add(&format!("{}-{name}", self.repository.name), &self.reference()).await
-    }
-
-    /// Commits everything that git does not ignore, and gives what it does.
-    pub async fn save(&self, message: &str) -> Result<BTreeSet<String>> {
-        // An agent may have switched to one of the person's branches.
-        self.git(&["symbolic-ref", "HEAD", &self.reference()]).await?;
-        for file in paths(&self.git(&["ls-files", "-z", "--others", &format!(":(glob)**/{HALF_WRITTEN}")]).await?) {
-            std::fs::remove_file(self.place.path.join(file)).ok();
-        }
-        self.git(&["add", "--all"]).await?;
-        if self.is_merging() || !self.git(&["diff", "--cached", "--name-only"]).await?.is_empty() {
-            let message = self.repository.run.store().secrets.redact(message).replace('\0', "");
-            let (run, reflog) = (self.repository.run, Reflog::from_now(&self.place.path));
-            self.git(&["commit", "--quiet", "--message", &message]).await?;
-            let id = run.id().to_owned();
-            run.blocking(move |store| Recorder::lock(store)?.note_commits(&id, &reflog)).await?;
-        }
-        self.ignored().await
+        self.repository.add_once(&format!("{}-{name}", self.repository.name), &self.reference()).await
     }
 
     /// The last commit of its branch.
@@ -79,86 +63,67 @@ impl<'a> Worktree<'a> {
         self.repository.tip_of(&self.place.branch).await
     }
 
-    /// Commits `paths`, from the working folder, as `commit` has them, and gives those that this changed.
-    pub async fn put_back(&self, paths: impl Iterator<Item = &str>, commit: &str) -> Result<Vec<String>> {
-        let mut restored = Vec::new();
-        for path in paths {
-            let named = format!(":(literal){}{path}", self.repository.origin.prefix);
-            if !self.git(&["diff", "--name-only", commit, "HEAD", "--", &named]).await?.is_empty() {
-                self.git(&["restore", "--source", commit, "--staged", "--worktree", "--", &named]).await?;
-                restored.push(path.to_owned());
-            }
-        }
-        self.save("Put back the sealed files").await.map(|_| restored)
-    }
-
-    /// Takes away what checks have written since the last [`save`](Self::save), and gives what git ignores.
-    pub async fn tidy(&self) -> Result<BTreeSet<String>> {
-        self.git(&["reset", "--quiet", "--hard"]).await?;
-        self.git(&["clean", "--quiet", "--force", "-d"]).await?;
-        std::fs::create_dir_all(self.folder()).map_err(|cause| Error::io(self.folder(), cause))?;
-        self.ignored().await
-    }
-
-    /// Merges `other` if that can be done without a conflict, and says whether it could.
-    pub async fn take_in(&self, other: &Self) -> Result<bool> {
-        let _turn = self.repository.turn.lock().await;
-        self.abort_merge().await?;
-        // A merge that a kill or a full disk cut short has left some of its files, and git would stop at them.
-        let incoming =
-            paths(&self.git(&["diff", "--name-only", "-z", &format!("HEAD...{}", other.reference())]).await?);
-        let loose = paths(&self.git(&["ls-files", "-z", "--others", "--modified", "--exclude-standard"]).await?);
-        for file in loose.iter().filter(|file| incoming.contains(file)) {
-            std::fs::remove_file(self.place.path.join(file)).ok();
-        }
-        let conflicts = self.merge(other).await?;
-        self.abort_merge().await?;
-        Ok(conflicts.is_empty())
-    }
-
-    /// Merges `other`, and gives the files that are left with conflicts.
-    pub async fn merge(&self, other: &Self) -> Result<Vec<PathBuf>> {
-        self.abort_merge().await?;
-        let message = format!("Merge {}", other.place.branch);
-        let Err(failure) = self.git(&["merge", "--no-ff", "--message", &message, &other.reference()]).await else {
-            return Ok(Vec::new());
-        };
-        let conflicts = paths(&self.git(&["diff", "--name-only", "-z", "--diff-filter=U"]).await?);
-        if conflicts.is_empty() {
-            Err(failure)
-        } else {
-            Ok(conflicts.iter().map(|it| self.place.path.join(it)).collect())
-        }
+    /// The same, for a branch that may have been deleted for having no commit.
+    pub(super) async fn last_commit(&self) -> String {
+        self.tip().await.unwrap_or_else(|| self.place.base.clone())
     }
 
     /// How it stands now.
     pub async fn remains(&self) -> Result<Remains> {
-        let Location { path, branch, base, .. } = &self.place;
-        let tip = self.tip().await.unwrap_or(base.clone());
+        let (Location { path, branch, base, .. }, tip) = (&self.place, self.last_commit().await);
         let files = paths(&self.repository.git(&["diff", "--name-only", "-z", base, &tip, "--"]).await?);
         let mut remains = Remains { files, ..Remains::default() };
         if tip != *base {
             (remains.branch, remains.base) = (Some(branch.clone()), Some(base.clone()));
         }
-        if path.exists() {
-            let changed =
-                self.git(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"]).await?;
+        if self.is_checked_out() {
+            let (prepared, loose) = (self.prepared()?, self.loose_files().await?);
             let is_built = |name: &str| is_output(name) || matches!(name, "target" | "node_modules");
-            let is_work = |file: &String| !self.litter.contains(file) && !file.split('/').any(is_built);
-            remains.unsaved = paths(&changed).iter().filter_map(|line| Some(status_path(line)?.to_owned())).collect();
+            let is_litter = |file: &String| self.litter.contains(file) || prepared.has_ignored(file);
+            let is_work = |file: &String| !is_litter(file) && !file.split('/').any(is_built);
+            remains.unsaved = loose.into_iter().map(|it| it.path).filter(|it| !prepared.has_made(path, it)).collect();
             remains.unsaved.extend(self.ignored().await?.into_iter().filter(is_work));
+            remains.unsaved.extend(self.changed_submodules(&prepared.submodules).await);
             remains.worktree = Some(path.clone());
         }
         Ok(remains)
     }
 
+    /// Commits what is left in it. If the work `is_over` it is also closed, as the effect `key`.
+    pub async fn finish(&self, key: &str, is_over: bool, is_merged: bool) -> Result<Remains> {
+        let run = &self.repository.run;
+        if !is_over {
+            self.keep().await?;
+            return self.remains().await;
+        }
+        // A merged branch is deleted, so a second try after a kill could not tell what it held.
+        let merged = match is_merged && !run.will_replay(key) {
+            true => run.effect(&format!("{key}/merged"), Remains::default(), async || self.remains().await).await?,
+            false => Remains::default(),
+        };
+        let close = async || {
+            self.keep().await?;
+            let mut left = self.close(is_merged).await?;
+            if left.base.is_none() {
+                (left.base, left.files) = (merged.base, merged.files);
+            }
+            Ok(left)
+        };
+        run.effect(key, Remains::default(), close).await
+    }
+
+    /// Commits what a turn that was cut short has left.
+    pub(super) async fn keep(&self) -> Result<()> {
+        if self.is_checked_out() { self.save(UNFINISHED).await.map(drop) } else { Ok(()) }
+    }
+
     /// Removes the folder unless it holds unsaved work, and then the branch if it is empty or `is_merged`.
     pub async fn close(&self, is_merged: bool) -> Result<Remains> {
-        let (repository, mut remains) = (self.repository, self.remains().await?);
-        let _turn = repository.turn.lock().await;
+        let (repository, mut remains) = (&self.repository, self.remains().await?);
+        let _turn = repository.turn().await?;
         if remains.unsaved.is_empty() {
-            // Without `--force`, git looks once more.
-            repository.git(&["worktree", "remove", &self.place.path.to_string_lossy()]).await.ok();
+            // Without `--force`, git would look for changes itself, and in every repository inside.
+            repository.git(&["worktree", "remove", "--force", &self.place.path.to_string_lossy()]).await.ok();
             remains.worktree.take_if(|path| !path.exists());
             repository.run.blocking(|store| Recorder::lock(store).map(|recorder| recorder.remove_orphans())).await?;
         }
@@ -169,33 +134,30 @@ impl<'a> Worktree<'a> {
         Ok(remains)
     }
 
-    pub(super) async fn ignored(&self) -> Result<BTreeSet<String>> {
-        let list = ["status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal"];
-        Ok(paths(&self.git(&list).await?)
-            .iter()
-            .filter_map(|line| Some(line.strip_prefix("!! ")?.to_owned()))
-            .collect())
+    /// Whether its folder is there, with all its files.
+    pub(super) fn is_checked_out(&self) -> bool {
+        let reason = std::fs::read_to_string(self.in_git_dir("locked")).unwrap_or_default();
+        self.place.path.exists() && reason.trim_end() != super::HALF_MADE
     }
 
-    async fn abort_merge(&self) -> Result<()> {
-        if !self.is_merging() {
-            return Ok(());
-        }
-        // To abort, git goes by time stamps alone, and they change when a folder moves to a disk with room.
-        self.git(&["update-index", "-q", "--unmerged", "--refresh"]).await?;
-        self.git(&["merge", "--abort"]).await.map(drop)
-    }
-
-    pub(super) fn is_merging(&self) -> bool {
-        Path::new(&self.place.git_dir).join("MERGE_HEAD").exists()
+    pub(super) fn in_git_dir(&self, name: &str) -> PathBuf {
+        Path::new(&self.place.git_dir).join(name)
     }
 
     pub(super) fn reference(&self) -> String {
         format!("refs/heads/{}", self.place.branch)
     }
 
+    pub(super) fn git_command(&self) -> Command {
+        git_on(self.repository.env(), &self.place.path, &self.place.git_dir)
+    }
+
     pub(super) async fn git(&self, arguments: &[&str]) -> Result<String> {
-        let Location { path, git_dir, .. } = &self.place;
-        git(&self.repository.run.store().env, path, &["--git-dir", git_dir, "--work-tree", "."], arguments).await
+        git_with(self.git_command(), arguments).await
+    }
+
+    /// The paths that the git command `line` lists, with `more` arguments.
+    pub(super) async fn listed(&self, line: &str, more: &[&str]) -> Result<Vec<String>> {
+        Ok(paths(&self.git(&Vec::from_iter(line.split(' ').chain(more.iter().copied()))).await?))
     }
 }

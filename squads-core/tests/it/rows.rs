@@ -12,8 +12,8 @@ const ROWS: [&[&str]; 10] = [
     &["store", "process", "runtime"],
     &["changes", "journal", "ledger", "ops", "seal"],
     &["providers", "tool", "tools"],
-    &["step"],
-    &["flow", "worktree"],
+    &["step", "worktree"],
+    &["flow"],
     &["flows", "supervisors"],
     &["workspace", "fuzz"],
 ];

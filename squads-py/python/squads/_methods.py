@@ -35,6 +35,8 @@ class RunOptions(TypedDict, total=False):
     """How long one call may take."""
     workdir: str | None
     """The folder that agents work in, relative to the workspace's root."""
+    branch: bool
+    """Whether agents work in a worktree and commit on a new branch, which leaves the checkout as it is."""
     layers: Sequence[Mapping[str, Any]]
     """More text for every prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`."""
     attachments: Sequence[str]
@@ -751,7 +753,7 @@ class Methods(Caller):
         """
         return self._start("wiki_eval", {"cases": cases, "agent": agent}, options, types.EvalReport | None)
 
-    def loop(self, agent: str, *, goal: str | None = None, verify: Sequence[str] | None = None, context: str | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, write_check: bool | None = None, if_failing: bool | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, branch: bool | None = None, split: bool | None = None, max_parallel: int | None = None, gather: str | None = None, env: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.LoopDetails | None]:
+    def loop(self, agent: str, *, goal: str | None = None, verify: Sequence[str] | None = None, context: str | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, write_check: bool | None = None, if_failing: bool | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, split: bool | None = None, max_parallel: int | None = None, gather: str | None = None, env: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.LoopDetails | None]:
         """Has an agent work towards a goal until the checks pass, with the tests and their configuration sealed. Blocks until it ends.
 
         Args:
@@ -766,15 +768,14 @@ class Methods(Caller):
             if_failing: Takes checks that pass at the start as a success, as a nightly job does.
             seal: More paths to seal, as patterns like those of `.gitignore`.
             unseal: Paths that the agent may change although they are usually sealed.
-            branch: Works on a new branch in a worktree, and leaves the checkout as it is.
             split: Has the agent split the goal into parts, which run at once and are merged on a new branch.
             max_parallel: How many parts run at once. The default is 3.
             gather: A shell line whose output goes to the agent and into the summary, such as a list of CI failures.
             env: The names of more variables that the checks and `gather` may see.
         """
-        return self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "branch": branch, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options, types.LoopDetails | None).wait()
+        return self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options, types.LoopDetails | None).wait()
 
-    async def loop_async(self, agent: str, *, goal: str | None = None, verify: Sequence[str] | None = None, context: str | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, write_check: bool | None = None, if_failing: bool | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, branch: bool | None = None, split: bool | None = None, max_parallel: int | None = None, gather: str | None = None, env: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.LoopDetails | None]:
+    async def loop_async(self, agent: str, *, goal: str | None = None, verify: Sequence[str] | None = None, context: str | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, write_check: bool | None = None, if_failing: bool | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, split: bool | None = None, max_parallel: int | None = None, gather: str | None = None, env: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.LoopDetails | None]:
         """Has an agent work towards a goal until the checks pass, with the tests and their configuration sealed.
 
         Args:
@@ -789,15 +790,14 @@ class Methods(Caller):
             if_failing: Takes checks that pass at the start as a success, as a nightly job does.
             seal: More paths to seal, as patterns like those of `.gitignore`.
             unseal: Paths that the agent may change although they are usually sealed.
-            branch: Works on a new branch in a worktree, and leaves the checkout as it is.
             split: Has the agent split the goal into parts, which run at once and are merged on a new branch.
             max_parallel: How many parts run at once. The default is 3.
             gather: A shell line whose output goes to the agent and into the summary, such as a list of CI failures.
             env: The names of more variables that the checks and `gather` may see.
         """
-        return await self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "branch": branch, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options, types.LoopDetails | None)
+        return await self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options, types.LoopDetails | None)
 
-    def start_loop(self, agent: str, *, goal: str | None = None, verify: Sequence[str] | None = None, context: str | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, write_check: bool | None = None, if_failing: bool | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, branch: bool | None = None, split: bool | None = None, max_parallel: int | None = None, gather: str | None = None, env: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> Run[types.LoopDetails | None]:
+    def start_loop(self, agent: str, *, goal: str | None = None, verify: Sequence[str] | None = None, context: str | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, write_check: bool | None = None, if_failing: bool | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, split: bool | None = None, max_parallel: int | None = None, gather: str | None = None, env: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> Run[types.LoopDetails | None]:
         """Has an agent work towards a goal until the checks pass, with the tests and their configuration sealed. Returns at once, with a handle.
 
         Args:
@@ -812,13 +812,12 @@ class Methods(Caller):
             if_failing: Takes checks that pass at the start as a success, as a nightly job does.
             seal: More paths to seal, as patterns like those of `.gitignore`.
             unseal: Paths that the agent may change although they are usually sealed.
-            branch: Works on a new branch in a worktree, and leaves the checkout as it is.
             split: Has the agent split the goal into parts, which run at once and are merged on a new branch.
             max_parallel: How many parts run at once. The default is 3.
             gather: A shell line whose output goes to the agent and into the summary, such as a list of CI failures.
             env: The names of more variables that the checks and `gather` may see.
         """
-        return self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "branch": branch, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options, types.LoopDetails | None)
+        return self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options, types.LoopDetails | None)
 
     def intake(self, *, request: str | None = None, notes: Sequence[str] | None = None, agent: str | None = None, questions: int | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.IntakeDetails | None]:
         """Questions the person about a request, one question at a time, and writes a context file for `loop`. Blocks until it ends.

@@ -459,6 +459,8 @@ class CycleJob(Record):
     """In the order in which they were asked for."""
     files: builtins.list[str]
     """The files that hold its result."""
+    branch: str | None
+    """The branch that holds its commits, if it worked on one and changed anything."""
 
 
 class CycleTurn(Record):
@@ -1247,6 +1249,8 @@ class RunResult(Record, Generic[Details]):
     """What the user should know, such as a layer that was dropped."""
     path: str | None
     """The folder with its prompts, receipts and answers, relative to the workspace's root. A rehearsal has none."""
+    branch: str | None
+    """The branch that holds its commits, if it worked on one and changed anything."""
     rehearsal: bool
     """Whether it was played on a scratch copy with a scripted model."""
     details: Details
@@ -1362,6 +1366,10 @@ class Squad(Record):
     """How hard its models should think: `low`, `medium` or `high`."""
     workdir: str | None
     """The folder its agents work in, relative to the workspace's root."""
+    branch: bool
+    """Whether its agents work in a worktree, and commit on a new branch."""
+    setup: builtins.list[str]
+    """The shell lines that prepare each new worktree."""
     protected_paths: builtins.list[str]
     """Patterns for paths that its agents may not write, besides those of the settings."""
     secret_paths: builtins.list[str]

@@ -106,6 +106,7 @@ const fn with(first: &'static [&'static [&'static str]], answers: &'static [&'st
 flows! {
     agent: Flow::of(&["run", "dev/builder", "--task", "Add one to the tally"]),
     squad: Flow::of(&["run", "dev", "--parallel"]),
+    squad_on_a_branch: Flow::of(&["run", "dev", "--parallel", "--branch"]),
     cycle: Flow::of(&["autopilot", "--once"]),
     watch: with(&[&["mail", "send", "--to", "builder", "--subject", "Begin", "Now."]], &[], Flow::of(&["watch", "--once"])),
     pipeline: Flow::of(&["pipeline", "run", "post"]),

@@ -71,6 +71,7 @@ pub fn answer(request: &Received) -> Answer {
         _ if asks("Explain this topic") || asks("How long do refunds") && asks("45 days") => "45 days. [1]".into(),
         _ if asks("A person from your team") => format!("Answer {turn}."),
         "dev/builder" if asks("in your inbox") => "## MAIL: scout | Built\nLook.\n## BOARD: add clerk | Sell".into(),
+        "dev/builder" | "dev/scout" if asks("is committed for you") => return writing(&agent, "## COMMIT: Add a file"),
         "dev/critic" => "Sound.\n## VERDICT: APPROVED".into(),
         "company/judge" => JUDGED.into(),
         _ => format!("Report of {agent}.\n## MEMORY\nNote of {agent}.\n## STATUS: DONE"),

@@ -1,6 +1,7 @@
 //! One pass through a cycle's jobs.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -166,7 +167,8 @@ impl Pass<'_> {
         if let Some(why) = goes_on.then(|| obstacle(store, squad, run.id()).ok().flatten()).flatten() {
             return Ok(Some(CycleJob::skipped(squad, why)));
         }
-        let options = ChildOptions { continues: before.unfinished.clone(), ..unattended() };
+        let own_branch_after = Some(self.branches_before(squad)?);
+        let options = ChildOptions { continues: before.unfinished.clone(), own_branch_after, ..unattended() };
         let row = CycleJob::ran(squad, why, run.child_with(squad, self.job(squad), options).await?);
         let change = |state: &mut State| match row.status {
             Some(RunStatus::Waiting) => state.squad(squad).waits_in = Some(run.id().to_owned()),
@@ -245,6 +247,18 @@ impl Pass<'_> {
         Ok(())
     }
 
+    /// The branches of this cycle that hold the work of the squads that `squad` waits for, at any remove.
+    fn branches_before(&self, squad: &str) -> Result<Vec<String>> {
+        let schedule = Schedule::with_faults("squad", self.survey.squads.iter().cloned())?;
+        let (mut before, mut pending) = (BTreeSet::new(), vec![squad]);
+        while let Some(next) = pending.pop() {
+            let waits = schedule.waits().filter(|(_, later, _)| *later == next);
+            pending.extend(waits.map(|(earlier, _, _)| earlier).filter(|earlier| before.insert(*earlier)));
+        }
+        let rows = self.rows.borrow();
+        Ok(rows.iter().filter(|row| before.contains(&*row.squad)).filter_map(|row| row.branch.clone()).collect())
+    }
+
     fn job(&self, squad: &str) -> SquadJob {
         let rows = self.rows.borrow();
         let unsaved = rows.iter().filter(|row| !row.output.is_empty() && !self.run.remembers());
@@ -286,5 +300,5 @@ impl Pass<'_> {
 }
 
 fn unattended() -> ChildOptions {
-    ChildOptions { unattended: true, ..ChildOptions::default() }
+    ChildOptions { unattended: true, own_branch_after: Some(Vec::new()), ..ChildOptions::default() }
 }

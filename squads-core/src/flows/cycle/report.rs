@@ -45,6 +45,8 @@ pub struct CycleJob {
     pub turns: Vec<CycleTurn>,
     /// The files that hold its result.
     pub files: Vec<String>,
+    /// The branch that holds its commits, if it worked on one and changed anything.
+    pub branch: Option<String>,
     #[serde(skip)]
     pub(super) bookmark: Option<Bookmark>,
     #[serde(skip)]
@@ -80,14 +82,14 @@ impl CycleJob {
     }
 
     pub(super) fn ran(squad: &str, why: String, finished: Finished<RunDetails>) -> Self {
-        let Finished { status, output, error, details, steps, bookmark, .. } = finished;
+        let Finished { status, output, error, details, steps, branch, bookmark, .. } = finished;
         let (RunDetails { continues, files }, own) = (details.unwrap_or_default(), format!("{squad}/"));
         let turn = |StepSummary { key, agent, title, prompt_tokens, cost, error, .. }| {
             let [key, agent] = [key, agent].map(|name| name.strip_prefix(&own).unwrap_or(&name).to_owned());
             CycleTurn { key, agent, purpose: title, prompt_tokens, cost, failed: error.is_some() }
         };
         let (status, turns) = (Some(status), steps.into_iter().map(turn).collect());
-        Self { status, output, error, continues, turns, files, bookmark, ..Self::skipped(squad, why) }
+        Self { status, output, error, continues, turns, files, branch, bookmark, ..Self::skipped(squad, why) }
     }
 
     pub(super) fn is_final(&self) -> bool {
@@ -142,7 +144,8 @@ fn of_work(row: &CycleJob, status: RunStatus, width: usize) -> String {
     let turns: String = row.turns.iter().map(turn).collect();
     let error = row.error.as_ref().map(|error| format!("\n  {error}")).unwrap_or_default();
     let goes_on = if row.continues { ", with work remaining" } else { "" };
-    format!("{}: {status}{goes_on}{cost} ({}){turns}{error}", row.squad, row.why)
+    let branch = row.branch.as_ref().map(|name| format!("\n  The work is on the branch {name}")).unwrap_or_default();
+    format!("{}: {status}{goes_on}{cost} ({}){turns}{branch}{error}", row.squad, row.why)
 }
 
 fn listed(title: &str, rows: Vec<(&str, String)>) -> Option<String> {

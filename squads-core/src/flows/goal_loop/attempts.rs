@@ -26,14 +26,16 @@ impl Work<'_> {
     /// Runs the checks once and takes the seal, which then holds what they generate.
     pub async fn begin(&mut self) -> Result<()> {
         if let Some(tree) = self.worktree.as_ref().filter(|_| !self.job.run.will_replay(&self.closing_key())) {
+            tree.unlock();
             tree.unshelve().await?;
+            tree.prepare(&self.job.squad).await?;
         }
         self.look("start", Purpose::First, "Start").await?;
         match &self.progress.setback {
             Some(Setback::Check { command, output, .. }) if self.is_futile() => {
                 let hint = match self.worktree {
                     Some(_) => {
-                        "put the program on PATH or give its full path: a worktree has no ignored files, such as .venv"
+                        "put it on PATH, or install it under the squad's `setup`: a worktree has no ignored files, such as .venv"
                     }
                     None => "install the program, or put it on PATH",
                 };

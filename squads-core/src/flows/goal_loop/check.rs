@@ -14,7 +14,7 @@ use super::words::{fenced, listed};
 use crate::flow::Run;
 use crate::process::{Command, Exit, plain};
 use crate::seal::Breach;
-use crate::store::files;
+use crate::worktree::has_conflict_markers;
 use crate::{ErrorKind, Result};
 
 /// Of each stream, half from its start and half from its end.
@@ -137,11 +137,7 @@ impl Setback {
 
     /// For those of `files` that still hold a conflict's markers.
     pub(super) fn of_conflicts(files: &[PathBuf]) -> Option<Self> {
-        let is_marked = |line: &str| line.starts_with("<<<<<<< ") || line.starts_with(">>>>>>> ");
-        let has_markers = |file: &&PathBuf| {
-            String::from_utf8_lossy(&files::read(file).ok().flatten().unwrap_or_default()).lines().any(is_marked)
-        };
-        let files: Vec<_> = files.iter().filter(has_markers).cloned().collect();
+        let files: Vec<_> = files.iter().filter(|file| has_conflict_markers(file)).cloned().collect();
         (!files.is_empty()).then_some(Self::Conflict { files })
     }
 

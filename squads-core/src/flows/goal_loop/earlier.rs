@@ -20,7 +20,7 @@ pub struct Earlier {
 
 impl Earlier {
     /// Nothing if the branch has since been merged, changed or deleted.
-    pub async fn find(run: &Run, path: &Path, repository: &Repository<'_>) -> Result<Option<Self>> {
+    pub async fn find(run: &Run, path: &Path, repository: &Repository) -> Result<Option<Self>> {
         let find = async || {
             let Some(earlier) = records::read::<Self>(path).ok().flatten() else { return Ok(None) };
             let is_as_left = repository.tip_of(&earlier.branch).await.is_some_and(|tip| tip == earlier.tip);
@@ -29,7 +29,7 @@ impl Earlier {
         run.effect("earlier", None, find).await
     }
 
-    pub async fn note(run: &Run, path: &Path, repository: &Repository<'_>, branch: &str) -> Result<()> {
+    pub async fn note(run: &Run, path: &Path, repository: &Repository, branch: &str) -> Result<()> {
         let note = async || {
             let Some(tip) = repository.tip_of(branch).await else { return Ok(()) };
             records::write(path, &Self { branch: branch.into(), tip, head: repository.head().into() })
@@ -38,7 +38,7 @@ impl Earlier {
     }
 
     /// Its last commit, if the person has made none since it was begun.
-    pub fn start(&self, repository: &Repository<'_>) -> Option<&str> {
+    pub fn start(&self, repository: &Repository) -> Option<&str> {
         (self.head == repository.head()).then_some(&self.tip)
     }
 }

@@ -1,6 +1,7 @@
 //! What a loop was asked to do, checked before anything is spent.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::check::{Check, Checker};
@@ -9,7 +10,7 @@ use super::parameters::Loop;
 use super::words::{fenced, listed};
 use crate::flow::{Recall, Run, Step};
 use crate::flows::brief;
-use crate::model::Role;
+use crate::model::{Role, Squad};
 use crate::parse::task_context::{TaskContext, add_decisions};
 use crate::policy::Policy;
 use crate::seal::{Choices, Rules, tests_among};
@@ -24,6 +25,7 @@ const DEFAULT_CHECK_MINUTES: f64 = 30.0;
 pub struct LoopJob<'a> {
     pub run: &'a Run,
     pub asked: &'a Loop,
+    pub squad: Arc<Squad>,
     /// The person's working folder.
     pub folder: PathBuf,
     /// Who may change files, as `squad/agent`, each with its rights. The first does what no plan gives to another.
@@ -52,6 +54,7 @@ impl<'a> LoopJob<'a> {
         Ok(Self {
             run,
             asked,
+            squad: run.store().definitions().agent(&asked.agent)?.0,
             workers: workers(run, asked)?,
             attempts,
             time: minutes(asked.minutes.unwrap_or(DEFAULT_MINUTES))?,
@@ -68,6 +71,13 @@ impl<'a> LoopJob<'a> {
             context: if run.will_replay("context") { TaskContext::default() } else { context(run, asked)? },
             folder,
         })
+    }
+
+    /// A resumed loop stays where it began, whatever its squad's file says by now.
+    pub fn is_on_branch(&self) -> bool {
+        let Self { run, asked, squad, .. } = self;
+        let by_squad = if run.will_replay("context") { Repository::is_on_record(run) } else { squad.branch };
+        asked.branch || asked.split || run.options().branch || by_squad
     }
 
     pub fn step(&self, name: &str, agent: &str, task: &str) -> Step {
@@ -103,7 +113,7 @@ impl<'a> LoopJob<'a> {
         Ok(())
     }
 
-    pub async fn find_tests_left_behind(&mut self, repository: &Repository<'_>) -> Result<()> {
+    pub async fn find_tests_left_behind(&mut self, repository: &Repository) -> Result<()> {
         let find =
             async || tests_among(&self.folder, self.choices(), &self.context.verify, &repository.uncommitted().await?);
         self.left_behind = self.run.effect("left-behind", Vec::new(), find).await?;

@@ -37,7 +37,7 @@ impl Flow for Loop {
     async fn play(&self, run: &Run) -> Result<Outcome<LoopDetails>> {
         // A mistake that is found before the first effect leaves no run behind.
         let mut job = LoopJob::new(run, self)?;
-        let repository = if self.branch || self.split { Repository::around(run, &job.folder).await? } else { None };
+        let repository = if job.is_on_branch() { Repository::around(run, &job.folder).await? } else { None };
         job.context = run.local_effect("context", async || Ok(job.context.clone())).await?;
         if run.options().dry_run {
             let lines = job.context.verify.iter().chain(&self.gather);

@@ -36,8 +36,9 @@ pub struct Loop {
     /// Paths that the agent may change although they are usually sealed.
     #[serde(default)]
     pub unseal: Vec<String>,
-    /// Works on a new branch in a worktree, and leaves the checkout as it is.
+    /// Works on a new branch in a worktree, and leaves the checkout as it is. A run's option `branch` does the same.
     #[serde(default)]
+    #[schemars(skip)]
     pub branch: bool,
     /// Has the agent split the goal into parts, which run at once and are merged on a new branch.
     #[serde(default)]

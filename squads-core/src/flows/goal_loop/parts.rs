@@ -74,14 +74,10 @@ async fn complete_one<'a>(whole: &Work<'a>, part: &Part, parts: usize) -> Result
 ///
 /// Meanwhile another part may be merged and bring a new conflict, but each can do so only once.
 async fn merge<'a>(whole: &Work<'a>, part: &mut Work<'a>, parts: usize) -> Result<()> {
-    let run = whole.job.run;
     for round in 1..=parts + 1 {
         let (Some(target), Some(own)) = (&whole.worktree, &part.worktree) else { return Ok(()) };
         let key = format!("{}/merge-{round}", part.name);
-        if run.effect(&key, true, async || target.take_in(own).await).await? {
-            return Ok(());
-        }
-        let conflicts = run.effect(&format!("{key}/conflicts"), Vec::new(), async || own.merge(target).await).await?;
+        let Some(conflicts) = own.merge_into(target, &key).await? else { return Ok(()) };
         part.face(&format!("merge-{round}"), conflicts).await?;
         part.fix().await?;
     }

@@ -8,7 +8,7 @@ use super::details::LoopProgress;
 use super::job::LoopJob;
 use crate::Result;
 use crate::seal::Seal;
-use crate::worktree::{Remains, UNFINISHED, Worktree};
+use crate::worktree::{Remains, Worktree};
 
 pub struct Work<'a> {
     pub job: &'a LoopJob<'a>,
@@ -17,7 +17,7 @@ pub struct Work<'a> {
     pub agent: String,
     pub goal: String,
     pub checks: Vec<Check>,
-    pub worktree: Option<Worktree<'a>>,
+    pub worktree: Option<Worktree>,
     pub seal: Seal,
     /// In a worktree, the last commit at which the seal held.
     pub sound: Option<String>,
@@ -33,7 +33,9 @@ pub struct Work<'a> {
 }
 
 impl<'a> Work<'a> {
-    pub fn whole(job: &'a LoopJob<'a>, worktree: Option<Worktree<'a>>) -> Self {
+    pub fn whole(job: &'a LoopJob<'a>, mut worktree: Option<Worktree>) -> Self {
+        // The seal holds the packages that `setup` installs, which would not be the same in a new folder.
+        worktree.iter_mut().for_each(|tree| tree.may_be_shelved = job.squad.setup.is_empty());
         Self {
             job,
             name: "loop".into(),
@@ -69,42 +71,12 @@ impl<'a> Work<'a> {
     pub async fn finish(self, is_over: bool, is_merged: bool) -> Result<LoopProgress> {
         let remains = match &self.worktree {
             None => Remains::default(),
-            Some(tree) if is_over => {
-                let (run, key) = (self.job.run, self.closing_key());
-                // A merged branch is deleted, so a second try after a kill could not tell what it held.
-                let merged = match is_merged && !run.will_replay(&key) {
-                    true => {
-                        run.effect(&format!("{key}/merged"), Remains::default(), async || tree.remains().await).await?
-                    }
-                    false => Remains::default(),
-                };
-                let close = async || {
-                    self.keep(tree).await?;
-                    let mut left = tree.close(is_merged).await?;
-                    if left.base.is_none() {
-                        (left.base, left.files) = (merged.base, merged.files);
-                    }
-                    Ok(left)
-                };
-                run.effect(&key, Remains::default(), close).await?
-            }
-            Some(tree) => {
-                self.keep(tree).await?;
-                tree.remains().await?
-            }
+            Some(tree) => tree.finish(&self.closing_key(), is_over, is_merged).await?,
         };
         Ok(LoopProgress { remains, ..self.progress })
     }
 
     pub fn closing_key(&self) -> String {
         format!("{}/close", self.name)
-    }
-
-    /// Commits what a turn that was cut short has left, unless that would close a merge with its conflicts.
-    async fn keep(&self, tree: &Worktree<'_>) -> Result<()> {
-        if tree.folder().exists() && Setback::of_conflicts(&self.conflicts).is_none() {
-            tree.save(UNFINISHED).await?;
-        }
-        Ok(())
     }
 }

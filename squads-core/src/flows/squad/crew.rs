@@ -17,7 +17,7 @@ pub struct Crew<'a> {
     asked: Cell<usize>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct TurnRequest<'a> {
     /// Its place in the job.
     pub key: String,
@@ -46,6 +46,11 @@ impl<'a> Crew<'a> {
 
     /// An agent's answer. Its errors are those of a step.
     pub async fn turn(&self, request: TurnRequest<'_>) -> Result<String> {
+        self.turn_on(self.run, request).await
+    }
+
+    /// The same on a fork of the run.
+    pub(super) async fn turn_on(&self, run: &Run, request: TurnRequest<'_>) -> Result<String> {
         let TurnRequest { key, agent, purpose, task, handoff, rehearsal, tier, topic, is_passing } = request;
         let number = self.asked.replace(self.asked.get() + 1);
         if let Some(limit) = self.job.max_turns.filter(|limit| number >= *limit) {
@@ -61,9 +66,9 @@ impl<'a> Crew<'a> {
             rehearsal: Some(rehearsal),
             ..Step::new(key, self.address(agent), task)
         };
-        let answer = step_with_mail(self.run, step).await?;
+        let answer = step_with_mail(run, step).await?;
         if !is_passing || markers::memory(&answer.text).is_some() {
-            self.run.remember(&answer, purpose).await?;
+            run.remember(&answer, purpose).await?;
         }
         Ok(answer.text)
     }

@@ -5,6 +5,7 @@
 
 mod active_work;
 mod crew;
+mod forks;
 mod job;
 mod reports;
 mod results;

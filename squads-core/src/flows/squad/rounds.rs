@@ -1,7 +1,5 @@
 //! The order of turns in a squad's run.
 
-use futures::future::join_all;
-
 use super::active_work;
 use super::crew::{Crew, TurnRequest, tolerated};
 use super::job::Work;
@@ -197,22 +195,18 @@ impl Crew<'_> {
         reports.faults.retain(|fault| tasks.iter().all(|task| fault.agent != self.address(&task.member.id)));
         let mut answers = Vec::new();
         for batch in tasks.chunks(if self.job.parallel { tasks.len().max(1) } else { 1 }) {
-            let turns = batch.iter().zip(answers.len() + 1..).map(|(task, number)| {
-                self.turn(TurnRequest {
-                    key: format!("{key}/{number}-{}", task.member.id),
-                    agent: &task.member.id,
-                    purpose: &task.label,
-                    task: solo_task(Some(&task.text)),
-                    handoff: reports.with(standing),
-                    rehearsal: words::rehearsed(&self.address(&task.member.id), "report", "STATUS: DONE"),
-                    tier: task.tier,
-                    topic: Some(&task.text),
-                    is_passing: false,
-                })
+            let turns = batch.iter().zip(answers.len() + 1..).map(|(task, number)| TurnRequest {
+                key: format!("{key}/{number}-{}", task.member.id),
+                agent: &task.member.id,
+                purpose: &task.label,
+                task: solo_task(Some(&task.text)),
+                handoff: reports.with(standing),
+                rehearsal: words::rehearsed(&self.address(&task.member.id), "report", "STATUS: DONE"),
+                tier: task.tier,
+                topic: Some(&task.text),
+                is_passing: false,
             });
-            // All are awaited before any error is passed on, since a call that is dropped is paid for all the same.
-            for (task, answer) in batch.iter().zip(join_all(turns).await) {
-                let answer = tolerated(answer)?;
+            for (task, answer) in batch.iter().zip(self.side_by_side(turns.collect()).await?) {
                 reports.add(self.address(&task.member.id), &task.label, &answer);
                 reports.done.extend(answer.is_ok().then(|| task.line()));
                 answers.push(answer.ok());

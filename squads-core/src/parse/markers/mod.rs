@@ -81,6 +81,14 @@ pub fn memory(reply: &str) -> Option<String> {
     sections(reply, "MEMORY").into_iter().rfind(|(value, _)| value.is_empty()).map(|(_, text)| text)
 }
 
+/// What follows a reply's last `## COMMIT:`, on that line or the next.
+pub fn commit_subject(reply: &str) -> Option<&str> {
+    let lines = lines(reply, 1);
+    let (at, value) = lines.iter().enumerate().rev().find_map(|(at, line)| Some((at, marker(line, "COMMIT")?)))?;
+    let below = under(&lines, at, "COMMIT").iter().filter_map(|line| line.prose());
+    [value].into_iter().chain(below).map(|text| text.trim_matches([' ', '"'])).find(|text| !text.is_empty())
+}
+
 /// The value of each `## NAME: value`, with the text under it. One with no text is left out.
 pub fn sections<'a>(reply: &'a str, name: &str) -> Vec<(&'a str, String)> {
     let lines = lines(reply, 1);

@@ -1,8 +1,10 @@
-//! `loop`, `intake` and `prototype`, on real git repositories with real checks.
+//! `loop`, `intake`, `prototype` and runs on a branch, on real git repositories with real checks.
 
 mod attempts;
 mod before;
+mod branches;
 mod parts;
+mod preparing;
 mod runners;
 mod seal;
 mod worktrees;
@@ -20,7 +22,8 @@ use squads_core::{RunOptions, RunResult, RunStatus};
 use crate::support::Fixture;
 
 const AGENT: &str = "dev/coder";
-const TOOLS: &str = "sh env git dirname cat diff grep sed touch mkdir rm mv ln sleep make cc ld as node npm pytest";
+const TOOLS: &str =
+    "sh env git dirname cat diff grep sed touch mkdir rm mv cp ls tee ln sleep make cc ld as node npm pytest";
 
 /// A repository that is also the workspace, with no git identity and only `TOOLS` and Rust on its `PATH`.
 struct Project(Fixture);

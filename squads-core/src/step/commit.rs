@@ -1,0 +1,53 @@
+//! The message of the commit that a step on a branch ends with.
+
+use super::Step;
+use crate::parse::markers;
+use crate::store::wiki::Recall;
+
+/// Spelled so that a model which copies it out has set no marker.
+pub const COMMIT_FORMAT: &str = "What you change in files is committed for you. If you change any, add a line \
+    `## COMMIT: ` and a short subject for that commit, in the imperative.\n\n";
+const LONGEST_SUBJECT: usize = 72;
+const LONGEST_BODY: usize = 2_000;
+
+/// What is known of a step's commit before its agent has answered.
+pub struct PendingCommit {
+    /// What it was asked to do, without the form of the reply.
+    topic: String,
+}
+
+impl PendingCommit {
+    pub fn of(step: &Step) -> Self {
+        let topic = match &step.recall {
+            Recall::About(topic) => topic,
+            _ => &step.title,
+        };
+        Self { topic: topic.trim().to_owned() }
+    }
+
+    /// The subject is the agent's own, else the start of its task or of its answer. Without an answer the step failed.
+    pub fn message(&self, answer: Option<&str>, agent: &str, run: &str) -> String {
+        let said = answer.map(markers::for_others).unwrap_or_default();
+        let own = answer.and_then(markers::commit_subject);
+        let sources = own.into_iter().chain([&*self.topic, &said]);
+        let subject = sources.filter_map(subject).next().unwrap_or_else(|| "Update files".to_owned());
+        let task = &self.topic[..self.topic.floor_char_boundary(LONGEST_BODY)];
+        let paragraphs = [
+            &*subject,
+            if task.trim_end_matches('.').eq_ignore_ascii_case(&subject) { "" } else { task },
+            if answer.is_some() { "" } else { "The turn failed, so this may be unfinished." },
+            &format!("Squads-Agent: {agent}\nSquads-Run: {run}\n"),
+        ];
+        Vec::from_iter(paragraphs.into_iter().filter(|text| !text.is_empty())).join("\n\n")
+    }
+}
+
+/// The first sentence of `text`, in as many whole words as fit.
+fn subject(text: &str) -> Option<String> {
+    let line = text.lines().map(|line| line.trim_matches(['#', '*', '-', ' ', '\t'])).find(|line| !line.is_empty())?;
+    let sentence =
+        line.split(". ").next()?.trim_end_matches(['.', ':']).replace(char::is_control, " ").replace('`', "");
+    let end = sentence.char_indices().nth(LONGEST_SUBJECT).map(|(end, _)| sentence[..end].rfind(' ').unwrap_or(end));
+    Some(sentence[..end.unwrap_or(sentence.len())].trim_end_matches([',', ';', ' ']).to_owned())
+        .filter(|it| !it.is_empty())
+}

@@ -1,0 +1,145 @@
+//! Runs a squad's `setup` in a new worktree, and tells what that made from an agent's work.
+//!
+//! The record lies in git's own folder for the worktree. So no line is repeated while the folder lasts, and all are
+//! run again in one that is checked out anew.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Worktree;
+use super::submodules::Submodules;
+use crate::error::{Error, Result};
+use crate::model::Squad;
+use crate::process::{Command, Output, plain};
+use crate::store::records;
+
+const RECORD: &str = "squads-setup.json";
+const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+/// Of each stream, half from its start and half from its end.
+const KEPT_BYTES: usize = 4 << 10;
+/// Files that mark a folder of installed packages or of a build.
+const MARKERS: [&str; 2] = ["pyvenv.cfg", "CACHEDIR.TAG"];
+
+/// What was put in a worktree besides its commit. Paths are from its top.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Prepared {
+    pub submodules: Submodules,
+    /// The lines that have succeeded, each with its squad and its place in the list.
+    done: BTreeSet<(String, usize, String)>,
+    /// Whether a line has started since the lists below were made. No agent has a turn meanwhile.
+    is_under_way: bool,
+    /// The hash of each loose file as it was left. One that an agent then changes is work.
+    files: BTreeMap<String, String>,
+    /// The new folders of packages, in which nothing is work.
+    packages: BTreeSet<String>,
+    /// The outermost new files and folders.
+    pub untracked: Vec<String>,
+    ignored: BTreeSet<String>,
+}
+
+impl Prepared {
+    /// Whether the loose file `path`, in the worktree at `top`, is as `setup` left it.
+    pub fn has_made(&self, top: &Path, path: &str) -> bool {
+        self.is_under_way
+            || self.package_folder_of(path).is_some()
+            || self.files.get(path).is_some_and(|hash| *hash == hash_of(&top.join(path)))
+    }
+
+    pub fn has_ignored(&self, path: &str) -> bool {
+        self.is_under_way || self.ignored.contains(path)
+    }
+
+    pub fn package_folder_of<'a>(&self, path: &'a str) -> Option<&'a str> {
+        folders_of(path).find(|folder| self.packages.contains(*folder))
+    }
+}
+
+impl Worktree {
+    /// Runs the lines of the `setup` of `squad` that have not yet succeeded in this folder.
+    ///
+    /// One that fails interrupts the run, which can be resumed once the line is mended.
+    pub async fn prepare(&self, squad: &Squad) -> Result<()> {
+        self.prepare_in(&self.folder(), squad).await
+    }
+
+    pub(super) async fn prepare_in(&self, folder: &Path, squad: &Squad) -> Result<()> {
+        let (run, mut prepared) = (&self.repository.run, self.prepared()?);
+        let lines = squad.setup.iter().enumerate().map(|(place, line)| (squad.id.clone(), place, line.clone()));
+        let due = Vec::from_iter(lines.filter(|line| !prepared.done.contains(line)));
+        if due.is_empty() && !prepared.is_under_way || !self.is_checked_out() {
+            return Ok(());
+        }
+        self.keep().await?;
+        prepared.is_under_way = true;
+        self.write_prepared(&prepared)?;
+        for (id, place, line) in due {
+            run.notice(format!("{}: setting up with `{line}`", self.place.branch));
+            let output = self.run_setup_line(&line, folder).await?;
+            if !output.succeeded() {
+                let printed = plain(&[output.stdout, output.stderr].join("\n"));
+                let problem = format!(
+                    "the `setup` line `{line}` {}\n{}",
+                    output.exit,
+                    run.store().secrets().mask(printed.trim())
+                );
+                let hint = format!("it ran in {}, which has none of the files that git ignores", folder.display());
+                return Err(Error::file(problem.trim_end()).in_file(&squad.path).with_hint(hint));
+            }
+            prepared.done.insert((id, place, line));
+            self.write_prepared(&prepared)?;
+        }
+        self.note_what_is_made(prepared).await
+    }
+
+    async fn run_setup_line(&self, line: &str, folder: &Path) -> Result<Output> {
+        let command = Command::shell(self.repository.env(), line).var("CI", "true").var("NO_COLOR", "1");
+        command.on_code_in(folder).timeout(TIME_LIMIT).capture(KEPT_BYTES).run().await
+    }
+
+    async fn note_what_is_made(&self, mut prepared: Prepared) -> Result<()> {
+        let top = &self.place.path;
+        prepared.untracked = self.listed("ls-files -z --others --directory --exclude-standard", &[]).await?;
+        let holds_packages = |folder: &&str| {
+            let is_marked = || MARKERS.iter().any(|marker| top.join(folder).join(marker).exists());
+            let is_new = || prepared.untracked.iter().any(|new| Path::new(folder).starts_with(new));
+            (Path::new(folder).ends_with("node_modules") || is_marked()) && is_new()
+        };
+        for file in self.loose_files().await? {
+            match folders_of(&file.path).find(holds_packages) {
+                Some(folder) => drop(prepared.packages.insert(folder.to_owned())),
+                None => drop(prepared.files.insert(file.path.clone(), hash_of(&top.join(&file.path)))),
+            }
+        }
+        self.note_submodules(&mut prepared.submodules).await;
+        self.write_prepared(&Prepared { is_under_way: false, ignored: self.ignored().await?, ..prepared })
+    }
+
+    pub(super) fn prepared(&self) -> Result<Prepared> {
+        Ok(records::read(&self.in_git_dir(RECORD))?.unwrap_or_default())
+    }
+
+    pub(super) fn write_prepared(&self, prepared: &Prepared) -> Result<()> {
+        records::write(&self.in_git_dir(RECORD), prepared)
+    }
+}
+
+/// Outermost first.
+fn folders_of(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(end, _)| &path[..end])
+}
+
+/// Of a file's content or a link's target. Whatever else is there, or is not, has the hash of nothing.
+fn hash_of(path: &Path) -> String {
+    let mut hasher = blake3::Hasher::new();
+    match fs::read_link(path) {
+        Ok(target) => drop(hasher.update(target.as_os_str().as_encoded_bytes())),
+        Err(_) if path.is_file() => drop(File::open(path).and_then(|file| hasher.update_reader(file).map(drop))),
+        Err(_) => {}
+    }
+    hasher.finalize().to_hex()[..32].to_owned()
+}
