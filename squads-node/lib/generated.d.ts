@@ -1413,6 +1413,8 @@ export interface Settings {
   webSearch?: string | null;
   /** How many times a model may be called in one step. The default is 40. */
   maxTurns?: number | null;
+  /** The size of a request at which its conversation is cut and summed up. The default is 100,000. */
+  maxConversationTokens?: number | null;
   /** The strongest tier that a role, a lead or an escalation may give an agent, where its squad names none. */
   maxTier?: Tier | null;
   /** The provider that takes over in an outage. */

@@ -98,7 +98,7 @@ exports.shapes = {
   RunRow: {"fields":{"id":null,"status":"RunStatus","flow":null,"target":null,"started":null,"steps":null,"tokens":null,"cost":null}},
   RunStartedEvent: {"fields":{"type":{"is":"run_started"},"id":null,"target":null}},
   RunStatus: null,
-  Settings: {"fields":{"provider":null,"model":null,"agent_timeout_minutes":null,"max_output_tokens":null,"cost_ceiling":null,"daily_budget_usd":null,"monthly_budget_usd":null,"unpriced_tokens_per_run":null,"unpriced_tokens_per_day":null,"models":{"map":"ModelSettings"},"providers":{"map":"ProviderSettings"},"programs":null,"allowed_hosts":null,"web_search":null,"max_turns":null,"max_tier":"Tier","fallback":null,"protected_paths":null,"secret_paths":null,"webhook":null,"webhook_format":"WebhookFormat","temporal":null,"queue":null}},
+  Settings: {"fields":{"provider":null,"model":null,"agent_timeout_minutes":null,"max_output_tokens":null,"cost_ceiling":null,"daily_budget_usd":null,"monthly_budget_usd":null,"unpriced_tokens_per_run":null,"unpriced_tokens_per_day":null,"models":{"map":"ModelSettings"},"providers":{"map":"ProviderSettings"},"programs":null,"allowed_hosts":null,"web_search":null,"max_turns":null,"max_conversation_tokens":null,"max_tier":"Tier","fallback":null,"protected_paths":null,"secret_paths":null,"webhook":null,"webhook_format":"WebhookFormat","temporal":null,"queue":null}},
   Severity: null,
   SinceLastRun: {"fields":{"run":null,"layers":{"list":"LayerChange"},"diff":null}},
   Skill: {"fields":{"name":null,"path":null}},

@@ -7,6 +7,7 @@
 //! `table` ranks an agent's layers, `share` gives each its room, `cut` makes one layer fit its
 //! room, and `receipt` is the result.
 
+pub(crate) mod conversation;
 mod cut;
 mod diff;
 mod layer;

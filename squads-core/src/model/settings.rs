@@ -43,6 +43,8 @@ pub struct Settings {
     pub web_search: Option<String>,
     /// How many times a model may be called in one step. The default is 40.
     pub max_turns: Option<usize>,
+    /// The size of a request at which its conversation is cut and summed up. The default is 100,000.
+    pub max_conversation_tokens: Option<usize>,
     /// The strongest tier that a role, a lead or an escalation may give an agent, where its squad names none.
     pub max_tier: Option<Tier>,
     /// The provider that takes over in an outage.

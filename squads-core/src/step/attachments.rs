@@ -3,7 +3,7 @@
 use super::Run;
 use super::turn::Turn;
 use crate::error::{Error, Result};
-use crate::provider::{Attachment, Speaker};
+use crate::provider::{Attachment, Message, Speaker};
 
 const OF_THE_RUN: &str = "#attached";
 /// At the detail that squads asks for, services scale an image down to at most about 5,000 tokens.
@@ -90,10 +90,14 @@ impl Turn<'_> {
 
     /// The room that the conversation's files are given. Services count them by rules of their own.
     pub fn attachment_tokens(&self) -> usize {
-        self.request.messages.iter().flat_map(|message| &message.attachments).map(|file| self.tokens_of(file)).sum()
+        self.request.messages.iter().map(|message| self.tokens_of_files(message)).sum()
     }
 
-    /// How much more than that they could be billed as.
+    pub fn tokens_of_files(&self, message: &Message) -> usize {
+        message.attachments.iter().map(|file| self.tokens_of(file)).sum()
+    }
+
+    /// How much more than their room the files could be billed as.
     pub fn unforeseen_tokens(&self) -> usize {
         let files = self.request.messages.iter().flat_map(|message| &message.attachments);
         // Even compressed, text takes more than a byte for each token.

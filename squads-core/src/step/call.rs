@@ -172,8 +172,9 @@ impl Turn<'_> {
     async fn listen(&self, reply_key: &str, charge: &Charge<'_>, relay: Option<Relay>) -> Result<Reply, Failure> {
         let (link, secrets, key) = (&self.run.link, &self.run.store().secrets, &self.summary.key);
         let (journal, notice) = (&*self.run.journal, self.run.notifier());
+        let is_aside = self.is_aside;
         let say = |text: String| {
-            if !text.is_empty() {
+            if !text.is_empty() && !is_aside {
                 journal.add_live(key, &text);
                 link.emit(Event::Text { key: key.clone(), text });
             }
@@ -241,7 +242,7 @@ impl Turn<'_> {
         }
     }
 
-    fn tally(&mut self, usage: Usage, cost: Option<Money>) {
+    pub fn tally(&mut self, usage: Usage, cost: Option<Money>) {
         self.summary.usage += usage;
         self.summary.cost = self.summary.cost.zip(cost).map(|(so_far, more)| so_far + more);
     }

@@ -177,9 +177,10 @@ impl Turn<'_> {
     /// The reply under `key`, once whatever can be mended about its request has been.
     async fn whole_reply(&mut self, key: &str) -> Result<Screened> {
         let (is_replayed, mut has_shortened, mut slips) = (self.run.journal.can_replay(key), false, MOST_SLIPS);
+        self.replay_cuts(key)?;
         let screened = loop {
             if !is_replayed {
-                self.make_room()?;
+                self.make_room(key).await?;
             }
             match self.reply(key).await {
                 Ok(screened) => break screened,

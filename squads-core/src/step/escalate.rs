@@ -60,7 +60,7 @@ impl Turn<'_> {
         self.show_prompt()
     }
 
-    fn tiers(&self) -> Tiers<'_> {
+    pub fn tiers(&self) -> Tiers<'_> {
         Tiers { store: self.run.store(), squad: &self.squad, agent: &self.agent }
     }
 }

@@ -9,8 +9,8 @@ use crate::policy::Capability;
 use crate::provider::{Billing, Failure, Speaker, ToolSpec};
 use crate::store::CONFIG;
 use crate::threads::locked;
-use crate::tool::ToolContext;
-use crate::tools::{self, Toolbox};
+use crate::tool::{Tool, ToolContext, Tools};
+use crate::tools::{self, ReadAgain, Toolbox};
 
 /// Vendors add their own instructions to a request that offers tools.
 const PREAMBLE_TOKENS: usize = 600;
@@ -39,7 +39,11 @@ impl Turn<'_> {
             timeout: self.timeout,
             notes: Arc::default(),
         };
-        Toolbox { own: &run.options.tools, context }
+        let mut of_step = Tools::new();
+        if self.cuts.count > 0 {
+            of_step = of_step.with(self.cuts.messages.clone());
+        }
+        Toolbox { own: &run.options.tools, of_step, context }
     }
 
     /// Whether the agent may use any tool of the program's own.
@@ -62,7 +66,26 @@ impl Turn<'_> {
         }
         let offer = self.offer();
         (self.request.tools, self.tool_tokens) = (Arc::clone(&offer.specs), offer.tokens);
+        self.offer_read_again();
         Ok(())
+    }
+
+    /// Adds that tool to the others once there has been a cut. Providers' caches are lost then anyway.
+    pub fn offer_read_again(&mut self) {
+        if let Some(spec) = self.missing_read_again().filter(|_| self.cuts.count > 0) {
+            self.tool_tokens += self.cost_of_read_again();
+            self.request.tools = self.request.tools.iter().cloned().chain([spec]).collect();
+        }
+    }
+
+    /// The tokens that offering it would add.
+    pub fn cost_of_read_again(&self) -> usize {
+        self.missing_read_again().map_or(0, |spec| self.count(&serde_json::json!(spec).to_string()))
+    }
+
+    fn missing_read_again(&self) -> Option<ToolSpec> {
+        let is_missing = self.request.tools.last().is_some_and(|last| last.name != ReadAgain::NAME);
+        is_missing.then(|| self.cuts.messages.spec(&self.toolbox().context))
     }
 
     /// Takes the tools away for `reason`. That is a failure where its file or its program counts on them.

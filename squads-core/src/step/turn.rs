@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::commit::{COMMIT_FORMAT, PendingCommit};
+use super::cuts::Cuts;
 use super::prompt::{self, Prompt};
 use super::routing::ResolvedAgent;
 use super::situation::ToldFolder;
@@ -100,6 +101,13 @@ pub(super) struct Turn<'a> {
     pub latest_session: super::session::LatestSession,
     /// Present if it works on the run's branch.
     commit: Option<PendingCommit>,
+    /// How much of the prompt goes in the system message.
+    pub system_bytes: usize,
+    pub cuts: Cuts,
+    /// Whether a cut has been put off, since no model could be reached for its summary.
+    pub awaits_summary: bool,
+    /// Whether it is a call that squads makes for itself, whose text is no part of the step's answer.
+    pub is_aside: bool,
 }
 
 impl Run {
@@ -194,37 +202,63 @@ impl<'a> Turn<'a> {
             },
             ..Request::default()
         };
-        let summary = StepSummary {
-            key: step.key,
-            title: step.title,
-            agent: spec.agent.clone(),
-            cost: Some(Money::ZERO),
-            ..StepSummary::default()
-        };
-        let (first_provider, prompt, room, tool_tokens) = (Arc::clone(&provider), Prompt::default(), 0, 0);
-        let mut turn = Self {
+        let resolved = ResolvedAgent { squad, agent, spec, notice: None };
+        let mut turn = Self::new(run, step.key, resolved, Arc::clone(&provider), timeout, request);
+        (turn.summary.title, turn.commit) = (step.title, commit);
+        (turn.fails_at_max_turns, turn.reads_status) =
+            (step.fails_at_max_turns || run.is_unattended, step.reads_status);
+        turn.request.output_schema = turn.output_schema()?;
+        turn.use_model(route, provider, window).await?;
+        turn.keep_attachments().await.map(|()| turn)
+    }
+
+    fn new(
+        run: &'a Run,
+        key: String,
+        ResolvedAgent { squad, agent, spec, .. }: ResolvedAgent,
+        provider: Arc<dyn Provider>,
+        timeout: Duration,
+        request: Request,
+    ) -> Self {
+        Self {
             run,
             squad,
             agent,
             provider,
-            window,
-            room,
-            tool_tokens,
+            window: 0,
+            room: 0,
+            tool_tokens: 0,
             timeout,
             request,
-            summary,
+            summary: StepSummary { key, agent: spec.agent.clone(), cost: Some(Money::ZERO), ..StepSummary::default() },
             spec,
-            prompt,
-            fails_at_max_turns: step.fails_at_max_turns || run.is_unattended,
-            reads_status: step.reads_status,
+            prompt: Prompt::default(),
+            fails_at_max_turns: false,
+            reads_status: false,
             seen: Arc::default(),
             relayed: RefCell::default(),
             latest_session: Default::default(),
-            commit,
-        };
-        turn.request.output_schema = turn.output_schema()?;
-        turn.use_model(route, first_provider, window).await?;
-        turn.keep_attachments().await.map(|()| turn)
+            commit: None,
+            system_bytes: 0,
+            cuts: Cuts::default(),
+            awaits_summary: false,
+            is_aside: false,
+        }
+    }
+
+    /// A turn for one `request` beside this step's conversation, which is booked to this step.
+    pub fn aside(
+        &self,
+        resolved: ResolvedAgent,
+        route: Route,
+        provider: Arc<dyn Provider>,
+        window: usize,
+        request: Request,
+    ) -> Self {
+        let mut turn = Self::new(self.run, self.summary.key.clone(), resolved, provider, self.timeout, request);
+        (turn.summary.provider, turn.summary.model, turn.window, turn.is_aside) =
+            (route.provider, route.model, window, true);
+        turn
     }
 
     /// Gives the turn to a model, with the tools and the prompt that suit it.
@@ -288,17 +322,15 @@ impl<'a> Turn<'a> {
         let has_session = self.recall_session()?;
         let was_sent = |first: &str| has_session || journal.can_replay(first) || self.was_left_running(first);
         let earlier = journal.replay(&format!("{key}#prompt"))?.filter(|_| was_sent(&self.reply_key(1)));
-        let system_bytes;
         if let Some(earlier) = earlier {
-            (self.prompt, system_bytes) = earlier;
+            (self.prompt, self.system_bytes) = earlier;
         } else {
-            system_bytes = self.prompt.system_and_message().0.len();
+            let system_bytes = self.prompt.system_and_message().0.len();
+            self.system_bytes = system_bytes;
             let (key, agent, context) = (key.clone(), self.spec.agent.clone(), Arc::clone(&self.prompt));
             journal.append(&[Record::Prompt { key, agent, context, system_bytes }])?;
         }
-        let (system, message) = self.prompt.text.split_at_checked(system_bytes).unwrap_or(("", &self.prompt.text));
-        self.request.system = system.to_owned();
-        self.request.messages[0].content = message.to_owned();
+        self.write_opening();
         self.summary.prompt_tokens = self.prompt.tokens;
 
         let mut dropped: Vec<&str> = self
@@ -323,6 +355,13 @@ impl<'a> Turn<'a> {
             ));
         }
         Ok(())
+    }
+
+    /// Writes the system message, and the first of the user's: the rest of the prompt, and the notes on what was cut.
+    pub fn write_opening(&mut self) {
+        let (system, message) = self.prompt.text.split_at_checked(self.system_bytes).unwrap_or(("", &self.prompt.text));
+        self.request.system = system.to_owned();
+        self.request.messages[0].content = [message, &self.cuts.notes.text].concat();
     }
 
     async fn between_checkpoints(&mut self) -> Result<String> {

@@ -19,6 +19,7 @@ pub mod numbered;
 mod operations;
 mod passed_over;
 mod read;
+mod read_again;
 pub mod relay;
 #[cfg(feature = "http")]
 mod search;
@@ -36,6 +37,7 @@ use serde_json::Value;
 pub use files::HALF_WRITTEN;
 use operations::{OperationTool, SquadsTool};
 pub use operations::{Operations, operation_in};
+pub use read_again::{CutMessage, ReadAgain};
 pub use seen::{Seen, SeenLines};
 pub use shell::{Shell, program};
 
@@ -68,7 +70,7 @@ const LONGEST_NAME: usize = 64;
 
 /// The names of the built-in tools.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    BUILT_IN.iter().map(|(_, tool)| tool.name())
+    BUILT_IN.iter().map(|(_, tool)| tool.name()).chain([ReadAgain::NAME])
 }
 
 /// Whether this workspace and this build have the built-in tool.
@@ -96,6 +98,8 @@ pub fn check_names<'a>(own: &Tools, taken: impl Iterator<Item = &'a str>) -> Res
 /// The tools of one agent in one step.
 pub struct Toolbox<'a> {
     pub own: &'a Tools,
+    /// Those that show more of the step's own prompt or conversation, and so need no right.
+    pub of_step: Tools,
     pub context: ToolContext,
 }
 
@@ -192,6 +196,9 @@ impl Toolbox<'_> {
 
     /// The tool `name`, if the agent may use it.
     fn find(&self, name: &str) -> Result<Arc<dyn AnyTool>, ToolError> {
+        if let Some(tool) = self.of_step.0.iter().find(|tool| tool.name() == name) {
+            return Ok(Arc::clone(tool));
+        }
         let ToolContext { policy, store, agent, operations, .. } = &self.context;
         let operation = || {
             let entry = operations.iter().find(|entry| entry.name == name)?;

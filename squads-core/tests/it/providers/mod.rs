@@ -11,6 +11,8 @@ pub mod commands;
 mod guard;
 #[cfg(all(unix, feature = "http"))]
 mod keys;
+#[cfg(feature = "http")]
+mod long_conversations;
 #[cfg(target_os = "linux")]
 mod real_commands;
 #[cfg(feature = "http")]

@@ -24,7 +24,7 @@ pub const LLAMA_CPP: Service = ("openai", "", "smollm2", "/v1/chat/completions")
 const MISTRAL: Service = ("mistral", "", "mistral-medium-3-5", "/v1/chat/completions");
 const GROQ: Service = ("groq", "/openai/v1", "moonshotai/kimi-k2.6", "/openai/v1/chat/completions");
 const OPENROUTER: Service = ("openrouter", "/api/v1", "anthropic/claude-sonnet-4.6", "/api/v1/chat/completions");
-const SERVICES: [Service; 25] = [
+pub const SERVICES: [Service; 25] = [
     CLAUDE,
     GPT,
     GEMINI,
@@ -119,12 +119,15 @@ fn a_tool_loop_with_an_approval_and_a_resume_passes_on_every_service() {
 #[test]
 fn a_conversation_that_is_cut_is_still_accepted() {
     for service in SERVICES {
-        let server = ModelServer::start(std::iter::repeat_n(read("long.txt"), 6).chain([Answer::text("Served.")]));
+        let mut reads = std::iter::repeat_n(read("long.txt"), 6);
+        let server = ModelServer::answering(move |request| {
+            request.mentions("file_grep").then(|| reads.next()).flatten().unwrap_or(Answer::text("Served."))
+        });
         let fixture = shop(service, &server, "").file("long.txt", words(3_000));
         fixture.write(".squads/config.yml", format!("models: {{'{}': {{window: 16000}}}}", service.2));
         let done = run(&fixture, RunOptions::default());
         assert_eq!((&*done.output, server.violations()), ("Served.", vec![]), "{service:?}: {:?}", done.error);
-        assert!(done.notices.iter().any(|notice| notice.contains("outgrew")), "{service:?}");
+        assert!(done.notices.iter().any(|notice| notice.contains("older turns are cut")), "{service:?}");
     }
 }
 

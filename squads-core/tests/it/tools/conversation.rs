@@ -96,7 +96,7 @@ fn long_output_and_a_long_conversation_stay_within_a_small_window() {
     let model = making(&calls.iter().cycle().take(21).cloned().collect::<Vec<_>>());
     assert_eq!(run(&fixture, &model).status, RunStatus::Done);
     for request in model.requests() {
-        assert!(size(&request) <= 8_192 && !request.tools.is_empty(), "{}", size(&request));
+        assert!(size(&request) <= 8_192 && request.tools.is_empty() == (request.agent != AGENT), "{}", size(&request));
         let calls = request.messages.iter().flat_map(|message| &message.tool_calls).map(|call| &call.id);
         assert!(calls.eq(request.messages.iter().filter_map(|message| message.tool_call_id.as_ref())));
     }
