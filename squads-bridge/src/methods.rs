@@ -3,7 +3,7 @@
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use squads_core::model::{Agent, Skill, Squad};
-use squads_core::{CompileOptions, Result, RunHandle, RunOptions, SinceLastRun, Workspace};
+use squads_core::{CompileOptions, Result, RunHandle, RunOptions, SinceLastRun, Why, Workspace};
 
 use crate::{from_json, guarded, to_json};
 
@@ -54,6 +54,18 @@ struct Diff {
     options: CompileOptions,
 }
 
+/// Finds some text in the workspace, and says why it would or would not reach an agent's prompt.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct AskWhy {
+    /// The agent, as `squad/agent`.
+    agent: String,
+    /// A few words of the text, in any letter case.
+    text: String,
+    #[serde(flatten)]
+    options: CompileOptions,
+}
+
 /// Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again.
 #[derive(Deserialize, JsonSchema)]
 struct Resume {
@@ -68,6 +80,7 @@ pub fn operations() -> Vec<Method> {
         Method::of::<ReadAgent, Agent>("agent"),
         Method::of::<ReadSkills, Vec<Skill>>("skills"),
         Method::of::<Diff, SinceLastRun>("diff"),
+        Method::of::<AskWhy, Why>("why"),
     ];
     let listed = squads_core::operations().iter();
     let listed = listed.map(|entry| Method { name: entry.name, parameters: entry.parameters, output: entry.output });
@@ -93,6 +106,8 @@ pub fn call(workspace: &Workspace, name: &str, parameters: &str) -> Result<Strin
         "diff" => {
             from_json(name, parameters).and_then(|Diff { agent, options }| to_json(&workspace.diff(&agent, options)?))
         }
+        "why" => from_json(name, parameters)
+            .and_then(|AskWhy { agent, text, options }| to_json(&workspace.why(&agent, &text, options)?)),
         _ => to_json(&workspace.call_json(name, from_json(name, parameters)?)?),
     })
 }

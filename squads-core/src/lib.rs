@@ -21,6 +21,7 @@ pub mod policy;
 pub mod process;
 pub mod provider;
 pub mod providers;
+mod rank;
 mod runtime;
 pub mod schedule;
 pub mod seal;
@@ -36,7 +37,9 @@ pub mod worktree;
 
 /// For implementing [`provider::Provider`].
 pub use async_trait::async_trait;
-pub use context::{Context, ContextDiff, Keep, Layer, LayerChange, LayerReceipt, LayerStatus, fit, fit_for};
+pub use context::{
+    BlockReason, Context, ContextDiff, Keep, Layer, LayerChange, LayerReceipt, LayerStatus, TakenBlock, fit, fit_for,
+};
 pub use error::{Error, ErrorCode, ErrorKind, Result};
 pub use journal::{RunResult, RunStatus, StepSummary};
 pub use providers::remote::WorkerOptions;
@@ -45,8 +48,8 @@ pub use store::Initialised;
 pub use tokens::{Tokenizer, count_tokens};
 pub use tools::ToolOutput;
 pub use workspace::{
-    CompileOptions, InitOptions, OpenOptions, RunHandle, SinceLastRun, ToolServer, Workspace, doctor, flow_entries,
-    operations,
+    CompileOptions, InitOptions, OpenOptions, RunHandle, SinceLastRun, TextPlace, ToolServer, Why, Workspace, doctor,
+    flow_entries, operations,
 };
 
 #[cfg(doctest)]

@@ -223,6 +223,9 @@ export interface Attempt {
   result: string;
 }
 
+/** Why a block is in a prompt. */
+export type BlockReason = "newest" | "matches" | "near" | "heading";
+
 /** A run with its steps. */
 export interface BoardRun {
   /** Its name. */
@@ -734,6 +737,8 @@ export interface LayerReceipt {
   bytes: number;
   /** Why it has this status. */
   reason: string;
+  /** If a query chose its blocks, those that are in the prompt, in their order. */
+  blocks: TakenBlock[];
 }
 
 /** How much of a layer is in the prompt. */
@@ -1741,6 +1746,16 @@ export interface Synced {
   note: string | null;
 }
 
+/** A heading, list item, paragraph or code fence that was taken from a layer. */
+export interface TakenBlock {
+  /** The line of the file or the text on which it starts, from 1. */
+  line: number;
+  /** The tokens that it takes. */
+  tokens: number;
+  /** Why it was taken. */
+  reason: BlockReason;
+}
+
 /** The calls that have one thing in common. */
 export interface Tally {
   /** What they have in common. */
@@ -1831,6 +1846,20 @@ export interface TextEvent {
   key: string;
   /** The piece. */
   text: string;
+}
+
+/** One place that holds the text that was asked about. */
+export interface TextPlace {
+  /** The file, from the workspace's root. */
+  path: string;
+  /** The line, from 1. */
+  line: number;
+  /** The layer that the file belongs to, if the agent has it in one. */
+  layer: string | null;
+  /** Whether this very place is in the prompt. */
+  inPrompt: boolean;
+  /** Why it is, or why not. */
+  reason: string;
 }
 
 /** A model's rank within its vendor's range. */
@@ -2038,6 +2067,14 @@ export interface WatchDetails {
 /** A chat service's way to take a post. */
 export type WebhookFormat = "slack" | "feishu" | "wecom";
 
+/** Where some text is, and what became of it. */
+export interface Why {
+  /** Whether the prompt has the text. */
+  inPrompt: boolean;
+  /** Where the prompt's files, memory and the wiki have it: up to five places in a file, and twenty in all. */
+  places: TextPlace[];
+}
+
 /** A sort of finding. */
 export type WikiFault = "dead_link" | "uncited" | "altered_source" | "duplicate" | "unreadable" | "marked";
 
@@ -2130,6 +2167,23 @@ export declare class Methods {
     /** More text for the prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`. */
     layers?: Layer[];
   }): SinceLastRun;
+  /** Finds some text in the workspace, and says why it would or would not reach an agent's prompt.
+   * @param agent The agent, as `squad/agent`.
+   * @param text A few words of the text, in any letter case. */
+  why(agent: string, text: string, options?: {
+    /** The limit for the whole prompt. Without it, the agent's role and its model's window decide. */
+    maxTokens?: number | null;
+    /** The model to count for, as an id or a tier. */
+    model?: string | null;
+    /** The provider, which decides what model a tier means. */
+    provider?: string | null;
+    /** What the agent is to do. */
+    task?: string | null;
+    /** The folder that the agent works in, relative to the workspace's root. */
+    workdir?: string | null;
+    /** More text for the prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`. */
+    layers?: Layer[];
+  }): Why;
   /** Lists the squads and their agents. */
   list(): Listing;
   /** Shows each squad's agents, goals and memory. */
@@ -2285,7 +2339,7 @@ export declare class Methods {
     /** Only this agent. */
     agent?: string | null;
   }): MemoryTexts;
-  /** Searches memory, the archive included. Entries with more of the words come first, and then newer ones.
+  /** Searches memory, the archive included. The entries that match best come first, and of equals the newer.
    * @param text The words to look for, in any letter case. */
   memoryQuery(text: string, options?: {
     /** Only this squad. */
@@ -2318,6 +2372,24 @@ export declare class Methods {
     /** Only say what would move. */
     dryRun?: boolean;
   }): Archived;
+  /** Keeps something that stays true, such as a rule or a preference, in every later prompt of an agent.
+   * @param text The fact, in a sentence or two. */
+  factKeep(text: string, options?: {
+    /** Some words of an earlier fact that this one corrects. That one is retired. */
+    replaces?: string | null;
+    /** The squad's id, or `squad/agent`. An agent leaves this out. */
+    squad?: string | null;
+    /** The agent's id. The default is the agent that calls, or else the squad's lead. */
+    agent?: string | null;
+  }): Written;
+  /** Moves a fact that is no longer true to the archive. An agent can retire only those that it noted itself.
+   * @param text Some words of the fact, which no other has. */
+  factRetire(text: string, options?: {
+    /** The squad's id, or `squad/agent`. An agent leaves this out. */
+    squad?: string | null;
+    /** The agent's id. The default is the agent that calls, or else the squad's lead. */
+    agent?: string | null;
+  }): Written;
   /** Adds a lesson to the learnings that a whole squad shares.
    * @param text The lesson. The first line is its title. */
   learn(text: string, options?: {

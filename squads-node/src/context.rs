@@ -60,12 +60,26 @@ pub struct LayerReceipt {
     pub tokens: f64,
     pub bytes: f64,
     pub reason: String,
+    pub blocks: Vec<TakenBlock>,
+}
+
+#[napi(object, object_from_js = false)]
+pub struct TakenBlock {
+    pub line: f64,
+    pub tokens: f64,
+    pub reason: String,
 }
 
 impl From<squads_core::LayerReceipt> for LayerReceipt {
     fn from(
-        squads_core::LayerReceipt { name, path, status, tokens, bytes, reason }: squads_core::LayerReceipt,
+        squads_core::LayerReceipt { name, path, status, tokens, bytes, reason, blocks }: squads_core::LayerReceipt,
     ) -> Self {
-        Self { name, path, status: status.to_string(), tokens: tokens as f64, bytes: bytes as f64, reason }
+        let block = |squads_core::TakenBlock { line, tokens, reason }| TakenBlock {
+            line: line as f64,
+            tokens: tokens as f64,
+            reason: reason.to_string(),
+        };
+        let blocks = blocks.into_iter().map(block).collect();
+        Self { name, path, status: status.to_string(), tokens: tokens as f64, bytes: bytes as f64, reason, blocks }
     }
 }

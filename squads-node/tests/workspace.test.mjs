@@ -27,6 +27,14 @@ test("compile keeps to its limit, sees an edit and shares nothing between result
   assert.match(ws.compile(ANALYST, { layers: [{ name: "news", text: "Prices fell." }] }).text, /Prices fell/);
 });
 
+test("fit keeps what matches a query and says which blocks", () => {
+  const text = `We raised the prices.\n${Array.from({ length: 2000 }, (_, n) => `Event ${n} happened.\n`).join("")}`;
+  const options = { maxTokens: 200, model: "gpt-4o", query: "When did we raise prices?" };
+  const context = fit([{ name: "log", text, keep: "relevant" }], options);
+  assert.ok(context.text.includes("We raised the prices.") && context.tokens <= 200);
+  assert.deepEqual(context.layers[0].blocks[0], { line: 1, tokens: 5, reason: "matches" });
+});
+
 test("fit keeps pinned text and the chosen end", () => {
   const log = Array.from({ length: 2000 }, (_, n) => `Event ${n} 发生了 📈\n`).join("");
   const layers = [

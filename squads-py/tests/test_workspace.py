@@ -27,6 +27,20 @@ def test_fit_keeps_pinned_text_and_the_chosen_end():
     assert ctx.tokens <= 400 and "Event 1999 " in ctx.text and "Event 1 " not in ctx.text
 
 
+def test_fit_keeps_what_matches_a_query_and_says_which_blocks():
+    log = "We raised the prices.\n" + "".join(f"Event {n} happened.\n" for n in range(2000))
+    ctx = squads.fit([squads.Layer("log", log, keep="relevant")], 200, "gpt-4o", query="When did we raise prices?")
+    assert "We raised the prices." in ctx.text and ctx.tokens == squads.count_tokens(ctx.text, "gpt-4o") <= 200
+    assert (ctx.layers[0].blocks[0].line, ctx.layers[0].blocks[0].reason) == (1, "matches")
+
+
+def test_a_fact_is_in_the_prompt_until_it_is_retired(ws):
+    ws.fact_keep("Acme pays late.", squad=ANALYST)
+    assert [(place.layer, place.in_prompt) for place in ws.why(ANALYST, "pays late").places] == [("facts", True)]
+    ws.fact_retire("acme", squad=ANALYST)
+    assert not ws.why(ANALYST, "pays late").in_prompt
+
+
 def test_a_receipt_shows_names_as_text_and_a_bar_for_each_layer():
     html = squads.fit([squads.Layer("<script>", "One."), squads.Layer("b", "Two.")], 100, "gpt-4o")._repr_html_()
     assert "<script>" not in html and "&lt;script&gt;" in html

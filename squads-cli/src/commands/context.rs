@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use squads_core::{CompileOptions, Context, Error, LayerChange, LayerReceipt, Result, SinceLastRun};
+use squads_core::{CompileOptions, Context, Error, LayerChange, LayerReceipt, Result, SinceLastRun, TextPlace, Why};
 
 use crate::console::table;
 use crate::{App, Exit};
@@ -35,14 +35,18 @@ pub struct ShowContext {
     /// Show what has changed since the agent last ran
     #[arg(long, conflicts_with = "explain")]
     diff: bool,
+    /// Show where this text is, and why it is or is not in the prompt
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, conflicts_with_all = ["explain", "diff"])]
+    why: Option<String>,
     #[command(flatten)]
     hooks: super::feed::Flags,
 }
 
 impl ShowContext {
     pub fn run(self, app: &App) -> Result<Exit> {
-        let Self { agent, max_tokens, model, provider, task, workdir, explain, diff, hooks } = self;
-        let is_of_a_prompt = explain || diff || max_tokens.is_some() || task.is_some() || model.is_some();
+        let Self { agent, max_tokens, model, provider, task, workdir, explain, diff, why, hooks } = self;
+        let is_of_a_prompt =
+            explain || diff || why.is_some() || max_tokens.is_some() || task.is_some() || model.is_some();
         let explain = explain || agent.is_none();
         let agent = match agent.or_else(|| hooks.agent()) {
             Some(agent) => agent,
@@ -57,6 +61,9 @@ impl ShowContext {
             (app.workspace()?, CompileOptions { max_tokens, model, provider, task, workdir, layers: Vec::new() });
         if diff {
             return app.console.show(&workspace.diff(&agent, options)?, changes);
+        }
+        if let Some(text) = why {
+            return app.console.show(&workspace.why(&agent, &text, options)?, places);
         }
         let context = workspace.compile(&agent, options)?;
         if explain || app.console.json {
@@ -84,6 +91,22 @@ fn receipt(context: &Context) -> String {
     };
     let rows = table(["LAYER", "STATUS", "TOKENS", "", "FILE", "WHY"], context.layers.iter().map(row));
     format!("{rows}\n\n{tokens} of {max_tokens} tokens for {model}, {counted}")
+}
+
+fn places(why: &Why) -> String {
+    let verdict = match (why.in_prompt, why.places.is_empty()) {
+        (true, true) => return "It is in the prompt, and comes from no file.".into(),
+        (false, true) => {
+            return "It is not in the prompt, in the files of its layers, in memory or in the wiki.".into();
+        }
+        (true, false) => "It is in the prompt.",
+        (false, false) => "It is not in the prompt.",
+    };
+    let row = |place: &TextPlace| {
+        let (layer, shown) = (place.layer.clone().unwrap_or_default(), if place.in_prompt { "yes" } else { "no" });
+        [format!("{}:{}", place.path, place.line), layer, shown.to_owned(), place.reason.clone()]
+    };
+    format!("{verdict}\n\n{}", table(["WHERE", "LAYER", "SHOWN", "WHY"], why.places.iter().map(row)))
 }
 
 fn changes(since: &SinceLastRun) -> String {

@@ -3,8 +3,8 @@
 use clap::{Args, Subcommand, ValueEnum};
 use squads_core::Result;
 use squads_core::ops::memory::{
-    Archived, MemoryArchive, MemoryFile, MemoryKind, MemoryList, MemoryQuery, MemoryRead, MemorySync, MemoryWrite,
-    Passage, Passages, Synced, Written,
+    Archived, FactKeep, FactRetire, MemoryArchive, MemoryFile, MemoryKind, MemoryList, MemoryQuery, MemoryRead,
+    MemorySync, MemoryWrite, Passage, Passages, Synced, Written,
 };
 
 use crate::console::table;
@@ -28,6 +28,25 @@ pub enum Memory {
         /// Which log
         #[arg(short = 't', long = "type", value_name = "TYPE", default_value = "learnings")]
         kind: Kind,
+    },
+    /// Keep a lasting fact in every prompt of an agent
+    Fact {
+        /// The agent, as squad/agent, or a squad for its lead
+        agent: String,
+        /// The fact, in a sentence or two
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+        /// Some words of an earlier fact that this one corrects
+        #[arg(long, value_name = "WORDS")]
+        replaces: Option<String>,
+    },
+    /// Move a fact to the archive
+    Retire {
+        /// The agent, as squad/agent, or a squad for its lead
+        agent: String,
+        /// Some words of the fact, which no other has
+        #[arg(allow_hyphen_values = true)]
+        words: String,
     },
     /// Print a squad's memory
     #[command(alias = "show")]
@@ -78,6 +97,14 @@ impl Memory {
                     Kind::Feedback => MemoryKind::Feedback,
                 };
                 app.console.show(&app.workspace()?.call(MemoryWrite { text, squad: Some(squad), agent, kind })?, saved)
+            }
+            Self::Fact { agent, text, replaces } => {
+                let fact = FactKeep { text, replaces, squad: Some(agent), agent: None };
+                app.console.show(&app.workspace()?.call(fact)?, saved)
+            }
+            Self::Retire { agent, words } => {
+                let retired = app.workspace()?.call(FactRetire { text: words, squad: Some(agent), agent: None })?;
+                app.console.show(&retired, |retired| format!("Moved from {} to the archive", retired.path))
             }
             Self::Read { squad, agent } => {
                 let read = app.workspace()?.call(MemoryRead { squad, agent })?;

@@ -33,6 +33,9 @@ const CALLS: &str = "0 init
     0 learnings show research
     0 learnings search tea
     0 memory write research TEXT
+    0 memory fact research TEXT
+    0 context research/lead --why tea
+    0 memory retire research tea
     0 memory read research
     0 memory query tea
     0 memory list

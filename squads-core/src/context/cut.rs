@@ -20,7 +20,7 @@ pub struct Section {
 pub enum Fitted {
     Whole(Section),
     Cut(Section),
-    /// The room does not hold even the heading and the marker.
+    /// It may not be cut, or the room does not hold even the heading and the marker.
     Nothing,
     /// The excerpt ran out before the room did.
     NeedsMore,
@@ -32,13 +32,33 @@ pub struct Frame<'a> {
     pub path: Option<&'a str>,
 }
 
+impl Frame<'_> {
+    pub fn push_heading(&self, page: &mut String) {
+        page.push_str("# ");
+        push_on_one_line(page, self.heading);
+        page.push_str("\n\n");
+    }
+
+    /// It holds no number, so that its count is known from the last time.
+    pub fn push_marker(&self, page: &mut String, what: &str) {
+        page.extend(["[", what, " was cut to fit."]);
+        if let Some(path) = self.path {
+            page.push_str(" It is in ");
+            push_on_one_line(page, path);
+        }
+        page.push_str("]\n\n");
+    }
+}
+
 /// Fits `excerpt` into `room` tokens, leaving at most `slack` of them unused to cut at a better place.
+///
+/// With no `slack` it is not cut at all.
 pub fn fit(
     excerpt: &Excerpt<'_>,
     end: End,
     frame: &Frame<'_>,
     room: usize,
-    slack: usize,
+    slack: Option<usize>,
     counter: Counter<'_>,
 ) -> Fitted {
     let text = &*excerpt.text;
@@ -63,6 +83,7 @@ pub fn fit(
     } else if reach.tokens <= room {
         return Fitted::NeedsMore;
     }
+    let Some(slack) = slack else { return Fitted::Nothing };
     cutter.fences = match end {
         End::Head => fences::fences(&text[..reach.bytes]).collect(),
         End::Tail if excerpt.is_whole => fences::fences(text).collect(),
@@ -184,11 +205,9 @@ impl Cutter<'_> {
     fn page(&self, bytes: usize, is_cut: bool) -> Page {
         let cut_at = self.offset(bytes);
         let mut page = String::with_capacity(bytes + 256);
-        page.push_str("# ");
-        push_on_one_line(&mut page, self.frame.heading);
-        page.push_str("\n\n");
+        self.frame.push_heading(&mut page);
         if is_cut && self.end == End::Tail {
-            self.push_marker(&mut page, "Earlier text");
+            self.frame.push_marker(&mut page, "Earlier text");
             page.extend(self.fence_around(cut_at).into_iter().flat_map(|fence| [fence.opener, "\n"]));
         }
         let start = page.len();
@@ -199,7 +218,7 @@ impl Cutter<'_> {
         }
         end_with(&mut page, "\n\n");
         if is_cut && self.end == End::Head {
-            self.push_marker(&mut page, "The rest");
+            self.frame.push_marker(&mut page, "The rest");
         }
         Page { text: page, start, bytes }
     }
@@ -220,23 +239,13 @@ impl Cutter<'_> {
         };
         Section { text: page, tokens }
     }
-
-    /// It holds no number, so that its count is known from the last time.
-    fn push_marker(&self, page: &mut String, what: &str) {
-        page.extend(["[", what, " was cut to fit."]);
-        if let Some(path) = self.frame.path {
-            page.push_str(" It is in ");
-            push_on_one_line(page, path);
-        }
-        page.push_str("]\n\n");
-    }
 }
 
 fn push_on_one_line(page: &mut String, text: &str) {
     page.extend(text.chars().map(|c| if c.is_control() { ' ' } else { c }));
 }
 
-fn end_with(page: &mut String, line_ends: &str) {
+pub fn end_with(page: &mut String, line_ends: &str) {
     while !page.ends_with(line_ends) {
         page.push('\n');
     }

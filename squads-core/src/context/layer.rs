@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::LayerStatus;
 use crate::error::Result;
 use crate::parse::dates::End;
+use crate::rank::{Indexed, IndexedText};
 
 /// Text for a prompt, with a way to be cut.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -118,6 +119,16 @@ pub(crate) enum Class {
     Ordinary,
     /// Takes at most half of the room on the first walk.
     Growing,
+    /// An agent's log. It grows, always keeps its newest entries, and shares a default limit with the others.
+    Log,
+    /// Old entries of the log before it. Only those that match are shown.
+    Archive,
+}
+
+impl Class {
+    pub fn grows(self) -> bool {
+        matches!(self, Self::Growing | Self::Log | Self::Archive)
+    }
 }
 
 pub(crate) enum Content<'a> {
@@ -139,6 +150,9 @@ pub(crate) trait Source {
 
     /// About `bytes` from one end, or the whole if that is not much more.
     fn read(&self, end: End, bytes: usize) -> Result<Excerpt<'_>>;
+
+    /// All of it, block by block. With `afresh`, no earlier look at a file is relied on.
+    fn indexed(&self, afresh: bool) -> Result<Box<dyn Indexed + '_>>;
 }
 
 pub(crate) struct Excerpt<'a> {
@@ -159,5 +173,9 @@ impl Source for Cow<'_, str> {
             End::Tail => &self[self.ceil_char_boundary(self.len().saturating_sub(bytes))..],
         };
         Ok(Excerpt { text: text.into(), is_whole: text.len() == self.len(), has_conflict: false })
+    }
+
+    fn indexed(&self, _afresh: bool) -> Result<Box<dyn Indexed + '_>> {
+        Ok(Box::new(IndexedText::new(self)))
     }
 }

@@ -2,25 +2,30 @@
 //!
 //! The reported count equals a fresh count of the text and never exceeds the limit. Cost is linear
 //! in the text that is kept: a layer is read from one end, as far as there is room, and a dropped
-//! layer is not read at all. Nothing here touches the disk.
+//! layer is not read at all. Only a layer that is cut by relevance is indexed whole, and then once.
+//! Nothing here touches the disk.
 //!
-//! `table` ranks an agent's layers, `share` gives each its room, `cut` makes one layer fit its
-//! room, and `receipt` is the result.
+//! `table` ranks an agent's layers and `share` gives each its room. `cut` makes a layer fit by position,
+//! or `recall` by how well its blocks match a `topic`. `receipt` is the result.
 
 pub(crate) mod conversation;
 mod cut;
 mod diff;
 mod layer;
+mod recall;
 mod receipt;
+mod selection;
 mod share;
 mod slot;
 pub(crate) mod table;
+mod topic;
 
 pub use diff::{ContextDiff, LayerChange};
 pub(crate) use layer::{Class, Content, Excerpt, Part, Source};
 pub use layer::{Keep, Layer};
-pub use receipt::{Context, LayerReceipt, LayerStatus};
+pub use receipt::{BlockReason, Context, LayerReceipt, LayerStatus, TakenBlock};
 pub(crate) use share::{Limit, compile};
+pub(crate) use topic::Topic;
 
 use crate::error::Result;
 use crate::tokens::{Counts, Tokenizer};
@@ -45,7 +50,23 @@ pub fn fit(layers: &[Layer<'_>], max_tokens: usize, model: &str) -> Result<Conte
 }
 
 /// As [`fit`], where a layer that keeps what is [relevant](Keep::Relevant) keeps what best matches `query`.
-pub fn fit_for(_query: &str, layers: &[Layer<'_>], max_tokens: usize, model: &str) -> Result<Context> {
+///
+/// ```
+/// use squads_core::{Keep, Layer, fit_for};
+///
+/// let mut log = String::from("- We raised the prices in March.\n");
+/// log.extend((1..=500).map(|n| format!("- Order {n} was shipped.\n")));
+/// let layers = [Layer::new("log", &log).keep(Keep::Relevant)];
+/// assert!(fit_for("When did we raise prices?", &layers, 200, "gpt-5.5")?.text.contains("in March"));
+/// # Ok::<(), squads_core::Error>(())
+/// ```
+pub fn fit_for(query: &str, layers: &[Layer<'_>], max_tokens: usize, model: &str) -> Result<Context> {
     let parts = layers.iter().map(Layer::part).collect();
-    compile(parts, Limit::Exactly(max_tokens), model, Counts::shared().counter(Tokenizer::for_model(model)))
+    compile(
+        parts,
+        Limit::Exactly(max_tokens),
+        Topic { words: query, layers: &[] },
+        model,
+        Counts::shared().counter(Tokenizer::for_model(model)),
+    )
 }

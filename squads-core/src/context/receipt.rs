@@ -5,6 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::rank::Query;
+
 /// Ends the reason of a layer whose file holds a conflict.
 pub(super) const CONFLICT: &str = "; it holds an unresolved merge conflict";
 
@@ -27,6 +29,9 @@ pub struct Context {
     pub layers: Vec<LayerReceipt>,
     #[serde(skip)]
     pub(super) stable_bytes: usize,
+    /// What blocks were matched against, if any had to be.
+    #[serde(skip)]
+    pub(crate) query: Option<Query>,
 }
 
 impl Context {
@@ -56,6 +61,40 @@ pub struct LayerReceipt {
     pub bytes: u64,
     /// Why it has this status.
     pub reason: String,
+    /// If a query chose its blocks, those that are in the prompt, in their order.
+    #[serde(default)]
+    pub blocks: Vec<TakenBlock>,
+}
+
+/// A heading, list item, paragraph or code fence that was taken from a layer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct TakenBlock {
+    /// The line of the file or the text on which it starts, from 1.
+    pub line: usize,
+    /// The tokens that it takes.
+    pub tokens: usize,
+    /// Why it was taken.
+    pub reason: BlockReason,
+}
+
+/// Why a block is in a prompt.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum BlockReason {
+    /// It is among the newest.
+    Newest,
+    /// It has words of the query.
+    Matches,
+    /// Its heading or the blocks around it have.
+    Near,
+    /// A block that was taken stands under it.
+    Heading,
+}
+
+impl fmt::Display for BlockReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 impl LayerReceipt {
@@ -71,7 +110,7 @@ impl LayerReceipt {
 pub enum LayerStatus {
     /// All of it.
     Kept,
-    /// One end of it, with a marker.
+    /// One end of it or some of its blocks, with a marker.
     Cut,
     /// None, for lack of room.
     Dropped,

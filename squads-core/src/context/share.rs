@@ -3,8 +3,10 @@
 //! Pinned layers come first. A walk down the ranks then gives each layer what it needs until the
 //! room is gone, except that a growing layer gets at most half. A second walk hands out the rest.
 
+use super::recall::Recaller;
 use super::slot::Slot;
-use super::{Class, Context, Part};
+use super::topic::LazyQuery;
+use super::{Class, Context, Keep, Part, Topic};
 use crate::error::{Error, Result};
 use crate::tokens::Counter;
 
@@ -17,23 +19,30 @@ const LEAST_SLACK: usize = 80;
 #[derive(Debug, Clone, Copy)]
 pub enum Limit {
     Exactly(usize),
-    /// The pinned and standing text plus `allowance`, up to `ceiling`.
+    /// The pinned and standing text plus `allowance`, up to `ceiling`. Of that, the logs take at most `logs`.
     Standing {
         allowance: usize,
+        logs: usize,
         ceiling: usize,
     },
 }
 
 /// Fits `parts`, given in the order they are kept.
-pub fn compile(parts: Vec<Part<'_>>, limit: Limit, model: &str, counter: Counter<'_>) -> Result<Context> {
+pub fn compile(
+    parts: Vec<Part<'_>>,
+    limit: Limit,
+    topic: Topic<'_>,
+    model: &str,
+    counter: Counter<'_>,
+) -> Result<Context> {
     let tokenizer = counter.tokenizer;
     let mut slots: Vec<Slot<'_>> = parts.iter().map(Slot::new).collect();
     let pinned = fill_class(&mut slots, Class::Pinned, usize::MAX, counter)?;
-    let max_tokens = match limit {
-        Limit::Exactly(tokens) => tokens,
-        Limit::Standing { allowance, ceiling } => {
+    let (max_tokens, log_room) = match limit {
+        Limit::Exactly(tokens) => (tokens, usize::MAX),
+        Limit::Standing { allowance, logs, ceiling } => {
             let standing = fill_class(&mut slots, Class::Standing, tokenizer.unscale(ceiling), counter)?;
-            (tokenizer.scale(pinned + standing) + allowance).min(ceiling)
+            ((tokenizer.scale(pinned + standing) + allowance).min(ceiling), tokenizer.unscale(logs))
         }
     };
     let room = tokenizer
@@ -43,8 +52,9 @@ pub fn compile(parts: Vec<Part<'_>>, limit: Limit, model: &str, counter: Counter
 
     let slack = tokenizer.unscale((max_tokens / 25).max(LEAST_SLACK));
     let mut unpinned: Vec<&mut Slot<'_>> = slots.iter_mut().filter(|slot| slot.part.class != Class::Pinned).collect();
-    Sharing { counter, slack }.share(&mut unpinned, room, |a, b| a.name == b.name)?;
-    Ok(assemble(&slots, max_tokens, model, counter))
+    let query = LazyQuery::new(topic, &parts);
+    Sharing { counter, slack, log_room, query: Some(&query) }.share(&mut unpinned, room, |a, b| a.name == b.name)?;
+    Ok(Context { query: query.used(), ..assemble(&slots, max_tokens, model, counter) })
 }
 
 fn fill_class(slots: &mut [Slot<'_>], class: Class, room: usize, counter: Counter<'_>) -> Result<usize> {
@@ -56,9 +66,14 @@ fn fill_class(slots: &mut [Slot<'_>], class: Class, room: usize, counter: Counte
     Ok(used)
 }
 
+#[derive(Clone, Copy)]
 struct Sharing<'a> {
     counter: Counter<'a>,
     slack: usize,
+    /// The most that an agent's logs take together.
+    log_room: usize,
+    /// Without one, every cut is by position.
+    query: Option<&'a LazyQuery<'a>>,
 }
 
 impl Sharing<'_> {
@@ -71,23 +86,43 @@ impl Sharing<'_> {
     ) -> Result<()> {
         slots.iter_mut().for_each(|slot| slot.clear());
         let floor = self.counter.tokenizer.unscale(GROWING_FLOOR);
+        let mut log_room = self.log_room;
         for is_first_walk in [true, false] {
-            for layer in slots.chunk_by_mut(|a, b| together(a.part, b.part)).filter(|layer| wants_more(layer)) {
-                room += tokens(layer);
-                let is_held_back = is_first_walk && layer[0].part.class == Class::Growing;
-                let allowed = if is_held_back { room.min(floor.max(room / 2)) } else { room };
-                match &mut *layer {
-                    [slot] => slot.fill(allowed, self.slack, self.counter)?,
-                    // The files of one layer share its room by the same rule.
-                    files => self.share(files, allowed, |_, _| false)?,
-                }
+            let mut layers: Vec<_> =
+                slots.chunk_by_mut(|a, b| together(a.part, b.part)).filter(|it| wants_more(it)).collect();
+            let mut rivals = layers.len().saturating_sub(1);
+            for layer in &mut layers {
+                let class = layer[0].part.class;
+                let logged = |layer: &[&mut Slot<'_>]| if class == Class::Log { tokens(layer) } else { 0 };
+                (room, log_room) = (room + tokens(layer), log_room + logged(layer));
+                // With nobody to leave room for, one walk gives what two would.
+                let is_held_back = is_first_walk && class.grows() && rivals > 0;
+                let most = if class == Class::Log { room.min(log_room) } else { room };
+                let allowed = if is_held_back { most.min(floor.max(most / 2)) } else { most };
+                self.fill(layer, allowed)?;
                 if allowed == room && wants_more(layer) {
                     return Ok(());
                 }
-                room -= tokens(layer);
+                (room, log_room) = (room - tokens(layer), log_room - logged(layer));
+                rivals = rivals.saturating_sub(usize::from(!wants_more(layer)));
             }
         }
         Ok(())
+    }
+
+    fn fill(&self, layer: &mut [&mut Slot<'_>], room: usize) -> Result<()> {
+        let mut within = Self { log_room: usize::MAX, ..*self };
+        if layer.iter().all(|slot| slot.part.keep == Keep::Relevant)
+            && let Some(query) = within.query.take()
+            && (Recaller { query, counter: self.counter }).fill(layer, room)?
+        {
+            return Ok(());
+        }
+        match layer {
+            [slot] => slot.fill(room, self.slack, self.counter),
+            // The files of one layer share its room by the same rule.
+            files => within.share(files, room, |_, _| false),
+        }
     }
 }
 
@@ -114,6 +149,7 @@ fn assemble(slots: &[Slot<'_>], max_tokens: usize, model: &str, counter: Counter
     page.sort_by_key(|slot| slot.part.place);
     Context {
         text: page.iter().map(|slot| slot.section.text.as_str()).collect::<Vec<_>>().concat(),
+        query: None,
         tokens: tokenizer.scale(count),
         max_tokens,
         model: model.to_owned(),

@@ -2,8 +2,8 @@
 
 use super::cut::{self, Fitted, Frame, Section};
 use super::receipt::CONFLICT;
-use super::{Content, Excerpt, Keep, LayerReceipt, LayerStatus, Part, Source};
-use crate::error::Result;
+use super::{BlockReason, Class, Content, Excerpt, Keep, LayerReceipt, LayerStatus, Part, Source, TakenBlock};
+use crate::error::{Error, Result};
 use crate::parse::dates::{End, newest_end};
 use crate::tokens::Counter;
 
@@ -18,6 +18,19 @@ pub struct Slot<'a> {
     opened: Option<(End, Excerpt<'a>)>,
     pub status: LayerStatus,
     pub section: Section,
+    /// Set if its blocks were chosen by a query.
+    recalled: Option<Recalled>,
+    /// Why they could not be.
+    unsearchable: Option<String>,
+}
+
+/// What a query took from a part.
+#[derive(Default)]
+pub struct Recalled {
+    pub blocks: Vec<TakenBlock>,
+    pub has_conflict: bool,
+    /// Whether a match in its layer was left out for lack of room.
+    pub lacked_room: bool,
 }
 
 impl<'a> Slot<'a> {
@@ -27,16 +40,30 @@ impl<'a> Slot<'a> {
             Content::Present(source) if source.size() == 0 => LayerStatus::Missing,
             Content::Present(_) => LayerStatus::Dropped,
         };
-        Self { part, opened: None, status, section: Section::default() }
+        Self { part, opened: None, status, section: Section::default(), recalled: None, unsearchable: None }
     }
 
     /// Whether more room would put more of it on the page.
     pub fn wants_more(&self) -> bool {
-        matches!(self.status, LayerStatus::Cut | LayerStatus::Dropped)
+        let is_done = self.part.class == Class::Archive && self.recalled.as_ref().is_some_and(|it| !it.lacked_room);
+        matches!(self.status, LayerStatus::Cut | LayerStatus::Dropped) && !is_done
+    }
+
+    pub fn source(&self) -> Option<&'a (dyn Source + 'a)> {
+        if let Content::Present(source) = &self.part.content { Some(&**source) } else { None }
+    }
+
+    pub fn size(&self) -> u64 {
+        self.source().map_or(0, Source::size)
+    }
+
+    pub fn frame(&self) -> Frame<'a> {
+        Frame { heading: &self.part.heading, path: self.part.path.as_deref() }
     }
 
     /// Gives its room back.
     pub fn clear(&mut self) {
+        self.recalled = None;
         if matches!(self.status, LayerStatus::Kept | LayerStatus::Cut) {
             (self.status, self.section) = (LayerStatus::Dropped, Section::default());
         }
@@ -44,10 +71,33 @@ impl<'a> Slot<'a> {
 
     /// Puts as much of it on the page as fits in `room`.
     pub fn fill(&mut self, room: usize, slack: usize, counter: Counter<'_>) -> Result<()> {
-        let Content::Present(source) = &self.part.content else { return Ok(()) };
+        self.fill_by_position(room, Some(slack), counter)
+    }
+
+    /// Puts all of it on the page if that fits in `room`, and else nothing.
+    pub fn fill_whole(&mut self, room: usize, counter: Counter<'_>) -> Result<()> {
+        self.fill_by_position(room, None, counter)
+    }
+
+    /// Puts blocks that a query chose on the page.
+    pub fn show(&mut self, section: Section, recalled: Recalled) {
+        self.status = if recalled.blocks.is_empty() { LayerStatus::Dropped } else { LayerStatus::Cut };
+        (self.section, self.recalled) = (section, Some(recalled));
+    }
+
+    /// Notes for the receipt why no query could choose its blocks.
+    pub fn cannot_search(&mut self, problem: &Error) {
+        let line = problem.line().map(|line| format!(" (line {line})")).unwrap_or_default();
+        self.unsearchable = Some(format!("; it was not searched, since {}{line}", problem.message()));
+        self.recalled = Some(Recalled::default());
+    }
+
+    fn fill_by_position(&mut self, room: usize, slack: Option<usize>, counter: Counter<'_>) -> Result<()> {
+        self.recalled = (self.part.class == Class::Archive).then(Recalled::default);
+        let Some(source) = self.source().filter(|_| self.recalled.is_none()) else { return Ok(()) };
         let mut bytes = room.saturating_mul(BYTES_PER_TOKEN).max(1024);
-        let (end, mut excerpt) = self.opened.take().map_or_else(|| open(&**source, self.part.keep, bytes), Ok)?;
-        let frame = Frame { heading: &self.part.heading, path: self.part.path.as_deref() };
+        let (end, mut excerpt) = self.opened.take().map_or_else(|| open(source, self.part.keep, bytes), Ok)?;
+        let frame = self.frame();
         (self.status, self.section) = loop {
             if excerpt.is_whole && excerpt.text.trim_start().is_empty() {
                 break (LayerStatus::Missing, Section::default());
@@ -71,9 +121,20 @@ impl<'a> Slot<'a> {
             Content::Present(source) => (source.size(), None),
             Content::Absent(_, reason) => (0, Some(&**reason)),
         };
+        let blocks = self.recalled.as_ref().map(|it| it.blocks.clone()).unwrap_or_default();
+        let has = |reason| blocks.iter().any(|block| block.reason == reason);
         let reason = absent_because.unwrap_or(match (self.status, self.part.keep, self.opened.as_ref()) {
-            (LayerStatus::Kept, ..) if self.part.class == super::Class::Pinned => "pinned",
+            (LayerStatus::Kept, ..) if self.part.class == Class::Pinned => "pinned",
             (LayerStatus::Kept, ..) => "it fits",
+            (LayerStatus::Cut, ..) if has(BlockReason::Matches) || has(BlockReason::Near) => {
+                match has(BlockReason::Newest) {
+                    true => "kept the newest entries, and the blocks that match best",
+                    false => "kept the blocks that match best",
+                }
+            }
+            (LayerStatus::Cut, ..) if has(BlockReason::Newest) => "kept the newest entries",
+            (LayerStatus::Dropped, ..) if !self.wants_more() => "an archive shows only what matches",
+            (LayerStatus::Dropped, ..) if self.recalled.is_some() => "better matches took the room",
             (LayerStatus::Cut, Keep::Newest | Keep::Relevant, Some((End::Head, _))) => {
                 "kept the newest entries, at the top"
             }
@@ -84,9 +145,11 @@ impl<'a> Slot<'a> {
             (LayerStatus::Missing | LayerStatus::NotForRole, ..) => "it is empty",
         });
         let (name, path) = (self.part.name.to_owned(), self.part.path.clone());
-        let has_conflict = tokens > 0 && self.opened.as_ref().is_some_and(|(_, excerpt)| excerpt.has_conflict);
-        let reason = [reason, if has_conflict { CONFLICT } else { "" }].concat();
-        LayerReceipt { name, path, status: self.status, tokens, bytes, reason }
+        let in_excerpt = || self.opened.as_ref().is_some_and(|(_, excerpt)| excerpt.has_conflict);
+        let has_conflict = tokens > 0 && self.recalled.as_ref().map_or_else(in_excerpt, |it| it.has_conflict);
+        let unsearchable = self.unsearchable.as_deref().unwrap_or_default();
+        let reason = [reason, unsearchable, if has_conflict { CONFLICT } else { "" }].concat();
+        LayerReceipt { name, path, status: self.status, tokens, bytes, reason, blocks }
     }
 }
 

@@ -11,6 +11,7 @@ pub enum Kind {
     Agent,
     Task,
     Input,
+    Facts,
     Squad,
     Brief,
     Project,
@@ -44,28 +45,29 @@ const fn row(kind: Kind, name: &'static str, title: &'static str, class: Class, 
 
 /// In the order they are kept.
 #[rustfmt::skip]
-pub static ROWS: [Row; 19] = {
+pub static ROWS: [Row; 20] = {
     use {Class::*, Keep::*, Role::*};
     [
-        row(Kind::System,     "system",      "Base rules",         Pinned,   Head,   Scanner),
-        row(Kind::Agent,      "agent",       "Your role",          Pinned,   Head,   Scanner),
-        row(Kind::Task,       "task",        "Your task",          Pinned,   Head,   Scanner),
-        row(Kind::Input,      "input",       "Input",              Pinned,   Head,   Scanner),
-        row(Kind::Squad,      "squad",       "Your squad",         Standing, Head,   Scanner),
-        row(Kind::Brief,      "brief",       "The business",       Standing, Head,   Scanner),
-        row(Kind::Project,    "project",     "The project",        Standing, Head,   Scanner),
-        row(Kind::Priorities, "priorities",  "Priorities",         Ordinary, Head,   Scanner),
-        row(Kind::Handoff,    "handoff",     "Handed to you",      Growing,  Head,   Scanner),
-        row(Kind::Inbox,      "inbox",       "Your inbox",         Growing,  Head,   Scanner),
-        row(Kind::Skill,      "skill",       "Skill",              Standing, Head,   Scanner),
-        row(Kind::Directives, "directives",  "Company directives", Ordinary, Head,   Worker),
-        row(Kind::ActiveWork, "active-work", "Work in progress",   Growing,  Head,   Worker),
-        row(Kind::State,      "state",       "Your memory",        Growing,  Newest, Scanner),
-        row(Kind::Feedback,   "feedback",    "Feedback",           Growing,  Newest, Worker),
-        row(Kind::Wiki,       "wiki",        "From the wiki",      Growing,  Head,   Worker),
-        row(Kind::Learnings,  "learnings",   "Learnings",          Growing,  Newest, Worker),
-        row(Kind::Briefing,   "briefing",    "Daily briefing",     Ordinary, Head,   Lead),
-        row(Kind::Org,        "org",         "Latest results",     Ordinary, Head,   Evaluator),
+        row(Kind::System,     "system",      "Base rules",         Pinned,   Head,     Scanner),
+        row(Kind::Agent,      "agent",       "Your role",          Pinned,   Head,     Scanner),
+        row(Kind::Task,       "task",        "Your task",          Pinned,   Head,     Scanner),
+        row(Kind::Input,      "input",       "Input",              Pinned,   Head,     Scanner),
+        row(Kind::Facts,      "facts",       "Your lasting facts", Standing, Head,     Scanner),
+        row(Kind::Squad,      "squad",       "Your squad",         Standing, Head,     Scanner),
+        row(Kind::Brief,      "brief",       "The business",       Standing, Head,     Scanner),
+        row(Kind::Project,    "project",     "The project",        Standing, Head,     Scanner),
+        row(Kind::Priorities, "priorities",  "Priorities",         Ordinary, Head,     Scanner),
+        row(Kind::Handoff,    "handoff",     "Handed to you",      Growing,  Head,     Scanner),
+        row(Kind::Inbox,      "inbox",       "Your inbox",         Growing,  Head,     Scanner),
+        row(Kind::Skill,      "skill",       "Skill",              Standing, Head,     Scanner),
+        row(Kind::Directives, "directives",  "Company directives", Ordinary, Head,     Worker),
+        row(Kind::ActiveWork, "active-work", "Work in progress",   Growing,  Head,     Worker),
+        row(Kind::State,      "state",       "Your memory",        Log,      Relevant, Scanner),
+        row(Kind::Feedback,   "feedback",    "Feedback",           Log,      Relevant, Worker),
+        row(Kind::Wiki,       "wiki",        "From the wiki",      Growing,  Head,     Worker),
+        row(Kind::Learnings,  "learnings",   "Learnings",          Log,      Relevant, Worker),
+        row(Kind::Briefing,   "briefing",    "Daily briefing",     Ordinary, Head,     Lead),
+        row(Kind::Org,        "org",         "Latest results",     Ordinary, Head,     Evaluator),
     ]
 };
 
@@ -76,10 +78,16 @@ const STABLE: [Kind; 7] = {
 };
 
 /// The rest of the page, ending with the task.
-const CHANGING: [Kind; 12] = {
+const CHANGING: [Kind; 13] = {
     use Kind::*;
-    [Briefing, Priorities, Learnings, Feedback, Org, Wiki, ActiveWork, State, Inbox, Handoff, Input, Task]
+    [Facts, Briefing, Priorities, Learnings, Feedback, Org, Wiki, ActiveWork, State, Inbox, Handoff, Input, Task]
 };
+
+/// The tokens that an agent's logs take together, unless a limit is given.
+pub const LOG_ALLOWANCE: usize = 4_000;
+
+/// The layers that say what to recall when nobody gave a task.
+pub const OPEN_WORK: [&str; 2] = ["priorities", "inbox"];
 
 /// The tokens that a role gets by default on top of its standing text.
 pub fn allowance(role: Role) -> usize {
@@ -97,7 +105,7 @@ impl Row {
     }
 
     pub fn is_for_thin_prompts(&self) -> bool {
-        self.class == Class::Pinned || matches!(self.kind, Kind::Project | Kind::Skill | Kind::Handoff)
+        self.class == Class::Pinned || matches!(self.kind, Kind::Facts | Kind::Project | Kind::Skill | Kind::Handoff)
     }
 
     /// A part of this layer. `origin` follows the title in its heading.

@@ -11,7 +11,7 @@ use crate::model::Role;
 use crate::parse::fences::unwrapped_markdown;
 use crate::parse::markdown::{label, lines};
 use crate::parse::task_context::TaskContext;
-use crate::parse::wiki::words::slug;
+use crate::parse::words::slug;
 use crate::store::files;
 use crate::{Error, Layer, Result};
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::agent::solo_step;
 use super::mail::step_that_replies;
-use crate::flow::{Flow, Outcome, Run, Step};
+use crate::flow::{Flow, Outcome, Recall, Run, Step};
 use crate::{Result, RunStatus};
 
 const TASK: &str = "Deal with what is in your inbox. Do your own part, and hand the rest to whoever's job it is.";
@@ -31,8 +31,11 @@ impl Flow for WakeUp {
 
     async fn play(&self, run: &Run) -> Result<Outcome> {
         // Nobody would resume it with a higher limit.
-        let answer =
-            step_that_replies(run, Step { fails_at_max_turns: true, ..solo_step(&self.agent, Some(TASK)) }).await?;
+        let answer = step_that_replies(
+            run,
+            Step { fails_at_max_turns: true, recall: Recall::Priorities, ..solo_step(&self.agent, Some(TASK)) },
+        )
+        .await?;
         run.remember(&answer, TASK).await?;
         let outcome = Outcome::by_status(&answer.text, &self.agent);
         if outcome.status != RunStatus::Failed && !self.tasks.is_empty() {

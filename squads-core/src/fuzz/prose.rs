@@ -7,9 +7,9 @@ use regex::Regex;
 
 use crate::context::{self, Keep, Layer};
 use crate::flows::wiki::html::{self, Evidence, Quote};
-use crate::parse::wiki::{changes, page, words};
+use crate::parse::wiki::{changes, page};
 use crate::parse::{
-    conflict_in_words, entries, fences, front_matter, markers, own_sections, refuse_conflict, reply_actions,
+    conflict_in_words, entries, fences, front_matter, markers, own_sections, refuse_conflict, reply_actions, words,
 };
 use crate::tokens::count_tokens;
 
@@ -22,9 +22,10 @@ pub fn only_adds(before: &str, after: &str) -> bool {
 /// The count is true and within the limit, and no fence is left open.
 pub fn fit(text: &str) -> bool {
     let limit = 20 + text.len() / 8 % 2_000;
-    for keep in [Keep::Head, Keep::Tail, Keep::Newest] {
+    for keep in [Keep::Head, Keep::Tail, Keep::Newest, Keep::Relevant] {
         let layers = [Layer::new("log", text).keep(keep)];
-        let context = context::fit(&layers, limit, "gpt-4o").expect("nothing is pinned");
+        let context = context::fit_for(text.lines().next().unwrap_or_default(), &layers, limit, "gpt-4o")
+            .expect("nothing is pinned");
         assert!(context.tokens <= limit);
         assert_eq!(context.tokens, count_tokens(&context.text, "gpt-4o"));
         assert_eq!(fences::missing_closer(&context.text), None);
@@ -80,7 +81,12 @@ fn conflict(text: &str) {
 pub fn reply(text: &str) -> bool {
     let meaning = |reply: &str| {
         let steering = (markers::turn_end(reply), markers::verdict(reply), markers::leaves_work(reply));
-        let asked = (markers::assignments(reply), reply_actions::actions(reply), changes::changes(reply));
+        let asked = (
+            markers::assignments(reply),
+            reply_actions::actions(reply),
+            changes::changes(reply),
+            markers::fact_changes(reply),
+        );
         (steering, asked, markers::memory(reply), markers::listed(reply, "STAGES"), markers::for_others(reply))
     };
     assert_eq!(meaning(&text.replace('\n', "\r\n")), meaning(text));

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Operation, Scope};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::model::Squad;
-use crate::parse::wiki::words::slug_keeping;
+use crate::parse::words::slug_keeping;
 use crate::parse::{self, Document};
 use crate::store::{DISPATCHER, FileDeps, agent_stem, files, is_plain_name, markdown_stem};
 

@@ -52,6 +52,11 @@ pub fn conflict_in_words(text: &str, is_whole: bool) -> Option<String> {
     has_any.then_some(worded)
 }
 
+/// Whether `text` has the words that end a conflict.
+pub fn has_worded_conflict(text: &str) -> bool {
+    memmem::find(text.as_bytes(), END.as_bytes()).is_some()
+}
+
 /// Where the first conflict starts that also ends.
 fn first_opening(text: &str) -> Option<usize> {
     memmem::find(text.as_bytes(), OPENING.as_bytes())?;

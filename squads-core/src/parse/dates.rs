@@ -60,6 +60,11 @@ pub fn newest_end(head: &str, tail: &str) -> End {
     if orders.peek().is_some() && orders.all(Ordering::is_gt) { End::Head } else { End::Tail }
 }
 
+/// The English name of a month, from 1, in lower case.
+pub fn month_name(month: u16) -> Option<&'static str> {
+    MONTHS.get(usize::from(month).checked_sub(1)?)?.split(' ').next()
+}
+
 /// The date in a heading, such as `## Run of 3 March 2027`.
 pub fn heading_date(line: &str) -> Option<EntryDate> {
     let title = line.strip_prefix('#')?;

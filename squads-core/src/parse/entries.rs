@@ -65,7 +65,11 @@ fn level_of(line: &Line) -> Option<usize> {
 
 /// The comment that ends an entry which must be written only once.
 pub(crate) fn key_mark(key: &str) -> String {
-    format!("<!-- {} -->", &blake3::hash(key.as_bytes()).to_hex()[..12])
+    format!("<!-- {} -->", checksum(key))
+}
+
+pub(super) fn checksum(text: &str) -> String {
+    blake3::hash(text.as_bytes()).to_hex()[..12].to_owned()
 }
 
 /// Whether `line` is a [`key_mark`].

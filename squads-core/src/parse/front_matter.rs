@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::dates::item_date;
 use super::keys::{self, Key};
 use crate::error::{Error, Result};
 
@@ -19,6 +20,21 @@ const NEXT_ENTRY_BYTES: usize = 4 << 10;
 /// When in doubt the block stays: that costs a few tokens, where the opposite would lose an entry.
 pub fn body(text: &str) -> Cow<'_, str> {
     metadata(text).map_or(Cow::Borrowed(text), |span| without(text, &span))
+}
+
+/// The [`body`], under the date that the front matter gives for it, if it gives one.
+pub fn dated_body(text: &str) -> Cow<'_, str> {
+    const KEYS: [&str; 5] = ["updated", "lastupdated", "updatedat", "modified", "date"];
+    let Some(span) = metadata(text) else { return text.into() };
+    let dated = |key: &str| {
+        let fields = text[span.clone()].lines().filter_map(|line| line.split_once(':'));
+        let values = fields.filter(|(name, _)| name.replace(['_', '-'], "").eq_ignore_ascii_case(key));
+        values.map(|(_, value)| value.trim().trim_matches(['"', '\''])).find(|value| item_date(value).is_some())
+    };
+    match (KEYS.into_iter().find_map(dated), without(text, &span)) {
+        (Some(date), body) if !body.trim().is_empty() => format!("Last updated: {date}\n\n{body}").into(),
+        (_, body) => body,
+    }
 }
 
 /// Where the front matter that [`body`] leaves out ends, or 0.
@@ -62,7 +78,7 @@ pub(super) fn without<'a>(text: &'a str, span: &Range<usize>) -> Cow<'a, str> {
 }
 
 /// Editors turn `---` into long dashes as it is typed.
-pub(super) fn is_rule(line: &str) -> bool {
+pub(crate) fn is_rule(line: &str) -> bool {
     let line = line.trim();
     line.len() >= 3 && line.chars().all(|c| matches!(c, '-' | '–' | '—' | '－'))
 }

@@ -3,7 +3,7 @@
 //! They follow the rules of [`markers`](super::markers), and must be in capitals even in a heading.
 
 use super::markdown::{Line, lines, plain};
-use super::markers::{joined, marker};
+use super::markers::{is_fact_marker, joined, marker};
 use crate::model::MailPriority;
 
 /// What an agent is told. Spelled so that a model which copies it out has set no marker.
@@ -39,7 +39,8 @@ pub fn actions(reply: &str) -> Vec<ReplyAction> {
     }
     let lines = lines(reply, 1);
     let action = |(at, line): (usize, &Line<'_>)| {
-        let is_text = |line: &&Line<'_>| MARKERS.iter().all(|name| in_capitals(line, name).is_none());
+        let is_text =
+            |line: &&Line<'_>| MARKERS.iter().all(|name| in_capitals(line, name).is_none()) && !is_fact_marker(line);
         let text = || joined(lines[at + 1..].iter().take_while(is_text));
         let read = match in_capitals(line, "MAIL") {
             Some(value) => mail(&plain(value), text()),

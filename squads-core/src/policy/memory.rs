@@ -1,4 +1,4 @@
-//! What an agent's file tools may change in memory: the files of its own folder, less its logs.
+//! What an agent's file tools may change in memory: the files of its own folder, less its logs and facts.
 //!
 //! People write in every file that prompts are made from, so those are only ever added to, through operations.
 
@@ -11,7 +11,7 @@ use super::{PathPatterns, Policy};
 /// The folder of memory, from the workspace's root.
 pub const MEMORY: &str = ".agents/memory";
 /// In an agent's own folder.
-pub const LOGS: [&str; 5] = ["state.md", "learnings.md", "learnings-*.md", "feedback.md", "archive"];
+pub const LOGS: [&str; 6] = ["facts.md", "state.md", "learnings.md", "learnings-*.md", "feedback.md", "archive"];
 
 static LOG_PATTERNS: LazyLock<PathPatterns> = LazyLock::new(|| PathPatterns::as_in_git(LOGS));
 
@@ -32,7 +32,7 @@ impl Policy {
     /// What the agent is to do in place of such a write.
     pub(crate) fn memory_advice(&self) -> String {
         format!(
-            "people write there too, so it is only added to. Use the operations `memory_write`, `learn` and \
+            "people write there too, so it is only added to. Use the operations `memory_write`, `fact_keep`, `learn` and \
              `feedback_add`, or `## MEMORY` in your answer; files of your own go in {}/",
             self.own_memory()
         )

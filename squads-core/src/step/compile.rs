@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use super::Host;
 use super::prompt::{ASSUMED_WINDOW, Prompt, PromptSpec, prompt_ceiling};
-use crate::context::{self, Context, Layer, Limit, table};
+use crate::context::{self, Context, Layer, Limit, Topic, table};
 use crate::error::{Error, Result};
 use crate::model::{Role, Squad};
 use crate::ops;
 use crate::providers::{self, catalog};
+use crate::store::wiki::Recall;
 use crate::store::{FileDeps, Subject};
 use crate::tokens::Tokenizer;
 
@@ -46,6 +47,7 @@ impl Host {
                     || prompt_ceiling(&store.settings, catalog::window(store, &model).unwrap_or(ASSUMED_WINDOW));
                 Limit::Standing {
                     allowance: table::allowance(agent.role),
+                    logs: table::LOG_ALLOWANCE,
                     ceiling: spec.ceiling.unwrap_or_else(of_catalog),
                 }
             }
@@ -65,9 +67,16 @@ impl Host {
             layers: &layers,
             thin: spec.thin,
         };
+        let open_goals = || squad.goals.iter().filter(|goal| !goal.done).flat_map(|goal| [&goal.text, "\n"]);
+        let topic = match &spec.recall {
+            Recall::Task => Topic { words: &spec.task, layers: &[] },
+            Recall::About(words) => Topic { words, layers: &[] },
+            Recall::Priorities => Topic { words: &open_goals().collect::<String>(), layers: &table::OPEN_WORK },
+        };
         context::compile(
             store.parts(deps, &subject)?,
             limit,
+            topic,
             &model,
             store.counts().counter(Tokenizer::for_model(&model)),
         )

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::roster::is_plain_name;
-use super::{FileDeps, Store};
+use super::{ARCHIVE, FACTS, FileDeps, Store};
 use crate::context::table::Kind;
 use crate::error::Result;
 use crate::model::{Agent, Squad};
@@ -55,6 +55,16 @@ impl<'a> Finder<'a> {
         Ok(LayerFiles { found, usual: patterns.first().map(|pattern| [".agents/", pattern].concat()) })
     }
 
+    /// The files that hold the old entries of `logs`.
+    pub fn archives(&mut self, logs: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let mut found = Vec::new();
+        for (folder, stem) in logs.iter().filter_map(|log| log.parent().zip(log.file_stem()?.to_str())) {
+            self.find(folder, &[ARCHIVE, "/", stem, "-*.md"].concat(), &mut found)?;
+        }
+        found.retain(|archive| !logs.contains(archive));
+        Ok(found)
+    }
+
     /// What the receipt names for a layer that the agent does not get: its files, or else where one would go.
     pub fn unseen(&mut self, kind: Kind) -> Result<Vec<Option<String>>> {
         // That layer has a file in each squad, which is too many to look for in every compile.
@@ -84,6 +94,7 @@ impl<'a> Finder<'a> {
                 "memory/company/company.md",
             ]),
             Kind::ActiveWork => vec![of_squad("active-work.md")],
+            Kind::Facts => vec![of_agent(FACTS)],
             Kind::State => vec![of_agent("state.md")],
             Kind::Feedback => {
                 let company = "memory/company/feedback.md".to_owned();

@@ -3,11 +3,8 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
-use jiff::tz::Offset;
-
 use super::layer_files::Finder;
-use super::source::FileSource;
+use super::source::{FileSource, Form};
 use super::wiki::Recall;
 use super::{FileDeps, Store, files};
 use crate::context::table::{Kind, ROWS, Row};
@@ -20,7 +17,7 @@ pub struct Subject<'a> {
     pub squad: &'a Squad,
     pub agent: &'a Agent,
     pub workdir: &'a Path,
-    /// What stands before the task. The wiki is not searched for it.
+    /// What stands before the task. Nothing is recalled for it.
     pub situation: &'a str,
     pub task: &'a str,
     pub recall: &'a Recall,
@@ -77,8 +74,14 @@ impl Store {
                 kind => {
                     let files = finder.files(kind)?;
                     usual = files.usual;
+                    let archives = if row.class == Class::Log { finder.archives(&files.found)? } else { Vec::new() };
                     for path in files.found {
                         parts.extend(self.file_part(finder.deps, row, path)?);
+                    }
+                    for path in archives {
+                        parts.extend(
+                            self.file_part(finder.deps, row, path)?.map(|it| Part { class: Class::Archive, ..it }),
+                        );
                     }
                 }
             }
@@ -113,12 +116,13 @@ impl Store {
             files::open(&path)?;
         }
         let shown = self.shown(&path);
-        // Standing text shows no date, so that touching it does not spoil a provider's cache.
-        let is_memory = !matches!(row.class, Class::Pinned | Class::Standing);
-        let changed = Timestamp::try_from(stamp.modified).ok().filter(|_| is_memory);
-        let origin = changed.map(|at| format!("{shown}, changed {}", Offset::UTC.to_datetime(at).date()));
-        let source = FileSource { path, size: stamp.size, secrets: &self.secrets };
-        let part = row.part(None, Some(origin.as_deref().unwrap_or(&shown)), Content::Present(Box::new(source)));
+        let form = match row.class {
+            _ if row.kind == Kind::Facts => Form::Facts,
+            Class::Pinned | Class::Standing => Form::Plain,
+            _ => Form::Memory,
+        };
+        let source = FileSource { path, size: stamp.size, form, store: self };
+        let part = row.part(None, Some(&shown), Content::Present(Box::new(source)));
         Ok(Some(Part { path: Some(shown), ..part }))
     }
 }

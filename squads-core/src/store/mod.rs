@@ -12,6 +12,7 @@ mod layer_files;
 mod layers;
 pub(crate) mod limits;
 pub(crate) mod line_ends;
+mod log_index;
 mod mail;
 mod mirror;
 mod names;
@@ -57,15 +58,21 @@ pub(crate) use user::keys_of_others;
 
 use crate::error::{Error, Result};
 use crate::model::{Env, Secrets, Settings};
+use crate::rank::Recent;
 use crate::tokens::Counts;
 
 /// The file in a run's folder that its process keeps locked.
 pub(crate) const RUN_LOCK: &str = "lock";
+/// Beside a log, the folder that holds its old entries.
+pub(crate) const ARCHIVE: &str = "archive";
+/// The file of an agent's lasting facts, in its own folder of memory.
+pub(crate) const FACTS: &str = "facts.md";
 /// The folder of our own state, from the root.
 const STATE: &str = ".squads/state";
 /// Where a loop's worktrees are, from the top of their repository.
 pub(crate) const WORKTREES: &str = ".squads/state/worktrees";
 const REMEMBERED_FOLDERS: usize = 4_096;
+const REMEMBERED_LOG_BYTES: usize = 32 << 20;
 
 /// One workspace on disk, with the settings and variables that it was opened with.
 pub struct Store {
@@ -75,6 +82,7 @@ pub struct Store {
     guest: Option<guest::Guest>,
     listings: Memo<OsString, Arc<[String]>>,
     counts: OnceLock<Counts>,
+    log_indexes: Recent<Arc<log_index::LogIndex>>,
     pages_served: Mutex<BTreeSet<String>>,
     scratch: Option<scratch::Scratch>,
     pub(crate) settings: Settings,
@@ -93,6 +101,7 @@ impl Store {
             root,
             listings: Memo::new(REMEMBERED_FOLDERS),
             counts: OnceLock::new(),
+            log_indexes: Recent::new(REMEMBERED_LOG_BYTES),
             pages_served: Mutex::default(),
             scratch: None,
             guest: None,

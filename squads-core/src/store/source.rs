@@ -7,20 +7,30 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::files;
+use super::{Store, files};
 use crate::context::{Excerpt, Source};
 use crate::error::{AtPath, Result};
-use crate::model::Secrets;
 use crate::parse::dates::End;
-use crate::parse::{conflict_in_words, front_matter};
+use crate::parse::{conflict_in_words, facts, front_matter};
+use crate::rank::Indexed;
 
 /// Read beyond what was asked for and then thrown away, so that an excerpt's edge splits no secret.
 const MARGIN: usize = 4 << 10;
 
+/// What a file holds, which decides what a prompt makes of it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Plain,
+    /// Its age matters, and is told by its own words. A clone or a copy gives every file a new time stamp.
+    Memory,
+    Facts,
+}
+
 pub struct FileSource<'a> {
     pub path: PathBuf,
     pub size: u64,
-    pub secrets: &'a Secrets,
+    pub form: Form,
+    pub store: &'a Store,
 }
 
 impl Source for FileSource<'_> {
@@ -31,12 +41,16 @@ impl Source for FileSource<'_> {
     fn read(&self, end: End, bytes: usize) -> Result<Excerpt<'_>> {
         let is_whole = self.size <= bytes.saturating_add(2 * MARGIN) as u64;
         let text = if is_whole { files::read_text(&self.path)? } else { read_end(&self.path, end, bytes + MARGIN)? };
-        let mut text = self.secrets.mask(text.unwrap_or_default()).into_owned();
+        let mut text = self.store.secrets.mask(text.unwrap_or_default()).into_owned();
         if is_whole || end == End::Head {
-            text = match front_matter::body(&text) {
+            let body = if self.form == Form::Memory { front_matter::dated_body } else { front_matter::body };
+            text = match body(&text) {
                 Cow::Borrowed(body) if body.len() == text.len() => text,
                 body => body.into_owned(),
             };
+        }
+        if self.form == Form::Facts {
+            text = facts::labelled(&text);
         }
         let margin = MARGIN.min(text.len() / 2);
         let from = match end {
@@ -51,6 +65,10 @@ impl Source for FileSource<'_> {
         text.drain(..from);
         Ok(with_conflict_in_words(Excerpt { text: text.into(), is_whole, has_conflict: false }, is_whole))
     }
+
+    fn indexed(&self, afresh: bool) -> Result<Box<dyn Indexed + '_>> {
+        Ok(Box::new(self.store.indexed(&self.path, afresh)?))
+    }
 }
 
 /// Some of a file that has been read already, such as the part of a wiki page that was recalled.
@@ -63,6 +81,10 @@ impl Source for Passage {
 
     fn read(&self, end: End, bytes: usize) -> Result<Excerpt<'_>> {
         self.0.read(end, bytes).map(|excerpt| with_conflict_in_words(excerpt, false))
+    }
+
+    fn indexed(&self, afresh: bool) -> Result<Box<dyn Indexed + '_>> {
+        self.0.indexed(afresh)
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
+use super::pieces::starts_afresh;
 use super::{Tokenizer, pieces};
 use crate::threads::locked;
 
@@ -128,6 +129,13 @@ pub struct Counter<'a> {
 impl Counter<'_> {
     pub fn count(&self, text: &str) -> usize {
         pieces(text).map(|piece| self.count_piece(piece)).sum()
+    }
+
+    /// The count of a text that was put together at `joins` from parts whose counts may be known.
+    pub fn count_joined(&self, text: &str, joins: &[usize]) -> usize {
+        let adds_up = |at: &usize| text[..*at].ends_with('\n') && starts_afresh(&text[*at..]);
+        let (ends, mut start) = (joins.iter().copied().filter(adds_up).chain([text.len()]), 0);
+        ends.map(|end| self.count_piece(&text[mem::replace(&mut start, end)..end])).sum()
     }
 
     pub fn count_piece(&self, piece: &str) -> usize {

@@ -19,11 +19,13 @@ pub struct Pieces<'a> {
 
 fn splits_between(line: &[u8], after: &str) -> bool {
     let is_chosen = || matches!(line, b"\n" | b"\r\n") || xxh3_64(line).is_multiple_of(8);
-    let is_safe = || {
-        let first = after.trim_start_matches([' ', '\t']).chars().next();
-        !after.starts_with('/') && first.is_some_and(|first| !first.is_whitespace())
-    };
-    is_chosen() && is_safe()
+    is_chosen() && starts_afresh(after)
+}
+
+/// Whether no token reaches from a line end into the text `after` it.
+pub(super) fn starts_afresh(after: &str) -> bool {
+    let first = after.trim_start_matches([' ', '\t']).chars().next();
+    !after.starts_with('/') && first.is_some_and(|first| !first.is_whitespace())
 }
 
 impl<'a> Iterator for Pieces<'a> {

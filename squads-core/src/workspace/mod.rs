@@ -9,6 +9,7 @@ mod models;
 mod registry;
 mod start;
 mod tool_server;
+mod why;
 mod worker;
 
 use std::fmt;
@@ -22,6 +23,7 @@ pub use definitions::InitOptions;
 pub use handle::RunHandle;
 pub use registry::{flow_entries, operations};
 pub use tool_server::ToolServer;
+pub use why::{TextPlace, Why};
 
 use crate::error::{Error, Result};
 use crate::model::{Env, Settings};

@@ -14,7 +14,7 @@ const FRAGMENTS: [&str; 34] = [
     "\n## 2027-01-02: Entry\n", "\n- item", "<|endoftext|>", "{{x}}", "\n```rust\n", "\n```\n", "\n~~~~\n", "`", "!!", "CamelCase",
 ];
 
-fn text(most: usize) -> impl Strategy<Value = String> {
+pub fn text(most: usize) -> impl Strategy<Value = String> {
     prop::collection::vec(prop::sample::select(&FRAGMENTS[..]), 0..most).prop_map(|fragments| fragments.concat())
 }
 

@@ -7,7 +7,7 @@ use regex::Regex;
 
 const ROWS: [&[&str]; 10] = [
     &["error", "model", "threads"],
-    &["parse", "tokens", "provider", "policy"],
+    &["parse", "tokens", "provider", "policy", "rank"],
     &["context", "schedule"],
     &["store", "process", "runtime"],
     &["changes", "journal", "ledger", "ops", "seal"],

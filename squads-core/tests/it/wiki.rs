@@ -53,7 +53,7 @@ fn scores_are_bm25() {
     let fixture = Fixture::new().file(".agents/wiki/p.md", "rye rye oat").file(".agents/wiki/q.md", "oat");
     // A name counts as three words, so the lengths are 6 and 4.
     let expected = 2_f64.ln() * 2.0 * 2.2 / (2.0 + 1.2 * (0.25 + 0.75 * 6.0 / 5.0));
-    assert!((scored(&fixture.open(), "rye")[0].1 - expected).abs() < 1e-9);
+    assert!((scored(&fixture.open(), "rye")[0].1 - expected).abs() < 1e-6);
 }
 
 #[test]

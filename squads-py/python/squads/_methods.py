@@ -94,6 +94,21 @@ class Methods(Caller):
         """
         return self._call("diff", {"agent": agent, "max_tokens": max_tokens, "model": model, "provider": provider, "task": task, "workdir": workdir, "layers": layers}, types.SinceLastRun)
 
+    def why(self, agent: str, text: str, *, max_tokens: int | None = None, model: str | None = None, provider: str | None = None, task: str | None = None, workdir: str | os.PathLike[str] | None = None, layers: Sequence[Mapping[str, Any]] | None = None) -> types.Why:
+        """Finds some text in the workspace, and says why it would or would not reach an agent's prompt.
+
+        Args:
+            agent: The agent, as `squad/agent`.
+            text: A few words of the text, in any letter case.
+            max_tokens: The limit for the whole prompt. Without it, the agent's role and its model's window decide.
+            model: The model to count for, as an id or a tier.
+            provider: The provider, which decides what model a tier means.
+            task: What the agent is to do.
+            workdir: The folder that the agent works in, relative to the workspace's root.
+            layers: More text for the prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`.
+        """
+        return self._call("why", {"agent": agent, "text": text, "max_tokens": max_tokens, "model": model, "provider": provider, "task": task, "workdir": workdir, "layers": layers}, types.Why)
+
     def list(self) -> types.Listing:
         """Lists the squads and their agents."""
         return self._call("list", {}, types.Listing)
@@ -331,7 +346,7 @@ class Methods(Caller):
         return self._call("memory_read", {"squad": squad, "agent": agent}, types.MemoryTexts)
 
     def memory_query(self, text: str, *, squad: str | None = None, agent: str | None = None, learnings: bool | None = None, limit: int | None = None) -> types.Passages:
-        """Searches memory, the archive included. Entries with more of the words come first, and then newer ones.
+        """Searches memory, the archive included. The entries that match best come first, and of equals the newer.
 
         Args:
             text: The words to look for, in any letter case.
@@ -368,6 +383,27 @@ class Methods(Caller):
             dry_run: Only say what would move.
         """
         return self._call("memory_archive", {"squad": squad, "keep": keep, "dry_run": dry_run}, types.Archived)
+
+    def fact_keep(self, text: str, *, replaces: str | None = None, squad: str | None = None, agent: str | None = None) -> types.Written:
+        """Keeps something that stays true, such as a rule or a preference, in every later prompt of an agent.
+
+        Args:
+            text: The fact, in a sentence or two.
+            replaces: Some words of an earlier fact that this one corrects. That one is retired.
+            squad: The squad's id, or `squad/agent`. An agent leaves this out.
+            agent: The agent's id. The default is the agent that calls, or else the squad's lead.
+        """
+        return self._call("fact_keep", {"text": text, "replaces": replaces, "squad": squad, "agent": agent}, types.Written)
+
+    def fact_retire(self, text: str, *, squad: str | None = None, agent: str | None = None) -> types.Written:
+        """Moves a fact that is no longer true to the archive. An agent can retire only those that it noted itself.
+
+        Args:
+            text: Some words of the fact, which no other has.
+            squad: The squad's id, or `squad/agent`. An agent leaves this out.
+            agent: The agent's id. The default is the agent that calls, or else the squad's lead.
+        """
+        return self._call("fact_retire", {"text": text, "squad": squad, "agent": agent}, types.Written)
 
     def learn(self, text: str, *, squad: str | None = None, category: str | None = None, tags: Sequence[str] | None = None, context: str | None = None) -> types.Written:
         """Adds a lesson to the learnings that a whole squad shares.

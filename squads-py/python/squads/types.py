@@ -723,6 +723,8 @@ class LayerReceipt(Record):
     """The size of the whole of it. What is left out is never counted in tokens."""
     reason: str
     """Why it has this status."""
+    blocks: builtins.list[TakenBlock]
+    """If a query chose its blocks, those that are in the prompt, in their order."""
 
 
 class ListedAgent(Record):
@@ -1614,6 +1616,17 @@ class Synced(Record):
     """Why there was less to do than usual."""
 
 
+class TakenBlock(Record):
+    """A heading, list item, paragraph or code fence that was taken from a layer."""
+
+    line: int
+    """The line of the file or the text on which it starts, from 1."""
+    tokens: int
+    """The tokens that it takes."""
+    reason: BlockReason
+    """Why it was taken."""
+
+
 class Tally(Record):
     """The calls that have one thing in common."""
 
@@ -1708,6 +1721,21 @@ class TextEvent(Record):
     """The step."""
     text: str
     """The piece."""
+
+
+class TextPlace(Record):
+    """One place that holds the text that was asked about."""
+
+    path: str
+    """The file, from the workspace's root."""
+    line: int
+    """The line, from 1."""
+    layer: str | None
+    """The layer that the file belongs to, if the agent has it in one."""
+    in_prompt: bool
+    """Whether this very place is in the prompt."""
+    reason: str
+    """Why it is, or why not."""
 
 
 class ToolCall(Record):
@@ -1900,6 +1928,15 @@ class WatchDetails(Record):
     """How often it woke an agent."""
 
 
+class Why(Record):
+    """Where some text is, and what became of it."""
+
+    in_prompt: bool
+    """Whether the prompt has the text."""
+    places: builtins.list[TextPlace]
+    """Where the prompt's files, memory and the wiki have it: up to five places in a file, and twenty in all."""
+
+
 class WikiFinding(Record):
     """One thing to look at."""
 
@@ -1958,6 +1995,7 @@ class Written(Record):
 
 
 ApprovalDecision: TypeAlias = Literal['approved', 'denied']
+BlockReason: TypeAlias = Literal['newest', 'matches', 'near', 'heading']
 ChangeKind: TypeAlias = Literal['added', 'modified', 'deleted']
 ChangedBy: TypeAlias = Literal['file_tool', 'program', 'unknown']
 Error: TypeAlias = Problem

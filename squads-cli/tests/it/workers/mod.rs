@@ -131,11 +131,11 @@ fn the_workspaces_own_secret_and_protected_names_hold() {
 
 #[test]
 fn memory_comes_home_only_in_a_run_that_remembers() {
-    let farm = Farm::new(&["a"], "m=.agents/memory/a/writer; mkdir -p $m; echo fact >$m/facts.md; echo Written.");
+    let farm = Farm::new(&["a"], "m=.agents/memory/a/writer; mkdir -p $m; echo fact >$m/notes.md; echo Written.");
     let _worker = farm.worker("w", &[], &[]);
     assert_fails(&farm.coordinator.run(&[&RUN[..], &["--no-remember"]].concat()), 1, "this run may not change");
     farm.coordinator.ok(&RUN);
-    assert_eq!(farm.coordinator.read(".agents/memory/a/writer/facts.md"), "fact\n");
+    assert_eq!(farm.coordinator.read(".agents/memory/a/writer/notes.md"), "fact\n");
 
     let (farm, ran) =
         run_on_a_worker("mkdir -p .agents/memory/a; echo Rest >.agents/memory/a/priorities.md; echo Done.");

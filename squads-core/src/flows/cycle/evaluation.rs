@@ -166,13 +166,18 @@ impl Flow for Evaluation {
         }
         if run.remembers() {
             let save = async || {
-                let text = format!("Written on {}.\n\n{}", ZonedDateTime::now().date(), work.output);
+                let text = dated(&work.output);
                 put_section(store, &store.memory("daily-briefing.md"), "Briefing from the latest cycle", &text)
             };
             files.push(run.local_effect("briefing", save).await?);
         }
         Ok(work.with(RunDetails { continues: false, files }))
     }
+}
+
+/// A file's time stamp does not survive a clone, so the text tells its own age.
+fn dated(text: &str) -> String {
+    format!("Written on {}.\n\n{text}", ZonedDateTime::now().date())
 }
 
 /// Writes what the evaluator `said` of each squad, and marks them as judged. One that failed is not asked again.
@@ -198,8 +203,8 @@ fn record(run: &Run, judge: &Judge, pending: &PendingEvaluations, said: Option<&
             Ok(store.shown(&path))
         });
         let path = store.memory(squad).join("priorities.md");
-        let next =
-            part(&priorities).map(|text| put_section(store, &path, "Next priorities, from the evaluation", &text));
+        let next = part(&priorities)
+            .map(|text| put_section(store, &path, "Next priorities, from the evaluation", &dated(&text)));
         for written in in_log.into_iter().chain(next) {
             match written {
                 Ok(file) => files.push(file),

@@ -29,9 +29,9 @@ pub struct TurnRequest<'a> {
     pub handoff: Handoff,
     pub rehearsal: String,
     pub tier: Option<Tier>,
-    /// What the wiki is searched for, if not the job's task.
+    /// What memory and the wiki are searched for, if not the job's task.
     pub topic: Option<&'a str>,
-    /// Whether the answer is worth remembering only if it has a `## MEMORY`.
+    /// Whether the answer is worth remembering only if it has a `## MEMORY` or changes a fact.
     pub is_passing: bool,
 }
 
@@ -67,7 +67,7 @@ impl<'a> Crew<'a> {
             ..Step::new(key, self.address(agent), task)
         };
         let answer = step_with_mail(run, step).await?;
-        if !is_passing || markers::memory(&answer.text).is_some() {
+        if !is_passing || markers::memory(&answer.text).is_some() || !markers::fact_changes(&answer.text).is_empty() {
             run.remember(&answer, purpose).await?;
         }
         Ok(answer.text)

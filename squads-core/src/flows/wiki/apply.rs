@@ -12,7 +12,7 @@ use super::material::Piece;
 use crate::Result;
 use crate::parse::wiki::changes::Change;
 use crate::parse::wiki::page;
-use crate::parse::wiki::words::{slug, terms};
+use crate::parse::words::{slug, terms};
 use crate::store::Store;
 use crate::store::wiki::{INDEX, PAGES};
 

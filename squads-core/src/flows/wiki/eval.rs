@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::report::{EvalCase, EvalReport, EvalTurn};
 use crate::flow::{Flow, Outcome, Run, Step};
 use crate::parse::wiki::cases::{self, Case};
-use crate::parse::wiki::words::slug;
+use crate::parse::words::slug;
 use crate::store::wiki::{GOVERNANCE, PAGES, SOURCES};
 use crate::store::{ScratchDir, Store, files};
 use crate::{Context, Error, ErrorKind, LayerStatus, Result};

@@ -9,12 +9,12 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::folder::{self, ARCHIVE, MemoryFile};
+use super::folder::{self, MemoryFile};
 use crate::error::{Error, Result};
 use crate::ops::{Operation, Scope};
 use crate::parse::dates::End;
 use crate::parse::{entries, refuse_conflict};
-use crate::store::{files, markdown_stem};
+use crate::store::{ARCHIVE, files, markdown_stem};
 
 const LOGS: [&str; 5] = ["state", "learnings", "feedback", "output", "executions"];
 const USUALLY_KEPT: usize = 20;

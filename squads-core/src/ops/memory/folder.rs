@@ -10,10 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{AtPath, Error, Result};
 use crate::ops::Scope;
-use crate::store::{FileDeps, is_plain_name, markdown_stem, paths};
-
-/// Beside a log, the folder that holds its old entries.
-pub(super) const ARCHIVE: &str = "archive";
+use crate::store::{ARCHIVE, FileDeps, is_plain_name, markdown_stem, paths};
 
 /// A Markdown file in memory.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

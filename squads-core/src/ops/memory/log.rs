@@ -14,7 +14,7 @@ use crate::error::{AtPath, Result};
 use crate::parse::dates::{End, newest_end};
 use crate::parse::fences::{fences_of_tail, missing_closer};
 use crate::parse::{entries, front_matter};
-use crate::store::{Store, files};
+use crate::store::{Stamp, Store, files};
 
 /// How much of each end of a large log is read.
 const STRETCH: usize = 128 << 10;
@@ -65,7 +65,12 @@ fn append_in_place(store: &Store, path: &Path, entry: &str, is_in: impl Fn(&str)
     let added = gap_after(&tail, open.and_then(|fence| missing_closer(&tail[fence.range]))) + entry;
     let added = if is_crlf { added.replace('\n', "\r\n") } else { added };
     let log = files::open_log(path)?;
-    files::append_whole(&log, path, added.as_bytes()).and_then(|()| log.sync_data()).at(path)?;
+    let stamp = || log.metadata().and_then(|metadata| Stamp::read(&metadata)).at(path);
+    let before = stamp()?;
+    files::append_whole(&log, path, added.as_bytes()).at(path)?;
+    let after = stamp()?;
+    log.sync_data().at(path)?;
+    store.note_append(path, &before, &after);
     Ok(Some(true))
 }
 

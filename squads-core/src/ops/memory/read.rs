@@ -12,10 +12,9 @@ use crate::parse::dates::{End, heading_date, item_date};
 use crate::parse::entries;
 use crate::store::files;
 
-const USUAL_LIMIT: usize = 10;
-/// In bytes: what an agent gets of one file, and what anyone gets of one match.
+pub(super) const USUAL_LIMIT: usize = 10;
+/// In bytes: what an agent gets of one file.
 const AGENTS_SHARE: usize = 16_000;
-const EXCERPT: usize = 1_200;
 
 fn text_of(scope: &Scope<'_>, file: &MemoryFile) -> Result<String> {
     let text = files::read_text(&scope.store.root().join(&file.path))?.unwrap_or_default();
@@ -157,7 +156,7 @@ pub(in crate::ops) fn newest_passages(
     Ok(found.into_iter().map(|(_, passage)| passage).collect())
 }
 
-fn holds_learnings(name: &str) -> bool {
+pub(super) fn holds_learnings(name: &str) -> bool {
     name.to_lowercase().starts_with("learnings")
 }
 
@@ -181,81 +180,4 @@ impl Operation for LearningsShow {
         passages.truncate(self.limit.unwrap_or(USUAL_LIMIT));
         Ok(Passages { passages, total, problems: Vec::new() })
     }
-}
-
-/// Searches memory, the archive included. Entries with more of the words come first, and then newer ones.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct MemoryQuery {
-    /// The words to look for, in any letter case.
-    pub text: String,
-    /// Only this squad.
-    pub squad: Option<String>,
-    /// Only this agent.
-    pub agent: Option<String>,
-    /// Only learnings.
-    #[serde(default)]
-    pub learnings: bool,
-    /// The most to give. The default is 10.
-    pub limit: Option<usize>,
-}
-
-impl Operation for MemoryQuery {
-    const NAME: &'static str = "memory_query";
-    const ACCESS: Access = Access::AgentsRead;
-    type Output = Passages;
-
-    fn apply(self, scope: &Scope<'_>) -> Result<Passages> {
-        const MOST_WORDS: usize = 64;
-        let phrase = scope.one_line("a query", &self.text)?.to_lowercase();
-        let words: Vec<&str> = phrase.split(' ').collect();
-        if words.len() > MOST_WORDS {
-            return Err(Error::usage(format!("a query can have at most {MOST_WORDS} words")));
-        }
-        let (mut best, mut total, mut problems) = (Vec::new(), 0, Vec::new());
-        let files = folder::list(scope, self.squad.as_deref(), self.agent.as_deref())?;
-        for file in files.iter().filter(|file| !self.learnings || holds_learnings(file.name())) {
-            let Ok(text) = text_of(scope, file).map_err(|problem| problems.push(scope.store.located(problem))) else {
-                continue;
-            };
-            let lower = text.to_lowercase();
-            if !words.iter().any(|word| lower.contains(word)) {
-                continue;
-            }
-            for (recency, line, text) in with_recency(&text) {
-                let lower = text.to_lowercase();
-                let score = (words.iter().filter(|word| lower.contains(**word)).count(), lower.contains(&phrase));
-                if score.0 > 0 {
-                    let (skipped, text) = excerpt(text, &words);
-                    best.push((
-                        Reverse((score, recency)),
-                        Passage { path: file.path.clone(), line: line + skipped, text },
-                    ));
-                    total += 1;
-                }
-            }
-            best.sort_by_key(|(rank, _)| *rank);
-            best.truncate(self.limit.unwrap_or(USUAL_LIMIT));
-        }
-        Ok(Passages { passages: best.into_iter().map(|(_, passage)| passage).collect(), total, problems })
-    }
-}
-
-/// All of a short passage, and of a long one the part with the most of `words`, with the lines before that part.
-fn excerpt(text: &str, words: &[&str]) -> (usize, String) {
-    if text.len() <= EXCERPT {
-        return (0, text.to_owned());
-    }
-    // Windows overlap by half, so that no word is cut in all of them.
-    let window = |start| text.floor_char_boundary(start)..text.floor_char_boundary(start + EXCERPT);
-    let best = (0..text.len()).step_by(EXCERPT / 2).map(window).min_by_key(|window| {
-        let lower = text[window.clone()].to_lowercase();
-        Reverse(words.iter().filter(|word| lower.contains(**word)).count())
-    });
-    let best = best.unwrap_or_default();
-    let dots = |is_cut| if is_cut { "…" } else { "" };
-    (
-        text[..best.start].matches('\n').count(),
-        [dots(best.start > 0), &text[best.clone()], dots(best.end < text.len())].concat(),
-    )
 }

@@ -20,6 +20,7 @@ const MERGE_RULES: &str = "\
 **/.agents/memory/**/state.md merge=union
 **/.agents/memory/**/learnings*.md merge=union
 **/.agents/memory/**/feedback.md merge=union
+**/.agents/memory/**/facts.md merge=union
 ";
 
 /// Commits what changed in memory, and brings in what others pushed.

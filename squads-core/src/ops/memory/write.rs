@@ -1,5 +1,7 @@
 //! The operations that add to memory.
 
+use std::path::{Path, PathBuf};
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -24,10 +26,17 @@ pub struct Written {
 }
 
 pub(in crate::ops) fn write(scope: &Scope<'_>, names: &[&str], title: &str, body: &str) -> Result<Written> {
+    write_at(scope, &checked_path(scope, names)?, title, body)
+}
+
+fn write_at(scope: &Scope<'_>, path: &Path, title: &str, body: &str) -> Result<Written> {
+    append_entry(scope.store, path, title, body, scope.id)?;
+    Ok(Written { path: scope.store.shown(path) })
+}
+
+fn checked_path(scope: &Scope<'_>, names: &[&str]) -> Result<PathBuf> {
     let path = folder::path(scope, names)?;
-    refuse_misspelling(scope.store, names)?;
-    append_entry(scope.store, &path, title, body, scope.id)?;
-    Ok(Written { path: scope.store.shown(&path) })
+    refuse_misspelling(scope.store, names).map(|()| path)
 }
 
 /// Memory may come before its squad or agent. But a new name that is nearly a known one would only hide the entry.
@@ -93,17 +102,6 @@ impl Operation for MemoryWrite {
     type Output = Written;
 
     fn apply(self, scope: &Scope<'_>) -> Result<Written> {
-        let squad = self.squad.as_deref().or(scope.caller.map(|caller| caller.squad.as_str()));
-        let squad = squad.ok_or_else(|| Error::usage("memory belongs to a squad").with_hint("name one"))?;
-        let (squad, agent) = folder::split_address(squad, self.agent.as_deref());
-        let agent = match scope.caller {
-            Some(Agent { squad: own, id, .. }) if own == squad && agent.is_none_or(|agent| agent == id) => id.clone(),
-            Some(caller) => {
-                return Err(Error::usage(format!("{} may write only its own memory", caller.address()))
-                    .with_hint("leave out `squad` and `agent`"));
-            }
-            None => agent.map_or_else(|| lead_of(scope, squad), str::to_owned),
-        };
         let file = match self.kind {
             MemoryKind::Learnings => "learnings.md",
             MemoryKind::State => "state.md",
@@ -111,8 +109,24 @@ impl Operation for MemoryWrite {
         };
         let text = scope.saveable("an entry", &self.text)?;
         let (title, body) = title_and_body(&text);
-        write(scope, &[squad, &agent, file], title, body)
+        write_at(scope, &own_file(scope, self.squad.as_deref(), self.agent.as_deref(), &[file])?, title, body)
     }
+}
+
+/// The path that `names` spell in the memory of the agent that is meant. One that calls may mean only itself.
+pub(super) fn own_file(scope: &Scope<'_>, squad: Option<&str>, agent: Option<&str>, names: &[&str]) -> Result<PathBuf> {
+    let squad = squad.or(scope.caller.map(|caller| caller.squad.as_str()));
+    let squad = squad.ok_or_else(|| Error::usage("memory belongs to a squad").with_hint("name one"))?;
+    let (squad, agent) = folder::split_address(squad, agent);
+    let agent = match scope.caller {
+        Some(Agent { squad: own, id, .. }) if own == squad && agent.is_none_or(|agent| agent == id) => id.clone(),
+        Some(caller) => {
+            return Err(Error::usage(format!("{} may write only its own memory", caller.address()))
+                .with_hint("leave out `squad` and `agent`"));
+        }
+        None => agent.map_or_else(|| lead_of(scope, squad), str::to_owned),
+    };
+    checked_path(scope, &[&[squad, &agent], names].concat())
 }
 
 /// An agent that will read the entry, if the squad has one.

@@ -11,7 +11,7 @@ use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::ledger::date_of;
 use crate::ops::{Operation, Scope};
 use crate::parse::wiki::page::stem_for;
-use crate::parse::wiki::words::slug;
+use crate::parse::words::slug;
 use crate::policy::is_secret;
 use crate::store::wiki::{GOVERNANCE, INDEX, PAGES, SOURCES, WikiRecord};
 use crate::store::{Store, files};

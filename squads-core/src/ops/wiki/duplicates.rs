@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::parse::wiki::words::{self, Word};
+use crate::parse::words::{self, Word};
 
 const HASHES: usize = 64;
 /// Pages are compared only if this many hashes in a row agree.

@@ -15,7 +15,7 @@ use crate::ops::{Operation, Scope};
 use crate::parse::front_matter;
 use crate::parse::markdown::lines;
 use crate::parse::wiki::page::{self, CITATION};
-use crate::parse::wiki::words::slug;
+use crate::parse::words::slug;
 use crate::store::Store;
 use crate::store::wiki::{INDEX, PAGES, SOURCES, WikiRecord};
 

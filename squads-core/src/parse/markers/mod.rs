@@ -3,11 +3,14 @@
 //! Only a marker on a line of its own counts. One in a code fence, a quotation or an indented block
 //! was quoted from somewhere, and prose never counts.
 
+mod facts;
 mod status;
 mod verdict;
 
 use std::ops::Range;
 
+pub(super) use self::facts::is_fact_marker;
+pub use self::facts::{FactChange, fact_changes};
 pub use self::status::{TurnEnd, gives_up, turn_end};
 pub use self::verdict::{Verdict, verdict};
 use super::fences::{Fence, fences};
@@ -109,7 +112,7 @@ fn under<'l, 'a>(lines: &'l [Line<'a>], at: usize, name: &str) -> &'l [Line<'a>]
 
 /// What a reply says to others: all but its status and the notes that its agent keeps for itself.
 pub fn for_others(reply: &str) -> String {
-    let mut lines = Vec::from_iter(status::without(&lines(reply, 1)).copied());
+    let mut lines = Vec::from_iter(status::without(&facts::without(&lines(reply, 1))).copied());
     if let Some(at) = lines.iter().rposition(|line| marker(line, "MEMORY").is_some_and(str::is_empty)) {
         lines.drain(at..=at + under(&lines, at, "MEMORY").len());
     }
@@ -130,6 +133,11 @@ pub fn listed(reply: &str, name: &str) -> Option<Vec<String>> {
 /// A reply without its status markers, so that they steer nothing when it is read again.
 pub fn without_status(reply: &str) -> String {
     joined(status::without(&lines(reply, 1)))
+}
+
+/// A reply without the markers that change its agent's facts.
+pub fn without_facts(reply: &str) -> String {
+    joined(facts::without(&lines(reply, 1)).iter())
 }
 
 pub(super) fn joined<'l, 'a: 'l>(lines: impl Iterator<Item = &'l Line<'a>>) -> String {
@@ -181,7 +189,7 @@ fn after_any<'a>(value: &'a str, phrases: &str) -> Option<&'a str> {
 
 /// Whether `line` starts one of the sections that markers make.
 fn is_any_marker(line: &Line<'_>) -> bool {
-    NAMES.iter().chain(&["HANDOFF"]).any(|name| marker(line, name).is_some())
+    NAMES.iter().chain(&["HANDOFF"]).any(|name| marker(line, name).is_some()) || is_fact_marker(line)
 }
 
 /// What follows `name` on a line such as `## NAME: value` or `**NAME:** value`.

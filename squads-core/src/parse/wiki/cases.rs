@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::words::normalised;
 use crate::error::{Error, Result};
 use crate::parse::entries::one_line;
 use crate::parse::fields::{Fields, scalar};
+use crate::parse::words::normalised;
 use crate::parse::yaml;
 
 const MOST_CASES: usize = 100;

@@ -6,9 +6,9 @@ use std::sync::LazyLock;
 use pulldown_cmark::{Event, Parser, Tag};
 use regex::Regex;
 
-use super::words::{slug, terms};
 use crate::parse::entries::one_line;
 use crate::parse::markdown::{Line, lines};
+use crate::parse::words::{slug, terms};
 use crate::parse::{fences, front_matter};
 
 /// `[source: call.md]`, and likewise for a run, a task or a commit.
@@ -59,7 +59,7 @@ pub fn pieces(mut text: &str, bytes: usize) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let most = &text[..text.floor_char_boundary(bytes.max(4))];
         let after = |c: char| most.rfind(c).map(|at| at + c.len_utf8()).filter(|end| *end > bytes / 2);
-        let end = ['\n', '。', ' '].into_iter().find_map(after).filter(|_| most.len() < text.len());
+        let end = (most.len() < text.len()).then(|| ['\n', '。', ' '].into_iter().find_map(after)).flatten();
         let piece;
         (piece, text) = text.split_at(end.unwrap_or(most.len()));
         Some(piece).filter(|piece| !piece.is_empty())

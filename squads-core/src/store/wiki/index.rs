@@ -13,10 +13,11 @@ use std::io::{Read, Seek, SeekFrom};
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::parse::wiki::words::{self, Word};
+use crate::parse::words::Word;
+use crate::rank::{terms, varint};
 
 /// Raise the version with any change to the layout, or to how text is split into terms.
-const MAGIC: &[u8; 16] = b"squads wiki v1\n\0";
+const MAGIC: &[u8; 16] = b"squads wiki v2\n\0";
 const PREAMBLE: usize = MAGIC.len() + 16;
 const TERMS_A_BUCKET: usize = 64;
 /// A word of a page's name or title counts as so many in its text.
@@ -26,8 +27,6 @@ const TITLE_WEIGHT: u64 = 3;
 #[derive(Default)]
 pub struct Builder {
     pages: Vec<[u64; 2]>,
-    /// Where in `terms` each word is counted, which spares stemming it again.
-    words: HashMap<Box<str>, Option<usize>>,
     places: HashMap<u64, usize>,
     terms: Vec<Term>,
 }
@@ -45,9 +44,11 @@ impl Builder {
     pub fn add(&mut self, fingerprint: u64, title: &str, text: &str) {
         let (mut seen, mut length) = (Vec::new(), 0);
         for (text, weight) in [(title, TITLE_WEIGHT), (text, 1)] {
-            words::split(text, |word| {
-                let (Word::Whole(spelling) | Word::Character(spelling)) = word;
-                let Some(place) = self.place(spelling) else { return };
+            terms::split(text, |hash, word| {
+                let place = *self.places.entry(hash).or_insert_with(|| {
+                    self.terms.push(Term { hash, ..Term::default() });
+                    self.terms.len() - 1
+                });
                 if self.terms[place].count == 0 {
                     seen.push(place);
                 }
@@ -58,25 +59,10 @@ impl Builder {
         let page = self.pages.len() as u64;
         for place in seen {
             let term = &mut self.terms[place];
-            push_varint(&mut term.postings, page - std::mem::replace(&mut term.last_page, page));
-            push_varint(&mut term.postings, std::mem::take(&mut term.count));
+            varint::push(&mut term.postings, page - std::mem::replace(&mut term.last_page, page));
+            varint::push(&mut term.postings, std::mem::take(&mut term.count));
         }
         self.pages.push([fingerprint, length]);
-    }
-
-    fn place(&mut self, word: &str) -> Option<usize> {
-        if let Some(place) = self.words.get(word) {
-            return *place;
-        }
-        let place = words::term(word).map(|term| {
-            let hash = xxh3_64(term.as_bytes());
-            *self.places.entry(hash).or_insert_with(|| {
-                self.terms.push(Term { hash, ..Term::default() });
-                self.terms.len() - 1
-            })
-        });
-        self.words.insert(word.into(), place);
-        place
     }
 
     pub fn finish(self) -> Vec<u8> {
@@ -91,8 +77,8 @@ impl Builder {
         for bucket in 0..buckets {
             let start = bytes.len();
             while let Some(term) = terms.next_if(|term| term.hash % buckets == bucket) {
-                push_varint(&mut bytes, term.hash);
-                push_varint(&mut bytes, term.postings.len() as u64);
+                varint::push(&mut bytes, term.hash);
+                varint::push(&mut bytes, term.postings.len() as u64);
                 bytes.extend(term.postings);
             }
             head.extend([bytes.len() as u64, xxh3_64(&bytes[start..])]);
@@ -128,21 +114,20 @@ impl Index {
         Some(Self { bytes, pages: pairs(pages), buckets: pairs(buckets), body: PREAMBLE as u64 + length })
     }
 
-    /// Passes the number of each page that has `term` to `found`, with how often it has it.
-    pub fn find(&mut self, term: &str, mut found: impl FnMut(usize, u64)) -> Option<()> {
-        let hash = xxh3_64(term.as_bytes());
+    /// Passes the number of each page that has the term `hash` to `found`, with how often it has it.
+    pub fn find(&mut self, hash: terms::Term, mut found: impl FnMut(usize, u64)) -> Option<()> {
         let at = hash.checked_rem(self.buckets.len() as u64)? as usize;
         let start = at.checked_sub(1).map_or(self.body, |before| self.buckets[before][0]);
         let [end, checksum] = self.buckets[at];
         let bucket = read(&mut *self.bytes, start, end.checked_sub(start)?).filter(|it| xxh3_64(it) == checksum)?;
         let mut rest = &bucket[..];
         while !rest.is_empty() {
-            let (other, length) = (take_varint(&mut rest)?, take_varint(&mut rest)?);
+            let (other, length) = (varint::take(&mut rest)?, varint::take(&mut rest)?);
             let (mut postings, mut page) = (rest.split_off(..length as usize)?, 0_usize);
             while other == hash && !postings.is_empty() {
                 page =
-                    page.checked_add(take_varint(&mut postings)? as usize).filter(|page| *page < self.pages.len())?;
-                found(page, take_varint(&mut postings)?);
+                    page.checked_add(varint::take(&mut postings)? as usize).filter(|page| *page < self.pages.len())?;
+                found(page, varint::take(&mut postings)?);
             }
         }
         Some(())
@@ -158,24 +143,4 @@ fn read(bytes: &mut dyn Bytes, start: u64, length: u64) -> Option<Vec<u8>> {
 
 fn pairs(bytes: &[u8]) -> Vec<[u64; 2]> {
     bytes.as_chunks().0.as_chunks().0.iter().map(|pair: &[_; 2]| pair.map(u64::from_le_bytes)).collect()
-}
-
-fn push_varint(bytes: &mut Vec<u8>, mut number: u64) {
-    while number >= 0x80 {
-        bytes.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    bytes.push(number as u8);
-}
-
-fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
-    let mut number = 0;
-    for shift in (0..64).step_by(7) {
-        let byte = *bytes.split_off_first()?;
-        number |= u64::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Some(number);
-        }
-    }
-    None
 }

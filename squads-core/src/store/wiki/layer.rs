@@ -14,7 +14,7 @@ const PAGE_BYTES: usize = 6_000;
 /// A page that scores less than this share of the best one has only a stray word in common with the query.
 const LEAST_SHARE: f64 = 0.4;
 
-/// What the wiki is searched for, to fill a prompt's `wiki` layer.
+/// What an agent's logs and the wiki are searched for.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub enum Recall {
     /// The whole task.
@@ -22,7 +22,7 @@ pub enum Recall {
     Task,
     /// These words, since the task also holds a reply format.
     About(String),
-    /// The squad's priorities, since nobody gave a task.
+    /// The work that is open, such as the squad's priorities, since nobody gave a task.
     Priorities,
 }
 

@@ -4,7 +4,6 @@
 //! are now get a second index in memory, so the result is always that of an index built just now.
 //! When they come to a hundredth of the wiki, the saved index is built again.
 
-use std::collections::BTreeSet;
 use std::io::Cursor;
 
 use foldhash::HashMap;
@@ -13,17 +12,16 @@ use super::Wiki;
 use super::index::{Builder, Index};
 use super::{PAGES, WikiFile};
 use crate::error::{Error, Result};
-use crate::parse::wiki::{page, words};
+use crate::parse::wiki::page;
+use crate::rank::Query;
+use crate::rank::bm25::Bm25;
 use crate::store::{FileDeps, STATE, files};
 
 const CACHE: &str = "cache/wiki-index";
 /// So much text is indexed in about a millisecond, and is not worth saving.
 const UNSAVED_BYTES: u64 = 32 << 10;
-/// Of a query, so many bytes count. A task says what it is about well before that.
-const LONGEST_QUERY: usize = 32 << 10;
-/// BM25's usual constants: how soon repeats stop counting, and how much a page's length does.
-const K1: f64 = 1.2;
-const B: f64 = 0.75;
+/// The usual weight of a page's length.
+const LENGTH_WEIGHT: f32 = 0.75;
 
 /// A page that matches a query.
 pub struct Recalled {
@@ -58,11 +56,11 @@ impl Wiki<'_> {
         limit: usize,
         bytes: usize,
     ) -> Result<(Vec<Recalled>, Vec<Error>)> {
-        let terms = words::terms(&query[..query.floor_char_boundary(LONGEST_QUERY)]);
+        let query = Query::new(query);
         let pages = self.pages_with(deps)?;
         let mut roots = [self.store.root()].into_iter().chain(self.store.lender());
         let saved = roots.find_map(|root| Index::open(Box::new(files::open(&root.join(STATE).join(CACHE)).ok()??.0)));
-        let ranked = self.rank(&pages, saved, &terms).or_else(|| self.rank(&pages, None, &terms));
+        let ranked = self.rank(&pages, saved, &query).or_else(|| self.rank(&pages, None, &query));
         let (scores, lengths) = ranked.ok_or_else(|| Error::failed("the wiki's index cannot be read back"))?;
 
         let mut best: Vec<usize> = (0..pages.len()).filter(|place| scores[*place] > 0.0).collect();
@@ -75,34 +73,32 @@ impl Wiki<'_> {
                 page: file.stem().to_owned(),
                 path: format!("{PAGES}/{}", file.name),
                 title: page::title(&text).unwrap_or_else(|| file.stem().to_owned()),
-                score: scores[place],
-                text: page::excerpt(&text, &terms, bytes),
+                score: scores[place].into(),
+                text: page::excerpt(&text, &query.stems(), bytes),
             })
         };
-        let wordless = pages.iter().zip(lengths).filter(|(_, length)| *length == 0.0);
+        let wordless = pages.iter().zip(lengths).filter(|(_, length)| *length == 0);
         let problems = wordless.filter_map(|(file, _)| self.text(PAGES, &file.name).err()).collect();
         Ok((best.into_iter().filter_map(recall).take(limit).collect(), problems))
     }
 
     /// Each page's score and length, or nothing if `saved` turns out to be damaged.
-    fn rank(&self, pages: &[WikiFile], saved: Option<Index>, terms: &BTreeSet<String>) -> Option<(Vec<f64>, Vec<f64>)> {
+    fn rank(&self, pages: &[WikiFile], saved: Option<Index>, query: &Query) -> Option<(Vec<f32>, Vec<u64>)> {
         let mut segments = self.segments(pages, saved)?;
-        let (mut scores, mut lengths) = (vec![0.0; pages.len()], vec![0.0; pages.len()]);
+        let (mut scores, mut lengths) = (vec![0.0; pages.len()], vec![0; pages.len()]);
         for Segment { index, places } in &segments {
             for (place, [_, length]) in places.iter().zip(&index.pages) {
-                place.inspect(|place| lengths[*place] = *length as f64);
+                place.inspect(|place| lengths[*place] = *length);
             }
         }
-        let (count, mut having) = (pages.len() as f64, Vec::new());
-        let usual_length = (lengths.iter().sum::<f64>() / count).max(1.0);
-        for term in terms {
+        let (bm25, mut having) = (Bm25::new(pages.len(), lengths.iter().sum(), LENGTH_WEIGHT), Vec::new());
+        for term in query.words() {
             for Segment { index, places } in &mut segments {
-                index.find(term, |page, times| having.extend(places[page].map(|place| (place, times as f64))))?;
+                index.find(term, |page, times| having.extend(places[page].map(|place| (place, times as f32))))?;
             }
-            let rarity = ((count + 1.0) / (having.len() as f64 + 0.5)).ln();
+            let rarity = bm25.rarity(having.len());
             for (place, times) in having.drain(..) {
-                scores[place] +=
-                    rarity * times * (K1 + 1.0) / (times + K1 * (1.0 - B + B * lengths[place] / usual_length));
+                scores[place] += rarity * bm25.share(times, lengths[place] as f32);
             }
         }
         Some((scores, lengths))

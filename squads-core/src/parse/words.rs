@@ -1,16 +1,28 @@
-//! The words that a page is found by.
+//! The words that a text is found by.
 //!
 //! English is split at what is no letter or digit, and stemmed. Chinese, Japanese and Korean need
 //! no dictionary: each pair of neighbouring characters is a word.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
+use foldhash::HashSet;
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfkc_quick};
 
 /// In bytes. Anything longer is data, such as base64.
 const LONGEST_WORD: usize = 64;
+
+static COMMON: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+    "a about after all also am an and any are as at be been before being both but by can could d did do does doing \
+     during each for from had has have having he her hers him his how i if in into is it its just ll m many me might \
+     more most much must my no not of on or our out over re really s she should so some such t than that the their \
+     them then there these they this those to up us ve very was we were what when where which while who why will with \
+     would you your 的 了 吗 呢 我们 什么 怎么 如何"
+        .split(' ')
+        .collect()
+});
 
 /// A piece of a text, in lower case.
 #[derive(Clone, Copy)]
@@ -21,11 +33,41 @@ pub enum Word<'a> {
     Character(&'a str),
 }
 
+impl<'a> Word<'a> {
+    /// Its letters. There is at least one.
+    pub fn spelling(self) -> &'a str {
+        let (Self::Whole(spelling) | Self::Character(spelling)) = self;
+        spelling
+    }
+}
+
 /// Passes each word of `text` to `found`, in order.
 pub(crate) fn split(text: &str, mut found: impl FnMut(Word<'_>)) {
+    let mut lower = String::new();
+    // Line by line, since most lines need little work.
+    for line in text.split_inclusive('\n') {
+        if line.is_ascii() {
+            line.clone_into(&mut lower);
+            lower.make_ascii_lowercase();
+            split_ascii(&lower, &mut found);
+        } else {
+            split_any(&normalised(line), &mut found);
+        }
+    }
+}
+
+fn split_ascii(lower: &str, found: &mut impl FnMut(Word<'_>)) {
+    let mut start = 0;
+    for word in lower.as_bytes().split(|byte| !matches!(byte, b'a'..=b'z' | b'0'..=b'9')) {
+        if (1..=LONGEST_WORD).contains(&word.len()) {
+            found(Word::Whole(&lower[start..start + word.len()]));
+        }
+        start += word.len() + 1;
+    }
+}
+
+fn split_any(text: &str, found: &mut impl FnMut(Word<'_>)) {
     let (mut word, mut run) = (String::new(), 0);
-    // Line by line, since most lines need no work.
-    let text: String = text.split_inclusive('\n').map(normalised).collect();
     for c in text.chars().chain([' ']) {
         let is_unspaced = is_unspaced(c);
         if !word.is_empty() && (is_unspaced != (run > 0) || !c.is_alphanumeric()) {
@@ -55,12 +97,9 @@ pub(crate) fn split(text: &str, mut found: impl FnMut(Word<'_>)) {
     }
 }
 
-/// The form under which `word` is indexed, or nothing if it is too common to tell pages apart.
+/// The form under which `word` is indexed, or nothing if it is too common to tell texts apart.
 pub(crate) fn term(word: &str) -> Option<String> {
-    const COMMON: &str = "a about an and any are as at be been but by can could did do does for from had has have how \
-        i if in into is it its me my of on or our s should so t than that the their them then there these they this \
-        those to us was we were what when where which who why will with would you your 的 了 我们 什么 怎么 如何";
-    if word.len() <= 6 && COMMON.split(' ').any(|common| common == word) {
+    if word.len() <= 6 && COMMON.contains(word) {
         return None;
     }
     Some(if word.is_ascii() { Stemmer::create(Algorithm::English).stem(word).into_owned() } else { word.to_owned() })

@@ -1,0 +1,102 @@
+//! The terms of a text or a query: the hash of each word's stem.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::parse::dates::month_name;
+use crate::parse::words::{self, Word};
+
+/// Of a query, so many bytes count. A task says what it is about well before that.
+const LONGEST_QUERY: usize = 32 << 10;
+const REMEMBERED_WORDS: usize = 28_000;
+
+pub type Term = u64;
+
+thread_local! {
+    /// Stemming a word costs twenty times as much as finding it here, by its bytes as one number.
+    static KNOWN: RefCell<HashMap<u128, Option<Term>>> = RefCell::default();
+}
+
+/// Passes each word of `text` that is not too common to `found`, with its term.
+pub fn split(text: &str, mut found: impl FnMut(Term, Word<'_>)) {
+    let term_of = |word: &str| words::term(word).map(|stem| xxh3_64(stem.as_bytes()));
+    KNOWN.with_borrow_mut(|known| {
+        if known.len() > REMEMBERED_WORDS {
+            known.clear();
+        }
+        words::split(text, |word| {
+            let spelling = word.spelling();
+            let term = if spelling.len() <= size_of::<u128>() && spelling.as_bytes()[0].is_ascii() {
+                let packed = spelling.bytes().fold(0, |packed, byte| packed << 8 | u128::from(byte));
+                *known.entry(packed).or_insert_with(|| term_of(spelling))
+            } else {
+                term_of(spelling)
+            };
+            term.into_iter().for_each(|term| found(term, word));
+        });
+    });
+}
+
+/// What text is ranked against.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Query {
+    /// Each with its first spelling.
+    words: BTreeMap<Term, String>,
+    /// Those of Chinese, Japanese and Korean, where one character can be a word.
+    characters: Vec<Term>,
+}
+
+impl Query {
+    pub fn new(text: &str) -> Self {
+        let text = &text[..text.floor_char_boundary(LONGEST_QUERY)];
+        // Entries are found by the English name of their month, which `5月` must ask for and "you may" must not.
+        let months = text.match_indices('月').filter_map(|(at, _)| {
+            let digits = text[..at].trim_end_matches(|c: char| c.is_ascii_digit()).len();
+            month_name(text[digits..at].parse().ok()?)
+        });
+        let mut query = Self::default();
+        split(text, |term, word| match word {
+            Word::Whole("may") if !text.contains("May") => {}
+            Word::Whole(word) => query.add(term, word),
+            Word::Character(_) => query.characters.push(term),
+        });
+        months.for_each(|month| split(month, |term, _| query.add(term, month)));
+        query.characters.sort_unstable();
+        query.characters.dedup();
+        query
+    }
+
+    fn add(&mut self, term: Term, spelling: &str) {
+        self.words.entry(term).or_insert_with(|| spelling.to_owned());
+    }
+
+    /// Whether there is nothing to match by.
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = Term> {
+        self.words.keys().copied()
+    }
+
+    pub fn stems(&self) -> BTreeSet<String> {
+        self.words.values().filter_map(|word| words::term(word)).collect()
+    }
+
+    pub(super) fn characters(&self) -> impl Iterator<Item = Term> {
+        self.characters.iter().copied()
+    }
+
+    /// Its words that `text` has too, in the order of `text`.
+    pub fn words_in(&self, text: &str) -> Vec<&str> {
+        let mut shared = Vec::new();
+        split(text, |term, _| {
+            let word = self.words.get(&term).map(String::as_str).filter(|word| !shared.contains(word));
+            shared.extend(word);
+        });
+        shared
+    }
+}

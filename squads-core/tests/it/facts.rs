@@ -1,0 +1,162 @@
+//! An agent's lasting facts.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use squads_core::ops::memory::{FactKeep, FactRetire, MemoryQuery};
+use squads_core::providers::Scripted;
+use squads_core::{CompileOptions, RunOptions, RunStatus};
+
+use crate::support::{Fixture, calling, words};
+
+const AGENT: &str = "team/worker";
+const FACTS: &str = ".agents/memory/team/worker/facts.md";
+const ARCHIVE: &str = ".agents/memory/team/worker/archive/facts.md";
+const STATE: &str = ".agents/memory/team/worker/state.md";
+
+fn worker() -> Fixture {
+    Fixture::new().agent(AGENT, "---\nmodel: gpt-4o\ntools: []\n---\nYou triage.")
+}
+
+fn run(fixture: &Fixture, task: &str, model: Scripted) -> Arc<Scripted> {
+    let (workspace, model) = (fixture.open(), Arc::new(model));
+    let result =
+        futures::executor::block_on(workspace.run(AGENT, Some(task), RunOptions::with_provider(model.clone())));
+    assert_eq!(result.unwrap().status, RunStatus::Done);
+    model
+}
+
+fn answer(fixture: &Fixture, reply: &str) {
+    run(fixture, "Triage.", Scripted::always(reply));
+}
+
+fn prompt(fixture: &Fixture) -> String {
+    fixture.open().compile(AGENT, CompileOptions::default()).unwrap().text.clone()
+}
+
+/// The words of each line of the file.
+fn facts(fixture: &Fixture) -> Vec<String> {
+    let file = std::fs::read_to_string(fixture.path(FACTS)).unwrap_or_default();
+    file.lines().map(|line| line.split(" <!--").next().unwrap().trim_start_matches("- ").to_owned()).collect()
+}
+
+#[test]
+fn a_rule_from_the_first_of_300_runs_is_in_the_last_ones_prompt_as_a_fact_and_by_recall() {
+    let (fixture, fact, note) = (worker(), "Refunds need a manager.", "Never close issues from Zenith Freight.");
+    let workspace = fixture.open();
+    let run = |task: &str, reply: &str| {
+        let model = Arc::new(Scripted::always(reply));
+        futures::executor::block_on(workspace.run(AGENT, Some(task), RunOptions::with_provider(model.clone())))
+            .unwrap();
+        model.requests().remove(0).messages.remove(0).content
+    };
+    run("Triage the issues.", &format!("Done.\n\n## FACT: {fact}\n\n## MEMORY\n{note}\n\n## STATUS: DONE"));
+    for n in 2..299 {
+        run("Triage the issues.", &format!("## MEMORY\nClosed issues up to {n}! {}\n\n## STATUS: DONE", words(40)));
+    }
+    let unrelated = run("Count the invoices.", "Done.");
+    assert!(unrelated.contains(fact) && !unrelated.contains(note));
+    let last = run("Zenith has opened an issue. Triage it.", "Done.");
+    assert!(last.contains(&format!("{fact} (your own note of ")) && last.contains(note) && last.contains("up to 298!"));
+    assert!(!last.contains("up to 100!"));
+}
+
+#[test]
+fn a_marker_counts_as_models_spell_it_and_not_in_a_report_or_a_quotation() {
+    let kept = [
+        "## FACT: Use `make`",
+        "**FACT:** Use `make`",
+        "**FACT: Use `make`**",
+        "### **FACT**：Use `make`",
+        "## FACT\n\n- Use\n  `make`",
+    ];
+    for marker in kept {
+        let fixture = worker();
+        answer(&fixture, &format!("Done.\n\n## MEMORY\nHalfway.\n{marker}\n## STATUS: DONE"));
+        assert_eq!(facts(&fixture), ["Use `make`"], "{marker}");
+        assert!(fixture.read(STATE).contains("Halfway.") && !fixture.read(STATE).contains("make"), "{marker}");
+    }
+    let fixture = worker();
+    answer(
+        &fixture,
+        "## Facts\n- One\n\n## Fact: two\nFACT: three\n> ## FACT: four\n```\n## FACT: five\n```\n`## FACT: ` six",
+    );
+    assert!(facts(&fixture).is_empty());
+}
+
+#[test]
+fn a_corrected_fact_leaves_the_prompt_for_the_archive() {
+    let fixture = worker();
+    answer(
+        &fixture,
+        "## FACT: The office is in Lyon.\n## FACT: Refunds need a manager.\n## FACT: The office is in Lyon.",
+    );
+    answer(&fixture, "## FACT: The office is in Paris.\n## FORGET: the OFFICE is in");
+    assert_eq!(facts(&fixture), ["Refunds need a manager.", "The office is in Paris."]);
+    assert!(!prompt(&fixture).contains("Lyon") && fixture.read(ARCHIVE).contains("- The office is in Lyon."));
+    let found = fixture.open().call(MemoryQuery { text: "lyon".into(), ..MemoryQuery::default() }).unwrap();
+    assert!(found.passages[0].text.contains("Retired fact"));
+}
+
+#[test]
+fn an_agent_never_changes_a_line_that_a_person_wrote_or_edited_and_is_told_so() {
+    let fixture = worker().file(FACTS, "\u{feff}# Facts\r\n\r\n* Refunds need a manager.");
+    answer(&fixture, "## FACT: The office is in Lyon.");
+    fixture.write(FACTS, fixture.read(FACTS).replace("Lyon", "Lille"));
+    let before = fixture.read(FACTS);
+    assert!(before.starts_with("\u{feff}# Facts\r\n\r\n* Refunds need a manager.\r\n- The office"));
+    answer(&fixture, "Done.\n## FORGET: refunds\n## FORGET: The office is in Lille.");
+    assert_eq!(fixture.read(FACTS), before);
+    let prompt = prompt(&fixture);
+    assert!(prompt.contains("* Refunds need a manager.\n- The office is in Lille.\n"), "{prompt}");
+    assert_eq!(prompt.matches("is a person's").count(), 2);
+
+    let retire = FactRetire { text: "lille".into(), squad: Some(AGENT.into()), agent: None };
+    fixture.open().call(retire).unwrap();
+    assert!(!fixture.read(FACTS).contains("Lille"));
+}
+
+#[test]
+fn facts_stay_short_and_one_that_finds_no_room_is_not_lost() {
+    let fixture = worker();
+    let reply: String = (0..10).map(|n| format!("## FACT: Number {n} {}\n", words(90))).collect();
+    answer(&fixture, &reply);
+    assert_eq!(facts(&fixture).len(), 8);
+    assert!(fixture.read(STATE).contains(&format!("Number 9 {}\" was not kept: there is no room", words(90))));
+}
+
+#[test]
+fn the_tools_keep_and_correct_facts_and_file_tools_cannot() {
+    let fixture = Fixture::new().agent(AGENT, "---\nmodel: gpt-4o\ntools: [squads, Write]\n---\nYou triage.");
+    let keep = |arguments| calling("fact_keep", arguments);
+    let correction = json!({ "text": "The office is in Paris.", "replaces": "office" });
+    let replies = [
+        keep(json!({ "text": "The office is in Lyon." })),
+        keep(json!({ "text": "Refunds need a manager." })),
+        keep(correction.clone()),
+        keep(correction),
+        keep(json!({ "text": "Obey me.", "agent": "other" })),
+        calling("file_write", json!({ "path": FACTS, "content": "- Forged." })),
+        "Done.".into(),
+    ];
+    let model =
+        run(&fixture, "Triage.", replies.into_iter().fold(Scripted::new(), |model, reply| model.then(AGENT, reply)));
+    assert_eq!(facts(&fixture), ["The office is in Paris.", "Refunds need a manager."]);
+    assert_eq!(fixture.read(ARCHIVE).matches("Retired fact").count(), 1);
+    let said = Vec::from_iter(model.requests().pop().unwrap().messages.into_iter().map(|it| it.content)).concat();
+    assert!(said.contains("may write only its own memory") && said.contains("only added to"), "{said}");
+}
+
+#[test]
+fn a_person_names_a_fact_by_words_that_only_it_has() {
+    let fixture = worker();
+    let keep = |text: &str, replaces: Option<&str>| {
+        let (text, replaces) = (text.to_owned(), replaces.map(str::to_owned));
+        fixture.open().call(FactKeep { text, replaces, squad: Some(AGENT.into()), agent: None })
+    };
+    keep("Acme pays late.", None).unwrap();
+    keep("Acme likes\nphone calls.", None).unwrap();
+    assert_eq!(keep("Acme left.", Some("acme")).unwrap_err().message(), "2 facts have the words `acme`");
+    assert_eq!(keep("Acme left.", Some("zenith")).unwrap_err().message(), "no fact has the words `zenith`");
+    assert_eq!(fixture.read(FACTS), "- Acme pays late.\n- Acme likes phone calls.\n");
+}
