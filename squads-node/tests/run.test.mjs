@@ -1,6 +1,9 @@
 import assert from "node:assert/strict";
 import { AsyncLocalStorage } from "node:async_hooks";
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import test from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { SquadsError, scripted } from "squads";
@@ -26,6 +29,19 @@ test("an object gives the usage, and a reply of another shape rejects", async (t
   for (const reply of [undefined, 7, { txt: "Hi." }, { text: "Hi.", usage: { promptTokens: 9 } }]) {
     await assert.rejects(run(reply), SquadsError);
   }
+});
+
+test("a run on a branch commits there and leaves the checkout alone", async (t) => {
+  const ws = starter(t, { env: { PATH: process.env.PATH } });
+  const identity = ["-c", "user.name=t", "-c", "user.email=t@t"];
+  const git = (...words) => execFileSync("git", [...identity, ...words], { cwd: ws.root, encoding: "utf8" });
+  git("init", "-q");
+  git("commit", "-q", "--allow-empty", "-m", "Start");
+  const write = { id: "1", name: "file_write", arguments: { path: "prices.md", content: "Lower." } };
+  const provider = scripted({ [ANALYST]: [{ toolCalls: [write] }] }, { otherwise: "Done." });
+  const run = await ws.run(ANALYST, { task: "Note the prices", provider, branch: true });
+  assert.equal(git("show", `${run.branch}:prices.md`), "Lower.");
+  assert.ok(!existsSync(join(ws.root, "prices.md")));
 });
 
 test("memory changes only if the run remembers", async (t) => {

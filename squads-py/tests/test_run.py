@@ -1,6 +1,9 @@
 import asyncio
 import contextvars
+import os
+import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -39,6 +42,21 @@ def test_a_mapping_gives_the_usage(ws):
 def test_a_reply_of_another_shape_raises(ws, reply):
     with pytest.raises(squads.SquadsError):
         ws.run(ANALYST, provider=lambda request: reply)
+
+
+def test_a_run_on_a_branch_commits_there_and_leaves_the_checkout_alone(tmp_path: Path) -> None:
+    def git(*arguments: str) -> str:
+        command = ["git", "-c", "user.name=t", "-c", "user.email=t@t", *arguments]
+        return subprocess.check_output(command, cwd=tmp_path, text=True)
+
+    squads.Workspace.init(tmp_path)
+    git("init", "-q")
+    git("commit", "-q", "--allow-empty", "-m", "Start")
+    write = {"id": "1", "name": "file_write", "arguments": {"path": "prices.md", "content": "Lower."}}
+    model = squads.Scripted({ANALYST: [{"tool_calls": [write]}]}, otherwise="Done.")
+    ws = squads.Workspace(tmp_path, env={"PATH": os.environ["PATH"]})
+    run = ws.run(ANALYST, task="Note the prices", provider=model, branch=True)
+    assert git("show", f"{run.branch}:prices.md") == "Lower." and not (tmp_path / "prices.md").exists()
 
 
 def test_memory_changes_only_if_the_run_remembers(ws):
