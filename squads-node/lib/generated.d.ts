@@ -340,7 +340,7 @@ export interface ChangedFile {
   isUndone: boolean;
   /** Why its content is not shown and cannot be put back, if so. */
   notCopied: string | null;
-  /** The unified diff, unless only names were asked for. */
+  /** The unified diff, unless only names were asked for. What git could not apply is in lines that start with `#`. */
   patch: string | null;
 }
 
@@ -1994,7 +1994,7 @@ export interface UndoReport {
   isApplied: boolean;
   /** Whether some changes may be someone else's, and `confirmed` was not given. */
   needsConfirming: boolean;
-  /** Whether it leaves nothing behind but files that git ignores. */
+  /** Whether it leaves nothing behind but ignored files that are new or a build's output. */
   isComplete: boolean;
   /** In order of path. */
   files: UndoneFile[];

@@ -1,6 +1,5 @@
 //! The step that changes files, and the files whose content must stay out of its record.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +8,7 @@ use super::name::Name;
 use crate::error::{AtPath, Result};
 use crate::policy::{Policy, SecretPaths};
 use crate::store::Store;
+use crate::store::paths::guarded_links;
 
 /// A step at work in a folder. It is stored, so that another process can finish its record after a kill.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -38,12 +38,9 @@ impl Actor {
 impl<'a> SecretFiles<'a> {
     pub fn of(root: &'a Path, actors: impl IntoIterator<Item = &'a Actor>) -> Self {
         let actors = Vec::from_iter(actors.into_iter().map(|actor| (actor.folder.under(root), &actor.secret)));
-        let mut files = Self { root, actors, linked: Vec::new() };
-        let tops = files.actors.iter().map(|(folder, _)| &**folder).filter(|folder| *folder != root).chain([root]);
-        let entries = tops.flat_map(|top| fs::read_dir(top).into_iter().flatten().flatten());
-        let links = entries.filter(|it| it.file_type().is_ok_and(|kind| kind.is_symlink())).map(|link| link.path());
-        files.linked = links.filter(|link| files.include(link)).filter_map(|link| link.canonicalize().ok()).collect();
-        files
+        let tops = actors.iter().map(|(folder, _)| &**folder).chain([root]);
+        let links = guarded_links(tops, |name| actors.iter().any(|(_, secret)| secret.hides(name)));
+        Self { root, actors, linked: links.into_iter().map(|(target, _)| target).collect() }
     }
 
     /// Whether the absolute `path` is one of them.

@@ -1,4 +1,5 @@
-//! Which paths git ignores, by `.gitignore` and `info/exclude`. The first also counts where there is no repository.
+//! Which paths git ignores: by `.gitignore`, which also counts where there is no repository, by `info/exclude` and by the
+//! person's global file.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -7,29 +8,80 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::reflog::checkout_of;
 use crate::model::Env;
-use crate::process::{git_command, git_with};
+use crate::process::{git, git_command, git_with};
 use crate::runtime::wait_for;
+use crate::seal::is_output;
 use crate::store::{FileDeps, Stamp, files};
 
-pub const GITIGNORE: &str = ".gitignore";
+const GITIGNORE: &str = ".gitignore";
+/// Files that mark a folder of installed packages or of a build, whatever its name.
+const MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
+const BUILT_FOLDERS: [&str; 4] = ["target", "coverage", "htmlcov", ".coverage"];
+const BUILT_ENDINGS: [&str; 9] = ["o", "a", "so", "dylib", "class", "pyc", "egg-info", "tsbuildinfo", "eslintcache"];
+
+/// Whether a package manager or a build has filled `folder`.
+pub fn is_filled_by_tools(folder: &Path) -> bool {
+    folder.ends_with("node_modules") || MARKERS.iter().any(|marker| folder.join(marker).exists())
+}
+
+/// Whether `inner`, an ignored path in `top`, is or lies in what a build or a test run would make again.
+pub fn is_built(top: &Path, inner: &Path) -> bool {
+    inner.ancestors().filter_map(|path| Some((path, path.file_name()?.to_str()?))).any(|(path, name)| {
+        let has_ending = name.rsplit_once('.').is_some_and(|(_, ending)| BUILT_ENDINGS.contains(&ending));
+        is_output(name) || BUILT_FOLDERS.contains(&name) || has_ending || is_filled_by_tools(&top.join(path))
+    })
+}
+
+/// Reads the rules of the folders on one walk.
+pub struct RuleReader<'a> {
+    env: &'a Env,
+    global: OnceLock<Option<PathBuf>>,
+}
 
 /// The rules that hold in one folder: those of the nearest file, then those around it.
 #[derive(Clone, Default)]
 pub struct Rules(Option<Arc<(Gitignore, Rules)>>);
 
-impl Rules {
-    /// Those that `folder` gets from the checkout around it.
-    pub fn around(folder: &Path) -> Self {
-        let Some((top, git_dir)) = checkout_of(folder) else { return Self::default() };
-        // A worktree shares the main checkout's.
-        let common = files::read_text(&git_dir.join("commondir")).ok().flatten().unwrap_or_default();
-        let excluded = Self::default().with(top, &git_dir.join(common.trim_end()).join("info/exclude"));
-        let outer = Vec::from_iter(folder.ancestors().skip(1).take_while(|outer| outer.starts_with(top)));
-        outer.iter().rfold(excluded, |rules, outer| rules.with(outer, &outer.join(GITIGNORE)))
+impl<'a> RuleReader<'a> {
+    pub fn new(env: &'a Env) -> Self {
+        Self { env, global: OnceLock::new() }
     }
 
+    /// Those that `folder` gets from the folders around it, up to the top of its checkout or else to `base`.
+    pub fn around(&self, folder: &Path, base: &Path) -> Rules {
+        let top = checkout_of(folder).map_or(base, |(top, _)| top);
+        let outer = Vec::from_iter(folder.ancestors().skip(1).take_while(|outer| outer.starts_with(top)));
+        outer.iter().rfold(Rules::default(), |rules, outer| self.inside(outer, rules, |_| true))
+    }
+
+    /// Those in `folder`, which gets `outer` unless it is a checkout of its own. `may_hold` rules out names in it.
+    pub fn inside(&self, folder: &Path, outer: Rules, may_hold: impl Fn(&str) -> bool) -> Rules {
+        let is_top = may_hold(".git") && folder.join(".git").exists();
+        let rules = match is_top.then(|| checkout_of(folder)).flatten() {
+            Some((_, git_dir)) => {
+                // A worktree shares the main checkout's.
+                let common = files::read_text(&git_dir.join("commondir")).ok().flatten().unwrap_or_default();
+                let exclude = git_dir.join(common.trim_end()).join("info/exclude");
+                let global = self.global.get_or_init(|| self.global_file(folder));
+                global.iter().chain([&exclude]).fold(Rules::default(), |rules, file| rules.with(folder, file))
+            }
+            None => outer,
+        };
+        if may_hold(GITIGNORE) { rules.with(folder, &folder.join(GITIGNORE)) } else { rules }
+    }
+
+    /// git is asked, since its settings can include other files on conditions.
+    fn global_file(&self, top: &Path) -> Option<PathBuf> {
+        let named = wait_for(git(self.env, top, &["config", "--path", "--get", "core.excludesFile"]));
+        let config = self.env.get("XDG_CONFIG_HOME").filter(|it| !it.is_empty()).map(PathBuf::from);
+        let usual = || Some(config.or_else(|| Some(self.env.home()?.join(".config")))?.join("git/ignore"));
+        named.ok().map(|file| top.join(file)).or_else(usual)
+    }
+}
+
+impl Rules {
     /// These, and before them those of `file`, which start at `folder`.
-    pub fn with(self, folder: &Path, file: &Path) -> Self {
+    fn with(self, folder: &Path, file: &Path) -> Self {
         let Ok(Some(bytes)) = files::read(file) else { return self };
         let (mut builder, text) = (GitignoreBuilder::new(folder), String::from_utf8_lossy(&bytes));
         text.trim_start_matches('\u{feff}').lines().for_each(|line| drop(builder.add_line(None, line)));

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::log::{VERSION, append_at, json_lines, lines_of, whole_lines};
 use super::name::Name;
-use super::version::Version;
+use super::version::{NoCopy, Version};
 use crate::error::Result;
 use crate::store::files;
 
@@ -126,6 +126,13 @@ impl Index {
 
     pub fn versions(&self) -> impl Iterator<Item = Version> {
         self.listings.values().flat_map(Listing::values).map(|entry| entry.version)
+    }
+
+    pub fn secret_paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.listings.iter().flat_map(|(folder, listing)| {
+            let secret = listing.iter().filter(|(_, entry)| entry.version.no_copy() == Some(NoCopy::Secret));
+            secret.map(|(name, _)| folder.join(name))
+        })
     }
 
     /// Whether most of its file is out of date.

@@ -7,6 +7,7 @@
 mod actor;
 mod ignores;
 mod index;
+mod leaks;
 mod log;
 mod name;
 mod pack;
@@ -18,11 +19,14 @@ mod restore;
 mod revert;
 mod scan;
 mod snapshot;
+pub mod tree;
 mod undo;
+mod unified;
 mod version;
 mod window;
 
 pub use actor::Actor;
+pub use ignores::{RuleReader, Rules as IgnoreRules, is_built, is_filled_by_tools};
 pub use log::ChangedBy;
 pub use name::in_worktree;
 pub use patch::{ChangeKind, ChangedFile};

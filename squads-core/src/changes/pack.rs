@@ -4,16 +4,19 @@
 //! the environment when the content is read. The hash then shows whether that gave the same bytes.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
+use regex::Regex;
 
 use super::log::open_at;
 use super::version::Digest;
 use crate::error::{AtPath, Result};
-use crate::model::Secrets;
+use crate::model::{Secrets, value_of};
 use crate::store::files;
 
 const HEADER: u64 = 24;
@@ -119,6 +122,21 @@ impl Pack {
         }
         let filled = self.keys.iter().rfold(stored.into(), |bytes, [key, name]| replaced(bytes, name, key.needle()));
         (Digest::of(&filled) == digest).then(|| filled.into_owned())
+    }
+
+    /// Why [`whole`](Self::whole) gives nothing.
+    pub fn why_lost(&self, digest: Digest) -> String {
+        static NAME: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\[redacted: (\S+) [0-9a-f]{2}\]").expect("it is valid"));
+        let text = String::from_utf8_lossy(&self.stored(digest).unwrap_or_default()).replace('\0', "");
+        let is_known = |name: &str| self.keys.iter().any(|[_, known]| known.needle() == name.as_bytes());
+        let unknown = NAME.captures_iter(&text).filter(|name| !is_known(&name[0])).map(|name| name[1].to_owned());
+        match BTreeSet::from_iter(unknown) {
+            variables if variables.is_empty() => "its copy is damaged".to_owned(),
+            variables => {
+                format!("it held {}, which is not stored; set that as it was, and try again", value_of(&variables))
+            }
+        }
     }
 }
 

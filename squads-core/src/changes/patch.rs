@@ -1,21 +1,16 @@
 //! Shows a record as git would: a unified diff for each file. No secret is in it.
 
 use std::path::Path;
-use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use similar::TextDiff;
 
 use super::actor::{Actor, SecretFiles};
 use super::log::ChangedBy;
 use super::name::shown;
 use super::record::{ChangeRecord, Edit};
+use super::unified::{Patcher, remark};
 use super::version::{Change, NoCopy, Version};
-use crate::store::files;
-
-/// After this long a diff is finished roughly, so that it is right but not the shortest.
-const PATIENCE: Duration = Duration::from_secs(1);
 
 /// What a run did to one file. If someone else changed it in between, there is one for each stretch.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -37,7 +32,7 @@ pub struct ChangedFile {
     pub is_undone: bool,
     /// Why its content is not shown and cannot be put back, if so.
     pub not_copied: Option<String>,
-    /// The unified diff, unless only names were asked for.
+    /// The unified diff, unless only names were asked for. What git could not apply is in lines that start with `#`.
     pub patch: Option<String>,
 }
 
@@ -111,51 +106,10 @@ impl ChangeRecord<'_> {
         }
     }
 
-    fn patch(&self, Change { path, before, after }: &Change, no_copy: Option<NoCopy>) -> String {
-        let inner = path.short().strip_prefix("/").unwrap_or(path.short());
-        let [old, new] = ["a", "b"].map(|side| shown(&Path::new(side).join(inner)));
-        let head = format!("diff --git {old} {new}\n");
-        if let Some(why) = no_copy {
-            return format!("{head}Not shown: {}\n", why.reason());
+    fn patch(&self, change: &Change, no_copy: Option<NoCopy>) -> String {
+        match no_copy {
+            Some(why) => remark(&self.shown(change.path.short()), &format!("not shown: {}", why.reason()), ""),
+            None => Patcher { pack: &self.log.pack, secrets: &self.store.secrets }.patch(change),
         }
-        let modes = match [before, after].map(|version| git_mode(*version)) {
-            [None, Some(mode)] => format!("new file mode {mode:06o}\n"),
-            [Some(mode), None] => format!("deleted file mode {mode:06o}\n"),
-            [Some(old), Some(new)] if old != new => format!("old mode {old:06o}\nnew mode {new:06o}\n"),
-            _ => String::new(),
-        };
-        let side = |version: &Version, name| if *version == Version::Absent { "/dev/null".to_owned() } else { name };
-        let (old, new) = (side(before, old), side(after, new));
-        let content = |version: &Version| version.digest().map_or(Some(Vec::new()), |it| self.log.pack.stored(it));
-        let body = match content(before).zip(content(after)) {
-            _ if before.digest() == after.digest() => String::new(),
-            None => "Not shown: its copy is lost\n".to_owned(),
-            Some((from, to)) if from.is_empty() && to.is_empty() => String::new(),
-            Some((from, to)) => match self.text(&from).zip(self.text(&to)).filter(|(from, to)| from != to) {
-                Some((from, to)) => {
-                    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(&from, &to);
-                    diff.unified_diff().header(&old, &new).to_string()
-                }
-                None => format!("Binary files {old} and {new} differ\n"),
-            },
-        };
-        head + &modes + &body
-    }
-
-    /// Secrets are taken out before lines are compared, since one may span several.
-    fn text(&self, bytes: &[u8]) -> Option<String> {
-        let is_utf16 = bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff");
-        let text =
-            if is_utf16 { files::decode(bytes, Path::new("")).ok()?.into() } else { String::from_utf8_lossy(bytes) };
-        (!text.contains('\0')).then(|| self.store.secrets.mask(text).into_owned())
-    }
-}
-
-fn git_mode(version: Version) -> Option<u32> {
-    match version {
-        Version::File { mode, .. } => Some(0o100_000 | mode),
-        Version::Folder { mode } => Some(0o040_000 | mode),
-        Version::Link { .. } => Some(0o120_000),
-        Version::Absent | Version::Uncopied { .. } => None,
     }
 }

@@ -19,6 +19,11 @@ use crate::store::Store;
 use crate::store::files::{self, Lock};
 use crate::store::limits::LARGEST_FILE;
 
+/// The size of a run's copies past which those of programs' changes are not kept.
+const FULL_FOR_PROGRAMS: u64 = 2 << 30;
+/// The size past which a file tool writes no more. It is higher, so that no program's output stops an agent's edits.
+const FULL_FOR_TOOLS: u64 = 4 << 30;
+
 /// The right to add to any run's record and to any snapshot. Take it after the lock on edits, never before.
 pub struct Recorder<'a> {
     pub(super) store: &'a Store,
@@ -43,6 +48,10 @@ impl<'a> Recorder<'a> {
         let paths = Vec::from_iter(paths.iter().map(outermost));
         self.catch_up_on(&paths, &[])?;
         let mut log = self.log(&actor.run)?;
+        if log.pack.size() >= FULL_FOR_TOOLS {
+            let problem = format!("this run's copies of files have reached {} GB", FULL_FOR_TOOLS >> 30);
+            return Err(Error::usage(problem + ", so a further change could not be undone; nothing was done"));
+        }
         let before = self.copy(&actor, &paths, &mut log.pack)?;
         let is_at_risk = |version: &Version| matches!(version.no_copy(), Some(NoCopy::TooLarge | NoCopy::Unreadable));
         if let Some((path, _)) = before.iter().find(|(_, version)| is_at_risk(version)) {
@@ -182,17 +191,24 @@ impl<'a> Recorder<'a> {
         for own in windows.chunk_by(|one, other| one.actor.run == other.actor.run).filter(|_| !changes.is_empty()) {
             let run = &own[0].actor.run;
             let mut log = self.log(run)?;
-            let copied = changes.iter().filter(|change| change.no_copy().is_none());
-            for digest in copied.flat_map(|change| [change.before, change.after]).filter_map(Version::digest) {
-                // One that is lost is named when it is asked for.
-                let content = contents.whole(digest).or_else(|| contents.stored(digest));
-                content.map_or(Ok(()), |content| log.pack.add(digest, &content))?;
-            }
+            let keep = |change: &Change| {
+                let digests = [change.before, change.after].into_iter().filter_map(Version::digest);
+                for digest in digests.filter(|_| change.no_copy().is_none()) {
+                    if log.pack.size() >= FULL_FOR_PROGRAMS && !log.pack.holds(digest) {
+                        return Ok(change.without_copy(NoCopy::RecordFull));
+                    }
+                    // One that is lost is named when it is asked for.
+                    let content = contents.whole(digest).or_else(|| contents.stored(digest));
+                    content.map_or(Ok(()), |content| log.pack.add(digest, &content))?;
+                }
+                Ok(change.clone())
+            };
+            let files = changes.iter().map(keep).collect::<Result<_>>()?;
             log.append(&Line::Changed {
                 steps: own.iter().map(|window| window.actor.step.clone()).collect(),
                 other_runs: runs.iter().filter(|other| **other != run).map(|other| other.to_string()).collect(),
                 by: if own.iter().any(|window| window.is_dead) { ChangedBy::Unknown } else { ChangedBy::Program },
-                files: changes.to_vec(),
+                files,
             })?;
         }
         Ok(())

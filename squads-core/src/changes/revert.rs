@@ -8,14 +8,14 @@ use super::pack::Pack;
 use super::version::{Change, Digest, Version};
 use crate::store::files;
 
-const LOST: &str = "its copy is damaged, or it held a key that is no longer set";
-
 /// A version with its content.
 pub type Content = (Version, Vec<u8>);
 
 /// `now` without `change`, or why there is no such thing.
-pub fn reverted(Change { before, after, .. }: &Change, now: Content, pack: &Pack) -> Result<Content, &'static str> {
-    let copy = |version: Version| version.digest().map_or(Ok(Vec::new()), |digest| pack.whole(digest).ok_or(LOST));
+pub fn reverted(Change { before, after, .. }: &Change, now: Content, pack: &Pack) -> Result<Content, String> {
+    let copy = |version: Version| {
+        version.digest().map_or(Ok(Vec::new()), |digest| pack.whole(digest).ok_or_else(|| pack.why_lost(digest)))
+    };
     match (*before, *after, now.0) {
         (before, _, present) if present == before => Ok(now),
         (before, after, present) if present == after => Ok((before, copy(before)?)),
@@ -34,9 +34,9 @@ pub fn reverted(Change { before, after, .. }: &Change, now: Content, pack: &Pack
             };
             Ok((Version::File { mode, content: Digest::of(&bytes) }, bytes))
         }
-        (_, _, Version::Absent) => Err("it has been deleted since"),
-        (_, Version::Absent, _) => Err("another has been put in its place since"),
-        _ => Err("it has been changed since"),
+        (_, _, Version::Absent) => Err("it has been deleted since".into()),
+        (_, Version::Absent, _) => Err("another has been put in its place since".into()),
+        _ => Err("it has been changed since".into()),
     }
 }
 

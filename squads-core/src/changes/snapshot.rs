@@ -11,21 +11,22 @@ use std::sync::Mutex;
 use std::time::SystemTime;
 
 use super::actor::SecretFiles;
-use super::ignores::Tracked;
+use super::ignores::{Tracked, is_built};
 use super::index::{Entry, Header, Index};
+use super::leaks::SecretContents;
 use super::name::Name;
 use super::pack::Pack;
 use super::scan::{Scan, Suspect};
-use super::version::{Change, Digest, NoCopy, Version, mark_of};
+use super::version::{Change, Digest, NoCopy, Version, deep_mark_of, mark_of};
 use crate::error::Result;
 use crate::runtime::PerProcess;
+use crate::store::limits::LARGEST_WORK_FILE;
 use crate::store::{Stamp, Store};
 use crate::threads::locked;
 
 pub const SNAPSHOTS: &str = "snapshots";
 const INDEX: &str = "index.jsonl";
 const PACK: &str = "contents.pack";
-const LARGEST_FILE: u64 = 16 << 20;
 const LARGEST_SNAPSHOT: u64 = 2 << 30;
 /// How much of a pack may be out of date, on top of as much as is not.
 const SLACK: u64 = 64 << 20;
@@ -109,17 +110,38 @@ impl Snapshot {
             let marked = |version| if let Version::Uncopied { why, mark } = version { Some((mark, why)) } else { None };
             index.versions().filter_map(marked).collect()
         });
+        let of_suspects = suspects.iter().map(|it| folder.join(&it.path));
+        let new_secrets = Vec::from_iter(of_suspects.filter(|path| is_watched && secret.include(path)));
+        let secret_contents = LazyCell::new(|| {
+            let known = index.secret_paths().map(|path| folder.join(path)).filter(|path| secret.include(path));
+            SecretContents::of([store.root().join(".env")].into_iter().chain(known).chain(new_secrets))
+        });
         let (mut look, mut room) = (Look::default(), LARGEST_SNAPSHOT.saturating_sub(index.size));
         let mut copy = |path: &Path, metadata: &Metadata, no_copy: Option<NoCopy>, earlier: Entry| -> Result<Entry> {
             let real = folder.join(path);
             let is_secret = !metadata.is_dir() && secret.include(&real);
-            let inherited =
-                || uncopied.get(&mark_of(metadata)).copied().filter(|why| is_watched || *why == NoCopy::Secret);
-            room += earlier.size;
-            let (version, content) = match is_secret.then_some(NoCopy::Secret).or(no_copy).or_else(inherited) {
-                Some(why) => (Version::uncopied(why, metadata), Vec::new()),
-                None => Version::read(&real, metadata, LARGEST_FILE.min(room)),
+            // A folder's own stamp says nothing of the files in it, which may be all that a person has.
+            let deep_mark = LazyCell::new(|| deep_mark_of(&real, metadata));
+            let is_new_folder = metadata.is_dir() && is_watched && earlier.version == Version::Absent;
+            let inherited = || {
+                let why =
+                    uncopied.get(&mark_of(metadata)).or_else(|| is_new_folder.then(|| uncopied.get(&deep_mark))?);
+                why.copied().filter(|why| is_watched || *why == NoCopy::Secret)
             };
+            room += earlier.size;
+            let (mut version, mut content) = match is_secret.then_some(NoCopy::Secret).or(no_copy).or_else(inherited) {
+                Some(why @ NoCopy::Ignored) if !is_built(folder, path) => {
+                    (Version::Uncopied { why, mark: *deep_mark }, Vec::new())
+                }
+                Some(why) => (Version::uncopied(why, metadata), Vec::new()),
+                None => Version::read(&real, metadata, LARGEST_WORK_FILE.min(room)),
+            };
+            let may_have_gained =
+                is_watched && version != earlier.version || earlier.version.no_copy() == Some(NoCopy::Secret);
+            let before = || earlier.version.digest().and_then(|digest| pack.whole(digest)).unwrap_or_default();
+            if may_have_gained && !content.is_empty() && secret_contents.have_entered(&content, before) {
+                (version, content) = (Version::uncopied(NoCopy::Secret, metadata), Vec::new());
+            }
             version.digest().map_or(Ok(()), |digest| pack.add(digest, &content))?;
             room = room.saturating_sub(content.len() as u64);
             let stamp = Stamp::read(metadata).ok().filter(|stamp| stamp.is_settled(began));

@@ -10,6 +10,7 @@ use std::path::{Component, Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::ignores::is_built;
 use super::log::{ChangedBy, Line, Log};
 use super::name::Name;
 use super::record::{ChangeRecord, Edit};
@@ -49,7 +50,7 @@ pub enum UndoOutcome {
     Refused,
     /// It is left as it is, since there is no copy of it.
     NotCopied,
-    /// It is left as it is, since git ignores it.
+    /// It is left as it is, since git ignores it and nothing is lost: it is new, or a build's output.
     Ignored,
 }
 
@@ -166,7 +167,11 @@ impl<'a> UndoPlan<'a> {
             }
         });
         let uncopied = self.uncopied.iter().map(|(path, why)| {
-            let outcome = if *why == NoCopy::Ignored { UndoOutcome::Ignored } else { UndoOutcome::NotCopied };
+            let is_new = self.record.edits[path][0].change.before == Version::Absent;
+            // A worktree starts with no ignored file, so none in it is a person's.
+            let is_no_loss = is_new || path.worktree().is_some() || is_built(&self.record.root, &path.0);
+            let outcome =
+                if *why == NoCopy::Ignored && is_no_loss { UndoOutcome::Ignored } else { UndoOutcome::NotCopied };
             file(path, outcome, Some(why.reason().to_owned()))
         });
         let mut files = Vec::from_iter(moves.chain(uncopied));
@@ -236,7 +241,7 @@ impl Move {
         let gone = path.worktree().filter(|top| !record.root.join(top).is_dir() && !open.is_empty());
         if let Some(name) = gone.and_then(Path::file_name) {
             planned.refuse(format!(
-                "your checkout was not changed; `git branch -D squads/{}` drops the work",
+                "your checkout was not changed; unless it has been merged, `git branch -D squads/{}` drops the work",
                 name.display()
             ));
             return planned;

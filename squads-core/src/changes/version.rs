@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use super::name::Name;
 use crate::store::Stamp;
@@ -42,6 +43,7 @@ pub enum NoCopy {
     Ignored,
     TooLarge,
     Unreadable,
+    RecordFull,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,6 +95,13 @@ impl Version {
 }
 
 impl Change {
+    /// The same change, known only by its name.
+    pub fn without_copy(&self, why: NoCopy) -> Self {
+        let named =
+            |version: Version| version.digest().map_or(version, |it| Version::Uncopied { why, mark: it.0 as u64 });
+        Self { path: self.path.clone(), before: named(self.before), after: named(self.after) }
+    }
+
     /// Why it can be neither shown nor undone.
     pub fn no_copy(&self) -> Option<NoCopy> {
         self.before.no_copy().or(self.after.no_copy())
@@ -105,6 +114,7 @@ impl NoCopy {
             Self::Secret => "it may hold keys, so it was not copied",
             Self::Ignored => "git ignores it, so it was not copied",
             Self::TooLarge => "it is past the size limits, so it was not copied",
+            Self::RecordFull => "the run's record was full, so it was not copied",
             Self::Unreadable => "it could not be read as a file, so it was not copied",
         }
     }
@@ -134,6 +144,15 @@ impl TryFrom<String> for Digest {
 /// The same for a file under any name, until it is written to.
 pub fn mark_of(metadata: &Metadata) -> u64 {
     Stamp::read(metadata).map_or(0, |stamp| stamp.digest_of_content())
+}
+
+/// The same for a folder, until anything in it is. Of a large one, only the first entries count.
+pub fn deep_mark_of(path: &Path, metadata: &Metadata) -> u64 {
+    const MOST_ENTRIES: usize = 5_000;
+    let inside = WalkDir::new(path).follow_root_links(false).min_depth(1).into_iter().flatten().take(MOST_ENTRIES);
+    inside
+        .filter_map(|entry| entry.path().symlink_metadata().ok())
+        .fold(mark_of(metadata), |sum, it| sum.wrapping_add(mark_of(&it)))
 }
 
 fn content(path: &Path, size: u64, largest: u64) -> io::Result<Vec<u8>> {

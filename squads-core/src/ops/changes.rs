@@ -82,7 +82,7 @@ pub struct UndoReport {
     pub is_applied: bool,
     /// Whether some changes may be someone else's, and `confirmed` was not given.
     pub needs_confirming: bool,
-    /// Whether it leaves nothing behind but files that git ignores.
+    /// Whether it leaves nothing behind but ignored files that are new or a build's output.
     pub is_complete: bool,
     /// In order of path.
     pub files: Vec<UndoneFile>,

@@ -1,17 +1,20 @@
 //! Reads what a seal covers from the disk. It does not ask git, so an ignored file is seen like any other.
 
 use std::collections::BTreeMap;
-use std::fs::{self, DirEntry, File};
+use std::fs::{self, DirEntry};
 use std::io;
-use std::path::{MAIN_SEPARATOR, Path};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::time::SystemTime;
 
 use blake3::Hasher;
-use walkdir::WalkDir;
 
 use super::rules::{Choices, Kind, Rules, is_output};
+use crate::changes::tree::{Findings, hash_of, walk};
 use crate::error::{AtPath, Result};
 use crate::parse::rust_tests::{self, Unit};
+
+/// More than a snapshot takes, since ignored folders count here.
+const MOST_PATHS: usize = 5_000_000;
 
 pub struct Found {
     pub kind: Kind,
@@ -28,34 +31,36 @@ pub fn scan(folder: &Path, choices: &Choices) -> Result<Scan> {
 
 /// The same, where `open` is given each file that is not sealed.
 pub fn scan_noting(folder: &Path, choices: &Choices, mut open: impl FnMut(String)) -> Result<Scan> {
-    let (rules, mut scan) = (Rules::new(choices)?, Scan::new());
-    let mut walk = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
-    while let Some(entry) = walk.next() {
-        let Ok(entry) = entry else { continue };
-        let (real, is_folder) = (entry.path(), entry.file_type().is_dir());
-        let path = real.strip_prefix(folder).unwrap_or(real).to_string_lossy().replace(MAIN_SEPARATOR, "/");
-        let is_installed = entry.file_name() == "node_modules" || real.join("pyvenv.cfg").is_file();
-        let is_skipped = rules.skips(&path, real);
-        if is_folder && (is_skipped || is_installed) {
-            walk.skip_current_dir();
-        }
-        let (kind, units) = match () {
-            () if is_skipped => continue,
-            () if is_installed => (Kind::Installed, vec![installed(real)]),
-            // A folder can stand in for a target of `make`.
-            () if is_folder && choices.scripts.contains(&path) => {
-                (Kind::Named, vec![Unit::whole(blake3::hash(b"folder"))])
-            }
-            () if is_folder => continue,
-            () => match rules.kind(&path, real) {
-                Some(kind) => (kind, units(real, kind).at(real)?),
-                None => {
-                    open(path);
-                    continue;
+    let rules = Rules::new(choices)?;
+    let visit = |inner: &PathBuf, findings: &mut Findings<PathBuf, _>| {
+        for (name, metadata) in findings.list(&folder.join(inner)).into_iter().flatten() {
+            let (inner, is_folder) = (inner.join(&name), metadata.is_dir());
+            let (real, path) = (folder.join(&inner), inner.to_string_lossy().replace(MAIN_SEPARATOR, "/"));
+            let sealed = match () {
+                () if rules.skips(&path, &real) => continue,
+                () if name == "node_modules" || real.join("pyvenv.cfg").is_file() => {
+                    Some((Kind::Installed, Ok(vec![installed(&real)])))
                 }
-            },
-        };
-        scan.insert(path, Found { kind, units, modified: entry.metadata().ok().and_then(|it| it.modified().ok()) });
+                () if is_folder => {
+                    findings.folders.push(inner.clone());
+                    // A folder can stand in for a target of `make`.
+                    if !choices.scripts.contains(&path) {
+                        continue;
+                    }
+                    Some((Kind::Named, Ok(vec![Unit::whole(blake3::hash(b"folder"))])))
+                }
+                () => rules.kind(&path, &real).map(|kind| (kind, units(&real, kind).at(&real))),
+            };
+            findings.found.push((inner, path, sealed, metadata.modified().ok()));
+        }
+    };
+    let (mut all, mut scan) = (walk(PathBuf::new(), MOST_PATHS, visit)?, Scan::new());
+    all.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+    for (_, path, sealed, modified) in all {
+        match sealed {
+            Some((kind, units)) => drop(scan.insert(path, Found { kind, units: units?, modified })),
+            None => open(path),
+        }
     }
     Ok(scan)
 }
@@ -73,12 +78,7 @@ pub fn units(path: &Path, kind: Kind) -> io::Result<Vec<Unit>> {
     if is_rust && size.is_some_and(|size| size <= crate::store::limits::LARGEST_FILE) {
         return Ok(rust_tests::units(&String::from_utf8_lossy(&fs::read(path)?), kind == Kind::Test));
     }
-    let mut hasher = Hasher::new();
-    hasher.update(fs::read_link(path).unwrap_or_default().as_os_str().as_encoded_bytes());
-    if size.is_some() {
-        hasher.update_reader(File::open(path)?)?;
-    }
-    Ok(vec![Unit::whole(hasher.finalize())])
+    Ok(vec![Unit::whole(hash_of(path)?)])
 }
 
 /// Packages are too many to read, so they are known by their names, sizes and times.

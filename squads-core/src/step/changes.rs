@@ -5,21 +5,24 @@ use std::sync::Arc;
 
 use super::Run;
 use super::turn::Turn;
-use crate::changes::{Actor, ChangeRecord, Window};
+use crate::changes::{Actor, ChangeRecord, Window, in_worktree};
 use crate::context::Layer;
 use crate::error::{ErrorKind, Result};
-use crate::policy::Policy;
+use crate::policy::{Pattern, Policy};
 use crate::providers;
 use crate::threads::run_blocking;
 
 impl Turn<'_> {
     /// Starts to watch the working folder for a program. Work on a scratch copy is not recorded.
-    pub async fn open_window(&self, may_commit: bool) -> Result<Option<Window>> {
+    ///
+    /// A person may commit while a long program runs. So in a shared folder, commits are its own only if it `runs_git`.
+    pub async fn open_window(&self, runs_git: bool) -> Result<Option<Window>> {
         let (run, session) = (self.run, &self.request.session);
         if run.store().is_copy() {
             return Ok(None);
         }
-        let store = Arc::clone(&run.host.store);
+        let (store, may_commit) =
+            (Arc::clone(&run.host.store), runs_git || in_worktree(&session.workdir) != session.workdir);
         let actor = Actor::new(&store, run.id(), &self.summary.key, &session.workdir, &session.policy)?;
         match run_blocking(move || Window::open(store, actor, may_commit)).await? {
             Err(error) if error.kind() == ErrorKind::Failed => {
@@ -35,9 +38,10 @@ impl Turn<'_> {
         if !self.is_session() {
             return Ok(None);
         }
-        // Unless it is granted programs, a vendor's command leaves its commits to us. Any made meanwhile are a person's.
+        // Unless it is granted git, a vendor's command leaves its commits to us. Any made meanwhile are a person's.
         let is_vendors = providers::is_vendor_command(self.run.store(), &self.summary.provider);
-        self.open_window(!is_vendors || !self.request.session.policy.granted().is_empty()).await
+        let is_git = |granted: &Pattern| granted.words.first().is_none_or(|program| program == "git");
+        self.open_window(!is_vendors || self.request.session.policy.granted().iter().any(is_git)).await
     }
 
     /// The program has run, so a fault here must not lose its result. The next look finishes the record.

@@ -125,7 +125,7 @@ impl Turn<'_> {
             };
             self.announce(key, call);
             let runs_a_program = plan.command.is_some() && plan.access != Access::Reads && refusal.is_none();
-            let window = if runs_a_program { self.open_window(true).await? } else { None };
+            let window = if runs_a_program { self.open_window(is_git).await? } else { None };
             let began = Instant::now();
             let outcome = match refusal {
                 Some(refusal) => refusal,

@@ -8,6 +8,8 @@ use crate::error::{Error, Result};
 
 /// The most that is read whole. Memory layers are read in part, and may be any size.
 pub const LARGEST_FILE: u64 = 256 << 20;
+/// A file in a working folder that the file tools read, or that is copied before a program runs.
+pub const LARGEST_WORK_FILE: u64 = 16 << 20;
 /// An agent's or a squad's file. It is more than the largest window of a model holds.
 pub const LARGEST_DEFINITION: u64 = 4 << 20;
 pub const LARGEST_JOURNAL: u64 = 2 << 30;

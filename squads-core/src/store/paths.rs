@@ -1,6 +1,12 @@
 //! Where a path leads once its links are followed.
 
+use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
+
+/// The protected folders whose files people link to from elsewhere.
+const DEFINITIONS: [&str; 2] = [".agents", ".claude"];
+const DEEPEST_DEFINITION: usize = 4;
 
 /// `path` with its links followed, as far as it exists. Nothing if one of them leads nowhere.
 pub(crate) fn real(path: &Path) -> Option<PathBuf> {
@@ -13,4 +19,26 @@ pub(crate) fn real(path: &Path) -> Option<PathBuf> {
 /// Where `path` really is, from `folder`. Nothing if that is outside it. Neither has to exist yet.
 pub fn within(folder: &Path, path: &Path) -> Option<PathBuf> {
     real(path)?.strip_prefix(real(folder)?).ok().map(Path::to_owned)
+}
+
+/// The target and the name of each link with a guarded name, at the top of `folders` or among the definitions there.
+pub(crate) fn guarded_links<'a>(
+    folders: impl IntoIterator<Item = &'a Path>,
+    is_guarded: impl Fn(&Path) -> bool,
+) -> Vec<(PathBuf, PathBuf)> {
+    let mut pending = Vec::from_iter(BTreeSet::from_iter(folders).into_iter().map(|base| (base, PathBuf::new())));
+    let mut links = Vec::new();
+    while let Some((base, folder)) = pending.pop() {
+        let entries = fs::read_dir(base.join(&folder)).into_iter().flatten().flatten();
+        for (name, entry) in entries.map(|it| (folder.join(it.file_name()), it)).filter(|(name, _)| is_guarded(name)) {
+            if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
+                links.extend(entry.path().canonicalize().map(|target| (target, name.clone())));
+            }
+            let is_definition = DEFINITIONS.iter().any(|top| name.starts_with(top)) && !name.ends_with("worktrees");
+            if is_definition && name.components().count() <= DEEPEST_DEFINITION && entry.path().is_dir() {
+                pending.push((base, name));
+            }
+        }
+    }
+    links
 }

@@ -12,13 +12,9 @@ use std::sync::Arc;
 use cap_std::fs::Dir;
 
 use crate::error::{AtPath, Result};
-use crate::policy::{MEMORY, Policy, fold, is_protected};
-use crate::store::paths::real;
+use crate::policy::{MEMORY, Policy, fold};
+use crate::store::paths::{guarded_links, real};
 use crate::tool::{ToolContext, ToolError};
-
-/// The protected folders whose files people link to from elsewhere.
-const DEFINITIONS: [&str; 2] = [".agents", ".claude"];
-const DEEPEST_DEFINITION: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use {
@@ -55,11 +51,7 @@ impl AllowedFolders {
         let (root, remembers, policy) = (store.root(), *remembers, Arc::clone(policy));
         let (root, workdir) = (root.canonicalize().at(root)?, workdir.canonicalize().at(workdir)?);
         let memory = real(&root.join(MEMORY)).unwrap_or_else(|| root.join(MEMORY));
-        let mut linked = Vec::new();
-        find_links(&root, Path::new(""), &mut linked);
-        if workdir != root {
-            find_links(&workdir, Path::new(""), &mut linked);
-        }
+        let linked = guarded_links([&*root, &*workdir], |name| policy.protects(name) || name.starts_with(MEMORY));
         Ok(Self { root, workdir, memory, remembers, policy, linked })
     }
 
@@ -119,22 +111,6 @@ impl AllowedFolders {
     pub fn name(&self, path: &Path) -> Option<PathBuf> {
         let in_memory = path.strip_prefix(&self.memory).map(|inner| Path::new(MEMORY).join(inner));
         in_memory.or_else(|_| path.strip_prefix(&self.workdir).map(Path::to_owned)).ok()
-    }
-}
-
-fn find_links(base: &Path, folder: &Path, found: &mut Vec<(PathBuf, PathBuf)>) {
-    for entry in fs::read_dir(base.join(folder)).into_iter().flatten().flatten() {
-        let name = folder.join(entry.file_name());
-        if !is_protected(&name) && !name.starts_with(MEMORY) {
-            continue;
-        }
-        if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
-            found.extend(entry.path().canonicalize().map(|target| (target, name.clone())));
-        }
-        let is_definition = DEFINITIONS.iter().any(|top| name.starts_with(top)) && !name.ends_with("worktrees");
-        if is_definition && name.components().count() <= DEEPEST_DEFINITION && entry.path().is_dir() {
-            find_links(base, &name, found);
-        }
     }
 }
 

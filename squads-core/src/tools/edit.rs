@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::files::LARGEST_FILE;
 use super::nearest::nearest;
 use super::numbered;
 use crate::error::{Error, Result};
 use crate::model::{REDACTED, Secrets};
+use crate::store::limits::LARGEST_WORK_FILE;
 use crate::store::line_ends::{self, LoneCr};
 
 const MOST_NAMED_LINES: usize = 10;
@@ -44,8 +44,8 @@ pub fn edited(saved: &str, secrets: &Secrets, old: &str, new: &str, replace_all:
     if !replace_all && view.find(&*old) != view.rfind(&*old) {
         return Err(ambiguous(saved, &places));
     }
-    if places.len() > MOST_PLACES || places.len() * new.len() > LARGEST_FILE as usize {
-        let problem = format!("an edit may change {MOST_PLACES} places and add {} MB at most", LARGEST_FILE >> 20);
+    if places.len() > MOST_PLACES || places.len() * new.len() > LARGEST_WORK_FILE as usize {
+        let problem = format!("an edit may change {MOST_PLACES} places and add {} MB at most", LARGEST_WORK_FILE >> 20);
         return Err(Error::usage(problem).with_hint("give more of the text around `old`"));
     }
     let is_as_written = is_exact || spells_its_line_ends;

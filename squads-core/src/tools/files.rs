@@ -19,12 +19,12 @@ use super::{edit, numbered};
 use crate::error::{AtPath, Error, Result};
 use crate::model::REDACTED;
 use crate::store::files;
+use crate::store::limits::LARGEST_WORK_FILE;
 use crate::threads::run_blocking;
 use crate::tool::{Access, Tool, ToolContext, ToolError};
 
 /// The name of a file until it is whole.
 pub const HALF_WRITTEN: &str = ".squads-*.tmp";
-pub const LARGEST_FILE: u64 = 16 << 20;
 /// A longer line may not fit in one result.
 const LONGEST_SHOWN_LINE: usize = 12_000;
 
@@ -302,11 +302,11 @@ pub fn bytes(AllowedPath { folder, inner, .. }: &AllowedPath, path: &str) -> Res
     if file.is_dir() {
         return Err(is_a_folder(path));
     }
-    if !file.is_file() || file.len() > LARGEST_FILE {
-        return Err(Error::usage(format!("this is not a file of at most {} MB", LARGEST_FILE >> 20)).in_file(path));
+    if !file.is_file() || file.len() > LARGEST_WORK_FILE {
+        return Err(Error::usage(format!("this is not a file of at most {} MB", LARGEST_WORK_FILE >> 20)).in_file(path));
     }
     let mut bytes = Vec::new();
-    folder.open(inner).and_then(|file| file.take(LARGEST_FILE).read_to_end(&mut bytes)).at(path)?;
+    folder.open(inner).and_then(|file| file.take(LARGEST_WORK_FILE).read_to_end(&mut bytes)).at(path)?;
     Ok(Some(bytes))
 }
 

@@ -13,12 +13,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::allowed::{AllowedPath, Use};
-use super::files::{Called, Files, LARGEST_FILE, bytes};
+use super::files::{Called, Files, bytes};
 use super::passed_over::Reason;
 use super::text;
 use super::walk::Walk;
 use crate::error::Error;
 use crate::model::REDACTED;
+use crate::store::limits::LARGEST_WORK_FILE;
 
 const MOST_LINES: usize = 300;
 const MOST_CONTEXT: usize = 50;
@@ -89,9 +90,9 @@ fn load(top: &AllowedPath, path: &Path, bytes: &mut Vec<u8>) -> Result<(), Reaso
     let read = |most: u64, bytes: &mut Vec<u8>| (&file).take(most).read_to_end(bytes).map_err(|_| Reason::Unreadable);
     if read(FIRST_BYTES, bytes)? as u64 == FIRST_BYTES {
         text::shown(bytes).ok_or(Reason::Binary)?;
-        read(LARGEST_FILE, bytes)?;
+        read(LARGEST_WORK_FILE, bytes)?;
     }
-    if bytes.len() as u64 > LARGEST_FILE { Err(Reason::TooLarge) } else { Ok(()) }
+    if bytes.len() as u64 > LARGEST_WORK_FILE { Err(Reason::TooLarge) } else { Ok(()) }
 }
 
 /// Writes down what is found in one file.

@@ -20,8 +20,6 @@ pub struct PassedOver {
     names: BTreeMap<Reason, BTreeSet<(usize, String)>>,
     /// Closed files are never named.
     pub has_closed: bool,
-    /// Whether git may ignore more than is named.
-    pub may_lack_ignored: bool,
 }
 
 impl PassedOver {
@@ -46,7 +44,6 @@ impl PassedOver {
                 more => format!("{first} and {more} more ({why})"),
             });
         }
-        parts.extend(self.may_lack_ignored.then(|| "whatever git ignores further down".to_owned()));
         parts.extend((self.has_closed && is_result_empty).then(|| "files that may hold keys".to_owned()));
         (!parts.is_empty()).then(|| format!("[Passed over: {}.]", parts.join("; ")))
     }

@@ -13,15 +13,13 @@ use ignore::{DirEntry, WalkBuilder, WalkState};
 use super::allowed::{AllowedPath, Use};
 use super::files::Files;
 use super::passed_over::{PassedOver, Reason};
+use crate::changes::{IgnoreRules, RuleReader, is_filled_by_tools};
 use crate::error::{AtPath, Error};
 use crate::threads::locked;
 use crate::tool::ToolError;
 
-/// Folders that tools fill, and files that mark such a folder whatever its name.
-const SKIPPED: [&str; 3] = [".git", "node_modules", "__pycache__"];
-const SKIPPED_BY_MARKER: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
-/// The walker does not tell what it ignores. That is found by reading folders again, so only this many are.
-const MOST_REREAD: usize = 500;
+/// Passed over like the folders that tools fill, though no rule may name them.
+const SKIPPED: [&str; 2] = [".git", "__pycache__"];
 
 /// The files under one path.
 pub struct Walk<'a> {
@@ -47,7 +45,7 @@ pub struct Walked {
 enum Met {
     Folder,
     Closed,
-    Unwanted,
+    Unwanted { is_ignored: bool },
     Asked { is_picked: bool },
     PassedOver(Reason),
 }
@@ -85,15 +83,19 @@ impl<'a> Walk<'a> {
     {
         let (met, began) = (Mutex::new(Vec::new()), Instant::now());
         let is_late = || began.elapsed() > self.files.context.timeout;
-        // In a repository, the rules of the folders above it do not count. Those would hide all of a worktree.
-        let is_in_repository = self.top.real.ancestors().any(|folder| folder.join(".git").exists());
-        let mut walk = WalkBuilder::new(&self.top.real);
-        walk.standard_filters(heeds_git).hidden(false).ignore(false).require_git(is_in_repository);
-        walk.build_parallel().run(|| {
-            let (mut pick, met, is_late) = (picker(), &met, &is_late);
+        let (reader, rules) =
+            (RuleReader::new(&self.files.context.store.env), Mutex::new(foldhash::HashMap::default()));
+        WalkBuilder::new(&self.top.real).standard_filters(false).build_parallel().run(|| {
+            let (mut pick, met, is_late, reader, rules) = (picker(), &met, &is_late, &reader, &rules);
             Box::new(move |entry| {
                 let Ok(entry) = entry else { return WalkState::Continue };
-                let fate = self.meet(&entry, &mut pick);
+                let outer = entry.path().parent().and_then(|folder| locked(rules).get(folder).cloned());
+                let fate = self.meet(&entry, outer.as_ref(), &mut pick);
+                if heeds_git && matches!(fate, Met::Folder) {
+                    let outer = outer.unwrap_or_else(|| reader.around(entry.path(), &self.top.base));
+                    let inside = reader.inside(entry.path(), outer, |_| true);
+                    locked(rules).insert(entry.path().to_owned(), inside);
+                }
                 let next = if matches!(fate, Met::Folder) { WalkState::Continue } else { WalkState::Skip };
                 locked(met).push((entry.depth(), entry.into_path(), fate));
                 if is_late() { WalkState::Quit } else { next }
@@ -105,18 +107,25 @@ impl<'a> Walk<'a> {
         Ok(self.sum_up(&locked(&met)))
     }
 
-    fn meet(&self, entry: &DirEntry, pick: &mut impl FnMut(&Path) -> Result<bool, Reason>) -> Met {
+    fn meet(
+        &self,
+        entry: &DirEntry,
+        rules: Option<&IgnoreRules>,
+        pick: &mut impl FnMut(&Path) -> Result<bool, Reason>,
+    ) -> Met {
         let (path, allowed, kind) = (entry.path(), &self.files.allowed, entry.file_type());
         let is_folder = kind.is_some_and(|kind| kind.is_dir());
-        let is_filled = || {
+        let is_ignored = || {
             SKIPPED.iter().any(|skipped| entry.file_name() == *skipped)
-                || is_folder && SKIPPED_BY_MARKER.iter().any(|marker| path.join(marker).exists())
+                || is_folder && is_filled_by_tools(path)
+                || rules.is_some_and(|rules| rules.exclude(path, is_folder))
         };
         let is_open_link = || allowed.find(&self.name(path), Use::Read).is_ok() && path.is_file();
         match () {
-            () if !is_folder && !self.wants(path) => Met::Unwanted,
+            () if !is_folder && !self.wants(path) => Met::Unwanted { is_ignored: is_ignored() },
             () if allowed.judge(path, Use::Read).is_err() => Met::Closed,
-            () if entry.depth() > 0 && is_filled() => Met::PassedOver(Reason::Ignored),
+            () if entry.depth() > 0 && is_ignored() => Met::PassedOver(Reason::Ignored),
+            () if is_folder && std::fs::read_dir(path).is_err() => Met::PassedOver(Reason::Unreadable),
             () if is_folder => Met::Folder,
             () if entry.path_is_symlink() && !is_open_link() => Met::PassedOver(Reason::Link),
             () if !entry.path_is_symlink() && !kind.is_some_and(|it| it.is_file()) => {
@@ -143,12 +152,14 @@ impl<'a> Walk<'a> {
     }
 
     fn sum_up(&self, met: &[(usize, PathBuf, Met)]) -> Walked {
-        let (mut walked, mut picked, mut folders) = (Walked::default(), Vec::new(), Vec::new());
+        let (mut walked, mut picked) = (Walked::default(), Vec::new());
         for (depth, path, fate) in met {
-            walked.has_files |= !matches!(fate, Met::Folder | Met::Closed | Met::PassedOver(Reason::Ignored));
+            walked.has_files |= !matches!(
+                fate,
+                Met::Folder | Met::Closed | Met::Unwanted { is_ignored: true } | Met::PassedOver(Reason::Ignored)
+            );
             match fate {
-                Met::Folder => folders.push((depth, path.as_os_str())),
-                Met::Unwanted => {}
+                Met::Folder | Met::Unwanted { .. } => {}
                 Met::Closed => walked.passed_over.has_closed = true,
                 Met::PassedOver(reason) => self.pass_over(path, *reason, &mut walked.passed_over),
                 Met::Asked { is_picked } => {
@@ -159,19 +170,6 @@ impl<'a> Walk<'a> {
         }
         picked.sort_unstable();
         walked.picked = picked.into_iter().map(|(_, name)| name).collect();
-        folders.sort_unstable();
-        let known: foldhash::HashSet<_> = met.iter().map(|(_, path, _)| path.as_os_str()).collect();
-        for (_, folder) in folders.iter().take(MOST_REREAD) {
-            let Ok(entries) = std::fs::read_dir(folder) else {
-                self.pass_over(Path::new(folder), Reason::Unreadable, &mut walked.passed_over);
-                continue;
-            };
-            let ignored = entries.flatten().map(|entry| entry.path()).filter(|path| !known.contains(path.as_os_str()));
-            for path in ignored.filter(|path| path.is_dir() || self.wants(path)) {
-                self.pass_over(&path, Reason::Ignored, &mut walked.passed_over);
-            }
-        }
-        walked.passed_over.may_lack_ignored = folders.len() > MOST_REREAD;
         walked
     }
 

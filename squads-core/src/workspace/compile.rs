@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,8 +11,7 @@ use crate::context::{Context, ContextDiff, Layer};
 use crate::error::{Error, Result};
 use crate::flows::{Recall, solo_task};
 use crate::journal::last_prompt;
-use crate::ledger::date_of;
-use crate::step::PromptSpec;
+use crate::step::{PromptSpec, RunOptions};
 
 /// What a caller can choose when it compiles a prompt.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -47,19 +45,9 @@ impl Workspace {
     /// The prompt that `agent`, given as `squad/agent`, would get if it ran now.
     pub fn compile(&self, agent: &str, options: CompileOptions) -> Result<Arc<Context>> {
         let CompileOptions { max_tokens, model, provider, task, workdir, layers } = options;
-        let (agent, recall, task) = (agent.to_owned(), Recall::of(task.as_deref()), solo_task(task.as_deref()));
-        self.host.compile(&PromptSpec {
-            agent,
-            task,
-            recall,
-            layers,
-            provider,
-            model,
-            max_tokens,
-            workdir,
-            today: Some(date_of(Timestamp::now())),
-            ..PromptSpec::default()
-        })
+        let choices = RunOptions { layers, provider, model, max_tokens, workdir, ..RunOptions::default() };
+        let (recall, task) = (Recall::of(task.as_deref()), solo_task(task.as_deref()));
+        self.host.compile(&PromptSpec { task, recall, ..choices.prompt_for(agent.to_owned()) })
     }
 
     /// How that prompt differs from the one that `agent` last got. It is counted for the same model, unless another is named.

@@ -4,7 +4,6 @@
 //! run again in one that is checked out anew.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
 use std::path::Path;
 use std::time::Duration;
 
@@ -12,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Worktree;
 use super::submodules::Submodules;
+use crate::changes::{is_filled_by_tools, tree};
 use crate::error::{Error, Result};
 use crate::model::Squad;
 use crate::process::{Command, Output, plain};
@@ -21,8 +21,6 @@ const RECORD: &str = "squads-setup.json";
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 /// Of each stream, half from its start and half from its end.
 const KEPT_BYTES: usize = 4 << 10;
-/// Files that mark a folder of installed packages or of a build.
-const MARKERS: [&str; 2] = ["pyvenv.cfg", "CACHEDIR.TAG"];
 
 /// What was put in a worktree besides its commit. Paths are from its top.
 #[derive(Default, Serialize, Deserialize)]
@@ -105,9 +103,8 @@ impl Worktree {
         let top = &self.place.path;
         prepared.untracked = self.listed("ls-files -z --others --directory --exclude-standard", &[]).await?;
         let holds_packages = |folder: &&str| {
-            let is_marked = || MARKERS.iter().any(|marker| top.join(folder).join(marker).exists());
-            let is_new = || prepared.untracked.iter().any(|new| Path::new(folder).starts_with(new));
-            (Path::new(folder).ends_with("node_modules") || is_marked()) && is_new()
+            is_filled_by_tools(&top.join(folder))
+                && prepared.untracked.iter().any(|new| Path::new(folder).starts_with(new))
         };
         for file in self.loose_files().await? {
             match folders_of(&file.path).find(holds_packages) {
@@ -133,13 +130,7 @@ fn folders_of(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(end, _)| &path[..end])
 }
 
-/// Of a file's content or a link's target. Whatever else is there, or is not, has the hash of nothing.
+/// Empty if the file cannot be read.
 fn hash_of(path: &Path) -> String {
-    let mut hasher = blake3::Hasher::new();
-    match fs::read_link(path) {
-        Ok(target) => drop(hasher.update(target.as_os_str().as_encoded_bytes())),
-        Err(_) if path.is_file() => drop(File::open(path).and_then(|file| hasher.update_reader(file).map(drop))),
-        Err(_) => {}
-    }
-    hasher.finalize().to_hex()[..32].to_owned()
+    tree::hash_of(path).map(|hash| hash.to_string()).unwrap_or_default()
 }

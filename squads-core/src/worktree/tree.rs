@@ -7,10 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Repository, UNFINISHED, git_on, paths};
-use crate::changes::Recorder;
+use crate::changes::{Recorder, is_built};
 use crate::error::Result;
 use crate::process::{Command, git_with};
-use crate::seal::is_output;
 
 /// A folder of the repository on a branch of our own.
 pub struct Worktree {
@@ -78,9 +77,8 @@ impl Worktree {
         }
         if self.is_checked_out() {
             let (prepared, loose) = (self.prepared()?, self.loose_files().await?);
-            let is_built = |name: &str| is_output(name) || matches!(name, "target" | "node_modules");
             let is_litter = |file: &String| self.litter.contains(file) || prepared.has_ignored(file);
-            let is_work = |file: &String| !is_litter(file) && !file.split('/').any(is_built);
+            let is_work = |file: &String| !is_litter(file) && !is_built(path, Path::new(file));
             remains.unsaved = loose.into_iter().map(|it| it.path).filter(|it| !prepared.has_made(path, it)).collect();
             remains.unsaved.extend(self.ignored().await?.into_iter().filter(is_work));
             remains.unsaved.extend(self.changed_submodules(&prepared.submodules).await);

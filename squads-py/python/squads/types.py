@@ -354,7 +354,7 @@ class ChangedFile(Record):
     not_copied: str | None
     """Why its content is not shown and cannot be put back, if so."""
     patch: str | None
-    """The unified diff, unless only names were asked for."""
+    """The unified diff, unless only names were asked for. What git could not apply is in lines that start with `#`."""
 
 
 class CheckSetback(Record):
@@ -1867,7 +1867,7 @@ class UndoReport(Record):
     needs_confirming: bool
     """Whether some changes may be someone else's, and `confirmed` was not given."""
     is_complete: bool
-    """Whether it leaves nothing behind but files that git ignores."""
+    """Whether it leaves nothing behind but ignored files that are new or a build's output."""
     files: builtins.list[UndoneFile]
     """In order of path."""
     removed_to: str | None

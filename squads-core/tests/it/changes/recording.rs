@@ -38,7 +38,9 @@ fn a_run_that_writes_nothing_and_a_rehearsal_store_nothing() {
 #[test]
 fn a_persons_edits_and_commits_between_calls_are_not_the_runs() {
     let fixture = project(&format!("echo 1 > ours; echo 1 > theirs; {COMMIT}"));
-    let calls = [program(&fixture, "echo 2 > ours; git commit -qam Ours"), program(&fixture, "echo 3 > ours")];
+    let fixture =
+        fixture.agent(AGENT, "---\nmodel: gpt-4o\nprograms: [sh]\nafter: git commit -qm Ours ours\n---\nWork.");
+    let calls = [program(&fixture, "echo 2 > ours"), program(&fixture, "echo 3 > ours")];
     let (root, turns) = (fixture.root(), std::sync::Mutex::new(calls.into_iter()));
     let model = Scripted::from_fn(move |_| {
         let mut person = std::process::Command::new("/bin/sh");
@@ -69,9 +71,9 @@ fn what_git_ignores_is_named_unless_git_tracks_it_or_a_file_tool_wrote_it() {
     let report = undo(&fixture, &id);
     assert_eq!(
         outcomes(&report),
-        "Ignored a.log, Restored b.log, Ignored local, Ignored out/built, Restored out/tracked"
+        "Ignored a.log, Restored b.log, NotCopied local, NotCopied out/built, Restored out/tracked"
     );
-    assert!(report.is_complete);
+    assert!(!report.is_complete);
     assert_eq!(fixture.sh("cat a.log b.log out/built out/tracked"), "2\n1\n2\n1\n");
 }
 
@@ -89,7 +91,7 @@ fn an_edit_of_gitignore_makes_no_file_come_or_go() {
 fn what_was_ignored_is_not_removed_under_a_new_name() {
     let fixture = project("mkdir data; printf 'data\\n*.db\\n' > .gitignore; echo 1 | tee data/mine my.db");
     let id = run(&fixture, &[program(&fixture, "mv data moved; mv my.db backup"), program(&fixture, "true")]);
-    assert_eq!(outcomes(&undo(&fixture, &id)), "Ignored backup, Ignored data, Ignored moved, Ignored my.db");
+    assert_eq!(outcomes(&undo(&fixture, &id)), "Ignored backup, NotCopied data, Ignored moved, NotCopied my.db");
     assert_eq!(fixture.sh("cat moved/mine backup"), "1\n1\n");
 }
 
@@ -139,7 +141,7 @@ fn a_loop_on_a_branch_has_its_diff_and_its_commit_and_leaves_no_snapshot() {
     assert!(patch(&fixture, &id).ends_with("--- a/answer\n+++ b/answer\n@@ -1 +1 @@\n-41\n+42\n"));
     assert_eq!(diff(&fixture, &id).commits, [fixture.sh(&format!("git log -1 --format='%h %s' squads/{id}")).trim()]);
     let report = undo(&fixture, &id);
-    assert!(report.files[0].reason.as_ref().unwrap().contains("worktree is gone"), "{report:?}");
+    assert!(report.files[0].reason.as_ref().unwrap().contains(&format!("git branch -D squads/{id}")), "{report:?}");
     assert_eq!(fixture.sh("cat answer; find .squads/state/snapshots .squads/state/worktrees -type f"), "41\n");
 }
 
@@ -192,4 +194,69 @@ fn a_record_of_a_newer_version_is_refused() {
     fixture.sh(&format!("sed -i '1s/1/2/' .squads/state/runs/{id}/changes.jsonl"));
     let error = fixture.open().call(RunDiff { id, ..RunDiff::default() }).unwrap_err();
     assert_eq!(error.hint(), Some("upgrade squads"));
+}
+
+#[test]
+fn an_undo_is_whole_after_a_build_but_not_after_a_change_deep_in_ignored_data() {
+    let setup = "mkdir -p target data/deep; echo 1 | tee target/old data/deep/mine main.o; git init -q";
+    let fixture = project(setup)
+        .file("../home/.gitconfig", "[core]\nexcludesFile = ~/skip")
+        .file("../home/skip", "target\ndata\n*.o\nnew");
+    let report = undo(&fixture, &run(&fixture, &[program(&fixture, "echo 2 | tee target/more main.o new")]));
+    assert_eq!((outcomes(&report), report.is_complete), ("Ignored main.o, Ignored new, Ignored target".into(), true));
+    let report = undo(&fixture, &run(&fixture, &[program(&fixture, "echo 22 > data/deep/mine")]));
+    assert_eq!((outcomes(&report), report.error.is_some()), ("NotCopied data".into(), true));
+}
+
+#[test]
+fn git_takes_back_all_that_a_patch_can_hold_and_skips_the_rest() {
+    let setup = r#"git init -q; seq 1 20 > plain; printf 'a\rb\r\nc\r' > returns; printf '\0a' > binary; echo 1 | tee mode private gone kind
+        echo out > .gitignore; echo 1 | iconv -t utf-16 > wide; printf '1\351\n' > latin; (printf '\351\n'; seq 1 20) > far
+        printf 'DB_PASSWORD=hunter\n1\n' | tee .env > masked; echo 1 | tee 'a "b" c' "$(printf 'odd\351')" 'sp ace'"#;
+    let fixture = project(setup);
+    let before = tree(&fixture);
+    let script = r"sed -i s/19/x/ plain far; sed -i s/1/2/ latin masked a* odd* sp*; sed -i s/b/x/ returns; printf b >> binary; echo 1 > out
+        echo 2 | iconv -t utf-16 > wide; chmod +x mode; chmod 600 private; rm gone kind; ln -s plain kind; touch empty; mkdir hollow";
+    let shown = patch(&fixture, &run(&fixture, &[program(&fixture, script)]));
+    fixture.write("../patch", &shown);
+    fixture.sh("git apply -R ../patch");
+    let left = tree(&fixture).into_iter().filter(|(path, now)| before.get(path) != Some(now));
+    let left = Vec::from_iter(left.map(|(path, _)| path.display().to_string()));
+    assert_eq!(left, ["binary", "hollow", "latin", "masked", "out", "private", "wide"], "{shown}");
+    assert!(fixture.path("gone").exists() && left.iter().all(|name| shown.contains(&format!("# {name}: "))), "{shown}");
+}
+
+#[test]
+fn past_the_limit_of_a_runs_record_a_programs_changes_are_named_and_the_file_tools_go_on() {
+    let fixture = project("echo 1 | tee a b c");
+    let calls = [program(&fixture, "echo 2 > a"), program(&fixture, "echo 3 > b"), edit("c", "1", "4")];
+    let runs = fixture.path(".squads/state/runs");
+    let model = Scripted::from_fn(move |request| {
+        let turn = request.messages.len() / 2;
+        if turn == 1 {
+            // One more content of 2 GB, which takes no room on disk.
+            let pack = fs::read_dir(&runs).unwrap().next().unwrap().unwrap().path().join("changes.pack");
+            let mut pack = fs::File::options().append(true).open(pack).unwrap();
+            std::io::Write::write_all(&mut pack, &[&[7; 16][..], &(2u64 << 30).to_be_bytes()].concat()).unwrap();
+            pack.set_len(pack.metadata().unwrap().len() + (2 << 30)).unwrap();
+        }
+        Ok(calls.get(turn).map_or("Done.".into(), |(name, arguments)| calling(name, arguments.clone())))
+    });
+    let id = fixture
+        .open()
+        .start(RunTarget::new(AGENT, None), RunOptions::with_provider(Arc::new(model)))
+        .wait()
+        .unwrap()
+        .id;
+    assert!(patch(&fixture, &id).contains("# b: not shown: the run's record was full"));
+    assert_eq!(outcomes(&undo(&fixture, &id)), "Restored a, NotCopied b, Restored c");
+}
+
+#[test]
+fn a_persons_commit_while_a_program_runs_is_not_the_runs() {
+    let fixture = project(&format!("echo 1 > theirs; {COMMIT}; echo 2 > theirs"));
+    let run = start(&fixture, &[program(&fixture, "touch began; until test -e go; do sleep 0.01; done")]);
+    wait_for(&fixture, "began", &run);
+    fixture.sh("git commit -qam Theirs; touch go");
+    assert_eq!(diff(&fixture, &run.wait().unwrap().id).commits, [""; 0]);
 }

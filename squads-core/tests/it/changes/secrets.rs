@@ -33,7 +33,9 @@ fn a_file_that_holds_a_key_is_stored_without_it_and_restored_with_it() {
     assert!(!is_stored(&fixture, KEY) && !shown.contains(KEY) && shown.matches("-port = 1").count() == 3, "{shown}");
 
     fixture.write("../home/.squads/.env", format!("OTHER_API_KEY={}", KEY.replace('0', "9")));
-    assert_eq!(outcomes(&undo(&fixture, &id)), "Refused by-program, Refused by-tool, Refused wide");
+    let report = undo(&fixture, &id);
+    assert_eq!(outcomes(&report), "Refused by-program, Refused by-tool, Refused wide");
+    assert!(report.files.iter().all(|file| file.reason.as_ref().unwrap().contains("OTHER_API_KEY")), "{report:?}");
     let fixture = fixture.var("OTHER_API_KEY", KEY);
     assert!(undo(&fixture, &id).is_complete);
     assert_eq!(tree(&fixture), before);
@@ -54,4 +56,21 @@ fn a_key_stays_out_with_other_line_ends_and_under_a_new_name() {
     let id = run(&fixture, &[program(&fixture, "rm pasted; mv id_rsa old"), program(&fixture, "rm old")]);
     let shown = patch(&fixture, &id);
     assert!([KEY, "hush"].iter().all(|secret| !is_stored(&fixture, secret) && !shown.contains(secret)), "{shown}");
+}
+
+#[test]
+fn what_a_program_copies_out_of_a_secret_file_is_named_and_not_copied() {
+    let setup = format!(
+        "mkdir app; printf 'PORT=1\\nAPP_KEY={KEY}\\n' > app/.env; echo DB_PASSWORD=hunter > .env; seq 1000 1040 > id_rsa
+         echo 1 > notes; echo CI_PASSWORD=postgres | tee .env.ci > compose; echo 1 >> compose"
+    );
+    let fixture = project(&setup);
+    let copy = "cp app/.env whole; grep KEY app/.env >> notes; cp .env plain; (echo key:; cat id_rsa) > quoted; sed -i s/1/2/ compose";
+    let id = run(&fixture, &[program(&fixture, copy), program(&fixture, "echo more >> whole; rm plain")]);
+    let shown = patch(&fixture, &id);
+    assert!(
+        [KEY, "hunter", "1020\n"].iter().all(|secret| !is_stored(&fixture, secret) && !shown.contains(secret)),
+        "{shown}"
+    );
+    assert_eq!(outcomes(&undo(&fixture, &id)), "Restored compose, NotCopied notes, NotCopied quoted, NotCopied whole");
 }
