@@ -8,6 +8,7 @@ use std::collections::BinaryHeap;
 
 use super::blocks::LOWEST_HEADING;
 use super::bm25::Bm25;
+use super::cohesion::Cohesion;
 use super::segment::Hit;
 use super::{Index, Query};
 
@@ -22,8 +23,8 @@ const ENTRY_BEST: f32 = 0.3;
 const ENTRY_TERMS: f32 = 0.2;
 /// A block that opens with a word of the query is about it, as `Acme: wants a refund` is about Acme.
 const SUBJECT: f32 = 1.5;
-/// An entry's first block tends to sum it up.
-const OPENING: f32 = 1.25;
+/// An entry's first block tends to sum it up, and gets so much more.
+const OPENING: f32 = 0.25;
 
 /// A block of one of the logs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,6 +39,8 @@ pub struct Ranking<'a> {
 
 struct Scores<'a> {
     index: &'a Index,
+    /// What the weights of a block's surroundings are multiplied by.
+    trust: f32,
     /// Each block's BM25.
     own: Vec<f32>,
     marks: Vec<Marks>,
@@ -55,24 +58,6 @@ struct Entry {
     best: f32,
 }
 
-impl Entry {
-    /// What each of its blocks gets.
-    fn shared(self) -> f32 {
-        self.heading + ENTRY_TERMS * self.terms + ENTRY_BEST * self.best
-    }
-
-    /// What none of its blocks scores more than.
-    fn ceiling(self) -> f32 {
-        block_score([self.best; 3], self.shared(), true, true)
-    }
-}
-
-/// From the BM25 of a block, and of the best one away and two away.
-fn block_score([own, near, far]: [f32; 3], shared: f32, is_subject: bool, is_opening: bool) -> f32 {
-    let weight = if is_subject { SUBJECT } else { 1.0 } * if is_opening { OPENING } else { 1.0 };
-    (own + NEIGHBOURS[0] * near + NEIGHBOURS[1] * far + shared) * weight
-}
-
 #[derive(Clone, Copy, Default)]
 struct Marks {
     has_word: bool,
@@ -82,7 +67,9 @@ struct Marks {
 impl<'a> Ranking<'a> {
     /// The logs count as one collection, so that their scores can be compared.
     pub fn new(query: &Query, indexes: impl IntoIterator<Item = &'a Index>) -> Self {
-        let mut logs: Vec<Scores<'_>> = indexes.into_iter().map(Scores::new).collect();
+        let indexes = Vec::from_iter(indexes);
+        let cohesion: Cohesion = indexes.iter().flat_map(|index| index.segments()).map(|it| it.cohesion).sum();
+        let mut logs = Vec::from_iter(indexes.into_iter().map(|index| Scores::new(index, cohesion.trust())));
         let blocks = logs.iter().map(|log| log.index.blocks()).sum();
         let bm25 = Bm25::new(blocks, logs.iter().map(|log| log.index.words).sum(), LENGTH_WEIGHT);
         for (term, is_word) in query.words().map(|it| (it, true)).chain(query.characters().map(|it| (it, false))) {
@@ -104,8 +91,8 @@ impl<'a> Ranking<'a> {
     pub fn best_first(&self) -> impl Iterator<Item = Place> {
         // Positive floats sort as their bits do. An entry's blocks are scored only once one of them may be next.
         let ceilings = self.logs.iter().zip(0_u32..).flat_map(|(scores, log)| {
-            let scoring = scores.entries.iter().zip(0_u32..).filter(|(entry, _)| entry.shared() > 0.0);
-            scoring.map(move |(entry, number)| (entry.ceiling().to_bits(), log, number))
+            let scoring = scores.entries.iter().zip(0_u32..).filter(|(entry, _)| entry.heading + entry.best > 0.0);
+            scoring.map(move |(entry, number)| (scores.ceiling(entry).to_bits(), log, number))
         });
         let (mut entries, mut blocks) = (BinaryHeap::from_iter(ceilings), BinaryHeap::new());
         std::iter::from_fn(move || {
@@ -125,9 +112,9 @@ impl<'a> Ranking<'a> {
 }
 
 impl<'a> Scores<'a> {
-    fn new(index: &'a Index) -> Self {
+    fn new(index: &'a Index, trust: f32) -> Self {
         let (own, marks) = (vec![0.0; index.blocks()], vec![Marks::default(); index.blocks()]);
-        Self { index, own, marks, entries: vec![Entry::default(); index.entries.len() - 1], hits: Vec::new() }
+        Self { index, trust, own, marks, entries: vec![Entry::default(); index.entries.len() - 1], hits: Vec::new() }
     }
 
     /// Adds the scores of the term that `hits` are of.
@@ -161,15 +148,28 @@ impl<'a> Scores<'a> {
         }
     }
 
+    /// A block's score, from its BM25 and that of the best block one away and two away.
+    fn score(&self, [own, near, far]: [f32; 3], entry: &Entry, is_subject: bool, is_opening: bool) -> f32 {
+        let around = NEIGHBOURS[0] * near + NEIGHBOURS[1] * far + ENTRY_BEST * entry.best + ENTRY_TERMS * entry.terms;
+        let subject = if is_subject { SUBJECT } else { 1.0 };
+        let opening = if is_opening { 1.0 + self.trust * OPENING } else { 1.0 };
+        (own + entry.heading + self.trust * around) * subject * opening
+    }
+
+    /// What no block of `entry` scores more than.
+    fn ceiling(&self, entry: &Entry) -> f32 {
+        self.score([entry.best; 3], entry, true, true)
+    }
+
     /// The blocks of an entry that say something by themselves, with their scores.
     fn of_entry(&self, entry: usize) -> impl Iterator<Item = (usize, f32)> {
         let (start, end) = (self.index.entries[entry] as usize, self.index.entries[entry + 1] as usize);
         let start = start + usize::from(!self.index.stands_alone(start));
-        let (own, shared) = (&self.own[start..end], self.entries[entry].shared());
+        let (own, totals) = (&self.own[start..end], &self.entries[entry]);
         let score_at = |at: usize| own.get(at).copied().unwrap_or(0.0);
         self.marks[start..end].iter().enumerate().map(move |(at, marks)| {
             let around = [0, 1, 2].map(|away| score_at(at.wrapping_sub(away)).max(score_at(at + away)));
-            (start + at, block_score(around, shared, marks.is_subject, at == 0))
+            (start + at, self.score(around, totals, marks.is_subject, at == 0))
         })
     }
 }

@@ -6,6 +6,7 @@ use memchr::{memchr, memchr_iter};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::blocks::{LOWEST_HEADING, blocks};
+use super::cohesion::Cohesion;
 use super::terms::{self, Term};
 use super::{Recent, varint};
 use crate::parse::dates::{heading_date, item_date, month_name};
@@ -19,6 +20,7 @@ pub struct Segment {
     hash: u128,
     pub(super) lines: u32,
     pub(super) has_conflict: bool,
+    pub(super) cohesion: Cohesion,
     pub(super) blocks: Vec<Block>,
     /// Sorted: half of each term's hash, and where its postings end.
     terms: Vec<[u32; 2]>,
@@ -86,7 +88,9 @@ impl Segment {
         }
         uses.sort_unstable();
         let (mut terms, mut postings) = (Vec::new(), Vec::with_capacity(uses.len() * 5 / 4));
+        let mut cohesion = Cohesion::default();
         for uses in uses.chunk_by(|a, b| a >> 32 == b >> 32) {
+            cohesion.add(uses.iter().map(|used| *used as u32 >> 1), blocks.len());
             let mut last_block = 0;
             for place in uses.iter().map(|used| *used as u32) {
                 varint::push(&mut postings, (place - std::mem::replace(&mut last_block, place & !1)).into());
@@ -94,7 +98,7 @@ impl Segment {
             terms.push([(uses[0] >> 32) as u32, postings.len() as u32]);
         }
         let lines = memchr_iter(b'\n', text.as_bytes()).count() as u32;
-        Self { hash, lines, has_conflict: has_worded_conflict(text), blocks, terms, postings }
+        Self { hash, lines, has_conflict: has_worded_conflict(text), cohesion, blocks, terms, postings }
     }
 
     /// Adds the blocks that have `term` to `hits`, numbered from `first_block`.
@@ -114,7 +118,9 @@ impl Segment {
     pub fn save(&self, bytes: &mut Vec<u8>) {
         let packed = |block: &Block| [block.start, block.line, u32::from(block.words) << 8 | u32::from(block.level)];
         let sizes = [self.blocks.len(), self.terms.len(), self.postings.len()].map(|size| size as u32);
-        let head = [self.lines, self.has_conflict.into()].into_iter().chain(sizes);
+        let Cohesion { returns, by_chance } = self.cohesion;
+        let head =
+            [self.lines, self.has_conflict.into(), returns.to_bits(), by_chance.to_bits()].into_iter().chain(sizes);
         bytes.extend(self.hash.to_le_bytes());
         bytes.extend(head.chain(self.blocks.iter().flat_map(packed)).flat_map(u32::to_le_bytes));
         bytes.extend(self.terms.as_flattened().iter().flat_map(|number| number.to_le_bytes()));
@@ -128,11 +134,12 @@ impl Segment {
             Some(numbers.as_chunks().0.iter().map(|row: &[_; N]| row.map(u32::from_le_bytes)).collect())
         }
         let hash = u128::from_le_bytes(bytes.split_off(..16)?.try_into().ok()?);
-        let [lines, has_conflict, blocks, terms, postings] = rows(bytes, 1)?.pop()?;
+        let [lines, has_conflict, returns, by_chance, blocks, terms, postings] = rows(bytes, 1)?.pop()?;
+        let cohesion = Cohesion { returns: f32::from_bits(returns), by_chance: f32::from_bits(by_chance) };
         let unpacked =
             |[start, line, rest]: [u32; 3]| Block { start, line, words: (rest >> 8) as u16, level: rest as u8 };
         let blocks = rows(bytes, blocks)?.into_iter().map(unpacked).collect();
         let (terms, postings) = (rows(bytes, terms)?, bytes.split_off(..postings as usize)?.to_vec());
-        Some(Self { hash, lines, has_conflict: has_conflict == 1, blocks, terms, postings }.remembered())
+        Some(Self { hash, lines, has_conflict: has_conflict == 1, cohesion, blocks, terms, postings }.remembered())
     }
 }

@@ -25,7 +25,7 @@ use crate::parse::{conflict_in_words, entries, front_matter};
 use crate::rank::{Index, Indexed, Segment, stretches, varint};
 
 /// Seeds the checksum. Raise it with any change to the layout, to blocks or to terms.
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 /// So much text is indexed about as quickly as a saved index is opened.
 const UNSAVED_BYTES: u64 = 8 << 10;
 /// An index that is further behind than so many entries reads the whole log.

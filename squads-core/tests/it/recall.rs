@@ -133,6 +133,21 @@ fn an_answer_is_found_by_its_stem_its_date_or_the_line_before_it_in_english_and_
 }
 
 #[test]
+fn a_matchs_neighbours_give_way_to_weaker_matches_only_in_a_log_of_separate_notes() {
+    let shows_neighbour = |topic: fn(usize) -> usize| {
+        let note = |n: usize| match n {
+            500 => "- About Zenith, and about Acme.\n".to_owned(),
+            501 => "- Their neighbour.\n".to_owned(),
+            _ if n % 20 == 10 => format!("- About Acme, in note{n}.\n"),
+            _ => format!("- About topic{}.\n", topic(n)),
+        };
+        relevant(&(0..1_000).map(note).collect::<String>(), "Zenith Acme", 120).text.contains("Their neighbour")
+    };
+    assert!(shows_neighbour(|n| n / 5));
+    assert!(!shows_neighbour(|n| n % 50));
+}
+
+#[test]
 fn a_row_comes_with_its_tables_head_and_a_line_with_the_item_it_is_under() {
     let rows: String = (0..500).map(|n| format!("| Shop{n} | {n} |\n")).collect();
     let context = relevant(&format!("| Customer | Seats |\n|---|---|\n{rows}"), "shop250", 100);
