@@ -21,6 +21,8 @@ const LARGEST_LOG: u64 = 256 << 20;
 /// Text with fewer bytes to a token of room, or with fewer words, may fit whole.
 const BYTES_PER_TOKEN: u64 = 6;
 const WORDS_PER_TOKEN: u64 = 3;
+/// Hardly any block has more.
+const MOST_BYTES_PER_TOKEN: usize = 7;
 
 pub struct Recaller<'a> {
     pub query: &'a LazyQuery<'a>,
@@ -174,6 +176,10 @@ impl Choice<'_> {
         let selection = &mut self.logs[log];
         if selection.has(block) {
             return Some(true);
+        }
+        // Most blocks that are too long need no counting to tell.
+        if selection.bytes_of(block)? > most.saturating_mul(MOST_BYTES_PER_TOKEN) {
+            return Some(false);
         }
         let offer = selection.offer(block, reason)?;
         if offer.tokens > most {

@@ -50,6 +50,10 @@ impl<'a> Selection<'a> {
         self.taken.contains_key(&block)
     }
 
+    pub fn bytes_of(&self, block: usize) -> Option<usize> {
+        self.log.block(block).map(str::len)
+    }
+
     /// What it would take to show `block`, or nothing if the log has changed since it was indexed.
     pub fn offer(&self, block: usize, reason: BlockReason) -> Option<Offer<'a>> {
         let mut tokens = if self.taken.is_empty() { self.counter.count(&self.top) + self.gap_tokens } else { 0 };

@@ -97,8 +97,8 @@ fn start_of(line: &str) -> Cow<'_, str> {
 }
 
 fn starts_one_of(names: &str, word: &str) -> bool {
-    let starts = |name: &str| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-    word.len() >= 3 && names.split(' ').any(starts)
+    let starts = |name: &[u8]| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word.as_bytes()));
+    word.len() >= 3 && names.as_bytes().split(|byte| *byte == b' ').any(starts)
 }
 
 fn has_year(text: &str) -> bool {

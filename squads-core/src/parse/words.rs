@@ -56,13 +56,27 @@ pub(crate) fn split(text: &str, mut found: impl FnMut(Word<'_>)) {
     }
 }
 
+/// Finds the words' edges in a mask of 64 bytes at a time, which spares the processor a guess at each byte.
 fn split_ascii(lower: &str, found: &mut impl FnMut(Word<'_>)) {
-    let mut start = 0;
-    for word in lower.as_bytes().split(|byte| !matches!(byte, b'a'..=b'z' | b'0'..=b'9')) {
-        if (1..=LONGEST_WORD).contains(&word.len()) {
-            found(Word::Whole(&lower[start..start + word.len()]));
+    let (mut start, mut is_in_word) = (0, false);
+    let mut edge = |at: usize| {
+        if is_in_word && at - start <= LONGEST_WORD {
+            found(Word::Whole(&lower[start..at]));
         }
-        start += word.len() + 1;
+        (start, is_in_word) = (at, !is_in_word);
+    };
+    let mut carried = 0;
+    for (chunk, offset) in lower.as_bytes().chunks(64).zip((0..).step_by(64)) {
+        let is_letter = |byte: &u8| byte.is_ascii_lowercase() | byte.is_ascii_digit();
+        let letters = chunk.iter().rfold(0_u64, |mask, byte| mask << 1 | u64::from(is_letter(byte)));
+        let mut edges = letters ^ (letters << 1 | std::mem::replace(&mut carried, letters >> 63));
+        while edges != 0 {
+            edge(offset + edges.trailing_zeros() as usize);
+            edges &= edges - 1;
+        }
+    }
+    if carried == 1 {
+        edge(lower.len());
     }
 }
 
@@ -137,4 +151,23 @@ pub(crate) fn normalised(text: &str) -> Cow<'_, str> {
 
 fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{3041}'..='\u{30fa}' | '\u{30fc}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7a3}' | '\u{f900}'..='\u{fad9}' | '\u{20000}'..='\u{323af}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_way_finds_the_same_words_in_plain_text() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for length in (0..200).cycle().take(2_000) {
+            let gaps = random.usize(2..80);
+            let text: String =
+                (0..length).map(|_| if random.usize(..gaps) == 0 { '-' } else { random.digit(36) }).collect();
+            let (mut quick, mut plain) = (Vec::new(), Vec::new());
+            split_ascii(&text, &mut |word| quick.push(word.spelling().to_owned()));
+            split_any(&text, &mut |word| plain.push(word.spelling().to_owned()));
+            assert_eq!(quick, plain, "{text}");
+        }
+    }
 }

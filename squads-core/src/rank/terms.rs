@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZero;
 
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
@@ -16,26 +17,25 @@ const REMEMBERED_WORDS: usize = 28_000;
 pub type Term = u64;
 
 thread_local! {
-    /// Stemming a word costs twenty times as much as finding it here, by its bytes as one number.
-    static KNOWN: RefCell<HashMap<u128, Option<Term>>> = RefCell::default();
+    /// Stemming a word costs twenty times as much as finding it here by its hash. Small entries keep that quick.
+    static KNOWN: RefCell<HashMap<u64, Option<NonZero<Term>>>> = RefCell::default();
 }
 
 /// Passes each word of `text` that is not too common to `found`, with its term.
 pub fn split(text: &str, mut found: impl FnMut(Term, Word<'_>)) {
-    let term_of = |word: &str| words::term(word).map(|stem| xxh3_64(stem.as_bytes()));
+    let term_of = |word: &str| words::term(word).and_then(|stem| NonZero::new(xxh3_64(stem.as_bytes())));
     KNOWN.with_borrow_mut(|known| {
         if known.len() > REMEMBERED_WORDS {
             known.clear();
         }
         words::split(text, |word| {
             let spelling = word.spelling();
-            let term = if spelling.len() <= size_of::<u128>() && spelling.as_bytes()[0].is_ascii() {
-                let packed = spelling.bytes().fold(0, |packed, byte| packed << 8 | u128::from(byte));
-                *known.entry(packed).or_insert_with(|| term_of(spelling))
+            let term = if spelling.as_bytes()[0].is_ascii() {
+                *known.entry(xxh3_64(spelling.as_bytes())).or_insert_with(|| term_of(spelling))
             } else {
                 term_of(spelling)
             };
-            term.into_iter().for_each(|term| found(term, word));
+            term.into_iter().for_each(|term| found(term.get(), word));
         });
     });
 }
