@@ -14,6 +14,8 @@ use crate::tokens::Counter;
 
 /// The newest entries of an agent's logs get one in so many of the layer's tokens.
 const NEWEST_SHARE: usize = 5;
+/// A log stays whole only if that leaves one in so many for the matches in its archives.
+const ARCHIVE_SHARE: usize = 4;
 /// So many blocks may prove too long for the room that is left, before it is given up.
 const MOST_MISSES: usize = 12;
 /// A larger file is not indexed.
@@ -45,7 +47,8 @@ impl Recaller<'_> {
 
     /// Answers nothing if a file has changed since it was indexed.
     fn try_fill(&self, layer: &mut [&mut Slot<'_>], room: usize, afresh: bool) -> Result<Option<bool>> {
-        let room = room - self.keep_whole(layer, room, afresh)?;
+        let spared = if self.has_archived_match(layer, afresh) { room / ARCHIVE_SHARE } else { 0 };
+        let room = room - self.keep_whole(layer, room - spared, afresh)?;
         let is_all_whole = layer.iter().all(|slot| slot.status != LayerStatus::Dropped);
         if is_all_whole || self.query.get().is_empty() {
             return Ok(Some(is_all_whole));
@@ -87,6 +90,12 @@ impl Recaller<'_> {
             slot.show(section, Recalled { blocks: selection.receipt(), has_conflict, lacked_room: !has_every_match });
         }
         Ok(Some(true))
+    }
+
+    fn has_archived_match(&self, layer: &[&mut Slot<'_>], afresh: bool) -> bool {
+        let archives = layer.iter().filter(|slot| slot.part.class == Class::Archive && !self.query.get().is_empty());
+        let mut logs = archives.filter_map(|slot| indexed(slot, afresh).ok());
+        logs.any(|log| log.index().has_any_of(self.query.get()))
     }
 
     /// Keeps all files but archives whole if they fit, and else those that are small. Gives the tokens that they take.

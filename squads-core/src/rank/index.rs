@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::blocks::{CODE, LOWEST_HEADING, RULE, stretches};
 use super::segment::Hit;
 use super::terms::Term;
-use super::{Recent, Segment};
+use super::{Query, Recent, Segment};
 use crate::parse::dates::End;
 use crate::parse::entries;
 
@@ -130,6 +130,15 @@ impl Index {
 
     fn segment_of(&self, block: usize) -> usize {
         self.segments.partition_point(|placed| placed.first_block <= block) - 1
+    }
+
+    /// Whether any block has a word of `query`.
+    pub fn has_any_of(&self, query: &Query) -> bool {
+        let mut hits = Vec::new();
+        query.words().any(|term| {
+            self.find(term, &mut hits);
+            !hits.is_empty()
+        })
     }
 
     pub(super) fn find(&self, term: Term, hits: &mut Vec<Hit>) {

@@ -223,6 +223,13 @@ fn an_archive_gives_what_matches_and_nothing_else() {
 }
 
 #[test]
+fn a_log_that_just_fits_gives_way_to_a_match_in_its_archive() {
+    let fixture = worker(words(3_975)).file(".agents/memory/team/worker/archive/state-1.md", entry(0, RULE));
+    assert_eq!(compile(&fixture.open(), "Tune the xylophone.").layer("state").unwrap().status, LayerStatus::Kept);
+    assert!(compile(&fixture.open(), TASK).text.contains(RULE));
+}
+
+#[test]
 fn a_log_is_recalled_the_same_however_it_was_saved() {
     let clean = log(RULE, 1_500);
     let expected = compile(&worker(&clean).open(), TASK);
