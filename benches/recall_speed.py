@@ -84,9 +84,9 @@ def main(program: str, folder: str) -> None:
             return
         # Whichever way goes second finds the processor's caches warm, so they take turns at that.
         for is_tuned in random.sample([False, True], 2):
-            began = time.perf_counter()
+            began = time.thread_time()
             (Peer(peer) if isinstance(peer, str) else peer).fit(query, is_tuned=is_tuned)
-            times[case][1 + is_tuned].append(time.perf_counter() - began)
+            times[case][1 + is_tuned].append(time.thread_time() - began)
 
     for _ in range(ROUNDS):
         log = new_log(lines, 100_000, numbers)

@@ -12,8 +12,8 @@ use super::cohesion::Cohesion;
 use super::segment::Hit;
 use super::{Index, Query};
 
-/// Less than is usual for pages, since a longer block says more.
-const LENGTH_WEIGHT: f32 = 0.5;
+/// The usual weight of length for separate notes, and less where blocks go on from one another and short ones only link.
+const LENGTH_WEIGHTS: [f32; 2] = [0.75, 0.5];
 /// What a single Chinese character counts, where a pair counts 1.
 const CHARACTER: f32 = 0.3;
 /// The shares of the best block one away, and of the best two away.
@@ -71,7 +71,8 @@ impl<'a> Ranking<'a> {
         let cohesion: Cohesion = indexes.iter().flat_map(|index| index.segments()).map(|it| it.cohesion).sum();
         let mut logs = Vec::from_iter(indexes.into_iter().map(|index| Scores::new(index, cohesion.trust())));
         let blocks = logs.iter().map(|log| log.index.blocks()).sum();
-        let bm25 = Bm25::new(blocks, logs.iter().map(|log| log.index.words).sum(), LENGTH_WEIGHT);
+        let length_weight = LENGTH_WEIGHTS[usize::from(cohesion.trust() == 1.0)];
+        let bm25 = Bm25::new(blocks, logs.iter().map(|log| log.index.words).sum(), length_weight);
         for (term, is_word) in query.words().map(|it| (it, true)).chain(query.characters().map(|it| (it, false))) {
             logs.iter_mut().for_each(|log| log.index.find(term, &mut log.hits));
             let worth =
