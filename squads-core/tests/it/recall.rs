@@ -138,7 +138,7 @@ fn a_matchs_neighbours_give_way_to_weaker_matches_only_in_a_log_of_separate_note
         let note = |n: usize| match n {
             500 => "- About Zenith, and about Acme.\n".to_owned(),
             501 => "- Their neighbour.\n".to_owned(),
-            _ if n % 20 == 10 => format!("- About Acme, in note{n}.\n"),
+            _ if n % 20 == 10 => format!("- Note{n} is about Acme.\n"),
             _ => format!("- About topic{}.\n", topic(n)),
         };
         relevant(&(0..1_000).map(note).collect::<String>(), "Zenith Acme", 120).text.contains("Their neighbour")
