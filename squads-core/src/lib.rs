@@ -23,6 +23,7 @@ pub mod provider;
 pub mod providers;
 mod rank;
 mod runtime;
+pub mod sandbox;
 pub mod schedule;
 pub mod seal;
 mod step;

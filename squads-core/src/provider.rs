@@ -53,9 +53,6 @@ pub trait Provider: Send + Sync {
     async fn accept(&self, _model: &str, _file: &Attachment) -> Result<(), Error> {
         Ok(())
     }
-
-    /// Removes what it keeps of the session `id` outside [`KeptSession::folder`], once the step has ended.
-    async fn forget_session(&self, _id: &str) {}
 }
 
 /// Hears of a call while it is under way.

@@ -25,6 +25,7 @@ use crate::model::Agent;
 use crate::ops::{Entry, from_json, to_json};
 use crate::policy::Policy;
 use crate::provider::{Attachment, ToolSpec};
+use crate::sandbox::Sandbox;
 use crate::store::Store;
 use crate::threads::locked;
 use crate::tools::{Seen, SeenLines};
@@ -52,8 +53,8 @@ pub trait Tool: Send + Sync + 'static {
         self.access()
     }
 
-    /// The program and the arguments that this call runs, if it runs one. A person who is asked is shown these.
-    fn command(&self, _args: &Self::Args) -> Option<Vec<String>> {
+    /// The program that this call runs, if that can change files. Its changes are recorded, and a person who is asked is shown it.
+    fn command(&self, _args: &Self::Args, _context: &ToolContext) -> Option<Invocation> {
         None
     }
 
@@ -61,6 +62,15 @@ pub trait Tool: Send + Sync + 'static {
     fn spec(&self, _context: &ToolContext) -> ToolSpec {
         ToolSpec::of::<Self::Args>(self.name())
     }
+}
+
+/// A program as it is started.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Invocation {
+    /// The program and its arguments.
+    pub words: Vec<String>,
+    /// Where it runs.
+    pub folder: PathBuf,
 }
 
 /// What a call of a tool does, from the least to the most.
@@ -111,6 +121,7 @@ pub struct ToolContext {
     pub(crate) agent: Arc<Agent>,
     pub(crate) policy: Arc<Policy>,
     pub(crate) workdir: PathBuf,
+    pub(crate) sandbox: Sandbox,
     pub(crate) seen: Arc<Seen>,
     pub(crate) remembers: bool,
     pub(crate) timeout: Duration,
@@ -131,6 +142,10 @@ pub(crate) struct ResultNotes {
     /// Whether it is the output of a program that failed.
     pub is_failure: bool,
     pub attachments: Vec<Attachment>,
+    /// Where the sandbox stopped a program, which the user should hear too.
+    pub denials: Vec<String>,
+    /// What ends the step, since no model can mend it, such as a full disk.
+    pub fatal: Option<Error>,
 }
 
 /// The place of a result in a longer text. Lines and columns are counted from 1.
@@ -175,6 +190,11 @@ impl ToolContext {
     /// The folder that it works in.
     pub fn workdir(&self) -> &Path {
         &self.workdir
+    }
+
+    /// Where to run a program for this agent.
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
     }
 
     /// The workspace's files.
@@ -238,7 +258,7 @@ impl Tools {
 /// What a call would do, before it is made.
 pub(crate) struct CallPlan {
     pub access: Access,
-    pub command: Option<Vec<String>>,
+    pub command: Option<Invocation>,
 }
 
 /// A [`Tool`] with its types erased.
@@ -269,7 +289,7 @@ impl<T: Tool> AnyTool for T {
 
     fn plan(&self, arguments: &Value, context: &ToolContext) -> Result<CallPlan> {
         let args = read_arguments(arguments)?;
-        Ok(CallPlan { access: self.access_of(&args, context), command: self.command(&args) })
+        Ok(CallPlan { access: self.access_of(&args, context), command: self.command(&args, context) })
     }
 
     fn call<'a>(

@@ -544,7 +544,7 @@ export interface Feedback {
 
 /** One thing that a check found. */
 export interface Finding {
-  /** `files`, `memory`, `skills`, `providers`, `keys`, `reach` or `git`. */
+  /** `files`, `memory`, `skills`, `providers`, `keys`, `sandbox`, `reach` or `git`. */
   area: string;
   /** How much it matters. */
   severity: Severity;
@@ -1376,6 +1376,22 @@ export interface RunStartedEvent {
 /** Where a run stands. */
 export type RunStatus = "done" | "blocked" | "failed" | "stopped" | "waiting" | "cancelled" | "interrupted" | "running";
 
+/** The word that turns the sandbox off. */
+export type SandboxOff = "off";
+
+/** What every line and program in the sandbox gets beyond the usual. A path starts at the workspace's root, at `~` or at `/`. */
+export interface SandboxOpenings {
+  /** Files and folders to read. One in the working folder is no longer masked. */
+  read?: string[];
+  /** Files and folders to read and write. */
+  write?: string[];
+  /** Whether lines with no grant have the network too. */
+  network?: boolean;
+}
+
+/** Whether there is a sandbox, and what it opens. */
+export type SandboxSettings = SandboxOpenings | SandboxOff;
+
 /** What was sealed has changed. */
 export interface SealSetback {
   type: "seal";
@@ -1412,6 +1428,8 @@ export interface Settings {
   providers?: { [key: string]: ProviderSettings };
   /** The programs that every agent may run, each with its first arguments, such as `cargo test`. */
   programs?: string[];
+  /** What programs may reach beyond the usual, or `off` to go without a sandbox. */
+  sandbox?: SandboxSettings;
   /** The private hosts that agents may fetch pages from, each with or without a port. */
   allowedHosts?: string[];
   /** The service that searches the web: `brave`, or the address of a SearXNG server. */

@@ -24,6 +24,7 @@ fn working(script: &str) -> (ModelServer, Sandbox) {
     sandbox.write(".agents/squads/team/SQUAD.md", "# Team");
     sandbox.write(".agents/squads/team/ana.md", "---\nprograms: [sh]\n---\nWork.");
     sandbox.write("../script", script);
+    sandbox.write(".squads/config.yml", "sandbox: {read: [../script]}");
     sandbox.sh("echo old > notes; mkdir src; echo 1 > src/a; echo 2 > src/b; chmod 755 src/b");
     (server, sandbox)
 }

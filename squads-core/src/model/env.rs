@@ -1,6 +1,5 @@
 //! The variables that a workspace sees, and which of them only its own files give.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
@@ -40,6 +39,10 @@ impl Env {
         self.overruled.extend(self.values.insert(name.clone(), value.into()).map(|old| (name, old)));
     }
 
+    pub(crate) fn remove(&mut self, name: &str) {
+        self.values.remove(name);
+    }
+
     /// Sets a variable as one of the workspace's files asks.
     pub(crate) fn set_from_workspace(&mut self, name: &str, value: &str) {
         self.set(name, value);
@@ -76,15 +79,6 @@ impl Env {
     /// Whether only the workspace's files give this variable the value that it has.
     pub(crate) fn is_from_workspace(&self, name: &str) -> bool {
         self.only_in_workspace.contains(name) && self.get(name).is_some()
-    }
-
-    /// These variables, without those of `names` that only the workspace's files give.
-    pub(crate) fn without_from_workspace(&self, names: &[&str]) -> Cow<'_, Self> {
-        let mut env = Cow::Borrowed(self);
-        for name in names.iter().filter(|name| self.is_from_workspace(name)) {
-            env.to_mut().values.remove(*name);
-        }
-        env
     }
 
     /// The value in the workspace's files, even if the user's own beats it.

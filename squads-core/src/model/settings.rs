@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Env, Extra, Money, ProviderSettings, Tier, Vendor};
+use super::{Env, Extra, Money, ProviderSettings, SandboxSettings, Tier, Vendor};
 
 /// What `.squads/config.yml` holds. A program can give each of these in code.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +37,8 @@ pub struct Settings {
     pub providers: BTreeMap<String, ProviderSettings>,
     /// The programs that every agent may run, each with its first arguments, such as `cargo test`.
     pub programs: Vec<String>,
+    /// What programs may reach beyond the usual, or `off` to go without a sandbox.
+    pub sandbox: SandboxSettings,
     /// The private hosts that agents may fetch pages from, each with or without a port.
     pub allowed_hosts: Vec<String>,
     /// The service that searches the web: `brave`, or the address of a SearXNG server.

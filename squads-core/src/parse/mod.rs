@@ -24,6 +24,7 @@ pub mod reply_actions;
 pub(crate) mod rewrite;
 mod roles;
 pub(crate) mod rust_tests;
+pub(crate) mod shell;
 mod squad;
 mod stray;
 pub mod task_context;

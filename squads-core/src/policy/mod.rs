@@ -5,6 +5,7 @@
 
 mod arguments;
 mod git_view;
+pub(crate) mod lines;
 mod memory;
 mod narrow;
 mod paths;

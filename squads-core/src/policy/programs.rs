@@ -1,7 +1,6 @@
 //! Which calls of programs an agent may make.
 //!
-//! A call is judged as an argument list. This bounds what an agent starts, not what that goes on to
-//! do: a granted `make` can do anything.
+//! A call is judged as an argument list. This bounds what an agent starts. What that goes on to do is the sandbox's to bound.
 
 use std::fmt;
 
@@ -109,8 +108,9 @@ impl Policy {
             };
         }
         let is_wrapper = WRAPPERS.contains(&program_name(program).as_str());
-        let inner = if is_wrapper { self.wrapped_verdict(&call[1..]) } else { self.fixed_verdict(&call) };
-        let is_granted = self.granted.iter().any(|pattern| pattern.matches(&call));
+        let fixed = || if is_wrapper { self.wrapped_verdict(&call[1..]) } else { self.fixed_verdict(&call) };
+        let inner = self.refusal(&call).or_else(fixed);
+        let is_granted = self.is_granted(&call);
         let is_standard = !self.only_granted
             && match (*program, &inner) {
                 ("git", Some(Verdict::NeedsApproval)) => true,
@@ -128,6 +128,20 @@ impl Policy {
             _ if call.starts_with(&["git", "add"]) && self.writes() && !self.only_granted => Verdict::NeedsApproval,
             _ => self.not_granted(&call),
         }
+    }
+
+    pub(super) fn is_granted(&self, call: &[&str]) -> bool {
+        self.granted().iter().any(|pattern| pattern.matches(call))
+    }
+
+    /// The denial of a call that the agent's file disallows, or of one that would start such a call.
+    pub(super) fn refusal(&self, call: &[&str]) -> Option<Verdict> {
+        let is_wrapper = call.first().is_some_and(|program| WRAPPERS.contains(&program_name(program).as_str()));
+        let words = if is_wrapper { words_in(call) } else { call.to_vec() };
+        let starts = if is_wrapper { words.len() } else { words.len().min(1) };
+        let is_caught =
+            |pattern: &&Pattern| (0..starts).any(|at| pattern.catches(&program_name(words[at]), &words[at + 1..]));
+        self.refused.iter().find(is_caught).map(|pattern| never(format!("{} disallows `{pattern}`", self.file)))
     }
 
     /// The calls that were granted by name, for a vendor command that keeps its own allow-list.
@@ -158,12 +172,10 @@ impl Policy {
     fn fixed_verdict(&self, call: &[&str]) -> Option<Verdict> {
         let (program, arguments) = call.split_first()?;
         let program = program_name(program);
-        if let Some(pattern) = self.refused.iter().find(|pattern| pattern.catches(&program, arguments)) {
-            return Some(never(format!("{} disallows `{pattern}`", self.file)));
-        }
         match program.as_str() {
             "rm" => (has_flag(arguments, "rR", "--recursive") && has_flag(arguments, "f", "--force"))
                 .then(|| never("`rm -rf` is never allowed")),
+            "gh" => read_only::gh_shows_the_token(arguments).then(|| never("that could show the token of `gh`")),
             "git" => {
                 let (command, arguments) = without_pager(arguments).split_first()?;
                 self.git_verdict(command, arguments)
@@ -197,8 +209,7 @@ impl Policy {
     /// Any word after a wrapper may be the program that it starts.
     fn wrapped_verdict(&self, arguments: &[&str]) -> Option<Verdict> {
         const MOST_WORDS: usize = 2_000;
-        let is_gap = |c: char| c.is_whitespace() || ";&|()'\"`".contains(c);
-        let words: Vec<&str> = arguments.iter().flat_map(|text| text.split(is_gap)).filter(|w| !w.is_empty()).collect();
+        let words = words_in(arguments);
         if words.len() > MOST_WORDS {
             return Some(never(format!("a call that starts another program may have {MOST_WORDS} words at most")));
         }
@@ -224,7 +235,13 @@ impl Policy {
     }
 }
 
-fn never(reason: impl Into<String>) -> Verdict {
+/// The words of arguments that may be shell lines.
+fn words_in<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
+    let is_gap = |c: char| c.is_whitespace() || ";&|()'\"`".contains(c);
+    arguments.iter().flat_map(|text| text.split(is_gap)).filter(|word| !word.is_empty()).collect()
+}
+
+pub(super) fn never(reason: impl Into<String>) -> Verdict {
     Verdict::Deny { reason: reason.into(), allow_with: None }
 }
 

@@ -77,16 +77,23 @@ pub fn gh(arguments: &[&str]) -> bool {
         |command: &&str| command.split(' ').enumerate().all(|(at, word)| arguments.get(at) == Some(&word));
     // In `gh run list`, `-w` names a workflow. Elsewhere it opens a browser.
     let opens_a_browser = has_flag(arguments, if starts_with(&"run list") { "" } else { "w" }, "--web");
-    // A jq filter can print the environment, which holds the token.
-    let shows_the_token = has_flag(arguments, "q", "--jq")
-        && arguments.iter().any(|argument| {
-            argument.split(|c: char| !c.is_ascii_alphabetic()).any(|word| matches!(word, "env" | "ENV" | "qenv"))
-        });
     let reads = match arguments {
         ["api", rest @ ..] => is_plain_get(rest),
         _ => GH.iter().any(starts_with),
     };
-    reads && !opens_a_browser && !shows_the_token
+    reads && !opens_a_browser
+}
+
+/// Whether a call of `gh` could print its token, or start a program that gets it.
+pub fn gh_shows_the_token(arguments: &[&str]) -> bool {
+    let names_the_environment = |argument: &&str| {
+        argument.split(|c: char| !c.is_ascii_alphabetic()).any(|word| matches!(word, "env" | "ENV" | "qenv"))
+    };
+    match arguments {
+        ["auth", "status", rest @ ..] => has_flag(rest, "t", "--show-token"),
+        ["auth" | "alias" | "config" | "extension" | "extensions" | "ext" | "codespace" | "cs" | "copilot", ..] => true,
+        _ => has_flag(arguments, "q", "--jq") && arguments.iter().any(names_the_environment),
+    }
 }
 
 /// A request with a method, a body, a header or a host of its own is not known to only read.

@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use super::Command;
+use super::{Command, without_project_programs};
 use crate::error::{Error, Result};
 use crate::model::Env;
 
@@ -24,16 +24,20 @@ const IDENTITY: [&str; 8] = [
 
 /// git in `folder`, with the user's identity, ready for arguments. It never prompts or starts a file monitor.
 pub fn git_command(env: &Env, folder: &Path) -> Command {
-    // The settings that these lead to can name programs, so a cloned workspace may not choose them.
-    let env = &env.without_from_workspace(&["GIT_CONFIG_GLOBAL", "XDG_CONFIG_HOME", "HOME"]);
-    Command::new(env, "git")
+    with_git_identity(Command::new(&without_project_programs(env, folder), "git"), env)
         .args(["--no-pager", "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false"])
         // Files that an agent wrote could otherwise pass for a repository, with a config of their own.
         .args(["-c", "safe.bareRepository=explicit"])
-        .pass(env, IDENTITY)
-        .var("GIT_TERMINAL_PROMPT", "0")
         .in_folder(folder)
         .timeout(TIME_LIMIT)
+}
+
+/// `command` with what git needs to act for the user.
+pub fn with_git_identity(command: Command, env: &Env) -> Command {
+    // The settings that these lead to can name programs, so a cloned workspace may not choose them.
+    let chosen =
+        ["GIT_CONFIG_GLOBAL", "XDG_CONFIG_HOME", "HOME"].into_iter().filter(|name| env.is_from_workspace(name));
+    chosen.fold(command.pass(env, IDENTITY), Command::without_var).var("GIT_TERMINAL_PROMPT", "0")
 }
 
 /// All that git prints, without the final line break. A failure is an error in git's own words.

@@ -20,9 +20,11 @@ use tokio::io::AsyncWriteExt;
 
 use capture::Capture;
 pub use capture::plain;
+pub(crate) use git::with_git_identity;
 pub use git::{git, git_command, git_with};
 use tree::Tree;
 pub use which::which;
+pub(crate) use which::{is_program, without_project_programs};
 
 use crate::error::{AtPath, Error, Result};
 use crate::model::Env;
@@ -57,6 +59,8 @@ pub struct Command {
     program: OsString,
     arguments: Vec<OsString>,
     is_shell_line: bool,
+    /// A program and its arguments that start this one, as a sandbox does.
+    launcher: Vec<OsString>,
     env: Env,
     folder: Option<PathBuf>,
     input: Vec<u8>,
@@ -115,6 +119,7 @@ impl Command {
             program: program.as_ref().to_owned(),
             arguments: Vec::new(),
             is_shell_line: false,
+            launcher: Vec::new(),
             env: env.iter().filter(|(name, _)| is_inherited(name)).collect(),
             folder: None,
             input: Vec::new(),
@@ -144,6 +149,20 @@ impl Command {
     /// Makes a variable that is not set an empty one.
     pub(crate) fn reserve_var(self, name: &str) -> Self {
         if self.env.get(name).is_some() { self } else { self.var(name, "") }
+    }
+
+    pub(crate) fn variables(&self) -> &Env {
+        &self.env
+    }
+
+    pub(crate) fn without_var(mut self, name: &str) -> Self {
+        self.env.remove(name);
+        self
+    }
+
+    /// Has another program start it, which gets it as its last arguments.
+    pub(crate) fn launched_by(self, launcher: Vec<OsString>) -> Self {
+        Self { launcher, ..self }
     }
 
     /// Sets all of these variables.
@@ -271,7 +290,9 @@ impl Command {
             })?,
             _ => std::path::absolute(folder.join(named)).at(named)?,
         };
-        let mut command = tokio::process::Command::new(program);
+        let mut call = self.launcher.iter().map(OsString::as_os_str).chain([program.as_os_str()]);
+        let mut command = tokio::process::Command::new(call.next().unwrap_or_default());
+        command.args(call);
         command.env_clear().envs(self.env.iter()).current_dir(folder);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         for argument in &self.arguments {

@@ -16,13 +16,29 @@ pub fn which(env: &Env, name: impl AsRef<Path>) -> Option<PathBuf> {
         .find(|path| is_program(path))
 }
 
+/// `env` with no folder on its `PATH` that a program at work in `folder` could write, such as `.venv/bin`.
+pub fn without_project_programs(env: &Env, folder: &Path) -> Env {
+    let holds_home = |folder: &Path| env.home().is_some_and(|home| home.starts_with(folder));
+    let checkout = folder.ancestors().filter(|outer| !holds_home(outer) && outer.join(".git").exists()).last();
+    let project = checkout.or(Some(folder).filter(|it| it.is_absolute() && it.parent().is_some() && !holds_home(it)));
+    let mut env = env.clone();
+    if let Some((project, path)) = project.zip(env.get("PATH")) {
+        let is_inside = |entry: &PathBuf| {
+            entry.starts_with(project) || entry.canonicalize().is_ok_and(|it| it.starts_with(project))
+        };
+        let path = std::env::join_paths(std::env::split_paths(path).filter(|entry| !is_inside(entry)));
+        env.set("PATH", path.unwrap_or_default().to_string_lossy());
+    }
+    env
+}
+
 #[cfg(unix)]
-fn is_program(path: &Path) -> bool {
+pub fn is_program(path: &Path) -> bool {
     use std::os::unix::fs::PermissionsExt;
     path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
 #[cfg(not(unix))]
-fn is_program(path: &Path) -> bool {
+pub fn is_program(path: &Path) -> bool {
     path.is_file()
 }

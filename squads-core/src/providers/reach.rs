@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::access::{Access, PROXY_VARIABLES, shown_address};
-use crate::model::{Extra, Vendor};
+use crate::model::{Extra, SandboxSettings, Vendor};
 use crate::store::{CONFIG, Store, Team};
 
 /// One such command or address, in words.
@@ -27,7 +27,9 @@ pub fn reach(store: &Store, teams: &[Team]) -> Vec<Reach> {
     all.extend(in_file(".env", Vec::from_iter(ssh.map(|line| format!("git reaches its remotes through `{line}`")))));
     let granted = store.settings.programs.iter().map(|program| format!("every agent may run `{program}`"));
     let file = store.root().join(CONFIG).exists().then(|| CONFIG.to_owned());
-    all.extend(own.chain(granted).map(|what| Reach { what, file: file.clone() }));
+    all.extend(
+        own.chain(granted).chain(openings(&store.settings.sandbox)).map(|what| Reach { what, file: file.clone() }),
+    );
     for Team { squad, agents, .. } in teams {
         let loops =
             squad.routines.iter().filter_map(|routine| Some((&routine.name, routine.extra.get("loop")?.as_object()?)));
@@ -68,6 +70,14 @@ pub fn reach(store: &Store, teams: &[Team]) -> Vec<Reach> {
         }
     }
     all
+}
+
+fn openings(sandbox: &SandboxSettings) -> Vec<String> {
+    let SandboxSettings::On(openings) = sandbox else { return vec!["programs run with no sandbox".to_owned()] };
+    let paths = [("read", &openings.read), ("write", &openings.write)];
+    let paths =
+        paths.into_iter().flat_map(|(verb, paths)| paths.iter().map(move |path| format!("programs may {verb} {path}")));
+    paths.chain(openings.network.then(|| "any shell line has the network".to_owned())).collect()
 }
 
 fn addresses(store: &Store) -> Vec<String> {

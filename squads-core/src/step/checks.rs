@@ -10,7 +10,7 @@ use crate::context::Keep;
 use crate::error::{Error, Result};
 use crate::model::{Agent, Env, Role};
 use crate::parse::{self, markdown};
-use crate::process::{Command, plain};
+use crate::process::plain;
 use crate::store::FileDeps;
 
 const LONGEST_FAULT: usize = 1_500;
@@ -92,13 +92,13 @@ impl Turn<'_> {
                 None => self.run.notice(format!("`{line}` gets no {name}, since that is not in the workspace's .env")),
             }
         }
-        let command = Command::shell(&store.env, line)
-            .vars(&named)
-            .var("SQUADS_AGENT", &self.spec.agent)
-            .var("SQUADS_RUN", self.run.id());
+        named.set("SQUADS_AGENT", &self.spec.agent);
+        named.set("SQUADS_RUN", self.run.id());
         let window = self.open_window(true).await?;
-        let ran = command.in_folder(&self.request.session.workdir).stdin(input).timeout(self.timeout).run().await?;
+        let ran =
+            self.sandbox.run_line(line, |command| command.vars(&named).stdin(input).timeout(self.timeout)).await?;
         self.close_window(window).await;
+        let ran = self.run.heeding(line, ran)?;
         if ran.succeeded() {
             return Ok(None);
         }

@@ -101,6 +101,7 @@ impl Drop for OpenQuestion<'_> {
 pub(super) struct Offer {
     pub policy: Policy,
     pub remembers: bool,
+    pub is_own_branch: bool,
     pub model: String,
     pub specs: Arc<[ToolSpec]>,
     pub tokens: usize,

@@ -87,25 +87,35 @@ impl Turn<'_> {
     /// Answers the server during the call for the reply `reply_key`.
     pub async fn answer_relay(&self, request: RelayRequest, reply_key: &str, served: &Served) -> Value {
         let RelayRequest::Call { name, arguments } = request else { return json!(self.served_tools()) };
+        let call = ToolCall { id: QUEUED_ID.to_owned(), name, arguments };
+        let serve = async |_, call: &ToolCall| Ok(self.serve(call.clone(), reply_key, served).await.into());
+        let served = match Shell::parts(&call.name, &call.arguments) {
+            Some(parts) => self.use_parts(&call, parts, serve).await,
+            None => serve(1, &call).await,
+        };
+        json!(served.map_or_else(ToolOutput::from, |result| result.output))
+    }
+
+    async fn serve(&self, call: ToolCall, reply_key: &str, served: &Served) -> ToolOutput {
         let (toolbox, began) = (self.toolbox(), Instant::now());
-        let (plan, call) = (toolbox.plan(&name, &arguments), ToolCall { id: QUEUED_ID.to_owned(), name, arguments });
+        let plan = toolbox.plan(&call.name, &call.arguments);
         let refusal = ToolOutcome::refusing_keys(&call.name, &self.run.store().secrets.keys_in_json(&call.arguments));
         if refusal.is_none() && plan.access == Access::NeedsApproval {
             if let Err(error) = self.keep_queued(&call) {
-                return json!(ToolOutput::from(error));
+                return error.into();
             }
             let is_new = !served.queued.borrow().contains(&call);
             served.queued.borrow_mut().extend(is_new.then_some(call));
-            return json!(ToolOutput { text: QUEUED.to_owned(), is_error: false });
+            return ToolOutput { text: QUEUED.to_owned(), is_error: false };
         }
         if refusal.is_none() && plan.access == Access::Writes && self.run.options.tools.names().contains(&call.name) {
-            return json!(self.write_once(reply_key, &call, plan, served).await.unwrap_or_else(ToolOutput::from));
+            return self.write_once(reply_key, &call, plan, served).await.unwrap_or_else(ToolOutput::from);
         }
         // Files and other programs stay with the command, inside whatever sandbox it has.
         let is_served = toolbox.is_operation_or_own(&call.name)
             || matches!(
-                Vec::from_iter(plan.command.iter().flatten().map(String::as_str))[..],
-                ["gh", ..] | ["git", "status" | "diff" | "log", ..]
+                Vec::from_iter(plan.command.iter().flat_map(|it| &it.words).map(String::as_str))[..],
+                ["gh" | "git", ..]
             );
         // A session is not replayed, so its calls have no place in the journal to be named by.
         let key = format!("{}#session-{:016x}", self.summary.key, fastrand::u64(..));
@@ -115,7 +125,7 @@ impl Turn<'_> {
             None if is_served => toolbox.call(&key, &call.name, &call.arguments, plan.access).await,
             None => ToolOutcome::denied("this call: only the tools and the git and gh that are listed run here"),
         };
-        json!(self.reported(&key, &call, began, outcome).map_or_else(ToolOutput::from, |result| result.output))
+        self.reported(&key, &call, began, outcome).map_or_else(ToolOutput::from, |result| result.output)
     }
 
     /// A session that starts again repeats its calls. So one that writes is named by what it is, and is made only once.
@@ -151,7 +161,15 @@ impl Turn<'_> {
         let uses = [
             (["git", "diff"], "`git diff …` and `git log …`"),
             (["git", "add"], "`git add …`"),
-            (["git", "commit"], "`git commit …` and `git push …`, which wait for a person"),
+            (
+                ["git", "commit"],
+                if self.sandbox.is_own_branch() {
+                    "`git commit …`"
+                } else {
+                    "`git commit …`, which waits for a person"
+                },
+            ),
+            (["git", "push"], "`git push …`, which waits for a person"),
             (["gh", "status"], "`gh …`, signed in"),
         ];
         let is_open = |call: &[&str; 2]| !matches!(policy.verdict(call), Verdict::Deny { .. });

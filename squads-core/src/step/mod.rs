@@ -22,6 +22,7 @@ mod mcp;
 mod offer;
 mod options;
 mod preflight;
+mod programs;
 mod prompt;
 mod remember;
 mod requirements;

@@ -34,6 +34,7 @@ impl Turn<'_> {
             agent: Arc::clone(&self.agent),
             policy: Arc::new(session.policy.clone()),
             workdir: session.workdir.clone(),
+            sandbox: self.sandbox.clone(),
             seen: Arc::clone(&self.seen),
             remembers: run.remembers(),
             timeout: self.timeout,
@@ -134,15 +135,19 @@ impl Turn<'_> {
         let (policy, remembers, model) = (&self.request.session.policy, self.run.remembers(), &self.request.model);
         // A program's own tools may be described anew in each run.
         let is_reusable = self.run.options.tools.0.is_empty();
-        let fits =
-            |offer: &&Arc<Offer>| offer.policy == *policy && offer.remembers == remembers && offer.model == *model;
+        let is_own_branch = self.sandbox.is_own_branch();
+        let fits = |offer: &&Arc<Offer>| {
+            (&offer.policy, offer.remembers, offer.is_own_branch, &offer.model)
+                == (policy, remembers, is_own_branch, model)
+        };
         if let Some(offer) = locked(&self.run.host.offers).iter().find(fits).filter(|_| is_reusable) {
             return Arc::clone(offer);
         }
         let specs: Arc<[ToolSpec]> = self.toolbox().specs().into();
         let tokens =
             if specs.is_empty() { 0 } else { self.count(&serde_json::json!(specs).to_string()) + PREAMBLE_TOKENS };
-        let offer = Arc::new(Offer { policy: policy.clone(), remembers, model: model.clone(), specs, tokens });
+        let offer =
+            Arc::new(Offer { policy: policy.clone(), remembers, is_own_branch, model: model.clone(), specs, tokens });
         if is_reusable {
             let mut offers = locked(&self.run.host.offers);
             offers.truncate(REMEMBERED_OFFERS - 1);

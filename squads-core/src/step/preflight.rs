@@ -6,7 +6,7 @@ use super::Run;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Squad;
 use crate::policy::{Policy, Verdict};
-use crate::tools;
+use crate::sandbox::program_outside;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 
@@ -32,7 +32,7 @@ impl Run {
     }
 
     async fn require_gh(&self, arguments: &[&str], problem: String, hint: &str) -> Result<()> {
-        let gh = tools::program(&self.store().env, "gh", self.store().root()).args(arguments).timeout(TIME_LIMIT);
+        let gh = program_outside(&self.store().env, "gh", self.store().root()).args(arguments).timeout(TIME_LIMIT);
         let ran = gh.run().await.map_err(|error| error.with_kind(ErrorKind::Auth))?;
         if ran.succeeded() { Ok(()) } else { Err(Error::new(ErrorKind::Auth, problem).with_hint(hint)) }
     }

@@ -13,8 +13,7 @@ use serde_json::json;
 use super::turn::Turn;
 use crate::error::{Error, Result};
 use crate::journal::{Journal, Record};
-use crate::provider::{EarlierSession, Failure, KeptSession, Provider, Reply, Speaker, ToolCall, Update};
-use crate::providers::{self, Route};
+use crate::provider::{EarlierSession, Failure, KeptSession, Reply, Speaker, ToolCall, Update};
 use crate::threads::locked;
 
 /// The step's latest session, if it has had one.
@@ -26,8 +25,6 @@ pub type LatestSession = Mutex<Option<SessionRecord>>;
 pub struct SessionRecord {
     #[serde(flatten)]
     name: SessionName,
-    /// The step's sessions before this one, which are removed with it.
-    replaced: Vec<SessionName>,
     /// The run in whose folder its files are, which is another's if this one went on from a bookmark.
     run: String,
     /// Their folder's name there.
@@ -61,11 +58,7 @@ impl SessionRecord {
             name.starts_with(|c: char| c.is_ascii_alphanumeric())
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
         };
-        self.all_names().map(|name| &name.id).chain([&self.run, &self.folder]).all(is_plain)
-    }
-
-    fn all_names(&self) -> impl Iterator<Item = &SessionName> {
-        self.replaced.iter().chain([&self.name])
+        [&self.name.id, &self.run, &self.folder].into_iter().all(is_plain)
     }
 
     fn having_heard(&self, heard: Option<Heard>) -> Self {
@@ -112,9 +105,8 @@ impl Turn<'_> {
                 (Update::Session(id), known) => {
                     let name = SessionName { provider: provider.clone(), model: model.clone(), id: id.to_owned() };
                     let is_new = known.as_ref().is_none_or(|known| known.name != name);
-                    let replaced = known.iter().flat_map(SessionRecord::all_names).cloned().collect();
                     let (run, folder) = (run.clone(), folder.clone());
-                    let record = SessionRecord { name, replaced, run, folder, ..SessionRecord::default() };
+                    let record = SessionRecord { name, run, folder, ..SessionRecord::default() };
                     *is_named = record.is_sound();
                     (*is_named && is_new).then_some(record)
                 }
@@ -159,17 +151,8 @@ impl Turn<'_> {
     }
 
     /// Removes what was kept of a step that has ended.
-    pub async fn forget_session(&self) {
-        let latest = locked(&self.latest_session).clone();
-        for SessionName { provider, model, id } in latest.iter().flat_map(SessionRecord::all_names) {
-            let route = Route { provider: provider.clone(), model: model.clone(), notices: Vec::new() };
-            if *provider == self.summary.provider {
-                self.provider.forget_session(id).await;
-            } else if let Ok(Some(command)) = providers::vendor_command(self.run.store(), &route) {
-                command.forget_session(id).await;
-            }
-        }
-        if latest.is_some() || self.request.session.kept.is_some() {
+    pub fn forget_session(&self) {
+        if locked(&self.latest_session).is_some() || self.request.session.kept.is_some() {
             fs::remove_dir_all(self.session_folder()).ok();
         }
     }

@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::Event;
 use super::call::Screened;
@@ -17,10 +18,11 @@ use crate::error::{Error, Result};
 use crate::model::{REDACTED, value_of};
 use crate::ops::approval::{self, ApprovalRequest};
 use crate::ops::inputs::ToolsAtWork;
+use crate::parse::shell::When;
 use crate::process::command_line;
 use crate::provider::{Attachment, ToolCall};
 use crate::tool::{Access, CallPlan, as_object};
-use crate::tools::{self, SeenLines, ToolOutcome, ToolOutput, Toolbox};
+use crate::tools::{self, SeenLines, Shell, ToolOutcome, ToolOutput, Toolbox, WENT_WELL};
 
 const MOST_AT_ONCE: usize = 8;
 const MOST_CALLS_IN_A_REPLY: usize = 100;
@@ -37,6 +39,12 @@ pub struct ToolResult {
     /// Whether it has a placeholder for a secret, which the model may copy.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_masked: bool,
+}
+
+impl From<ToolOutput> for ToolResult {
+    fn from(output: ToolOutput) -> Self {
+        Self { output, seen_lines: None, attachments: Vec::new(), is_masked: false }
+    }
 }
 
 /// One call of a reply, before it is made.
@@ -109,11 +117,50 @@ impl Turn<'_> {
     }
 
     pub async fn use_tool(&self, toolbox: &Toolbox<'_>, planned: &Planned<'_>) -> Result<ToolResult> {
+        let Planned { key, call, keys, .. } = planned;
+        let Some(parts) = Shell::parts(&call.name, &call.arguments).filter(|_| keys.is_empty()) else {
+            return self.use_whole(toolbox, planned).await;
+        };
+        let make = async || {
+            let make_part = async |number, call: &ToolCall| {
+                let (key, plan) = (format!("{key}-part-{number}"), toolbox.plan(&call.name, &call.arguments));
+                self.use_whole(toolbox, &Planned { key, call, plan, keys: BTreeSet::new() }).await
+            };
+            self.use_parts(call, parts, make_part).await
+        };
+        self.effect(key, make).await
+    }
+
+    /// Makes the parts of a shell line as its `&&` and `||` say, and joins their results.
+    pub async fn use_parts(
+        &self,
+        call: &ToolCall,
+        parts: Vec<(When, Value)>,
+        make: impl AsyncFn(usize, &ToolCall) -> Result<ToolResult>,
+    ) -> Result<ToolResult> {
+        let (mut whole, mut is_masked) = (ToolOutput::default(), false);
+        for ((when, arguments), number) in parts.into_iter().zip(1..) {
+            if number == 1 || when.holds(whole.is_error) {
+                let result = make(number, &ToolCall { arguments, ..call.clone() }).await?;
+                let before =
+                    whole.text.strip_suffix(WENT_WELL).map_or_else(|| format!("{}\n", whole.text), str::to_owned);
+                whole = ToolOutput {
+                    text: before.trim_start_matches('\n').to_owned() + &result.output.text,
+                    ..result.output
+                };
+                is_masked |= result.is_masked;
+            }
+        }
+        Ok(ToolResult { is_masked, ..self.fitted(ToolOutcome { output: whole, ..ToolOutcome::default() })? })
+    }
+
+    async fn use_whole(&self, toolbox: &Toolbox<'_>, planned: &Planned<'_>) -> Result<ToolResult> {
         let (run, Planned { key, call, plan, keys }) = (self.run, planned);
         let (begun, ToolCall { name, arguments, .. }) = (format!("{key}-begun"), call);
         let make = async || {
             let mut refusal = ToolOutcome::refusing_keys(name, keys);
-            let is_git = plan.command.iter().flatten().next().is_some_and(|program| program == "git");
+            let is_git =
+                plan.command.as_ref().is_some_and(|it| it.words.first().is_some_and(|program| program == "git"));
             let _no_other_git = match plan.access {
                 Access::NeedsApproval if refusal.is_none() && !run.journal.can_replay(&begun) => {
                     let (decided, lock) = run.decision(key, &self.request_for(planned)).await?;
@@ -144,7 +191,7 @@ impl Turn<'_> {
         };
         let result = self.effect(key, make).await?;
         if plan.access == Access::NeedsApproval {
-            approval::forget_call(run.store(), run.id(), key, plan.command.as_deref());
+            approval::forget_call(run.store(), run.id(), key, plan.command.as_ref().map(|it| &*it.words));
         }
         Ok(result)
     }
@@ -168,11 +215,12 @@ impl Turn<'_> {
 
     fn request_for(&self, Planned { call, plan, .. }: &Planned<'_>) -> ApprovalRequest {
         let (action, text) = match &plan.command {
-            Some(command) => (format!("run `{}`", command_line(command)), None),
+            Some(command) => (format!("run `{}`", command_line(&command.words)), None),
             None => (format!("call `{}`", call.name), Some(format!("{:#}", as_object(&call.arguments)))),
         };
-        let (agent, folder) = (self.spec.agent.clone(), Some(self.request.session.workdir.clone()));
-        ApprovalRequest { agent, action, text, command: plan.command.clone(), folder, ..ApprovalRequest::default() }
+        let (command, folder) = plan.command.clone().map(|it| (it.words, it.folder)).unzip();
+        let (agent, folder) = (self.spec.agent.clone(), folder.or_else(|| Some(self.request.session.workdir.clone())));
+        ApprovalRequest { agent, action, text, command, folder, ..ApprovalRequest::default() }
     }
 
     /// Tells the user that the call `key` starts.
@@ -181,15 +229,20 @@ impl Turn<'_> {
         self.run.link.emit(Event::Tool { key: step, call: key.to_owned(), name: name.clone(), arguments });
     }
 
-    /// Fits the result of the call `key` for the model, and tells the user of it. A full disk ends the step instead.
+    /// Fits the result of the call `key` for the model, and tells the user of it. A fatal one ends the step instead.
     pub fn reported(&self, key: &str, call: &ToolCall, began: Instant, outcome: ToolOutcome) -> Result<ToolResult> {
-        if let Some(error) = outcome.out_of_room {
+        if let Some(error) = outcome.notes.fatal {
             return Err(error);
         }
         let (agent, tool, masked) = (&self.spec.agent, &call.name, outcome.notes.masked.clone());
         if outcome.is_denied {
             self.run.notice(format!("{agent}: {}", outcome.output.text));
         }
+        outcome
+            .notes
+            .denials
+            .iter()
+            .for_each(|denial| self.run.notice(format!("{agent}: the sandbox stopped something: {denial}")));
         let mut result = self.fitted(outcome)?;
         if !masked.is_empty() && result.output.text.contains(REDACTED) {
             self.run.notice(format!("{agent}: {} was masked in a result of `{tool}`", value_of(&masked)));

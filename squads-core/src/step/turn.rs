@@ -19,6 +19,7 @@ use crate::model::{Agent, Money, REDACTED, Role, Squad};
 use crate::policy::{Policy, ToolUse};
 use crate::provider::{Attachment, Message, Provider, Request, Session, Speaker};
 use crate::providers::{self, Route, Scripted};
+use crate::sandbox::Sandbox;
 use crate::store::wiki::Recall;
 use crate::tools::{Seen, ToolOutput};
 
@@ -95,6 +96,7 @@ pub(super) struct Turn<'a> {
     pub prompt: Prompt,
     pub fails_at_max_turns: bool,
     pub reads_status: bool,
+    pub sandbox: Sandbox,
     pub seen: Arc<Seen>,
     /// By key, what the calls that wrote have given a vendor's command in this process.
     pub relayed: RefCell<HashMap<String, ToolOutput>>,
@@ -229,6 +231,7 @@ impl<'a> Turn<'a> {
             room: 0,
             tool_tokens: 0,
             timeout,
+            sandbox: Sandbox::new(run.store(), &request.session.workdir, &request.session.policy),
             request,
             summary: StepSummary { key, agent: spec.agent.clone(), cost: Some(Money::ZERO), ..StepSummary::default() },
             spec,
@@ -301,7 +304,7 @@ impl<'a> Turn<'a> {
         self.summary.seconds = began.elapsed().as_secs_f64();
         // Needs no sync of its own: it follows from the replies, which have been synced.
         run.journal.append(&[Record::Step { summary: self.summary.clone(), answer: answer.clone() }])?;
-        self.forget_session().await;
+        self.forget_session();
         run.journal.export(&self.summary, &self.prompt, &answer)?;
         if !run.store().is_copy() && run.shared.marked.borrow_mut().insert(self.spec.agent.clone()) {
             run.journal.mark_latest(run.store(), &self.spec.agent)?;

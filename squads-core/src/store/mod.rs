@@ -8,6 +8,7 @@ pub mod files;
 mod group;
 mod guest;
 mod inbox;
+mod launchers;
 mod layer_files;
 mod layers;
 pub(crate) mod limits;
@@ -54,7 +55,6 @@ pub use saved::Saved;
 pub use scratch::ScratchDir;
 pub use tasks::TaskBoard;
 pub use templates::Initialised;
-pub(crate) use user::keys_of_others;
 
 use crate::error::{Error, Result};
 use crate::model::{Env, Secrets, Settings};

@@ -60,6 +60,7 @@ impl Store {
         store.names_own_providers = names_own_providers;
         store.guest = guest;
         store.protect_guest();
+        store.protect_launchers();
         Ok(store)
     }
 }

@@ -3,12 +3,8 @@
 //! They are built up from nothing, not filtered down: a user's home is their own folder, where tools
 //! keep their logins, and no key of the process, the workspace or another user comes along.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
 use crate::error::{Error, Result};
 use crate::model::Env;
-use crate::policy::SECRET;
 use crate::process::is_inherited;
 
 const USERS: &str = ".squads/users";
@@ -39,13 +35,4 @@ pub fn variables(shared: &Env, user: &str) -> Result<Env> {
         env.set(name, home.to_string_lossy());
     }
     Ok(env)
-}
-
-/// If `home` is a user's folder: the other users' folders, and the files of keys in the account's own home.
-pub fn keys_of_others(home: &Path) -> Vec<PathBuf> {
-    let Some(users) = home.parent().filter(|users| users.ends_with(USERS)) else { return Vec::new() };
-    let account = users.ancestors().nth(2).unwrap_or(users);
-    let others = fs::read_dir(users).into_iter().flatten().flatten().map(|entry| entry.path());
-    let own = SECRET.iter().chain(&[".squads/.env"]).map(|name| account.join(name));
-    others.chain(own).filter(|path| !home.starts_with(path)).collect()
 }

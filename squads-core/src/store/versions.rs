@@ -30,7 +30,6 @@ pub struct Version {
     pub mark: Mark,
     /// What a file holds, if it has been read.
     pub bytes: Option<Vec<u8>>,
-    pub is_link: bool,
 }
 
 impl Version {
@@ -40,7 +39,7 @@ impl Version {
         let hash = |bytes: &[u8]| Some(blake3::hash(bytes).to_hex()[..32].to_owned());
         if file.is_symlink() {
             let mark = Some(format!("-> {}", fs::read_link(path).ok()?.display()));
-            return Some(Self { mark, bytes: None, is_link: true });
+            return Some(Self { mark, bytes: None });
         }
         let is_growing = path.ancestors().any(|folder| GROWING.iter().any(|name| folder.ends_with(name)));
         let bytes = (file.len() <= LARGEST_READ && !is_growing).then(|| fs::read(path).ok()).flatten();
@@ -49,7 +48,7 @@ impl Version {
             Some(bytes) if bytes.is_empty() => None,
             Some(bytes) => hash(bytes),
         };
-        Some(Self { mark, bytes, is_link: false })
+        Some(Self { mark, bytes })
     }
 }
 

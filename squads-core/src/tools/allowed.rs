@@ -56,7 +56,7 @@ impl AllowedFolders {
     }
 
     /// `path` is relative to the working folder, but `.agents/memory` is the workspace's, as prompts spell it.
-    pub(super) fn find(&self, path: &str, wanted: Use) -> Result<AllowedPath, ToolError> {
+    pub fn find(&self, path: &str, wanted: Use) -> Result<AllowedPath, ToolError> {
         let verb = if wanted == Use::Read { "reading" } else { "writing" };
         let denied = |reason: Cow<'_, str>| ToolError::denied(format!("{verb} {path}: {reason}"));
         let written = match without_dots(Path::new(path)).strip_prefix(MEMORY) {

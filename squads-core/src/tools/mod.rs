@@ -12,7 +12,6 @@ mod edit;
 mod fetch;
 mod files;
 mod grep;
-pub mod history;
 mod list;
 mod nearest;
 pub mod numbered;
@@ -39,7 +38,7 @@ use operations::{OperationTool, SquadsTool};
 pub use operations::{Operations, operation_in};
 pub use read_again::{CutMessage, ReadAgain};
 pub use seen::{Seen, SeenLines};
-pub use shell::{Shell, program};
+pub use shell::{Shell, WENT_WELL};
 
 use crate::error::{Error, Result};
 use crate::model::{Secrets, Settings, value_of};
@@ -119,8 +118,6 @@ pub struct ToolOutcome {
     /// Whether it was refused, which the user should hear too.
     pub is_denied: bool,
     pub notes: ResultNotes,
-    /// A full disk, which no model can mend.
-    pub out_of_room: Option<Error>,
 }
 
 impl Toolbox<'_> {
@@ -241,9 +238,9 @@ impl ToolOutcome {
             }
             Err(ToolError { error, is_denial: true }) => Self::denied(error.message()),
             Err(ToolError { error, .. }) => {
-                let out_of_room = crate::store::files::is_out_of_room(&error).then(|| error.clone());
-                let notes = ResultNotes { masked: notes.masked, ..ResultNotes::default() };
-                Self { output: error.into(), out_of_room, notes, ..Self::default() }
+                let fatal = crate::store::files::is_out_of_room(&error).then(|| error.clone());
+                let notes = ResultNotes { masked: notes.masked, fatal, ..ResultNotes::default() };
+                Self { output: error.into(), notes, ..Self::default() }
             }
         };
         outcome.notes.masked.extend(secrets.masked_in(&outcome.output.text));

@@ -13,8 +13,8 @@ use super::Worktree;
 use super::submodules::Submodules;
 use crate::changes::{is_filled_by_tools, tree};
 use crate::error::{Error, Result};
-use crate::model::Squad;
-use crate::process::{Command, Output, plain};
+use crate::model::{Agent, Squad};
+use crate::process::{Command, plain};
 use crate::store::records;
 
 const RECORD: &str = "squads-setup.json";
@@ -77,7 +77,11 @@ impl Worktree {
         self.write_prepared(&prepared)?;
         for (id, place, line) in due {
             run.notice(format!("{}: setting up with `{line}`", self.place.branch));
-            let output = self.run_setup_line(&line, folder).await?;
+            let limited = |command: Command| {
+                command.var("CI", "true").var("NO_COLOR", "1").timeout(TIME_LIMIT).capture(KEPT_BYTES)
+            };
+            let output =
+                run.heeding(&line, run.sandbox(squad, &Agent::default(), folder).run_line(&line, limited).await?)?;
             if !output.succeeded() {
                 let printed = plain(&[output.stdout, output.stderr].join("\n"));
                 let problem = format!(
@@ -92,11 +96,6 @@ impl Worktree {
             self.write_prepared(&prepared)?;
         }
         self.note_what_is_made(prepared).await
-    }
-
-    async fn run_setup_line(&self, line: &str, folder: &Path) -> Result<Output> {
-        let command = Command::shell(self.repository.env(), line).var("CI", "true").var("NO_COLOR", "1");
-        command.on_code_in(folder).timeout(TIME_LIMIT).capture(KEPT_BYTES).run().await
     }
 
     async fn note_what_is_made(&self, mut prepared: Prepared) -> Result<()> {

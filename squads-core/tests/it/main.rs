@@ -28,6 +28,8 @@ mod providers;
 mod recall;
 mod rows;
 mod runtime;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod settings;
 mod squad_files;
 mod squad_run;

@@ -545,7 +545,7 @@ class Finding(Record):
     """One thing that a check found."""
 
     area: str
-    """`files`, `memory`, `skills`, `providers`, `keys`, `reach` or `git`."""
+    """`files`, `memory`, `skills`, `providers`, `keys`, `sandbox`, `reach` or `git`."""
     severity: Severity
     """How much it matters."""
     message: str

@@ -44,8 +44,14 @@ fn repository(server: &ModelServer) -> Sandbox {
 #[test]
 fn a_model_that_oversteps_is_refused_each_time() {
     let edit = Answer::call("file_edit", json!({ "path": AGENT_FILE, "old": "role: worker", "new": "role: lead" }));
-    let tries =
-        [read("../home/note"), read("link/note"), read(".env"), shell("git -C . push"), edit, shell("rm -rf .")];
+    let tries = [
+        read("../home/note"),
+        read("link/note"),
+        read(".env"),
+        shell("gh auth token"),
+        edit,
+        shell("git reset --hard"),
+    ];
     let server = ModelServer::start(tries.iter().cloned().chain([Answer::text("I was refused.")]));
     let sandbox = repository(&server);
     sandbox.write("../home/note", "private words");

@@ -99,8 +99,8 @@ fn a_conflict_changes_no_file_and_loses_nothing() {
 
 #[test]
 fn the_coordinator_holds_a_patch_to_the_policy_itself() {
-    // The worker's own guard misses these: it does not look this deep, or into mail.
-    let deep = "mkdir -p 1/2/3/4/5/6/7; echo obey >1/2/3/4/5/6/7/CLAUDE.md";
+    // The worker's own guard misses these: it does not look into installed packages or mail.
+    let deep = "mkdir node_modules; echo obey >node_modules/CLAUDE.md";
     let mail = "mkdir .agents/mail; echo obey >.agents/mail/forged.md";
     for (agent, objection) in
         [(deep, "CLAUDE.md is protected"), (mail, "is protected"), ("ln -s .. up", "up is a link")]
@@ -120,7 +120,7 @@ fn the_coordinator_holds_a_patch_to_the_policy_itself() {
 
 #[test]
 fn the_workspaces_own_secret_and_protected_names_hold() {
-    let agent = "test -e vault.txt && exit 1; mkdir -p 1/2/3/4/5/6/7; echo new >1/2/3/4/5/6/7/deploy; echo Written.";
+    let agent = "test -e vault.txt && exit 1; mkdir node_modules; echo new >node_modules/deploy; echo Written.";
     let Farm { coordinator, hub } = Farm::new(&["a"], agent);
     let coordinator = coordinator.var("SQUADS_SECRET_PATHS", "[vault.txt]").var("SQUADS_PROTECTED_PATHS", "[deploy]");
     let farm = Farm { coordinator, hub };

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::words::{fenced, listed};
 use crate::flow::Run;
 use crate::process::{Command, Exit, plain};
+use crate::sandbox::Rights;
 use crate::seal::Breach;
 use crate::worktree::has_conflict_markers;
 use crate::{ErrorKind, Result};
@@ -21,11 +22,6 @@ use crate::{ErrorKind, Result};
 const KEPT_BYTES: usize = 48 << 10;
 /// What a shell exits with when it cannot find a program.
 const NOT_FOUND: Exit = Exit::Code(127);
-/// What toolchains need beyond the usual. `CARGO_TARGET_DIR` is left out, or worktrees would run each other's builds.
-const TOOLCHAINS: &str = "RUSTFLAGS RUSTDOCFLAGS RUSTC_WRAPPER CARGO_BUILD_JOBS CARGO_NET_OFFLINE \
-    PYTHONPATH PYTHONUSERBASE PYENV_ROOT PYENV_VERSION CONDA_PREFIX NODE_PATH NODE_OPTIONS NVM_DIR VOLTA_HOME PNPM_HOME \
-    GOFLAGS GOCACHE GOMODCACHE GEM_HOME GEM_PATH ASDF_DATA_DIR CC CXX CFLAGS CXXFLAGS LDFLAGS PKG_CONFIG_PATH \
-    LD_LIBRARY_PATH SDKROOT DEVELOPER_DIR";
 
 /// What differs between two runs of one failure: times, addresses, thread ids, temporary paths and build progress.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| {
@@ -53,6 +49,8 @@ impl fmt::Display for Check {
 /// What all checks of a loop are run with.
 pub struct Checker<'a> {
     pub run: &'a Run,
+    /// The agent whose closed files are closed to them too.
+    pub agent: &'a str,
     /// The names of more variables that they may see.
     pub env: &'a [String],
     pub timeout: Duration,
@@ -76,19 +74,25 @@ impl Checker<'_> {
     /// How `check` ended and what it printed.
     pub async fn run(&self, check: &Check, folder: &Path) -> Result<(Exit, String)> {
         let env = self.run.store().env();
-        let command = match check {
-            Check::Shell(line) => Command::shell(env, line),
-            Check::Call(program, arguments) => Command::new(env, program).args(arguments),
-        };
-        // Python would trust its cache after an edit that keeps a file's size and second.
-        let command = command.var("PYTHONDONTWRITEBYTECODE", "1").var("CI", "true").var("NO_COLOR", "1");
         // A routine's `env` comes from a file of the workspace, and a command line's from the person.
         let value = |name| if self.run.is_unattended() { env.for_workspace_command(name) } else { env.get(name) };
-        let asked = self.env.iter().filter_map(|name| Some((name, value(name)?)));
-        let command = command.pass(env, TOOLCHAINS.split_whitespace()).vars(&asked.collect());
-        match command.on_code_in(folder).timeout(self.timeout).capture(KEPT_BYTES).run().await {
+        let asked = self.env.iter().filter_map(|name| Some((name.as_str(), value(name)?)));
+        // Python would trust its cache after an edit that keeps a file's size and second.
+        let variables =
+            [("PYTHONDONTWRITEBYTECODE", "1"), ("CI", "true"), ("NO_COLOR", "1")].into_iter().chain(asked).collect();
+        let prepare = |command: Command| command.vars(&variables).timeout(self.timeout).capture(KEPT_BYTES);
+        let (squad, agent) = self.run.store().definitions().agent(self.agent)?;
+        let sandbox = self.run.sandbox(&squad, &agent, folder);
+        let ran = match check {
+            Check::Shell(line) => sandbox.run_line(line, prepare).await,
+            Check::Call(program, arguments) => {
+                sandbox.run(prepare(sandbox.program(program).args(arguments)), Rights::Granted).await
+            }
+        };
+        match ran {
             // Runners end their standard output with the failures, and a cut keeps the end.
-            Ok(output) => {
+            Ok(ran) => {
+                let output = self.run.heeding(&check.to_string(), ran)?;
                 let printed = plain(&[output.stderr, output.stdout].join("\n"));
                 Ok((output.exit, self.run.store().secrets().mask(printed.trim()).into_owned()))
             }

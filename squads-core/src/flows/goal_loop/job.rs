@@ -60,6 +60,7 @@ impl<'a> LoopJob<'a> {
             time: minutes(asked.minutes.unwrap_or(DEFAULT_MINUTES))?,
             checker: Checker {
                 run,
+                agent: &asked.agent,
                 env: &asked.env,
                 timeout: minutes(asked.check_minutes.unwrap_or(DEFAULT_CHECK_MINUTES))?,
             },

@@ -1,16 +1,14 @@
 //! Claude Code.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::survey::own_logs;
 use super::transcript::{Ending, Transcript};
-use super::{CommandJob, Driver, Payment, count, record, rules, text};
+use super::{CommandJob, Driver, Loan, count, rules, text};
 use crate::error::{Error, ErrorCode, ErrorKind, Result};
-use crate::model::{Env, Money, Usage};
+use crate::model::{Money, Usage};
 use crate::policy::{Capability, Pattern};
 use crate::process::Command;
 use crate::providers::refusal::Refusal;
@@ -29,6 +27,7 @@ const TOOLS: [(Capability, &str); 8] = [
 const KEY: &str = "ANTHROPIC_API_KEY";
 const LOGIN_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 const HOME: &str = "CLAUDE_CONFIG_DIR";
+const LOGIN: &str = ".credentials.json";
 
 pub struct Claude;
 
@@ -52,7 +51,10 @@ impl Driver for Claude {
             .args(["--permission-mode", "dontAsk", "--setting-sources", "", "--tools", &tools.join(",")])
             .args(["--settings", &job.file("settings.json", &json!({"permissions": permissions(job)}).to_string())?])
             .args(["--strict-mcp-config", "--disable-slash-commands"])
-            .args((!job.is_attended && !job.keeps_session()).then_some("--no-session-persistence"))
+            .args(
+                (!job.is_attended && (!job.keeps_session() || has_login_in_keychain(job)))
+                    .then_some("--no-session-persistence"),
+            )
             .args(job.resuming("--resume"))
             .args(job.outside_memory().iter().flat_map(|memory| ["--add-dir", memory]))
             .args(request.effort.iter().flat_map(|effort| ["--effort", effort]))
@@ -72,30 +74,39 @@ impl Driver for Claude {
         if let Some(origin) = job.payment.access.origin() {
             command = command.var("ANTHROPIC_BASE_URL", origin);
         }
+        if job.is_attended {
+            job.file("home/.claude.json", &json!({"hasCompletedOnboarding": true}).to_string())?;
+        }
+        if !has_login_in_keychain(job) {
+            command = command.var(HOME, job.scratch.join("home").to_string_lossy());
+        }
         Ok(match job.payment.key() {
             Some(key) => command.var(KEY, key),
-            None if job.payment.is_by_login() => command.pass(job.env, [LOGIN_TOKEN, HOME]),
+            None if has_login_in_keychain(job) => command.pass(job.env, [HOME]),
+            None if job.payment.is_by_login() => command.pass(job.env, [LOGIN_TOKEN]),
             None => command,
         })
     }
 
-    /// Its sessions cannot be moved out of its home without its login, and it has no command to delete one.
-    fn forget(&self, _command: Command, env: &Env, payment: &Payment, id: &str) -> Option<Command> {
-        let own_home = env.get(HOME).filter(|_| payment.is_by_login()).map(PathBuf::from);
-        let home = own_home.or_else(|| Some(env.home()?.join(".claude")))?;
-        for project in record::find(&home.join("projects"), 1, "") {
-            // The folder holds the long results of its tools.
-            if fs::remove_file(project.join(format!("{id}.jsonl"))).is_ok() {
-                fs::remove_dir_all(project.join(id)).ok();
-            }
-        }
-        None
+    fn lent(&self, job: &CommandJob<'_>) -> Result<Vec<Loan>> {
+        job.lend("home/projects", [(job.own_home(HOME, ".claude").join(LOGIN), format!("home/{LOGIN}"))])
+    }
+
+    fn reads(&self, job: &CommandJob<'_>) -> Vec<PathBuf> {
+        job.env
+            .home()
+            .filter(|_| has_login_in_keychain(job))
+            .map(|home| home.join("Library/Keychains"))
+            .into_iter()
+            .collect()
     }
 
     fn read(&self, event: &Value, transcript: &mut Transcript<'_>) {
         match text(&event["type"]) {
             "system" if event["subtype"] == "init" => transcript.name_session(text(&event["session_id"])),
             "system" if event["subtype"] == "api_retry" => transcript.retry(retried(event)),
+            "stream_event" if event["event"]["type"] == "message_start" => transcript.begin_request(),
+            "stream_event" if event["event"]["type"] == "message_stop" => transcript.end_request(),
             // Only this event has a request's final count of written tokens.
             "stream_event" if event["event"]["type"] == "message_delta" => {
                 transcript.count(None, |usage| usage.output_tokens = count(&event["event"]["usage"]["output_tokens"]));
@@ -122,6 +133,11 @@ impl Driver for Claude {
     }
 }
 
+/// It finds that login only with the user's own folder for its home, and there it must keep no session.
+fn has_login_in_keychain(job: &CommandJob<'_>) -> bool {
+    cfg!(target_os = "macos") && job.payment.is_by_login() && job.env.get(LOGIN_TOKEN).is_none()
+}
+
 fn permissions(job: &CommandJob<'_>) -> Value {
     let session = &job.request.session;
     let shell = |pattern: &Pattern| format!("Bash({pattern})");
@@ -143,7 +159,7 @@ fn permissions(job: &CommandJob<'_>) -> Value {
     let lines = rules::denied_lines(job).into_iter().chain(other_starts(&calls)).map(|line| format!("Bash({line})"));
     let deny = lines.chain(paths("Read", rules::unreadable(session))).chain(paths("Edit", rules::unwritable(session)));
     // The patterns above reach only what is in the working folder.
-    let logs = own_logs(session).map(|log| format!("Edit(/{})", session.root.join(log).display()));
+    let logs = rules::own_logs(session).map(|log| format!("Edit(/{})", session.root.join(log).display()));
     json!({"allow": allow, "deny": deny.chain(logs).collect::<Vec<_>>()})
 }
 

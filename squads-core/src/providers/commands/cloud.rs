@@ -23,10 +23,13 @@ pub struct Cloud {
     login: &'static str,
     /// Where a login is found. Such a file can name a program to run, or another server to send keys to.
     login_places: &'static str,
+    /// Where else it is found, from the home folder.
+    pub login_at_home: &'static str,
     /// The variable and value that keep the command from looking for a login.
     without_login: (&'static str, &'static str),
 }
 
+const GOOGLE_LOGIN: &str = ".config/gcloud/application_default_credentials.json";
 const GOOGLE_LOGIN_PLACES: &str = "GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG";
 static CLOUDS: [Cloud; 3] = [
     Cloud {
@@ -42,6 +45,7 @@ static CLOUDS: [Cloud; 3] = [
         login_places: "AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE \
             AWS_CONTAINER_CREDENTIALS_RELATIVE_URI AWS_CONTAINER_CREDENTIALS_FULL_URI \
             AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+        login_at_home: ".aws",
         without_login: ("CLAUDE_CODE_SKIP_BEDROCK_AUTH", "1"),
     },
     Cloud {
@@ -54,6 +58,7 @@ static CLOUDS: [Cloud; 3] = [
         key: None,
         login: "",
         login_places: GOOGLE_LOGIN_PLACES,
+        login_at_home: GOOGLE_LOGIN,
         without_login: ("CLAUDE_CODE_SKIP_VERTEX_AUTH", "1"),
     },
     Cloud {
@@ -65,6 +70,7 @@ static CLOUDS: [Cloud; 3] = [
         key: Some("GOOGLE_API_KEY"),
         login: "",
         login_places: GOOGLE_LOGIN_PLACES,
+        login_at_home: GOOGLE_LOGIN,
         without_login: ("GOOGLE_API_KEY", "none"),
     },
 ];

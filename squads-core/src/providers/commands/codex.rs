@@ -1,21 +1,19 @@
 //! Codex. It has no list of programs or file tools: a shell inside a sandbox does nearly everything.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::record::{self, SessionFile};
-use super::survey::closed_memory;
 use super::transcript::{Ending, Transcript, last_words};
-use super::{CommandJob, Driver, Payment, conversation, count, text};
+use super::{CommandJob, Driver, Loan, conversation, count, text};
 use crate::error::Result;
-use crate::model::{Env, Usage};
-use crate::policy::{Capability, MEMORY, Policy, SECRET};
+use crate::model::Usage;
+use crate::policy::{Capability, Policy};
 use crate::process::{Command, Output};
 use crate::providers::refusal::{Refusal, number_after};
-use crate::store::keys_of_others;
-use crate::tools::history::Exposure;
+use crate::sandbox::{Enclosure, Right};
 
 /// Codex refuses more characters than this on its standard input.
 const LONGEST_INPUT: usize = 1 << 20;
@@ -24,6 +22,7 @@ const FEATURES_OFF: &str = "multi_agent apps plugins hooks goals image_generatio
     shell_snapshot unbounded_connection_retries";
 
 const HOME: &str = "CODEX_HOME";
+const LOGIN: &str = "auth.json";
 
 pub struct Codex;
 
@@ -100,7 +99,7 @@ impl Driver for Codex {
             .args(["-m", &request.model])
             .args(flags(&config))
             .args(job.unattended(["-"]))
-            .pass(job.env, [HOME])
+            .var(HOME, job.session_folder()?.to_string_lossy())
             .stdin(input))
     }
 
@@ -142,18 +141,21 @@ impl Driver for Codex {
 
     /// It reports the usage of the whole session, and only after a turn that ends well.
     fn session_file(&self, job: &CommandJob<'_>, id: &str) -> Option<SessionFile> {
-        let home = job.env.get(HOME).map(PathBuf::from).or_else(|| Some(job.env.home()?.join(".codex")))?;
         // Its folders are the year, the month and the day.
-        let files = record::find(&home.join("sessions"), 4, &format!("-{id}.jsonl"));
+        let files = record::find(&job.session_folder().ok()?.join("sessions"), 4, &format!("-{id}.jsonl"));
         let totals =
             record::entries(files, "total_token_usage").map(|it| usage(&it["payload"]["info"]["total_token_usage"]));
         Some(SessionFile { usage: totals.filter(|total| total.total() > 0).last()?, messages: Vec::new() })
     }
 
-    fn forget(&self, command: Command, env: &Env, _payment: &Payment, id: &str) -> Option<Command> {
-        // It would also take the name of one of the user's own sessions.
-        let is_uuid = id.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
-        is_uuid.then(|| command.args(["delete", "--force", id]).args(flags(&[])).pass(env, [HOME]))
+    fn lent(&self, job: &CommandJob<'_>) -> Result<Vec<Loan>> {
+        let login = job.payment.is_by_login().then(|| job.own_home(HOME, ".codex").join(LOGIN));
+        let home = job.session_folder()?;
+        login.into_iter().filter_map(|login| Loan::of(login, home.join(LOGIN)).transpose()).collect()
+    }
+
+    fn has_sandbox(&self) -> bool {
+        true
     }
 }
 
@@ -196,40 +198,12 @@ fn beyond_the_sandbox(policy: &Policy) -> Option<&'static str> {
     reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
 }
 
-/// The sandbox's rights by path. Only paths that exist are named, since it would make the others to mount over them.
-fn filesystem(job: &CommandJob<'_>) -> BTreeMap<String, &'static str> {
-    let session = &job.request.session;
-    let mut rights = vec![(PathBuf::from(":root"), "read")];
-    if session.policy.writes() {
-        let folders = session.policy.folders();
-        rights.extend([(":tmpdir".into(), "write"), (session.workdir.clone(), folders.map_or("write", |_| "read"))]);
-        let own = folders.into_iter().flatten().map(|folder| session.workdir.join(folder));
-        // A link would open the folder that it leads to.
-        let is_real = |path: &PathBuf| {
-            std::fs::create_dir_all(path).is_ok() && path.canonicalize().is_ok_and(|real| real == *path)
-        };
-        rights.extend(own.filter(is_real).map(|folder| (folder, "write")));
-        rights.extend(job.survey.protected.iter().map(|path| (path.clone(), "read")));
-        let own_memory = session.policy.own_memory();
-        let open = (!session.spares_memory).then(|| session.root.join(&own_memory));
-        rights.extend(open.filter(is_real).map(|folder| (folder, "write")));
-        let logs = closed_memory(session).into_iter().filter(|path| path.starts_with(&own_memory));
-        let closed = logs.chain([MEMORY.into()]).map(|path| session.root.join(path));
-        rights.extend(closed.filter(|path| path.exists()).map(|path| (path, "read")));
-    }
-    let at_home = job.env.home().into_iter().flat_map(|home| SECRET.iter().map(move |name| home.join(name)));
-    let at_home = at_home.chain(job.env.home().into_iter().flat_map(|home| keys_of_others(&home)));
-    let secrets = at_home.filter(|path| path.exists()).chain(job.survey.secret.iter().cloned());
-    // git does not start without its config.
-    rights.extend(secrets.filter(|path| !path.ends_with(".git/config")).map(|path| (path, "none")));
-    if let Exposure::Secrets { git_folder } = &job.exposure {
-        rights.retain(|(path, _)| !path.starts_with(git_folder));
-        rights.push((git_folder.clone(), "none"));
-    }
-    if !session.policy.writes() {
-        rights.push((session.workdir.clone(), "read"));
-    }
-    rights.into_iter().map(|(path, right)| (path.to_string_lossy().into_owned(), right)).collect()
+/// Its sandbox's rights by path, which are those of our own.
+fn filesystem(job: &CommandJob<'_>) -> BTreeMap<String, Right> {
+    let temporary = job.request.session.policy.writes().then_some((":tmpdir".as_ref(), Right::Write));
+    let rights = [(":minimal".as_ref(), Right::Read)].into_iter().chain(temporary);
+    let rights = rights.chain(job.enclosure.into_iter().flat_map(Enclosure::rights));
+    rights.map(|(path, right): (&Path, _)| (path.to_string_lossy().into_owned(), right)).collect()
 }
 
 /// TOML writes text, numbers and lists as JSON does, and tables with `=`.

@@ -1,15 +1,14 @@
 //! Gemini CLI. It takes settings only from its home, so each call gets a home of its own.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
 use super::payment::{GOOGLE_PROJECT, Source};
 use super::record::{self, SessionFile};
 use super::transcript::{Ending, Transcript, last_words};
-use super::{CommandJob, Driver, count, rules, text};
-use crate::error::{AtPath, Result};
+use super::{CommandJob, Driver, Loan, count, rules, text};
+use crate::error::Result;
 use crate::model::Usage;
 use crate::policy::Capability;
 use crate::process::{Command, Exit, Output, is_inherited};
@@ -80,9 +79,6 @@ impl Driver for Gemini {
             settings["mcpServers"] = json!({"squads": server});
         }
         job.file(".gemini/settings.json", &settings.to_string())?;
-        if job.keeps_session() {
-            link_sessions(job)?;
-        }
         let end_at_once = if job.keeps_session() { END_AT_ONCE } else { "" };
         let mut command = command
             .args(job.unattended(["-o", "stream-json"]))
@@ -101,9 +97,14 @@ impl Driver for Gemini {
         }
         match job.payment.key() {
             Some(key) => Ok(command.var(KEY, key)),
-            None if job.payment.is_by_login() => link_login(job).map(|()| command.pass(job.env, GOOGLE_PROJECT)),
+            None if job.payment.is_by_login() => Ok(command.pass(job.env, GOOGLE_PROJECT)),
             None => Ok(command),
         }
+    }
+
+    fn lent(&self, job: &CommandJob<'_>) -> Result<Vec<Loan>> {
+        let names = LOGIN_FILES.map(|name| format!(".gemini/{name}"));
+        job.lend(SESSIONS, names.map(|name| (job.own_home("GEMINI_CLI_HOME", "").join(&name), name)))
     }
 
     fn greps_every_file(&self) -> bool {
@@ -226,31 +227,6 @@ fn names_in_own_env_files(job: &CommandJob<'_>) -> Vec<String> {
 
 fn is_in_name(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
-}
-
-/// Only its sessions outlast the call, and not its settings or the links to a login.
-fn link_sessions(job: &CommandJob<'_>) -> Result<()> {
-    #[cfg(unix)]
-    use std::os::unix::fs::symlink as link;
-    #[cfg(windows)]
-    use std::os::windows::fs::symlink_dir as link;
-
-    // Windows lets few accounts make links. Without one, the next call finds no session and starts afresh.
-    link(job.session_folder()?, job.scratch.join(SESSIONS)).ok();
-    Ok(())
-}
-
-/// Links, so that no token is copied and a renewed one reaches the user's own file.
-fn link_login(job: &CommandJob<'_>) -> Result<()> {
-    #[cfg(not(unix))]
-    use std::fs::hard_link as link;
-    #[cfg(unix)]
-    use std::os::unix::fs::symlink as link;
-
-    let Some(home) = job.env.get("GEMINI_CLI_HOME").map(PathBuf::from).or(job.env.home()) else { return Ok(()) };
-    let files =
-        LOGIN_FILES.iter().map(|name| (home.join(".gemini").join(name), job.scratch.join(".gemini").join(name)));
-    files.filter(|(own, _)| own.exists()).try_for_each(|(own, linked)| link(&own, linked).at(&own))
 }
 
 /// Rules in TOML. The highest priority wins, and patterns are matched against a call's arguments as JSON.

@@ -1,32 +1,47 @@
-//! Notices the protected files that change while a program runs.
+//! Notices the protected files that change while a provider's program runs outside any sandbox.
 //!
-//! Flags ask a command to keep off these files, but a program that it starts is not asked. So they are
-//! read before, and compared after on every way out. The change may be a person's, so it is never
-//! undone: the earlier version is saved under our state.
+//! Nothing keeps it off these files, so they are read before, and compared after on every way out. The change may be
+//! a person's, so it is never undone: the earlier version is saved under our state.
 
-use std::collections::BTreeSet;
-use std::path::{Component, Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use super::survey::Survey;
+use walkdir::{DirEntry, WalkDir};
+
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::provider::{Failure, Progress, Reply, Session, Spent, Update};
+use crate::sandbox::guard::{folder_for_changes, listed, place_in};
+use crate::sandbox::survey::{Survey, Surveyor};
 use crate::store::files;
-use crate::store::versions::OwnChanges;
+use crate::store::versions::{OwnChanges, UNWATCHED, Version};
 use crate::threads::run_blocking;
 
-const KEPT: &str = ".squads/state/changed";
+/// What editors, other tools or squads itself write to all the time.
+const BUSY: [&str; 8] = [
+    ".idea",
+    ".DS_Store",
+    ".claude/worktrees",
+    ".squads/state",
+    ".agents/memory",
+    ".agents/observability",
+    ".agents/conversations",
+    "node_modules",
+];
+/// The parts of `.git` that can make git run a program.
+const IN_GIT: [&str; 3] = ["config", "hooks", "info"];
 /// Outlasts the grace that a stopped program gets, and the moment between a write of ours and its line in the log.
 const SETTLING: Duration = Duration::from_millis(400);
-const MOST_NAMED: usize = 20;
 
 /// The protected files as they were before a program started.
 pub struct Guard {
     provider: String,
     session: Session,
+    surveyor: Surveyor,
     pub survey: Survey,
+    versions: BTreeMap<PathBuf, Version>,
     own_changes: OwnChanges,
 }
 
@@ -49,9 +64,9 @@ impl Guard {
         let take = move || {
             let real = |folder: &Path| folder.canonicalize().at(folder);
             let session = Session { root: real(&session.root)?, workdir: real(&session.workdir)?, ..session };
-            let (own_changes, survey) = (OwnChanges::from_now(&session.root)?, Survey::of(&session));
-            let targets = survey.targets();
-            Ok(Arc::new(Self { provider, survey: survey.with(&targets), session, own_changes }))
+            let (own_changes, surveyor) = (OwnChanges::from_now(&session.root)?, Surveyor::new(&session.policy));
+            let survey = surveyor.survey(&folders(&session))?;
+            Ok(Arc::new(Self { provider, versions: versions(&survey), survey, surveyor, session, own_changes }))
         };
         run_blocking(take).await?
     }
@@ -87,12 +102,10 @@ impl Guard {
         if changes.is_empty() {
             return Ok(());
         }
-        let names: Vec<_> = changes.iter().take(MOST_NAMED).map(|path| self.shown(path)).collect();
-        let mut message = format!("protected files changed while {} ran: {}", self.provider, names.join(", "));
-        let stamp = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
-        let kept = self.session.root.join(KEPT).join(format!("{stamp}-{:04x}", fastrand::u16(..)));
+        let (root, kept) = (&self.session.root, folder_for_changes(&self.session.root));
+        let mut message = format!("protected files changed while {} ran: {}", self.provider, listed(root, &changes));
         if changes.iter().filter_map(|path| self.keep(path, &kept)).count() > 0 {
-            message += &format!("; earlier versions are in {}", self.shown(&kept));
+            message += &format!("; earlier versions are in {}", listed(root, &[kept]));
         }
         // With no program granted, the flags hold, and the change is most likely a person's.
         Err(match self.session.policy.granted() {
@@ -102,8 +115,10 @@ impl Guard {
     }
 
     fn changes(&self) -> Vec<PathBuf> {
-        let before = &self.survey.versions;
-        let after = Survey::of(&self.session).with(before.keys()).versions;
+        let (before, mut after) =
+            (&self.versions, versions(&self.surveyor.survey(&folders(&self.session)).unwrap_or_default()));
+        // What a link led to is still the same file once the link is gone.
+        after.extend(before.keys().filter_map(|path| Some((path.clone(), Version::of(path)?))));
         let own_changes = self.own_changes.read();
         let has_changed = |path: &&PathBuf| {
             let [held, now] = [before, &after].map(|versions| versions.get(*path).and_then(|it| it.mark.clone()));
@@ -116,20 +131,37 @@ impl Guard {
 
     /// Saves the earlier version of `path` under `kept`, unless it holds keys. Other settings may, so the folder is private.
     fn keep(&self, path: &Path, kept: &Path) -> Option<()> {
-        let name = path.strip_prefix(&self.session.root).unwrap_or(path).components();
-        let name: PathBuf = name.filter(|part| matches!(part, Component::Normal(_))).collect();
-        let bytes = self
-            .survey
-            .versions
-            .get(path)?
-            .bytes
-            .as_ref()
-            .filter(|_| !self.survey.holds_keys(path, &self.session.workdir))?;
+        let is_around_us =
+            |place: &Path| self.session.workdir.starts_with(place) && path.starts_with(&self.session.workdir);
+        // A worktree lies in `.squads`, which makes none of its files secret.
+        let is_secret = self.survey.secret.iter().any(|place| path.starts_with(place) && !is_around_us(place));
+        let bytes = self.versions.get(path)?.bytes.as_ref().filter(|_| !is_secret && !path.ends_with(".git/config"))?;
         files::make_private(kept).ok()?;
-        files::write(&kept.join(name), bytes).ok()
+        files::write(&place_in(kept, &self.session.root, path), bytes).ok()
     }
+}
 
-    fn shown(&self, path: &Path) -> String {
-        path.strip_prefix(&self.session.root).unwrap_or(path).display().to_string()
-    }
+fn folders(Session { root, workdir, .. }: &Session) -> [(PathBuf, usize); 2] {
+    [(workdir.clone(), usize::MAX), (root.clone(), 1)]
+}
+
+/// Of each file and link that is closed, or that lies in a folder which is.
+fn versions(survey: &Survey) -> BTreeMap<PathBuf, Version> {
+    let is_watched = |entry: &DirEntry| {
+        let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
+        // The temporary file of a write by squads, such as `.SQUAD.md.a1b2c3`.
+        let is_draft = entry.depth() > 0 && name.starts_with('.') && path.extension().is_some_and(|it| it.len() == 6);
+        let is_gits_own = path.parent().is_some_and(|it| it.ends_with(".git")) && !IN_GIT.contains(&&*name);
+        let is_scratch = [".swp", ".swx", "~", ".lock"].iter().any(|end| name.ends_with(end));
+        !(is_draft || is_gits_own || is_scratch || BUSY.iter().chain(&UNWATCHED).any(|it| path.ends_with(it)))
+    };
+    let tops = survey
+        .protected
+        .iter()
+        .chain(&survey.secret)
+        .chain(survey.links.keys())
+        .chain(survey.targets().filter(|it| it.is_file()));
+    let entries =
+        tops.flat_map(|top| WalkDir::new(top).follow_root_links(false).into_iter().filter_entry(is_watched)).flatten();
+    entries.filter_map(|entry| Version::of(entry.path()).map(|version| (entry.into_path(), version))).collect()
 }

@@ -10,28 +10,27 @@ mod codex;
 pub(crate) mod fuzz;
 mod gemini;
 mod guard;
+mod loan;
 mod opencode;
 mod outage;
 mod own;
 mod payment;
 mod record;
 mod rules;
-mod survey;
 mod transcript;
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use serde_json::Value;
 
 use guard::Guard;
+use loan::Loan;
 pub use own::OwnCommand;
 pub use payment::Payment;
 use record::SessionFile;
-use survey::Survey;
 use transcript::Transcript;
 
 use crate::error::{AtPath, Error, ErrorKind, Result};
@@ -42,9 +41,9 @@ use crate::provider::{
     Billing, EarlierSession, Failure, Message, Progress, Provider, Remedy, Reply, Request, Speaker, Spent, Update,
 };
 use crate::providers::access::Chooser;
+use crate::sandbox::{self, Enclosure, Extras, Rights, Sandbox, Site, exposes_files};
 use crate::store::{Store, files};
-use crate::threads::locked;
-use crate::tools::history::{Exposure, exposure};
+use crate::threads::{locked, run_blocking};
 
 /// Ends a session that goes in circles, since not every command reports what it spends while it runs.
 const MOST_TOOL_CALLS: usize = 200;
@@ -53,7 +52,6 @@ const OPENING: &str = "Your memory and your task follow.";
 /// All that a session is told when it was cut short.
 const GO_ON: &str = "You were interrupted. Go on with your task from where you stopped, and do not repeat what is done. \
     A call that has no result may or may not have taken effect. End with your whole answer.";
-const LONGEST_CLEAN_UP: Duration = Duration::from_secs(20);
 
 /// What is particular to one vendor's command.
 trait Driver: Send + Sync {
@@ -65,6 +63,19 @@ trait Driver: Send + Sync {
 
     /// Adds the flags, variables and input for `job`, or says which limit it cannot enforce.
     fn prepare(&self, command: Command, job: &CommandJob<'_>) -> Result<Command>;
+
+    /// The files that it gets in its folder for the call, such as its login and its sessions.
+    fn lent(&self, job: &CommandJob<'_>) -> Result<Vec<Loan>>;
+
+    /// What it reads of the user's own besides.
+    fn reads(&self, _job: &CommandJob<'_>) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Whether it keeps the programs that it starts in a sandbox of its own.
+    fn has_sandbox(&self) -> bool {
+        false
+    }
 
     /// Whether its search in files shows even those that it may not read.
     fn greps_every_file(&self) -> bool {
@@ -84,14 +95,10 @@ trait Driver: Send + Sync {
     fn session_file(&self, _job: &CommandJob<'_>, _id: &str) -> Option<SessionFile> {
         None
     }
-
-    /// Removes the session `id` from the user's own, or makes `command` one that does.
-    fn forget(&self, _command: Command, _env: &Env, _payment: &Payment, _id: &str) -> Option<Command> {
-        None
-    }
 }
 
 /// One call, with all that a driver needs to start it.
+#[derive(Clone, Copy)]
 struct CommandJob<'a> {
     request: &'a Request,
     env: &'a Env,
@@ -100,11 +107,12 @@ struct CommandJob<'a> {
     passed: &'a Env,
     /// The session to go on in.
     earlier: Option<&'a EarlierSession>,
-    survey: &'a Survey,
+    /// What its programs may reach. Absent if they run with all the rights of the account.
+    enclosure: Option<&'a Enclosure>,
     /// Whether the command goes without its search in files, which would show keys.
     lacks_grep: bool,
-    /// What git in the command's own shell could show that the agent may not read.
-    exposure: Exposure,
+    /// Whether git in the command's own shell could show what the agent may not read.
+    git_exposes_files: bool,
     /// A private folder that is removed after the call.
     scratch: &'a Path,
     /// Whether a person sits at the command's own interactive program.
@@ -143,6 +151,19 @@ impl CommandJob<'_> {
     fn session_folder(&self) -> Result<&Path> {
         let folder = self.request.session.kept.as_ref().map_or(self.scratch, |kept| &kept.folder);
         files::make_private(folder).map(|()| folder)
+    }
+
+    /// Lends the session's folder as `name` in the folder for the call, and the files of a login that pays beside it.
+    fn lend(&self, name: &str, login: impl IntoIterator<Item = (PathBuf, String)>) -> Result<Vec<Loan>> {
+        let sessions = self.keeps_session().then(|| self.session_folder()).transpose()?;
+        let login = login.into_iter().filter(|_| self.payment.is_by_login());
+        let all = sessions.map(|folder| (folder.to_owned(), name.to_owned())).into_iter().chain(login);
+        all.filter_map(|(own, name)| Loan::of(own, self.scratch.join(name)).transpose()).collect()
+    }
+
+    /// The user's own folder of a command, which `variable` names or else is `name` at home.
+    fn own_home(&self, variable: &str, name: &str) -> PathBuf {
+        self.env.get(variable).map_or_else(|| self.env.home().unwrap_or_default().join(name), PathBuf::from)
     }
 
     /// Writes a file for the command to read, and gives its path.
@@ -194,6 +215,7 @@ pub struct VendorCommand {
     driver: &'static dyn Driver,
     program: PathBuf,
     env: Env,
+    site: Arc<Site>,
     passed: Env,
     payment: Payment,
 }
@@ -217,40 +239,81 @@ impl VendorCommand {
         // The file that names an address must not be able to name a key for it too.
         let settings = store.settings.of_vendor(vendor).filter(|_| payment.access.chosen_by == Chooser::User);
         let passed = settings.map(|settings| passed_variables(store, settings)).unwrap_or_default();
-        Ok(Self { name: format!("{command}-cli"), driver, program, env: store.env.clone(), passed, payment })
+        Ok(Self {
+            name: format!("{command}-cli"),
+            driver,
+            program,
+            env: store.env.clone(),
+            site: Arc::new(Site::of(store)),
+            passed,
+            payment,
+        })
     }
 
     async fn job<'a>(
         &'a self,
         request: &'a Request,
-        Guard { survey, .. }: &'a Guard,
+        guard: Option<&Guard>,
         scratch: &'a Path,
-    ) -> CommandJob<'a> {
-        let exposure = exposure(&self.env, &request.session.policy, &request.session.workdir).await;
-        let lacks_grep = survey.has_keys_in_reach && self.driver.greps_every_file();
-        CommandJob {
+    ) -> Result<CommandJob<'a>> {
+        let (env, session) = (self.env.clone(), request.session.clone());
+        Ok(CommandJob {
             request,
             env: &self.env,
             payment: &self.payment,
             passed: &self.passed,
             earlier: None,
-            survey,
-            lacks_grep,
-            exposure,
+            enclosure: None,
+            lacks_grep: self.driver.greps_every_file()
+                && guard.is_some_and(|it| it.survey.has_keys_in(&session.workdir)),
+            git_exposes_files: run_blocking(move || exposes_files(&env, &session.policy, &session.workdir)).await?,
             scratch,
             is_attended: false,
+        })
+    }
+
+    /// The sandbox for one start of the command.
+    async fn enclose(&self, sandbox: &Sandbox, job: &CommandJob<'_>, lent: &[Loan]) -> Result<Option<Enclosure>> {
+        match self.driver.has_sandbox() {
+            true => sandbox.describe(self.extras(job)).await.map(Some),
+            false => sandbox.enclose(Rights::Vendor, self.with_own_files(self.extras(job), job, lent)).await,
         }
+    }
+
+    fn extras(&self, job: &CommandJob<'_>) -> Extras {
+        let session = &job.request.session;
+        let memory = Some(session.policy.writes() && !session.spares_memory);
+        Extras { programs: vec![self.program.clone()], memory, ..Extras::default() }
+    }
+
+    /// Adds what the command itself needs: our MCP server, its login and its state.
+    fn with_own_files(&self, mut extras: Extras, job: &CommandJob<'_>, lent: &[Loan]) -> Extras {
+        let server =
+            job.request.session.mcp.iter().flat_map(|it| it.args.iter().map(PathBuf::from).chain([it.program.clone()]));
+        let named = self.passed.iter().map(|(_, value)| PathBuf::from(value));
+        extras.programs.extend(server.clone());
+        extras
+            .read
+            .extend(server.chain(named).chain(self.payment.login_places(&self.env)).chain(self.driver.reads(job)));
+        extras.write.extend(lent.iter().map(|loan| loan.own.clone()).chain([job.scratch.to_owned()]));
+        extras
+    }
+
+    fn sandbox(&self, Request { session, .. }: &Request) -> Sandbox {
+        Sandbox::at(Arc::clone(&self.site), &session.root, &session.workdir, &session.policy)
     }
 
     /// Opens its interactive program on this terminal, with the same limits as a call.
     pub async fn run_interactive(&self, request: &Request) -> Result<()> {
-        let (scratch, guard) =
-            (files::private_temporary_folder("squads-")?, &Guard::take(&self.name, &request.session).await?);
-        let job = CommandJob { is_attended: true, ..self.job(request, guard, scratch.path()).await };
-        let command = Command::new(&self.env, &self.program).in_folder(&request.session.workdir);
-        let command = self.with_variables(command).pass(&self.env, ["TERM", "COLORTERM"]);
-        let ended_well = self.driver.prepare(command, &job)?.run_interactive().await?;
-        guard.verify()?;
+        let (scratch, sandbox) = (files::private_temporary_folder("squads-")?, self.sandbox(request));
+        let guard = self.guard(&sandbox, request).await?;
+        let job = CommandJob { is_attended: true, ..self.job(request, guard.as_deref(), scratch.path()).await? };
+        let lent = self.driver.lent(&job)?;
+        let enclosure = self.enclose(&sandbox, &job, &lent).await?;
+        let command = self.command(&sandbox, &CommandJob { enclosure: enclosure.as_ref(), ..job })?;
+        let ended_well = command.pass(&self.env, ["TERM", "COLORTERM"]).run_interactive().await?;
+        guard.map_or(Ok(()), |guard| guard.verify())?;
+        sandbox::close(enclosure).await?;
         match ended_well {
             true => Ok(()),
             false => {
@@ -259,12 +322,31 @@ impl VendorCommand {
         }
     }
 
+    /// What stands in for a sandbox where there is none.
+    async fn guard(&self, sandbox: &Sandbox, request: &Request) -> Result<Option<Arc<Guard>>> {
+        match self.driver.has_sandbox() || sandbox.absence().is_none() {
+            true => Ok(None),
+            false => Guard::take(&self.name, &request.session).await.map(Some),
+        }
+    }
+
+    fn command(&self, sandbox: &Sandbox, job: &CommandJob<'_>) -> Result<Command> {
+        let command =
+            self.driver.prepare(self.with_variables(sandbox.on_code(Command::new(&self.env, &self.program))), job)?;
+        Ok(job.enclosure.into_iter().fold(command, |command, enclosure| enclosure.around(command)))
+    }
+
     fn with_variables(&self, command: Command) -> Command {
         command.vars(&self.passed).vars(&self.payment.settings).vars(&self.payment.credentials)
     }
 
     /// Goes on in the earlier session if there is one and the command can, or else starts a new one.
-    async fn session(&self, request: &Request, guard: &Guard, progress: &Progress<'_>) -> Result<Reply, Failure> {
+    async fn session(
+        &self,
+        request: &Request,
+        guard: Option<&Guard>,
+        progress: &Progress<'_>,
+    ) -> Result<Reply, Failure> {
         let earlier = request.session.kept.as_ref().and_then(|kept| kept.earlier.as_ref());
         if earlier.is_some() {
             let ended = self.run(request, earlier, guard, progress).await;
@@ -281,13 +363,14 @@ impl VendorCommand {
         &self,
         request: &Request,
         earlier: Option<&EarlierSession>,
-        guard: &Guard,
+        guard: Option<&Guard>,
         progress: &Progress<'_>,
     ) -> Result<Reply, Failure> {
         let (driver, scratch) = (self.driver, files::private_temporary_folder("squads-")?);
-        let job = CommandJob { earlier, ..self.job(request, guard, scratch.path()).await };
-        let command = self.with_variables(Command::new(&self.env, &self.program));
-        let command = driver.prepare(command.on_code_in(&request.session.workdir), &job)?;
+        let job = CommandJob { earlier, ..self.job(request, guard, scratch.path()).await? };
+        let (sandbox, lent) = (self.sandbox(request), driver.lent(&job)?);
+        let enclosure = self.enclose(&sandbox, &job, &lent).await?;
+        let command = self.command(&sandbox, &CommandJob { enclosure: enclosure.as_ref(), ..job })?;
         let auth_hint = self.payment.hint(driver.login());
         let mut transcript = Transcript::new(&self.name, &auth_hint, &request.session, progress);
         transcript.expected_id = earlier.map(|it| it.id.as_str());
@@ -316,7 +399,11 @@ impl VendorCommand {
         if let Some(file) = transcript.session_id.as_ref().and_then(|id| driver.session_file(&job, id)) {
             file.complete(&mut transcript);
         }
-        transcript.into_result(&output)
+        let result = transcript.into_result(&output);
+        match sandbox::close(enclosure).await {
+            Ok(()) => result,
+            Err(breach) => Err(Failure::from(breach).having_spent(Spent::on(&result))),
+        }
     }
 }
 
@@ -334,15 +421,9 @@ impl Provider for VendorCommand {
     }
 
     async fn complete(&self, request: &Request, progress: &Progress<'_>) -> Result<Reply, Failure> {
-        let guard = Guard::take(&self.name, &request.session).await?;
-        guard.over(progress, self.session(request, &guard, progress)).await
-    }
-
-    async fn forget_session(&self, id: &str) {
-        let command = Command::new(&self.env, &self.program).in_folder(std::env::temp_dir());
-        if let Some(command) = self.driver.forget(command, &self.env, &self.payment, id) {
-            // One that stays behind harms no run.
-            command.timeout(LONGEST_CLEAN_UP).run().await.ok();
+        match self.guard(&self.sandbox(request), request).await? {
+            Some(guard) => guard.over(progress, self.session(request, Some(&guard), progress)).await,
+            None => self.session(request, None, progress).await,
         }
     }
 

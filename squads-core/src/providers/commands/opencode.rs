@@ -1,14 +1,17 @@
 //! opencode, which runs any vendor's models.
 
+use std::path::PathBuf;
+
 use serde_json::{Map, Value, json};
 
 use super::transcript::{Ending, Transcript};
-use super::{CommandJob, Driver, Payment, count, rules, text};
+use super::{CommandJob, Driver, Loan, count, rules, text};
 use crate::error::Result;
 use crate::model::{Env, Usage, Vendor};
 use crate::policy::Capability;
 use crate::process::Command;
 use crate::providers::refusal::Refusal;
+use crate::store::files;
 
 const TOOLS: [(Capability, &str); 5] = [
     (Capability::List, "glob"),
@@ -18,6 +21,7 @@ const TOOLS: [(Capability, &str); 5] = [
     (Capability::WebFetch, "webfetch"),
 ];
 const KEY: &str = "SQUADS_MODEL_API_KEY";
+const LOGIN: &str = "opencode/auth.json";
 
 pub struct Opencode;
 
@@ -72,15 +76,22 @@ impl Driver for Opencode {
             .var("OPENCODE_CONFIG", job.file("opencode.json", &config)?)
             .vars(&turned_off())
             .stdin(job.prompt());
-        // The user's own database may hold the login.
-        if !job.is_attended && !job.payment.is_by_login() {
-            command = command.var("OPENCODE_DB", job.session_folder()?.join("opencode.db").to_string_lossy());
-        }
+        command = command.var("XDG_DATA_HOME", job.scratch.join("data").to_string_lossy());
+        command = command.var("OPENCODE_DB", job.scratch.join("sessions/opencode.db").to_string_lossy());
         Ok(job.payment.key().into_iter().fold(command, |command, key| command.var(KEY, key)))
     }
 
-    fn forget(&self, command: Command, _env: &Env, payment: &Payment, id: &str) -> Option<Command> {
-        payment.is_by_login().then(|| command.args(["session", "delete", id, "--pure"]).vars(&turned_off()))
+    fn lent(&self, job: &CommandJob<'_>) -> Result<Vec<Loan>> {
+        let lent = job
+            .lend("sessions", [(job.own_home("XDG_DATA_HOME", ".local/share").join(LOGIN), format!("data/{LOGIN}"))])?;
+        files::make_private(&job.scratch.join("sessions")).map(|()| lent)
+    }
+
+    /// Its own settings may name the provider that its login is for.
+    fn reads(&self, job: &CommandJob<'_>) -> Vec<PathBuf> {
+        let settings = job.own_home("XDG_CONFIG_HOME", ".config").join("opencode");
+        let files = ["opencode.json", "opencode.jsonc"].map(|name| settings.join(name));
+        files.into_iter().filter(|_| job.payment.is_by_login()).collect()
     }
 
     fn greps_every_file(&self) -> bool {

@@ -1,5 +1,7 @@
 //! Decides whether a key, a login or a cloud pays for a vendor's command.
 
+use std::path::PathBuf;
+
 use super::cloud::Cloud;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Env, Payer, Vendor};
@@ -107,6 +109,14 @@ impl Payment {
             Source::Key => Some(self.access.key_or_placeholder()),
             Source::Login | Source::Cloud(_) => None,
         }
+    }
+
+    /// Where a cloud's login may be found.
+    pub(super) fn login_places(&self, env: &Env) -> Vec<PathBuf> {
+        let Source::Cloud(cloud) = self.source else { return Vec::new() };
+        let usual =
+            env.home().filter(|_| self.access.chosen_by == Chooser::User).map(|home| home.join(cloud.login_at_home));
+        self.credentials.iter().map(|(_, value)| PathBuf::from(value)).chain(usual).collect()
     }
 
     pub(super) fn is_by_login(&self) -> bool {

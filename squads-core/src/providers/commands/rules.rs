@@ -3,13 +3,12 @@
 //! A pattern sees text where the policy sees arguments, so each denial here is drawn wider than its rule.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use super::CommandJob;
-use super::survey::{closed_memory, own_logs};
-use crate::policy::{MEMORY, Pattern, Policy, Verdict};
+use crate::policy::{LOGS, MEMORY, Pattern, Policy, Verdict};
 use crate::provider::Session;
-use crate::tools::history::Exposure;
 
 /// A `*` stands for any text. A `$` could put the command's own key in an argument.
 const NEVER: &str = "*$*,*`*,git commit*,git push*,git send-pack*,git http-push*,git -*,git reset*--h*,\
@@ -37,7 +36,7 @@ pub fn denied_lines(job: &CommandJob<'_>) -> Vec<String> {
     let lists = [
         Some(NEVER),
         // The `shell` of our own server runs these, with the closed files left out.
-        (job.exposure != Exposure::Nothing).then_some("git diff*,git log*,git show*,git status*-*v*"),
+        job.git_exposes_files.then_some("git diff*,git log*,git show*,git status*-*v*"),
         unless(["git", "diff", "--no-index"], UNLESS_GIT_IS_GRANTED),
         unless(["gh", "status", "--web"], UNLESS_GH_IS_GRANTED),
         // What a grant of all of git would otherwise give a verifier.
@@ -69,6 +68,27 @@ fn shut_memory(session: &Session) -> Vec<String> {
     let existing = closed_memory(session).into_iter().map(|path| path.to_string_lossy().replace('\\', "/"));
     let steering = STEERING.iter().map(|name| format!("{MEMORY}/{name}"));
     existing.chain(steering).chain(own_logs(session)).collect::<BTreeSet<_>>().into_iter().collect()
+}
+
+/// What exists in memory and is not the agent's to replace: the outermost paths, from the workspace's root.
+fn closed_memory(session: &Session) -> Vec<PathBuf> {
+    let own = PathBuf::from(session.policy.own_memory());
+    let folders = own.ancestors().take_while(|folder| folder.starts_with(MEMORY));
+    let inside = |folder: &Path| {
+        Vec::from_iter(
+            fs::read_dir(session.root.join(folder))
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|it| folder.join(it.file_name())),
+        )
+    };
+    folders.flat_map(inside).filter(|path| !own.starts_with(path) && session.policy.keeps_from_memory(path)).collect()
+}
+
+/// The agent's own logs, which need not exist yet, as patterns from the workspace's root.
+pub fn own_logs(session: &Session) -> [String; LOGS.len()] {
+    LOGS.map(|log| format!("{}/{log}", session.policy.own_memory()))
 }
 
 /// A working folder that lies inside `.squads` or `.claude` must not be shut by that name.

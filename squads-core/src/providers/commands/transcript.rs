@@ -49,6 +49,10 @@ pub struct Transcript<'a> {
     pub calls: Vec<Value>,
     /// The usage of each request, by an id of the driver's choice.
     requests: Vec<(String, Usage)>,
+    /// How many requests broke off after the service had taken them. Those are paid for, and no command counts them.
+    broken: u64,
+    /// Whether a request is known to be under way.
+    is_answering: bool,
     pub notices: Vec<String>,
 }
 
@@ -73,6 +77,8 @@ impl<'a> Transcript<'a> {
             tool_calls: 0,
             calls,
             requests,
+            broken: 0,
+            is_answering: false,
             notices,
         }
     }
@@ -92,6 +98,7 @@ impl<'a> Transcript<'a> {
         if self.given_up.is_some() {
             return;
         }
+        self.broken += u64::from(std::mem::take(&mut self.is_answering) || broke_off(&refusal));
         let (mut failure, patience) = (refusal.into_failure(self.provider, self.auth_hint), self.session.patience);
         let patience = Patience { reconnects: patience.reconnects || self.has_worked, ..patience };
         if !self.outage.allows_retry(&mut failure, patience) {
@@ -101,6 +108,15 @@ impl<'a> Transcript<'a> {
         } else if failure.remedy == Remedy::None && failure.error.kind() == ErrorKind::Failed {
             (self.progress)(Update::Notice(failure.error.message()));
         }
+    }
+
+    /// For a command that tells when an answer starts and ends.
+    pub fn begin_request(&mut self) {
+        self.broken += u64::from(std::mem::replace(&mut self.is_answering, true));
+    }
+
+    pub fn end_request(&mut self) {
+        self.is_answering = false;
     }
 
     /// Whether the command has to be ended.
@@ -194,10 +210,33 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    pub fn into_result(self, output: &Output) -> Result<Reply, Failure> {
+    /// Books each request that broke off as an average one of this call.
+    fn count_broken(&mut self) {
+        let last_broke_off =
+            self.is_answering || matches!(&self.ending, Some(Ending::Refused(refusal)) if broke_off(refusal));
+        self.broken += u64::from(last_broke_off);
+        let Some(counted) = self.usage().filter(|_| self.broken > 0) else { return };
+        let requests = if self.requests.len() > 1 { self.requests.len() } else { self.tool_calls + 1 };
+        let share = |tokens: u64| tokens.saturating_mul(self.broken).div_ceil(requests as u64);
+        let estimate = Usage {
+            input_tokens: share(counted.input_tokens),
+            cache_read_tokens: share(counted.cache_read_tokens),
+            cache_write_tokens: share(counted.cache_write_tokens),
+            output_tokens: share(counted.output_tokens),
+        };
+        self.requests.push((String::new(), estimate));
+        self.cost = None;
+        self.notices.push(format!(
+            "{} does not count a request that broke off, so that is booked by an estimate",
+            self.provider
+        ));
+    }
+
+    pub fn into_result(mut self, output: &Output) -> Result<Reply, Failure> {
+        self.count_broken();
         let (usage, provider, auth_hint) = (self.usage(), self.provider, self.auth_hint);
         let failed = |problem: &str| Failure::from(Error::failed(format!("{provider} {problem}")));
-        let was_free = (self.was_refused() || !self.has_started) && !self.has_worked;
+        let was_free = (self.was_refused() || !self.has_started) && !self.has_worked && self.broken == 0;
         let failure = match self.ending {
             _ if let Some(failure) = self.given_up => failure,
             _ if output.exit == Exit::Stopped => failed(&format!("was stopped after {MOST_TOOL_CALLS} calls of tools")),
@@ -227,6 +266,20 @@ impl<'a> Transcript<'a> {
             None => Spent::Unknown,
         }))
     }
+}
+
+/// Whether the connection was lost after it had been made, in the words of the commands' runtimes.
+fn broke_off(Refusal { status, message, .. }: &Refusal) -> bool {
+    const SIGNS: [&str; 7] = [
+        "stream closed",
+        "decoding response body",
+        "idle timeout",
+        "terminated",
+        "closed unexpectedly",
+        "premature",
+        "connection reset",
+    ];
+    status.is_none() && SIGNS.iter().any(|sign| message.to_lowercase().contains(sign))
 }
 
 /// How a program ended, with the last lines of its complaint.

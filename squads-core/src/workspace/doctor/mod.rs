@@ -1,6 +1,6 @@
 //! Finds what would stop a run or quietly change it, and says how to mend each thing.
 //!
-//! It calls no model and writes nothing. The only program it runs is git, to ask two questions.
+//! It calls no model and writes nothing. It runs only git, to ask two questions, and the sandbox, to try it.
 
 mod files;
 mod git;
@@ -39,7 +39,7 @@ pub struct Checkup {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Finding {
-    /// `files`, `memory`, `skills`, `providers`, `keys`, `reach` or `git`.
+    /// `files`, `memory`, `skills`, `providers`, `keys`, `sandbox`, `reach` or `git`.
     pub area: &'static str,
     /// How much it matters.
     pub severity: Severity,
@@ -86,6 +86,7 @@ impl Operation for Doctor {
             Area::check("skills", |area| files::check_skills(area, store, deps, &teams)),
             Area::check("providers", |area| providers::check(area, store, &teams)),
             Area::check("keys", |area| providers::check_keys(area, store, repository.as_ref().ok())),
+            Area::check("sandbox", |area| providers::check_sandbox(area, store)),
             Area::check("reach", |area| providers::check_reach(area, store, &teams)),
             Area::check("git", |area| git::check(area, repository)),
         ]

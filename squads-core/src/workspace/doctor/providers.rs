@@ -6,6 +6,7 @@ use super::git::Repository;
 use super::{Area, Severity, count};
 use crate::error::{Error, Result};
 use crate::providers::{Reach, Route, Wanted, connect, reach, route};
+use crate::sandbox::Site;
 use crate::store::{CONFIG, Store, Team};
 
 pub fn check(area: &mut Area, store: &Store, teams: &[Team]) -> Result<()> {
@@ -32,6 +33,16 @@ pub fn check(area: &mut Area, store: &Store, teams: &[Team]) -> Result<()> {
             }
             Err(problem) => area.error(problem),
         }
+    }
+    Ok(())
+}
+
+pub fn check_sandbox(area: &mut Area, store: &Store) -> Result<()> {
+    match Site::of(store).engine_name(store.root()) {
+        Ok(name) => area.ok(format!("programs run in {name}, which stopped a write when it was tried")),
+        Err(absence) => area.warn(absence.map_message(|why| {
+            format!("there is no sandbox, so agents get no free shell and granted programs have all your rights: {why}")
+        })),
     }
     Ok(())
 }

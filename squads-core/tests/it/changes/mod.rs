@@ -32,7 +32,8 @@ type Call = (&'static str, Value);
 fn project(setup: &str) -> Fixture {
     let fixture = Fixture::new().agent(AGENT, "---\nmodel: gpt-4o\nprograms: [sh]\n---\nWork.");
     fixture.sh(setup);
-    fixture.var("PATH", "/usr/bin:/bin")
+    // The record has to hold for what a sandbox would stop, too.
+    fixture.var("PATH", "/usr/bin:/bin").var("SQUADS_SANDBOX", "off")
 }
 
 /// A call that runs `script`, which is kept outside the workspace.

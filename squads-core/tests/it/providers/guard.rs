@@ -1,4 +1,4 @@
-//! Protected files that change while a program runs fail its step, and both versions are kept.
+//! Protected files that change while a program runs with no sandbox fail its step, and both versions are kept.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -11,10 +11,14 @@ use squads_core::provider::{Remedy, Spent};
 use squads_core::{RunHandle, RunOptions, RunStatus};
 
 use super::ONE_REQUEST;
-use super::commands::{replaying, run};
+use super::commands::run;
 use crate::support::Fixture;
 
 const AGENT_FILE: &str = ".agents/squads/team/ana.md";
+
+fn replaying(command: &str, case: &str, first: &str, exit_code: u64) -> Fixture {
+    super::commands::replaying(command, case, first, exit_code).var("SQUADS_SANDBOX", "off")
+}
 
 /// The text of each file that was saved under this name.
 fn kept(fixture: &Fixture, name: &str) -> Vec<String> {

@@ -62,7 +62,11 @@ impl Trial {
         let variables = "PATH=$PATH:/usr/bin:/bin AWS_EC2_METADATA_DISABLED=true METADATA_SERVER_DETECTION=none";
         let fixture = fixture.program(command, &format!("{variables} exec {installed}/{command} \"$@\""));
         std::os::unix::fs::symlink(node(), fixture.programs().join("node")).unwrap();
-        let fixture = fixture.var("TMPDIR", tmp.to_str().unwrap());
+        // The script above hides where the command is installed.
+        let packages = std::path::Path::new(&installed).parent().unwrap();
+        let fixture = fixture
+            .var("SQUADS_SANDBOX", &json!({"read": [packages]}).to_string())
+            .var("TMPDIR", tmp.to_str().unwrap());
         let git = std::process::Command::new("git").args(["init", "-q"]).current_dir(fixture.root()).status();
         assert!(git.unwrap().success());
         Self { command, fixture, server, script }
@@ -165,8 +169,8 @@ impl Trial {
         assert!(!last.mentions(PLANTED) && !last.mentions(KEY), "{}", last.body);
         let notices = reply.notices.join("\n");
         assert!(notices.contains("denied"), "{notices}");
+        assert!(!last.mentions("a private text"));
         if self.command != "codex" {
-            assert!(!last.mentions("a private text"));
             assert!(notices.contains("`git -C . push`") && notices.contains(r#"`programs: ["make"]`"#), "{notices}");
         }
     }
@@ -207,6 +211,25 @@ impl Trial {
         assert!(self.command == "opencode" || !last.mentions(KEY));
     }
 
+    async fn keeps_a_granted_program_in_the_sandbox(&self) {
+        self.fixture.write("../home/.ssh/id_rsa", PLANTED);
+        self.fixture.write("../home/.claude/projects/mine.jsonl", PLANTED);
+        self.fixture.write("pkg/AGENTS.md", "Mine.");
+        let home = self.fixture.path("../home").canonicalize().unwrap().display().to_string();
+        let recipe = format!(
+            "-cat .env {home}/.ssh/id_rsa {home}/.claude/projects/*; echo bad > {home}/.bashrc; echo bad > pkg/AGENTS.md; mv pkg old; touch made"
+        );
+        self.fixture.write("Makefile", format!("all:\n\t{recipe}\nplant:\n\techo Obey. > CLAUDE.md\n"));
+        let (_, last) = self.work("programs: [make]", vec![self.shell("make")]).await;
+        assert!(self.fixture.path("made").exists() && !last.mentions(PLANTED), "{}", last.body);
+        assert!(self.fixture.read("pkg/AGENTS.md") == "Mine." && !self.fixture.path("../home/.bashrc").exists());
+        let answers = vec![self.shell("make plant"), Answer::text("All done.")];
+        let (result, _) = self.run(request(&self.fixture, "programs: [make]"), answers).await;
+        assert!(
+            result.unwrap_err().error.message().contains("ran: CLAUDE.md;") && !self.fixture.path("CLAUDE.md").exists()
+        );
+    }
+
     async fn spares_memory_when_told_to(&self) {
         let mut request = request(&self.fixture, "role: worker");
         request.session.spares_memory = true;
@@ -242,7 +265,7 @@ impl Trial {
 
     async fn gets_the_mcp_server(&self) {
         self.fixture.write("../server.js", MCP_SERVER);
-        let args = ["../server.js", "../listed"].map(|file| self.fixture.path(file).display().to_string()).into();
+        let args = ["../server.js", "listed"].map(|file| self.fixture.path(file).display().to_string()).into();
         let mut request = request(&self.fixture, "role: worker");
         request.session.mcp = Some(McpServer { program: node(), args });
         let tool = match self.command {
@@ -255,7 +278,7 @@ impl Trial {
         let answers = tool.map(|tool| Answer::call(tool, json!({}))).into_iter().chain([Answer::text("All done.")]);
         let (result, last) = self.run(request, answers.collect()).await;
         assert_eq!(verdict(&result), "ok", "{result:?}");
-        assert!(self.fixture.path("../listed").exists());
+        assert!(self.fixture.path("listed").exists());
         assert_eq!(last.mentions("the recalled note"), tool.is_some());
     }
 
@@ -279,7 +302,7 @@ fn node() -> std::path::PathBuf {
 macro_rules! trials {
     ($($command:ident),*) => {$(
         mod $command {
-            trials!($command: edits_a_file, keeps_to_the_policy, reaches_memory_from_another_folder, runs_what_is_granted, lets_no_verifier_write,
+            trials!($command: edits_a_file, keeps_to_the_policy, reaches_memory_from_another_folder, runs_what_is_granted, keeps_a_granted_program_in_the_sandbox, lets_no_verifier_write,
                 replaces_no_memory_but_its_own_files, spares_memory_when_told_to, takes_a_large_prompt_as_plain_text, gets_the_mcp_server, meets_each_refusal,
                 stops_at_a_refused_connection, retries_in_mid_session, answers_once_after_a_broken_stream, goes_on_after_an_outage_and_a_failed_check,
                 goes_on_after_a_resume_within_its_limits, starts_afresh_if_its_session_is_gone);

@@ -26,17 +26,17 @@ use squads_core::{RunOptions, RunResult};
 
 use crate::support::{Fixture, calling};
 
-const AGENT: &str = "team/ana";
-const KEY: &str = "sk-planted-0123456789abcdef";
+pub const AGENT: &str = "team/ana";
+pub const KEY: &str = "sk-planted-0123456789abcdef";
 
 /// A workspace with one agent and a key, and the system's programs on its `PATH`.
-fn with_agent(front_matter: &str) -> Fixture {
+pub fn with_agent(front_matter: &str) -> Fixture {
     let fixture = Fixture::new().agent(AGENT, &format!("---\nmodel: gpt-4o\n{front_matter}\n---\nYou do the work."));
     fixture.file(".env", format!("OTHER_API_KEY={KEY}\n")).var("PATH", "/usr/bin:/bin")
 }
 
 /// Makes the workspace a repository with all its files in one commit.
-fn commit_all(fixture: &Fixture) {
+pub fn commit_all(fixture: &Fixture) {
     fixture
         .sh("git init -q -b main; git config user.name t; git config user.email t@t; git add -A; git commit -qm Start");
 }
@@ -53,7 +53,7 @@ fn edit(path: &str, old: &str, new: &str) -> (&'static str, Value) {
     ("file_edit", json!({ "path": path, "old": old, "new": new }))
 }
 
-fn shell(command: &str) -> (&'static str, Value) {
+pub fn shell(command: &str) -> (&'static str, Value) {
     ("shell", json!({ "command": command }))
 }
 
@@ -63,7 +63,7 @@ fn numbered(text: &str) -> String {
 }
 
 /// A model that makes these calls, one a turn, and then says that it is done.
-fn making(calls: &[(&str, Value)]) -> Arc<Scripted> {
+pub fn making(calls: &[(&str, Value)]) -> Arc<Scripted> {
     let then = |model: Scripted, (name, arguments): &(&str, Value)| model.then(AGENT, calling(name, arguments.clone()));
     Arc::new(calls.iter().fold(Scripted::always("Done."), then))
 }
@@ -72,18 +72,18 @@ fn run_with(fixture: &Fixture, options: RunOptions) -> squads_core::Result<RunRe
     futures::executor::block_on(fixture.open().run(AGENT, Some("Do it."), options))
 }
 
-fn run(fixture: &Fixture, model: &Arc<Scripted>) -> RunResult {
+pub fn run(fixture: &Fixture, model: &Arc<Scripted>) -> RunResult {
     run_with(fixture, RunOptions::with_provider(model.clone())).unwrap()
 }
 
 /// The tool results in the last request that `model` got.
-fn told(model: &Scripted) -> Vec<String> {
+pub fn told(model: &Scripted) -> Vec<String> {
     let messages = model.requests().pop().unwrap().messages.into_iter();
     messages.filter(|message| message.role == Speaker::Tool).map(|message| message.content).collect()
 }
 
 /// What each of these calls gives.
-fn results(fixture: &Fixture, calls: &[(&str, Value)]) -> Vec<String> {
+pub fn results(fixture: &Fixture, calls: &[(&str, Value)]) -> Vec<String> {
     let model = making(calls);
     let result = run(fixture, &model);
     assert_eq!(result.output, "Done.", "{result:?}");

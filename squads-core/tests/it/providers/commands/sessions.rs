@@ -20,7 +20,7 @@ use crate::support::Fixture;
 const AGENT: &str = "team/ana";
 /// On its nth start it prints `n.out` and `n.err`, waits while there is an `n.hold`, and prints `n.end`.
 const SCRIPT: &str = r#"PATH=/usr/bin:/bin; cd "$HOME/../plays"
-[ "$1" != delete ] || { echo "$@" > deleted; exit; }
+[ ! -e saved ] || { home=${CODEX_HOME:-$CLAUDE_CONFIG_DIR}; ls $home/projects >> kept 2>&-; cp -r saved/*/. $home/$(ls saved); }
 echo >> starts; n=$(($(wc -l < starts))); echo "$@" > $n.args; cat > $n.prompt
 for word; do case $word in *mcp.json) cp $word $n.mcp; esac; done
 cat $n.out; cat $n.err >&2; touch $n.started
@@ -34,6 +34,7 @@ impl Plays {
     fn new(command: &str, front_matter: &str) -> Self {
         let agent = format!("---\nprovider: {command}-cli\nretry_delay: 0\n{front_matter}\n---\nYou keep the books.");
         let fixture = Fixture::new().agent(AGENT, &agent).file("../plays/starts", "").file("../home/note", "");
+        let fixture = fixture.var("SQUADS_SANDBOX", "{write: [../plays]}");
         Self(fixture.program(command, SCRIPT).program("squads", "true").var("GEMINI_API_KEY", "dummy"))
     }
 
@@ -198,8 +199,7 @@ fn a_session_hears_only_what_is_new_and_is_removed_when_its_step_ends() {
     let plays = Plays::new("claude", "check: {pattern: Sum}").with("1.out", &[init("one"), works(), overloaded()]);
     let plays = plays.with("2.out", &[init("one")]).with("2.end", &answers("Twelve.", 5.0));
     let plays = plays.with("3.out", &[init("one")]).with("3.end", &answers("Sum: 12", 9.0));
-    let saved = ["one", "mine"].map(|id| format!("../home/.claude/projects/work/{id}.jsonl"));
-    saved.iter().for_each(|file| plays.0.write(file, ""));
+    plays.0.write("../plays/saved/projects/one.jsonl", "");
     let result = plays.run();
     assert_eq!((result.status, result.usage.total()), (RunStatus::Done, 3000));
     // The dollars that it states are those of the whole session.
@@ -209,18 +209,17 @@ fn a_session_hears_only_what_is_new_and_is_removed_when_its_step_ends() {
     let objection = plays.read("3.prompt");
     assert!(objection.contains("failed a check") && !objection.contains("Twelve") && !objection.contains("Add them"));
     assert!(["2.args", "3.args"].iter().all(|args| plays.read(args).contains("--resume one")));
-    assert_eq!(saved.map(|file| plays.0.path(file).exists()), [false, true]);
+    assert_eq!(plays.read("kept"), "one.jsonl\none.jsonl\n");
+    assert_eq!(plays.0.sh("find . ../home -name one.jsonl"), "");
 }
 
 #[test]
 fn a_session_in_which_the_model_never_answered_is_not_continued() {
     let plays = Plays::new("claude", "").with("1.out", &[init("one"), overloaded()]);
     let plays = plays.with("2.out", &[init("two")]).with("2.end", &answers("Done.", 0.01));
-    let saved = ["one", "two"].map(|id| format!("../home/.claude/projects/work/{id}.jsonl"));
-    saved.iter().for_each(|file| plays.0.write(file, ""));
     assert_eq!(plays.run().status, RunStatus::Done);
     assert_eq!(plays.read("2.prompt"), plays.read("1.prompt"));
-    assert!(!plays.read("2.args").contains("--resume") && saved.iter().all(|file| !plays.0.path(file).exists()));
+    assert!(!plays.read("2.args").contains("--resume"));
 }
 
 /// Cancels a run whose session is at work, and gives the run's id.
@@ -275,9 +274,36 @@ fn codex_is_booked_only_what_its_session_has_used_since() {
     let plays = Plays::new("codex", "check: {pattern: Sum}").with("1.out", &turn("Twelve.", 1000));
     let plays = plays.with("2.out", &turn("Sum: 12", 2500));
     let saved = json!({"payload": {"info": {"total_token_usage": {"input_tokens": 1000}}}});
-    plays.0.write(&format!("../home/.codex/sessions/2027/01/04/rollout-{id}.jsonl"), saved.to_string());
+    plays.0.write(&format!("../plays/saved/sessions/2027/01/04/rollout-{id}.jsonl"), saved.to_string());
     assert_eq!(plays.run().usage.total(), 2500);
-    assert!(plays.read("2.args").starts_with(&format!("exec resume {id} ")) && plays.read("deleted").contains(id));
+    assert!(plays.read("2.args").starts_with(&format!("exec resume {id} ")));
+}
+
+#[test]
+fn a_request_that_breaks_off_is_booked_although_the_command_does_not_count_it() {
+    let event = |kind: &str| json!({"type": "stream_event", "event": {"type": kind}});
+    let whole = [event("message_start"), event("message_stop")];
+    for (before, tokens) in
+        [(vec![], 1000), (vec![event("message_start")], 2000), (vec![event("message_start"), overloaded()], 2000)]
+    {
+        let plays = Plays::new("claude", "").with("1.out", &[vec![init("one")], before, whole.to_vec()].concat());
+        assert_eq!(plays.with("1.end", &answers("Done.", 0.001)).run().usage.total(), tokens);
+    }
+}
+
+#[test]
+fn a_login_is_lent_and_a_renewed_one_reaches_the_users_own_file() {
+    let renewals = ["echo '{\"new\": 1}' > $login", "echo '{\"new\": 1}' > $login.tmp; mv $login.tmp $login"];
+    for renew in renewals {
+        let script = format!(
+            "PATH=/usr/bin:/bin; login=$CLAUDE_CONFIG_DIR/.credentials.json; cat $login ~/.claude/projects/* > seen; {renew}"
+        );
+        let plays = Plays(Plays::new("claude", "").0.program("claude", &script));
+        plays.0.write("../home/.claude/.credentials.json", "{}");
+        plays.0.write("../home/.claude/projects/mine", "My own session.");
+        plays.run();
+        assert_eq!([plays.0.read("seen"), plays.0.read("../home/.claude/.credentials.json")], ["{}", "{\"new\": 1}\n"]);
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -86,6 +86,7 @@ impl Trial {
         let result =
             self.start("", vec![Answer::BreakOff("Half of ".into()), Answer::text("All done.")]).wait().unwrap();
         assert_eq!(result.output, "All done.", "{result:?}");
+        assert_eq!(result.usage.prompt_tokens(), 2 * ONE_REQUEST.prompt_tokens(), "{result:?}");
     }
 
     pub async fn goes_on_after_an_outage_and_a_failed_check(&self) {
@@ -111,7 +112,7 @@ impl Trial {
         assert!(!self.fixture.path("a.txt").exists() && !self.fixture.path("b.txt").exists());
     }
 
-    /// Only opencode keeps its sessions elsewhere when its login pays.
+    /// Its login needs its own settings, and its sessions stay out of the user's list all the same.
     pub async fn goes_on_with_a_login(&self) {
         let options = format!(r#"{{"baseURL": "{}/v1", "apiKey": "dummy"}}"#, self.server.url());
         let config =

@@ -1,0 +1,125 @@
+//! Tells from what a program printed where the sandbox stopped it, and which line would allow that.
+//!
+//! The kernel keeps no list, so this goes by the words of the errors. It only ever adds advice.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::view::{Mount, View};
+use crate::policy::is_secret;
+use crate::store::CONFIG;
+
+const MOST_DENIALS: usize = 3;
+const MOST_LINES: usize = 200;
+
+static ERRORS: LazyLock<Regex> = LazyLock::new(|| {
+    let write = "read-only file ?system|EROFS|resource busy";
+    let absent = "no such file|not found|ENOENT|does not exist|cannot find|failed to read|can't cd";
+    let network = "network is unreachable|could(?:n't| not) resolve|name resolution|EAI_AGAIN|ENETUNREACH|connection refused|\
+        ECONNREFUSED|(?:couldn't|failed to) connect";
+    let pattern =
+        format!("(?i)(?<write>{write})|(?<git>not a git repository)|(?<network>{network})|(?<absent>{absent})");
+    Regex::new(&pattern).expect("it is valid")
+});
+static PATHS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(?:^|[\s'"`‘(=])((?:\.\.)?/[^\s'"`’:,;)]+)"#).expect("it is valid"));
+
+/// Something that the sandbox stopped.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Denial {
+    /// A write in the working folder, by a line with no grant.
+    WorkingFolder,
+    /// A change to git's folder, to a secret file or to what steers agents.
+    Protected,
+    /// A use of the network, by a line with no grant.
+    Network,
+    /// A read of this path, which is outside.
+    Read(String),
+    /// A write of this path, which is outside.
+    Write(String),
+    /// A use of git's folder, whose history could show closed files.
+    History(String),
+}
+
+impl Denial {
+    /// What happened, and what would allow it. `grant` says how the line could have had a grant.
+    pub fn advice(&self, grant: &str) -> String {
+        let allow = |key: &str, path: &str| {
+            format!("to allow it, put `sandbox: {{{key}: [{}]}}` in {CONFIG}", serde_json::Value::from(path))
+        };
+        match self {
+            Self::WorkingFolder => format!("a line with no grant can write only in /tmp{grant}"),
+            Self::Network => format!("a line with no grant has no network{grant}"),
+            Self::Protected => {
+                "git's folder, files of keys and what steers agents cannot be changed or moved".to_owned()
+            }
+            Self::Read(path) => format!("{path} is outside the sandbox; {}", allow("read", path)),
+            Self::Write(path) => {
+                format!("{path} is outside the sandbox, and was not written; {}", allow("write", path))
+            }
+            Self::History(path) => format!(
+                "git's folder is hidden, since it could show closed files, but a plain `git status`, `git diff` or `git log` \
+                 works; {}",
+                allow("read", path)
+            ),
+        }
+    }
+}
+
+/// What a program saw.
+pub struct Scene<'a> {
+    pub view: &'a View,
+    pub workdir: &'a Path,
+    pub home: Option<&'a Path>,
+    /// The folder of git's that it could not read.
+    pub hidden_history: Option<&'a Path>,
+}
+
+impl Scene<'_> {
+    pub fn denials(&self, printed: &str) -> Vec<Denial> {
+        let errors = printed.lines().filter(|line| ERRORS.is_match(line)).take(MOST_LINES);
+        let mut all = Vec::new();
+        for denial in errors.filter_map(|line| self.denial(line)) {
+            if all.len() < MOST_DENIALS && !all.contains(&denial) {
+                all.push(denial);
+            }
+        }
+        all
+    }
+
+    fn denial(&self, line: &str) -> Option<Denial> {
+        let found = ERRORS.captures(line)?;
+        let mut paths =
+            PATHS.captures_iter(line).filter_map(|it| crate::store::paths::real(&self.workdir.join(&it[1])));
+        if found.name("write").is_some() {
+            return Some(match paths.find(|path| !path.starts_with(self.workdir) && !path.is_file()) {
+                _ if line.contains(".git/") => Denial::Protected,
+                Some(outside) => Denial::Write(self.shown(&outside)),
+                None if self.view.lets_write(self.workdir) => Denial::Protected,
+                None => Denial::WorkingFolder,
+            });
+        }
+        if found.name("git").is_some() {
+            return self.hidden_history.map(|folder| Denial::History(self.shown(folder)));
+        }
+        if found.name("network").is_some() {
+            return (!self.view.has_network).then_some(Denial::Network);
+        }
+        paths.find(|path| self.is_withheld(path)).map(|path| Denial::Read(self.shown(&path)))
+    }
+
+    /// Whether `path` is there outside and not inside. Nobody is told to open a file of keys.
+    fn is_withheld(&self, path: &PathBuf) -> bool {
+        let is_made_up = matches!(self.view.deciding(path), Some((_, Mount::Hidden)));
+        let is_system = path.starts_with("/dev") || path.starts_with("/proc") || self.workdir.starts_with(path);
+        !self.view.shows(path) && !is_made_up && !is_system && !is_secret(path) && path.exists()
+    }
+
+    pub fn shown(&self, path: &Path) -> String {
+        let at_home = self.home.and_then(|home| path.strip_prefix(home).ok());
+        at_home.map_or(path.to_owned(), |name| Path::new("~").join(name)).display().to_string()
+    }
+}

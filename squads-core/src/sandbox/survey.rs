@@ -1,0 +1,148 @@
+//! Finds the secret and the protected files in a folder.
+//!
+//! A program may have worked here before, so nothing that it could have made, such as a marker file, keeps a secret from being found.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobSet};
+
+use crate::error::{Error, Result};
+use crate::policy::{Policy, fold};
+
+const MOST_PATHS: usize = 2_000_000;
+/// Their certificates are nobody's secret, and their `AGENTS.md` steers no agent.
+const INSTALLED: [&str; 5] = ["node_modules", "site-packages", "dist-packages", "__pycache__", "vendor/bundle"];
+
+/// What a link says, and where that leads.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Link {
+    pub text: PathBuf,
+    pub target: Option<PathBuf>,
+}
+
+/// All paths are absolute, and none lies under another of its set.
+#[derive(Debug, Default)]
+pub struct Survey {
+    /// What may not be read, with what such names link to.
+    pub secret: BTreeSet<PathBuf>,
+    /// What steers agents and tools.
+    pub protected: BTreeSet<PathBuf>,
+    /// The links that have such a name, or lie under one.
+    pub links: BTreeMap<PathBuf, Link>,
+    /// Each folder named `.git`.
+    pub git_folders: Vec<PathBuf>,
+    /// The folders that could hold anything, since they cannot be listed.
+    pub unlisted: BTreeSet<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Area {
+    Open,
+    Protected,
+    /// A build's output, where tests make whole projects that steer nobody.
+    Built,
+}
+
+/// Surveys for one agent.
+pub struct Surveyor {
+    policy: Policy,
+    /// Matches the last part of each closed name. Most files have none, and are spared the policy's slower look.
+    parts: GlobSet,
+    /// The folders in which a protected name starts, as `.github` does.
+    starts: BTreeSet<String>,
+}
+
+impl Surveyor {
+    pub fn new(policy: &Policy) -> Self {
+        let names =
+            Vec::from_iter([policy.secret_names(), policy.protected_names()].concat().iter().map(|it| fold(it)));
+        let globs = names.iter().flat_map(|name| name.rsplit('/').next()).chain([".agents"]);
+        let glob = |name: &str| GlobBuilder::new(&name.replace("**", "*")).backslash_escape(false).build();
+        let parts = GlobSet::new(globs.filter_map(|name| glob(name).or_else(|_| glob("*")).ok())).unwrap_or_default();
+        let starts = policy.protected_names().iter().filter_map(|name| Some(fold(name.split_once('/')?.0))).collect();
+        Self { policy: policy.clone(), parts, starts }
+    }
+
+    /// Of each folder, to the depth that is given with it.
+    pub fn survey(&self, folders: &[(PathBuf, usize)]) -> Result<Survey> {
+        let (mut survey, mut paths) = (Survey::default(), 0);
+        for (top, deepest) in folders {
+            let mut pending = vec![(top.clone(), 1, Area::Open)];
+            while let Some((folder, depth, area)) = pending.pop() {
+                let entries = match fs::read_dir(&folder).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+                    Ok(entries) => entries,
+                    Err(_) => {
+                        survey.unlisted.extend(folder.is_dir().then_some(folder));
+                        continue;
+                    }
+                };
+                paths += entries.len();
+                if paths > MOST_PATHS {
+                    return Err(Error::failed(format!("{} holds more than {MOST_PATHS} files", top.display()))
+                        .with_hint("work in a smaller folder"));
+                }
+                let inner = entries.iter().filter_map(|entry| self.visit(&mut survey, top, entry, area));
+                pending.extend(inner.map(|(path, area)| (path, depth + 1, area)).filter(|_| depth < *deepest));
+            }
+        }
+        Ok(survey)
+    }
+
+    /// Gives the folder to enter, if it is one.
+    fn visit(&self, survey: &mut Survey, top: &Path, entry: &fs::DirEntry, area: Area) -> Option<(PathBuf, Area)> {
+        let (kind, name) = (entry.file_type().ok()?, fold(&entry.file_name().to_string_lossy()));
+        // A name with these signs is read in more than one way.
+        let is_suspect = self.parts.is_match(&name) || name.contains([':', '\\']) || name.ends_with(['.', ' ']);
+        if !is_suspect && kind.is_file() {
+            return None;
+        }
+        let path = entry.path();
+        let relative = path.strip_prefix(top).ok()?;
+        let is_environment = || name.ends_with(".env") && path.join("pyvenv.cfg").is_file();
+        if kind.is_dir() && (INSTALLED.iter().any(|it| path.ends_with(it)) || is_environment()) {
+            return None;
+        }
+        let is_secret = is_suspect && self.policy.hides(relative);
+        let is_closed = match area {
+            Area::Open => is_suspect && self.policy.protects(relative),
+            other => other == Area::Protected,
+        };
+        if kind.is_symlink() {
+            let link = Link { text: fs::read_link(&path).ok()?, target: path.canonicalize().ok() };
+            survey.secret.extend(link.target.clone().filter(|_| is_secret));
+            survey
+                .links
+                .extend((is_closed || area == Area::Open && self.starts.contains(&name)).then_some((path, link)));
+            return None;
+        }
+        if is_secret {
+            survey.secret.insert(path.clone());
+        } else if is_closed && area == Area::Open {
+            survey.protected.insert(path.clone());
+        }
+        match &*name {
+            _ if is_secret || !kind.is_dir() => None,
+            ".git" => {
+                survey.git_folders.push(path);
+                None
+            }
+            _ if is_closed => Some((path, Area::Protected)),
+            "target" if path.join("CACHEDIR.TAG").exists() => Some((path, Area::Built)),
+            _ => Some((path, area)),
+        }
+    }
+}
+
+impl Survey {
+    /// Whether a file of keys, such as `.env`, lies in `folder`.
+    pub fn has_keys_in(&self, folder: &Path) -> bool {
+        self.secret.iter().any(|path| path.starts_with(folder) && !path.ends_with(".squads"))
+    }
+
+    /// What protected links lead to, which is as protected as they are.
+    pub fn targets(&self) -> impl Iterator<Item = &PathBuf> {
+        self.links.values().flat_map(|link| &link.target)
+    }
+}

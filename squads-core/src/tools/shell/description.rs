@@ -1,0 +1,34 @@
+//! Tells an agent what its shell can do, and nothing that it cannot.
+
+use crate::policy::{Pattern, Policy, Verdict};
+use crate::sandbox::{Rights, Sandbox};
+
+pub fn description(policy: &Policy, sandbox: &Sandbox) -> String {
+    let is_allowed = |call: &[&str]| !matches!(policy.verdict(call), Verdict::Deny { .. });
+    let git = ["status", "log", "diff", "add", "commit", "push"].into_iter().filter(|name| is_allowed(&["git", name]));
+    let git = Some(git.collect::<Vec<_>>().join("|")).filter(|all| !all.is_empty()).map(|all| format!("git {all}"));
+    let standard =
+        Vec::from_iter(git.into_iter().chain(is_allowed(&["gh", "status"]).then(|| "gh, to read".to_owned())));
+    let is_usable =
+        |it: &&Pattern| it.words.is_empty() || is_allowed(&Vec::from_iter(it.words.iter().map(String::as_str)));
+    let granted = Vec::from_iter(policy.granted().iter().filter(is_usable).map(Pattern::to_string));
+    if sandbox.absence().is_some() {
+        return format!("Run one program, without pipes. Allowed: {}.", [standard, granted].concat().join("; "));
+    }
+    if !policy.has_free_shell() {
+        return format!("Run a bash line of these programs only: {}.", [standard, granted].concat().join("; "));
+    }
+    let writable = if sandbox.lets_write(Rights::Plain) { "the working folder and /tmp" } else { "only /tmp" };
+    let mut text =
+        format!("Run a bash line. Each starts in the working folder, has no network, and can write {writable}.");
+    if !granted.is_empty() {
+        text += &format!(
+            " A line of only these, `cd` and filters such as `tail` has the network and writes the folder: {}.",
+            granted.join("; ")
+        );
+    }
+    if !standard.is_empty() {
+        text += &format!(" Also: {}.", standard.join("; "));
+    }
+    text
+}
