@@ -21,5 +21,5 @@ jobs:
           node-version: 22
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup default 1.95.0
-      - run: sudo apt-get update && sudo apt-get install -y strace libfaketime iproute2
+      - run: sudo apt-get update && sudo apt-get install -y bubblewrap strace libfaketime iproute2
       - run: scripts/test-slow

@@ -74,9 +74,9 @@ fn a_run_is_shown_and_undone() {
 #[test]
 fn a_run_that_was_killed_during_a_program_is_undone_also_after_it_was_resumed() {
     for is_resumed in [false, true] {
-        let (_server, sandbox) = working("rm src/a; chmod 600 src/b; echo 3 > src/c; echo > ../began; sleep 600");
+        let (_server, sandbox) = working("rm src/a; chmod 600 src/b; echo 3 > src/c; echo > began; sleep 600");
         let before = sandbox.sh(SUMS);
-        killed(&sandbox, &RUN, || sandbox.path("../began").exists());
+        killed(&sandbox, &RUN, || sandbox.path("began").exists());
         let id = last_run(&sandbox);
         assert!(sandbox.ok(&["runs", &id, "--transcript"]).contains("(The call did not end.)"));
         if is_resumed {

@@ -32,6 +32,8 @@ const WRAPPERS: [&str; 19] = [
     "dash",
     "zsh",
 ];
+/// Programs whose first argument says what they do, so that a grant can be for that alone.
+const WITH_COMMANDS: &str = "git cargo go npm npx pnpm yarn bun deno pip uv poetry make just bundle dotnet docker kubectl";
 const GIT_NEEDING_APPROVAL: [&str; 4] = ["commit", "push", "send-pack", "http-push"];
 
 /// What the policy says to one call.
@@ -222,8 +224,13 @@ impl Policy {
             word.starts_with(|c: char| c.is_ascii_lowercase())
                 && word.chars().all(|c| c.is_ascii_lowercase() || c == '-')
         };
-        let depth = if call[0] == "gh" { 2 } else { 1 };
-        let start = call[..=call[1..].iter().take(depth).take_while(is_command).count()].join(" ");
+        let words = match call {
+            [_, "-m", _, ..] if call[0].contains("python") => 2,
+            ["gh", rest @ ..] => rest.iter().take(2).take_while(is_command).count(),
+            [program, rest @ ..] if WITH_COMMANDS.split(' ').any(|it| it == *program) => rest.iter().take(1).take_while(is_command).count(),
+            _ => 0,
+        };
+        let start = call[..=words].join(" ");
         let is_standard = self.standard().iter().any(|pattern| pattern.matches(call));
         if call.starts_with(&["git", "log"]) && has_flag(call, "", "--follow") {
             return never("with `--follow`, only a plain list of commits is allowed");

@@ -161,15 +161,17 @@ impl Enclosure {
         let is_named_writable = rights != Rights::Plain || !policy.is_read_only();
         for (names, may_write) in [(&openings.read, false), (&openings.write, is_named_writable)] {
             for path in names.iter().map(|name| sandbox.located(name)) {
-                // A folder for output need not exist yet.
-                if may_write && path.extension().is_none() && paths::real(&path).as_ref() == Some(&path) {
-                    fs::create_dir_all(&path).ok();
+                // A place for output need not exist yet.
+                if may_write && !path.exists() && paths::real(&path).as_ref() == Some(&path) {
+                    if path.extension().is_some() { files::write_disposable(&path, "") } else { fs::create_dir_all(&path).at(&path) }?;
                 }
                 let Some(real) = view.reach(&path, may_follow) else { continue };
-                if may_write {
-                    view.write(&real);
-                } else if !view.shows(&real) {
-                    view.read(&real);
+                for place in home.parts_of(&real) {
+                    if may_write {
+                        view.write(&place);
+                    } else if !view.shows(&place) {
+                        view.read(&place);
+                    }
                 }
                 folders.extend((real.is_dir() && !real.starts_with(workdir)).then(|| (real.clone(), DEEPEST_OPENED)));
                 named.push(real);
@@ -194,7 +196,8 @@ impl Enclosure {
         for path in survey.protected.iter().chain(survey.targets()).chain(&survey.secret) {
             // Keys in a fixture are a program's to replace, once the settings have opened them.
             let is_fixture = survey.secret.contains(path) && is_opened(path);
-            if self.view.lets_write(path) && !is_fixture {
+            let is_named_writable = self.view.lets_write(path) && self.view.deciding(path).is_some_and(|(place, _)| place == path);
+            if self.view.lets_write(path) && !is_fixture && !is_named_writable {
                 self.view.read(path);
             }
         }
@@ -320,6 +323,10 @@ impl Enclosure {
 
     /// Where the sandbox stopped the program that printed this.
     pub fn denials(&self, output: &Output) -> Vec<Denial> {
+        // The program never started, and these words are the engine's.
+        if output.stderr.starts_with("bwrap: ") {
+            return Vec::new();
+        }
         let (view, workdir, hidden_history) = (&self.view, &self.sandbox.workdir, self.hidden_history.as_deref());
         let scene = Scene { view, workdir, home: self.home.own(), hidden_history };
         let discarded = self

@@ -62,6 +62,15 @@ impl Home {
         self.own.as_deref()
     }
 
+    /// What to mount for `path`. The person's home folder goes in piece by piece, beside what this one has.
+    pub fn parts_of(&self, path: &Path) -> Vec<PathBuf> {
+        if *path != self.place {
+            return vec![path.to_owned()];
+        }
+        let entries = fs::read_dir(path).into_iter().flatten().flatten().filter(|it| !self.folder.join(it.file_name()).exists());
+        entries.map(|entry| entry.path()).filter(|path| !path.is_symlink()).collect()
+    }
+
     /// Adds the caches that are kept in the folder `kept`.
     pub fn open_caches(&self, view: &mut View, kept: &Path, may_write: bool) -> Result<()> {
         for name in PACKAGES.split_whitespace().chain(CACHES.split_whitespace().filter(|_| may_write)) {

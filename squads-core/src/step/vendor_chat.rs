@@ -2,11 +2,14 @@
 //!
 //! That is no step: the program talks to its model by itself, so nothing is reserved or journaled.
 
+use serde_json::Value;
+
 use super::{Host, PromptSpec, RunOptions};
 use crate::error::Result;
 use crate::policy::{Capability, Policy};
 use crate::provider::{Request, Session};
 use crate::providers;
+use crate::tools::relay::{Relay, RelayRequest};
 
 impl Host {
     /// Says whether it did. It does not if there is no such program, or if the options ask for what only a step can hold to.
@@ -16,6 +19,7 @@ impl Host {
         task: &str,
         options: &RunOptions,
         tell: impl Fn(&str),
+        answer: impl AsyncFn(&str, RelayRequest) -> Value,
     ) -> Result<bool> {
         let has_cap = options.budget.or(options.daily_budget).is_some();
         if has_cap || options.is_rehearsal() || options.own_provider.is_some() || options.remember == Some(false) {
@@ -31,7 +35,9 @@ impl Host {
         let policy = Policy::of(&store.settings, &squad, &agent).in_folder(&store.name_of_workdir(&workdir));
         route.notices.iter().chain(policy.notices()).for_each(|notice| tell(notice));
         tell(&format!("Opening {} as {address}. No budget of squads counts or caps this session.", route.provider));
-        let serve = ["-C", &root.to_string_lossy(), "mcp", "--as", &address].map(str::to_owned);
+        // In the sandbox, a server of its own could not write the workspace.
+        let relay = Relay::open().await?;
+        let serve = ["mcp", "--ticket", &relay.ticket().to_string_lossy()].map(str::to_owned);
         let mcp = self.own_command(&serve).filter(|_| policy.allows(Capability::Workspace));
         let session = Session { root: root.into(), workdir, policy, mcp, ..Session::default() };
         let request = Request {
@@ -42,6 +48,9 @@ impl Host {
             session,
             ..Request::default()
         };
-        program.run_interactive(&request).await.map(|()| true)
+        tokio::select! {
+            ended = program.run_interactive(&request) => ended.map(|()| true),
+            never = relay.serve(async |asked| answer(&request.agent, asked).await) => match never {},
+        }
     }
 }

@@ -66,7 +66,8 @@ impl Guard {
             let session = Session { root: real(&session.root)?, workdir: real(&session.workdir)?, ..session };
             let (own_changes, surveyor) = (OwnChanges::from_now(&session.root)?, Surveyor::new(&session.policy));
             let survey = surveyor.survey(&folders(&session))?;
-            Ok(Arc::new(Self { provider, versions: versions(&survey), survey, surveyor, session, own_changes }))
+            let versions = versions(&survey, survey.targets().filter(|it| it.is_file()));
+            Ok(Arc::new(Self { provider, versions, survey, surveyor, session, own_changes }))
         };
         run_blocking(take).await?
     }
@@ -115,10 +116,8 @@ impl Guard {
     }
 
     fn changes(&self) -> Vec<PathBuf> {
-        let (before, mut after) =
-            (&self.versions, versions(&self.surveyor.survey(&folders(&self.session)).unwrap_or_default()));
-        // What a link led to is still the same file once the link is gone.
-        after.extend(before.keys().filter_map(|path| Some((path.clone(), Version::of(path)?))));
+        let before = &self.versions;
+        let after = versions(&self.surveyor.survey(&folders(&self.session)).unwrap_or_default(), before.keys());
         let own_changes = self.own_changes.read();
         let has_changed = |path: &&PathBuf| {
             let [held, now] = [before, &after].map(|versions| versions.get(*path).and_then(|it| it.mark.clone()));
@@ -145,8 +144,8 @@ fn folders(Session { root, workdir, .. }: &Session) -> [(PathBuf, usize); 2] {
     [(workdir.clone(), usize::MAX), (root.clone(), 1)]
 }
 
-/// Of each file and link that is closed, or that lies in a folder which is.
-fn versions(survey: &Survey) -> BTreeMap<PathBuf, Version> {
+/// Of each file and link that is closed, or that lies in a folder which is, and of `more`.
+fn versions<'a>(survey: &'a Survey, more: impl Iterator<Item = &'a PathBuf>) -> BTreeMap<PathBuf, Version> {
     let is_watched = |entry: &DirEntry| {
         let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
         // The temporary file of a write by squads, such as `.SQUAD.md.a1b2c3`.
@@ -160,7 +159,7 @@ fn versions(survey: &Survey) -> BTreeMap<PathBuf, Version> {
         .iter()
         .chain(&survey.secret)
         .chain(survey.links.keys())
-        .chain(survey.targets().filter(|it| it.is_file()));
+        .chain(more);
     let entries =
         tops.flat_map(|top| WalkDir::new(top).follow_root_links(false).into_iter().filter_entry(is_watched)).flatten();
     entries.filter_map(|entry| Version::of(entry.path()).map(|version| (entry.into_path(), version))).collect()

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use route::{Errors, Outside, Route};
+use route::{Errors, Outside, Route, denied};
 
 use crate::error::{Error, Result};
 use crate::parse::shell::{Line, When};
@@ -52,15 +52,15 @@ impl ShellArgs {
     }
 
     fn route(&self, context: &ToolContext) -> Route {
-        match self.line() {
-            line if line.len() > LONGEST_LINE || line.contains('\0') => Route::Denied(Verdict::Deny {
-                reason: format!("a line may have {} KB at most, and no NUL", LONGEST_LINE >> 10),
-                allow_with: None,
-            }),
-            line if let Some([only]) = parts::parts(&line).as_deref() => {
-                Route::of(&only.line, &context.policy, &context.sandbox)
-            }
-            line => Route::of(&line, &context.policy, &context.sandbox),
+        let line = self.line();
+        if line.len() > LONGEST_LINE || line.contains('\0') {
+            return denied(format!("a line may have {} KB at most, and no NUL", LONGEST_LINE >> 10));
+        }
+        // A line of one part still loses the set-up that git has no use for.
+        let only_part = parts::parts(&line).filter(|parts| parts.len() == 1).and_then(|mut parts| parts.pop());
+        match Route::of(&only_part.map_or(line, |part| part.line), &context.policy, &context.sandbox) {
+            Route::Outside(call) if let Err(refusal) = call.refuse_closed_files(context) => denied(refusal.error.message().to_owned()),
+            route => route,
         }
     }
 }

@@ -26,7 +26,6 @@ impl Outside {
                 .await?
                 .into());
         }
-        self.refuse_closed_files(context)?;
         let mut command = program_outside(env, name, &self.folder);
         if let Some(repository) = Repository::around(sandbox.workdir()).filter(|_| sandbox.absence().is_none()) {
             self.refuse_other_repositories(context).await?;
@@ -57,11 +56,11 @@ impl Outside {
     }
 
     /// As in `gh gist create ~/.ssh/id_rsa`, or `git commit -F .env`.
-    fn refuse_closed_files(&self, context: &ToolContext) -> Result<(), ToolError> {
+    pub fn refuse_closed_files(&self, context: &ToolContext) -> Result<(), ToolError> {
         let arguments = &self.texts()[1..];
         let reads_a_file =
             ["--file", "--template", "--pathspec-from-file"].iter().any(|it| has_flag(arguments, "Ft", it));
-        if self.words[0] == "git" && !reads_a_file {
+        if self.words[0] != "gh" && !(self.words[0] == "git" && reads_a_file) {
             return Ok(());
         }
         // A name may follow `=`, `@` or any letter of a short option, and `gh release` takes a label after `#`.

@@ -149,7 +149,9 @@ fn stranded<'a>(line: &'a Line, sandbox: &Sandbox) -> Option<&'a Call> {
     let stays = line.calls().filter(|call| call.name() == "cd").all(|call| call.goes_to().is_some_and(is_inside));
     line.calls().find(|call| match without_folder(&call.texts()) {
         (_, words) if words.first() == Some(&"gh") => true,
-        (folder, words) => stays && folder.is_none_or(is_inside) && matches!(git_command(&words), Some("commit" | "push")),
+        (folder, words) => {
+            stays && folder.is_none_or(is_inside) && matches!(git_command(&words), Some("commit" | "push"))
+        }
     })
 }
 
@@ -159,6 +161,6 @@ fn entered(folder: &Path, sandbox: &Sandbox) -> Option<PathBuf> {
     real.is_dir().then_some(real)
 }
 
-fn denied(reason: String) -> Route {
+pub fn denied(reason: String) -> Route {
     Route::Denied(Verdict::Deny { reason, allow_with: None })
 }

@@ -41,6 +41,7 @@ fn an_answer_that_keeps_failing_fails_the_step_and_alerts() {
 #[test]
 fn checkpoints_run_around_the_turn_and_a_failing_one_fails_it() {
     let (fixture, model) = (with_agent("before: [echo Fresh rules > AGENTS.md]\nafter: cat > answer.txt"), making(&[]));
+    let fixture = fixture.file("AGENTS.md", "Old rules").file(".squads/config.yml", "sandbox: {write: [AGENTS.md]}");
     assert_eq!(run(&fixture, &model).status, RunStatus::Done);
     assert!(model.requests()[0].system.contains("Fresh rules") && fixture.read("answer.txt") == "Done.");
     for (checkpoint, calls) in [("before", 0), ("after", 1)] {

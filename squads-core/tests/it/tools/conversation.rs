@@ -131,15 +131,15 @@ fn operations_run_as_the_agent_and_never_those_for_people() {
 }
 
 #[test]
-fn a_program_runs_only_if_granted_and_sees_no_shell_and_no_key() {
-    let fixture = with_agent("programs: [echo, env, cat]");
-    let lines = ["echo '$HOME;' `id`", "env", "cat .env", "echo a > b", "touch c"];
+fn with_no_sandbox_a_program_runs_only_if_granted_and_sees_no_shell_and_no_key() {
+    let fixture = with_agent("programs: [echo, env, cat]").var("SQUADS_SANDBOX", "off");
+    let lines = ["echo '$HOME;' '`id`'", "env", "cat .env", "echo a > b", "touch c"];
     let model = making(&lines.map(|line| ("shell", json!({ "command": line }))));
     let (result, results) = (run(&fixture, &model), told(&model));
     assert_eq!(results[0], "$HOME; `id`\n[exited with code 0]");
     assert!(!results[1].contains("OTHER_API_KEY") && !results[2].contains(KEY), "{results:?}");
     assert!(!fixture.path("b").exists() && !fixture.path("c").exists());
-    let way_out = "to allow it, put `programs: [\"touch c\"]` in .agents/squads/team/ana.md";
+    let way_out = "to allow it, put `programs: [\"touch\"]` in .agents/squads/team/ana.md";
     assert!(result.notices.iter().any(|notice| notice.ends_with(way_out)), "{:?}", result.notices);
 }
 
@@ -183,6 +183,6 @@ fn a_step_can_have_fewer_tools_and_a_conversation_that_keeps_its_newest_words() 
     let [.., talk, bare] = &model.requests()[..] else { panic!("too few requests") };
     assert!(bare.tools.is_empty() && talk.tools.iter().all(|tool| !["file_write", "file_edit"].contains(&&*tool.name)));
     let said: Vec<String> = talk.messages.iter().rev().map(|message| message.content.clone()).collect();
-    assert_denied(&[said[0].clone(), said[2].clone()]);
+    assert!(said[0].starts_with("denied") && !fixture.path("a").exists(), "{said:?}");
     assert!(said[4] == "30 [redacted]" && !said.contains(&"1 [redacted]".into()) && size(talk) <= 8_192);
 }

@@ -21,6 +21,8 @@ impl Asked {
     fn to(command: &str, setup: &str) -> Self {
         let fixture =
             with_agent("programs: [sh]").file(".gitignore", ".agents\n.env\n").file("a", "one\n").file("b", "one\n");
+        // Only with no sandbox can another program commit.
+        let fixture = fixture.var("SQUADS_SANDBOX", if command.starts_with("git") { "on" } else { "off" });
         commit_all(&fixture);
         fixture.sh("git init -q --bare ../remote; git remote add origin ../remote; git push -q origin main
             git switch -qc fix; echo fixed > a; git commit -qam Fix");
@@ -59,7 +61,7 @@ fn a_request_shows_the_branch_and_the_content_and_then_does_just_that() {
         ("git commit -m Two", "echo staged > a; git add a; echo loose > b", "+staged", "loose"),
         ("git commit -qam Two --short --no-short", "echo loose > b", "+loose", "fixed"),
         ("git commit -m Two -- b", "echo staged > a; git add a; echo loose > b", "+loose", "staged"),
-        ("git commit -aF ../message", "echo loose > b; echo Words > ../message", "Words", "fixed"),
+        ("git commit -aF message", "echo loose > b; echo Words > message", "Words", "fixed"),
         (
             "git push",
             "git remote add prod ../remote/.; git config branch.fix.remote prod; git config push.default current",

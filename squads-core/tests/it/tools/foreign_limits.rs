@@ -43,7 +43,8 @@ fn of_opencodes_rules_the_last_that_matches_decides_and_none_grants() {
         &[read("open.md"), write("new", "x"), shell("ls"), read("docs/a/b.md"), shell("cat open.md"), shell("rm new")],
     );
     assert!(said[0] == "1→open" && said[1] == "saved new" && said[2].contains("open.md"), "{said:?}");
-    assert_denied(&said[3..]);
+    assert_denied(&said[3..5]);
+    assert!(fixture.path("new").exists());
 }
 
 #[test]

@@ -282,9 +282,10 @@ fn codex_is_booked_only_what_its_session_has_used_since() {
 #[test]
 fn a_request_that_breaks_off_is_booked_although_the_command_does_not_count_it() {
     let event = |kind: &str| json!({"type": "stream_event", "event": {"type": kind}});
+    // The two requests that it counts take 1,000 tokens.
     let whole = [event("message_start"), event("message_stop")];
     for (before, tokens) in
-        [(vec![], 1000), (vec![event("message_start")], 2000), (vec![event("message_start"), overloaded()], 2000)]
+        [(vec![], 1000), (vec![event("message_start")], 1500), (vec![event("message_start"), overloaded()], 1500)]
     {
         let plays = Plays::new("claude", "").with("1.out", &[vec![init("one")], before, whole.to_vec()].concat());
         assert_eq!(plays.with("1.end", &answers("Done.", 0.001)).run().usage.total(), tokens);
