@@ -33,7 +33,8 @@ const WRAPPERS: [&str; 19] = [
     "zsh",
 ];
 /// Programs whose first argument says what they do, so that a grant can be for that alone.
-const WITH_COMMANDS: &str = "git cargo go npm npx pnpm yarn bun deno pip uv poetry make just bundle dotnet docker kubectl";
+const WITH_COMMANDS: &str =
+    "git cargo go npm npx pnpm yarn bun deno pip uv poetry make just bundle dotnet docker kubectl";
 const GIT_NEEDING_APPROVAL: [&str; 4] = ["commit", "push", "send-pack", "http-push"];
 
 /// What the policy says to one call.
@@ -227,7 +228,9 @@ impl Policy {
         let words = match call {
             [_, "-m", _, ..] if call[0].contains("python") => 2,
             ["gh", rest @ ..] => rest.iter().take(2).take_while(is_command).count(),
-            [program, rest @ ..] if WITH_COMMANDS.split(' ').any(|it| it == *program) => rest.iter().take(1).take_while(is_command).count(),
+            [program, rest @ ..] if WITH_COMMANDS.split(' ').any(|it| it == *program) => {
+                rest.iter().take(1).take_while(is_command).count()
+            }
             _ => 0,
         };
         let start = call[..=words].join(" ");

@@ -163,7 +163,11 @@ impl Enclosure {
             for path in names.iter().map(|name| sandbox.located(name)) {
                 // A place for output need not exist yet.
                 if may_write && !path.exists() && paths::real(&path).as_ref() == Some(&path) {
-                    if path.extension().is_some() { files::write_disposable(&path, "") } else { fs::create_dir_all(&path).at(&path) }?;
+                    if path.extension().is_some() {
+                        files::write_disposable(&path, "")
+                    } else {
+                        fs::create_dir_all(&path).at(&path)
+                    }?;
                 }
                 let Some(real) = view.reach(&path, may_follow) else { continue };
                 for place in home.parts_of(&real) {
@@ -196,7 +200,8 @@ impl Enclosure {
         for path in survey.protected.iter().chain(survey.targets()).chain(&survey.secret) {
             // Keys in a fixture are a program's to replace, once the settings have opened them.
             let is_fixture = survey.secret.contains(path) && is_opened(path);
-            let is_named_writable = self.view.lets_write(path) && self.view.deciding(path).is_some_and(|(place, _)| place == path);
+            let is_named_writable =
+                self.view.lets_write(path) && self.view.deciding(path).is_some_and(|(place, _)| place == path);
             if self.view.lets_write(path) && !is_fixture && !is_named_writable {
                 self.view.read(path);
             }

@@ -67,7 +67,8 @@ impl Home {
         if *path != self.place {
             return vec![path.to_owned()];
         }
-        let entries = fs::read_dir(path).into_iter().flatten().flatten().filter(|it| !self.folder.join(it.file_name()).exists());
+        let entries =
+            fs::read_dir(path).into_iter().flatten().flatten().filter(|it| !self.folder.join(it.file_name()).exists());
         entries.map(|entry| entry.path()).filter(|path| !path.is_symlink()).collect()
     }
 

@@ -39,7 +39,11 @@ impl Workspace {
         options: &RunOptions,
         tell: impl Fn(&str),
     ) -> Result<bool> {
-        self.host.open_vendor_chat(agent, flows::CHAT_TASK, options, tell, async |agent, asked| self.answer_relay(agent, asked).await).await
+        self.host
+            .open_vendor_chat(agent, flows::CHAT_TASK, options, tell, async |agent, asked| {
+                self.answer_relay(agent, asked).await
+            })
+            .await
     }
 
     /// Starts waking agents for their mail and tasks. The budget in `options` is that of each wake-up.

@@ -154,12 +154,7 @@ fn versions<'a>(survey: &'a Survey, more: impl Iterator<Item = &'a PathBuf>) -> 
         let is_scratch = [".swp", ".swx", "~", ".lock"].iter().any(|end| name.ends_with(end));
         !(is_draft || is_gits_own || is_scratch || BUSY.iter().chain(&UNWATCHED).any(|it| path.ends_with(it)))
     };
-    let tops = survey
-        .protected
-        .iter()
-        .chain(&survey.secret)
-        .chain(survey.links.keys())
-        .chain(more);
+    let tops = survey.protected.iter().chain(&survey.secret).chain(survey.links.keys()).chain(more);
     let entries =
         tops.flat_map(|top| WalkDir::new(top).follow_root_links(false).into_iter().filter_entry(is_watched)).flatten();
     entries.filter_map(|entry| Version::of(entry.path()).map(|version| (entry.into_path(), version))).collect()

@@ -59,7 +59,9 @@ impl ShellArgs {
         // A line of one part still loses the set-up that git has no use for.
         let only_part = parts::parts(&line).filter(|parts| parts.len() == 1).and_then(|mut parts| parts.pop());
         match Route::of(&only_part.map_or(line, |part| part.line), &context.policy, &context.sandbox) {
-            Route::Outside(call) if let Err(refusal) = call.refuse_closed_files(context) => denied(refusal.error.message().to_owned()),
+            Route::Outside(call) if let Err(refusal) = call.refuse_closed_files(context) => {
+                denied(refusal.error.message().to_owned())
+            }
             route => route,
         }
     }
