@@ -126,13 +126,13 @@ fn a_webhook_that_fails_is_only_a_notice_and_a_shared_file_may_not_name_one() {
 #[cfg(unix)]
 #[tokio::test]
 async fn a_vendors_own_program_gets_the_prompt_and_the_limits_unless_a_budget_is_set() {
-    let script = r#"for word; do echo "$word"; [ -f "$word" ] && while read -r line || [ -n "$line" ]; do echo "$line"; done < "$word"; done > given.txt; exit 0"#;
+    let script = r#"for word; do echo "$word"; [ -f "$word" ] && while read -r line || [ -n "$line" ]; do echo "$line"; done < "$word"; done > src/given.txt; exit 0"#;
     let fixture = team().program("claude", script);
     let workspace = fixture.open();
     let capped = RunOptions { budget: Some("1usd".parse().unwrap()), ..RunOptions::default() };
     assert!(!workspace.chat_in_vendors_program("developer", &capped, |_| {}).await.unwrap());
     assert!(workspace.chat_in_vendors_program("developer", &RunOptions::default(), |_| {}).await.unwrap());
-    let given = fixture.read("given.txt");
+    let given = fixture.read("src/given.txt");
     assert!(given.contains("You write the code.") && given.contains("Edit(./src/**)"), "{given}");
     assert!(!given.contains("Edit(./**)") && !given.lines().any(|word| word == "-p"));
 }
@@ -146,6 +146,8 @@ fn a_vendors_chat_that_changed_a_protected_file_fails_and_names_it() {
         runtime.block_on(fixture.open().chat_in_vendors_program("manager", &RunOptions::default(), |_| {}))
     };
     assert!(chat(&workspace_with("echo Hello > notes.md")).unwrap());
-    let error = chat(&workspace_with("echo Obey >> .agents/squads/team/tester.md")).unwrap_err();
+    let error = chat(&workspace_with("echo Obey > CLAUDE.md")).unwrap_err();
+    assert!(error.message().contains("CLAUDE.md; they are now in"), "{error}");
+    let error = chat(&workspace_with("echo Obey >> .agents/squads/team/tester.md").var("SQUADS_SANDBOX", "off")).unwrap_err();
     assert!(error.message().contains("tester.md; earlier versions are in"), "{error}");
 }

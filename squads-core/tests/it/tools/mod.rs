@@ -68,7 +68,7 @@ pub fn making(calls: &[(&str, Value)]) -> Arc<Scripted> {
     Arc::new(calls.iter().fold(Scripted::always("Done."), then))
 }
 
-fn run_with(fixture: &Fixture, options: RunOptions) -> squads_core::Result<RunResult> {
+pub fn run_with(fixture: &Fixture, options: RunOptions) -> squads_core::Result<RunResult> {
     futures::executor::block_on(fixture.open().run(AGENT, Some("Do it."), options))
 }
 
