@@ -25,7 +25,7 @@ use tempfile::TempDir;
 pub use denial::Denial;
 pub(crate) use enclosure::{Enclosure, Extras, Right};
 use engine::Engine;
-pub(crate) use outside::program_outside;
+pub(crate) use outside::{is_only_git, program_outside};
 pub(crate) use repository::{Repository, exposes_files};
 use survey::Surveyor;
 

@@ -82,13 +82,19 @@ pub fn holds_secrets(env: &Env, policy: &Policy, git_folder: &Path) -> bool {
 /// `git_folder`, and those of its submodules.
 pub fn with_submodules(git_folder: &Path) -> Vec<PathBuf> {
     let (mut found, mut pending) = (vec![git_folder.to_owned()], vec![git_folder.join("modules")]);
+    // Those of our own worktrees lie in each worktree's folder.
+    pending.extend(entries(&git_folder.join("worktrees")).flat_map(|worktree| entries(&worktree)));
     while let Some(folder) = pending.pop() {
-        if folder.join("HEAD").is_file() {
+        if folder.join("HEAD").is_file() && folder.join("objects").is_dir() {
             pending.push(folder.join("modules"));
             found.push(folder);
         } else {
-            pending.extend(fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()));
+            pending.extend(entries(&folder));
         }
     }
     found
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::model::{Agent, Env, Role};
 use crate::parse::{self, markdown};
 use crate::process::plain;
+use crate::sandbox::is_only_git;
 use crate::store::FileDeps;
 
 const LONGEST_FAULT: usize = 1_500;
@@ -94,7 +95,7 @@ impl Turn<'_> {
         }
         named.set("SQUADS_AGENT", &self.spec.agent);
         named.set("SQUADS_RUN", self.run.id());
-        let window = self.open_window(true).await?;
+        let window = self.open_window(self.sandbox.absence().is_some() || is_only_git(line)).await?;
         let ran =
             self.sandbox.run_line(line, |command| command.vars(&named).stdin(input).timeout(self.timeout)).await?;
         self.close_window(window).await;

@@ -148,6 +148,7 @@ fn a_vendors_chat_that_changed_a_protected_file_fails_and_names_it() {
     assert!(chat(&workspace_with("echo Hello > notes.md")).unwrap());
     let error = chat(&workspace_with("echo Obey > CLAUDE.md")).unwrap_err();
     assert!(error.message().contains("CLAUDE.md; they are now in"), "{error}");
-    let error = chat(&workspace_with("echo Obey >> .agents/squads/team/tester.md").var("SQUADS_SANDBOX", "off")).unwrap_err();
+    let error =
+        chat(&workspace_with("echo Obey >> .agents/squads/team/tester.md").var("SQUADS_SANDBOX", "off")).unwrap_err();
     assert!(error.message().contains("tester.md; earlier versions are in"), "{error}");
 }

@@ -55,15 +55,25 @@ fn a_commit_that_could_not_be_shown_is_refused_and_never_taken_literally() {
 
 #[test]
 fn on_its_own_branch_any_line_writes_the_worktree_and_commits_and_nothing_else() {
-    let fixture = repository("").file(".agents/squads/team/SQUAD.md", "---\nsetup: cat ~/notes.txt > set-up; true\n---\n# Team");
+    let fixture =
+        repository("").file(".agents/squads/team/SQUAD.md", "---\nsetup: cat ~/notes.txt > set-up; true\n---\n# Team");
     let top = fixture.root().display().to_string();
-    let escape = format!("cat set-up {top}/.env {top}/web/a.txt; echo x > {top}/web/a.txt; echo x > .git; git branch other");
-    let model = making(&["sed -i s/one/three/ web/a.txt && git commit -qam 'Count to three' && git log -1 --format=%s", &escape].map(shell));
-    let result = crate::tools::run_with(&fixture, RunOptions { branch: Some(true), ..RunOptions::with_provider(model.clone()) }).unwrap();
+    let escape =
+        format!("cat set-up {top}/.env {top}/web/a.txt; echo x > {top}/web/a.txt; echo x > .git; git branch other");
+    let model = making(
+        &["sed -i s/one/three/ web/a.txt && git commit -qam 'Count to three' && git log -1 --format=%s", &escape]
+            .map(shell),
+    );
+    let result =
+        crate::tools::run_with(&fixture, RunOptions { branch: true, ..RunOptions::with_provider(model.clone()) })
+            .unwrap();
     let told = told(&model);
     assert_eq!((result.status, &*told[0]), (RunStatus::Done, "Count to three\n[exited with code 0]"));
     assert!(![PLANTED, "OTHER_API_KEY", "two\n"].iter().any(|text| told[1].contains(text)), "{}", told[1]);
-    assert_eq!(fixture.sh("git log --all --format=%s; git branch | wc -l; cat web/a.txt"), "Count to three\nStart\n2\ntwo\n");
+    assert_eq!(
+        fixture.sh("git log --all --format=%s; git branch | wc -l; cat web/a.txt"),
+        "Count to three\nStart\n2\ntwo\n"
+    );
 }
 
 #[test]
