@@ -140,7 +140,7 @@ async fn a_vendors_own_program_gets_the_prompt_and_the_limits_unless_a_budget_is
 #[cfg(unix)]
 #[test]
 fn a_vendors_chat_that_changed_a_protected_file_fails_and_names_it() {
-    let workspace_with = |script: &str| team().program("claude", script);
+    let workspace_with = |script: &str| team().agent("team/manager", "Manage.").program("claude", script);
     let chat = |fixture: &Fixture| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         runtime.block_on(fixture.open().chat_in_vendors_program("manager", &RunOptions::default(), |_| {}))
