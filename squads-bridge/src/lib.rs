@@ -61,6 +61,12 @@ pub fn main(arguments: Vec<OsString>, command: Vec<OsString>) -> u8 {
     panic::catch_unwind(|| squads_cli::main_as(as_text(command), arguments)).unwrap_or(PANICKED)
 }
 
+/// Fits a list of messages, with [`squads_core::MessageOptions`].
+pub fn fit_messages(messages: &str, max_tokens: f64, model: &str, options: &str) -> Result<String> {
+    let (messages, options) = (from_json("the messages", messages)?, from_json("fit_messages", options)?);
+    to_json(&squads_core::fit_messages(messages, limit(max_tokens)?, model, &options)?)
+}
+
 /// Reads a layer's `keep`.
 pub fn keep(name: &str) -> Result<Keep> {
     Keep::deserialize(name.into_deserializer()).map_err(|error: value::Error| Error::usage(format!("keep: {error}")))

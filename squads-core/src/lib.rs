@@ -1,7 +1,8 @@
 //! Runs teams of AI agents from a folder of Markdown files.
 //!
 //! Start from a [`Workspace`]: it compiles an agent's prompt, starts one of the [`flows`] and does any of the [`ops`].
-//! [`fit`] puts layers of your own into a token limit. [`provider::Provider`], [`tool::Tool`] and [`flow::Flow`] bring
+//! [`fit`] puts layers of your own into a token limit, and [`fit_messages`] a conversation.
+//! [`provider::Provider`], [`tool::Tool`] and [`flow::Flow`] bring
 //! a model, a tool and a flow of your own.
 
 mod changes;
@@ -14,6 +15,7 @@ pub mod flows;
 pub mod fuzz;
 mod journal;
 mod ledger;
+mod messages;
 pub mod model;
 pub mod ops;
 pub mod parse;
@@ -43,6 +45,7 @@ pub use context::{
 };
 pub use error::{Error, ErrorCode, ErrorKind, Result};
 pub use journal::{RunResult, RunStatus, StepSummary};
+pub use messages::{FittedMessages, MessageFormat, MessageOptions, MessageReceipt, fit_messages};
 pub use providers::remote::WorkerOptions;
 pub use step::{Event, RunOptions};
 pub use store::Initialised;

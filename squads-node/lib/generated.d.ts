@@ -705,6 +705,14 @@ export interface Layer {
   grows?: boolean;
   /** Where the whole text can be found, for the marker at a cut. */
   path?: string | null;
+  /** Layers with a higher one get their room first, wherever they stand. The default is 0. */
+  priority?: number;
+  /** The most that it may take, even if it is pinned. */
+  maxTokens?: number | null;
+  /** Whether it is left out rather than cut. */
+  whole?: boolean;
+  /** Whether it goes without a heading. */
+  bare?: boolean;
 }
 
 /** How one layer changed. */
@@ -952,6 +960,20 @@ export interface Message {
   attachments?: Attachment[];
   /** The assistant's turn as its provider gave it. */
   providerTurn?: ProviderTurn | null;
+}
+
+/** What became of one message. */
+export interface MessageReceipt {
+  /** Its place among the messages that were given, from 0. */
+  index: number;
+  /** Its role, or its type if it has none. */
+  role: string;
+  /** Whether it was kept, cut or dropped. */
+  status: LayerStatus;
+  /** The tokens that it takes in the request. */
+  tokens: number;
+  /** Why it has this status. */
+  reason: string;
 }
 
 /** What a user knows about a model. Prices are dollars for a million tokens. */

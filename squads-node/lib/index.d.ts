@@ -7,6 +7,7 @@ import type {
   Initialised,
   InitOptions,
   Layer,
+  MessageReceipt,
   Reply,
   Request,
   RunResult,
@@ -77,6 +78,48 @@ export declare class SquadsError extends Error {
  * A layer with `keep: "relevant"` keeps the blocks that best match `query`.
  */
 export declare function fit(layers: Layer[], options: { maxTokens: number; model: string; query?: string }): Context;
+
+/** What else a request holds, and how its messages are cut. */
+export interface MessageOptions<System> {
+  maxTokens: number;
+  model: string;
+  /** Anthropic's `system`, or the `instructions` of OpenAI's Responses. It is never cut. */
+  system?: System;
+  /** The tools of the request, as its SDK takes them. They are only counted. */
+  tools?: readonly unknown[];
+  /** Text to add. A layer that keeps what is relevant joins the user's last message, and any other the system text. */
+  layers?: Layer[];
+  /** What those layers are matched with. The default is the user's last message. */
+  query?: string;
+  /** Whose form the messages have. The default goes by their shape, and else by the model. */
+  format?: "openai" | "anthropic";
+  /** A cut frees a multiple of this many tokens, so that the cache hits. The default is a quarter of the limit. */
+  cutStep?: number;
+  /** What an image or a file counts as, in place of a high estimate. */
+  fileTokens?: number;
+}
+
+/** Messages that fit their limit, with a receipt for each message and each layer. */
+export interface FittedMessages<Message, System = string> extends Omit<Context, "text" | "tokens" | "exact"> {
+  /** The messages to send, in the form in which they came. */
+  messages: Message[];
+  /** The `system` to send, with the layers. It is empty text if there is none. */
+  system: System extends string | undefined ? string : System;
+  /** The tokens of the whole request, framing and tools included. */
+  tokens: number;
+  /** The share of `tokens` that the tools take. */
+  toolTokens: number;
+  /** Whether the vendor has published how all of this request is counted. If not, the counts are high estimates. */
+  exact: boolean;
+  /** What became of each message that was given. */
+  receipt: MessageReceipt[];
+}
+
+/** Fits OpenAI's or Anthropic's messages into `maxTokens` of `model`. A call is never parted from its result. */
+export declare function fitMessages<Message, System extends string | readonly object[] | undefined = string>(
+  messages: readonly Message[],
+  options: MessageOptions<System>,
+): FittedMessages<Message, System>;
 
 /** The tokens that `text` takes on `model`: exact if its tokenizer is public, else a high estimate. */
 export declare function countTokens(text: string, model: string): number;

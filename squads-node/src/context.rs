@@ -21,14 +21,20 @@ pub struct Layer {
     pub keep: Option<String>,
     pub grows: Option<bool>,
     pub path: Option<Either<String, Null>>,
+    pub priority: Option<i32>,
+    pub max_tokens: Option<Either<f64, Null>>,
+    pub whole: Option<bool>,
+    pub bare: Option<bool>,
 }
 
 pub fn owned_layers(layers: Vec<Layer>) -> Result<Vec<squads_core::Layer<'static>>> {
-    let owned = |Layer { name, text, pinned, keep, grows, path }| {
+    let owned = |Layer { name, text, pinned, keep, grows, path, priority, max_tokens, whole, bare }| {
         let keep = keep.as_deref().map(bridge::keep).transpose()?.unwrap_or_default();
-        let (pinned, grows) = (pinned.unwrap_or_default(), grows.unwrap_or_default());
+        let [pinned, grows, whole, bare] = [pinned, grows, whole, bare].map(Option::unwrap_or_default);
+        let max_tokens = if let Some(Either::A(tokens)) = max_tokens { Some(bridge::limit(tokens)?) } else { None };
+        let (text, priority) = (utf8(&text).into(), priority.unwrap_or_default());
         let path = if let Some(Either::A(path)) = path { Some(path) } else { None };
-        Ok(squads_core::Layer { name, text: utf8(&text).into(), pinned, keep, grows, path })
+        Ok(squads_core::Layer { name, text, pinned, keep, grows, path, priority, max_tokens, whole, bare })
     };
     layers.into_iter().map(owned).collect()
 }

@@ -141,6 +141,11 @@ pub fn fit(layers: Vec<Layer>, max_tokens: f64, model: String, query: String) ->
 }
 
 #[napi]
+pub fn fit_messages(messages: Utf16String, max_tokens: f64, model: String, options: Utf16String) -> Result<String> {
+    throwing(|| bridge::fit_messages(&utf8(&messages), max_tokens, &model, &utf8(&options)))
+}
+
+#[napi]
 pub fn count_tokens(text: Utf16String, model: String) -> Result<f64> {
     throwing(|| Ok(squads_core::count_tokens(&utf8(&text), &model) as f64))
 }

@@ -12,7 +12,7 @@ use squads_core::{CompileOptions, Error, Layer, Result};
 #[pymodule(name = "_native")]
 mod native {
     #[pymodule_export]
-    use super::{Context, Run, Workspace, count_tokens, fit, init, main};
+    use super::{Context, Run, Workspace, count_tokens, fit, fit_messages, init, main};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -35,17 +35,23 @@ struct HeldLayer {
     keep: PyBackedStr,
     grows: bool,
     path: Option<String>,
+    priority: i32,
+    max_tokens: Option<f64>,
+    whole: bool,
+    bare: bool,
 }
 
 impl HeldLayer {
     fn borrowed(&self) -> Result<Layer<'_>> {
         let (name, path, keep) = (self.name.clone(), self.path.clone(), bridge::keep(&self.keep)?);
-        Ok(Layer { name, text: (*self.text).into(), pinned: self.pinned, keep, grows: self.grows, path })
+        let (text, max_tokens) = ((*self.text).into(), self.max_tokens.map(bridge::limit).transpose()?);
+        let Self { pinned, grows, priority, whole, bare, .. } = *self;
+        Ok(Layer { name, text, pinned, keep, grows, path, priority, max_tokens, whole, bare })
     }
 
     fn owned(&self) -> Result<Layer<'static>> {
-        let Layer { name, text, pinned, keep, grows, path } = self.borrowed()?;
-        Ok(Layer { name, text: text.into_owned().into(), pinned, keep, grows, path })
+        let Layer { name, text, pinned, keep, grows, path, priority, max_tokens, whole, bare } = self.borrowed()?;
+        Ok(Layer { name, text: text.into_owned().into(), pinned, keep, grows, path, priority, max_tokens, whole, bare })
     }
 }
 
@@ -146,6 +152,11 @@ fn fit(py: Python<'_>, layers: Vec<HeldLayer>, max_tokens: f64, model: &str, que
         let layers = layers.iter().map(HeldLayer::borrowed).collect::<Result<Vec<_>>>()?;
         Ok(Context(Arc::new(squads_core::fit_for(query, &layers, bridge::limit(max_tokens)?, model)?)))
     })
+}
+
+#[pyfunction]
+fn fit_messages(py: Python<'_>, messages: &str, max_tokens: f64, model: &str, options: &str) -> PyResult<String> {
+    detached(py, || bridge::fit_messages(messages, max_tokens, model, options))
 }
 
 #[pyfunction]

@@ -2,6 +2,11 @@
 
 from pathlib import Path
 
+import anthropic
+import openai
+from anthropic.types import MessageParam
+from openai.types.chat import ChatCompletionMessageParam
+from openai.types.responses import ResponseInputItemParam
 from typing_extensions import assert_type
 
 import squads
@@ -17,3 +22,11 @@ async def use(ws: squads.Workspace) -> None:
     ws.run("a/b", budgit="$1")  # type: ignore[call-arg]
     ws.goal_set("research")  # type: ignore[call-arg]
     squads.Layer("log", "", keep="middle")  # type: ignore[arg-type]
+
+
+def send(chat: list[ChatCompletionMessageParam], items: list[ResponseInputItemParam], talk: list[MessageParam]) -> None:
+    openai.OpenAI().chat.completions.create(model="gpt-4o", messages=squads.fit_messages(chat, 99, "gpt-4o").messages)
+    openai.OpenAI().responses.create(model="gpt-4o", input=squads.fit_messages(items, 99, "gpt-4o").messages)
+    fitted = squads.fit_messages(talk, 99, "opus", system="Be brief.")
+    assert_type(fitted.messages, list[MessageParam])
+    anthropic.Anthropic().messages.create(model="opus", max_tokens=9, system=fitted.system, messages=fitted.messages)

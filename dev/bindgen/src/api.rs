@@ -82,7 +82,7 @@ impl Api {
         };
         let (operations, flows) = (squads_bridge::operations(), squads_bridge::flows());
         let mut outputs: Vec<Type> = operations.iter().map(|method| reader.output(method)).collect();
-        reader.include::<(Context, Event, Initialised, Request)>();
+        reader.include::<(Context, Event, Initialised, squads_core::MessageReceipt, Request)>();
         reader.is_details = true;
         outputs.extend(flows.iter().map(|method| reader.output(method)));
         reader.turn_to_inputs();

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::json::field;
-use crate::service::Dialect;
+use crate::rules;
+use crate::service::{Dialect, Service};
 
 /// A request as the server got it.
 #[derive(Debug, Clone)]
@@ -31,6 +32,11 @@ impl Received {
     pub fn mentions(&self, text: &str) -> bool {
         let quoted = Value::from(text).to_string();
         self.body.to_string().contains(&quoted[1..quoted.len() - 1])
+    }
+
+    /// Why its service would refuse it, for a request that no client sends.
+    pub fn violation(&self) -> Option<String> {
+        rules::check(&Service::of(self).expect("the path is a model's")).err().map(|broken| broken.message)
     }
 
     /// The most tokens that the model may write, in whichever field the dialect has for it.

@@ -8,6 +8,11 @@ use super::{Keep, Layer, fit};
 use crate::error::Result;
 use crate::provider::Speaker;
 
+/// What a chat template adds to each message, generously.
+pub const MESSAGE_TOKENS: usize = 16;
+/// Vendors add their own instructions to a request that offers tools.
+pub const TOOLS_PREAMBLE_TOKENS: usize = 600;
+
 /// What the choice needs to know of a message.
 #[derive(Debug, Clone, Copy)]
 pub struct MessageSize {

@@ -28,14 +28,15 @@ pub enum Fitted {
 
 /// What surrounds a part's text.
 pub struct Frame<'a> {
-    pub heading: &'a str,
+    pub heading: Option<&'a str>,
     pub path: Option<&'a str>,
 }
 
 impl Frame<'_> {
     pub fn push_heading(&self, page: &mut String) {
+        let Some(heading) = self.heading else { return };
         page.push_str("# ");
-        push_on_one_line(page, self.heading);
+        push_on_one_line(page, heading);
         page.push_str("\n\n");
     }
 

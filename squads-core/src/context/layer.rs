@@ -30,6 +30,18 @@ pub struct Layer<'a> {
     /// Where the whole text can be found, for the marker at a cut.
     #[serde(default)]
     pub path: Option<String>,
+    /// Layers with a higher one get their room first, wherever they stand. The default is 0.
+    #[serde(default)]
+    pub priority: i32,
+    /// The most that it may take, even if it is pinned.
+    #[serde(default)]
+    pub max_tokens: Option<usize>,
+    /// Whether it is left out rather than cut.
+    #[serde(default)]
+    pub whole: bool,
+    /// Whether it goes without a heading.
+    #[serde(default)]
+    pub bare: bool,
 }
 
 /// Which part of a layer survives a cut.
@@ -77,10 +89,48 @@ impl<'a> Layer<'a> {
         Self { path: Some(path.into()), ..self }
     }
 
+    /// Gives it its room before the layers with a lower `priority`.
+    #[must_use]
+    pub fn priority(self, priority: i32) -> Self {
+        Self { priority, ..self }
+    }
+
+    /// Keeps it within `tokens`.
+    #[must_use]
+    pub fn max_tokens(self, tokens: usize) -> Self {
+        Self { max_tokens: Some(tokens), ..self }
+    }
+
+    /// Leaves it out rather than cut it.
+    #[must_use]
+    pub fn whole(self) -> Self {
+        Self { whole: true, ..self }
+    }
+
+    /// Gives it no heading.
+    #[must_use]
+    pub fn bare(self) -> Self {
+        Self { bare: true, ..self }
+    }
+
+    /// Its text for the page. Counts add up only before a line that is not blank and does not start with `/`.
+    pub(crate) fn body(&self) -> Cow<'_, str> {
+        let indent = &self.text[..self.text.len() - self.text.trim_start().len()];
+        match &self.text[indent.rfind(['\n', '\r']).map_or(0, |end| end + 1)..] {
+            _ if !self.bare => Cow::Borrowed(&self.text),
+            text if text.starts_with('/') => format!(" {text}").into(),
+            text => text.into(),
+        }
+    }
+
     pub(crate) fn part(&self) -> Part<'_> {
+        // Pinned text is placed before anything is matched.
+        let is_first_to_match = self.pinned && self.keep == Keep::Relevant && self.max_tokens.is_some();
+        let priority = if is_first_to_match { i32::MAX } else { self.priority };
         let class = match self {
+            _ if is_first_to_match => Class::Ordinary,
             Self { pinned: true, .. } => Class::Pinned,
-            Self { grows: true, .. } => Class::Growing,
+            Self { grows: true, whole: false, .. } => Class::Growing,
             _ => Class::Ordinary,
         };
         Part {
@@ -90,8 +140,9 @@ impl<'a> Layer<'a> {
             class,
             keep: self.keep,
             place: 0,
+            terms: Terms { priority, cap: self.max_tokens, is_whole: self.whole, is_bare: self.bare },
             is_stable: false,
-            content: Content::text(Cow::Borrowed(&self.text)),
+            content: Content::text(self.body()),
         }
     }
 }
@@ -107,7 +158,17 @@ pub(crate) struct Part<'a> {
     pub place: u8,
     /// Whether it belongs to the system prompt.
     pub is_stable: bool,
+    pub terms: Terms,
     pub content: Content<'a>,
+}
+
+/// What a [`Layer`] can ask for and a row of the table never does.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Terms {
+    pub priority: i32,
+    pub cap: Option<usize>,
+    pub is_whole: bool,
+    pub is_bare: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -61,7 +61,19 @@ pub fn fit(layers: &[Layer<'_>], max_tokens: usize, model: &str) -> Result<Conte
 /// # Ok::<(), squads_core::Error>(())
 /// ```
 pub fn fit_for(query: &str, layers: &[Layer<'_>], max_tokens: usize, model: &str) -> Result<Context> {
-    let parts = layers.iter().map(Layer::part).collect();
+    fit_parts(query, layers.iter().map(Layer::part).collect(), max_tokens, model)
+}
+
+/// The same, with the layers that follow the query last on the page, where [`Context::system_and_message`] parts them off.
+pub(crate) fn fit_in_two(query: &str, layers: &[Layer<'_>], max_tokens: usize, model: &str) -> Result<Context> {
+    let parts = layers.iter().map(|layer| {
+        let is_stable = layer.keep != Keep::Relevant;
+        Part { is_stable, place: u8::from(!is_stable), ..layer.part() }
+    });
+    fit_parts(query, parts.collect(), max_tokens, model)
+}
+
+fn fit_parts(query: &str, parts: Vec<Part<'_>>, max_tokens: usize, model: &str) -> Result<Context> {
     compile(
         parts,
         Limit::Exactly(max_tokens),

@@ -3,6 +3,8 @@
 //! Pinned layers come first. A walk down the ranks then gives each layer what it needs until the
 //! room is gone, except that a growing layer gets at most half. A second walk hands out the rest.
 
+use std::cmp::Reverse;
+
 use super::recall::Recaller;
 use super::slot::Slot;
 use super::topic::LazyQuery;
@@ -52,9 +54,14 @@ pub fn compile(
 
     let slack = tokenizer.unscale((max_tokens / 25).max(LEAST_SLACK));
     let mut unpinned: Vec<&mut Slot<'_>> = slots.iter_mut().filter(|slot| slot.part.class != Class::Pinned).collect();
+    unpinned.sort_by_key(|slot| Reverse(slot.part.terms.priority));
     let query = LazyQuery::new(topic, &parts);
-    Sharing { counter, slack, log_room, query: Some(&query) }.share(&mut unpinned, room, |a, b| a.name == b.name)?;
+    Sharing { counter, slack, log_room, query: Some(&query) }.share(&mut unpinned, room, is_one_layer)?;
     Ok(Context { query: query.used(), ..assemble(&slots, max_tokens, model, counter) })
+}
+
+fn is_one_layer(a: &Part<'_>, b: &Part<'_>) -> bool {
+    a.name == b.name && [a, b].iter().all(|part| part.terms.cap.is_none() && !part.terms.is_whole)
 }
 
 fn fill_class(slots: &mut [Slot<'_>], class: Class, room: usize, counter: Counter<'_>) -> Result<usize> {
@@ -112,10 +119,12 @@ impl Sharing<'_> {
 
     fn fill(&self, layer: &mut [&mut Slot<'_>], room: usize) -> Result<()> {
         let mut within = Self { log_room: usize::MAX, ..*self };
-        if layer.iter().all(|slot| slot.part.keep == Keep::Relevant)
+        let cap = layer[0].cap_within(room, self.counter);
+        if layer.iter().all(|slot| slot.part.keep == Keep::Relevant && !slot.part.terms.is_whole)
             && let Some(query) = within.query.take()
-            && (Recaller { query, counter: self.counter }).fill(layer, room)?
+            && (Recaller { query, counter: self.counter }).fill(layer, cap.unwrap_or(room))?
         {
+            layer[0].close_at(cap);
             return Ok(());
         }
         match layer {

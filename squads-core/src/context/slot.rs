@@ -22,6 +22,8 @@ pub struct Slot<'a> {
     recalled: Option<Recalled>,
     /// Why they could not be.
     unsearchable: Option<String>,
+    /// Why more room would not help, though it is not whole.
+    closed_because: Option<&'static str>,
 }
 
 /// What a query took from a part.
@@ -40,13 +42,13 @@ impl<'a> Slot<'a> {
             Content::Present(source) if source.size() == 0 => LayerStatus::Missing,
             Content::Present(_) => LayerStatus::Dropped,
         };
-        Self { part, opened: None, status, section: Section::default(), recalled: None, unsearchable: None }
+        Self { part, opened: None, status, section: Section::default(), recalled: None, unsearchable: None, closed_because: None }
     }
 
     /// Whether more room would put more of it on the page.
     pub fn wants_more(&self) -> bool {
         let is_done = self.part.class == Class::Archive && self.recalled.as_ref().is_some_and(|it| !it.lacked_room);
-        matches!(self.status, LayerStatus::Cut | LayerStatus::Dropped) && !is_done
+        matches!(self.status, LayerStatus::Cut | LayerStatus::Dropped) && !is_done && self.closed_because.is_none()
     }
 
     pub fn source(&self) -> Option<&'a (dyn Source + 'a)> {
@@ -58,20 +60,42 @@ impl<'a> Slot<'a> {
     }
 
     pub fn frame(&self) -> Frame<'a> {
-        Frame { heading: &self.part.heading, path: self.part.path.as_deref() }
+        Frame { heading: (!self.part.terms.is_bare).then_some(&self.part.heading), path: self.part.path.as_deref() }
     }
 
     /// Gives its room back.
     pub fn clear(&mut self) {
-        self.recalled = None;
+        (self.recalled, self.closed_because) = (None, None);
         if matches!(self.status, LayerStatus::Kept | LayerStatus::Cut) {
             (self.status, self.section) = (LayerStatus::Dropped, Section::default());
         }
     }
 
-    /// Puts as much of it on the page as fits in `room`.
+    /// Puts as much of it on the page as `room` and its own terms allow.
     pub fn fill(&mut self, room: usize, slack: usize, counter: Counter<'_>) -> Result<()> {
-        self.fill_by_position(room, Some(slack), counter)
+        let cap = self.cap_within(room, counter);
+        let slack = (!self.part.terms.is_whole).then(|| cap.map_or(slack, |cap| slack.min(cap / 4)));
+        self.fill_by_position(cap.unwrap_or(room), slack, counter)?;
+        // With no heading, a cut within the first line's indent would start the section with a blank line.
+        if self.section.text.lines().next().is_some_and(|line| line.trim().is_empty()) {
+            self.clear();
+        }
+        self.close_at(cap);
+        Ok(())
+    }
+
+    /// Its own limit, if that and not `room` bounds it.
+    pub fn cap_within(&self, room: usize, counter: Counter<'_>) -> Option<usize> {
+        self.part.terms.cap.map(|cap| counter.tokenizer.unscale(cap)).filter(|cap| *cap <= room)
+    }
+
+    /// Asks for no more room if its own terms are what left some of it out.
+    pub fn close_at(&mut self, cap: Option<usize>) {
+        self.closed_because = match self.status {
+            LayerStatus::Dropped if self.part.terms.is_whole => Some("it does not fit whole"),
+            LayerStatus::Cut | LayerStatus::Dropped => cap.map(|_| "it is longer than its own limit"),
+            _ => None,
+        };
     }
 
     /// Puts all of it on the page if that fits in `room`, and else nothing.
@@ -123,7 +147,8 @@ impl<'a> Slot<'a> {
         };
         let blocks = self.recalled.as_ref().map(|it| it.blocks.clone()).unwrap_or_default();
         let has = |reason| blocks.iter().any(|block| block.reason == reason);
-        let reason = absent_because.unwrap_or(match (self.status, self.part.keep, self.opened.as_ref()) {
+        let given = absent_because.or(self.closed_because);
+        let reason = given.unwrap_or(match (self.status, self.part.keep, self.opened.as_ref()) {
             (LayerStatus::Kept, ..) if self.part.class == Class::Pinned => "pinned",
             (LayerStatus::Kept, ..) => "it fits",
             (LayerStatus::Cut, ..) if has(BlockReason::Matches) || has(BlockReason::Near) => {

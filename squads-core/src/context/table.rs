@@ -119,6 +119,7 @@ impl Row {
             keep: self.keep,
             place: place as u8,
             is_stable: place < STABLE.len(),
+            terms: Default::default(),
             content,
         }
     }

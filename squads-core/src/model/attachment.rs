@@ -32,6 +32,15 @@ pub struct Attachment {
 }
 
 impl Attachment {
+    /// A page of a PDF is read as its text and as an image. This is usual, and a dense one takes twice as much again.
+    pub(crate) const PAGE_TOKENS: usize = 2_500;
+
+    /// At high detail, services scale an image down to at most about 5,000 tokens. `gpt-4o-mini` counts 2,833, and 5,667
+    /// for each of 8 tiles.
+    pub(crate) fn image_tokens(model: &str) -> usize {
+        if model.contains("gpt-4o-mini") { 48_200 } else { 6_000 }
+    }
+
     /// `bytes` of the type `media_type`.
     pub fn new(media_type: &str, bytes: impl AsRef<[u8]>) -> Self {
         let document = (media_type == PDF).then(|| hayro_syntax::Pdf::new(bytes.as_ref().to_vec()).ok()).flatten();

@@ -6,12 +6,6 @@ use crate::error::{Error, Result};
 use crate::provider::{Attachment, Message, Speaker};
 
 const OF_THE_RUN: &str = "#attached";
-/// At the detail that squads asks for, services scale an image down to at most about 5,000 tokens.
-/// `gpt-4o-mini` counts 2,833 and 5,667 for each of 8 tiles.
-const IMAGE_TOKENS: usize = 6_000;
-const TILED_IMAGE_TOKENS: usize = 48_200;
-/// A page of a PDF is read as its text and as an image. This is usual, and a dense one takes twice as much again.
-const PAGE_TOKENS: usize = 2_500;
 
 impl Run {
     /// The files that the caller attached, as they were when the run first sent them.
@@ -101,18 +95,18 @@ impl Turn<'_> {
     pub fn unforeseen_tokens(&self) -> usize {
         let files = self.request.messages.iter().flat_map(|message| &message.attachments);
         // Even compressed, text takes more than a byte for each token.
-        let dense = files.filter_map(|file| file.pages.map(|pages| (pages * 2 * PAGE_TOKENS).max(file.content_bytes)));
+        let dense = files
+            .filter_map(|file| file.pages.map(|pages| (pages * 2 * Attachment::PAGE_TOKENS).max(file.content_bytes)));
         let dense: usize = dense.sum();
         if dense == 0 { 0 } else { dense.min(self.window.saturating_sub(self.request_tokens())) }
     }
 
     fn tokens_of(&self, file: &Attachment) -> usize {
-        let image = if self.request.model.contains("gpt-4o-mini") { TILED_IMAGE_TOKENS } else { IMAGE_TOKENS };
         match file.pages {
             // A model with a small window scales an image down further.
-            None if file.is_image() => image.min(self.window / 3),
+            None if file.is_image() => Attachment::image_tokens(&self.request.model).min(self.window / 3),
             None => file.base64.len(),
-            Some(pages) => pages * PAGE_TOKENS,
+            Some(pages) => pages * Attachment::PAGE_TOKENS,
         }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::host::Offer;
 use super::turn::Turn;
+use crate::context::conversation::TOOLS_PREAMBLE_TOKENS;
 use crate::error::{Error, ErrorCode, Result};
 use crate::policy::Capability;
 use crate::provider::{Billing, Failure, Speaker, ToolSpec};
@@ -12,8 +13,6 @@ use crate::threads::locked;
 use crate::tool::{Tool, ToolContext, Tools};
 use crate::tools::{self, ReadAgain, Toolbox};
 
-/// Vendors add their own instructions to a request that offers tools.
-const PREAMBLE_TOKENS: usize = 600;
 const REMEMBERED_OFFERS: usize = 64;
 
 impl Turn<'_> {
@@ -144,8 +143,11 @@ impl Turn<'_> {
             return Arc::clone(offer);
         }
         let specs: Arc<[ToolSpec]> = self.toolbox().specs().into();
-        let tokens =
-            if specs.is_empty() { 0 } else { self.count(&serde_json::json!(specs).to_string()) + PREAMBLE_TOKENS };
+        let tokens = if specs.is_empty() {
+            0
+        } else {
+            self.count(&serde_json::json!(specs).to_string()) + TOOLS_PREAMBLE_TOKENS
+        };
         let offer =
             Arc::new(Offer { policy: policy.clone(), remembers, is_own_branch, model: model.clone(), specs, tokens });
         if is_reusable {

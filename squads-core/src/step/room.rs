@@ -9,7 +9,7 @@ use super::prompt::prompt_ceiling;
 use super::tool_use::ToolResult;
 use super::turn::Turn;
 use crate::context::Keep;
-use crate::context::conversation::{Goal, MessageSize, both_ends, end_of, fair_cap, to_drop};
+use crate::context::conversation::{Goal, MESSAGE_TOKENS, MessageSize, both_ends, end_of, fair_cap, to_drop};
 use crate::error::{Error, ErrorKind, Result};
 use crate::provider::{Message, Speaker};
 use crate::tool::{Page, ResultNotes};
@@ -24,8 +24,6 @@ const LATEST_ROUNDS: usize = 3;
 const SHORT_NOTES: usize = 600;
 /// What the line takes that says where the whole of a shortened result is, generously.
 const POINTER_TOKENS: usize = 40;
-/// What a chat template adds to each further message, generously.
-const MESSAGE_TOKENS: usize = 16;
 /// No text has this many bytes in a token, so a longer one need not be counted to know that it is too long.
 const MOST_BYTES_PER_TOKEN: usize = 128;
 

@@ -94,7 +94,11 @@ impl Store {
             if row.kind == Kind::Handoff {
                 let place = parts[first].place;
                 let own = layers.iter().filter(|layer| ROWS.iter().all(|row| row.name != layer.name));
-                parts.extend(own.map(|layer| Part { place, content: text(&layer.text), ..layer.part() }));
+                parts.extend(own.map(|layer| Part {
+                    place,
+                    content: Content::text(self.secrets.redact(layer.body())),
+                    ..layer.part()
+                }));
             }
         }
         Ok(parts)

@@ -50,6 +50,24 @@ proptest! {
     }
 
     #[test]
+    fn layers_keep_to_their_own_terms_and_the_count_stays_exact(
+        mut layers in layers(),
+        terms in prop::collection::vec((-1..2, prop::option::of(0..400usize), any::<bool>(), any::<bool>()), 6),
+        limit in 0..3_000usize,
+    ) {
+        for (layer, terms) in layers.iter_mut().zip(terms) {
+            (layer.priority, layer.max_tokens, layer.whole, layer.bare) = terms;
+        }
+        layers[0].keep = Keep::Relevant;
+        let context = squads_core::fit_for("the price", &layers, limit, "gpt-4o").unwrap();
+        prop_assert!(context.tokens == o200k(&context.text) && context.tokens <= limit, "{:?}", context);
+        for (layer, row) in layers.iter().zip(&context.layers) {
+            prop_assert!(row.tokens <= layer.max_tokens.unwrap_or(limit) && !(layer.whole && row.status == LayerStatus::Cut));
+            prop_assert_eq!(context.text.contains(&format!("# {}\n", layer.name)), row.tokens > 0 && !layer.bare);
+        }
+    }
+
+    #[test]
     fn if_everything_fits_nothing_is_cut(layers in layers()) {
         let whole = fit(&layers, usize::MAX, "gpt-4o").unwrap();
         prop_assert_eq!(&fit(&layers, whole.tokens, "gpt-4o").unwrap().text, &whole.text);
@@ -99,6 +117,20 @@ fn a_cut_falls_between_blocks_where_it_can_and_names_the_file() {
     let text: String = (1..=300).map(|n| format!("Block {n} starts\nand block {n} ends.\n\n")).collect();
     let context = fit(&[Layer::new("notes", text).at_path("notes.md")], 500, "gpt-4o").unwrap();
     assert!(context.text.ends_with("ends.\n\n[The rest was cut to fit. It is in notes.md]\n\n"), "{}", context.text);
+}
+
+#[test]
+fn a_priority_decides_who_gets_room_and_not_who_stands_first() {
+    let layers = [
+        Layer::new("notes", words(900)),
+        Layer::new("schema", words(900)).whole().priority(2),
+        Layer::new("log", words(900)).max_tokens(100).priority(2),
+        Layer::new("question", "Why?").bare().priority(1),
+    ];
+    let context = fit(&layers, 500, "gpt-4o").unwrap();
+    let reasons = ["kept the start", "it does not fit whole", "it is longer than its own limit", "it fits"];
+    assert_eq!(Vec::from_iter(context.layers.iter().map(|row| &row.reason)), reasons);
+    assert!(context.text.starts_with("# notes") && context.text.ends_with("]\n\nWhy?\n\n") && context.tokens > 480);
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod history;
 mod loops;
 mod mail;
 mod memory;
+mod messages;
 mod ordinary_files;
 mod outages;
 mod own_flows;

@@ -12,7 +12,7 @@ const ROWS: [&[&str]; 10] = [
     &["store", "process", "runtime"],
     &["changes", "journal", "ledger", "ops", "sandbox", "seal"],
     &["providers", "tool", "tools"],
-    &["step", "worktree"],
+    &["messages", "step", "worktree"],
     &["flow"],
     &["flows", "supervisors"],
     &["workspace", "fuzz"],

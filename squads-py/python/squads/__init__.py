@@ -3,6 +3,7 @@
 from . import types
 from ._context import Context, Layer, count_tokens, fit
 from ._errors import SquadsError
+from ._messages import FittedMessages, fit_messages
 from ._methods import RunOptions
 from ._native import VERSION as __version__
 from ._provider import Provider, Scripted
@@ -13,6 +14,7 @@ from .types import Event, Request, RunResult
 __all__ = [
     "Context",
     "Event",
+    "FittedMessages",
     "Layer",
     "Provider",
     "Request",
@@ -25,5 +27,6 @@ __all__ = [
     "__version__",
     "count_tokens",
     "fit",
+    "fit_messages",
     "types",
 ]

@@ -23,6 +23,10 @@ class Layer(Record):
             the blocks that best match the query.
         grows: Whether it first gets only half of the room left, to spare the layers after it.
         path: Where the whole text can be found, for the marker at a cut.
+        priority: Layers with a higher one get their room first, wherever they stand.
+        max_tokens: The most that it may take, even if it is pinned.
+        whole: Whether it is left out rather than cut.
+        bare: Whether it goes without a heading.
     """
 
     name: str
@@ -31,6 +35,10 @@ class Layer(Record):
     keep: Literal["head", "tail", "newest", "relevant"]
     grows: bool
     path: str | None
+    priority: int
+    max_tokens: int | None
+    whole: bool
+    bare: bool
 
     def __init__(
         self,
@@ -41,8 +49,13 @@ class Layer(Record):
         keep: Literal["head", "tail", "newest", "relevant"] = "head",
         grows: bool = False,
         path: object = None,
+        priority: int = 0,
+        max_tokens: int | None = None,
+        whole: bool = False,
+        bare: bool = False,
     ) -> None:
         super().__init__(name=name, text=text, pinned=pinned, keep=keep, grows=grows, path=path and str(path))
+        self.update(priority=priority, max_tokens=max_tokens, whole=whole, bare=bare)
 
 
 class Context:

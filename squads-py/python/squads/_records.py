@@ -115,6 +115,11 @@ def _plain(value: object) -> object:
         return os.fspath(value)
     if isinstance(value, Mapping):
         return dict(value)
+    # A reply from OpenAI's or Anthropic's SDK, as those send it back.
+    if hasattr(value, "model_dump"):
+        return value.model_dump(
+            mode="json", by_alias=True, exclude_unset=True, exclude=getattr(value, "__api_exclude__", None)
+        )
     # A number from NumPy or pandas.
     if hasattr(value, "tolist"):
         return value.tolist()

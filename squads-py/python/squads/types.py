@@ -946,6 +946,21 @@ class Message(Record):
     """The assistant's turn as its provider gave it."""
 
 
+class MessageReceipt(Record):
+    """What became of one message."""
+
+    index: int
+    """Its place among the messages that were given, from 0."""
+    role: str
+    """Its role, or its type if it has none."""
+    status: LayerStatus
+    """Whether it was kept, cut or dropped."""
+    tokens: int
+    """The tokens that it takes in the request."""
+    reason: str
+    """Why it has this status."""
+
+
 class NoticeEvent(Record):
     """Something that the user should know."""
 

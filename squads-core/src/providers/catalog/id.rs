@@ -37,6 +37,11 @@ impl ModelId {
         self.name.split(['-', '.']).filter(is_name).collect()
     }
 
+    /// Whether it refuses its earlier thinking once anything before that has changed, as after a cut.
+    pub fn binds_thinking(&self) -> bool {
+        *self.maker == Vendor::ANTHROPIC && self.version >= (5, 0)
+    }
+
     /// The ones among `listed` that are of its family, or all of them if none is.
     pub fn relatives<T>(&self, listed: impl Iterator<Item = (Self, T)>) -> Vec<(Self, T)> {
         let of_maker = listed.filter(|(other, _)| other.maker == self.maker);

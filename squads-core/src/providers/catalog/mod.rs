@@ -9,7 +9,7 @@ mod size;
 
 use genai_prices::{Calculator, ModelInfo, PriceRequest, UsageKey};
 
-pub(super) use id::ModelId;
+pub(crate) use id::ModelId;
 pub use price::{Price, price};
 pub(super) use retired::{Retirement, retirement};
 pub use size::{size, window};

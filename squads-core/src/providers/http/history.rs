@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::model::Vendor;
 use crate::provider::{Attachment, Message, ProviderTurn, Request, Speaker};
 use crate::providers::catalog::ModelId;
 
@@ -37,8 +36,8 @@ pub struct History {
 impl History {
     /// `source` names the service and the model, since another would reject their signatures.
     pub fn of(request: &Request, source: String, keeps_own_turns: bool) -> Self {
-        // Claude refuses thinking once anything before it has changed, as after a cut. Others need theirs even then.
-        let is_bound = ModelId::read(&request.model).is_some_and(|id| id.is_since(&Vendor::ANTHROPIC, (5, 0)));
+        // Other models need their reasoning even after a cut.
+        let is_bound = ModelId::read(&request.model).is_some_and(|id| id.binds_thinking());
         let mut history = Self { messages: Vec::new(), source, digest: Xxh3::new() };
         history.messages.extend((!request.system.is_empty()).then(|| message::Message::system(&request.system)));
         history.add_to_digest(is_bound.then_some((&request.system, &request.tools)));

@@ -7,7 +7,7 @@ use squads_core::flows::RunTarget;
 use squads_core::ops::RunTranscript;
 use squads_core::provider::{Request, Speaker};
 use squads_core::providers::Scripted;
-use squads_core::{Event, RunOptions, RunResult, RunStatus};
+use squads_core::{Event, MessageOptions, RunOptions, RunResult, RunStatus, fit_messages};
 use squads_testkit::{Answer, ModelServer, Received, Refusal};
 
 use super::services::{AGENT, CLAUDE, SERVICES, Service, read, run, shop};
@@ -170,4 +170,20 @@ fn a_prompt_that_is_longer_than_the_limit_is_kept_and_does_not_bring_a_cut_on_ev
     assert_eq!(run(&fixture, RunOptions::with_provider(model.clone())).status, RunStatus::Done);
     let (turns, summaries): (Vec<_>, Vec<_>) = model.requests().into_iter().partition(|it| it.agent == AGENT);
     assert!((3..=7).contains(&summaries.len()) && turns.iter().all(|turn| turn.system == turns[0].system));
+}
+
+#[test]
+fn every_service_takes_its_own_signed_turns_back_from_fit_messages() {
+    for service in SERVICES {
+        let server = ModelServer::start((1..=8).map(|n| read(&format!("{n}.txt"))).chain([Answer::text("Counted.")]));
+        let fixture = stocked(shop(service, &server, "effort: high"), 8, "").file(".squads/config.yml", "");
+        run(&fixture, RunOptions::default());
+        let mut request = server.requests().pop().unwrap();
+        let Some(key) = ["messages", "input"].into_iter().find(|key| request.body[key].is_array()) else { continue };
+        let options = MessageOptions { system: request.body.get("system").cloned(), ..MessageOptions::default() };
+        let chat = fit_messages(request.body[key].as_array().unwrap().clone(), 4_000, service.2, &options).unwrap();
+        request.body[key] = chat.messages.into();
+        assert!(request.mentions("End 8.") && !request.mentions("End 2."), "{service:?}");
+        assert_eq!(request.violation(), None, "{service:?}");
+    }
 }
