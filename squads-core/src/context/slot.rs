@@ -42,7 +42,15 @@ impl<'a> Slot<'a> {
             Content::Present(source) if source.size() == 0 => LayerStatus::Missing,
             Content::Present(_) => LayerStatus::Dropped,
         };
-        Self { part, opened: None, status, section: Section::default(), recalled: None, unsearchable: None, closed_because: None }
+        Self {
+            part,
+            opened: None,
+            status,
+            section: Section::default(),
+            recalled: None,
+            unsearchable: None,
+            closed_because: None,
+        }
     }
 
     /// Whether more room would put more of it on the page.

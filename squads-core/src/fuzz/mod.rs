@@ -23,7 +23,7 @@ use crate::workspace::{OpenOptions, Workspace};
 
 type Target = fn(&str) -> bool;
 
-const TARGETS: [(&str, Target); 18] = [
+const TARGETS: [(&str, Target); 19] = [
     ("agency", definitions::agency),
     ("agent", definitions::agent),
     ("cases", definitions::cases),
@@ -42,6 +42,7 @@ const TARGETS: [(&str, Target); 18] = [
     ("memory", prose::memory),
     ("page", prose::page),
     ("reply", prose::reply),
+    ("rules", prose::rules),
 ];
 
 /// Checks one input, and says whether it was accepted.

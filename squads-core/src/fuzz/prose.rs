@@ -19,6 +19,16 @@ pub fn only_adds(before: &str, after: &str) -> bool {
     before.chars().all(|kept| after.any(|other| other == kept))
 }
 
+/// An import is in the text as it was written, and none is read out of code.
+pub fn rules(text: &str) -> bool {
+    let (header, imports) = (crate::parse::rules::Header::of(text), crate::parse::rules::imports(text));
+    assert!(header.patterns.iter().chain([&header.description]).all(|line| !line.contains('\n')));
+    assert!(imports.iter().all(|path| text.contains(&format!("@{}", path.replace(' ', "\\ ")))));
+    let fence = "`".repeat(text.matches('`').count() + 3);
+    assert_eq!(crate::parse::rules::imports(&format!("{fence}\n{text}\n{fence}\n")), [""; 0]);
+    !imports.is_empty()
+}
+
 /// The count is true and within the limit, and no fence is left open.
 pub fn fit(text: &str) -> bool {
     let limit = 20 + text.len() / 8 % 2_000;

@@ -23,6 +23,7 @@ pub(crate) mod reasoning;
 pub mod reply_actions;
 pub(crate) mod rewrite;
 mod roles;
+pub(crate) mod rules;
 pub(crate) mod rust_tests;
 pub(crate) mod shell;
 mod squad;

@@ -66,6 +66,7 @@ impl Host {
             recall: &spec.recall,
             layers: &layers,
             thin: spec.thin,
+            has_no_tools: spec.has_no_tools,
         };
         let open_goals = || squad.goals.iter().filter(|goal| !goal.done).flat_map(|goal| [&goal.text, "\n"]);
         let topic = match &spec.recall {

@@ -11,7 +11,7 @@ use crate::provider::{Billing, Failure, Speaker, ToolSpec};
 use crate::store::CONFIG;
 use crate::threads::locked;
 use crate::tool::{Tool, ToolContext, Tools};
-use crate::tools::{self, ReadAgain, Toolbox};
+use crate::tools::{self, ReadAgain, ReadSkill, Toolbox};
 
 const REMEMBERED_OFFERS: usize = 64;
 
@@ -40,6 +40,9 @@ impl Turn<'_> {
             notes: Arc::default(),
         };
         let mut of_step = Tools::new();
+        if !self.skills.0.is_empty() {
+            of_step = of_step.with(self.skills.clone());
+        }
         if self.cuts.count > 0 {
             of_step = of_step.with(self.cuts.messages.clone());
         }
@@ -66,15 +69,31 @@ impl Turn<'_> {
         }
         let offer = self.offer();
         (self.request.tools, self.tool_tokens) = (Arc::clone(&offer.specs), offer.tokens);
+        if !self.skills.0.is_empty() {
+            self.add_tool(self.skills.spec(&self.toolbox().context));
+        }
         self.offer_read_again();
         Ok(())
+    }
+
+    /// The skills that the agent may read, if it may read at all.
+    pub fn skills_on_demand(&self) -> Result<ReadSkill> {
+        let session = &self.request.session;
+        if !session.policy.allows(Capability::Read) {
+            return Ok(ReadSkill::default());
+        }
+        self.run.store().guides(&self.squad, &self.agent, &session.workdir).map(|guides| ReadSkill(guides.into()))
+    }
+
+    fn add_tool(&mut self, spec: ToolSpec) {
+        self.tool_tokens += self.count(&serde_json::json!(spec).to_string());
+        self.request.tools = self.request.tools.iter().cloned().chain([spec]).collect();
     }
 
     /// Adds that tool to the others once there has been a cut. Providers' caches are lost then anyway.
     pub fn offer_read_again(&mut self) {
         if let Some(spec) = self.missing_read_again().filter(|_| self.cuts.count > 0) {
-            self.tool_tokens += self.cost_of_read_again();
-            self.request.tools = self.request.tools.iter().cloned().chain([spec]).collect();
+            self.add_tool(spec);
         }
     }
 

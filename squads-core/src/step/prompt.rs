@@ -36,6 +36,8 @@ pub struct PromptSpec {
     /// The most that the model can take, where the caller knows better than the catalog.
     pub ceiling: Option<usize>,
     pub thin: bool,
+    /// Whether its flow has taken all tools from the step, so that nothing is offered to be read.
+    pub has_no_tools: bool,
     /// The date that the task tells.
     pub today: Option<Date>,
     pub told_folder: ToldFolder,

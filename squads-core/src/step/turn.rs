@@ -21,7 +21,7 @@ use crate::provider::{Attachment, Message, Provider, Request, Session, Speaker};
 use crate::providers::{self, Route, Scripted};
 use crate::sandbox::Sandbox;
 use crate::store::wiki::Recall;
-use crate::tools::{Seen, ToolOutput};
+use crate::tools::{ReadSkill, Seen, ToolOutput};
 
 const DEFAULT_TIMEOUT_MINUTES: f64 = 15.0;
 
@@ -106,6 +106,7 @@ pub(super) struct Turn<'a> {
     /// How much of the prompt goes in the system message.
     pub system_bytes: usize,
     pub cuts: Cuts,
+    pub skills: ReadSkill,
     /// Whether a cut has been put off, since no model could be reached for its summary.
     pub awaits_summary: bool,
     /// Whether it is a call that squads makes for itself, whose text is no part of the step's answer.
@@ -153,6 +154,7 @@ impl<'a> Turn<'a> {
             layers: step.layers.into_iter().chain(spec.layers).collect(),
             workdir: step.workdir.or(spec.workdir),
             thin: step.thin,
+            has_no_tools: step.tools == ToolUse::None,
             ..spec
         };
         if run.is_rehearsal() {
@@ -209,6 +211,7 @@ impl<'a> Turn<'a> {
         (turn.summary.title, turn.commit) = (step.title, commit);
         (turn.fails_at_max_turns, turn.reads_status) =
             (step.fails_at_max_turns || run.is_unattended, step.reads_status);
+        turn.skills = turn.skills_on_demand()?;
         turn.request.output_schema = turn.output_schema()?;
         turn.use_model(route, provider, window).await?;
         turn.keep_attachments().await.map(|()| turn)
@@ -244,6 +247,7 @@ impl<'a> Turn<'a> {
             commit: None,
             system_bytes: 0,
             cuts: Cuts::default(),
+            skills: ReadSkill::default(),
             awaits_summary: false,
             is_aside: false,
         }

@@ -25,30 +25,17 @@ pub struct Finder<'a> {
     pub deps: &'a mut FileDeps,
     pub squad: &'a Squad,
     pub agent: &'a Agent,
-    pub workdir: &'a Path,
     listings: Vec<(PathBuf, Arc<[String]>)>,
 }
 
 impl<'a> Finder<'a> {
-    pub fn new(
-        store: &'a Store,
-        deps: &'a mut FileDeps,
-        squad: &'a Squad,
-        agent: &'a Agent,
-        workdir: &'a Path,
-    ) -> Self {
-        Self { store, deps, squad, agent, workdir, listings: Vec::new() }
+    pub fn new(store: &'a Store, deps: &'a mut FileDeps, squad: &'a Squad, agent: &'a Agent) -> Self {
+        Self { store, deps, squad, agent, listings: Vec::new() }
     }
 
     pub fn files(&mut self, kind: Kind) -> Result<LayerFiles> {
         let patterns = self.patterns(kind)?;
         let mut found = Vec::new();
-        if kind == Kind::Project {
-            self.find(self.workdir, "AGENTS.md", &mut found)?;
-            self.find(self.workdir, "CLAUDE.md", &mut found)?;
-            found.truncate(1);
-            return Ok(LayerFiles { found, usual: Some(self.store.shown(&self.workdir.join("AGENTS.md"))) });
-        }
         for pattern in &patterns {
             self.find(&self.store.agents, pattern, &mut found)?;
         }

@@ -25,13 +25,14 @@ pub struct Subject<'a> {
     pub layers: &'a [&'a Layer<'a>],
     /// Whether to keep to the rules, the agent with its skills, the project and what the run gives.
     pub thin: bool,
+    pub has_no_tools: bool,
 }
 
 impl Store {
     /// The parts of a prompt, in the order they are kept.
     pub(crate) fn parts<'a>(&'a self, deps: &mut FileDeps, subject: &Subject<'a>) -> Result<Vec<Part<'a>>> {
         let Subject { squad, agent, workdir, task, layers, thin, .. } = *subject;
-        let mut finder = Finder::new(self, deps, squad, agent, workdir);
+        let mut finder = Finder::new(self, deps, squad, agent);
         let mut parts = Vec::with_capacity(2 * ROWS.len());
         let text = |text: &'a str| Content::text(self.secrets.redact(text));
         for row in &ROWS {
@@ -62,6 +63,10 @@ impl Store {
                 }
                 Kind::Inbox => parts.extend(self.inbox(finder.deps, row, agent)?),
                 Kind::Wiki => parts.extend(self.recall(&mut finder, row, subject)?),
+                Kind::Project => {
+                    usual = Some(self.shown(&workdir.join("AGENTS.md")));
+                    parts.extend(self.rule_parts(finder.deps, row, subject)?);
+                }
                 Kind::Skill => {
                     for skill in self.definitions().skills_with(finder.deps, squad, agent)? {
                         let found = skill.path.map(|path| self.file_part(finder.deps, row, self.root().join(path)));
@@ -70,6 +75,7 @@ impl Store {
                         };
                         parts.push(found.transpose()?.flatten().unwrap_or_else(|| row.part(None, None, missing())));
                     }
+                    parts.extend(self.offer_part(finder.deps, row, subject)?);
                 }
                 kind => {
                     let files = finder.files(kind)?;
@@ -113,7 +119,7 @@ impl Store {
         Content::text(self.secrets.redact(text))
     }
 
-    fn file_part(&self, deps: &mut FileDeps, row: &'static Row, path: PathBuf) -> Result<Option<Part<'_>>> {
+    pub(super) fn file_part(&self, deps: &mut FileDeps, row: &'static Row, path: PathBuf) -> Result<Option<Part<'_>>> {
         let Some(stamp) = deps.stat(&path)?.filter(|stamp| !stamp.is_folder) else { return Ok(None) };
         // A named pipe has no size either, and must not pass for an empty file.
         if stamp.size == 0 {

@@ -20,6 +20,8 @@ mod names;
 mod open;
 pub mod paths;
 mod pipelines;
+mod project;
+mod project_layers;
 pub mod records;
 mod roster;
 mod saved;
@@ -48,6 +50,7 @@ pub use mail::Mailbox;
 pub(crate) use mail::new_mail_id;
 pub(crate) use open::CONFIG;
 pub use pipelines::{DISPATCHER, Pipelines, Stage};
+pub(crate) use project::Guide;
 pub use roster::markdown_stem;
 pub use roster::{Definitions, SQUADS, Team};
 pub(crate) use roster::{agent_stem, is_plain_name};
@@ -73,6 +76,7 @@ const STATE: &str = ".squads/state";
 pub(crate) const WORKTREES: &str = ".squads/state/worktrees";
 const REMEMBERED_FOLDERS: usize = 4_096;
 const REMEMBERED_LOG_BYTES: usize = 32 << 20;
+const REMEMBERED_PROJECTS: usize = 64;
 
 /// One workspace on disk, with the settings and variables that it was opened with.
 pub struct Store {
@@ -81,6 +85,7 @@ pub struct Store {
     roster: roster::Roster,
     guest: Option<guest::Guest>,
     listings: Memo<OsString, Arc<[String]>>,
+    projects: Memo<project::ProjectKey, Arc<project::Project>>,
     counts: OnceLock<Counts>,
     log_indexes: Recent<Arc<log_index::LogIndex>>,
     pages_served: Mutex<BTreeSet<String>>,
@@ -100,6 +105,7 @@ impl Store {
             agents: root.join(".agents"),
             root,
             listings: Memo::new(REMEMBERED_FOLDERS),
+            projects: Memo::new(REMEMBERED_PROJECTS),
             counts: OnceLock::new(),
             log_indexes: Recent::new(REMEMBERED_LOG_BYTES),
             pages_served: Mutex::default(),

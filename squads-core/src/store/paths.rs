@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 /// The protected folders whose files people link to from elsewhere.
 const DEFINITIONS: [&str; 2] = [".agents", ".claude"];
@@ -41,4 +41,24 @@ pub(crate) fn guarded_links<'a>(
         }
     }
     links
+}
+
+/// `path` without `.` and `..`, by its names alone.
+pub(crate) fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => drop(plain.pop()),
+            name => plain.push(name),
+        }
+    }
+    plain
+}
+
+/// What somebody in `folder` calls `path`, with `/` between its parts.
+pub(crate) fn from(folder: &Path, path: &Path) -> String {
+    let shared = folder.ancestors().enumerate().find_map(|(up, base)| Some((up, path.strip_prefix(base).ok()?)));
+    let (up, rest) = shared.unwrap_or((0, path));
+    "../".repeat(up) + &rest.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }

@@ -25,6 +25,8 @@ pub(super) struct Scratch {
     _folder: Arc<TempDir>,
     origin: PathBuf,
     borrows_wiki: AtomicBool,
+    /// Whether prompts have the rules of the original's project, which may lie anywhere in its repository.
+    borrows_project: bool,
 }
 
 /// A folder for one copy after another, each of which rewrites only what differs from the last.
@@ -40,8 +42,8 @@ impl ScratchDir {
 impl Store {
     /// A copy for a rehearsal, in which nothing but squads itself reads the files.
     pub(crate) fn scratch_copy(&self) -> Result<Self> {
-        let copy = self.copy_into(&ScratchDir::new()?, &COPIED, &BORROWED.map(Path::new))?;
-        copy.scratch.iter().for_each(|scratch| scratch.borrows_wiki.store(true, Ordering::Relaxed));
+        let mut copy = self.copy_into(&ScratchDir::new()?, &COPIED, &BORROWED.map(Path::new))?;
+        copy.scratch.iter_mut().for_each(|it| (it.borrows_wiki, it.borrows_project) = (true.into(), true));
         // A compile goes by the folder's name to see that there is a wiki.
         if self.wiki_folder(PAGES).is_dir() {
             std::fs::create_dir_all(copy.root().join(PAGES)).at(copy.root())?;
@@ -77,7 +79,7 @@ impl Store {
         }
         let mut copy = self.moved_to(folder.path());
         let (origin, borrows_wiki) = (self.origin().to_owned(), AtomicBool::new(false));
-        copy.scratch = Some(Scratch { _folder: Arc::clone(folder), origin, borrows_wiki });
+        copy.scratch = Some(Scratch { _folder: Arc::clone(folder), origin, borrows_wiki, borrows_project: false });
         Ok(copy)
     }
 
@@ -101,6 +103,11 @@ impl Store {
     /// The root of the workspace that this is a copy of, or else its own.
     pub fn origin(&self) -> &Path {
         self.scratch.as_ref().map_or(self.root(), |scratch| &scratch.origin)
+    }
+
+    /// The folder whose project an agent in `workdir` is shown.
+    pub(super) fn real_workdir<'a>(&'a self, workdir: &'a Path) -> &'a Path {
+        self.scratch.as_ref().filter(|it| it.borrows_project && workdir == self.root()).map_or(workdir, |it| &it.origin)
     }
 
     /// Where to read one of the wiki's three folders.

@@ -6,14 +6,14 @@
 
 use std::borrow::Cow;
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_std::fs::Dir;
 
 use crate::error::{AtPath, Result};
 use crate::policy::{MEMORY, Policy, fold};
-use crate::store::paths::{guarded_links, real};
+use crate::store::paths::{guarded_links, real, without_dots};
 use crate::tool::{ToolContext, ToolError};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -112,16 +112,4 @@ impl AllowedFolders {
         let in_memory = path.strip_prefix(&self.memory).map(|inner| Path::new(MEMORY).join(inner));
         in_memory.or_else(|_| path.strip_prefix(&self.workdir).map(Path::to_owned)).ok()
     }
-}
-
-fn without_dots(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir => drop(plain.pop()),
-            name => plain.push(name),
-        }
-    }
-    plain
 }

@@ -19,6 +19,7 @@ mod operations;
 mod passed_over;
 mod read;
 mod read_again;
+mod read_skill;
 pub mod relay;
 #[cfg(feature = "http")]
 mod search;
@@ -37,6 +38,7 @@ pub use files::HALF_WRITTEN;
 use operations::{OperationTool, SquadsTool};
 pub use operations::{Operations, operation_in};
 pub use read_again::{CutMessage, ReadAgain};
+pub use read_skill::ReadSkill;
 pub use seen::{Seen, SeenLines};
 pub use shell::{Shell, WENT_WELL};
 
@@ -69,7 +71,7 @@ const LONGEST_NAME: usize = 64;
 
 /// The names of the built-in tools.
 pub fn names() -> impl Iterator<Item = &'static str> {
-    BUILT_IN.iter().map(|(_, tool)| tool.name()).chain([ReadAgain::NAME])
+    BUILT_IN.iter().map(|(_, tool)| tool.name()).chain([ReadAgain::NAME, ReadSkill::NAME])
 }
 
 /// Whether this workspace and this build have the built-in tool.

@@ -25,6 +25,7 @@ mod own_tools;
 mod pipelines;
 mod policy;
 mod process;
+mod project_rules;
 mod providers;
 mod recall;
 mod rows;
