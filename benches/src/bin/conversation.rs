@@ -24,30 +24,28 @@ struct Bill {
     cost: f64,
     sent: usize,
     cached: usize,
-    largest: usize,
     summaries: usize,
 }
 
 fn main() {
-    println!(
-        "| Tokens in a result | Everything | squads | Ratio | Target | Cuts | Largest request | Read from the cache |"
-    );
-    println!("|--:|--:|--:|--:|---|--:|--:|--:|");
+    println!("| Tokens in a result | Limit | Everything | squads | Ratio | Target | Cuts | Read from the cache |");
+    println!("|--:|--:|--:|--:|--:|---|--:|--:|");
     for tokens in [500, 1_000, 2_000, 4_000] {
-        let (ours, everything) =
-            (bill(&requests(tokens, "")), bill(&requests(tokens, "max_conversation_tokens: 9000000")));
+        let everything = bill(&requests(tokens, 9_000_000));
         assert_eq!(everything.summaries, 0);
-        let (ratio, share) = (everything.cost / ours.cost, ours.cached * 100 / ours.sent);
-        let ([theirs, cost], met) = ([&everything, &ours].map(|bill| bill.cost / 1e6), verdict(ratio >= 2.0));
-        let Bill { summaries, largest, .. } = ours;
-        println!(
-            "| {tokens} | {theirs:.2} M | {cost:.2} M | {ratio:.1}x | 2x: {met} | {summaries} | {largest} | {share}% |"
-        );
+        for limit in [100_000, 50_000] {
+            let ours = bill(&requests(tokens, limit));
+            let (ratio, share, cuts) = (everything.cost / ours.cost, ours.cached * 100 / ours.sent, ours.summaries);
+            let ([theirs, cost], met) = ([&everything, &ours].map(|bill| bill.cost / 1e6), verdict(ratio >= 2.0));
+            println!(
+                "| {tokens} | {limit} | {theirs:.2} M | {cost:.2} M | {ratio:.1}x | 2x: {met} | {cuts} | {share}% |"
+            );
+        }
     }
 }
 
 /// The requests of an agent that reads a file on each turn. Results take from a quarter to seven quarters of `tokens`.
-fn requests(tokens: usize, setting: &str) -> Vec<Received> {
+fn requests(tokens: usize, limit: usize) -> Vec<Received> {
     let (folder, mut random) = (TempDir::new().expect("there is a temporary folder"), fastrand::Rng::with_seed(7));
     let write = |path: &str, text: &str| {
         let path = folder.path().join(path);
@@ -70,7 +68,10 @@ fn requests(tokens: usize, setting: &str) -> Vec<Received> {
     );
     let limits =
         format!("max_turns: 300\ncost_ceiling: 900\ndaily_budget_usd: 900\nmodels: {{{MODEL}: {{window: 9000000}}}}");
-    write(".squads/config.yml", &format!("{limits}\nproviders: {{openai: {{api: chat}}}}\n{setting}"));
+    write(
+        ".squads/config.yml",
+        &format!("{limits}\nproviders: {{openai: {{api: chat}}}}\nmax_conversation_tokens: {limit}"),
+    );
 
     let mut turns = 1..TURNS;
     let server = ModelServer::answering(move |request| match is_for_a_summary(request) {
@@ -105,7 +106,6 @@ fn bill(requests: &[Received]) -> Bill {
         let [cached, written] = [&before[..shared], &new].map(|parts| parts.iter().map(|(_, it)| it).sum::<usize>());
         bill.cost += cached as f64 * CACHE_READ + written as f64 * CACHE_WRITE;
         (bill.sent, bill.cached) = (bill.sent + cached + written, bill.cached + cached);
-        bill.largest = bill.largest.max(cached + written);
         if is_for_a_summary(request) {
             bill.summaries += 1;
         } else {

@@ -19,6 +19,7 @@ mod share;
 mod slot;
 pub(crate) mod table;
 mod topic;
+pub(crate) mod update;
 
 pub use diff::{ContextDiff, LayerChange};
 pub(crate) use layer::{Class, Content, Excerpt, Part, Source};

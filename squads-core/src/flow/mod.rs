@@ -22,7 +22,7 @@ use crate::journal::RunStatus;
 pub use crate::ops::ApprovalRequest;
 use crate::parse::markers::{self, TurnEnd};
 pub use crate::policy::ToolUse;
-pub use crate::step::{Answer, Run, Step};
+pub use crate::step::{Answer, Run, Step, Thread};
 pub use crate::store::wiki::Recall;
 pub use crate::threads::{run_blocking, sleep_while_awake};
 

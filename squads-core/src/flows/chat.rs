@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::mail::step_with_mail;
 use crate::flow::{Flow, Outcome, Run, Step};
 use crate::provider::{Message, Speaker};
+use crate::store::wiki::Recall;
 use crate::{ErrorKind, Result};
 
 /// The task layer of an agent that talks with a person.
@@ -33,7 +34,7 @@ impl Flow for Chat {
 
     async fn play(&self, run: &Run) -> Result<Outcome> {
         let agent = run.store().definitions().agent_named(&self.agent, None)?;
-        let (mut conversation, mut outcome) = (Vec::new(), Outcome::default());
+        let (mut conversation, mut thread, mut outcome) = (Vec::new(), None, Outcome::default());
         let mut said = format!("You are talking with {agent}. /exit ends the chat.");
         for turn in 1.. {
             let words = match run.ask(&format!("person-{turn}"), &said).await {
@@ -47,14 +48,23 @@ impl Flow for Chat {
                 said.clear();
                 continue;
             }
-            conversation.push(Message::new(Speaker::User, words));
-            let step = Step::new(format!("turn-{turn}"), &agent, CHAT_TASK);
-            match step_with_mail(run, Step { conversation: conversation.clone(), fails_at_max_turns: true, ..step })
-                .await
-            {
+            conversation.push(Message::new(Speaker::User, &words));
+            let step = Step {
+                conversation: conversation.clone(),
+                follows: thread.clone(),
+                recall: Recall::About(words),
+                fails_at_max_turns: true,
+                ..Step::new(format!("turn-{turn}"), &agent, CHAT_TASK)
+            };
+            match step_with_mail(run, step).await {
                 Ok(answer) => {
                     said.clone_from(&answer.text);
-                    conversation.push(Message::new(Speaker::Assistant, &answer.text));
+                    thread = answer.thread;
+                    // A turn that release 0.1.0 journaled has no thread.
+                    match thread {
+                        Some(_) => conversation.clear(),
+                        None => conversation.push(Message::new(Speaker::Assistant, &answer.text)),
+                    }
                     outcome = Outcome::done(answer.text);
                 }
                 Err(error) if error.kind() == ErrorKind::Failed => {

@@ -29,5 +29,5 @@ pub use self::wake_up::WakeUp;
 pub use self::wiki::{
     EvalCase, EvalReport, EvalTurn, ExplainDetails, UpdateDetails, WikiEval, WikiExplain, WikiUpdate,
 };
-pub use crate::flow::{Answer, Flow, FlowEntry, Outcome, Recall, Run, Step, ToolUse};
+pub use crate::flow::{Answer, Flow, FlowEntry, Outcome, Recall, Run, Step, Thread, ToolUse};
 pub use crate::supervisors::{Autopilot, WatchDetails, WatchInboxes};

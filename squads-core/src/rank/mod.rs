@@ -14,7 +14,7 @@ mod segment;
 pub mod terms;
 pub mod varint;
 
-pub use blocks::stretches;
+pub use blocks::{LOWEST_HEADING, blocks, stretches};
 pub use index::{Index, Indexed, IndexedText};
 pub use ranking::{Place, Ranking};
 pub use recent::Recent;

@@ -3,10 +3,10 @@
 //! Each reply, tool result and check is journaled under the reply's number, so a resumed step has the
 //! same conversation again, and pays only for what follows it.
 
-use super::Event;
 use super::call::Screened;
 use super::mcp::is_queued;
 use super::turn::Turn;
+use super::{Event, Thread};
 use crate::error::{Error, ErrorCode, ErrorKind, Result};
 use crate::model::value_of;
 use crate::parse::markers::{self, TurnEnd};
@@ -30,6 +30,7 @@ impl Turn<'_> {
         let most_turns = self.agent.max_turns.or(self.run.store().settings.max_turns).unwrap_or(DEFAULT_TURNS);
         let (agent, mut slips) = (self.spec.agent.clone(), MOST_SLIPS);
         let mut retries = self.agent.checks.retries.unwrap_or(DEFAULT_CHECK_RETRIES);
+        let earlier = self.thread.as_ref().map_or(0, Thread::length);
         for number in 1..=most_turns {
             let left = most_turns - number + 1;
             if number > 1 && left == WARNING_TURNS.min(most_turns - 1) {
@@ -41,7 +42,7 @@ impl Turn<'_> {
                 for (call, index) in
                     screened.reply.tool_calls.iter_mut().zip(1..).filter(|(call, _)| call.id.is_empty())
                 {
-                    (call.id, screened.reply.provider_turn) = (format!("call-{number}-{index}"), None);
+                    (call.id, screened.reply.provider_turn) = (format!("call-{}-{index}", earlier + number), None);
                 }
                 let results = self.use_tools(number, &screened).await?;
                 let Reply { text, tool_calls, provider_turn, .. } = screened.reply;

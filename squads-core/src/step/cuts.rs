@@ -104,6 +104,8 @@ impl Turn<'_> {
         messages.retain(|_| places.next().is_some_and(|at| at == 0 || dropped.binary_search(&at).is_err()));
         (self.cuts.notes, self.cuts.count) = (notes, self.cuts.count + 1);
         spent.into_iter().for_each(|(usage, cost)| self.tally(usage, cost));
+        // What the model was told of its prompt's changes may have gone too.
+        self.earlier_opening = None;
         self.write_opening();
         self.offer_read_again();
     }

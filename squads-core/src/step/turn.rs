@@ -11,6 +11,7 @@ use super::cuts::Cuts;
 use super::prompt::{self, Prompt};
 use super::routing::ResolvedAgent;
 use super::situation::ToldFolder;
+use super::thread::{Opening, Thread};
 use super::{Event, PromptSpec, Run};
 use crate::context::{Context, Layer, LayerStatus};
 use crate::error::{Error, ErrorKind, Result};
@@ -48,6 +49,8 @@ pub struct Step {
     pub tools: ToolUse,
     /// What was said after the task, ending with the user's latest words. The oldest goes first when room runs out.
     pub conversation: Vec<Message>,
+    /// The [`Answer::thread`] of an earlier step, whose messages go back unchanged before `conversation`.
+    pub follows: Option<Thread>,
     /// Files that go with the task. They are journaled, so a resumed step sends the same.
     pub attachments: Vec<Attachment>,
     /// Whether the prompt leaves out the squad, the company and all memory.
@@ -77,6 +80,8 @@ pub struct Answer {
     pub summary: StepSummary,
     /// What the agent was shown.
     pub prompt: Arc<Context>,
+    /// All that was said, for a later step to follow. Only a step with a `conversation` has one.
+    pub thread: Option<Thread>,
 }
 
 /// A step that is under way.
@@ -105,6 +110,10 @@ pub(super) struct Turn<'a> {
     commit: Option<PendingCommit>,
     /// How much of the prompt goes in the system message.
     pub system_bytes: usize,
+    /// What it follows, if it has a conversation. That may be nothing yet.
+    pub thread: Option<Thread>,
+    /// The prompt that is sent in place of its own, since the thread opened with it.
+    pub earlier_opening: Option<Opening>,
     pub cuts: Cuts,
     pub skills: ReadSkill,
     /// Whether a cut has been put off, since no model could be reached for its summary.
@@ -122,20 +131,26 @@ impl Run {
         let (_working, record) = (self.count_as_working(1), self.claim(&step.key, "#step")?);
         let (key, title, place) = (self.key_of(&step.key), step.title.clone(), self.shared.steps.borrow().len());
         self.shared.steps.borrow_mut().push(None);
-        let (summary, text, prompt) = match self.journal.replay(&record)? {
+        let (summary, text, prompt, thread) = match self.journal.replay(&record)? {
             Some((summary, text)) => {
-                let shown: Option<(Prompt, usize)> = self.journal.replay(&format!("{key}#prompt"))?;
+                let (prompt, system_bytes): (Prompt, _) =
+                    self.journal.replay(&format!("{key}#prompt"))?.unwrap_or_default();
+                let (addition, own) = (
+                    self.journal.replay(&format!("{key}#thread"))?,
+                    Opening { prompt: Arc::clone(&prompt), system_bytes },
+                );
+                let thread = addition.map(|addition| step.follows.unwrap_or_default().with(addition, own));
                 // It may have been taken in another run, under another key.
                 let summary: StepSummary = summary;
                 let agent = if summary.agent.contains('/') { summary.agent.clone() } else { step.agent };
-                (StepSummary { key, title, agent, ..summary }, text, shown.unwrap_or_default().0)
+                (StepSummary { key, title, agent, ..summary }, text, prompt, thread)
             }
             None => Turn::prepare(self, Step { key, ..step }).await?.take().await?,
         };
         self.shared.steps.borrow_mut()[place] = Some(summary.clone());
         match summary.error.clone() {
             Some(error) => Err(error.with_unfinished(text)),
-            None => Ok(Answer { text, summary, prompt }),
+            None => Ok(Answer { text, summary, prompt, thread }),
         }
     }
 }
@@ -190,6 +205,11 @@ impl<'a> Turn<'a> {
             Error::usage(format!("{seconds} seconds is no time-out")).with_hint("give one above zero")
         })?;
         let redacted = |said: Message| Message { content: store.secrets.redact(said.content).into_owned(), ..said };
+        if step.follows.is_some() && step.conversation.last().is_none_or(|last| last.role != Speaker::User) {
+            return Err(Error::usage(format!("the step `{}` follows a thread, and has nothing to add", step.key))
+                .with_hint("end its `conversation` with the user's words"));
+        }
+        let thread = (!step.conversation.is_empty()).then(|| step.follows.unwrap_or_default());
         let first = Message { attachments: [run.attached()?, step.attachments].concat(), ..Message::default() };
         let messages = [first].into_iter().chain(step.conversation.into_iter().map(redacted)).collect();
         let request = Request {
@@ -211,6 +231,7 @@ impl<'a> Turn<'a> {
         (turn.summary.title, turn.commit) = (step.title, commit);
         (turn.fails_at_max_turns, turn.reads_status) =
             (step.fails_at_max_turns || run.is_unattended, step.reads_status);
+        turn.thread = thread;
         turn.skills = turn.skills_on_demand()?;
         turn.request.output_schema = turn.output_schema()?;
         turn.use_model(route, provider, window).await?;
@@ -246,6 +267,8 @@ impl<'a> Turn<'a> {
             latest_session: Default::default(),
             commit: None,
             system_bytes: 0,
+            thread: None,
+            earlier_opening: None,
             cuts: Cuts::default(),
             skills: ReadSkill::default(),
             awaits_summary: false,
@@ -286,7 +309,7 @@ impl<'a> Turn<'a> {
         self.fit_prompt()
     }
 
-    async fn take(mut self) -> Result<(StepSummary, String, Prompt)> {
+    async fn take(mut self) -> Result<(StepSummary, String, Prompt, Option<Thread>)> {
         let (run, began) = (self.run, Instant::now());
         let answer = match self.between_checkpoints().await.map_err(|error| run.store().secrets.redact_error(error)) {
             Ok(answer) => answer,
@@ -306,6 +329,11 @@ impl<'a> Turn<'a> {
             branch.save(&self.request.session.workdir, &message).await?;
         }
         self.summary.seconds = began.elapsed().as_secs_f64();
+        let addition = self.addition(&answer);
+        if let Some(addition) = &addition {
+            let (key, value) = (format!("{}#thread", self.summary.key), crate::ops::to_json(addition)?);
+            run.journal.append(&[Record::Value { key, value }])?;
+        }
         // Needs no sync of its own: it follows from the replies, which have been synced.
         run.journal.append(&[Record::Step { summary: self.summary.clone(), answer: answer.clone() }])?;
         self.forget_session();
@@ -314,7 +342,9 @@ impl<'a> Turn<'a> {
             run.journal.mark_latest(run.store(), &self.spec.agent)?;
         }
         run.link.emit(Event::StepFinished { step: self.summary.clone() });
-        Ok((self.summary, answer, self.prompt))
+        let own = self.own_opening();
+        let thread = self.thread.zip(addition).map(|(thread, addition)| thread.with(addition, own));
+        Ok((self.summary, answer, self.prompt, thread))
     }
 
     async fn report_failure(&self, key: &str, error: &Error) {
@@ -337,8 +367,8 @@ impl<'a> Turn<'a> {
             let (key, agent, context) = (key.clone(), self.spec.agent.clone(), Arc::clone(&self.prompt));
             journal.append(&[Record::Prompt { key, agent, context, system_bytes }])?;
         }
+        self.earlier_opening = None;
         self.write_opening();
-        self.summary.prompt_tokens = self.prompt.tokens;
 
         let mut dropped: Vec<&str> = self
             .prompt
@@ -366,9 +396,15 @@ impl<'a> Turn<'a> {
 
     /// Writes the system message, and the first of the user's: the rest of the prompt, and the notes on what was cut.
     pub fn write_opening(&mut self) {
-        let (system, message) = self.prompt.text.split_at_checked(self.system_bytes).unwrap_or(("", &self.prompt.text));
+        let Opening { prompt, system_bytes } = self.earlier_opening.clone().unwrap_or_else(|| self.own_opening());
+        let (system, message) = prompt.text.split_at_checked(system_bytes).unwrap_or(("", &prompt.text));
+        self.summary.prompt_tokens = prompt.tokens;
         self.request.system = system.to_owned();
         self.request.messages[0].content = [message, &self.cuts.notes.text].concat();
+    }
+
+    fn own_opening(&self) -> Opening {
+        Opening { prompt: Arc::clone(&self.prompt), system_bytes: self.system_bytes }
     }
 
     async fn between_checkpoints(&mut self) -> Result<String> {
@@ -379,6 +415,7 @@ impl<'a> Turn<'a> {
             self.fit_prompt()?;
         }
         self.show_prompt()?;
+        self.follow_thread();
         let StepSummary { key, agent: address, provider, model, prompt_tokens, .. } = self.summary.clone();
         self.run.link.emit(Event::StepStarted { key, agent: address, provider, model, prompt_tokens });
         let answer = self.converse().await?;

@@ -5,6 +5,8 @@ mod apis;
 #[cfg(feature = "http")]
 mod attachments;
 mod catalog;
+#[cfg(feature = "http")]
+mod chats;
 #[cfg(unix)]
 pub mod commands;
 #[cfg(unix)]
