@@ -32,6 +32,6 @@ test("a layer's own terms reach the compiler", () => {
     { name: "a", text: RESULT, whole: true },
     { name: "b", text: RESULT, priority: 1, maxTokens: 90, bare: true },
   ];
-  const context = fit(layers, { maxTokens: 300, model: "gpt-4o" });
+  const context = fit(layers, { maxTokens: 250, model: "gpt-4o" });
   assert.ok(context.text.startsWith("Apples") && context.tokens <= 90);
 });

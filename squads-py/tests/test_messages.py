@@ -42,6 +42,6 @@ def test_anthropics_blocks_go_in_as_they_came_and_layers_join_its_system() -> No
 
 def test_a_layers_own_terms_reach_the_compiler() -> None:
     first, last = squads.Layer("a", RESULT, whole=True), squads.Layer("b", RESULT, priority=1, max_tokens=90)
-    assert [row.status for row in squads.fit([first, last], 300, "gpt-4o").layers] == ["dropped", "cut"]
+    assert [row.status for row in squads.fit([first, last], 250, "gpt-4o").layers] == ["dropped", "cut"]
     with pytest.raises(squads.SquadsError, match="message 0"):
         squads.fit_messages(["Hello."], 100, "gpt-4o")
