@@ -13,7 +13,7 @@ use super::engine::Engine;
 use super::guard::Guard;
 use super::home::{Home, OTHER_HOMES};
 use super::repository::{Repository, holds_secrets, with_submodules};
-use super::survey::Survey;
+use super::survey::{Reach, Survey};
 use super::toolchains::{self, Toolchains};
 use super::view::{Mount, View};
 use super::{Rights, Sandbox};
@@ -97,7 +97,7 @@ impl Enclosure {
         if this.engine == Some(Engine::Seatbelt) {
             this.home.link_to(&this.view);
         }
-        let may_write = |(folder, _): &(PathBuf, usize)| {
+        let may_write = |(folder, _): &Reach| {
             this.view.mounts().any(|(place, _)| place.starts_with(folder) && this.view.lets_write(place))
         };
         this.guard =
@@ -111,7 +111,7 @@ impl Enclosure {
         rights: Rights,
         extras: &Extras,
         openings: &SandboxOpenings,
-    ) -> Result<(Vec<PathBuf>, Vec<(PathBuf, usize)>)> {
+    ) -> Result<(Vec<PathBuf>, Vec<Reach>)> {
         let Self { sandbox, view, home, engine, .. } = self;
         let Sandbox { site, root, workdir, policy, .. } = &*sandbox;
         // The workspace may lie in a folder of the system, as in a container.
@@ -284,7 +284,7 @@ impl Enclosure {
     }
 
     /// Makes a mount of each folder around a closed file. Otherwise a program could move it, and put another in its place.
-    fn keep_in_place(&mut self, folders: &[(PathBuf, usize)]) {
+    fn keep_in_place(&mut self, folders: &[Reach]) {
         let is_surveyed = |path: &&Path| folders.iter().any(|(top, _)| path.starts_with(top));
         let around = self.view.mounts().flat_map(|(place, _)| place.ancestors().skip(1).take_while(is_surveyed));
         let loose = BTreeSet::from_iter(around.filter(|folder| self.view.lets_write(folder)).map(Path::to_owned));

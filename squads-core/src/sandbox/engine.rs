@@ -1,5 +1,6 @@
 //! Finds the operating system's sandbox, and counts it as present once it has been seen to stop a write.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -18,9 +19,9 @@ const BUBBLEWRAP: &str = "/usr/bin/bwrap";
 const SEATBELT: &str = "/usr/bin/sandbox-exec";
 
 /// What the probe said of each program, which holds for as long as the process lives.
-static PROBED: PerProcess<Mutex<Vec<(Engine, Result<()>)>>> = PerProcess::new();
+static PROBED: PerProcess<Mutex<HashMap<Engine, Result<()>>>> = PerProcess::new();
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Engine {
     Bubblewrap(PathBuf),
     Seatbelt,
@@ -43,12 +44,12 @@ impl Engine {
             }
         };
         let mut probed = locked(PROBED.get());
-        if let Some((_, found)) = probed.iter().find(|(known, _)| *known == engine) {
+        if let Some(found) = probed.get(&engine) {
             return found.clone().map(|()| engine);
         }
         // A probe that could not even start, as on a full disk, tells nothing.
         let found = engine.probe()?;
-        probed.push((engine.clone(), found.clone()));
+        probed.insert(engine.clone(), found.clone());
         found.map(|()| engine)
     }
 

@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use super::survey::{Survey, Surveyor};
+use super::survey::{Reach, Survey, Surveyor};
 use crate::error::{AtPath, Error, Result};
 use crate::store::{CONFIG, files, make_state_folder};
 
@@ -18,7 +18,7 @@ const MOST_NAMED: usize = 20;
 /// The folders that a program can write, as they were before it started.
 pub struct Guard {
     pub root: PathBuf,
-    pub folders: Vec<(PathBuf, usize)>,
+    pub folders: Vec<Reach>,
     pub before: Survey,
 }
 

@@ -15,6 +15,9 @@ const MOST_PATHS: usize = 2_000_000;
 /// Their certificates are nobody's secret, and their `AGENTS.md` steers no agent.
 const INSTALLED: [&str; 5] = ["node_modules", "site-packages", "dist-packages", "__pycache__", "vendor/bundle"];
 
+/// A folder, and how many levels of it are looked at.
+pub type Reach = (PathBuf, usize);
+
 /// What a link says, and where that leads.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Link {
@@ -65,8 +68,7 @@ impl Surveyor {
         Self { policy: policy.clone(), parts, starts }
     }
 
-    /// Of each folder, to the depth that is given with it.
-    pub fn survey(&self, folders: &[(PathBuf, usize)]) -> Result<Survey> {
+    pub fn survey(&self, folders: &[Reach]) -> Result<Survey> {
         let (mut survey, mut paths) = (Survey::default(), 0);
         for (top, deepest) in folders {
             let mut pending = vec![(top.clone(), 1, Area::Open)];

@@ -14,7 +14,7 @@ use walkdir::{DirEntry, WalkDir};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::provider::{Failure, Progress, Reply, Session, Spent, Update};
 use crate::sandbox::guard::{folder_for_changes, listed, place_in};
-use crate::sandbox::survey::{Survey, Surveyor};
+use crate::sandbox::survey::{Reach, Survey, Surveyor};
 use crate::store::files;
 use crate::store::versions::{OwnChanges, UNWATCHED, Version};
 use crate::threads::run_blocking;
@@ -140,7 +140,7 @@ impl Guard {
     }
 }
 
-fn folders(Session { root, workdir, .. }: &Session) -> [(PathBuf, usize); 2] {
+fn folders(Session { root, workdir, .. }: &Session) -> [Reach; 2] {
     [(workdir.clone(), usize::MAX), (root.clone(), 1)]
 }
 
