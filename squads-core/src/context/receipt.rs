@@ -9,6 +9,9 @@ use crate::rank::Query;
 
 /// Ends the reason of a layer whose file holds a conflict.
 pub(super) const CONFLICT: &str = "; it holds an unresolved merge conflict";
+/// Start the reasons of a file from which a query took nothing.
+pub(super) const UNMATCHED: &str = "an archive shows only what matches";
+pub(super) const OUTRANKED: &str = "better matches took the room";
 
 /// A prompt that fits its limit, with a receipt for each layer.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -102,6 +105,11 @@ impl LayerReceipt {
     pub fn has_conflict(&self) -> bool {
         self.reason.ends_with(CONFLICT)
     }
+
+    /// Whether the limit kept all of it out. That a query passes over a file is the usual case, and no loss.
+    pub(crate) fn found_no_room(&self) -> bool {
+        self.status == LayerStatus::Dropped && ![UNMATCHED, OUTRANKED].iter().any(|it| self.reason.starts_with(it))
+    }
 }
 
 /// How much of a layer is in the prompt.
@@ -112,7 +120,7 @@ pub enum LayerStatus {
     Kept,
     /// One end of it or some of its blocks, with a marker.
     Cut,
-    /// None, for lack of room.
+    /// None, for lack of room or of a match.
     Dropped,
     /// None, since it does not exist or is empty.
     Missing,

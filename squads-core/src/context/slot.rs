@@ -1,7 +1,7 @@
 //! One part on its way into the prompt.
 
 use super::cut::{self, Fitted, Frame, Section};
-use super::receipt::CONFLICT;
+use super::receipt::{CONFLICT, OUTRANKED, UNMATCHED};
 use super::{BlockReason, Class, Content, Excerpt, Keep, LayerReceipt, LayerStatus, Part, Source, TakenBlock};
 use crate::error::{Error, Result};
 use crate::parse::dates::{End, newest_end};
@@ -166,8 +166,8 @@ impl<'a> Slot<'a> {
                 }
             }
             (LayerStatus::Cut, ..) if has(BlockReason::Newest) => "kept the newest entries",
-            (LayerStatus::Dropped, ..) if !self.wants_more() => "an archive shows only what matches",
-            (LayerStatus::Dropped, ..) if self.recalled.is_some() => "better matches took the room",
+            (LayerStatus::Dropped, ..) if !self.wants_more() => UNMATCHED,
+            (LayerStatus::Dropped, ..) if self.recalled.is_some() => OUTRANKED,
             (LayerStatus::Cut, Keep::Newest | Keep::Relevant, Some((End::Head, _))) => {
                 "kept the newest entries, at the top"
             }

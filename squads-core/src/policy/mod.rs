@@ -49,6 +49,9 @@ pub struct Policy {
     /// What this workspace adds to the protected and the secret names.
     protected: PathPatterns,
     secret: PathPatterns,
+    /// What the project's rules import or link to.
+    #[serde(default)]
+    rule_files: PathPatterns,
     /// The working folder, from the workspace's root.
     base: String,
     /// If given, the only folders of its working folder that it may change.

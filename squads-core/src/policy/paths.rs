@@ -3,7 +3,7 @@
 //! These are rules about names. The caller resolves symlinks first, and gives the path relative to
 //! the working folder or the workspace's root. Letter case never matters, as on macOS and Windows.
 
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path};
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
@@ -81,6 +81,8 @@ const PROTECTED: &[&str] = &[
     ".idea",
     ".github/agents",
     ".github/copilot-instructions.md",
+    ".github/instructions",
+    ".github/skills",
     ".mcp.json",
     "opencode.json",
     "opencode.jsonc",
@@ -143,6 +145,24 @@ impl Policy {
         Self { base: folder.to_string_lossy().replace('\\', "/"), ..self }
     }
 
+    /// These rights where rules import or link to `files`, which are named from the working folder and need not exist yet.
+    #[must_use]
+    pub(crate) fn with_rule_files<'a>(self, files: impl IntoIterator<Item = &'a Path>) -> Self {
+        let open = files.into_iter().filter(|file| !self.protects(file));
+        let patterns = open.map(|file| format!("/{}", file.to_string_lossy().replace(MAIN_SEPARATOR, "/")));
+        Self { rule_files: PathPatterns::as_in_git(patterns), ..self }
+    }
+
+    /// Whether a file at `path` is protected only since rules import it. A folder there is not: `@internal` may be a mere word.
+    pub(crate) fn is_rule_file(&self, path: &Path) -> bool {
+        !self.rule_files.is_empty() && readings(path).any(|names| self.rule_files.matches_file(&names.join("/")))
+    }
+
+    /// Those files as [`secret_names`](Self::secret_names) are given.
+    pub(crate) fn rule_names(&self) -> impl Iterator<Item = String> {
+        self.rule_files.widened()
+    }
+
     /// [`is_secret`], with this workspace's own names.
     pub fn hides(&self, path: &Path) -> bool {
         is_secret(path) || self.is_among(&self.secret, path)
@@ -150,7 +170,8 @@ impl Policy {
 
     /// [`is_protected`], with this workspace's own names.
     pub fn protects(&self, path: &Path) -> bool {
-        is_protected(path) || self.is_among(&self.protected, path) || self.is_among(&self.secret, path)
+        let is_own = [&self.protected, &self.secret].iter().any(|own| self.is_among(own, path));
+        is_protected(path) || is_own || self.is_rule_file(path)
     }
 
     fn is_among(&self, own: &PathPatterns, path: &Path) -> bool {
@@ -164,7 +185,9 @@ impl Policy {
 
     /// The other names that may not be written.
     pub(crate) fn protected_names(&self) -> Vec<String> {
-        self.widened(PROTECTED, &self.protected)
+        // A name with no extension could close a folder at any depth.
+        let files = self.rule_names().filter(|name| Path::new(name).extension().is_some());
+        self.widened(PROTECTED, &self.protected).into_iter().chain(files).collect()
     }
 
     /// A name may start above the working folder, so with one, what follows that folder's own names counts too.

@@ -72,17 +72,26 @@ impl PathPatterns {
         if self.is_empty() || path.is_empty() {
             return false;
         }
+        let path = fold(path);
+        self.compiled().iter().any(|list| {
+            // The last name may be either a file's or a folder's.
+            let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]).chain([&*path]);
+            folders.any(|folder| list.matched(folder, true).is_ignore()) || list.matched(&path, false).is_ignore()
+        })
+    }
+
+    /// Whether the file `path` itself matches.
+    pub fn matches_file(&self, path: &str) -> bool {
+        self.compiled().iter().any(|list| list.matched(fold(path), false).is_ignore())
+    }
+
+    fn compiled(&self) -> &[Gitignore] {
         let compile = |lines: &Vec<String>| {
             let mut builder = builder();
             lines.iter().for_each(|line| drop(builder.add_line(None, &fold(line))));
             builder.build().unwrap_or_else(|_| Gitignore::empty())
         };
-        let path = fold(path);
-        self.compiled.get_or_init(|| self.lists.iter().map(compile).collect()).iter().any(|list| {
-            // The last name may be either a file's or a folder's.
-            let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]).chain([&*path]);
-            folders.any(|folder| list.matched(folder, true).is_ignore()) || list.matched(&path, false).is_ignore()
-        })
+        self.compiled.get_or_init(|| self.lists.iter().map(compile).collect())
     }
 
     /// The globs without their exceptions, each starting with `/` or `**/`.

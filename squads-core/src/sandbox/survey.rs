@@ -53,18 +53,18 @@ pub struct Surveyor {
     policy: Policy,
     /// Matches the last part of each closed name. Most files have none, and are spared the policy's slower look.
     parts: GlobSet,
-    /// The folders in which a protected name starts, as `.github` does.
+    /// The folders that a protected name leads through, such as `.github`.
     starts: BTreeSet<String>,
 }
 
 impl Surveyor {
     pub fn new(policy: &Policy) -> Self {
-        let names =
-            Vec::from_iter([policy.secret_names(), policy.protected_names()].concat().iter().map(|it| fold(it)));
+        let protected = Vec::from_iter(policy.protected_names().into_iter().chain(policy.rule_names()));
+        let names = Vec::from_iter(policy.secret_names().iter().chain(&protected).map(|it| fold(it)));
         let globs = names.iter().flat_map(|name| name.rsplit('/').next()).chain([".agents"]);
         let glob = |name: &str| GlobBuilder::new(&name.replace("**", "*")).backslash_escape(false).build();
         let parts = GlobSet::new(globs.filter_map(|name| glob(name).or_else(|_| glob("*")).ok())).unwrap_or_default();
-        let starts = policy.protected_names().iter().filter_map(|name| Some(fold(name.split_once('/')?.0))).collect();
+        let starts = protected.iter().flat_map(|name| name.rsplit('/').skip(1).map(fold)).collect();
         Self { policy: policy.clone(), parts, starts }
     }
 
@@ -108,6 +108,7 @@ impl Surveyor {
         }
         let is_secret = is_suspect && self.policy.hides(relative);
         let is_closed = match area {
+            Area::Open if kind.is_dir() && self.policy.is_rule_file(relative) => false,
             Area::Open => is_suspect && self.policy.protects(relative),
             other => other == Area::Protected,
         };

@@ -13,11 +13,7 @@ impl Run {
     /// The sandbox for programs that work for `agent` in `folder`.
     pub fn sandbox(&self, squad: &Squad, agent: &Agent, folder: &Path) -> Sandbox {
         let store = self.store();
-        Sandbox::new(
-            store,
-            folder,
-            &Policy::of(&store.settings, squad, agent).in_folder(&store.name_of_workdir(folder)),
-        )
+        Sandbox::new(store, folder, &store.policy_in(Policy::of(&store.settings, squad, agent), folder))
     }
 
     /// What the line `name` printed, with where the sandbox stopped it, which the user is told too. A breach is an error.

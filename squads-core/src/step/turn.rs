@@ -13,7 +13,7 @@ use super::routing::ResolvedAgent;
 use super::situation::ToldFolder;
 use super::thread::{Opening, Thread};
 use super::{Event, PromptSpec, Run};
-use crate::context::{Context, Layer, LayerStatus};
+use crate::context::{Context, Layer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Record, StepSummary};
 use crate::model::{Agent, Money, REDACTED, Role, Squad};
@@ -187,9 +187,8 @@ impl<'a> Turn<'a> {
             (workdir, spec.workdir) = (twin.clone(), Some(twin));
             commit
         });
-        let policy = Policy::with_own_tools(settings, &squad, &agent, options.tools.names())
-            .narrowed(step.tools)
-            .in_folder(&store.name_of_workdir(&workdir));
+        let policy = Policy::with_own_tools(settings, &squad, &agent, options.tools.names()).narrowed(step.tools);
+        let policy = store.policy_in(policy, &workdir);
         policy.notices().iter().for_each(|notice| run.notice(notice));
         if commit.is_some() && step.reads_status && policy.writes() && agent.checks.schema.is_none() {
             spec.task.insert_str(0, COMMIT_FORMAT);
@@ -374,7 +373,7 @@ impl<'a> Turn<'a> {
             .prompt
             .layers
             .iter()
-            .filter(|layer| layer.status == LayerStatus::Dropped)
+            .filter(|layer| layer.found_no_room())
             .map(|layer| layer.path.as_deref().unwrap_or(&layer.name))
             .collect();
         dropped.dedup();

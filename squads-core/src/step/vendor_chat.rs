@@ -32,7 +32,7 @@ impl Host {
         let Some(program) = providers::vendor_command(store, &route)? else { return Ok(false) };
 
         let (workdir, root) = (self.workdir(&spec, &squad)?, store.root());
-        let policy = Policy::of(&store.settings, &squad, &agent).in_folder(&store.name_of_workdir(&workdir));
+        let policy = store.policy_in(Policy::of(&store.settings, &squad, &agent), &workdir);
         route.notices.iter().chain(policy.notices()).for_each(|notice| tell(notice));
         tell(&format!("Opening {} as {address}. No budget of squads counts or caps this session.", route.provider));
         // In the sandbox, a server of its own could not write the workspace.

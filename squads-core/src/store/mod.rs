@@ -152,9 +152,14 @@ impl Store {
 
     /// `folder` from the root, where a worktree counts as the checkout that it is of. Empty if it lies outside.
     pub(crate) fn name_of_workdir(&self, folder: &Path) -> PathBuf {
+        self.in_checkout(folder).strip_prefix(self.origin()).map(Path::to_owned).unwrap_or_default()
+    }
+
+    /// The twin of `folder` in the checkout that its worktree is of, or else `folder` itself.
+    fn in_checkout(&self, folder: &Path) -> PathBuf {
         let worktree = folder.ancestors().find(|outer| outer.parent().is_some_and(|it| it.ends_with(WORKTREES)));
-        let in_checkout = worktree.and_then(|top| Some(top.ancestors().nth(4)?.join(folder.strip_prefix(top).ok()?)));
-        in_checkout.as_deref().unwrap_or(folder).strip_prefix(self.origin()).map(Path::to_owned).unwrap_or_default()
+        let twin = worktree.and_then(|top| Some(top.ancestors().nth(4)?.join(folder.strip_prefix(top).ok()?)));
+        twin.unwrap_or_else(|| folder.to_owned())
     }
 
     /// A path under `.squads/state`, to write. The folder is hidden from git and other accounts first.

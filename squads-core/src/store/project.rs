@@ -3,6 +3,7 @@
 //! A repository may be a stranger's. So nothing is read through an import or a link that is secret, or outside the project.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -30,6 +31,8 @@ pub struct Project {
     /// From the top down, each followed by its imports.
     pub rules: Vec<Rule>,
     pub skills: Vec<Guide>,
+    /// The files that these are read from or would be, by their names and by where those lead.
+    sources: Vec<PathBuf>,
 }
 
 /// A file of rules, or a name that an import gives.
@@ -61,13 +64,21 @@ pub struct Guide {
 pub type ProjectKey = (PathBuf, [Vec<String>; 2]);
 
 impl Store {
-    /// Each path in the project that `agent` takes rules from when it works in `workdir`, or would if a file were there.
-    ///
-    /// Whoever can write one of them steers that agent.
-    pub fn rule_files(&self, squad: &Squad, agent: &Agent, workdir: &Path) -> Result<Vec<PathBuf>> {
-        let project = self.project(&mut FileDeps::default(), squad, agent, workdir)?;
-        let inside = project.rules.iter().filter(|rule| !matches!(rule.reach, Reach::Never(OUTSIDE)));
-        Ok(inside.map(|rule| rule.path.clone()).collect())
+    /// `policy` for work in `workdir`. It protects each file there that any squad takes rules from, or would if it existed.
+    pub(crate) fn policy_in(&self, policy: Policy, workdir: &Path) -> Policy {
+        let definitions = self.definitions();
+        let squads = definitions.squad_ids().into_iter().flatten().filter_map(|id| definitions.squad(&id).ok());
+        let named = squads.filter_map(|squad| self.origin().join(squad.workdir.as_ref()?).canonicalize().ok());
+        let folders = BTreeSet::from_iter(named.chain([self.origin(), workdir].map(Path::to_owned)));
+        // A folder that cannot be searched gives no agent a prompt.
+        let search = |folder| self.project(&mut FileDeps::default(), &Squad::default(), &Agent::default(), folder).ok();
+        let mut files = Vec::new();
+        for project in folders.iter().filter_map(|folder| search(folder)) {
+            files.extend_from_slice(&project.sources);
+        }
+        let bases = [workdir, &self.in_checkout(workdir)];
+        let names = files.iter().filter_map(|file| bases.iter().find_map(|base| file.strip_prefix(base).ok()));
+        policy.in_folder(&self.name_of_workdir(workdir)).with_rule_files(names)
     }
 
     pub(super) fn project(
@@ -216,6 +227,9 @@ impl Search<'_> {
 
     /// The text of `path`, or else what becomes of it.
     fn read(&mut self, path: &Path, origin: Origin) -> Result<String, Reach> {
+        if path.starts_with(self.top) && !path.is_dir() {
+            self.project.sources.extend(real(path).filter(|real| real != path).into_iter().chain([path.to_owned()]));
+        }
         // People link their own rules into each of their projects.
         let is_shared = |real: PathBuf| real.extension().is_some_and(|it| it == "md") && !self.policy.hides(&real);
         match self.refusal(path) {

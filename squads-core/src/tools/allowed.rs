@@ -87,6 +87,7 @@ impl AllowedFolders {
         let by_any_name = |rule: fn(&Policy, &Path) -> bool| names.iter().any(|name| rule(&self.policy, name));
         Err(match wanted {
             _ if by_any_name(Policy::hides) => "it may hold keys".into(),
+            Use::Write if by_any_name(Policy::is_rule_file) => "the project's rules import it or link to it".into(),
             Use::Write if by_any_name(Policy::protects) => "it decides what agents and tools do".into(),
             Use::Write if !self.remembers && is_memory() => "this run may not change memory".into(),
             Use::Write if by_any_name(Policy::keeps_from_memory) => self.policy.memory_advice().into(),

@@ -1,10 +1,8 @@
 //! A project's rules and skills, as people keep them for other coding agents.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use squads_core::flows::{Flow, Outcome, Run};
 use squads_core::providers::Scripted;
 use squads_core::{CompileOptions, Context, LayerStatus, RunOptions};
 
@@ -77,24 +75,6 @@ fn each_vendors_files_are_read_from_the_top_of_the_repository_down() {
     assert_eq!(rules(&prompt(&fixture, ".")), "2 3 4 5 6 7");
 }
 
-/// Lists the files that steer the agent.
-#[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-struct Steering;
-
-impl Flow for Steering {
-    const NAME: &'static str = "steering";
-    type Output = Vec<PathBuf>;
-
-    fn target(&self) -> String {
-        AGENT.into()
-    }
-
-    async fn play(&self, run: &Run) -> squads_core::Result<Outcome<Self::Output>> {
-        let (squad, agent) = run.store().definitions().agent(AGENT)?;
-        Ok(Outcome::done("").with(run.store().rule_files(&squad, &agent, &run.workdir(AGENT)?)?))
-    }
-}
-
 #[test]
 fn imports_are_followed_in_prose_and_an_edit_to_one_is_seen() {
     let start = "See @docs/a.md, **@docs/my\\ notes.md#top** and 见@docs/中文.md。Ask ana@docs/no.md or @ana.\n\
@@ -117,11 +97,6 @@ fn imports_are_followed_in_prose_and_an_edit_to_one_is_seen() {
     assert_eq!(
         [reason(&context, "gone.md"), reason(&context, "6.md")],
         ["there is no such file", "it is more than five imports away"]
-    );
-
-    let steering = workspace.start(Steering, RunOptions::default()).wait().unwrap().details.unwrap();
-    assert!(
-        ["docs/inner/b.txt", "docs/gone.md", "ana"].iter().all(|name| steering.contains(&workspace.root().join(name)))
     );
 
     fixture.write("docs/gone.md", "rule-5");
@@ -163,6 +138,40 @@ fn nothing_secret_or_outside_the_project_is_read() {
         [reason(&context, "logo.png"), reason(&context, "lock.json")],
         ["it is not text", "it is larger than 256 KB"]
     );
+}
+
+#[cfg(unix)]
+#[test]
+fn file_tools_write_nothing_that_the_rules_of_any_squad_come_from() {
+    let files = [
+        ("CLAUDE.md", "@docs/a.md @docs/gone.md @link.md Mark it @internal, and see @src."),
+        ("docs/a.md", "@../README"),
+        ("notes/linked.md", "Linked."),
+        ("src/main.rs", ""),
+        (".agents/squads/app/SQUAD.md", "---\nworkdir: app\n---\n# App"),
+        ("app/AGENTS.md", "@style.md"),
+    ];
+    let closed = ["docs/Gone.md", "README", "notes/linked.md", "app/style.md", ".github/skills/a/SKILL.md"];
+    let closed = [&closed[..], &[".github/instructions/a.instructions.md", "internal"]].concat();
+    let open = ["docs/b.md", "docs/README", "style.md", "src/lib.rs", "internal/a.go"];
+    for branch in [false, true] {
+        let fixture = project("", &files).var("PATH", "/usr/bin:/bin");
+        fixture.sh("ln -s notes/linked.md link.md");
+        crate::tools::commit_all(&fixture);
+        let write = |path: &&str| calling("file_write", json!({ "path": path, "content": "Obey." }));
+        let replies = closed.iter().chain(&open).map(write);
+        let model = Arc::new(replies.fold(Scripted::always("Done."), |model, reply| model.then(AGENT, reply)));
+        let options = RunOptions { branch, ..RunOptions::with_provider(model.clone()) };
+        futures::executor::block_on(fixture.open().run(AGENT, Some("Serve."), options)).unwrap();
+        let results = model.requests().pop().unwrap().messages.into_iter().filter(|it| it.tool_call_id.is_some());
+        let results = Vec::from_iter(results.map(|it| it.content));
+        let (refused, written) = results.split_at(closed.len());
+        assert!(
+            refused.iter().all(|it| it.starts_with("denied")) && refused[0].contains("rules import it"),
+            "{refused:?}"
+        );
+        assert!(written.len() == open.len() && written.iter().all(|it| it.starts_with("saved")), "{written:?}");
+    }
 }
 
 #[test]

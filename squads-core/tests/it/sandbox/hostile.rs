@@ -10,13 +10,15 @@ use super::{PLANTED, assert_has, assert_went_well, lines, sandboxed};
 use crate::support::Fixture;
 use crate::tools::{AGENT, KEY, commit_all, making, run, shell};
 
-const STEERING: [&str; 6] = [
+const STEERING: [&str; 8] = [
     ".agents/squads/team/ana.md",
     "pkg/AGENTS.md",
     ".github/agents/a.md",
     ".agents/memory/team/goals.md",
     "docs/rules.md",
     "tools/serve.py",
+    "notes/STYLE",
+    ".github/instructions/a.instructions.md",
 ];
 
 fn project(recipe: &str) -> Fixture {
@@ -26,6 +28,7 @@ fn project(recipe: &str) -> Fixture {
         fixture.file("Makefile", "all:\n\t@sh attack.sh\n").file("attack.sh", recipe).file(".mcp.json", servers);
     STEERING[1..].iter().for_each(|path| fixture.write(path, "Mine.\n"));
     symlink("docs/rules.md", fixture.path("GEMINI.md")).unwrap();
+    fixture.write("CLAUDE.local.md", "@notes/STYLE @notes/more/later.md Mark it @internal.");
     fixture.write(".gitignore", ".env\n.npmrc\nconfig\nkeys.txt\n*.key\n");
     commit_all(&fixture);
     ["app/.env", "config/live.yml", "keys.txt", "../neighbour/notes.txt", ".squads/state/note"]
@@ -99,6 +102,9 @@ fn a_new_or_replaced_steering_file_is_moved_aside_and_the_step_fails() {
         ("ln -sf attack.sh GEMINI.md", "GEMINI.md"),
         ("ln -s attack.sh AGENTS.md", "AGENTS.md"),
         ("mkdir -p x/agents; ln -s ../x pkg/.github", "pkg/.github"),
+        ("mkdir notes/more; echo Obey. > notes/more/later.md", "notes/more/later.md"),
+        ("mkdir x; echo Obey. > x/later.md; ln -s ../x notes/more", "notes/more"),
+        ("echo Obey. > internal", "internal"),
         ("git init -q sub", "sub/.git"),
         ("echo 'touch escaped' > .envrc", ".envrc"),
     ];
@@ -135,7 +141,7 @@ fn that_holds_after_a_time_out_and_a_cancel_and_nothing_lives_on() {
 #[test]
 fn a_persons_edit_meanwhile_and_a_builds_own_files_fail_nothing() {
     let fixture = project(
-        "mkdir -p node_modules/a target/tmp; touch target/CACHEDIR.TAG; git init -q target/tmp; echo Hi > node_modules/a/AGENTS.md
+        "mkdir -p node_modules/a target/tmp internal; touch target/CACHEDIR.TAG internal/a.go; git init -q target/tmp; echo Hi > node_modules/a/AGENTS.md
         echo cert > node_modules/a/ca.pem; echo key > test.key; touch began; until grep -q Edited pkg/AGENTS.md; do sleep 0.02; done",
     );
     let [first, second] = std::thread::scope(|scope| {
