@@ -36,7 +36,7 @@ pub fn facts(file: &str) -> Vec<Fact<'_>> {
 }
 
 /// A line's words, and the date and checksum after them.
-fn without_comment(line: &str) -> (&str, Option<(&str, &str)>) {
+pub fn without_comment(line: &str) -> (&str, Option<(&str, &str)>) {
     let split = || {
         let (words, comment) = line.trim_end().strip_suffix(" -->")?.rsplit_once(" <!-- noted ")?;
         Some((words, Some(comment.split_once(' ')?)))

@@ -149,6 +149,13 @@ pub(crate) fn normalised(text: &str) -> Cow<'_, str> {
     if is_normal { text.into() } else { text.nfkc().collect::<String>().into() }
 }
 
+/// Whether `text` has `part`, and not as a piece of a longer word.
+pub(crate) fn has_whole(text: &str, part: &str) -> bool {
+    let is_letter = |c: Option<char>| c.is_some_and(|c| c.is_alphanumeric() && !is_unspaced(c));
+    let is_inside_word = |at: usize| is_letter(text[..at].chars().next_back()) && is_letter(text[at..].chars().next());
+    text.match_indices(part).any(|(at, _)| !is_inside_word(at) && !is_inside_word(at + part.len()))
+}
+
 fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{3041}'..='\u{30fa}' | '\u{30fc}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7a3}' | '\u{f900}'..='\u{fad9}' | '\u{20000}'..='\u{323af}')
 }

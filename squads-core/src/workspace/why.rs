@@ -10,6 +10,7 @@ use super::{CompileOptions, Workspace};
 use crate::context::{BlockReason, Context, LayerReceipt, LayerStatus};
 use crate::error::{Error, Result};
 use crate::ops::memory::MemoryList;
+use crate::parse::facts;
 use crate::rank::{Indexed, Place, Ranking};
 use crate::store::wiki::PAGES;
 use crate::store::{FileDeps, files};
@@ -67,7 +68,7 @@ impl Workspace {
                 let is_shown = || {
                     let start = text[..found.start()].rfind('\n').map_or(0, |end| end + 1);
                     let whole_line = text[start..].lines().next().unwrap_or_default();
-                    context.text.contains(whole_line.trim())
+                    context.text.contains(facts::without_comment(whole_line).0.trim())
                 };
                 let (in_prompt, reason) = match row {
                     Some(row) => {

@@ -85,6 +85,28 @@ fn a_marker_counts_as_models_spell_it_and_not_in_a_report_or_a_quotation() {
 }
 
 #[test]
+fn a_marker_that_says_there_is_none_or_has_only_a_piece_of_a_word_changes_nothing() {
+    let (fixture, kept) = (worker(), ["Ship nothing in a hurry.", "No refunds.", "办公室在里昂。"]);
+    answer(&fixture, &kept.map(|fact| format!("## FACT: {fact}\n")).concat());
+    for none in ["N/A", "(none)", "Nothing", "No new facts.", "Nothing to forget", "无", "-"] {
+        answer(&fixture, &format!("Done.\n## FACT: {none}\n## FORGET: {none}\n## FACT\n{none}"));
+    }
+    assert!(!fixture.read(STATE).contains("was not"));
+    answer(&fixture, "Done.\n## FORGET: hip\n## FORGET: fund");
+    assert_eq!(facts(&fixture), kept);
+    answer(&fixture, "Done.\n## FORGET: 里昂\n## FORGET: ship");
+    assert_eq!(facts(&fixture), ["No refunds."]);
+}
+
+#[test]
+fn why_knows_that_an_agents_own_fact_is_in_its_prompt() {
+    let fixture = worker();
+    answer(&fixture, "## FACT: The office is in Lyon.");
+    let why = fixture.open().why(AGENT, "lyon", CompileOptions::default()).unwrap();
+    assert!(why.places[0].path == FACTS && why.places[0].in_prompt, "{why:?}");
+}
+
+#[test]
 fn a_corrected_fact_leaves_the_prompt_for_the_archive() {
     let fixture = worker();
     answer(

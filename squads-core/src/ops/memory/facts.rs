@@ -12,6 +12,7 @@ use super::write::{Written, own_file};
 use crate::error::{Error, Result};
 use crate::ops::{Access, Operation, Scope};
 use crate::parse::facts::{self, Fact};
+use crate::parse::words::has_whole;
 use crate::parse::{entries, refuse_conflict};
 use crate::store::{ARCHIVE, FACTS, files};
 
@@ -116,7 +117,7 @@ fn edit(
 fn matching<'f, 'a>(all: &[&'f Fact<'a>], words: &str) -> Vec<&'f Fact<'a>> {
     let plain = |text: &str| entries::one_line(&text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " "));
     let words = plain(facts::without_label(words));
-    let having = || all.iter().copied().filter(|fact| !words.is_empty() && plain(fact.text).contains(&words));
+    let having = || all.iter().copied().filter(|fact| !words.is_empty() && has_whole(&plain(fact.text), &words));
     having().find(|fact| plain(fact.text) == words).map_or_else(|| having().collect(), |same| vec![same])
 }
 

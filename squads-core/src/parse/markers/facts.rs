@@ -3,9 +3,13 @@
 //! A fact is in every later prompt, so only capitals in a heading or in bold count. `## Facts` heads many a report.
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::{is_any_marker, marker};
 use crate::parse::markdown::{Line, lines};
+use crate::parse::words::slug;
 
 /// What a reply asks to have done with one fact.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -20,9 +24,21 @@ pub enum FactChange {
 pub fn fact_changes(reply: &str) -> Vec<FactChange> {
     let lines = lines(reply, 1);
     let mut changes: Vec<FactChange> = marked(&lines).flat_map(|(changes, _)| changes).collect();
+    changes.retain(|(FactChange::Forget(words) | FactChange::Keep(words))| !says_there_is_none(words));
     changes.sort_by_key(|change| matches!(change, FactChange::Keep(_)));
     changes.dedup();
     changes
+}
+
+/// Models fill in each marker that a format names, even with `None` or `N/A`.
+fn says_there_is_none(words: &str) -> bool {
+    static NONE: LazyLock<Regex> = LazyLock::new(|| {
+        let none = "none|nothing|nil|n-?a|no|not-applicable|无|暂无|没有";
+        let filler =
+            "new|lasting|facts?|changes?|yet|needed|for|now|this|run|time|to|add|keep|note|record|forget|retire";
+        Regex::new(&format!("^(({none})(-({filler}))*)?$")).expect("it is valid")
+    });
+    NONE.is_match(&slug(words))
 }
 
 /// `lines` less those that change facts.
