@@ -45,7 +45,7 @@ pub fn update(now: &Context, before: &Context, shown: &Shown) -> String {
     }
 }
 
-/// A paragraph, a list item or a code fence of a prompt.
+/// A paragraph, a list item, a code fence or a lone heading of a prompt.
 struct Block<'a> {
     text: &'a str,
     /// The layer, unless it is the caller's own.
@@ -58,17 +58,24 @@ struct Block<'a> {
 fn blocks_of(prompt: &Context) -> Vec<Block<'_>> {
     let starts = blocks(&prompt.text);
     let ends = starts.iter().skip(1).map(|next| next.at).chain([prompt.text.len()]);
-    let (mut found, mut row, mut under) = (Vec::new(), None, [""; 2]);
-    for (start, end) in starts.iter().zip(ends) {
-        // A gap may be marked in one prompt and not in the next.
+    // A gap may be marked in one prompt and not in the next.
+    let all = starts.iter().zip(ends).map(|(start, end)| {
         let text = prompt.text[start.at..end].trim_end().trim_end_matches("\n…").trim_start_matches("…\n").trim_end();
+        (text, start.level)
+    });
+    let is_marker = |text: &str| text == "…" || text.starts_with('[') && text.contains(" was cut to fit.");
+    let mut all = all.filter(|(text, _)| !is_marker(text)).peekable();
+    let (mut found, mut row, mut under) = (Vec::new(), None, [""; 2]);
+    while let Some((text, level)) = all.next() {
         let title = text.strip_prefix("# ").map(|heading| heading.split(" (").next().unwrap_or(heading));
         let of_row = ROWS.iter().find(|row| Some(row.title) == title);
         if of_row.is_some() || prompt.layers.iter().any(|layer| Some(&*layer.name) == text.strip_prefix("# ")) {
             (row, under) = (of_row, [text, ""]);
-        } else if start.level <= LOWEST_HEADING {
+        } else if level <= LOWEST_HEADING && all.peek().is_some_and(|(_, next)| *next > level) {
             under[1] = text;
-        } else if text != "…" && !(text.starts_with('[') && text.contains(" was cut to fit.")) {
+        } else {
+            // A note of one line is a heading with nothing under it.
+            under[1] = if level <= LOWEST_HEADING { "" } else { under[1] };
             found.push(Block { text, row, under, id: xxh3_64([under[0], under[1], text].join("\0").as_bytes()) });
         }
     }

@@ -31,12 +31,13 @@ fn chat(fixture: &Fixture, options: RunOptions, person: impl FnMut(usize) -> Opt
     )
 }
 
-/// A clerk with a long log, whose oldest entry is about pears.
+/// A clerk with a long log, whose oldest entries are about pears.
 fn clerk() -> Fixture {
     let entries = (1..=400).map(|n| {
         format!("## 2026-{:02}-{:02}\n\n- Order {n} was shipped. {}\n\n", 2 + n / 40, 1 + n % 40 / 2, words(20))
     });
-    let log = format!("## 2026-01-05\n\n- The pears come from Lindau.\n\n{}", entries.collect::<String>());
+    let oldest = "## 2026-01-04: Pears bruise\n\n## 2026-01-05\n\n- The pears come from Lindau.\n\n";
+    let log = oldest.to_owned() + &entries.collect::<String>();
     let fixture = Fixture::new().agent(AGENT, "---\nmodel: gpt-4o\n---\nYou serve.");
     fixture.file(".agents/memory/shop/clerk/state.md", log).file(FACTS, "- We close at six.\n- The till is blue.\n")
 }
@@ -63,7 +64,8 @@ fn what_is_newly_recalled_or_changed_goes_in_the_newest_message_once() {
     let newest = Vec::from_iter(requests[2..].iter().map(|request| &*request.messages.last().unwrap().content));
     assert!(!requests[0].messages[0].content.contains("Lindau") && requests[0].messages[0].content.contains("blue"));
     assert!(
-        newest[0].contains("## 2026-01-05\n\n- The pears come from Lindau.") && !newest[0].contains("blue"),
+        newest[0].contains("## 2026-01-04: Pears bruise\n\n## 2026-01-05\n\n- The pears come from Lindau.")
+            && !newest[0].contains("blue"),
         "{}",
         newest[0]
     );
