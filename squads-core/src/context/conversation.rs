@@ -28,7 +28,7 @@ pub struct Goal {
     pub needed: usize,
     /// With these, it has room to grow.
     pub wanted: usize,
-    /// The first exchange sets the task. If what stays of it takes no more than this, it goes only where that is needed.
+    /// The user's first exchange sets the task. If what stays of it takes no more than this, it goes only where that is needed.
     pub task_room: usize,
 }
 
@@ -38,6 +38,7 @@ pub fn to_drop(messages: &[MessageSize], Goal { needed, wanted, task_room }: Goa
     let speaker = |at: &usize| messages[*at].speaker.unwrap_or_default();
     let places = Vec::from_iter((0..messages.len()).filter(|at| messages[*at].speaker.is_some()));
     let exchanges = Vec::from_iter(places.chunk_by(|_, next| speaker(next) != Speaker::User));
+    let first_request = exchanges.iter().position(|exchange| speaker(&exchange[0]) == Speaker::User);
     let (mut groups, mut task) = (Vec::new(), None);
     for (index, exchange) in exchanges.iter().enumerate() {
         let (words, rest) = exchange.split_at(usize::from(speaker(&exchange[0]) == Speaker::User));
@@ -47,7 +48,7 @@ pub fn to_drop(messages: &[MessageSize], Goal { needed, wanted, task_room }: Goa
         groups.extend(rounds);
         match index {
             _ if index + 1 == exchanges.len() => {}
-            0 if size(&ends) <= task_room => task = Some(ends),
+            _ if Some(index) == first_request && size(&ends) <= task_room => task = Some(ends),
             _ => groups.push(ends),
         }
     }

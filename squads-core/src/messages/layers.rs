@@ -32,11 +32,13 @@ impl Chat<'_> {
             |layers: &[_], limit| fit_in_two(query.as_deref().unwrap_or_default(), layers, limit, self.counter.model);
         let (said, least) = self.needs();
         let room = max_tokens.saturating_sub(self.tokens() - said + JOIN_TOKENS);
-        let mut context = fit(&options.layers, room)?;
+        // If they do not fit, the error is about the whole request.
+        let pinned = Vec::from_iter(options.layers.iter().filter(|layer| layer.pinned).cloned());
+        let pinned = fit(&pinned, usize::MAX)?.tokens;
+        let mut context = fit(&options.layers, room.max(pinned))?;
         if context.tokens + said > room {
-            let pinned = Vec::from_iter(options.layers.iter().filter(|layer| layer.pinned).cloned());
             let for_messages = said.next_multiple_of(step).min(least.max(room / 2));
-            context = fit(&options.layers, room.saturating_sub(for_messages).max(fit(&pinned, room)?.tokens))?;
+            context = fit(&options.layers, room.saturating_sub(for_messages).max(pinned))?;
         }
         let (standing, recalled) = context.system_and_message();
         match last_words.filter(|_| !recalled.is_empty()) {

@@ -166,6 +166,27 @@ fn a_growing_loop_keeps_its_task_and_is_cut_seldom_so_that_the_cache_hits() {
 }
 
 #[test]
+fn a_greeting_does_not_take_the_place_of_the_task() {
+    let opening = [said("assistant", "How can I help?"), said("user", "Plan my trip."), said("assistant", "Gladly.")];
+    let later = (0..41).map(|n| said(["user", "assistant"][n % 2], &words(50)));
+    let chat = fitted(&Vec::from_iter(opening.iter().cloned().chain(later)), 500, "gpt-4o");
+    assert_eq!(chat.messages[..2], opening[1..]);
+}
+
+#[test]
+fn the_error_for_long_pinned_layers_names_a_limit_that_holds_them() {
+    let options =
+        MessageOptions { layers: vec![Layer::new("rules", words(300)).pinned()], ..MessageOptions::default() };
+    let within = |limit| fit_messages(vec![said("user", &words(50))], limit, "gpt-4o", &options);
+    let needed = within(1_000).unwrap().tokens;
+    assert_eq!(
+        within(200).unwrap_err().message(),
+        format!("what cannot be cut takes {needed} tokens, over the limit of 200")
+    );
+    assert_eq!(within(needed).unwrap().tokens, needed);
+}
+
+#[test]
 fn recalled_text_joins_the_newest_message_and_other_layers_the_system_text() {
     let layers = vec![Layer::new("rules", "Be brief."), Layer::new("log", "We sold pears.").keep(Keep::Relevant)];
     let messages = vec![said("user", "Hello."), said("assistant", "Hello."), said("user", "What did we sell?")];
