@@ -1,4 +1,4 @@
-//! What a prompt is about, which is what its logs are searched for.
+//! What a prompt is about, which is what its logs and the wiki are searched for.
 
 use std::cell::OnceCell;
 
@@ -17,6 +17,24 @@ pub struct Topic<'a> {
     pub layers: &'a [&'a str],
 }
 
+impl Topic<'_> {
+    /// All its words, where its layers are among `parts`.
+    pub fn text(&self, parts: &[Part<'_>]) -> String {
+        let mut words = self.words.to_owned();
+        for part in parts.iter().filter(|part| part.path.is_some() && self.layers.contains(&part.name)) {
+            // A file that cannot be read is reported when its own layer is filled.
+            if let Content::Present(source) = &part.content
+                && let Ok(start) = source.read(End::Head, BYTES_OF_A_FILE)
+            {
+                let is_open = |line: &markdown::Line<'_>| line.item().is_none_or(|item| item.checked != Some(true));
+                let lines = markdown::lines(&start.text, 1).into_iter().filter(is_open);
+                words.extend(lines.flat_map(|line| ["\n", line.text]));
+            }
+        }
+        words
+    }
+}
+
 /// A topic as a query. Most prompts fit without one, and read nothing for it.
 pub struct LazyQuery<'a> {
     topic: Topic<'a>,
@@ -30,20 +48,7 @@ impl<'a> LazyQuery<'a> {
     }
 
     pub fn get(&self) -> &Query {
-        self.query.get_or_init(|| {
-            let mut words = self.topic.words.to_owned();
-            for part in self.parts.iter().filter(|part| part.path.is_some() && self.topic.layers.contains(&part.name)) {
-                // A file that cannot be read is reported when its own layer is filled.
-                if let Content::Present(source) = &part.content
-                    && let Ok(start) = source.read(End::Head, BYTES_OF_A_FILE)
-                {
-                    let is_open = |line: &markdown::Line<'_>| line.item().is_none_or(|item| item.checked != Some(true));
-                    let lines = markdown::lines(&start.text, 1).into_iter().filter(is_open);
-                    words.extend(lines.flat_map(|line| ["\n", line.text]));
-                }
-            }
-            Query::new(&words)
-        })
+        self.query.get_or_init(|| Query::new(&self.topic.text(self.parts)))
     }
 
     /// The query, if it was ever needed.

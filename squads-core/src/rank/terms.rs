@@ -54,8 +54,8 @@ impl Query {
         let text = &text[..text.floor_char_boundary(LONGEST_QUERY)];
         // Entries are found by the English name of their month, which `5月` must ask for and "you may" must not.
         let months = text.match_indices('月').filter_map(|(at, _)| {
-            let digits = text[..at].trim_end_matches(|c: char| c.is_ascii_digit()).len();
-            month_name(text[digits..at].parse().ok()?)
+            let before = text[..at].trim_end_matches(' ');
+            month_name(words::normalised(&before[before.trim_end_matches(char::is_numeric).len()..]).parse().ok()?)
         });
         let mut query = Self::default();
         split(text, |term, word| match word {

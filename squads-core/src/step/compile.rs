@@ -57,22 +57,22 @@ impl Host {
         let layers: Vec<&Layer<'_>> = spec.layers.iter().chain(&kpis).collect();
         let situation = super::situation::situation(store, deps, spec, &squad, &agent, &workdir);
         let task = super::requirements::requirements(store, deps, &agent)? + &spec.task;
+        let open_goals = || squad.goals.iter().filter(|goal| !goal.done).flat_map(|goal| [&goal.text, "\n"]);
+        let topic = match &spec.recall {
+            Recall::Task => Topic { words: &spec.task, layers: &[] },
+            Recall::About(words) => Topic { words, layers: &[] },
+            Recall::Priorities => Topic { words: &open_goals().collect::<String>(), layers: &table::OPEN_WORK },
+        };
         let subject = Subject {
             squad: &squad,
             agent: &agent,
             workdir: &workdir,
             situation: &situation,
             task: &task,
-            recall: &spec.recall,
+            topic,
             layers: &layers,
             thin: spec.thin,
             has_no_tools: spec.has_no_tools,
-        };
-        let open_goals = || squad.goals.iter().filter(|goal| !goal.done).flat_map(|goal| [&goal.text, "\n"]);
-        let topic = match &spec.recall {
-            Recall::Task => Topic { words: &spec.task, layers: &[] },
-            Recall::About(words) => Topic { words, layers: &[] },
-            Recall::Priorities => Topic { words: &open_goals().collect::<String>(), layers: &table::OPEN_WORK },
         };
         context::compile(
             store.parts(deps, &subject)?,

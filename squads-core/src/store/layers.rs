@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::layer_files::Finder;
 use super::source::{FileSource, Form};
-use super::wiki::Recall;
 use super::{FileDeps, Store, files};
 use crate::context::table::{Kind, ROWS, Row};
-use crate::context::{Class, Content, Layer, LayerStatus, Part};
+use crate::context::{Class, Content, Layer, LayerStatus, Part, Topic};
 use crate::error::Result;
 use crate::model::{Agent, Squad};
 
@@ -20,7 +19,7 @@ pub struct Subject<'a> {
     /// What stands before the task. Nothing is recalled for it.
     pub situation: &'a str,
     pub task: &'a str,
-    pub recall: &'a Recall,
+    pub topic: Topic<'a>,
     /// One named after a row of the table joins that row. Any other ranks with `handoff`.
     pub layers: &'a [&'a Layer<'a>],
     /// Whether to keep to the rules, the agent with its skills, the project and what the run gives.
@@ -62,7 +61,7 @@ impl Store {
                     parts.push(row.part(Some(self.shown(&squad.path)), Some(&squad.id), self.squad_text(squad)))
                 }
                 Kind::Inbox => parts.extend(self.inbox(finder.deps, row, agent)?),
-                Kind::Wiki => parts.extend(self.recall(&mut finder, row, subject)?),
+                Kind::Wiki => parts.extend(self.recall(finder.deps, row, || subject.topic.text(&parts))?),
                 Kind::Project => {
                     usual = Some(self.shown(&workdir.join("AGENTS.md")));
                     parts.extend(self.rule_parts(finder.deps, row, subject)?);

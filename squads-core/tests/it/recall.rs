@@ -8,7 +8,8 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use squads_core::ops::memory::{MemoryArchive, MemoryKind, MemoryQuery, MemoryWrite};
-use squads_core::{BlockReason, CompileOptions, Context, Keep, Layer, LayerStatus, Workspace, fit_for};
+use squads_core::providers::Scripted;
+use squads_core::{BlockReason, CompileOptions, Context, Keep, Layer, LayerStatus, RunOptions, Workspace, fit_for};
 
 use crate::fit::text;
 use crate::support::{Fixture, o200k, words};
@@ -133,6 +134,14 @@ fn an_answer_is_found_by_its_stem_its_date_or_the_line_before_it_in_english_and_
 }
 
 #[test]
+fn a_month_is_found_however_chinese_spaces_its_number() {
+    let log = log(RULE, 300);
+    for question in ["4月的工作", "4 月的工作", "４月的工作"] {
+        assert!(relevant(&log, question, 400).text.contains("## 2020-04-30"), "{question}");
+    }
+}
+
+#[test]
 fn a_matchs_neighbours_give_way_to_weaker_matches_only_in_a_log_of_separate_notes() {
     let shows_neighbour = |topic: fn(usize) -> usize| {
         let note = |n: usize| match n {
@@ -191,7 +200,12 @@ fn an_agents_logs_take_4000_tokens_of_which_the_newest_entries_get_a_share() {
 
 #[test]
 fn with_no_task_the_open_priorities_goals_and_mail_say_what_to_recall() {
-    let recalls = |fixture: &Fixture| compile(&fixture.open(), "").text.contains(RULE);
+    let recalls = |fixture: &Fixture| {
+        fixture.write(".agents/wiki/zenith.md", "# Zenith\n\nThey ship pears.");
+        let text = &compile(&fixture.open(), "").text;
+        assert_eq!(text.contains(RULE), text.contains("They ship pears."), "the wiki is searched for the same");
+        text.contains(RULE)
+    };
     let (priorities, squad) = (".agents/memory/team/priorities.md", ".agents/squads/team/SQUAD.md");
     for (path, top) in [(priorities, ""), (squad, "# Team\n\n## Goals\n")] {
         assert!(recalls(&worker(log(RULE, 500)).file(path, format!("{top}- [ ] Keep Zenith happy\n"))));
@@ -217,6 +231,9 @@ fn an_archive_gives_what_matches_and_nothing_else() {
     for task in ["", "Tune the xylophone."] {
         assert_eq!(status(&compile(&workspace, task), &archive), LayerStatus::Dropped);
     }
+    let model = RunOptions::with_provider(Arc::new(Scripted::always("Done.")));
+    let ended = futures::executor::block_on(workspace.run(AGENT, Some("Tune the xylophone."), model)).unwrap();
+    assert!(ended.notices.iter().all(|notice| !notice.contains("dropped")), "{:?}", ended.notices);
     fixture.write(&archive, b"Zenith\ncaf\xe9");
     let context = compile(&workspace, "Zenith called.");
     assert!(context.layers.iter().any(|it| it.reason.ends_with("not UTF-8 or UTF-16 text (line 2)")));

@@ -1,13 +1,10 @@
 //! The `wiki` layer: the few pages that bear on what an agent is about to do.
 
-use std::borrow::Cow;
-
-use crate::context::table::{Kind, Row};
+use crate::context::table::Row;
 use crate::context::{Content, LayerStatus, Part};
 use crate::error::{Error, Result};
-use crate::store::layer_files::Finder;
 use crate::store::source::Passage;
-use crate::store::{Store, Subject};
+use crate::store::{FileDeps, Store};
 
 const MOST_PAGES: usize = 3;
 const PAGE_BYTES: usize = 6_000;
@@ -34,28 +31,20 @@ impl Recall {
 }
 
 impl Store {
+    /// The pages for what `query` gives, which is asked only if there is a wiki.
     pub(in crate::store) fn recall(
         &self,
-        finder: &mut Finder<'_>,
+        deps: &mut FileDeps,
         row: &'static Row,
-        subject: &Subject<'_>,
+        query: impl FnOnce() -> String,
     ) -> Result<Vec<Part<'_>>> {
-        if !self.has_folder(finder.deps, "wiki")? {
+        if !self.has_folder(deps, "wiki")? {
             return Ok(Vec::new());
         }
-        let query: Cow<'_, str> = match subject.recall {
-            Recall::Task => subject.task.into(),
-            Recall::About(words) => words.into(),
-            Recall::Priorities => {
-                let files = finder.files(Kind::Priorities)?.found;
-                let texts = files.iter().filter_map(|path| finder.deps.read_text(path).ok().flatten());
-                texts.collect::<Vec<_>>().join("\n").into()
-            }
-        };
         // A wiki that cannot be read is said on the receipt, and stops no agent.
         let (mut pages, problems) = self
             .wiki()
-            .search_with(finder.deps, &query, MOST_PAGES, PAGE_BYTES)
+            .search_with(deps, &query(), MOST_PAGES, PAGE_BYTES)
             .unwrap_or_else(|problem| (Vec::new(), vec![problem]));
         let least = pages.first().map_or(0.0, |best| best.score * LEAST_SHARE);
         pages.retain(|page| page.score >= least);
