@@ -46,6 +46,24 @@ fn two_clones_keep_both_entries_and_their_other_work() {
 }
 
 #[test]
+fn a_fact_that_one_clone_corrects_stays_gone_when_the_other_adds_one_beside_it() {
+    for [first, second] in [["a/team", "b/team"], ["b/team", "a/team"]] {
+        let sandbox = clones();
+        let memory = |clone: &str, words: &[&str]| drop(sandbox.ok(&[&["-C", clone, "memory"], words].concat()));
+        let sync = |clone| memory(clone, &["sync", "--push"]);
+        memory("a/team", &["fact", "mail/clerk", "Acme gets 40% off."]);
+        ["a/team", "b/team"].into_iter().for_each(sync);
+        memory("a/team", &["fact", "mail/clerk", "Acme gets 30% off.", "--replaces", "Acme"]);
+        memory("b/team", &["fact", "mail/clerk", "Pears come from Lindau."]);
+        [first, second, first].into_iter().for_each(sync);
+        let file = sandbox.read(&format!("{first}/.agents/memory/mail/clerk/facts.md"));
+        let mut facts = Vec::from_iter(file.lines());
+        facts.sort_unstable();
+        assert_eq!(facts, ["- Acme gets 30% off.", "- Pears come from Lindau."]);
+    }
+}
+
+#[test]
 fn a_push_publishes_no_other_commit() {
     let sandbox = clones();
     sandbox.write("a/code", "not ready\n");

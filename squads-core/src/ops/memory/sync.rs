@@ -3,17 +3,21 @@
 //! Only memory is committed. Nothing is stashed or rebased, and a merge is made apart from the working tree, so
 //! no conflict is ever left in it. A push that would publish other commits is refused.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::ops::{Operation, Scope};
+use crate::parse::facts;
 use crate::process;
 use crate::store::{Store, files};
 
 const MEMORY: &str = ".agents/memory";
 /// The temporary file of a write that a crash cut short.
 const BUT_DRAFTS: &str = ":(exclude,glob).agents/memory/**/.*.*.??????";
+const FACT_FILES: &str = ":(glob).agents/memory/*/*/facts.md";
 const ALL_BUT_MEMORY: [&str; 3] = ["--", ":/", ":(exclude).agents/memory"];
 /// When two machines add to one log, both entries are wanted.
 const MERGE_RULES: &str = "\
@@ -128,6 +132,7 @@ impl Repository<'_> {
         }
         let head = self.git(&["rev-parse", "HEAD"]).await?;
         let mut merged = self.git(&["rev-parse", "@{upstream}"]).await?;
+        let mut retired = Vec::new();
         if self.count(&["@{upstream}..HEAD"]).await? > 0 {
             let rules = self.0.writable_state("merge-rules")?;
             files::write_disposable(&rules, MERGE_RULES)?;
@@ -139,12 +144,43 @@ impl Repository<'_> {
                 Error::failed(format!("this branch and its upstream cannot be merged unattended: {reason}"))
                     .with_hint("run `git pull` and settle it; memory is committed, and no file was changed")
             })?;
+            retired = self.retired_facts([&head, &merged]).await?;
             let message = "Merge agent memory";
             merged = self.git(&["commit-tree", "-m", message, "-p", &head, "-p", &merged, &tree]).await?;
         }
-        let _no_entry_is_overwritten = self.0.lock_edits()?;
+        let no_entry_is_overwritten = self.0.lock_edits()?;
         self.git(&["merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", &merged]).await?;
+        for (path, texts) in &retired {
+            files::edit(&self.0.root().join(path), |file| {
+                let back = facts::facts(file).into_iter().rev().filter(|fact| texts.contains(fact.text));
+                Vec::from_iter(back.map(|fact| fact.span)).into_iter().for_each(|line| file.replace_range(line, ""));
+                Ok(())
+            })?;
+        }
+        drop(no_entry_is_overwritten);
+        if !retired.is_empty() {
+            self.commit_memory().await?;
+        }
         Ok(behind)
+    }
+
+    /// By file, the facts that either side has taken out since they parted. A union puts back those beside a new one.
+    async fn retired_facts(&self, sides: [&str; 2]) -> Result<Vec<(String, BTreeSet<String>)>> {
+        let base = self.git(&["merge-base", sides[0], sides[1]]).await?;
+        let mut retired = Vec::new();
+        for side in sides {
+            let edited = ["diff", "--name-only", "-z", "--relative", "--diff-filter=M", &base, side, "--", FACT_FILES];
+            for path in self.git(&edited).await?.split_terminator('\0') {
+                let gone = &self.facts_in(&base, path).await? - &self.facts_in(side, path).await?;
+                retired.extend((!gone.is_empty()).then(|| (path.to_owned(), gone)));
+            }
+        }
+        Ok(retired)
+    }
+
+    async fn facts_in(&self, commit: &str, path: &str) -> Result<BTreeSet<String>> {
+        let file = self.git(&["cat-file", "blob", &format!("{commit}:./{path}")]).await?;
+        Ok(facts::facts(file.trim_start_matches('\u{feff}')).iter().map(|fact| fact.text.to_owned()).collect())
     }
 
     async fn push_memory(&self, remote: &str, target: &str) -> Result<usize> {
