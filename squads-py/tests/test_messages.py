@@ -3,6 +3,7 @@
 from typing import Any
 
 import pytest
+from anthropic import NOT_GIVEN
 from anthropic.types import MessageParam, ToolUseBlock
 from openai.types.chat import ChatCompletionMessage, ChatCompletionMessageParam
 from pydantic import TypeAdapter
@@ -45,3 +46,10 @@ def test_a_layers_own_terms_reach_the_compiler() -> None:
     assert [row.status for row in squads.fit([first, last], 250, "gpt-4o").layers] == ["dropped", "cut"]
     with pytest.raises(squads.SquadsError, match="message 0"):
         squads.fit_messages(["Hello."], 100, "gpt-4o")
+
+
+def test_half_an_emoji_and_an_sdks_mark_for_no_argument_are_taken() -> None:
+    not_given: Any = NOT_GIVEN
+    messages = [{"role": "user", "content": "\U0001f350 \ud83c \\ud83c"}]
+    chat = squads.fit_messages(messages, 100, "gpt-4o", tools=not_given, system=not_given)
+    assert chat.messages[0]["content"] == "\U0001f350 \ufffd \\ud83c"

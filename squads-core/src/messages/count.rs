@@ -3,6 +3,8 @@
 //! OpenAI has published the framing of plain chat messages. Nobody has published how tools and calls are written out for
 //! a model, so their JSON is counted, with a margin.
 
+use std::cell::Cell;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
@@ -16,6 +18,8 @@ use crate::tokens::count_tokens;
 const OPENAI_FRAMING: usize = 3;
 /// Its Responses API has added about 200 tokens to a request with one small tool.
 const OPENAI_TOOLS_PREAMBLE: usize = 250;
+/// At low detail, OpenAI scales an image down to one of so many tiles.
+const MOST_TILES: usize = 8;
 /// The pages that a file is taken to have if only its address or its id is given.
 const UNSEEN_PAGES: usize = 10;
 /// Hidden reasoning is billed as the text that it seals, of which a token takes more than this in Base64.
@@ -24,6 +28,8 @@ const SEALED_BYTES_PER_TOKEN: usize = 4;
 pub struct MessageCounter<'a> {
     pub model: &'a str,
     file_tokens: Option<usize>,
+    /// Whether a file has been counted by a high estimate.
+    pub has_guessed: Cell<bool>,
     /// The model, if OpenAI's own service runs it.
     openai: Option<ModelId>,
 }
@@ -31,7 +37,7 @@ pub struct MessageCounter<'a> {
 impl<'a> MessageCounter<'a> {
     pub fn new(model: &'a str, file_tokens: Option<usize>) -> Self {
         let openai = ModelId::read(model).filter(|id| *id.maker == Vendor::OPENAI && !id.name.contains("oss"));
-        Self { model, file_tokens, openai }
+        Self { model, file_tokens, has_guessed: Cell::new(false), openai }
     }
 
     /// What a request takes besides its messages and its tools.
@@ -74,12 +80,19 @@ impl<'a> MessageCounter<'a> {
     }
 
     fn content(&self, content: &Value) -> usize {
-        let file = |estimate: usize| self.file_tokens.unwrap_or(estimate);
+        let file = |estimate: usize| {
+            self.has_guessed.set(self.file_tokens.is_none());
+            self.file_tokens.unwrap_or(estimate)
+        };
         match (content, kind(content)) {
             (Value::String(text), _) => count_tokens(text, self.model),
             (Value::Array(blocks), _) => blocks.iter().map(|block| self.content(block)).sum(),
             (_, "image" | "image_url" | "input_image" | "computer_screenshot") => {
-                file(Attachment::image_tokens(self.model))
+                let is_small = [&content["image_url"], content].iter().any(|it| it["detail"] == "low");
+                file(
+                    Attachment::image_tokens(self.model)
+                        / if is_small && self.openai.is_some() { MOST_TILES } else { 1 },
+                )
             }
             (_, "document") if matches!(kind(&content["source"]), "text" | "content") => self.fields(content),
             (_, "document" | "file" | "input_file" | "input_audio") => {

@@ -1,11 +1,13 @@
 //! Shares the limit between layers and messages, and puts the layers where they spoil no cache.
 
+use std::borrow::Cow;
+
 use serde_json::json;
 
 use super::form::{self, MessageFormat, Side};
 use super::{Chat, Entry, MessageOptions};
 use crate::context::conversation::{Goal, MESSAGE_TOKENS, to_drop};
-use crate::context::{LayerReceipt, LayerStatus, fit_in_two};
+use crate::context::{Keep, LayerReceipt, LayerStatus, fit_in_two};
 use crate::error::Result;
 use crate::provider::Speaker;
 
@@ -13,6 +15,8 @@ use crate::provider::Speaker;
 const JOIN_TOKENS: usize = 2 * MESSAGE_TOKENS;
 /// What the last results get before any layer does that is not pinned.
 const LEAST_RESULT: usize = 100;
+/// A layer that is cut by relevance takes one in so many of the tokens, unless it has a limit of its own.
+const RECALLED_SHARE: usize = 4;
 
 impl Chat<'_> {
     /// The layers get what they need. Where both do not fit, the messages get up to half of the room, in whole `step`s.
@@ -35,10 +39,23 @@ impl Chat<'_> {
         // If they do not fit, the error is about the whole request.
         let pinned = Vec::from_iter(options.layers.iter().filter(|layer| layer.pinned).cloned());
         let pinned = fit(&pinned, usize::MAX)?.tokens;
-        let mut context = fit(&options.layers, room.max(pinned))?;
+        let mut limit = room.max(pinned);
+        let mut context = fit(&options.layers, limit)?;
         if context.tokens + said > room {
             let for_messages = said.next_multiple_of(step).min(least.max(room / 2));
-            context = fit(&options.layers, room.saturating_sub(for_messages).max(pinned))?;
+            limit = room.saturating_sub(for_messages).max(pinned);
+            context = fit(&options.layers, limit)?;
+        }
+        // No cache holds what is recalled, so it does not fill the room with ever weaker matches.
+        let (mut layers, most) = (Cow::Borrowed(&options.layers[..]), max_tokens / RECALLED_SHARE);
+        for (at, (layer, row)) in options.layers.iter().zip(&context.layers).enumerate() {
+            let is_recalled = layer.keep == Keep::Relevant && row.status == LayerStatus::Cut;
+            if is_recalled && layer.max_tokens.is_none() && row.tokens > most {
+                layers.to_mut()[at].max_tokens = Some(most);
+            }
+        }
+        if let Cow::Owned(capped) = layers {
+            context = fit(&capped, limit)?;
         }
         let (standing, recalled) = context.system_and_message();
         match last_words.filter(|_| !recalled.is_empty()) {

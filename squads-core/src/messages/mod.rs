@@ -182,8 +182,10 @@ impl<'a> Chat<'a> {
         let largest =
             largest.map(|(tokens, index)| format!(", and message {index} takes {tokens}")).unwrap_or_default();
         let (tokens, tools) = (self.tokens(), self.tool_tokens);
+        let files =
+            if self.counter.has_guessed.get() { "; `file_tokens` sets what an image or a file takes" } else { "" };
         Error::usage(format!("what cannot be cut takes {tokens} tokens, over the limit of {max_tokens}"))
-            .with_hint(format!("raise the limit, or send less: the tools take {tools}{largest}"))
+            .with_hint(format!("raise the limit, or send less: the tools take {tools}{largest}{files}"))
     }
 }
 

@@ -209,6 +209,24 @@ fn tools_and_files_take_room() {
     let chat = fit_messages(messages.clone(), 2_000, "gpt-4o", &options).unwrap();
     assert!(!chat.exact && chat.tool_tokens > 500 && chat.tokens == chat.tool_tokens + 907, "{}", chat.tokens);
     assert_eq!(fitted(&messages, 8_000, "gpt-4o").tokens, 6_007);
+    let error = fit_messages(messages.clone(), 2_000, "gpt-4o", &MessageOptions::default()).unwrap_err();
+    assert!(error.hint().unwrap().contains("file_tokens"));
+    let mut small = messages;
+    small[0]["content"][0]["image_url"]["detail"] = "low".into();
+    assert_eq!(fitted(&small, 2_000, "gpt-4o").tokens, 757);
+}
+
+#[test]
+fn recalled_text_takes_a_quarter_of_the_limit_unless_it_fits_whole_or_has_a_limit() {
+    let taken = |notes: usize, max_tokens| {
+        let text: String = (0..notes).map(|n| format!("- We sold {n} pears.\n")).collect();
+        let layers = vec![Layer { max_tokens, ..Layer::new("notes", text).keep(Keep::Relevant) }];
+        let options = MessageOptions { layers, ..MessageOptions::default() };
+        fit_messages(vec![said("user", "Pears?")], 4_000, "gpt-4o", &options).unwrap().layers[0].tokens
+    };
+    assert!(
+        (950..=1_000).contains(&taken(2_000, None)) && taken(300, None) > 2_000 && taken(2_000, Some(2_500)) > 2_400
+    );
 }
 
 #[test]

@@ -69,7 +69,8 @@ def fit_messages(
             hits. The default is a quarter of the limit.
         file_tokens: What an image or a file counts as, in place of a high estimate.
     """
-    request = {"system": system, "tools": tools, "layers": layers, "query": query, "format": format}
+    # The SDKs' marks for an argument that was not given are false.
+    request = {"system": system or None, "tools": tools or None, "layers": layers, "query": query, "format": format}
     options = dump({**request, "cut_step": cut_step, "file_tokens": file_tokens})
     fitted = json.loads(_native.fit_messages(dump(list(messages)), max_tokens, model, options))
     fitted["receipt"] = load(list[MessageReceipt], fitted["receipt"])
