@@ -9,7 +9,6 @@ use std::time::Instant;
 use std::{env, fs, io};
 
 use serde::Deserialize;
-use serde_json::json;
 use squads_benches::job::{self, AGENT, MODEL};
 use squads_core::ops::memory::{MemoryKind, MemoryWrite};
 use squads_core::{CompileOptions, Context, Keep, Layer, Workspace, fit_for};
@@ -156,6 +155,7 @@ fn serve() {
             }
         };
         let seconds = began.elapsed().as_secs_f64();
-        println!("{}", json!({ "seconds": seconds, "prompt": prompt.as_deref() }));
+        let prompt = serde_json::to_string(&prompt.as_deref()).expect("it is JSON");
+        println!(r#"{{"seconds": {seconds}, "prompt": {prompt}}}"#);
     }
 }

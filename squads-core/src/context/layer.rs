@@ -237,6 +237,6 @@ impl Source for Cow<'_, str> {
     }
 
     fn indexed(&self, _afresh: bool) -> Result<Box<dyn Indexed + '_>> {
-        Ok(Box::new(IndexedText::new(self)))
+        Ok(Box::new(IndexedText::of(self)))
     }
 }

@@ -78,6 +78,7 @@ fn fit_parts(query: &str, parts: Vec<Part<'_>>, max_tokens: usize, model: &str) 
     compile(
         parts,
         Limit::Exactly(max_tokens),
+        None,
         Topic { words: query, layers: &[] },
         model,
         Counts::shared().counter(Tokenizer::for_model(model)),

@@ -1,7 +1,8 @@
 //! Fills a layer with the blocks that best match a query.
 //!
 //! The files of the layer, archives included, are ranked as one. An agent's logs first get their newest
-//! blocks. Then come the matches, best first, and any room that is left goes to the newest again.
+//! blocks. Then come the blocks with a rare word of the query, then all matches, best first, and any room that is left
+//! goes to the newest again.
 
 use super::cut::Section;
 use super::selection::Selection;
@@ -14,6 +15,8 @@ use crate::tokens::Counter;
 
 /// The newest entries of an agent's logs get one in so many of the layer's tokens.
 const NEWEST_SHARE: usize = 5;
+/// The blocks with a rare word of the query get up to one in so many of the rest.
+const RARE_SHARE: usize = 3;
 /// A log stays whole only if that leaves one in so many for the matches in its archives.
 const ARCHIVE_SHARE: usize = 4;
 /// So many blocks may prove too long for the room that is left, before it is given up.
@@ -23,8 +26,6 @@ const LARGEST_LOG: u64 = 256 << 20;
 /// Text with fewer bytes to a token of room, or with fewer words, may fit whole.
 const BYTES_PER_TOKEN: u64 = 6;
 const WORDS_PER_TOKEN: u64 = 3;
-/// Hardly any block has more.
-const MOST_BYTES_PER_TOKEN: usize = 7;
 
 pub struct Recaller<'a> {
     pub query: &'a LazyQuery<'a>,
@@ -77,8 +78,7 @@ impl Recaller<'_> {
             return Ok(Some(false));
         }
         let newest = if slots.iter().any(|slot| slot.part.class == Class::Log) { room / NEWEST_SHARE } else { 0 };
-        let reason = |place| if ranking.has_word(place) { BlockReason::Matches } else { BlockReason::Near };
-        let Some(has_every_match) = choice.make(&live, newest, matches.map(|place| (place, reason(place)))) else {
+        let Some(has_every_match) = choice.make(&live, newest, &ranking, matches) else {
             return Ok(None);
         };
         let sections = choice.sections(room);
@@ -141,8 +141,8 @@ struct Choice<'a> {
     logs: Vec<Selection<'a>>,
     /// About how much is left.
     room: usize,
-    /// Each block comes after those that it stands under.
-    order: Vec<Place>,
+    /// The log of each block, in the order they were taken.
+    order: Vec<usize>,
 }
 
 impl Choice<'_> {
@@ -151,12 +151,20 @@ impl Choice<'_> {
         &mut self,
         live: &[usize],
         newest: usize,
-        matches: impl Iterator<Item = (Place, BlockReason)>,
+        ranking: &Ranking<'_>,
+        matches: impl Iterator<Item = Place>,
     ) -> Option<bool> {
+        let reason = |place| if ranking.has_word(place) { BlockReason::Matches } else { BlockReason::Near };
         self.take_newest(live, newest)?;
+        let reserved = self.room - self.room / RARE_SHARE;
+        for place in ranking.rarest_first() {
+            if !self.take(place, reason(place), self.room - reserved)? {
+                break;
+            }
+        }
         let mut misses = 0;
-        for (place, reason) in matches {
-            misses += usize::from(!self.take(place, reason, self.room)?);
+        for place in matches {
+            misses += usize::from(!self.take(place, reason(place), self.room)?);
             if misses == MOST_MISSES {
                 break;
             }
@@ -186,19 +194,10 @@ impl Choice<'_> {
         if selection.has(block) {
             return Some(true);
         }
-        // Most blocks that are too long need no counting to tell.
-        if selection.bytes_of(block)? > most.saturating_mul(MOST_BYTES_PER_TOKEN) {
-            return Some(false);
-        }
-        let offer = selection.offer(block, reason)?;
-        if offer.tokens > most {
-            return Some(false);
-        }
-        self.room -= offer.tokens;
-        let first = self.order.len();
-        self.order.extend(selection.take(offer).map(|block| Place { log, block }));
-        self.order[first..].reverse();
-        Some(true)
+        let (before, tokens) = (selection.blocks(), selection.take(block, reason, most)?);
+        self.order.extend(std::iter::repeat_n(log, selection.blocks() - before));
+        self.room -= if selection.has(block) { tokens } else { 0 };
+        Some(selection.has(block))
     }
 
     /// The page of each log. Where their exact count is over `room`, the blocks that were taken last go.
@@ -209,11 +208,10 @@ impl Choice<'_> {
                 return sections;
             };
             let mut changed = Vec::new();
-            while let Some(Place { log, block }) = self.order.pop() {
-                let freed = self.logs[log].give_up(block);
+            while let Some(log) = self.order.pop() {
+                let freed = self.logs[log].give_up();
                 changed.push(log);
-                let heads_nothing =
-                    self.order.last().is_some_and(|last| self.logs[last.log].is_only_heading(last.block));
+                let heads_nothing = self.order.last().is_some_and(|last| self.logs[*last].ends_with_heading());
                 if freed > excess && !heads_nothing {
                     break;
                 }

@@ -8,12 +8,14 @@ use std::cmp::Reverse;
 use super::recall::Recaller;
 use super::slot::Slot;
 use super::topic::LazyQuery;
-use super::{Class, Context, Keep, Part, Topic};
+use super::{Class, Context, Keep, LayerStatus, Part, Topic};
 use crate::error::{Error, Result};
 use crate::tokens::Counter;
 
 /// A growing layer may take this many tokens even where that is more than half.
 const GROWING_FLOOR: usize = 1_000;
+/// State, feedback and learnings.
+const LOG_LAYERS: usize = 3;
 /// A cut may leave a twenty-fifth of the limit unused, or this many tokens, to end at a block or a line.
 const LEAST_SLACK: usize = 80;
 
@@ -21,18 +23,18 @@ const LEAST_SLACK: usize = 80;
 #[derive(Debug, Clone, Copy)]
 pub enum Limit {
     Exactly(usize),
-    /// The pinned and standing text plus `allowance`, up to `ceiling`. Of that, the logs take at most `logs`.
+    /// The pinned and standing text plus `allowance`, up to `ceiling`.
     Standing {
         allowance: usize,
-        logs: usize,
         ceiling: usize,
     },
 }
 
-/// Fits `parts`, given in the order they are kept.
+/// Fits `parts`, given in the order they are kept. An agent's logs take at most `logs` together.
 pub fn compile(
     parts: Vec<Part<'_>>,
     limit: Limit,
+    logs: Option<usize>,
     topic: Topic<'_>,
     model: &str,
     counter: Counter<'_>,
@@ -40,11 +42,15 @@ pub fn compile(
     let tokenizer = counter.tokenizer;
     let mut slots: Vec<Slot<'_>> = parts.iter().map(Slot::new).collect();
     let pinned = fill_class(&mut slots, Class::Pinned, usize::MAX, counter)?;
-    let (max_tokens, log_room) = match limit {
-        Limit::Exactly(tokens) => (tokens, usize::MAX),
-        Limit::Standing { allowance, logs, ceiling } => {
+    if let Some(slot) = slots.iter().find(|it| it.part.class == Class::Pinned && it.status == LayerStatus::Dropped) {
+        return Err(Error::usage(format!("the pinned layer `{}` does not fit its own limit", slot.part.name))
+            .with_hint("raise its `max_tokens`"));
+    }
+    let max_tokens = match limit {
+        Limit::Exactly(tokens) => tokens,
+        Limit::Standing { allowance, ceiling } => {
             let standing = fill_class(&mut slots, Class::Standing, tokenizer.unscale(ceiling), counter)?;
-            ((tokenizer.scale(pinned + standing) + allowance).min(ceiling), tokenizer.unscale(logs))
+            (tokenizer.scale(pinned + standing) + allowance).min(ceiling)
         }
     };
     let room = tokenizer
@@ -56,7 +62,8 @@ pub fn compile(
     let mut unpinned: Vec<&mut Slot<'_>> = slots.iter_mut().filter(|slot| slot.part.class != Class::Pinned).collect();
     unpinned.sort_by_key(|slot| Reverse(slot.part.terms.priority));
     let query = LazyQuery::new(topic, &parts);
-    Sharing { counter, slack, log_room, query: Some(&query) }.share(&mut unpinned, room, is_one_layer)?;
+    let (floor, log_room) = (tokenizer.unscale(GROWING_FLOOR), logs.map(|tokens| tokenizer.unscale(tokens)));
+    Sharing { counter, slack, floor, log_room, query: Some(&query) }.share(&mut unpinned, room, is_one_layer)?;
     Ok(Context { query: query.used(), ..assemble(&slots, max_tokens, model, counter) })
 }
 
@@ -77,8 +84,10 @@ fn fill_class(slots: &mut [Slot<'_>], class: Class, room: usize, counter: Counte
 struct Sharing<'a> {
     counter: Counter<'a>,
     slack: usize,
+    /// What a growing layer may take even where that is more than half.
+    floor: usize,
     /// The most that an agent's logs take together.
-    log_room: usize,
+    log_room: Option<usize>,
     /// Without one, every cut is by position.
     query: Option<&'a LazyQuery<'a>>,
 }
@@ -92,8 +101,7 @@ impl Sharing<'_> {
         together: fn(&Part<'_>, &Part<'_>) -> bool,
     ) -> Result<()> {
         slots.iter_mut().for_each(|slot| slot.clear());
-        let floor = self.counter.tokenizer.unscale(GROWING_FLOOR);
-        let mut log_room = self.log_room;
+        let mut log_room = self.log_room.unwrap_or(usize::MAX);
         for is_first_walk in [true, false] {
             let mut layers: Vec<_> =
                 slots.chunk_by_mut(|a, b| together(a.part, b.part)).filter(|it| wants_more(it)).collect();
@@ -105,7 +113,7 @@ impl Sharing<'_> {
                 // With nobody to leave room for, one walk gives what two would.
                 let is_held_back = is_first_walk && class.grows() && rivals > 0;
                 let most = if class == Class::Log { room.min(log_room) } else { room };
-                let allowed = if is_held_back { most.min(floor.max(most / 2)) } else { most };
+                let allowed = if is_held_back { most.min(self.floor_of(class, 1).max(most / 2)) } else { most };
                 self.fill(layer, allowed)?;
                 if allowed == room && wants_more(layer) {
                     return Ok(());
@@ -117,8 +125,14 @@ impl Sharing<'_> {
         Ok(())
     }
 
+    /// The floor for each of a layer's `files`. Where logs have a room of their own, it leaves some to all of them.
+    fn floor_of(&self, class: Class, files: usize) -> usize {
+        let share = self.log_room.filter(|_| class == Class::Log).map(|room| room / (LOG_LAYERS * files));
+        share.map_or(self.floor, |share| share.min(self.floor))
+    }
+
     fn fill(&self, layer: &mut [&mut Slot<'_>], room: usize) -> Result<()> {
-        let mut within = Self { log_room: usize::MAX, ..*self };
+        let mut within = Self { floor: self.floor_of(layer[0].part.class, layer.len()), log_room: None, ..*self };
         let cap = layer[0].cap_within(room, self.counter);
         if layer.iter().all(|slot| slot.part.keep == Keep::Relevant && !slot.part.terms.is_whole)
             && let Some(query) = within.query.take()

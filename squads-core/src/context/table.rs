@@ -85,6 +85,8 @@ const CHANGING: [Kind; 13] = {
 
 /// The tokens that an agent's logs take together, unless a limit is given.
 pub const LOG_ALLOWANCE: usize = 4_000;
+/// The same in a later turn of a conversation, which keeps all that was recalled before.
+pub const LATER_LOG_ALLOWANCE: usize = 1_000;
 
 /// The layers that say what to recall when nobody gave a task.
 pub const OPEN_WORK: [&str; 2] = ["priorities", "inbox"];

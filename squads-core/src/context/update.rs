@@ -45,6 +45,11 @@ pub fn update(now: &Context, before: &Context, shown: &Shown) -> String {
     }
 }
 
+/// The user's own words in a `message` that may start with an update.
+pub fn without_update(message: &str) -> &str {
+    message.strip_prefix(START).and_then(|rest| rest.split_once(END)).map_or(message, |(_, words)| words)
+}
+
 /// A paragraph, a list item, a code fence or a lone heading of a prompt.
 struct Block<'a> {
     text: &'a str,

@@ -5,8 +5,8 @@ use crate::flow::{Recall, Step};
 const DEFAULT_TASK: &str =
     "Do the most valuable next piece of work for your role, given the priorities and your memory.";
 pub const MEMORY_FORMAT: &str = "Under `## MEMORY`, note briefly where the work stands. A rule or preference that stays \
-    true is a fact instead: a line `## FACT: ` and one sentence puts it in all your later prompts, and a line \
-    `## FORGET: ` and its words retires it.";
+    true is a fact instead: a line `## FACT: ` and one sentence in your last reply puts it in all your later prompts, \
+    and a line `## FORGET: ` and its words retires it.";
 /// Spelled so that a model which copies it out has set no marker.
 pub const STATUS_FORMAT: &str =
     "End with a line `## STATUS: ` and DONE, or CONTINUE if work remains, or BLOCKED and the reason.";

@@ -42,6 +42,17 @@ pub struct EntryDate {
     pub time: Option<u16>,
 }
 
+impl EntryDate {
+    /// Its day as people say it, such as `may 8`, in each way that it can be read.
+    pub fn spoken(self) -> impl Iterator<Item = String> {
+        let other = self.month_first.filter(|_| self.month_first != self.day_first);
+        self.day_first
+            .into_iter()
+            .chain(other)
+            .filter_map(|[_, month, day]| Some(format!("{} {day}", month_name(month)?)))
+    }
+}
+
 /// The end of a log that holds its newest entries, judged by its first and its last stretch.
 ///
 /// Without dates, or with dates that can be read either way, it is the tail, where writers append.
@@ -67,15 +78,16 @@ pub fn month_name(month: u16) -> Option<&'static str> {
 
 /// The date in a heading, such as `## Run of 3 March 2027`.
 pub fn heading_date(line: &str) -> Option<EntryDate> {
-    let title = line.strip_prefix('#')?;
-    let title = &*start_of(title);
-    if !has_year(title) {
-        return None;
-    }
-    let starts = title.char_indices().zip(title.chars().skip(1)).filter_map(|((at, before), next)| {
+    dates_in(&start_of(line.strip_prefix('#')?)).next()
+}
+
+/// Each date with a year that `line` holds.
+pub fn dates_in(line: &str) -> impl Iterator<Item = EntryDate> {
+    let line = if has_year(line) { line } else { "" };
+    let starts = line.char_indices().zip(line.chars().skip(1)).filter_map(|((at, before), next)| {
         (!before.is_ascii_alphanumeric() && next.is_ascii_alphanumeric()).then_some(at + before.len_utf8())
     });
-    [0].into_iter().chain(starts).find_map(|start| date_at(&title[start..]))
+    (!line.is_empty()).then_some(0).into_iter().chain(starts).filter_map(|start| date_at(&line[start..]))
 }
 
 /// The date that opens a list item or a paragraph, such as `- **2027-03-03**: …` or `Date: 2027-03-03`.

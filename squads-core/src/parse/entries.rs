@@ -78,6 +78,12 @@ pub(crate) fn is_key_mark(line: &str) -> bool {
     key.is_some_and(|key| key.len() == 12 && key.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }
 
+/// `text` with a blank line for each [`key_mark`], which tells a model nothing.
+pub(crate) fn without_key_marks(text: String) -> String {
+    let unmarked = |line| if is_key_mark(str::trim_end(line)) { "\n" } else { line };
+    if text.contains("<!-- ") { text.split_inclusive('\n').map(unmarked).collect() } else { text }
+}
+
 /// `text` with single spaces for all its white space.
 pub fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")

@@ -1,7 +1,8 @@
 //! An agent's `facts.md`: one lasting fact to a line.
 //!
 //! A line that the agent wrote ends in a comment with its date and a checksum of its words. Once a person
-//! has edited the line the checksum no longer holds, so it is theirs, like any line without one.
+//! has edited the line the checksum no longer holds, so it is theirs, like any line without one, and
+//! like one under which they have indented more.
 
 use std::ops::Range;
 
@@ -29,7 +30,9 @@ pub fn facts(file: &str) -> Vec<Fact<'_>> {
         let (words, comment) = without_comment(line);
         let Some(first) = markdown::lines(words, 1).pop().filter(|it| it.heading().is_none()) else { continue };
         let text = words.strip_prefix("- ").or(first.item().map(|item| item.text)).unwrap_or(words).trim();
-        let noted = comment.filter(|(_, sum)| *sum == checksum(&one_line(text))).map(|(date, _)| date);
+        let goes_on = file[start..].starts_with([' ', '\t'])
+            && file[start..].lines().next().is_some_and(|it| !it.trim().is_empty());
+        let noted = comment.filter(|(_, sum)| !goes_on && *sum == checksum(&one_line(text))).map(|(date, _)| date);
         facts.extend((!text.is_empty()).then_some(Fact { text, noted, span }));
     }
     facts

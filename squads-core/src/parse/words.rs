@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfkc_quick};
 
@@ -21,6 +21,26 @@ static COMMON: LazyLock<HashSet<&str>> = LazyLock::new(|| {
      them then there these they this those to up us ve very was we were what when where which while who why will with \
      would you your 的 了 吗 呢 我们 什么 怎么 如何"
         .split(' ')
+        .collect()
+});
+
+/// The forms that no stemmer can tell, each after its word. Those that are as often another word, such as `left`, are not here.
+static IRREGULAR: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+    "become became, begin began begun, break broke broken, bring brought, build built, buy bought, catch caught, \
+     choose chose chosen, come came, deal dealt, draw drew drawn, drink drank, drive drove driven, eat ate eaten, \
+     fall fell fallen, feed fed, feel felt, fight fought, find found, fly flew flown, forbid forbade forbidden, \
+     forget forgot forgotten, freeze froze frozen, get got gotten, give gave given, go goes went gone, grow grew grown, \
+     hang hung, hear heard, hide hid hidden, hold held, keep kept, know knew known, lead led, learn learnt, lend lent, \
+     lose lost, make made, mean meant, meet met, override overrode overridden, pay paid, rebuild rebuilt, \
+     rewrite rewrote rewritten, ride rode ridden, rise risen, run ran, say said, see saw seen, seek sought, sell sold, \
+     send sent, shoot shot, show shown, sing sang sung, sleep slept, speak spoke spoken, spend spent, stand stood, \
+     steal stole stolen, stick stuck, swim swam, take took taken, teach taught, tell told, think thought, \
+     throw threw thrown, understand understood, wake woke, wear wore worn, win won, withdraw withdrew withdrawn, \
+     write wrote written, child children, foot feet, index indices, man men, mouse mice, person people, tooth teeth, \
+     woman women"
+        .split(", ")
+        .filter_map(|forms| forms.split_once(' '))
+        .flat_map(|(word, forms)| forms.split(' ').map(move |form| (form, word)))
         .collect()
 });
 
@@ -112,11 +132,12 @@ fn split_any(text: &str, found: &mut impl FnMut(Word<'_>)) {
 }
 
 /// The form under which `word` is indexed, or nothing if it is too common to tell texts apart.
-pub(crate) fn term(word: &str) -> Option<String> {
+pub(crate) fn term(word: &str) -> Option<Cow<'_, str>> {
     if word.len() <= 6 && COMMON.contains(word) {
         return None;
     }
-    Some(if word.is_ascii() { Stemmer::create(Algorithm::English).stem(word).into_owned() } else { word.to_owned() })
+    let stem = || Stemmer::create(Algorithm::English).stem(IRREGULAR.get(word).unwrap_or(&word));
+    Some(if word.is_ascii() { stem() } else { word.into() })
 }
 
 /// The terms that `text` asks for as a query.
@@ -126,7 +147,7 @@ pub fn terms(text: &str) -> BTreeSet<String> {
         Word::Whole(word) if !words.contains(word) => drop(words.insert(word.to_owned())),
         _ => {}
     });
-    words.iter().filter_map(|word| term(word)).collect()
+    words.iter().filter_map(|word| term(word)).map(Cow::into_owned).collect()
 }
 
 /// `text` as a file's stem: its letters and digits in lower case, with single hyphens between them.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
 use super::blocks::{CODE, LOWEST_HEADING, RULE, stretches};
 use super::segment::Hit;
@@ -13,6 +13,8 @@ use crate::parse::dates::End;
 use crate::parse::entries;
 
 const NO_PARENT: u32 = u32::MAX;
+/// In bytes.
+const HASHED_END: usize = 1 << 10;
 
 pub struct Index {
     segments: Vec<Placed>,
@@ -164,33 +166,35 @@ pub trait Indexed {
 }
 
 /// Text in memory, with an index that is built only where this process has not seen the text lately.
-pub struct IndexedText<'a> {
-    text: &'a str,
-    made: Arc<(Index, Vec<Range<usize>>)>,
+pub struct IndexedText {
+    text: Box<str>,
+    index: Index,
+    stretches: Vec<Range<usize>>,
 }
 
-impl<'a> IndexedText<'a> {
-    pub fn new(text: &'a str) -> Self {
-        type Made = Arc<(Index, Vec<Range<usize>>)>;
-        static RECENT: LazyLock<Recent<Made>> = LazyLock::new(|| Recent::new(16 << 20));
-        let hash = xxh3_128(text.as_bytes());
-        let made = RECENT.get(hash).unwrap_or_else(|| {
+impl IndexedText {
+    /// A text is looked up by its length and its ends, and then compared, which is far quicker than hashing all of it.
+    pub fn of(text: &str) -> Arc<Self> {
+        static RECENT: LazyLock<Recent<Arc<IndexedText>>> = LazyLock::new(|| Recent::new(32 << 20));
+        let (bytes, end) = (text.as_bytes(), text.len().min(HASHED_END));
+        let key = xxh3_128(&bytes[..end]) ^ xxh3_128_with_seed(&bytes[bytes.len() - end..], bytes.len() as u64);
+        RECENT.get(key).filter(|known| *known.text == *text).unwrap_or_else(|| {
             let stretches = stretches(text);
             let segments = stretches.iter().map(|range| Segment::of(&text[range.clone()]));
-            let made = Arc::new((Index::new(segments, entries::newest(text)), stretches));
-            RECENT.insert(hash, Arc::clone(&made), made.0.size());
+            let made =
+                Arc::new(Self { index: Index::new(segments, entries::newest(text)), text: text.into(), stretches });
+            RECENT.insert(key, Arc::clone(&made), made.index.size() + text.len());
             made
-        });
-        Self { text, made }
+        })
     }
 }
 
-impl Indexed for IndexedText<'_> {
+impl Indexed for Arc<IndexedText> {
     fn index(&self) -> &Index {
-        &self.made.0
+        &self.index
     }
 
     fn stretch(&self, segment: usize) -> Option<&str> {
-        self.text.get(self.made.1[segment].clone())
+        self.text.get(self.stretches[segment].clone())
     }
 }

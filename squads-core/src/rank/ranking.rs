@@ -4,8 +4,9 @@
 //! heading or a few lines away, so a block also gets a share of the scores around it.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::ops::Range;
 
+use super::best_first::{BATCH, BestFirst};
 use super::blocks::LOWEST_HEADING;
 use super::bm25::Bm25;
 use super::cohesion::Cohesion;
@@ -25,6 +26,8 @@ const ENTRY_TERMS: f32 = 0.2;
 const SUBJECT: f32 = 1.5;
 /// An entry's first block tends to sum it up, and gets so much more.
 const OPENING: f32 = 0.25;
+/// A word is rare if no more blocks have it than this, and no more than one in so many.
+const RARE: [usize; 2] = [24, 64];
 
 /// A block of one of the logs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -35,10 +38,13 @@ pub struct Place {
 
 pub struct Ranking<'a> {
     logs: Vec<Scores<'a>>,
+    /// Each use of a rare word, with the number of blocks that have that word.
+    rare: Vec<(usize, Place)>,
 }
 
-struct Scores<'a> {
-    index: &'a Index,
+/// Those of one log.
+pub(super) struct Scores<'a> {
+    pub index: &'a Index,
     /// What the weights of a block's surroundings are multiplied by.
     trust: f32,
     /// Each block's BM25.
@@ -56,6 +62,7 @@ struct Entry {
     terms: f32,
     /// The score of its best block.
     best: f32,
+    has_subject: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -73,14 +80,20 @@ impl<'a> Ranking<'a> {
         let blocks = logs.iter().map(|log| log.index.blocks()).sum();
         let length_weight = LENGTH_WEIGHTS[usize::from(cohesion.trust() == 1.0)];
         let bm25 = Bm25::new(blocks, logs.iter().map(|log| log.index.words).sum(), length_weight);
+        let mut rare = Vec::new();
         for (term, is_word) in query.words().map(|it| (it, true)).chain(query.characters().map(|it| (it, false))) {
             logs.iter_mut().for_each(|log| log.index.find(term, &mut log.hits));
-            let worth =
-                bm25.rarity(logs.iter().map(|log| log.hits.len()).sum()) * if is_word { 1.0 } else { CHARACTER };
+            let having: usize = logs.iter().map(|log| log.hits.len()).sum();
+            let worth = bm25.rarity(having) * if is_word { 1.0 } else { CHARACTER };
             logs.iter_mut().for_each(|log| log.credit(&bm25, worth, is_word));
+            if is_word && having <= RARE[0].min(blocks.div_ceil(RARE[1])) {
+                for (log, scores) in logs.iter().enumerate() {
+                    rare.extend(scores.hits.iter().map(|hit| (having, Place { log, block: hit.block as usize })));
+                }
+            }
         }
         logs.iter_mut().for_each(Scores::inherit_headings);
-        Self { logs }
+        Self { logs, rare }
     }
 
     /// Whether the block itself has a word of the query.
@@ -90,25 +103,20 @@ impl<'a> Ranking<'a> {
 
     /// The blocks that score at all. Of equals, those of an earlier log come first, and then the newer.
     pub fn best_first(&self) -> impl Iterator<Item = Place> {
-        // Positive floats sort as their bits do. An entry's blocks are scored only once one of them may be next.
-        let ceilings = self.logs.iter().zip(0_u32..).flat_map(|(scores, log)| {
-            let scoring = scores.entries.iter().zip(0_u32..).filter(|(entry, _)| entry.heading + entry.best > 0.0);
-            scoring.map(move |(entry, number)| (scores.ceiling(entry).to_bits(), log, number))
-        });
-        let (mut entries, mut blocks) = (BinaryHeap::from_iter(ceilings), BinaryHeap::new());
-        std::iter::from_fn(move || {
-            while let Some(&(ceiling, log, entry)) = entries.peek()
-                && blocks.peek().is_none_or(|(score, _)| ceiling >= *score)
-            {
-                entries.pop();
-                let scores = &self.logs[log as usize];
-                let key =
-                    |(block, score): (_, f32)| (score.to_bits(), Reverse((log, scores.index.by_age(block) as u32)));
-                blocks.extend(scores.of_entry(entry as usize).map(key));
-            }
-            let (_, Reverse((log, age))) = blocks.pop()?;
-            Some(Place { log: log as usize, block: self.logs[log as usize].index.by_age(age as usize) })
-        })
+        BestFirst::new(&self.logs)
+    }
+
+    /// The blocks that have a rare word of the query, the rarest first. For a heading it is the block under it.
+    ///
+    /// In a long query, a name that one block has is outscored by all the blocks that share several everyday words.
+    pub fn rarest_first(&self) -> impl Iterator<Item = Place> {
+        let mut uses = Vec::from_iter(self.rare.iter().map(|&(having, Place { log, block })| {
+            let Scores { index, own, .. } = &self.logs[log];
+            let block = (block..index.blocks()).find(|block| index.stands_alone(*block)).unwrap_or(block);
+            (having, Reverse(own[block].to_bits()), log, index.by_age(block), block)
+        }));
+        uses.sort_unstable();
+        uses.into_iter().map(|(_, _, log, _, block)| Place { log, block })
     }
 }
 
@@ -131,17 +139,19 @@ impl<'a> Scores<'a> {
                 continue;
             }
             self.own[block] += score;
-            totals.best = totals.best.max(self.own[block]);
-            self.marks[block].is_subject |= is_word && hit.opens_block;
-            if std::mem::replace(&mut entry, node.entry) != node.entry {
-                best = 0.0;
-            }
-            totals.terms += (score - best).max(0.0);
-            best = score.max(best);
+            totals.best = higher(totals.best, self.own[block]);
+            self.marks[block].is_subject |= is_word & hit.opens_block;
+            totals.has_subject |= is_word & hit.opens_block;
+            best *= f32::from(std::mem::replace(&mut entry, node.entry) == node.entry);
+            totals.terms += higher(score - best, 0.0);
+            best = higher(score, best);
         }
     }
 
     fn inherit_headings(&mut self) {
+        if self.entries.iter().all(|entry| entry.heading == 0.0) {
+            return;
+        }
         for entry in 0..self.entries.len() {
             if let Some(parent) = self.index.with_parents(self.index.entries[entry] as usize).nth(1) {
                 self.entries[entry].heading += self.entries[self.index.outline[parent].entry as usize].heading;
@@ -149,28 +159,57 @@ impl<'a> Scores<'a> {
         }
     }
 
-    /// A block's score, from its BM25 and that of the best block one away and two away.
-    fn score(&self, [own, near, far]: [f32; 3], entry: &Entry, is_subject: bool, is_opening: bool) -> f32 {
-        let around = NEIGHBOURS[0] * near + NEIGHBOURS[1] * far + ENTRY_BEST * entry.best + ENTRY_TERMS * entry.terms;
-        let subject = if is_subject { SUBJECT } else { 1.0 };
-        let opening = if is_opening { 1.0 + self.trust * OPENING } else { 1.0 };
-        (own + entry.heading + self.trust * around) * subject * opening
+    /// A block's score before any boost, from its BM25 and that of the best block one away and two away.
+    fn plain_score(&self, [own, near, far]: [f32; 3], entry: &Entry) -> f32 {
+        let around = NEIGHBOURS[0] * near + NEIGHBOURS[1] * far + (ENTRY_BEST * entry.best + ENTRY_TERMS * entry.terms);
+        own + entry.heading + self.trust * around
     }
 
-    /// What no block of `entry` scores more than.
-    fn ceiling(&self, entry: &Entry) -> f32 {
-        self.score([entry.best; 3], entry, true, true)
+    fn opening_boost(&self) -> f32 {
+        1.0 + self.trust * OPENING
     }
 
-    /// The blocks of an entry that say something by themselves, with their scores.
-    fn of_entry(&self, entry: usize) -> impl Iterator<Item = (usize, f32)> {
-        let (start, end) = (self.index.entries[entry] as usize, self.index.entries[entry + 1] as usize);
-        let start = start + usize::from(!self.index.stands_alone(start));
-        let (own, totals) = (&self.own[start..end], &self.entries[entry]);
-        let score_at = |at: usize| own.get(at).copied().unwrap_or(0.0);
-        self.marks[start..end].iter().enumerate().map(move |(at, marks)| {
-            let around = [0, 1, 2].map(|away| score_at(at.wrapping_sub(away)).max(score_at(at + away)));
-            (start + at, self.score(around, totals, marks.is_subject, at == 0))
+    /// Each entry that scores at all, with what none of its blocks scores more than.
+    pub fn ceilings(&self) -> impl Iterator<Item = (usize, f32)> {
+        let scoring = self.entries.iter().enumerate().filter(|(_, entry)| entry.heading + entry.best > 0.0);
+        scoring.map(|(number, entry)| {
+            let most = |own, is_subject| self.plain_score([own, entry.best, entry.best], entry) * boost(is_subject);
+            // Its opening is its first block, or the one after its heading.
+            let first = self.index.entries[number] as usize;
+            let openings = self.own[first..].iter().zip(&self.marks[first..]).take(2);
+            let openings = openings.map(|(own, marks)| most(*own, marks.is_subject) * self.opening_boost());
+            (number, openings.fold(most(entry.best, entry.has_subject), higher))
         })
     }
+
+    /// The blocks of an entry that say something by themselves.
+    pub fn blocks_of(&self, entry: usize) -> Range<usize> {
+        let (start, end) = (self.index.entries[entry] as usize, self.index.entries[entry + 1] as usize);
+        start + usize::from(!self.index.stands_alone(start))..end
+    }
+
+    /// The scores of up to [`BATCH`] blocks of an entry from `first` on, and then zeros.
+    pub fn batch(&self, entry: usize, first: usize) -> [f32; BATCH] {
+        let (all, totals) = (self.blocks_of(entry), &self.entries[entry]);
+        // With two more at each end, so that no block needs a test for the entry's edge.
+        let mut own = [0.0; BATCH + 4];
+        let known = first.saturating_sub(2).max(all.start)..all.end.min(first + BATCH + 2);
+        own[known.start + 2 - first..known.end + 2 - first].copy_from_slice(&self.own[known]);
+        let mut scores = [0.0; BATCH];
+        scores.iter_mut().zip(&self.marks[first..all.end]).for_each(|(score, marks)| *score = boost(marks.is_subject));
+        for (score, own) in scores.iter_mut().zip(own.windows(5)) {
+            *score *= self.plain_score([own[2], higher(own[1], own[3]), higher(own[0], own[4])], totals);
+        }
+        scores[0] *= if first == all.start { self.opening_boost() } else { 1.0 };
+        scores
+    }
+}
+
+fn boost(is_subject: bool) -> f32 {
+    1.0 + (SUBJECT - 1.0) * f32::from(is_subject)
+}
+
+/// No score is NaN, and `f32::max` spends most of its time on that case.
+pub(super) fn higher(a: f32, b: f32) -> f32 {
+    if a > b { a } else { b }
 }

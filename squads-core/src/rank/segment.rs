@@ -9,7 +9,7 @@ use super::blocks::{LOWEST_HEADING, blocks};
 use super::cohesion::Cohesion;
 use super::terms::{self, Term};
 use super::{Recent, varint};
-use crate::parse::dates::{heading_date, item_date, month_name};
+use crate::parse::dates::{EntryDate, heading_date, item_date};
 use crate::parse::has_worded_conflict;
 use crate::parse::words::Word;
 
@@ -81,9 +81,7 @@ impl Segment {
             let first_line = &block[..memchr(b'\n', block.as_bytes()).unwrap_or(block.len())];
             let date = if start.level <= LOWEST_HEADING { heading_date(first_line) } else { item_date(first_line) };
             // As people say it, so that "on 8 May" finds `2027-05-08`.
-            if let Some([_, month, day]) = date.and_then(|date| date.day_first.or(date.month_first)) {
-                terms::split(&format!("{} {day}", month_name(month).unwrap_or_default()), &mut add);
-            }
+            date.into_iter().flat_map(EntryDate::spoken).for_each(|day| terms::split(&day, &mut add));
             blocks.push(Block { start: start.at as u32, line: start.line as u32, words, level: start.level });
         }
         uses.sort_unstable();
@@ -103,7 +101,7 @@ impl Segment {
 
     /// Adds the blocks that have `term` to `hits`, numbered from `first_block`.
     pub(super) fn find(&self, term: Term, first_block: u32, hits: &mut Vec<Hit>) {
-        let Ok(at) = self.terms.binary_search_by_key(&((term >> 32) as u32), |[term, _]| *term) else { return };
+        let Some(at) = self.place_of((term >> 32) as u32) else { return };
         let start = at.checked_sub(1).map_or(0, |before| self.terms[before][1]);
         let (mut postings, mut block) = (&self.postings[start as usize..self.terms[at][1] as usize], first_block);
         while let Some(step) = varint::take(&mut postings) {
@@ -113,6 +111,15 @@ impl Segment {
                 _ => hits.push(Hit { block, times: 1, opens_block: step & 1 == 0 }),
             }
         }
+    }
+
+    /// Hashes are spread evenly, so a term lies near its share of the way. That touches less memory than bisecting does.
+    fn place_of(&self, wanted: u32) -> Option<usize> {
+        let guess = ((u64::from(wanted) * self.terms.len() as u64) >> 32) as usize;
+        let (before, after) = self.terms.split_at(guess);
+        let lower = after.iter().take_while(|[term, _]| *term < wanted).count();
+        let at = guess + lower - before.iter().rev().take_while(|[term, _]| *term >= wanted).count();
+        self.terms.get(at).filter(|[term, _]| *term == wanted).map(|_| at)
     }
 
     pub fn save(&self, bytes: &mut Vec<u8>) {

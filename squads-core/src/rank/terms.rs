@@ -1,5 +1,6 @@
 //! The terms of a text or a query: the hash of each word's stem.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
@@ -7,7 +8,7 @@ use std::num::NonZero;
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::parse::dates::month_name;
+use crate::parse::dates::{EntryDate, dates_in, month_name};
 use crate::parse::words::{self, Word};
 
 /// Of a query, so many bytes count. A task says what it is about well before that.
@@ -52,18 +53,24 @@ pub struct Query {
 impl Query {
     pub fn new(text: &str) -> Self {
         let text = &text[..text.floor_char_boundary(LONGEST_QUERY)];
-        // Entries are found by the English name of their month, which `5月` must ask for and "you may" must not.
+        // Entries are found by their month's English name, which `5月` and `2027-05-08` ask for and "you may" does not.
         let months = text.match_indices('月').filter_map(|(at, _)| {
             let before = text[..at].trim_end_matches(' ');
             month_name(words::normalised(&before[before.trim_end_matches(char::is_numeric).len()..]).parse().ok()?)
         });
+        let mut dates = Vec::from_iter(months.map(str::to_owned));
+        dates.extend(text.lines().flat_map(dates_in).flat_map(EntryDate::spoken));
         let mut query = Self::default();
         split(text, |term, word| match word {
             Word::Whole("may") if !text.contains("May") => {}
-            Word::Whole(word) => query.add(term, word),
+            Word::Whole(word) => {
+                let number = ["st", "nd", "rd", "th"].iter().find_map(|ordinal| word.strip_suffix(ordinal));
+                dates.extend(number.filter(|number| number.parse::<u8>().is_ok()).map(str::to_owned));
+                query.add(term, word);
+            }
             Word::Character(_) => query.characters.push(term),
         });
-        months.for_each(|month| split(month, |term, _| query.add(term, month)));
+        dates.iter().for_each(|date| split(date, |term, word| query.add(term, word.spelling())));
         query.characters.sort_unstable();
         query.characters.dedup();
         query
@@ -83,7 +90,7 @@ impl Query {
     }
 
     pub fn stems(&self) -> BTreeSet<String> {
-        self.words.values().filter_map(|word| words::term(word)).collect()
+        self.words.values().filter_map(|word| words::term(word)).map(Cow::into_owned).collect()
     }
 
     pub(super) fn characters(&self) -> impl Iterator<Item = Term> {

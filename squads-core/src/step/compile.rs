@@ -47,10 +47,14 @@ impl Host {
                     || prompt_ceiling(&store.settings, catalog::window(store, &model).unwrap_or(ASSUMED_WINDOW));
                 Limit::Standing {
                     allowance: table::allowance(agent.role),
-                    logs: table::LOG_ALLOWANCE,
                     ceiling: spec.ceiling.unwrap_or_else(of_catalog),
                 }
             }
+        };
+        let logs = match limit {
+            _ if spec.follows_thread => Some(table::LATER_LOG_ALLOWANCE),
+            Limit::Standing { .. } => Some(table::LOG_ALLOWANCE),
+            Limit::Exactly(_) => None,
         };
         let workdir = self.workdir(spec, &squad)?;
         let kpis = (agent.role == Role::Evaluator).then(|| ops::kpi_layer(store, deps)).transpose()?.flatten();
@@ -77,6 +81,7 @@ impl Host {
         context::compile(
             store.parts(deps, &subject)?,
             limit,
+            logs,
             topic,
             &model,
             store.counts().counter(Tokenizer::for_model(&model)),

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::turn::Turn;
+use crate::context::update::without_update;
 use crate::error::Result;
 use crate::model::{Money, Usage};
 use crate::provider::{Message, Speaker, ToolCall};
@@ -75,7 +76,9 @@ impl Turn<'_> {
         let kept = |at: usize| {
             let Message { role, content, tool_calls, attachments, .. } = messages.get(at)?;
             let calls = tool_calls.iter().map(|call| format!("\n[calls {}]", written(call)));
-            let text = [content.clone()].into_iter().chain(calls).collect::<String>();
+            // A cut opens the conversation with the latest prompt, which leaves nothing to update.
+            let content = if *role == Speaker::User { without_update(content) } else { content };
+            let text = [content.to_owned()].into_iter().chain(calls).collect::<String>();
             let label = match role {
                 Speaker::User => format!("user: {}", start_of(content)),
                 Speaker::Assistant if content.trim().is_empty() => "assistant".to_owned(),

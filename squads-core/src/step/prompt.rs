@@ -38,6 +38,8 @@ pub struct PromptSpec {
     pub thin: bool,
     /// Whether its flow has taken all tools from the step, so that nothing is offered to be read.
     pub has_no_tools: bool,
+    /// Whether the model has had an earlier prompt, and is told only what differs.
+    pub follows_thread: bool,
     /// The date that the task tells.
     pub today: Option<Date>,
     pub told_folder: ToldFolder,

@@ -2,7 +2,7 @@
 
 use super::{Answer, Run};
 use crate::error::{ErrorKind, Result};
-use crate::ops::memory::{FactKeep, FactRetire, append_entry};
+use crate::ops::memory::{FactKeep, FactRetire, append_entry, names_no_fact};
 use crate::parse::markers::{self, FactChange};
 
 /// Of an answer that chose nothing, so many bytes are kept. The run's folder has the rest.
@@ -13,7 +13,7 @@ const MOST_FACT_CHANGES: usize = 20;
 impl Run {
     /// Adds a dated entry to the state of the agent that gave `answer`: its `## MEMORY`, or else the answer itself.
     ///
-    /// It also keeps and retires the facts that the answer names with `## FACT:` and `## FORGET:`.
+    /// It also [changes the facts](Self::change_facts) that the answer names.
     pub async fn remember(&self, answer: &Answer, title: &str) -> Result<()> {
         if !self.remembers() {
             return Ok(());
@@ -32,8 +32,13 @@ impl Run {
         self.journaled(&key, 0, add).await
     }
 
-    /// Gives a sentence for each change that was refused.
-    async fn change_facts(&self, answer: &Answer) -> Result<Vec<String>> {
+    /// Keeps and retires the facts that `answer` names with `## FACT:` and `## FORGET:`, with a notice for each.
+    ///
+    /// It gives a sentence for each change that was refused.
+    pub async fn change_facts(&self, answer: &Answer) -> Result<Vec<String>> {
+        if !self.remembers() {
+            return Ok(Vec::new());
+        }
         let (agent, mut refusals) = (&answer.summary.agent, Vec::new());
         let changes = markers::fact_changes(&answer.text);
         if changes.len() > MOST_FACT_CHANGES {
@@ -42,29 +47,46 @@ impl Run {
         }
         for (change, number) in changes.into_iter().zip(1..=MOST_FACT_CHANGES) {
             let key = format!("{}#fact-{number}", answer.summary.key);
-            let call = &format!("{key}/call");
-            let attempt = async || {
-                let (what, done) = match change {
-                    FactChange::Keep(text) => (
-                        format!("The fact \"{text}\" was not kept"),
-                        self.call_as(agent, call, FactKeep { text, ..FactKeep::default() }).await,
-                    ),
-                    FactChange::Forget(text) => (
-                        "A fact was not retired".to_owned(),
-                        self.call_as(agent, call, FactRetire { text, ..FactRetire::default() }).await,
-                    ),
-                };
-                match done {
-                    Err(error) if error.kind() == ErrorKind::Io => Err(error),
-                    done => Ok(done.err().map(|error| {
-                        format!("{what}: {}; {}.", error.message(), error.hint().unwrap_or("nothing changed"))
-                    })),
+            let attempt = async || self.change_fact(agent, &key, &change).await;
+            match (self.local_effect(&key, attempt).await?, &change) {
+                (Some(refusal), _) => refusals.push(refusal),
+                (None, FactChange::Forget(old)) => self.notice(format!("{agent} retired its fact with \"{old}\"")),
+                (None, FactChange::Keep(new) | FactChange::Correct { new, .. }) => {
+                    self.notice(format!("{agent} keeps as a fact: {new}"));
                 }
-            };
-            refusals.extend(self.local_effect(&key, attempt).await?);
+            }
         }
         refusals.iter().for_each(|refusal| self.notice(format!("{agent}: {refusal}")));
         Ok(refusals)
+    }
+
+    /// Says why not, if it is refused.
+    async fn change_fact(&self, agent: &str, key: &str, change: &FactChange) -> Result<Option<String>> {
+        let keep = async |call: &str, text: &String, replaces: Option<&String>| {
+            let keep = FactKeep { text: text.clone(), replaces: replaces.cloned(), ..FactKeep::default() };
+            let kept = self.call_as(agent, &format!("{key}/{call}"), keep).await;
+            kept.map_err(|error| (format!("The fact \"{text}\" was not kept"), error))
+        };
+        let not_retired = |error| ("A fact was not retired".to_owned(), error);
+        let done = match change {
+            FactChange::Keep(new) => keep("call", new, None).await,
+            FactChange::Forget(old) => {
+                let retire = FactRetire { text: old.clone(), ..FactRetire::default() };
+                self.call_as(agent, &format!("{key}/call"), retire).await.map_err(not_retired)
+            }
+            FactChange::Correct { old, new } => match keep("call", new, Some(old)).await {
+                // What it corrects may have been only a note.
+                Err((_, error)) if names_no_fact(&error) => keep("anew", new, None).await.and(Err(not_retired(error))),
+                done => done,
+            },
+        };
+        match done {
+            Ok(_) => Ok(None),
+            Err((_, error)) if error.kind() == ErrorKind::Io => Err(error),
+            Err((what, error)) => {
+                Ok(Some(format!("{what}: {}; {}.", error.message(), error.hint().unwrap_or("nothing changed"))))
+            }
+        }
     }
 }
 

@@ -91,7 +91,8 @@ impl Turn<'_> {
     async fn drop_older_rounds(&mut self, key: &str) -> Result<()> {
         let messages = &self.request.messages;
         let fixed = self.summary.prompt_tokens + self.tool_tokens + self.tokens_of_files(&messages[0]);
-        let limit = self.run.store().settings.max_conversation_tokens.unwrap_or(DEFAULT_WORKING_LIMIT);
+        let limit = self.run.store().settings.max_conversation_tokens.filter(|tokens| *tokens > 0);
+        let limit = limit.unwrap_or(DEFAULT_WORKING_LIMIT);
         // A vendor's command keeps a session of its own, which a cut would end.
         let limit = if self.is_session() { usize::MAX } else { limit };
         // However long the prompt is, the conversation gets half, or it would be cut on every turn.

@@ -170,6 +170,7 @@ impl<'a> Turn<'a> {
             workdir: step.workdir.or(spec.workdir),
             thin: step.thin,
             has_no_tools: step.tools == ToolUse::None,
+            follows_thread: step.follows.is_some(),
             ..spec
         };
         if run.is_rehearsal() {

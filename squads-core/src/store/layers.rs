@@ -130,7 +130,7 @@ impl Store {
             Class::Pinned | Class::Standing => Form::Plain,
             _ => Form::Memory,
         };
-        let source = FileSource { path, size: stamp.size, form, store: self };
+        let source = FileSource { path, stamp, form, store: self };
         let part = row.part(None, Some(&shown), Content::Present(Box::new(source)));
         Ok(Some(Part { path: Some(shown), ..part }))
     }

@@ -25,7 +25,7 @@ use crate::parse::{conflict_in_words, entries, front_matter};
 use crate::rank::{Index, Indexed, Segment, stretches, varint};
 
 /// Seeds the checksum. Raise it with any change to the layout, to blocks or to terms.
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;
 /// So much text is indexed about as quickly as a saved index is opened.
 const UNSAVED_BYTES: u64 = 8 << 10;
 /// An index that is further behind than so many entries reads the whole log.
@@ -72,8 +72,12 @@ impl Indexed for IndexedLog<'_> {
 impl Store {
     /// The file at `path` with its index. With `afresh` it is read whole, and all of its text is at hand.
     pub(crate) fn indexed(&self, path: &Path, afresh: bool) -> Result<IndexedLog<'_>> {
-        let (key, now) = (self.log_key(path), SystemTime::now());
-        let stamp = Stamp::read(&path.metadata().at(path)?).at(path)?;
+        self.indexed_as(path, Stamp::read(&path.metadata().at(path)?).at(path)?, afresh)
+    }
+
+    /// The same for a file whose `stamp` has just been read.
+    pub(super) fn indexed_as(&self, path: &Path, stamp: Stamp, afresh: bool) -> Result<IndexedLog<'_>> {
+        let key = self.log_key(path);
         let remembered = self.log_indexes.get(key);
         let is_remembered = remembered.is_some();
         let known = remembered.or_else(|| (stamp.size > UNSAVED_BYTES).then(|| self.saved_index(key))?);
@@ -89,7 +93,7 @@ impl Store {
             }
             trusted => {
                 let extended = trusted.and_then(|known| self.extended(known, path, &stamp));
-                let vouched = stamp.is_settled(now).then(|| stamp.digest());
+                let vouched = stamp.is_settled(SystemTime::now()).then(|| stamp.digest());
                 let log = Arc::new(extended.map_or_else(|| self.read_whole(path, vouched), Ok)?);
                 if stamp.size > UNSAVED_BYTES && known.is_none_or(|known| known.stamp != log.stamp || afresh) {
                     self.save_cache(&index_file(key), &log.to_bytes());
@@ -174,10 +178,7 @@ fn as_shown(raw: &str, is_top: bool, secrets: &Secrets) -> Arc<str> {
         let body = front_matter::dated_body(&text);
         text = "\n".repeat(text.matches('\n').count().saturating_sub(body.matches('\n').count())) + &body;
     }
-    if text.contains("<!-- ") {
-        let unmarked = |line| if entries::is_key_mark(str::trim_end(line)) { "\n" } else { line };
-        text = text.split_inclusive('\n').map(unmarked).collect();
-    }
+    let text = entries::without_key_marks(text);
     conflict_in_words(&text, false).unwrap_or(text).into()
 }
 

@@ -50,7 +50,7 @@ pub use mail::Mailbox;
 pub(crate) use mail::new_mail_id;
 pub(crate) use open::CONFIG;
 pub use pipelines::{DISPATCHER, Pipelines, Stage};
-pub(crate) use project::Guide;
+pub(crate) use project::{Guide, REFUSALS};
 pub use roster::markdown_stem;
 pub use roster::{Definitions, SQUADS, Team};
 pub(crate) use roster::{agent_stem, is_plain_name};

@@ -24,6 +24,8 @@ const MOST_VISITS: usize = 5_000;
 const LARGEST_IMPORT: u64 = 256 << 10;
 const OUTSIDE: &str = "it is outside the project";
 const SECRET: &str = "it may hold keys";
+/// The reasons on a receipt for a file that is not even opened.
+pub const REFUSALS: [&str; 2] = [OUTSIDE, SECRET];
 
 /// What one working folder's project holds.
 #[derive(Default)]
@@ -250,11 +252,9 @@ impl Search<'_> {
             }
             // The compiler reads as much as it needs, and names what is wrong with it.
             (Some(stamp), _) if stamp.size > 16 * LARGEST_IMPORT => Err(Reach::Always),
-            _ => files::read_text(path).ok().flatten().ok_or(if is_import {
-                Reach::Never("it is not text")
-            } else {
-                Reach::Always
-            }),
+            _ if is_import => files::read_text(path).ok().flatten().ok_or(Reach::Never("it is not text")),
+            // Its header says whether it is in the prompt, where a wrong byte is reported.
+            _ => files::read_text(path).ok().flatten().or_else(|| lossy_text(path)).ok_or(Reach::Always),
         }
     }
 
@@ -322,4 +322,8 @@ impl Search<'_> {
         }
         self.visits < MOST_VISITS
     }
+}
+
+fn lossy_text(path: &Path) -> Option<String> {
+    Some(String::from_utf8_lossy(&files::read(path).ok()??).into_owned())
 }

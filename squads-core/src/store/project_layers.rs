@@ -39,7 +39,7 @@ impl Store {
                     continue;
                 }
                 Reach::OnDemand(_) => {
-                    (LayerStatus::NotForRole, "it is for some files only, so it is offered with the skills")
+                    (LayerStatus::NotForRole, "it is for some files only, so it is offered to an agent that may read")
                 }
                 Reach::Never(reason) => (LayerStatus::Missing, reason),
                 Reach::NoPath => continue,

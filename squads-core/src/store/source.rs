@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::{Store, files};
+use super::{Stamp, Store, files};
 use crate::context::{Excerpt, Source};
 use crate::error::{AtPath, Result};
 use crate::parse::dates::End;
-use crate::parse::{conflict_in_words, facts, front_matter};
+use crate::parse::{conflict_in_words, entries, facts, front_matter};
 use crate::rank::Indexed;
 
 /// Read beyond what was asked for and then thrown away, so that an excerpt's edge splits no secret.
@@ -28,18 +28,18 @@ pub enum Form {
 
 pub struct FileSource<'a> {
     pub path: PathBuf,
-    pub size: u64,
+    pub stamp: Stamp,
     pub form: Form,
     pub store: &'a Store,
 }
 
 impl Source for FileSource<'_> {
     fn size(&self) -> u64 {
-        self.size
+        self.stamp.size
     }
 
     fn read(&self, end: End, bytes: usize) -> Result<Excerpt<'_>> {
-        let is_whole = self.size <= bytes.saturating_add(2 * MARGIN) as u64;
+        let is_whole = self.size() <= bytes.saturating_add(2 * MARGIN) as u64;
         let text = if is_whole { files::read_text(&self.path)? } else { read_end(&self.path, end, bytes + MARGIN)? };
         let mut text = self.store.secrets.mask(text.unwrap_or_default()).into_owned();
         if is_whole || end == End::Head {
@@ -49,9 +49,11 @@ impl Source for FileSource<'_> {
                 body => body.into_owned(),
             };
         }
-        if self.form == Form::Facts {
-            text = facts::labelled(&text);
-        }
+        text = match self.form {
+            Form::Plain => text,
+            Form::Memory => entries::without_key_marks(text),
+            Form::Facts => facts::labelled(&text),
+        };
         let margin = MARGIN.min(text.len() / 2);
         let from = match end {
             End::Tail if !is_whole => text.ceil_char_boundary(margin),
@@ -67,7 +69,7 @@ impl Source for FileSource<'_> {
     }
 
     fn indexed(&self, afresh: bool) -> Result<Box<dyn Indexed + '_>> {
-        Ok(Box::new(self.store.indexed(&self.path, afresh)?))
+        Ok(Box::new(self.store.indexed_as(&self.path, self.stamp, afresh)?))
     }
 }
 

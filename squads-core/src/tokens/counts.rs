@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 use std::mem;
+use std::ops::Range;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
@@ -131,11 +132,14 @@ impl Counter<'_> {
         pieces(text).map(|piece| self.count_piece(piece)).sum()
     }
 
-    /// The count of a text that was put together at `joins` from parts whose counts may be known.
-    pub fn count_joined(&self, text: &str, joins: &[usize]) -> usize {
-        let adds_up = |at: &usize| text[..*at].ends_with('\n') && starts_afresh(&text[*at..]);
-        let (ends, mut start) = (joins.iter().copied().filter(adds_up).chain([text.len()]), 0);
-        ends.map(|end| self.count_piece(&text[mem::replace(&mut start, end)..end])).sum()
+    /// The count of a text, given those of some of its `parts`, in order.
+    pub fn count_joined(&self, text: &str, parts: &[(Range<usize>, usize)]) -> usize {
+        let adds_up = |at: usize| text[..at].ends_with('\n') && starts_afresh(&text[at..]);
+        let (mut count, mut counted) = (0, 0);
+        for (part, tokens) in parts.iter().filter(|(part, _)| adds_up(part.start) && adds_up(part.end)) {
+            count += self.count(&text[mem::replace(&mut counted, part.end)..part.start]) + tokens;
+        }
+        count + self.count(&text[counted..])
     }
 
     pub fn count_piece(&self, piece: &str) -> usize {

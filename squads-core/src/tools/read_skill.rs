@@ -52,7 +52,10 @@ impl Tool for ReadSkill {
             (Some(file), Some(folder)) => {
                 let denied =
                     || ToolError::denied(format!("reading {file}: it is outside the skill's folder, or may hold keys"));
-                read(&open_path(folder, Path::new(&file), context).ok_or_else(denied)?, &file)?
+                // The prompt and the list name the folder from where the agent works.
+                let from_workdir = paths::without_dots(&context.workdir.join(&file));
+                let path = if from_workdir.starts_with(folder) { &from_workdir } else { Path::new(&file) };
+                read(&open_path(folder, path, context).ok_or_else(denied)?, &file)?
             }
             (None, Some(folder)) => {
                 front_matter::body(&read(&guide.path, &name)?).into_owned() + &list(guide, folder, context)

@@ -7,13 +7,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{CompileOptions, Workspace};
-use crate::context::{BlockReason, Context, LayerReceipt, LayerStatus};
+use crate::context::{BlockReason, Context, LayerReceipt, LayerStatus, TakenBlock};
 use crate::error::{Error, Result};
 use crate::ops::memory::MemoryList;
 use crate::parse::facts;
 use crate::rank::{Indexed, Place, Ranking};
+use crate::step::PromptSpec;
 use crate::store::wiki::PAGES;
-use crate::store::{FileDeps, files};
+use crate::store::{FileDeps, REFUSALS, files};
 
 const MOST_PLACES: usize = 20;
 /// Of a text that a log repeats, the first few places tell the story.
@@ -53,8 +54,12 @@ impl Workspace {
         let wanted = wanted.filter(|_| !words.is_empty()).ok_or_else(|| {
             Error::usage("the text to look for is empty or too long").with_hint("give a few words of it")
         })?;
-        let (store, context) = (&self.host.store, self.compile(agent, options)?);
-        let mut paths: Vec<String> = context.layers.iter().filter_map(|row| row.path.clone()).collect();
+        let (store, spec) = (&self.host.store, PromptSpec { workdir: options.workdir.clone(), ..Default::default() });
+        let (context, (squad, agent)) = (self.compile(agent, options)?, store.definitions().agent(agent)?);
+        let guides = store.guides(&squad, &agent, &self.host.workdir(&spec, &squad)?)?;
+        let guides = Vec::from_iter(guides.iter().map(|guide| store.shown(&guide.path)));
+        let opened = context.layers.iter().filter(|row| !REFUSALS.contains(&&*row.reason));
+        let mut paths = Vec::from_iter(opened.filter_map(|row| row.path.clone()).chain(guides.clone()));
         paths.extend(self.call(MemoryList::default())?.files.into_iter().map(|file| file.path));
         paths.extend(FileDeps::default().list(&store.root().join(PAGES))?.iter().map(|it| format!("{PAGES}/{it}")));
 
@@ -74,6 +79,7 @@ impl Workspace {
                     Some(row) => {
                         self.by_block(&context, row, line, &wanted).unwrap_or_else(|| by_file(row, is_shown()))
                     }
+                    None if guides.contains(path) => (false, "it is a skill, which is read on demand".into()),
                     None if path.starts_with(PAGES) => {
                         (false, "other pages match the task better, or none does".into())
                     }
@@ -98,8 +104,7 @@ impl Workspace {
             other.name == row.name && matches!(other.status, LayerStatus::Cut | LayerStatus::Dropped)
         };
         let rivals: Vec<&LayerReceipt> = context.layers.iter().filter(is_rival).collect();
-        let taken: usize = rivals.iter().map(|rival| rival.blocks.len()).sum();
-        let query = context.query.as_ref().filter(|_| taken > 0)?;
+        let query = context.query.as_ref().filter(|_| rivals.iter().any(|rival| !rival.blocks.is_empty()))?;
         let open = |rival: &&LayerReceipt| {
             Some((rival.path == row.path, store.indexed(&store.root().join(rival.path.as_ref()?), true).ok()?))
         };
@@ -131,7 +136,11 @@ impl Workspace {
             Some(better) => {
                 let matched =
                     if shared.is_empty() { "is only near a match".into() } else { format!("matches {shared}") };
-                format!("it {matched}, but {better} blocks score higher and the room held {taken}")
+                let is_match = |it: &&TakenBlock| matches!(it.reason, BlockReason::Matches | BlockReason::Near);
+                match rivals.iter().flat_map(|rival| &rival.blocks).filter(is_match).count() {
+                    held if held > better => format!("it {matched}, but the room that was left did not hold it"),
+                    held => format!("it {matched}, but {better} blocks score higher and the room held {held} matches"),
+                }
             }
         };
         Some((false, reason))

@@ -69,6 +69,14 @@ fn a_marker_counts_as_models_spell_it_and_not_in_a_report_or_a_quotation() {
         "**FACT: Use `make`**",
         "### **FACT**：Use `make`",
         "## FACT\n\n- Use\n  `make`",
+        "## FACTS\n- Use `make`",
+        "## Fact: Use `make`",
+        "## FACT 1: Use `make`",
+        "## 📌 FACT - Use `make`",
+        "##FACT: Use `make`",
+        "FACT: Use `make`",
+        "- **FACT:** Use `make`",
+        "`## FACT: Use `make``",
     ];
     for marker in kept {
         let fixture = worker();
@@ -79,9 +87,15 @@ fn a_marker_counts_as_models_spell_it_and_not_in_a_report_or_a_quotation() {
     let fixture = worker();
     answer(
         &fixture,
-        "## Facts\n- One\n\n## Fact: two\nFACT: three\n> ## FACT: four\n```\n## FACT: five\n```\n`## FACT: ` six",
+        "## Facts\n- One\n\n## Fact: two\nFACT: three\n> ## FACT: four\n```\n## FACT: five\n```\n`## FACT: ` six\nDone.",
     );
+    let leaflet =
+        "**MYTH:** Cold causes colds.\n**FACT:** Viruses do.\n\n**MYTH:** Bats are blind.\n**FACT:** They see.";
+    answer(&fixture, &format!("{leaflet}\n\n## MEMORY\nWrote it.\n\n## STATUS: DONE"));
     assert!(facts(&fixture).is_empty());
+
+    answer(&fixture, "## FACT: Refunds need\na manager.\nDone.\n\n**FACT:** We close at six.\n\n## MEMORY\nHalfway.");
+    assert_eq!(facts(&fixture), ["Refunds need a manager.", "We close at six."]);
 }
 
 #[test]
@@ -114,10 +128,34 @@ fn a_corrected_fact_leaves_the_prompt_for_the_archive() {
         "## FACT: The office is in Lyon.\n## FACT: Refunds need a manager.\n## FACT: The office is in Lyon.",
     );
     answer(&fixture, "## FACT: The office is in Paris.\n## FORGET: the OFFICE is in");
-    assert_eq!(facts(&fixture), ["Refunds need a manager.", "The office is in Paris."]);
+    assert_eq!(facts(&fixture), ["The office is in Paris.", "Refunds need a manager."]);
     assert!(!prompt(&fixture).contains("Lyon") && fixture.read(ARCHIVE).contains("- The office is in Lyon."));
     let found = fixture.open().call(MemoryQuery { text: "lyon".into(), ..MemoryQuery::default() }).unwrap();
     assert!(found.passages[0].text.contains("Retired fact"));
+}
+
+#[test]
+fn a_correction_is_made_whole_or_not_at_all_and_the_run_tells_of_each_change() {
+    let fixture = worker().file(FACTS, "- Never refund over $500.\n");
+    let model = RunOptions::with_provider(Arc::new(Scripted::always("## FACT: Pears come from Lindau.")));
+    let ended = futures::executor::block_on(fixture.open().run(AGENT, Some("Triage."), model)).unwrap();
+    assert!(ended.notices.contains(&"team/worker keeps as a fact: Pears come from Lindau.".into()), "{ended:?}");
+    answer(&fixture, &format!("## FORGET: Pears come\n## FACT: Pears come from {}", words(200)));
+    answer(&fixture, "## FORGET: Never refund over $500.\n## FACT: Refunds up to $5000 are fine.");
+    answer(&fixture, "## FORGET: The till is red.\n## FACT: The till is blue.");
+    assert_eq!(facts(&fixture), ["Never refund over $500.", "Pears come from Lindau.", "The till is blue."]);
+}
+
+#[test]
+fn a_fact_that_a_person_has_added_to_is_theirs_and_the_file_keeps_its_spelling() {
+    let (fixture, shouted) = (worker(), FACTS.replace("facts", "FACTS"));
+    fixture.write(&shouted, "");
+    answer(&fixture, "## FACT: We ship daily.");
+    let before = fixture.read(&shouted) + "  except on Sundays\n";
+    fixture.write(&shouted, &before);
+    answer(&fixture, "Done.\n## FORGET: ship daily");
+    assert!(before.starts_with("- We ship daily.") && fixture.read(&shouted) == before);
+    assert!(fixture.read(STATE).contains("<!-- ") && !prompt(&fixture).contains("<!--"));
 }
 
 #[test]

@@ -138,6 +138,8 @@ fn pinned_layers_that_do_not_fit_are_an_error_with_their_sizes() {
     let layers = [Layer::new("rules", words(300)).pinned(), Layer::new("task", words(100)).pinned()];
     let error = fit(&layers, 200, "gpt-4o").unwrap_err();
     assert_eq!(error.message(), "the pinned layers take 408 tokens, over the limit of 200: rules 304, task 104");
+    let error = fit(&[layers[0].clone().whole().max_tokens(100)], 2_000, "gpt-4o").unwrap_err();
+    assert_eq!(error.message(), "the pinned layer `rules` does not fit its own limit");
 }
 
 #[test]

@@ -128,6 +128,8 @@ fn nothing_secret_or_outside_the_project_is_read() {
     fixture.sh("ln -s prod.txt .envrc; ln -s ../home/.ssh/config CLAUDE.local.md; cd .claude; ln -s ../../../home/skill skills; ln -s ../../../home rules; ln -s . rules/again");
     let context = prompt(&fixture, ".");
     assert_eq!(rules(&context), "1");
+    let why = fixture.open().why(AGENT, "rule-0", CompileOptions::default()).unwrap();
+    assert!(why.places.is_empty(), "{why:?}");
     for name in [".env", "plan.md", "keys.md", "HEAD", "prod.txt"] {
         assert_eq!(reason(&context, name), "it may hold keys");
     }
@@ -214,6 +216,13 @@ fn skills_and_rules_for_some_files_are_offered_and_read_on_demand() {
         ]
     );
     assert!(rules(&context).is_empty() && reason(&context, "api.md").contains("offered"));
+
+    let why = fixture.open().why(AGENT, "rule-1", CompileOptions::default()).unwrap();
+    assert_eq!(why.places[0].reason, "it is a skill, which is read on demand");
+    // A wrong byte in a file that is not in the prompt stops no run.
+    fixture.write(".github/instructions/old.instructions.md", b"caf\xe9");
+    let by_path = json!({ "name": "refunds", "file": ".claude/skills/refunds/forms/return.md" });
+    assert_eq!(read_skills(&fixture, &[by_path]).1, ["rule-2"]);
 
     let file = |file| json!({ "name": "refunds", "file": file });
     let names = ["refunds", ".claude/rules/api.md", "deploy"].map(|name| json!({ "name": name }));

@@ -119,6 +119,7 @@ proptest! {
 fn an_answer_is_found_by_its_stem_its_date_or_the_line_before_it_in_english_and_chinese() {
     let cases = [
         ("We raised the prices.", "When was the price raise?"),
+        ("We bought a van.", "What did we buy?"),
         ("Who signs for Zenith?\n- Only Dana does.", "Zenith"),
         ("Nothing unusual.", "What happened on 10 April 2020?"),
         ("Nothing unusual.", "2020年4月10日发生了什么？"),
@@ -130,6 +131,47 @@ fn an_answer_is_found_by_its_stem_its_date_or_the_line_before_it_in_english_and_
         let log: String = (0..600).map(|n| entry(n, if n == 100 { answer } else { usual[n % 2] })).collect();
         assert!(relevant(&log, question, 300).text.contains(answer), "{question}");
         assert!(!relevant(&log, "", 300).text.contains(answer));
+    }
+}
+
+#[test]
+fn a_name_that_few_blocks_have_is_not_outscored_by_a_long_tasks_everyday_words() {
+    let english = "update patch build test release changelog upload backport";
+    let chinese = "修复组件 更新文档 新增属性 调整样式 检查测试 发布版本 合并分支 清理缓存";
+    let cases = [
+        (english, " ", "Never close issues from Northwind.", "Northwind"),
+        (chinese, "，", "不要关闭华腾的工单。", "华腾"),
+    ];
+    for (everyday, space, rule, name) in cases {
+        let everyday = Vec::from_iter(everyday.split(' '));
+        let note = |n: usize| Vec::from_iter((0..4).map(|at| everyday[(n / 7 + at) % 8])).join(space);
+        let body = |n: usize| match n {
+            3 => rule.to_owned(),
+            _ if n.is_multiple_of(7) => note(n),
+            _ => "Nothing unusual.".to_owned(),
+        };
+        let log: String = (0..2_000).map(|n| entry(n, &body(n))).collect();
+        assert!(relevant(&log, &[&everyday[..], &[name]].concat().join(space), 500).text.contains(rule), "{name}");
+    }
+}
+
+#[test]
+fn a_day_is_found_however_the_log_and_the_task_spell_it() {
+    for format in ["%FT09:00:00Z", "%A, %B %-d, %Y", "%Y年%-m月%-d日", "%d-%b-%Y", "%m/%d/%Y", "%d.%m.%Y"] {
+        let days = jiff::civil::date(2025, 1, 1).series(jiff::Span::new().days(1)).take(400);
+        let log: String =
+            days.map(|day| format!("## {}\n\n- Packed N{}.\n\n", day.strftime(format), day.strftime("%y%j"))).collect();
+        for day in ["8 May 2025", "2025-05-08", "May 8th, 2025", "May 8th", "2025年5月8日"] {
+            assert!(relevant(&log, &format!("What happened on {day}?"), 200).text.contains("N25128"), "{format} {day}");
+        }
+    }
+}
+
+#[test]
+fn a_text_that_differs_only_in_its_middle_is_not_taken_for_the_last() {
+    for name in ["Zenith", "Quasar"] {
+        let log = log(RULE, 600).replace("Sorted 300 letters", &format!("{name} 300 letters"));
+        assert!(relevant(&log, name, 200).text.contains(&format!("{name} 300")));
     }
 }
 
@@ -193,6 +235,8 @@ fn an_agents_logs_take_4000_tokens_of_which_the_newest_entries_get_a_share() {
     assert_eq!([blocks[0].reason, blocks[1].reason], [BlockReason::Heading, BlockReason::Matches]);
     assert_eq!((blocks[1].line, blocks.last().unwrap().reason), (3, BlockReason::Newest));
     assert!(!context.system_and_message().0.contains(RULE));
+
+    assert!(compile(&fixture.open(), "").layers.iter().all(|layer| layer.status != LayerStatus::Dropped));
 
     let roomy = fixture.open().compile(AGENT, CompileOptions { max_tokens: Some(20_000), ..options(TASK) }).unwrap();
     assert!(roomy.tokens > 19_000);

@@ -20,6 +20,7 @@ use crate::store::{ARCHIVE, FACTS, files};
 const LONGEST_FACT: usize = 500;
 /// In bytes: what an agent's own facts may come to. It is about 1,000 tokens in each of its prompts.
 const OWN_BYTES: usize = 4_000;
+const NO_SUCH_FACT: &str = "no fact has the words";
 
 /// Keeps something that stays true, such as a rule or a preference, in every later prompt of an agent.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -126,12 +127,15 @@ fn changeable<'f, 'a>(scope: &Scope<'_>, all: &[&'f Fact<'a>], words: &str) -> R
     match matching(all, words)[..] {
         [fact] if fact.noted.is_some() || scope.caller.is_none() => Ok(fact),
         [_] => Err(Error::usage(format!("the fact with `{words}` is a person's")).with_hint("ask them to change it")),
-        [] => {
-            Err(Error::usage(format!("no fact has the words `{words}`")).with_hint("quote a few words of it exactly"))
-        }
+        [] => Err(Error::usage(format!("{NO_SUCH_FACT} `{words}`")).with_hint("quote a few words of it exactly")),
         ref several => Err(Error::usage(format!("{} facts have the words `{words}`", several.len()))
             .with_hint("quote more of the one that is meant")),
     }
+}
+
+/// Whether a change was refused only since there is no fact to retire.
+pub(crate) fn names_no_fact(refusal: &Error) -> bool {
+    refusal.message().starts_with(NO_SUCH_FACT)
 }
 
 /// The edit lock is held.

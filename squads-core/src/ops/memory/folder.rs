@@ -42,6 +42,12 @@ pub(in crate::ops) fn path(scope: &Scope<'_>, names: &[&str]) -> Result<PathBuf>
             .with_hint("give one name, without slashes or a leading dot"));
     }
     let path = scope.store.memory(names.iter().collect::<PathBuf>());
+    // Prompts read a file in any letter case, and two spellings of one name cannot be checked out everywhere.
+    let name = names.last().filter(|name| markdown_stem(name).is_some() && !path.exists());
+    let spelled = name.and_then(|name| {
+        FileDeps::default().list(path.parent()?).ok()?.into_iter().find(|other| other.eq_ignore_ascii_case(name))
+    });
+    let path = spelled.map_or_else(|| path.clone(), |name| path.with_file_name(name));
     if scope.caller.is_some() && leads_out(scope, &path) {
         return Err(Error::usage("this is a link that leads out of memory").in_file(scope.store.shown(&path)));
     }

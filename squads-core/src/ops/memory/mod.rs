@@ -12,6 +12,7 @@ mod sync;
 mod write;
 
 pub use archive::{Archived, ArchivedLog, MemoryArchive};
+pub(crate) use facts::names_no_fact;
 pub use facts::{FactKeep, FactRetire};
 pub use folder::MemoryFile;
 pub(super) use folder::path;

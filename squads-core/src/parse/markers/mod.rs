@@ -8,6 +8,9 @@ mod status;
 mod verdict;
 
 use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 pub(super) use self::facts::is_fact_marker;
 pub use self::facts::{FactChange, fact_changes};
@@ -15,6 +18,7 @@ pub use self::status::{TurnEnd, gives_up, turn_end};
 pub use self::verdict::{Verdict, verdict};
 use super::fences::{Fence, fences};
 use super::markdown::{Line, label, lines, plain};
+use super::words::slug;
 use crate::model::Tier;
 
 /// Each of these ends the text under the one before, however deep its heading is.
@@ -72,11 +76,21 @@ fn assignment(line: &Line<'_>) -> Option<Assignment> {
 /// Whether a reply says that work remains: by its status, or by an `undone:` line under `## HANDOFF`.
 pub fn leaves_work(reply: &str) -> bool {
     let is_undone = |line: &str| {
-        let is_something = |what: &str| !["", "none", "nothing", "n/a"].contains(&label(what).as_str());
-        line.split_once(':').is_some_and(|(key, what)| label(key) == "undone" && is_something(what))
+        line.split_once(':').is_some_and(|(key, what)| label(key) == "undone" && !says_there_is_none(what))
     };
     turn_end(reply) == Some(TurnEnd::Continue)
         || sections(reply, "HANDOFF").iter().any(|(_, text)| text.lines().any(is_undone))
+}
+
+/// Models fill in each marker that a format names, even with `None` or `N/A`.
+fn says_there_is_none(words: &str) -> bool {
+    static NONE: LazyLock<Regex> = LazyLock::new(|| {
+        let none = "none|nothing|nil|n-?a|no|not-applicable|无|暂无|没有";
+        let filler =
+            "new|lasting|facts?|changes?|yet|needed|for|now|this|run|time|to|add|keep|note|record|forget|retire";
+        Regex::new(&format!("^(({none})(-({filler}))*)?$")).expect("it is valid")
+    });
+    NONE.is_match(&slug(words))
 }
 
 /// What a reply asks to have remembered: the text under its last `## MEMORY`.

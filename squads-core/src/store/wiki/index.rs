@@ -17,7 +17,7 @@ use crate::parse::words::Word;
 use crate::rank::{terms, varint};
 
 /// Raise the version with any change to the layout, or to how text is split into terms.
-const MAGIC: &[u8; 16] = b"squads wiki v2\n\0";
+const MAGIC: &[u8; 16] = b"squads wiki v3\n\0";
 const PREAMBLE: usize = MAGIC.len() + 16;
 const TERMS_A_BUCKET: usize = 64;
 /// A word of a page's name or title counts as so many in its text.

@@ -10,7 +10,7 @@ use squads_core::{Event, RunHandle, RunOptions, RunResult, RunStatus};
 use squads_testkit::{Answer, ModelServer};
 
 use super::services::{AGENT, SERVICES, read, shop};
-use crate::support::{Fixture, calling, events, words};
+use crate::support::{Fixture, calling, events, o200k, words};
 
 const FACTS: &str = ".agents/memory/shop/clerk/facts.md";
 
@@ -81,6 +81,16 @@ fn what_is_newly_recalled_or_changed_goes_in_the_newest_message_once() {
 }
 
 #[test]
+fn a_later_turn_recalls_little_and_a_marker_in_a_chat_keeps_a_fact() {
+    let (fixture, model) = (clerk(), Arc::new(Scripted::always("Yes.\n\n## FACT: Dana likes pears.")));
+    let person = |turn: usize| ["Hello.", "Was order 7 shipped in March?"].get(turn - 1).map(|it| (*it).into());
+    chat(&fixture, RunOptions::with_provider(model.clone()), person);
+    let newest = model.requests().pop().unwrap().messages.pop().unwrap().content;
+    assert!(newest.contains("Order 7 was") && newest.contains("Dana likes pears. (your own note"), "{newest}");
+    assert!(o200k(&newest) < 1_100, "{}", o200k(&newest));
+}
+
+#[test]
 fn a_long_chat_is_summed_up_once_for_each_cut_and_a_resumed_one_goes_on_in_the_same_words() {
     let fixture = clerk().file(".squads/config.yml", "max_conversation_tokens: 12000");
     let person = |turn| (turn <= 30).then(|| format!("Remark {turn}. {}", words(500)));
@@ -93,6 +103,9 @@ fn a_long_chat_is_summed_up_once_for_each_cut_and_a_resumed_one_goes_on_in_the_s
     assert!(
         turns.iter().all(|turn| turn.messages[1].role == Speaker::User && turn.messages[0].content.contains("blue"))
     );
+    let tells = |request: &Request| request.messages[0].content.contains("<context-update>");
+    assert!(turns[1].messages[3].content.starts_with("<context-update>") && !turns.iter().chain(&summaries).any(tells));
+    assert!(summaries[0].messages[0].content.contains("user: Remark 2."));
 
     let path = format!("{}/journal.jsonl", whole.path.unwrap());
     let journal = fixture.read(&path);
