@@ -1,10 +1,11 @@
 //! What the Python and Node packages share: the core, spoken to in JSON text.
 //!
-//! Nothing here calls into an interpreter. The host pulls what a run has to say, requests for its
-//! provider included, so no thread of ours can outlive or deadlock it.
+//! Nothing here calls into an interpreter. The host pulls what a run has to say, calls of its
+//! functions included, so no thread of ours can outlive or deadlock it.
 
+mod calls;
+mod functions;
 mod methods;
-mod provider;
 mod run;
 
 use std::collections::BTreeMap;
@@ -15,7 +16,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use serde::{Deserialize, Serialize};
-use squads_core::model::{Env, Settings};
+use squads_core::model::{Agent, Env, Memory, Settings};
 use squads_core::{Error, Keep, OpenOptions, Result, Workspace};
 
 pub use methods::{Method, call, flows, operations};
@@ -25,6 +26,11 @@ pub use run::Run;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct WorkspaceOptions {
+    /// Agents besides those of the files. With any, the folder may be empty or missing.
+    #[serde(default)]
+    agents: Vec<Agent>,
+    /// The memory of every prompt, operation and run that does not choose its own.
+    memory: Option<Memory>,
     /// Settings to use in place of `.squads/config.yml`.
     settings: Option<Settings>,
     /// Variables to use in place of this process's own.
@@ -35,13 +41,14 @@ pub struct WorkspaceOptions {
 
 /// Opens a workspace with [`WorkspaceOptions`]. `command` is how this host starts the `squads` command.
 pub fn open(folder: &Path, options: &str, command: Vec<OsString>) -> Result<Workspace> {
-    let WorkspaceOptions { settings, env, user } = from_json("open", options)?;
+    let WorkspaceOptions { agents, memory, settings, env, user } = from_json("open", options)?;
     // A file may hold other tools' keys, but in code an unknown key is a slip that could lose a cap.
     if let Some(key) = settings.iter().flat_map(|settings| settings.extra.keys()).next() {
         let known = serde_json::json!(Settings::default());
         return Err(Error::unknown("setting", key, known.as_object().into_iter().flat_map(|known| known.keys())));
     }
-    let options = OpenOptions { settings, env: env.map(Env::from_iter), user, command: as_text(command) };
+    let options =
+        OpenOptions { agents, memory, settings, env: env.map(Env::from_iter), user, command: as_text(command) };
     guarded(|| Workspace::open_with(folder, options))
 }
 
@@ -105,9 +112,25 @@ pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 /// Reads what the host gave to `what`.
 pub fn from_json<T: DeserializeOwned>(what: &str, json: &str) -> Result<T> {
     // By way of a value, so that the message names no line of a text that the user never saw.
-    serde_json::from_str(json)
-        .and_then(serde_json::from_value)
-        .map_err(|error| Error::usage(format!("{what}: {error}")))
+    let value = serde_json::from_str(json).or_else(|_| serde_json::from_str(&without_lone_surrogates(json)));
+    value.and_then(serde_json::from_value).map_err(|error| Error::usage(format!("{what}: {error}")))
+}
+
+/// `json` with U+FFFD for each half of a character, which a host's string holds if it was cut inside an emoji.
+fn without_lone_surrogates(json: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let (mut whole, mut rest) = (String::with_capacity(json.len()), json);
+    while let Some(at) = rest.find('\\') {
+        let escape = &rest[at..];
+        let (length, is_lone) = match (unit(escape), escape.get(6..).and_then(unit)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => (12, false),
+            (Some(unit), _) => (6, (0xD800..=0xDFFF).contains(&unit)),
+            (None, _) => (escape.ceil_char_boundary(2), false),
+        };
+        whole.extend([&rest[..at], if is_lone { "\u{FFFD}" } else { &escape[..length] }]);
+        rest = &escape[length..];
+    }
+    whole + rest
 }
 
 /// Writes a value for the host.

@@ -1,15 +1,14 @@
-//! A run as one stream of signals: its events, the calls of the host's provider, and its end.
+//! A run as one stream of signals: its events, the calls of the host's functions, and its end.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::FutureExt;
 use serde::Serialize;
-use serde_json::Value;
-use squads_core::provider::{Billing, Failure, Reply, Request, Spent};
-use squads_core::{Error, Event, Result, RunHandle, RunOptions, RunResult, RunStatus, Workspace};
+use squads_core::{Event, Result, RunHandle, RunResult, RunStatus, Workspace};
 
-use crate::provider::HostProvider;
+use crate::calls::{Call, Calls};
+use crate::functions::Functions;
 use crate::{error_json, from_json, methods, to_json};
 
 #[derive(Serialize)]
@@ -20,7 +19,8 @@ pub(crate) enum Signal {
     },
     Call {
         call: u32,
-        request: Box<Request>,
+        #[serde(flatten)]
+        what: Box<Call>,
     },
     Abandon {
         call: u32,
@@ -28,49 +28,35 @@ pub(crate) enum Signal {
     Result {
         result: Box<RunResult>,
     },
-    /// The run has ended by what the host's provider raised, which the host has kept.
+    /// The run has ended by what a function of the host's raised, which the host has kept.
     Raised,
 }
 
 /// A run that is under way. Dropping it cancels the run.
 pub struct Run {
     handle: RunHandle,
-    provider: Arc<HostProvider>,
-    calls: flume::Receiver<Signal>,
+    calls: Arc<Calls>,
+    signals: flume::Receiver<Signal>,
     has_raised: AtomicBool,
 }
 
 impl Run {
-    /// Starts one of the [`flows`](crate::flows).
-    ///
-    /// `provider_is_free` is given if the host answers the calls, and says whether they go unpriced.
-    pub fn start(
-        workspace: &Workspace,
-        name: &str,
-        parameters: &str,
-        options: &str,
-        provider_is_free: Option<bool>,
-    ) -> Result<Self> {
-        let (signals, calls) = flume::unbounded();
-        let billing = if provider_is_free == Some(true) { Billing::Free } else { Billing::PerCall };
-        let provider = Arc::new(HostProvider::new(billing, signals));
-        let own_provider = provider_is_free.map(|_| Arc::clone(&provider) as _);
-        let options = RunOptions { own_provider, ..from_json(name, options)? };
-        Ok(Self {
-            handle: methods::start(workspace, name, parameters, options)?,
-            provider,
-            calls,
-            has_raised: false.into(),
-        })
+    /// Starts one of the [`flows`](crate::flows). `functions` describes those that the host has for it.
+    pub fn start(workspace: &Workspace, name: &str, parameters: &str, options: &str, functions: &str) -> Result<Self> {
+        let (sender, signals) = flume::unbounded();
+        let calls = Arc::new(Calls::new(sender));
+        let options = from_json::<Functions>(name, functions)?.added_to(from_json(name, options)?, &calls)?;
+        let handle = methods::start(workspace, name, parameters, options)?;
+        Ok(Self { handle, calls, signals, has_raised: false.into() })
     }
 
     /// Blocks for the next signal, and says whether it is the last, which is `result`, `raised` or `error`.
     pub fn next_signal(&self) -> (String, bool) {
         let next = futures::executor::block_on(async {
             futures::select_biased! {
-                call = self.calls.recv_async() => call.ok(),
+                call = self.signals.recv_async() => call.ok(),
                 event = self.handle.next_event().fuse() => {
-                    event.map(|event| Signal::Event { event: Box::new(event) }).or_else(|| self.calls.try_recv().ok())
+                    event.map(|event| Signal::Event { event: Box::new(event) }).or_else(|| self.signals.try_recv().ok())
                 }
             }
         });
@@ -96,24 +82,15 @@ impl Run {
         ended.map(|result| Signal::Result { result: result.into() })
     }
 
-    /// Gives a call its reply: a JSON string, or a [`Reply`]. Anything else ends the run, and is returned as an error.
-    pub fn answer(&self, call: u32, reply: &str) -> Result<()> {
-        const WHAT: &str = "the provider's reply";
-        let read = from_json(WHAT, reply).and_then(|value| match value {
-            Value::String(text) => Ok(Reply::from(text)),
-            Value::Object(_) => from_json(WHAT, reply),
-            _ => Err(Error::usage(format!("{WHAT} is neither text nor a mapping"))),
-        });
-        let read = read.map_err(|error| error.with_hint("return text, or a mapping with `text` and perhaps `usage`"));
-        let error = read.as_ref().err().cloned();
-        self.provider.answer(call, read.map_err(|error| Failure::from(error).having_spent(Spent::Unknown)));
-        error.map_or(Ok(()), Err)
+    /// Gives a call its answer, as JSON. One of the wrong shape ends the run, and is returned as an error.
+    pub fn answer(&self, call: u32, answer: &str) -> Result<()> {
+        self.calls.finish(call, Ok(answer))
     }
 
-    /// Says that the host's provider raised an exception. The run ends, and can be resumed.
+    /// Says that the host's function raised an exception. The run ends, and can be resumed.
     pub fn fail(&self, call: u32, exception: &str) {
         self.has_raised.store(true, Ordering::SeqCst);
-        self.provider.answer(call, Err(Error::usage(format!("the provider raised {exception}")).into()));
+        self.calls.finish(call, Err(exception)).ok();
     }
 
     /// Answers a `question` event.

@@ -39,6 +39,9 @@ struct Arguments {
     /// Use this person's keys and tool logins, from ~/.squads/users/NAME
     #[arg(long, global = true, help_heading = SHARED, value_name = "NAME")]
     user: Option<String>,
+    /// Use the facts and logs that are kept under this key, in place of the team's
+    #[arg(long, global = true, help_heading = SHARED, value_name = "KEY")]
+    memory: Option<String>,
     #[command(subcommand)]
     command: Command,
 }
@@ -92,11 +95,12 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
 /// The same for a host that knows how to start this command again, as [`OpenOptions::command`] describes.
 pub fn main_as(itself: Option<Vec<String>>, arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let line: Vec<OsString> = ["squads".into()].into_iter().chain(arguments).collect();
-    let Arguments { folder, json, user, command } = match Arguments::try_parse_from(&line) {
+    let Arguments { folder, json, user, memory, command } = match Arguments::try_parse_from(&line) {
         Ok(arguments) => arguments,
         Err(usage) => return usage::explain(&usage, &line) as u8,
     };
-    let options = OpenOptions { user, command: itself, ..OpenOptions::default() };
+    let memory = memory.map(squads_core::model::Memory::Key);
+    let options = OpenOptions { user, memory, command: itself, ..OpenOptions::default() };
     let app = App { folder, options, console: Console { json } };
     let exit = command.run(&app).unwrap_or_else(|error| {
         app.console.error(&error);

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use clap::Args;
-use squads_core::model::Money;
+use squads_core::model::{Memory, Money};
 use squads_core::{Result, RunOptions};
 
 use crate::App;
@@ -50,6 +50,9 @@ pub struct RunFlags {
     /// Leave memory as it is
     #[arg(long)]
     no_remember: bool,
+    /// Neither read nor write memory
+    #[arg(long)]
+    no_memory: bool,
     /// Play it on a scratch copy with a scripted model. No key is needed
     #[arg(long)]
     rehearse: bool,
@@ -77,6 +80,7 @@ impl RunFlags {
             workdir: self.workdir.map(|folder| app.absolute(&folder)).transpose()?,
             branch: self.branch,
             attachments: self.attach.iter().map(|file| app.absolute(file)).collect::<Result<_>>()?,
+            memory: self.no_memory.then_some(Memory::Off),
             remember: self.no_remember.then_some(false),
             temporal: self.temporal,
             rehearse: self.rehearse,

@@ -47,7 +47,7 @@ pub use error::{Error, ErrorCode, ErrorKind, Result};
 pub use journal::{RunResult, RunStatus, StepSummary};
 pub use messages::{FittedMessages, MessageFormat, MessageOptions, MessageReceipt, fit_messages};
 pub use providers::remote::WorkerOptions;
-pub use step::{Event, RunOptions};
+pub use step::{Event, RunOptions, ValueCheck};
 pub use store::Initialised;
 pub use tokens::{Tokenizer, count_tokens};
 pub use tools::ToolOutput;

@@ -5,6 +5,7 @@
 
 use std::any::Any;
 use std::collections::BTreeSet;
+use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -20,7 +21,7 @@ use serde_json::{Map, Value};
 
 use crate::changes::{Actor, Recorder};
 use crate::context::Keep;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::Agent;
 use crate::ops::{Entry, from_json, to_json};
 use crate::policy::Policy;
@@ -53,6 +54,15 @@ pub trait Tool: Send + Sync + 'static {
         self.access()
     }
 
+    /// Looks at a call that needs approval before any person does. With `false` it is made at once, and with an error never.
+    fn asks_approval(
+        &self,
+        _args: Self::Args,
+        _context: &ToolContext,
+    ) -> impl Future<Output = Result<bool, ToolError>> {
+        async { Ok(true) }
+    }
+
     /// The program that this call runs, if that can change files. Its changes are recorded, and a person who is asked is shown it.
     fn command(&self, _args: &Self::Args, _context: &ToolContext) -> Option<Invocation> {
         None
@@ -61,6 +71,48 @@ pub trait Tool: Send + Sync + 'static {
     /// The tool as the model is told of it, if not by the type of its arguments.
     fn spec(&self, _context: &ToolContext) -> ToolSpec {
         ToolSpec::of::<Self::Args>(self.name())
+    }
+}
+
+/// A tool made of an async function. The doc comments of its arguments' type describe it.
+pub fn from_fn<Args, Output>(
+    name: impl Into<String>,
+    access: Access,
+    function: impl AsyncFn(Args, &ToolContext) -> Result<Output, ToolError> + Send + Sync + 'static,
+) -> impl Tool
+where
+    Args: DeserializeOwned + JsonSchema + 'static,
+    Output: Serialize + 'static,
+{
+    FromFn { name: name.into(), access, function, types: PhantomData }
+}
+
+struct FromFn<F, Args, Output> {
+    name: String,
+    access: Access,
+    function: F,
+    types: PhantomData<fn(Args) -> Output>,
+}
+
+impl<F, Args, Output> Tool for FromFn<F, Args, Output>
+where
+    F: AsyncFn(Args, &ToolContext) -> Result<Output, ToolError> + Send + Sync + 'static,
+    Args: DeserializeOwned + JsonSchema + 'static,
+    Output: Serialize + 'static,
+{
+    type Args = Args;
+    type Output = Output;
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn access(&self) -> Access {
+        self.access
+    }
+
+    async fn call(&self, args: Args, context: &ToolContext) -> Result<Output, ToolError> {
+        (self.function)(args, context).await
     }
 }
 
@@ -177,6 +229,22 @@ impl ToolContext {
         format!("{}/{}", self.run, self.call)
     }
 
+    /// The person whose keys the workspace was opened with, if it was opened for one.
+    pub fn user(&self) -> Option<&str> {
+        self.store.user.as_deref()
+    }
+
+    /// The key of the run's memory, such as the customer's id, if it has one.
+    pub fn memory_key(&self) -> Option<&str> {
+        self.store.memory_key()
+    }
+
+    /// Ends the run with `error` once this call returns, for a fault that no model can mend. The run can be resumed.
+    pub fn interrupt(&self, error: Error) -> ToolError {
+        self.notes().fatal = Some(error.clone().with_kind(ErrorKind::Usage));
+        error.into()
+    }
+
     /// The agent that calls.
     pub fn agent(&self) -> &Agent {
         &self.agent
@@ -235,7 +303,11 @@ impl ToolContext {
 
 /// The tools that a program gives its agents.
 #[derive(Clone, Default)]
-pub struct Tools(pub(crate) Vec<Arc<dyn AnyTool>>);
+pub struct Tools(
+    pub(crate) Vec<Arc<dyn AnyTool>>,
+    /// The names of those that an agent gets only by listing them.
+    BTreeSet<String>,
+);
 
 impl Tools {
     /// None yet.
@@ -248,6 +320,20 @@ impl Tools {
     pub fn with(mut self, tool: impl Tool) -> Self {
         self.0.push(Arc::new(tool));
         self
+    }
+
+    /// These, and `tool` for only the agents that name it in their `tools`.
+    #[must_use]
+    pub fn with_if_listed(mut self, tool: impl Tool) -> Self {
+        self.1.insert(Tool::name(&tool).to_owned());
+        self.with(tool)
+    }
+
+    /// The names of those that are not kept for other agents.
+    pub(crate) fn names_for(&self, agent: &Agent) -> Vec<String> {
+        let mut names = self.names();
+        names.retain(|name| !self.1.contains(name) || agent.tools.iter().flatten().any(|listed| listed == name));
+        names
     }
 
     pub(crate) fn names(&self) -> Vec<String> {
@@ -272,6 +358,11 @@ pub(crate) trait AnyTool: Send + Sync {
         arguments: &'a Value,
         context: &'a ToolContext,
     ) -> LocalBoxFuture<'a, Result<String, ToolError>>;
+    fn asks_approval<'a>(
+        &'a self,
+        arguments: &'a Value,
+        context: &'a ToolContext,
+    ) -> LocalBoxFuture<'a, Result<bool, ToolError>>;
 }
 
 impl<T: Tool> AnyTool for T {
@@ -306,6 +397,14 @@ impl<T: Tool> AnyTool for T {
         };
         call.boxed_local()
     }
+
+    fn asks_approval<'a>(
+        &'a self,
+        arguments: &'a Value,
+        context: &'a ToolContext,
+    ) -> LocalBoxFuture<'a, Result<bool, ToolError>> {
+        async move { Tool::asks_approval(self, read_arguments(arguments)?, context).await }.boxed_local()
+    }
 }
 
 pub(crate) fn read_arguments<T: DeserializeOwned>(arguments: &Value) -> Result<T> {
@@ -330,6 +429,16 @@ impl ToolSpec {
     /// The tool `name` whose arguments are a `T`, described by that type's doc comments.
     pub fn of<T: JsonSchema>(name: &str) -> Self {
         Self::of_schema(name, T::json_schema)
+    }
+
+    /// A tool whose arguments a library has described, less the titles that such libraries add.
+    pub fn new(name: &str, description: &str, parameters: Map<String, Value>) -> Self {
+        let mut schema = Schema::from(parameters);
+        schema.remove("$schema");
+        schema.ensure_object().entry("properties").or_insert_with(|| Map::new().into());
+        let mut untitle = RecursiveTransform(|schema: &mut Schema| drop(schema.remove("title")));
+        schemars::transform::Transform::transform(&mut untitle, &mut schema);
+        Self { name: name.to_owned(), description: description.to_owned(), parameters: schema.into() }
     }
 
     pub(crate) fn of_schema(name: &str, schema: fn(&mut SchemaGenerator) -> Schema) -> Self {

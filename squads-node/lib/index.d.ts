@@ -1,6 +1,9 @@
 import type {
+  AgentInput,
   CompileOptions,
   Context,
+  WorkspaceOptions as CoreOptions,
+  Agent as DefinedAgent,
   ErrorCode,
   ErrorKind,
   Event,
@@ -11,11 +14,99 @@ import type {
   Reply,
   Request,
   RunResult,
-  WorkspaceOptions,
 } from "./generated";
 import { Methods } from "./generated";
 
 export type * from "./generated";
+
+/** What a program can give in code when it opens a workspace. */
+export interface WorkspaceOptions extends Omit<CoreOptions, "agents"> {
+  /** Agents besides those of the files. With any, the folder is the root, and may be empty or missing. */
+  agents?: (AgentOptions & Pick<DefinedAgent, "id" | "squad" | "body">)[];
+}
+
+/** The fields of an agent, of which any may be left out. */
+export interface AgentOptions extends Omit<AgentInput, "id" | "squad" | "body" | "tools"> {
+  /** Tools of your own, and the names of built-in ones such as `Read`. It gets those of a run too. */
+  tools?: (string | Tool)[] | null;
+}
+
+/** One member of a squad, as its Markdown file or a program defines it. */
+export type Agent = DefinedAgent;
+/** The agent at `squad/agent`. It has no built-in tool and no memory unless it is given them. */
+export declare const Agent: new (
+  address: string,
+  instructions: string,
+  options?: AgentOptions,
+) => AgentOptions & Pick<Agent, "id" | "squad" | "body">;
+
+/** A schema of zod, ArkType or any other library that follows Standard Schema and Standard JSON Schema. */
+export interface StandardSchema<Output = unknown> {
+  readonly "~standard": {
+    readonly validate: (value: unknown) => Validated<Output> | Promise<Validated<Output>>;
+    readonly jsonSchema: { readonly input: (options: { target: "draft-2020-12" }) => Record<string, unknown> };
+    readonly types?: { readonly output: Output } | undefined;
+  };
+}
+
+type Issue = { readonly message: string; readonly path?: readonly (PropertyKey | { key: PropertyKey })[] | undefined };
+type Validated<Output> =
+  { readonly value: Output; readonly issues?: undefined } | { readonly issues: readonly Issue[] };
+
+/** A library's schema, which also gives the type, or a plain JSON Schema. */
+export type Schema<Output> = StandardSchema<Output> | { readonly "~standard"?: undefined; [keyword: string]: unknown };
+
+/** Who makes a call of a tool. */
+export interface ToolContext {
+  /** The run's id. */
+  run: string;
+  /** The agent, as `squad/agent`. */
+  agent: string;
+  /** The person whose keys the workspace was opened with. */
+  user: string | null;
+  /** The key of the run's memory, such as the customer's id. */
+  memory: string | null;
+  /** A name that this call has on every play of its run and no other call has, for a service's idempotency key. */
+  callKey: string;
+  /** Aborted when the call is timed out or the run is cancelled. */
+  signal: AbortSignal;
+}
+
+/** What a tool is made of. */
+export interface ToolOptions<Arguments> {
+  /** What the model calls it: up to 64 letters, digits, `_` and `-`. */
+  name: string;
+  /** What the model is told that it does. */
+  description?: string;
+  /** An object's schema. Arguments that do not fit go back to the model. Without it, the tool takes none. */
+  parameters?: Schema<Arguments>;
+  /** Makes a call, at once or in a promise. The model gets text as it is, and anything else as JSON. */
+  execute: (given: Arguments, context: ToolContext) => unknown;
+  /** It changes nothing. So its calls run at once, verifiers may make them, and a crash repeats them. */
+  readOnly?: boolean;
+  /** A person must agree to each call. Or a function that says whether one must. */
+  approval?: boolean | ((given: Arguments, context: ToolContext) => boolean | Promise<boolean>);
+}
+
+declare const isTool: unique symbol;
+
+/** What {@link tool} makes. */
+export interface Tool {
+  readonly [isTool]: true;
+  readonly name: string;
+}
+
+/** Makes a function a tool, for the `tools` of a run or of an agent. */
+export declare function tool<Arguments = Record<string, unknown>>(options: ToolOptions<Arguments>): Tool;
+
+/** Throw this in a tool to tell the model why the call has no result. The run goes on. */
+export declare class ToolError extends Error {}
+
+/** How a run's answer is typed. */
+export interface OutputOptions<Value> {
+  /** The schema of the result's `value`. An answer that does not fit goes back to the model. */
+  outputType?: Schema<Value>;
+}
 
 /** A folder of squads. It sees edits to their files as they happen. */
 export declare class Workspace extends Methods {
@@ -32,9 +123,9 @@ export declare class Workspace extends Methods {
 }
 
 /** A run that is under way. `for await` gives its events; leaving the loop does not cancel it. */
-export interface Run<Details = unknown> extends AsyncIterable<Event> {
-  /** Rejects if the run could not start, its provider threw or its signal was aborted. Otherwise see `status`. */
-  readonly result: Promise<RunResult<Details>>;
+export interface Run<Details = unknown, Value = unknown> extends AsyncIterable<Event> {
+  /** Rejects if the run could not start, a function of yours threw or its signal was aborted. Else see `status`. */
+  readonly result: Promise<RunResult<Details, Value>>;
   /** Answers the `question` event with this key. With `null`, the run stops and waits to be resumed. */
   reply(key: string, answer: string | null): void;
   /** Ends the run and its child processes. It can be resumed. */
@@ -52,6 +143,8 @@ export interface Provider {
 export interface HostRunOptions {
   /** The name of a provider, or a function. */
   provider?: string | Provider | null;
+  /** Tools that agents may call, unless their files list other `tools`. A resumed run needs them again. */
+  tools?: Tool[];
   /** Cancels the run, which then rejects with the signal's reason. */
   signal?: AbortSignal;
 }

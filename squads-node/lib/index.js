@@ -3,7 +3,9 @@
 
 const { countTokens, fit, fitMessages } = require("./context");
 const { SquadsError } = require("./errors");
+const { ToolError } = require("./schemas");
 const { scripted } = require("./scripted");
+const { Agent, tool } = require("./tools");
 const { Workspace } = require("./workspace");
 
-module.exports = { SquadsError, Workspace, countTokens, fit, fitMessages, scripted };
+module.exports = { Agent, SquadsError, ToolError, Workspace, countTokens, fit, fitMessages, scripted, tool };

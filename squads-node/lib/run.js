@@ -3,10 +3,11 @@
 
 const { AsyncLocalStorage, AsyncResource } = require("node:async_hooks");
 const { inspect } = require("node:util");
-const { dump, fromCore } = require("./convert");
+const { fromCore } = require("./convert");
 const { SquadsError, guarded } = require("./errors");
 
-/** @import { Event, Provider, Request, RunResult } from "./index" */
+/** @import { Event, RunResult } from "./index" */
+/** @typedef {InstanceType<typeof import("./functions").Functions>} Functions */
 
 /** Holds `true` while a run waits for this code, so that a run started here does not queue behind it. */
 const inARun = new AsyncLocalStorage();
@@ -26,9 +27,9 @@ class Run {
 
   /**
    * @param {(listener: (signal: string) => void) => any} start
-   * @param {{ provider?: Provider, signal?: AbortSignal, keepsEvents: boolean }} options
+   * @param {{ functions: Functions, signal?: AbortSignal, keepsEvents: boolean }} options
    */
-  constructor(start, { provider, signal, keepsEvents }) {
+  constructor(start, { functions, signal, keepsEvents }) {
     this.#keepsEvents = keepsEvents;
     const abort = () => this.cancel();
     /** @type {(last: any) => void} */
@@ -36,12 +37,14 @@ class Run {
     /** @type {Promise<RunResult>} */
     this.result = new Promise((resolve) => {
       end = resolve;
-    }).then((last) => {
+    }).then(async (last) => {
       signal?.removeEventListener("abort", abort);
       if (last.signal === "raised") throw this.#thrown?.exception;
       signal?.throwIfAborted();
       if (last.error) throw new SquadsError(last.error);
-      return fromCore("RunResult", last.result);
+      const result = fromCore("RunResult", last.result);
+      if (functions.outputType && result.value !== null) result.value = await functions.outputType.read(result.value);
+      return result;
     });
     // A caller that only iterates hears of a failure there.
     this.result.catch(() => {});
@@ -49,7 +52,7 @@ class Run {
     const listener = (/** @type {string} */ text) => {
       const news = JSON.parse(text);
       if (news.signal === "event") this.#keep(news.event);
-      else if (news.signal === "call") this.#call(news.call, fromCore("Request", news.request), provider);
+      else if (news.signal === "call") this.#call(news.call, news, functions);
       else if (news.signal === "abandon") this.#calls.get(news.call)?.abort();
       else {
         this.#hasEnded = true;
@@ -89,15 +92,15 @@ class Run {
 
   /**
    * @param {number} call
-   * @param {Request} request
-   * @param {Provider} [provider]
+   * @param {unknown} asked
+   * @param {Functions} functions
    */
-  async #call(call, request, provider) {
+  async #call(call, asked, functions) {
     const controller = new AbortController();
     this.#calls.set(call, controller);
     try {
-      const reply = await inARun.run(true, () => provider?.(request, { signal: controller.signal }));
-      guarded(() => this.#native.answer(call, dump("Reply", reply)));
+      const answer = await inARun.run(true, () => functions.answer(asked, controller.signal));
+      guarded(() => this.#native.answer(call, answer));
     } catch (exception) {
       if (controller.signal.aborted) return;
       this.#thrown ??= { exception };

@@ -4,23 +4,29 @@
 const { fileURLToPath } = require("node:url");
 const { checkLayers } = require("./context");
 const { camel, checkKeys, dump, fromCore, keysOf } = require("./convert");
-const { guarded } = require("./errors");
+const { SquadsError, guarded } = require("./errors");
+const { Functions } = require("./functions");
 const { command, native } = require("./native");
 const { Run, inARun } = require("./run");
 const { flows, operations } = require("./tables");
+const { withoutTools } = require("./tools");
 
 /** @import { Fields, Shape } from "./convert" */
 /** @import { CompileOptions, Context, InitOptions, WorkspaceOptions } from "./index" */
 /** @typedef {{ required: Fields, optional: Fields, output: Shape }} Method */
 
 const COMPILE_OPTIONS = keysOf("CompileOptions");
-const RUN_OPTIONS = [...keysOf("RunOptions"), "signal"];
+const RUN_OPTIONS = [...keysOf("RunOptions"), "signal", "tools"];
+/** The flows that take an `outputType`. */
+const TYPED = ["run", "resume"];
 
 /** @param {string | URL} folder */
 const pathOf = (folder) => (folder instanceof URL ? fileURLToPath(folder) : folder);
 
 class Workspace {
   #native;
+  /** Those that agents in code have as their own. */
+  #tools;
   /**
    * The last prompt of each agent, which the native module does not copy out again while it stays the same.
    * @type {Map<string, Context>}
@@ -32,7 +38,10 @@ class Workspace {
    * @param {WorkspaceOptions} options
    */
   constructor(folder = ".", options = {}) {
-    this.#native = guarded(() => new native.Workspace(pathOf(folder), dump("WorkspaceOptions", options), command));
+    const { agents, tools } = withoutTools(options.agents ?? []);
+    const json = dump("WorkspaceOptions", { ...options, agents });
+    this.#native = guarded(() => new native.Workspace(pathOf(folder), json, command));
+    this.#tools = tools;
     /** @type {string} */
     this.root = this.#native.root;
   }
@@ -77,7 +86,7 @@ class Workspace {
    */
   #call(name, method, given) {
     const { parameters } = split(name, method, given, []);
-    return fromCore(method.output, JSON.parse(guarded(() => this.#native.call(name, parameters))));
+    return fromCore(method.output, JSON.parse(guarded(() => this.#native.call(name, dumpOwn(method, parameters)))));
   }
 
   /**
@@ -87,15 +96,23 @@ class Workspace {
    * @param {boolean} keepsEvents
    */
   #start(name, method, given, keepsEvents) {
-    const { parameters, shared } = split(name, method, given, RUN_OPTIONS);
-    const { signal, ...options } = shared;
+    const sharedKeys = TYPED.includes(name) ? [...RUN_OPTIONS, "outputType"] : RUN_OPTIONS;
+    const { parameters, shared } = split(name, method, given, sharedKeys);
+    const { signal, tools, outputType, ...options } = shared;
     signal?.throwIfAborted();
     if (inARun.getStore()) options.nested = true;
     const provider = typeof options.provider === "function" ? options.provider : undefined;
+    const functions = new Functions({ provider, tools, outputType }, this.#tools);
+    // A resumed run keeps the schema that it was started with.
+    if (functions.outputType && name !== "resume") {
+      if (parameters.outputSchema)
+        throw new SquadsError({ message: "give `outputType` or `outputSchema`, and not both" });
+      parameters.outputSchema = functions.outputType.json;
+    }
     const json = dump("RunOptions", provider ? { ...options, provider: undefined } : options);
-    const isFree = provider && provider.free === true;
-    const start = (/** @type {unknown} */ listener) => this.#native.start(name, parameters, json, isFree, listener);
-    return new Run(start, { provider, signal, keepsEvents });
+    const start = (/** @type {unknown} */ listener) =>
+      this.#native.start(name, dumpOwn(method, parameters), json, functions.described(), listener);
+    return new Run(start, { functions, signal, keepsEvents });
   }
 
   static {
@@ -121,7 +138,7 @@ class Workspace {
 }
 
 /**
- * Sorts a method's arguments into its own parameters, as JSON, and the options that it shares with others.
+ * Sorts a method's arguments into its own parameters and the options that it shares with others.
  * @param {string} name
  * @param {Method} method
  * @param {any[]} given
@@ -134,9 +151,16 @@ function split(name, { required, optional }, given, sharedKeys) {
   const named = Object.entries(options).filter(([, value]) => value !== null);
   const own = [...positional, ...named.filter(([key]) => !sharedKeys.includes(key))];
   return {
-    parameters: dump({ fields: { ...required, ...optional } }, Object.fromEntries(own)),
+    parameters: Object.fromEntries(own),
     shared: Object.fromEntries(named.filter(([key]) => sharedKeys.includes(key))),
   };
 }
+
+/**
+ * A method's own parameters as JSON.
+ * @param {Method} method
+ * @param {unknown} parameters
+ */
+const dumpOwn = ({ required, optional }, parameters) => dump({ fields: { ...required, ...optional } }, parameters);
 
 module.exports = { Workspace };

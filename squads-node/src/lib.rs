@@ -86,11 +86,11 @@ impl Workspace {
         name: String,
         parameters: String,
         options: String,
-        free: Option<bool>,
+        functions: String,
         listener: Function<'_, String, ()>,
     ) -> Result<Run> {
         let listener = listener.build_threadsafe_function::<String>().build()?;
-        let run = Arc::new(throwing(|| bridge::Run::start(&self.core, &name, &parameters, &options, free))?);
+        let run = Arc::new(throwing(|| bridge::Run::start(&self.core, &name, &parameters, &options, &functions))?);
         // A worker thread that ends must not leave its runs spending.
         env.add_env_cleanup_hook(Arc::downgrade(&run), |run| run.upgrade().iter().for_each(|run| run.cancel()))?;
         let source = Arc::clone(&run);

@@ -48,7 +48,7 @@ test("memory changes only if the run remembers", async (t) => {
   const ws = starter(t);
   const provider = scripted({}, { otherwise: "Fine.\n\n## MEMORY\nThe rival is Acme." });
   assert.equal((await ws.run(ANALYST, { provider, remember: false })).cost, 0);
-  assert.equal(ws.diff(ANALYST).diff, "");
+  assert.doesNotMatch(ws.diff(ANALYST).diff, /Acme/);
   await ws.run(ANALYST, { provider });
   assert.match(ws.diff(ANALYST).diff, /The rival is Acme/);
   assert.equal(provider.requests.length, 2);

@@ -5,10 +5,16 @@ import { Workspace } from "squads";
 
 export const ANALYST = "research/analyst";
 
-/** The starter workspace with no variables, which is removed after the test. */
-export function starter(test, options = {}) {
+/** An empty folder, which is removed after the test. */
+export function scratch(test) {
   const folder = mkdtempSync(join(tmpdir(), "squads-"));
   test.after(() => rmSync(folder, { recursive: true }));
+  return folder;
+}
+
+/** The starter workspace with no variables. */
+export function starter(test, options = {}) {
+  const folder = scratch(test);
   Workspace.init(folder);
   return Workspace.open(folder, { env: {}, ...options });
 }

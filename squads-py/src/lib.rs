@@ -87,8 +87,8 @@ impl Workspace {
         detached(py, || bridge::call(&self.0, name, parameters))
     }
 
-    fn start(&self, py: Python<'_>, name: &str, parameters: &str, options: &str, free: Option<bool>) -> PyResult<Run> {
-        detached(py, || bridge::Run::start(&self.0, name, parameters, options, free)).map(Run)
+    fn start(&self, py: Python<'_>, name: &str, parameters: &str, options: &str, functions: &str) -> PyResult<Run> {
+        detached(py, || bridge::Run::start(&self.0, name, parameters, options, functions)).map(Run)
     }
 }
 

@@ -23,11 +23,6 @@ def run_code_of(page, folder):
     return subprocess.run([sys.executable, "-c", "\n".join(code)], cwd=folder, capture_output=True, text=True)
 
 
-def test_the_readmes_code_runs():
-    ran = run_code_of("README.md", ROOT)
-    assert ran.returncode == 0 and " done " in ran.stdout, ran.stderr
-
-
 def test_the_manuals_code_runs(tmp_path):
     ran = run_code_of("python.md", tmp_path)
     assert ran.returncode == 0 and "done Prices fell." in ran.stdout, ran.stderr

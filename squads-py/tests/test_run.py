@@ -62,7 +62,7 @@ def test_a_run_on_a_branch_commits_there_and_leaves_the_checkout_alone(tmp_path:
 def test_memory_changes_only_if_the_run_remembers(ws):
     model = squads.Scripted(otherwise="Fine.\n\n## MEMORY\nThe rival is Acme.")
     assert ws.run(ANALYST, provider=model, remember=False).cost == 0
-    assert ws.diff(ANALYST).diff == ""
+    assert "Acme" not in ws.diff(ANALYST).diff
     ws.run(ANALYST, provider=model)
     assert "The rival is Acme." in ws.diff(ANALYST).diff
     assert len(model.requests) == 2

@@ -24,6 +24,21 @@ async def use(ws: squads.Workspace) -> None:
     squads.Layer("log", "", keep="middle")  # type: ignore[arg-type]
 
 
+@squads.tool(read_only=True)
+def lookup(number: str) -> int:
+    return len(number)
+
+
+def embed() -> None:
+    ws = squads.Workspace("state", agents=[squads.Agent("a/b", "Help.", tools=[lookup, "Read"])])
+    run = ws.run("a/b", tools=[lookup], output_type=list[int], memory="customer-42")
+    assert_type(run.value, list[int] | None)
+    assert_type(ws.start_resume(run.id, output_type=bool).wait().value, bool | None)
+    assert_type(ws.run("a/b", history=run.messages, memory=False).output, str)
+    assert_type(lookup("A7"), int)
+    ws.run("a/b", memory=42)  # type: ignore[arg-type]
+
+
 def send(chat: list[ChatCompletionMessageParam], items: list[ResponseInputItemParam], talk: list[MessageParam]) -> None:
     openai.OpenAI().chat.completions.create(model="gpt-4o", messages=squads.fit_messages(chat, 99, "gpt-4o").messages)
     openai.OpenAI().responses.create(model="gpt-4o", input=squads.fit_messages(items, 99, "gpt-4o").messages)

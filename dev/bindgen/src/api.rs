@@ -14,14 +14,17 @@ use squads_core::{CompileOptions, Context, Event, InitOptions, Initialised, RunO
 /// The members of `Workspace` that the packages write by hand.
 const HAND_WRITTEN: [&str; 2] = ["compile", "root"];
 
-/// The one record with a type parameter, which each flow fills with its output.
+/// The one record with type parameters: a flow's output, and the caller's output type.
 pub const GENERIC: &str = "RunResult";
+
+/// The flows that take an output type.
+const TYPED: [&str; 2] = ["run", "resume"];
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Type {
     Any,
-    /// The type parameter of [`GENERIC`].
-    Details,
+    /// A type parameter of [`GENERIC`].
+    Parameter(&'static str),
     Null,
     Bool,
     Integer,
@@ -63,6 +66,12 @@ pub struct Method {
     pub required: Vec<Field>,
     pub optional: Vec<Field>,
     pub output: Type,
+}
+
+impl Method {
+    pub fn takes_output_type(&self) -> bool {
+        TYPED.contains(&self.name)
+    }
 }
 
 pub struct Api {
@@ -167,7 +176,8 @@ impl Reader {
             name: name.clone(),
             doc: doc(property),
             kind: match (owner, name.as_str()) {
-                (GENERIC, "details") => Type::Details,
+                (GENERIC, "details") => Type::Parameter("Details"),
+                (GENERIC, "value") => union(vec![Type::Parameter("Value"), Type::Null]),
                 _ => self.kind(property, &format!("{owner}{}", name.to_upper_camel_case())),
             },
             is_required: items(&schema["required"]).any(|required| required == name),

@@ -13,7 +13,7 @@ pub fn declarations(api: &Api) -> String {
             format!("{}export interface {name} extends HostRunOptions {}\n\n", comment(doc, ""), body(&fields, ""))
         }
         Shape::Record(fields) => {
-            let parameter = if name == GENERIC { "<Details = unknown>" } else { "" };
+            let parameter = if name == GENERIC { "<Details = unknown, Value = unknown>" } else { "" };
             let body = if *is_details { spelled(fields, "", str::to_owned) } else { body(fields, "") };
             format!("{}export interface {name}{parameter} {body}\n\n", comment(doc, ""))
         }
@@ -25,20 +25,21 @@ pub fn declarations(api: &Api) -> String {
     };
     let flow = |method: &Method| {
         let own = (!method.optional.is_empty()).then(|| format!(" & {}", body(&method.optional, "  ")));
-        let options = Some(format!("RunOptions{}", own.unwrap_or_default()));
-        let details = typescript(&method.output);
-        member(method, &method.name.to_lower_camel_case(), options.clone(), &format!("Promise<RunResult<{details}>>"))
-            + &member(
-                method,
-                &format!("start{}", method.name.to_upper_camel_case()),
-                options,
-                &format!("Run<{details}>"),
-            )
+        let (typed, parameter, value) = match method.takes_output_type() {
+            true => (" & OutputOptions<Value>", "<Value = unknown>", ", Value"),
+            false => Default::default(),
+        };
+        let options = Some(format!("RunOptions{typed}{}", own.unwrap_or_default()));
+        let types = typescript(&method.output) + value;
+        let (awaited, started) =
+            (method.name.to_lower_camel_case(), format!("start{}", method.name.to_upper_camel_case()));
+        member(method, &(awaited + parameter), options.clone(), &format!("Promise<RunResult<{types}>>"))
+            + &member(method, &(started + parameter), options, &format!("Run<{types}>"))
     };
     let definitions: String = api.definitions.iter().map(definition).collect();
     let methods: String = api.operations.iter().map(operation).chain(api.flows.iter().map(flow)).collect();
     format!(
-        "// {NOTICE}\nimport type {{ HostRunOptions, Run }} from \"./index\";\n\n{definitions}\
+        "// {NOTICE}\nimport type {{ HostRunOptions, OutputOptions, Run }} from \"./index\";\n\n{definitions}\
          /** The operations and flows of a workspace. */\nexport declare class Methods {{\n{methods}}}\n"
     )
 }
@@ -76,7 +77,7 @@ fn comment(doc: &str, indent: &str) -> String {
 fn typescript(kind: &Type) -> String {
     match kind {
         Type::Any => "unknown".into(),
-        Type::Details => "Details".into(),
+        Type::Parameter(name) => (*name).into(),
         Type::Null => "null".into(),
         Type::Bool => "boolean".into(),
         Type::Integer | Type::Number => "number".into(),

@@ -9,6 +9,10 @@ const RESERVED: &str = "and as assert async await break class continue def del e
 /// Methods of `dict` that give way to a field.
 const HIDDEN: [&str; 5] = ["clear", "copy", "pop", "update", "values"];
 
+const TOOLS_OPTION: &str = "    tools: Sequence[Callable[..., Any]]\n    \
+    \"\"\"Functions that agents may call, unless their files list other `tools`. A resumed run needs them again.\"\"\"\n";
+const OUTPUT_TYPE: &str = ", output_type: TypeForm[Value] | None = None";
+
 pub fn types(api: &Api) -> String {
     let (mut classes, mut aliases) = (String::new(), String::new());
     for (name, Definition { doc, shape, is_input, .. }) in &api.definitions {
@@ -23,7 +27,7 @@ pub fn types(api: &Api) -> String {
     format!(
         "# {NOTICE}\n\"\"\"What the methods of a workspace return. Each class is a `dict` whose keys are attributes too.\"\"\"\n\n\
          from __future__ import annotations\n\nimport builtins\nfrom typing import Any, Generic, Literal, TypeAlias\n\n\
-         from ._records import Details, Record\n{classes}\n\n{aliases}"
+         from ._records import Details, Record, Value\n{classes}\n\n{aliases}"
     )
 }
 
@@ -48,7 +52,7 @@ fn class(name: &str, doc: &str, fields: &[Field]) -> String {
         let waiver = if HIDDEN.contains(&field.name.as_str()) { "  # type: ignore[assignment]" } else { "" };
         format!("    {}: {kind}{waiver}\n    {}\n", identifier(&field.name), docstring(&field.doc))
     };
-    let bases = if name == GENERIC { "Record, Generic[Details]" } else { "Record" };
+    let bases = if name == GENERIC { "Record, Generic[Details, Value]" } else { "Record" };
     format!("\n\nclass {name}({bases}):\n    {}\n\n{}", docstring(doc), fields.iter().map(field).collect::<String>())
 }
 
@@ -57,14 +61,14 @@ pub fn methods(api: &Api) -> String {
         let kind = if field.name == "provider" { "str | Provider | None".into() } else { argument(api, &field.kind) };
         format!("    {}: {kind}\n    {}\n", field.name, docstring(&field.doc))
     };
-    let options: String = api.fields("RunOptions").iter().map(option).collect();
+    let options: String = api.fields("RunOptions").iter().map(option).chain([TOOLS_OPTION.to_owned()]).collect();
     let operations = api.operations.iter().map(|method| operation(api, method));
     let methods: String = operations.chain(api.flows.iter().map(|method| flow(api, method))).collect();
     format!(
         "# {NOTICE}\nfrom __future__ import annotations\n\nimport builtins\nimport os\n\
-         from collections.abc import Mapping, Sequence\nfrom typing import TYPE_CHECKING, Any, Literal, TypedDict\n\n\
+         from collections.abc import Callable, Mapping, Sequence\nfrom typing import TYPE_CHECKING, Any, Literal, TypedDict\n\n\
          from . import types\nfrom ._caller import Caller\n\n\
-         if TYPE_CHECKING:\n    from typing_extensions import Unpack\n\n    from ._provider import Provider\n    from ._run import Run\n\n\n\
+         if TYPE_CHECKING:\n    from typing_extensions import TypeForm, Unpack\n\n    from ._provider import Provider\n    from ._records import Value\n    from ._run import Run\n\n\n\
          class RunOptions(TypedDict, total=False):\n    {}\n\n{options}\n\nclass Methods(Caller):{methods}",
         docstring(&api.definitions["RunOptions"].doc)
     )
@@ -82,10 +86,15 @@ fn operation(api: &Api, method: &Method) -> String {
 }
 
 fn flow(api: &Api, method: &Method) -> String {
-    let (name, signature) = (method.name, signature(api, method) + ", **options: Unpack[RunOptions]");
-    let details = result(&method.output, "types.");
-    let start = format!("self._start({name:?}, {}, options, {details})", parameters(method));
-    let (ended, handle) = (&format!("types.RunResult[{details}]"), &format!("Run[{details}]"));
+    let (name, mut signature, details) = (method.name, signature(api, method), result(&method.output, "types."));
+    let (mut arguments, mut types) = (format!("{name:?}, {}, options, {details}", parameters(method)), details);
+    if method.takes_output_type() {
+        signature.extend([if method.optional.is_empty() { ", *" } else { "" }, OUTPUT_TYPE]);
+        arguments += ", output_type";
+        types += ", Value";
+    }
+    let (signature, start) = (signature + ", **options: Unpack[RunOptions]", format!("self._start({arguments})"));
+    let (ended, handle) = (&format!("types.RunResult[{types}]"), &format!("Run[{types}]"));
     let form = |head: String, output: &str, note: &str, body: String| {
         format!("\n    {head}({signature}) -> {output}:\n{}        return {body}\n", help(method, note))
     };
@@ -130,7 +139,7 @@ fn help(method: &Method, note: &str) -> String {
 fn result(kind: &Type, module: &str) -> String {
     match kind {
         Type::Any => "Any".into(),
-        Type::Details => "Details".into(),
+        Type::Parameter(name) => (*name).into(),
         Type::Null => "None".into(),
         Type::Bool => "bool".into(),
         Type::Integer => "int".into(),

@@ -3,8 +3,8 @@
 use clap::{Args, Subcommand, ValueEnum};
 use squads_core::Result;
 use squads_core::ops::memory::{
-    Archived, FactKeep, FactRetire, MemoryArchive, MemoryFile, MemoryKind, MemoryList, MemoryQuery, MemoryRead,
-    MemorySync, MemoryWrite, Passage, Passages, Synced, Written,
+    Archived, FactKeep, FactRetire, MemoryArchive, MemoryErase, MemoryFile, MemoryKind, MemoryList, MemoryQuery,
+    MemoryRead, MemorySync, MemoryWrite, Passage, Passages, Synced, Written,
 };
 
 use crate::console::table;
@@ -65,6 +65,11 @@ pub enum Memory {
         /// Only this squad
         squad: Option<String>,
     },
+    /// Erase what is kept under a key of --memory, with every run that had that key
+    Erase {
+        /// The key
+        key: String,
+    },
     /// Commit memory and pull
     Sync(Sync),
     /// Move old entries to an archive folder beside each log
@@ -123,6 +128,9 @@ impl Memory {
                     [] => EMPTY.to_owned(),
                     files => table(["FILE", "BYTES", "CHANGED"], files.iter().cloned().map(row)),
                 }
+            }),
+            Self::Erase { key } => app.console.show(&app.workspace()?.call(MemoryErase { key })?, |erased| {
+                format!("Files erased: {}. Runs erased: {}.", erased.files, erased.runs.len())
             }),
             Self::Sync(sync) => sync.run(app),
             Self::Archive { squad, keep, dry_run } => {

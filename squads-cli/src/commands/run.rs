@@ -1,8 +1,12 @@
 //! `squads run`.
 
+use std::path::{Path, PathBuf};
+
 use clap::Args;
-use squads_core::Result;
 use squads_core::flows::{Cycle, CycleScope, RunTarget};
+use squads_core::ops::from_json;
+use squads_core::store::files;
+use squads_core::{Error, Result};
 
 use super::autopilot::{self, CycleFlags};
 use super::list::List;
@@ -21,6 +25,12 @@ pub struct Run {
     /// What to do. Without it, the work follows the priorities
     #[arg(long, allow_hyphen_values = true, requires = "target")]
     task: Option<String>,
+    /// A JSON Schema that the answer must fit. The output is then only that JSON
+    #[arg(long, value_name = "FILE", requires = "target")]
+    output_schema: Option<PathBuf>,
+    /// What was said before the task: a JSON file with the `messages` of an earlier run's --json
+    #[arg(long, value_name = "FILE", requires = "task")]
+    history: Option<PathBuf>,
     /// Have a squad's members work at the same time
     #[arg(short, long)]
     parallel: bool,
@@ -72,7 +82,18 @@ impl Run {
             }
         };
         let (task, lead_only, max_turns, force) = (self.task, self.lead, self.max_turns, self.force);
-        let flow = RunTarget { target, task, parallel, lead_only, verify, max_turns, force };
+        let output_schema = self.output_schema.map(|file| json_in(app, &file)).transpose()?;
+        let history = self.history.map(|file| from_json("--history", json_in(app, &file)?)).transpose()?;
+        let history = history.unwrap_or_default();
+        let flow = RunTarget { target, task, history, output_schema, parallel, lead_only, verify, max_turns, force };
         follow::play(app, flow, self.flags.options(app)?)
     }
+}
+
+fn json_in(app: &App, file: &Path) -> Result<serde_json::Value> {
+    let text =
+        files::read_text(&app.absolute(file)?)?.ok_or_else(|| Error::usage("there is no such file").in_file(file))?;
+    serde_json::from_str(&text).map_err(|error| {
+        Error::file(error.to_string()).in_file(file).at_line(error.line()).with_hint("write it as JSON")
+    })
 }

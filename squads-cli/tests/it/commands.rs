@@ -40,6 +40,7 @@ const CALLS: &str = "0 init
     0 memory query tea
     0 memory list
     0 memory archive
+    0 memory erase customer-42
     0 memory sync
     0 mail send --to research --subject TEXT TEXT
     0 mail check

@@ -178,7 +178,7 @@ fn folders_that_nest_or_link_without_end_stop_no_command_for_long() {
     for name in ["a", "b", "c", "d"] {
         symlink("..", sandbox.path(".agents/squads").join(name)).unwrap();
     }
-    assert!(capped(&sandbox, &rehearse).contains("STATUS: DONE"));
+    assert!(capped(&sandbox, &rehearse).contains("would answer"));
 
     for level in 0..10 {
         fs::create_dir(sandbox.path(format!(".agents/{level}"))).unwrap();

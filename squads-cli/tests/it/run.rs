@@ -55,6 +55,21 @@ fn a_run_is_retried_reports_its_cost_and_teaches_the_next() {
 }
 
 #[test]
+fn a_run_takes_a_schema_a_history_and_a_key() {
+    let server =
+        ModelServer::start([Answer::text("Noted.\n\n## FACT: Ann is in Lyon."), Answer::text("```\n[4]\n```")]);
+    let (sandbox, run) = (served_by(&server), [&RUN[..], &["--memory", "ann", "--task"]].concat());
+    sandbox.write("said.json", sandbox.json(&[&run[..], &["My name is Ann."]].concat())["messages"].to_string());
+    sandbox.write("list.json", "\u{feff}{ \"type\": \"array\" }\r\n");
+    let typed = ["Which?", "--history", "said.json", "--output-schema", "list.json"];
+    assert_eq!(sandbox.ok(&[&run[..], &typed].concat()), "[4]\n");
+    assert!(server.requests()[1].mentions("Ann is in Lyon.") && server.requests()[1].mentions("Noted."));
+    assert!(sandbox.ok(&["--memory", "ann", "memory", "read", "research"]).contains("Ann is in Lyon."));
+    assert!(!sandbox.ok(&["context", "research/analyst"]).contains("Ann"));
+    assert_eq!(sandbox.ok(&["memory", "erase", "ann"]), "Files erased: 2. Runs erased: 2.\n");
+}
+
+#[test]
 fn exit_codes_tell_failures_apart() {
     for (answer, code) in [(Refusal::Quota.into(), 3), (Refusal::Auth.into(), 1), (Answer::CutOff("Half".into()), 1)] {
         let server = ModelServer::start([answer]);

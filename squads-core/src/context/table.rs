@@ -29,6 +29,14 @@ pub enum Kind {
     Org,
 }
 
+impl Kind {
+    /// Whether it holds what earlier runs left behind, and not what people wrote for all runs.
+    pub fn is_remembered(self) -> bool {
+        use Kind::*;
+        matches!(self, Facts | Inbox | ActiveWork | State | Feedback | Learnings | Briefing | Org)
+    }
+}
+
 pub struct Row {
     pub kind: Kind,
     pub name: &'static str,

@@ -20,5 +20,7 @@ pub async fn announce(store: &Store, result: &RunResult) -> Result<()> {
         RunStatus::Cancelled | RunStatus::Running => return Ok(()),
     };
     let more = result.error.as_ref().map_or(result.output.clone(), ToString::to_string);
+    // What is said under a key is not the team's to read, and could not be erased there.
+    let more = if result.memory.is_some() { "" } else { &more };
     webhook::post(store, &format!("{} {news} (run {})\n{more}", result.target, result.id)).await
 }

@@ -38,6 +38,9 @@ pub struct Finished<T> {
     pub status: RunStatus,
     /// Its answer.
     pub output: String,
+    /// The JSON of its answer, if that was held to a schema.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub value: Value,
     /// Why it is not done.
     pub error: Option<Error>,
     /// Its typed output, unless an error ended it before it had one.
@@ -94,7 +97,8 @@ impl Run {
         }
 
         // On the heap, so that a flow can be its own child.
-        let Outcome { status, output, error, details } = Box::pin(flow.play(&run)).await.unwrap_or_else(Outcome::from);
+        let Outcome { status, output, value, error, details, .. } =
+            Box::pin(flow.play(&run)).await.unwrap_or_else(Outcome::from);
         let error = error.map(|error| self.store().located(error));
         // A run that has paid for nothing may be thrown away.
         let is_kept = self.journal.tally().has_used_tokens();
@@ -102,6 +106,7 @@ impl Run {
         let mut finished = Finished {
             status,
             output,
+            value,
             error,
             details,
             steps: run.steps(),

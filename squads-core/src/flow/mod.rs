@@ -11,6 +11,7 @@ mod playable;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 pub use self::child::{ChildOptions, Finished};
 pub use self::entry::FlowEntry;
@@ -20,8 +21,10 @@ use crate::error::{Error, Result};
 pub use crate::journal::Bookmark;
 use crate::journal::RunStatus;
 pub use crate::ops::ApprovalRequest;
+pub use crate::parse::markers::ReplyFormat;
 use crate::parse::markers::{self, TurnEnd};
 pub use crate::policy::ToolUse;
+use crate::provider::Message;
 pub use crate::step::{Answer, Run, Step, Thread};
 pub use crate::store::wiki::Recall;
 pub use crate::threads::{run_blocking, sleep_while_awake};
@@ -53,6 +56,10 @@ pub struct Outcome<T = ()> {
     pub status: RunStatus,
     /// Its answer.
     pub output: String,
+    /// The JSON of its answer, if that was held to a schema.
+    pub value: Value,
+    /// The conversation that it ended, if it had one.
+    pub messages: Vec<Message>,
     /// Why it is not done.
     pub error: Option<Error>,
     /// What else it has to say, for programs.
@@ -68,7 +75,8 @@ impl<T> Default for Outcome<T> {
 impl<T> Outcome<T> {
     /// A success.
     pub fn done(output: impl Into<String>) -> Self {
-        Self { status: RunStatus::Done, output: output.into(), error: None, details: None }
+        let (value, messages, error, details) = Default::default();
+        Self { status: RunStatus::Done, output: output.into(), value, messages, error, details }
     }
 
     /// An agent said that it cannot go on.
@@ -98,13 +106,14 @@ impl<T> Outcome<T> {
 
     /// The same, with other details made from these.
     pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Outcome<U> {
-        Outcome { status: self.status, output: self.output, error: self.error, details: self.details.map(change) }
+        let Self { status, output, value, messages, error, details } = self;
+        Outcome { status, output, value, messages, error, details: details.map(change) }
     }
 }
 
 impl<T> From<Error> for Outcome<T> {
     fn from(error: Error) -> Self {
         let output = error.unfinished().unwrap_or_default().to_owned();
-        Self { status: error.kind().into(), output, error: Some(error), details: None }
+        Self { status: error.kind().into(), error: Some(error), ..Self::done(output) }
     }
 }

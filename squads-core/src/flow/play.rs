@@ -30,8 +30,10 @@ pub struct Player {
 }
 
 impl Player {
-    pub fn new(host: Arc<Host>, link: Link, options: RunOptions) -> Result<Self> {
+    pub fn new(host: Arc<Host>, link: Link, mut options: RunOptions) -> Result<Self> {
         tools::check_names(&options.tools, host.operations.iter().map(|entry| entry.name))?;
+        options.memory = options.memory.or_else(|| host.store.chosen_memory.clone());
+        let host = host.with_memory(options.memory.as_ref())?;
         Ok(Self { host: if options.is_rehearsal() { host.scratch_copy()? } else { host }, link, options })
     }
 
@@ -65,6 +67,10 @@ pub async fn resume(Player { host, link, options }: &Player, flows: &[Playable],
         );
     }
     let (journal, last_word) = Journal::resume(&host.store, id)?;
+    if options.memory.as_ref().is_some_and(|memory| serde_json::json!(memory) != journal.start.options["memory"]) {
+        return Err(Error::usage(format!("the run {id} was started with another memory"))
+            .with_hint("leave `memory` out, and it keeps its own"));
+    }
     if let Some(result) = last_word.filter(|result| result.status.is_final()) {
         link.emit(Event::RunFinished { result: Box::new(result.clone()) });
         return Ok(result);
@@ -88,7 +94,7 @@ pub async fn resume(Player { host, link, options }: &Player, flows: &[Playable],
             .with_hint(format!("finish it as it began, with `squads resume {id}`")));
     }
     let options = options.clone().or(first);
-    let run = Run::new(Arc::clone(host), link.clone(), options, journal);
+    let run = Run::new(host.with_memory(options.memory.as_ref())?, link.clone(), options, journal);
     conclude(&run, flow, perform(&run, flow).await).await
 }
 
@@ -136,7 +142,7 @@ fn of_panic(panic: &dyn Any) -> Error {
 }
 
 async fn conclude(run: &Run, flow: Playable, outcome: Result<Outcome<Value>>) -> Result<RunResult> {
-    let Outcome { status, output, error, details } = outcome.unwrap_or_else(Outcome::from);
+    let Outcome { status, output, value, messages, error, details } = outcome.unwrap_or_else(Outcome::from);
     let branch = run.leave_branch(status).await.unwrap_or_else(|error| {
         run.notice(format!("its worktree is left as it is: {}", run.store().located(error)));
         None
@@ -153,6 +159,8 @@ async fn conclude(run: &Run, flow: Playable, outcome: Result<Outcome<Value>>) ->
     let secrets = &run.store().secrets;
     let mut result = RunResult {
         output: if run.options.dry_run { String::new() } else { secrets.redact(output).into_owned() },
+        value: secrets.redact_json(&value)?,
+        messages: from_json("the messages", secrets.redact_json(&messages)?)?,
         error: error.map(|error| secrets.redact_error(run.store().located(error))),
         branch: branch.or_else(own_branch),
         details: secrets.redact_json(&details)?,

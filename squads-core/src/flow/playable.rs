@@ -18,8 +18,9 @@ pub struct Playable {
 impl Playable {
     pub fn of<F: Flow>() -> Self {
         async fn play<F: Flow>(run: &Run, parameters: Value) -> Result<Outcome<Value>> {
-            let Outcome { status, output, error, details } = from_json::<F>(F::NAME, parameters)?.play(run).await?;
-            Ok(Outcome { status, output, error, details: Some(to_json(&details)?) })
+            let outcome = from_json::<F>(F::NAME, parameters)?.play(run).await?;
+            let details = to_json(&outcome.details)?;
+            Ok(outcome.map(|_| Value::Null).with(details))
         }
         Self {
             name: F::NAME,

@@ -28,7 +28,7 @@ async fn take(run: &Run, step: Step, replies: bool) -> Result<Answer> {
     let (key, tools, store) = (step.key.clone(), step.tools, run.store());
     let answer = run.step(step).await?;
     let (address, mut actions) = (&answer.summary.agent, reply_actions::actions(&answer.text));
-    if !run.remembers() {
+    if !run.remembers() || !store.shares_memory() || store.definitions().agent(address).is_ok_and(|it| !it.1.memory) {
         return Ok(answer);
     }
     actions.dedup();

@@ -14,7 +14,7 @@ mod target;
 mod wake_up;
 pub(crate) mod wiki;
 
-pub(crate) use self::agent::solo_task;
+pub(crate) use self::agent::{solo_format, solo_task};
 pub(crate) use self::chat::CHAT_TASK;
 pub use self::chat::Chat;
 pub use self::cycle::{Cycle, CycleDetails, CycleJob, CycleScope, CycleTurn};
@@ -29,5 +29,5 @@ pub use self::wake_up::WakeUp;
 pub use self::wiki::{
     EvalCase, EvalReport, EvalTurn, ExplainDetails, UpdateDetails, WikiEval, WikiExplain, WikiUpdate,
 };
-pub use crate::flow::{Answer, Flow, FlowEntry, Outcome, Recall, Run, Step, Thread, ToolUse};
+pub use crate::flow::{Answer, Flow, FlowEntry, Outcome, Recall, ReplyFormat, Run, Step, Thread, ToolUse};
 pub use crate::supervisors::{Autopilot, WatchDetails, WatchInboxes};

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::agent::solo_step;
+use super::agent::{outcome_of, solo_format, solo_step};
 use super::mail::step_that_replies;
 use crate::flow::{Flow, Outcome, Recall, Run, Step};
 use crate::{Result, RunStatus};
@@ -30,14 +30,15 @@ impl Flow for WakeUp {
     }
 
     async fn play(&self, run: &Run) -> Result<Outcome> {
+        let format = solo_format(&run.store().definitions().agent(&self.agent)?.1, run.remembers());
         // Nobody would resume it with a higher limit.
         let answer = step_that_replies(
             run,
-            Step { fails_at_max_turns: true, recall: Recall::Priorities, ..solo_step(&self.agent, Some(TASK)) },
+            Step { fails_at_max_turns: true, recall: Recall::Priorities, ..solo_step(&self.agent, Some(TASK), format) },
         )
         .await?;
         run.remember(&answer, TASK).await?;
-        let outcome = Outcome::by_status(&answer.text, &self.agent);
+        let outcome = outcome_of(&answer.text, &self.agent, format);
         if outcome.status != RunStatus::Failed && !self.tasks.is_empty() {
             run.local_effect("#seen", async || run.store().task_board().mark_seen(&self.agent, self.tasks.clone()))
                 .await?;

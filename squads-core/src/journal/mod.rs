@@ -79,6 +79,7 @@ impl Journal {
         };
         let folder = runs.join(&id);
         let running = Running::mark(store, &id, files::lock(&folder.join(LOCK))?)?;
+        store.note_run_of_key(&id)?;
         let (flow, user) = (flow.to_owned(), store.user.clone());
         let start =
             Start { version: VERSION, id, flow, target, parameters, options, tools, user, at, records_changes: true };

@@ -7,8 +7,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::error::{Error, ErrorKind};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Money, Usage};
+use crate::provider::Message;
 
 /// Where a run stands.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -75,8 +76,17 @@ pub struct RunResult<Details = Value> {
     pub started: String,
     /// Where it stands. Only `done` is a success.
     pub status: RunStatus,
-    /// Its answer.
+    /// Its answer, without the markers that were meant for squads.
     pub output: String,
+    /// The JSON of its answer, if that was held to a schema and the run is done.
+    #[serde(default)]
+    pub value: Value,
+    /// All that has been said, to give as the `history` of the next run. Only the run of one agent has any.
+    #[serde(default)]
+    pub messages: Vec<Message>,
+    /// The key of its memory, if it was given one.
+    #[serde(default)]
+    pub memory: Option<String>,
     /// Why it is not done.
     pub error: Option<Error>,
     /// What it cost, in dollars. Absent if a model's price is unknown.
@@ -98,6 +108,15 @@ pub struct RunResult<Details = Value> {
     pub details: Details,
 }
 
+impl<Details> RunResult<Details> {
+    /// Its `value` as a `T`, or why the run is not done.
+    pub fn value_as<T: DeserializeOwned>(&self) -> Result<T> {
+        self.error.clone().map_or(Ok(()), Err)?;
+        T::deserialize(&self.value)
+            .map_err(|error| Error::failed(format!("the run's value is of another type: {error}")))
+    }
+}
+
 impl RunResult {
     /// The same with typed details. Those of another shape, as an earlier release may have stored, are left out.
     pub(crate) fn typed<Details: DeserializeOwned + Default>(self) -> RunResult<Details> {
@@ -108,6 +127,9 @@ impl RunResult {
             started,
             status,
             output,
+            value,
+            messages,
+            memory,
             error,
             cost,
             usage,
@@ -126,6 +148,9 @@ impl RunResult {
             started,
             status,
             output,
+            value,
+            messages,
+            memory,
             error,
             cost,
             usage,

@@ -92,6 +92,7 @@ impl RunResult {
             target: start.target.clone(),
             started: format!("{:.0}", start.at),
             status,
+            memory: start.options["memory"].as_str().map(str::to_owned),
             cost,
             usage,
             steps: tally.steps,

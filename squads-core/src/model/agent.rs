@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{AnswerChecks, Caps, Extra, Role};
 
-/// One member of a squad, as its Markdown file defines it.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
+/// One member of a squad, as its Markdown file or a program defines it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default = "Agent::bare", deny_unknown_fields)]
 pub struct Agent {
     /// The file's stem, unique within its squad.
     pub id: String,
@@ -30,6 +31,8 @@ pub struct Agent {
     pub temperature: Option<f64>,
     /// The only tools it may use, as written. Absent if it declares none; empty means no tools at all.
     pub tools: Option<Vec<String>>,
+    /// Whether it gets the tools that a program gives to a run even if `tools` does not name them.
+    pub takes_run_tools: bool,
     /// Tools it may never use, as written.
     pub disallowed_tools: Vec<String>,
     /// The only folders that it may change, besides memory. Absent if it lists none.
@@ -42,6 +45,12 @@ pub struct Agent {
     pub secret_paths: Vec<String>,
     /// The names of the skills it lists.
     pub skills: Vec<String>,
+    /// Whether it reads and writes memory, mail and tasks, where its run does not say.
+    pub memory: bool,
+    /// Whether it is shown the rules and skills of the project that it works in, such as `AGENTS.md`.
+    pub project_rules: bool,
+    /// Whether it is asked for a `## STATUS` when it runs alone. In a squad's run every agent is.
+    pub reports_status: bool,
     /// Other squads whose learnings it sees.
     pub context_from: Vec<String>,
     /// What its answer must satisfy.
@@ -75,6 +84,27 @@ pub struct Agent {
 }
 
 impl Agent {
+    /// The agent at `squad/agent`, for [`OpenOptions::agents`](crate::OpenOptions::agents).
+    ///
+    /// It has the tools of its run and nothing else: no built-in tool, no memory and no rules of a project.
+    pub fn new(address: &str, instructions: impl Into<String>) -> Self {
+        let (squad, id) = address.split_once('/').unwrap_or(("", address));
+        Self { id: id.to_owned(), squad: squad.to_owned(), body: instructions.into(), ..Self::bare() }
+    }
+
+    fn bare() -> Self {
+        Self { tools: Some(Vec::new()), takes_run_tools: true, ..Self::default() }
+    }
+
+    /// Whether its whole answer is the JSON of its `check.schema`. A plan, a verdict or a heading would need more.
+    pub fn answers_in_json(&self) -> bool {
+        let AnswerChecks { schema, headings, pattern, .. } = &self.checks;
+        matches!(self.role, Role::Worker | Role::Scanner)
+            && schema.is_some()
+            && headings.is_empty()
+            && pattern.is_none()
+    }
+
     /// `squad/agent`, the name that is unique in the workspace.
     pub fn address(&self) -> String {
         format!("{}/{}", self.squad, self.id)

@@ -1,11 +1,12 @@
 //! What an agent's answer must pass, and the commands that run around its turn.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// The checks and checkpoints in an agent's file. Each command is a line for the system's shell.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 pub struct AnswerChecks {
     /// A JSON Schema for the answer, or the path of one from the agent's file.
     pub schema: Option<Value>,

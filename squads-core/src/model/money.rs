@@ -168,6 +168,7 @@ impl JsonSchema for Money {
 
 /// The most that a squad or an agent may spend, in dollars. Periods are in UTC.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Caps {
     /// In one run.
     pub per_run: Option<Money>,

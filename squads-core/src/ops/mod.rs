@@ -95,6 +95,7 @@ pub(crate) fn entries() -> Vec<Entry> {
         Entry::of::<memory::MemoryList>(),
         Entry::of::<memory::MemorySync>(),
         Entry::of::<memory::MemoryArchive>(),
+        Entry::of::<memory::MemoryErase>(),
         Entry::of::<memory::FactKeep>(),
         Entry::of::<memory::FactRetire>(),
         Entry::of::<memory::Learn>(),

@@ -36,6 +36,10 @@ pub fn agent(text: &str, id: &str, path: PathBuf, squad: &Squad) -> Result<Agent
         protected_paths: fields.path_patterns("protected_paths")?,
         secret_paths: fields.path_patterns("secret_paths")?,
         skills: fields.names("skills")?.unwrap_or_default(),
+        // Claude Code names a kind of memory under this key.
+        memory: fields.take_if("memory", super::fields::flag).unwrap_or(true),
+        project_rules: fields.flag("project_rules")?.unwrap_or(true),
+        reports_status: fields.flag("reports_status")?.unwrap_or(true),
         context_from: fields.names("context_from")?.unwrap_or_default(),
         acceptance_criteria: fields.text("acceptance_criteria")?,
         checks: checks::checks(&mut fields)?,

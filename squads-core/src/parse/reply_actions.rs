@@ -2,6 +2,8 @@
 //!
 //! They follow the rules of [`markers`](super::markers), and must be in capitals even in a heading.
 
+use std::ops::Range;
+
 use super::markdown::{Line, lines, plain};
 use super::markers::{is_fact_marker, joined, marker};
 use crate::model::MailPriority;
@@ -37,18 +39,29 @@ pub fn actions(reply: &str) -> Vec<ReplyAction> {
     if !reply.contains("MAIL") && !reply.contains("BOARD") {
         return Vec::new();
     }
-    let lines = lines(reply, 1);
-    let action = |(at, line): (usize, &Line<'_>)| {
+    marked(&lines(reply, 1)).map(|(action, _)| action).collect()
+}
+
+/// The lines that each marker takes, with the text that it sends.
+pub(super) fn spans<'l>(lines: &'l [Line<'_>]) -> impl Iterator<Item = Range<usize>> + 'l {
+    marked(lines).filter_map(|(action, span)| match action {
+        ReplyAction::Mail { .. } | ReplyAction::Add { .. } => Some(span),
+        ReplyAction::Unclear(_) => None,
+        _ => Some(span.start..span.start + 1),
+    })
+}
+
+fn marked<'l>(lines: &'l [Line<'_>]) -> impl Iterator<Item = (ReplyAction, Range<usize>)> + 'l {
+    lines.iter().enumerate().filter_map(|(at, line)| {
+        let (to_send, to_post) = (in_capitals(line, "MAIL"), in_capitals(line, "BOARD"));
+        let value = plain(to_send.or(to_post)?);
         let is_text =
             |line: &&Line<'_>| MARKERS.iter().all(|name| in_capitals(line, name).is_none()) && !is_fact_marker(line);
-        let text = || joined(lines[at + 1..].iter().take_while(is_text));
-        let read = match in_capitals(line, "MAIL") {
-            Some(value) => mail(&plain(value), text()),
-            None => board(&plain(in_capitals(line, "BOARD")?), text()),
-        };
-        Some(read.unwrap_or_else(|| ReplyAction::Unclear(line.text.trim().to_owned())))
-    };
-    lines.iter().enumerate().filter_map(action).collect()
+        let end = at + 1 + lines[at + 1..].iter().take_while(is_text).count();
+        let text = joined(lines[at + 1..end].iter());
+        let read = if to_send.is_some() { mail(&value, text) } else { board(&value, text) };
+        Some((read.unwrap_or_else(|| ReplyAction::Unclear(line.text.trim().to_owned())), at..end))
+    })
 }
 
 fn in_capitals<'a>(line: &Line<'a>, name: &str) -> Option<&'a str> {

@@ -42,16 +42,18 @@ pub fn read(fields: &mut Fields, body: &[Line]) -> Result<ToolLimits> {
 pub fn folders(fields: &mut Fields) -> Result<Option<Vec<String>>> {
     fields.refuse_misspelt(&["writes"])?;
     let Some(Field { key, value, line }) = fields.take_even_empty("writes") else { return Ok(None) };
-    let folder = |written: &String| {
-        let folder = written.trim_start_matches("./").trim_end_matches(['*', '/']);
-        let is_plain = |part: &str| !matches!(part, "" | "." | "..") && !part.contains(['*', '\\', ':', '(', ')']);
-        folder.split('/').all(is_plain).then(|| folder.to_owned()).ok_or_else(|| {
-            Error::file(format!("`{written}` is not a folder inside the working folder"))
-                .at_line(line)
-                .with_hint("write it like `writes: [src, docs/api]`")
-        })
-    };
+    let folder = |written: &String| folder(written).map_err(|error| error.at_line(line));
     Fields::new([(key, value, line)])?.titles("writes")?.iter().flatten().map(folder).collect::<Result<_>>().map(Some)
+}
+
+/// One of those folders.
+pub fn folder(written: &str) -> Result<String> {
+    let folder = written.trim_start_matches("./").trim_end_matches(['*', '/']);
+    let is_plain = |part: &str| !matches!(part, "" | "." | "..") && !part.contains(['*', '\\', ':', '(', ')']);
+    folder.split('/').all(is_plain).then(|| folder.to_owned()).ok_or_else(|| {
+        Error::file(format!("`{written}` is not a folder inside the working folder"))
+            .with_hint("write it like `writes: [src, docs/api]`")
+    })
 }
 
 /// Whether an agent with these tools is sure to change nothing.

@@ -71,7 +71,9 @@ impl Policy {
 
     /// The same in a run to which a program has given the tools `own`. In the agent's lists, their names mean them.
     pub(crate) fn with_own_tools(settings: &Settings, squad: &Squad, agent: &Agent, own: Vec<String>) -> Self {
-        let closed = |lists: [&Vec<String>; 3]| PathPatterns::any_of(lists.map(PathPatterns::at_any_depth));
+        let closed =
+            |lists: &[&Vec<String>]| PathPatterns::any_of(lists.iter().copied().map(PathPatterns::at_any_depth));
+        let memory = Vec::from_iter((!agent.memory).then(|| MEMORY.to_owned()));
         let own_limits = [&agent.disallowed_tools, &agent.secret_paths, &agent.protected_paths];
         let mut policy = Self {
             limited: agent.writes.is_some()
@@ -82,14 +84,16 @@ impl Policy {
             has_gh_skill: agent.skills.iter().chain(&squad.skills).any(|skill| skill.eq_ignore_ascii_case("gh")),
             file: agent.path.to_string_lossy().replace('\\', "/"),
             address: agent.address(),
-            protected: closed([&agent.protected_paths, &squad.protected_paths, &settings.protected_paths]),
-            secret: closed([&agent.secret_paths, &squad.secret_paths, &settings.secret_paths]),
+            protected: closed(&[&agent.protected_paths, &squad.protected_paths, &settings.protected_paths]),
+            secret: closed(&[&agent.secret_paths, &squad.secret_paths, &settings.secret_paths, &memory]),
             folders: agent.writes.clone(),
             own_tools: own.into_iter().collect(),
             ..Self::default()
         };
         match &agent.tools {
-            Some(names) if !names.iter().any(|name| name.trim() == "*") => policy.allow_only(names),
+            Some(names) if !names.iter().any(|name| name.trim() == "*") => {
+                policy.allow_only(names, agent.takes_run_tools)
+            }
             _ => policy.allowed.extend(Capability::ALL),
         }
         policy.grant(&agent.extra);
@@ -134,10 +138,10 @@ impl Policy {
         &self.notices
     }
 
-    fn allow_only(&mut self, names: &[String]) {
+    fn allow_only(&mut self, names: &[String], keeps_own: bool) {
         self.limited = true;
         let mut unmapped = Vec::new();
-        let all_own = std::mem::take(&mut self.own_tools);
+        let all_own = if keeps_own { self.own_tools.clone() } else { std::mem::take(&mut self.own_tools) };
         for name in names {
             match tools::meaning(name) {
                 _ if all_own.contains(name) => drop(self.own_tools.insert(name.clone())),

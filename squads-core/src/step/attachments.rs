@@ -9,7 +9,9 @@ const OF_THE_RUN: &str = "#attached";
 
 impl Run {
     /// The files that the caller attached, as they were when the run first sent them.
-    pub(super) fn attached(&self) -> Result<Vec<Attachment>> {
+    ///
+    /// They go with the task of each step, but for those that its `conversation` holds.
+    pub fn attachments(&self) -> Result<Vec<Attachment>> {
         if let Some(files) = self.shared.attached.get() {
             return Ok(files.clone());
         }
@@ -55,12 +57,12 @@ impl Turn<'_> {
 
     /// Journals the files that the step starts with, and goes on with those of an earlier play if there was one.
     pub async fn keep_attachments(&mut self) -> Result<()> {
-        let of_the_run = self.run.attached()?;
+        let of_the_run = self.run.attachments()?;
         if !of_the_run.is_empty() && !self.run.shared.has_kept_attached.replace(true) {
             self.effect(OF_THE_RUN, async || Ok(of_the_run.clone())).await?;
         }
         let mut own = Vec::from_iter(self.request.messages.iter().map(|message| message.attachments.clone()));
-        own[0].drain(..of_the_run.len());
+        let of_the_run = Vec::from_iter(own[0].extract_if(.., |file| of_the_run.contains(file)));
         if own.iter().any(|files| !files.is_empty()) {
             own = self.effect(&format!("{}#attachments", self.summary.key), async || Ok(own)).await?;
             own[0].splice(..0, of_the_run);

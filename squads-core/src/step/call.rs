@@ -16,6 +16,7 @@ use super::turn::Turn;
 use crate::error::{Error, ErrorKind};
 use crate::journal::Record;
 use crate::model::{Money, Secrets, Usage};
+use crate::parse::markers::StrippedStream;
 use crate::parse::reasoning::{AnswerStream, without_reasoning};
 use crate::provider::{Failure, Remedy, Reply, Spent, Update};
 use crate::providers::Refusal;
@@ -172,13 +173,15 @@ impl Turn<'_> {
     async fn listen(&self, reply_key: &str, charge: &Charge<'_>, relay: Option<Relay>) -> Result<Reply, Failure> {
         let (link, secrets, key) = (&self.run.link, &self.run.store().secrets, &self.summary.key);
         let (journal, notice) = (&*self.run.journal, self.run.notifier());
-        let is_aside = self.is_aside;
-        let say = |text: String| {
+        let (is_aside, format) = (self.is_aside, self.for_caller.as_ref().map(|it| it.format));
+        let emit = |text: String| {
             if !text.is_empty() && !is_aside {
                 journal.add_live(key, &text);
                 link.emit(Event::Text { key: key.clone(), text });
             }
         };
+        let stripped = Mutex::new(StrippedStream::default());
+        let say = |text: String| emit(if format.is_some() { locked(&stripped).push(&text).to_owned() } else { text });
         let (streamed, overspent) = (Mutex::new(Streamed::default()), Notify::new());
         let keep_session = self.session_listener();
         let progress = |update: Update<'_>| {
@@ -230,6 +233,7 @@ impl Turn<'_> {
                 } else {
                     secrets.redact(without_reasoning(&reply.text)).into_owned()
                 });
+                emit(format.map(|format| std::mem::take(&mut *locked(&stripped)).finish(format)).unwrap_or_default());
                 Ok(reply)
             }
             Ok(failed) => failed,

@@ -4,28 +4,44 @@
 
 use serde_json::Value;
 
-use super::requirements::{compiled, schema};
+use super::requirements::schema;
 use super::turn::Turn;
 use crate::context::Keep;
 use crate::error::{Error, Result};
-use crate::model::{Agent, Env, Role};
+use crate::model::Env;
+use crate::parse::schema::{Validator, json_in};
 use crate::parse::{self, markdown};
 use crate::process::plain;
 use crate::sandbox::is_only_git;
 use crate::store::FileDeps;
+use crate::threads::sleep_while_awake;
 
 const LONGEST_FAULT: usize = 1_500;
+
+/// A program's own rules for a value, beyond those that a JSON Schema can state.
+#[async_trait::async_trait]
+pub trait ValueCheck: Send + Sync {
+    /// Why `json` will not do, which the model is told. An error ends the run.
+    async fn fault_in(&self, json: &str) -> Result<Option<String>>;
+}
 
 impl Turn<'_> {
     /// Why `answer`, the step's `number`th reply, does not pass, if it does not.
     pub async fn fault_in(&self, answer: &str, number: usize) -> Result<Option<String>> {
         let checks = &self.agent.checks;
-        let has_any = checks.schema.is_some() || checks.pattern.is_some() || checks.command.is_some();
+        let has_any = self.wanted_schema.is_some()
+            || checks.schema.is_some()
+            || checks.pattern.is_some()
+            || checks.command.is_some();
         if self.run.is_rehearsal() || !has_any && checks.headings.is_empty() {
             return Ok(None);
         }
         let judge = async || {
-            let fault = match (self.fault_in_text(answer)?, &checks.command) {
+            let fault = match self.fault_in_text(answer)? {
+                None => self.fault_in_value(answer).await?,
+                fault => fault,
+            };
+            let fault = match (fault, &checks.command) {
                 (None, Some(line)) => return self.fault_of_command(line, answer).await,
                 (fault, _) => fault,
             };
@@ -36,11 +52,20 @@ impl Turn<'_> {
 
     /// The schema to hold the model to, unless its answer needs more than JSON, such as a verdict or a plan.
     pub fn output_schema(&self) -> Result<Option<Value>> {
-        let Agent { role, checks, .. } = &*self.agent;
-        if !matches!(role, Role::Worker | Role::Scanner) || !checks.headings.is_empty() || checks.pattern.is_some() {
-            return Ok(None);
+        match self.wanted_schema.is_none() && self.agent.answers_in_json() {
+            true => schema(self.run.store(), &mut FileDeps::default(), &self.agent),
+            false => Ok(self.wanted_schema.clone()),
         }
-        schema(self.run.store(), &mut FileDeps::default(), &self.agent)
+    }
+
+    async fn fault_in_value(&self, answer: &str) -> Result<Option<String>> {
+        let check = self.run.options.value_check.as_ref().filter(|_| self.wanted_schema.is_some());
+        let Some((check, (_, json))) = check.zip(json_in(answer).ok()) else { return Ok(None) };
+        tokio::select! {
+            biased;
+            fault = check.fault_in(json) => fault,
+            () = sleep_while_awake(self.timeout) => Err(Error::usage("the program's check of a value ran out of time")),
+        }
     }
 
     /// Runs the commands of the checkpoint `name`, each with `input`. The first that fails is an error.
@@ -60,10 +85,10 @@ impl Turn<'_> {
 
     fn fault_in_text(&self, answer: &str) -> Result<Option<String>> {
         let (checks, mut faults) = (&self.agent.checks, Vec::new());
-        if let Some(schema) = schema(self.run.store(), &mut FileDeps::default(), &self.agent)? {
-            let (schemas, index) = compiled(&schema, &self.agent.path)?;
+        for schema in schema(self.run.store(), &mut FileDeps::default(), &self.agent)?.iter().chain(&self.wanted_schema)
+        {
             faults.extend(match json_in(answer) {
-                Ok(value) => schemas.validate(&value, index).err().map(|problem| format!("{problem:#}")),
+                Ok((value, _)) => Validator::new("the schema", schema)?.fault_in(&value),
                 Err(problem) => Some(format!("it does not begin with JSON: {problem}")),
             });
         }
@@ -114,12 +139,4 @@ fn names(line: &str, variable: &str) -> bool {
     let goes_on =
         |rest: &str| !variable.ends_with('}') && rest.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
     line.split(variable).skip(1).any(|rest| !goes_on(rest))
-}
-
-/// The JSON that an answer starts with, or else that of its first fence. Markers such as `## STATUS` may follow.
-fn json_in(answer: &str) -> serde_json::Result<Value> {
-    let is_bare = answer.trim_start().starts_with(['{', '[']);
-    let fenced = answer.split_once("```").and_then(|(_, rest)| rest.split_once('\n')).filter(|_| !is_bare);
-    let text = fenced.map_or(answer, |(_, body)| body);
-    serde::Deserialize::deserialize(&mut serde_json::Deserializer::from_str(text))
 }

@@ -30,7 +30,7 @@ impl Turn<'_> {
         let most_turns = self.agent.max_turns.or(self.run.store().settings.max_turns).unwrap_or(DEFAULT_TURNS);
         let (agent, mut slips) = (self.spec.agent.clone(), MOST_SLIPS);
         let mut retries = self.agent.checks.retries.unwrap_or(DEFAULT_CHECK_RETRIES);
-        let earlier = self.thread.as_ref().map_or(0, Thread::length);
+        let earlier = self.thread.as_ref().map_or(0, Thread::length).max(self.last_numbered_call());
         for number in 1..=most_turns {
             let left = most_turns - number + 1;
             if number > 1 && left == WARNING_TURNS.min(most_turns - 1) {
@@ -52,12 +52,14 @@ impl Turn<'_> {
                     ..Message::new(Speaker::Tool, result.output.text)
                 });
                 let answers: Vec<Message> = answers.collect();
+                let start = self.request.messages.len();
                 self.request.messages.push(Message {
                     tool_calls,
                     provider_turn,
                     ..Message::new(Speaker::Assistant, text)
                 });
                 self.request.messages.extend(answers);
+                self.for_caller.iter_mut().for_each(|it| it.rounds.extend_from_slice(&self.request.messages[start..]));
                 continue;
             }
             let text = without_reasoning(&screened.reply.text).into_owned();
@@ -95,6 +97,13 @@ impl Turn<'_> {
             self.request.messages.extend([answer, Message::new(Speaker::User, objection)]);
         }
         Err(self.out_of_turns(most_turns).await?)
+    }
+
+    /// The highest number in the ids that squads has given to the conversation's calls. Services refuse an id twice.
+    fn last_numbered_call(&self) -> usize {
+        let calls = self.request.messages.iter().flat_map(|message| &message.tool_calls);
+        let numbers = calls.filter_map(|call| call.id.strip_prefix("call-")?.split_once('-')?.0.parse::<u16>().ok());
+        numbers.max().map_or(0, usize::from)
     }
 
     /// `answer`, followed by a status that can be read if its own cannot and the model gives one when asked.

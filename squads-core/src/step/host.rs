@@ -10,6 +10,7 @@ use super::Event;
 use super::prompt::{Prompt, PromptSpec};
 use crate::error::{Error, Result};
 use crate::ledger::Ledger;
+use crate::model::Memory;
 use crate::ops::Entry;
 use crate::policy::Policy;
 use crate::provider::ToolSpec;
@@ -42,6 +43,14 @@ impl Host {
         let (ledger, operations, command) = (self.ledger.clone(), self.operations, self.command.clone());
         let (prompts, offers) = (Memo::new(1), Mutex::default());
         Arc::new(Self { store: store.into(), ledger, operations, command, prompts, offers })
+    }
+
+    /// The same, in which every agent has `memory` if that is given.
+    pub fn with_memory(self: &Arc<Self>, memory: Option<&Memory>) -> Result<Arc<Self>> {
+        match memory.filter(|_| memory != self.store.chosen_memory.as_ref()) {
+            Some(memory) => Ok(self.with_files(self.store.with_memory(memory.clone())?)),
+            None => Ok(Arc::clone(self)),
+        }
     }
 
     /// The same on a throw-away copy of the files.

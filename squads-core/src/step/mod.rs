@@ -40,6 +40,7 @@ mod tool_use;
 mod turn;
 mod vendor_chat;
 
+pub use checks::ValueCheck;
 pub use event::Event;
 pub(crate) use host::{Host, Link};
 pub use options::RunOptions;

@@ -35,7 +35,7 @@ impl Turn<'_> {
             workdir: session.workdir.clone(),
             sandbox: self.sandbox.clone(),
             seen: Arc::clone(&self.seen),
-            remembers: run.remembers(),
+            remembers: run.remembers() && self.agent.memory,
             timeout: self.timeout,
             notes: Arc::default(),
         };

@@ -8,10 +8,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::PromptSpec;
+use super::{PromptSpec, ValueCheck};
 use crate::context::Layer;
 use crate::ledger::date_of;
-use crate::model::{Agent, Money, Settings, Squad};
+use crate::model::{Agent, Memory, Money, Settings, Squad};
 use crate::provider::Provider;
 use crate::tool::Tools;
 
@@ -27,6 +27,9 @@ pub struct RunOptions {
     /// Tools of the caller's own. An agent gets them unless its `tools` leave them out. A resumed run needs them again.
     #[serde(skip)]
     pub tools: Tools,
+    /// Looks at the JSON of an answer that fits its `output_schema`. A resumed run needs it again.
+    #[serde(skip)]
+    pub value_check: Option<Arc<dyn ValueCheck>>,
     /// A model's id, or a tier such as `sonnet` or `cheap`.
     pub model: Option<String>,
     /// How hard the model should think: `low`, `medium` or `high`.
@@ -51,6 +54,8 @@ pub struct RunOptions {
     pub layers: Vec<Layer<'static>>,
     /// Images and PDFs that go with every prompt, by their paths.
     pub attachments: Vec<PathBuf>,
+    /// A key whose facts and logs no other key sees, or false for no memory, or true for the team's. Else each agent decides.
+    pub memory: Option<Memory>,
     /// Whether the run may change memory. It may, unless this is false.
     pub remember: Option<bool>,
     /// Whether calls are sent to workers through Temporal. The default is the `temporal` setting.
@@ -121,6 +126,7 @@ impl RunOptions {
             attachments: first.attachments,
             branch: first.branch,
             temporal: self.temporal.or(first.temporal),
+            memory: first.memory,
             remember: self.remember.or(first.remember),
             ..self
         }

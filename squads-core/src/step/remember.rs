@@ -3,6 +3,7 @@
 use super::{Answer, Run};
 use crate::error::{ErrorKind, Result};
 use crate::ops::memory::{FactKeep, FactRetire, append_entry, names_no_fact};
+use crate::parse::entries::LONGEST_TITLE;
 use crate::parse::markers::{self, FactChange};
 
 /// Of an answer that chose nothing, so many bytes are kept. The run's folder has the rest.
@@ -15,7 +16,7 @@ impl Run {
     ///
     /// It also [changes the facts](Self::change_facts) that the answer names.
     pub async fn remember(&self, answer: &Answer, title: &str) -> Result<()> {
-        if !self.remembers() {
+        if !self.remembers_for(answer) {
             return Ok(());
         }
         let refusals = self.change_facts(answer).await?;
@@ -23,6 +24,11 @@ impl Run {
         let add = async || {
             let text = markers::without_facts(&answer.text);
             let note = markers::memory(&text).unwrap_or_else(|| abridged(markers::without_status(&text), self.id()));
+            // What a customer said is often what matters next time, and a title holds only its start.
+            let note = match self.store().memory_key().is_some() && title.chars().count() > LONGEST_TITLE {
+                true => format!("Asked: {}\n\n{note}", abridged(title.to_owned(), self.id())),
+                false => note,
+            };
             // So that the agent learns of them, and no words are lost.
             let note = refusals.iter().fold(note, |note, refusal| format!("{note}\n\n{refusal}"));
             let path = self.store().memory(&answer.summary.agent).join("state.md");
@@ -36,7 +42,7 @@ impl Run {
     ///
     /// It gives a sentence for each change that was refused.
     pub async fn change_facts(&self, answer: &Answer) -> Result<Vec<String>> {
-        if !self.remembers() {
+        if !self.remembers_for(answer) {
             return Ok(Vec::new());
         }
         let (agent, mut refusals) = (&answer.summary.agent, Vec::new());
@@ -58,6 +64,11 @@ impl Run {
         }
         refusals.iter().for_each(|refusal| self.notice(format!("{agent}: {refusal}")));
         Ok(refusals)
+    }
+
+    /// An agent whose definition has gone since it answered is taken to have had memory.
+    fn remembers_for(&self, answer: &Answer) -> bool {
+        self.remembers() && !self.store().definitions().agent(&answer.summary.agent).is_ok_and(|(_, it)| !it.memory)
     }
 
     /// Says why not, if it is refused.

@@ -1,14 +1,11 @@
 //! What an agent's checks ask of its answer.
 
-use std::path::Path;
-
 use serde_json::Value;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::Agent;
+use crate::parse::schema::Validator;
 use crate::store::{FileDeps, Store};
-
-const SCHEMA_ADDRESS: &str = "urn:squads:answer";
 
 /// What the checks ask of an answer, in words for the agent's prompt.
 pub fn requirements(store: &Store, deps: &mut FileDeps, agent: &Agent) -> Result<String> {
@@ -39,18 +36,6 @@ pub fn schema(store: &Store, deps: &mut FileDeps, agent: &Agent) -> Result<Optio
         }
         Some(inline) => inline.clone(),
     };
-    compiled(&schema, &agent.path).map(|_| Some(schema))
-}
-
-pub fn compiled(schema: &Value, file: &Path) -> Result<(boon::Schemas, boon::SchemaIndex)> {
-    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
-    compiler.enable_format_assertions();
-    // With no scheme registered, a `$ref` can open no file and no address.
-    compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
-    let invalid = |problem: boon::CompileError| {
-        Error::file(format!("`schema` is not a JSON Schema: {problem:#}")).in_file(file).with_hint("correct it")
-    };
-    compiler.add_resource(SCHEMA_ADDRESS, schema.clone()).map_err(invalid)?;
-    let index = compiler.compile(SCHEMA_ADDRESS, &mut schemas).map_err(invalid)?;
-    Ok((schemas, index))
+    let in_its_file = |error: Error| error.with_kind(ErrorKind::File).in_file(&agent.path);
+    Validator::new("`schema`", &schema).map(|_| Some(schema)).map_err(in_its_file)
 }

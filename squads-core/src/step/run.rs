@@ -14,7 +14,7 @@ use super::{Event, Host, Link, RunOptions};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{History, Journal, Record, StepSummary};
-use crate::model::Money;
+use crate::model::{Memory, Money};
 use crate::provider::{Attachment, Failure, Provider, Spent};
 use crate::store::Store;
 use crate::worktree::Branch;
@@ -150,7 +150,13 @@ impl Run {
 
     /// Whether it may change memory.
     pub fn remembers(&self) -> bool {
-        self.options.remember != Some(false)
+        self.options.remember != Some(false) && self.options.memory != Some(Memory::Off)
+    }
+
+    /// The same run, which changes no memory.
+    #[must_use]
+    pub fn without_remembering(&self) -> Self {
+        Self { options: Rc::new(RunOptions { remember: Some(false), ..(*self.options).clone() }), ..self.clone() }
     }
 
     /// Whether an earlier play has got anywhere in this scope.

@@ -161,14 +161,18 @@ impl Turn<'_> {
             let mut refusal = ToolOutcome::refusing_keys(name, keys);
             let is_git =
                 plan.command.as_ref().is_some_and(|it| it.words.first().is_some_and(|program| program == "git"));
-            let _no_other_git = match plan.access {
-                Access::NeedsApproval if refusal.is_none() && !run.journal.can_replay(&begun) => {
+            let mut asks = plan.access == Access::NeedsApproval && refusal.is_none() && !run.journal.can_replay(&begun);
+            if asks && toolbox.is_own(name) {
+                (asks, refusal) = self.asks_approval(toolbox, planned).await?;
+            }
+            let _no_other_git = match () {
+                () if asks => {
                     let (decided, lock) = run.decision(key, &self.request_for(planned)).await?;
                     refusal = decided.refusal().map(|refusal| ToolOutcome::denied(&refusal));
                     lock
                 }
-                _ if is_git => Some(run.lock_git().await?),
-                _ => None,
+                () if is_git => Some(run.lock_git().await?),
+                () => None,
             };
             self.announce(key, call);
             let runs_a_program = plan.command.is_some() && plan.access != Access::Reads && refusal.is_none();
@@ -194,6 +198,18 @@ impl Turn<'_> {
             approval::forget_call(run.store(), run.id(), key, plan.command.as_ref().map(|it| &*it.words));
         }
         Ok(result)
+    }
+
+    /// Whether a tool of the program's wants a person asked, or why it refuses. A person who was asked has the last word.
+    async fn asks_approval(&self, toolbox: &Toolbox<'_>, planned: &Planned<'_>) -> Result<(bool, Option<ToolOutcome>)> {
+        let (asked, Planned { key, call, .. }) = (format!("{}-asked", planned.key), planned);
+        if self.run.journal.can_replay(&asked) {
+            return Ok((true, None));
+        }
+        match toolbox.asks_approval(key, &call.name, &call.arguments).await {
+            Ok(true) => self.effect(&asked, async || Ok(())).await.map(|()| (true, None)),
+            unasked => Ok((false, unasked.err())),
+        }
     }
 
     /// A file that the model cannot be given is the tool's error, so that the step goes on.

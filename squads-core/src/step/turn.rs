@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
+
 use super::commit::{COMMIT_FORMAT, PendingCommit};
 use super::cuts::Cuts;
 use super::prompt::{self, Prompt};
@@ -17,6 +19,8 @@ use crate::context::{Context, Layer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Record, StepSummary};
 use crate::model::{Agent, Money, REDACTED, Role, Squad};
+use crate::parse::markers::ReplyFormat;
+use crate::parse::schema::Validator;
 use crate::policy::{Policy, ToolUse};
 use crate::provider::{Attachment, Message, Provider, Request, Session, Speaker};
 use crate::providers::{self, Route, Scripted};
@@ -37,6 +41,12 @@ pub struct Step {
     pub title: String,
     /// What to do, and in what form to reply.
     pub task: String,
+    /// The markers to ask for before the task. Those that the agent cannot use in this run are left out.
+    pub format: ReplyFormat,
+    /// A JSON Schema for the whole answer. One that does not fit goes back to the model, and no marker is asked for.
+    pub output_schema: Option<Value>,
+    /// Whether the answer goes to the run's caller. Its `text` events then have no marker, and its `rounds` are kept.
+    pub answers_caller: bool,
     /// What the wiki is searched for.
     pub recall: Recall,
     /// What the flow hands on, such as `handoff` and `input` layers.
@@ -82,6 +92,8 @@ pub struct Answer {
     pub prompt: Arc<Context>,
     /// All that was said, for a later step to follow. Only a step with a `conversation` has one.
     pub thread: Option<Thread>,
+    /// Its calls of tools and their results, in order and whatever was cut later, if it `answers_caller`.
+    pub rounds: Vec<Message>,
 }
 
 /// A step that is under way.
@@ -101,6 +113,10 @@ pub(super) struct Turn<'a> {
     pub prompt: Prompt,
     pub fails_at_max_turns: bool,
     pub reads_status: bool,
+    /// The schema that its flow asks for.
+    pub wanted_schema: Option<Value>,
+    /// Present if it answers the run's caller.
+    pub for_caller: Option<ForCaller>,
     pub sandbox: Sandbox,
     pub seen: Arc<Seen>,
     /// By key, what the calls that wrote have given a vendor's command in this process.
@@ -122,6 +138,11 @@ pub(super) struct Turn<'a> {
     pub is_aside: bool,
 }
 
+pub(super) struct ForCaller {
+    pub format: ReplyFormat,
+    pub rounds: Vec<Message>,
+}
+
 impl Run {
     /// Has an agent take one turn.
     ///
@@ -131,7 +152,7 @@ impl Run {
         let (_working, record) = (self.count_as_working(1), self.claim(&step.key, "#step")?);
         let (key, title, place) = (self.key_of(&step.key), step.title.clone(), self.shared.steps.borrow().len());
         self.shared.steps.borrow_mut().push(None);
-        let (summary, text, prompt, thread) = match self.journal.replay(&record)? {
+        let answer = match self.journal.replay(&record)? {
             Some((summary, text)) => {
                 let (prompt, system_bytes): (Prompt, _) =
                     self.journal.replay(&format!("{key}#prompt"))?.unwrap_or_default();
@@ -143,14 +164,15 @@ impl Run {
                 // It may have been taken in another run, under another key.
                 let summary: StepSummary = summary;
                 let agent = if summary.agent.contains('/') { summary.agent.clone() } else { step.agent };
-                (StepSummary { key, title, agent, ..summary }, text, prompt, thread)
+                let rounds = self.journal.replay(&format!("{key}#rounds"))?.unwrap_or_default();
+                Answer { text, summary: StepSummary { key, title, agent, ..summary }, prompt, thread, rounds }
             }
             None => Turn::prepare(self, Step { key, ..step }).await?.take().await?,
         };
-        self.shared.steps.borrow_mut()[place] = Some(summary.clone());
-        match summary.error.clone() {
-            Some(error) => Err(error.with_unfinished(text)),
-            None => Ok(Answer { text, summary, prompt, thread }),
+        self.shared.steps.borrow_mut()[place] = Some(answer.summary.clone());
+        match answer.summary.error.clone() {
+            Some(error) => Err(error.with_unfinished(answer.text)),
+            None => Ok(answer),
         }
     }
 }
@@ -163,8 +185,15 @@ impl<'a> Turn<'a> {
         let (route, mut provider, window) = run.connect(&resolved).await?;
         let ResolvedAgent { squad, agent, spec, .. } = resolved;
         let (commit, branch) = (PendingCommit::of(&step), run.branch.as_ref().filter(|_| step.workdir.is_none()));
+        let format = if step.output_schema.is_some() { ReplyFormat::default() } else { step.format };
+        let format = format.suited_to(&agent, run.remembers());
+        let form = match &step.output_schema {
+            Some(schema) => Validator::new("`output_schema`", schema)
+                .map(|_| format!("Your answer must be only JSON that fits this schema: {schema}\n\n"))?,
+            None => format.instructions(),
+        };
         let mut spec = PromptSpec {
-            task: step.task,
+            task: form + &step.task,
             recall: step.recall,
             layers: step.layers.into_iter().chain(spec.layers).collect(),
             workdir: step.workdir.or(spec.workdir),
@@ -188,7 +217,8 @@ impl<'a> Turn<'a> {
             (workdir, spec.workdir) = (twin.clone(), Some(twin));
             commit
         });
-        let policy = Policy::with_own_tools(settings, &squad, &agent, options.tools.names()).narrowed(step.tools);
+        let policy =
+            Policy::with_own_tools(settings, &squad, &agent, options.tools.names_for(&agent)).narrowed(step.tools);
         let policy = store.policy_in(policy, &workdir);
         policy.notices().iter().for_each(|notice| run.notice(notice));
         if commit.is_some() && step.reads_status && policy.writes() && agent.checks.schema.is_none() {
@@ -210,7 +240,9 @@ impl<'a> Turn<'a> {
                 .with_hint("end its `conversation` with the user's words"));
         }
         let thread = (!step.conversation.is_empty()).then(|| step.follows.unwrap_or_default());
-        let first = Message { attachments: [run.attached()?, step.attachments].concat(), ..Message::default() };
+        let mut of_the_run = run.attachments()?;
+        of_the_run.retain(|file| step.conversation.iter().all(|said| !said.attachments.contains(file)));
+        let first = Message { attachments: [of_the_run, step.attachments].concat(), ..Message::default() };
         let messages = [first].into_iter().chain(step.conversation.into_iter().map(redacted)).collect();
         let request = Request {
             agent: spec.agent.clone(),
@@ -221,7 +253,7 @@ impl<'a> Turn<'a> {
                 root: store.root().into(),
                 workdir,
                 policy,
-                spares_memory: !run.remembers(),
+                spares_memory: !run.remembers() || !agent.memory || !store.shares_memory(),
                 ..Session::default()
             },
             ..Request::default()
@@ -231,7 +263,8 @@ impl<'a> Turn<'a> {
         (turn.summary.title, turn.commit) = (step.title, commit);
         (turn.fails_at_max_turns, turn.reads_status) =
             (step.fails_at_max_turns || run.is_unattended, step.reads_status);
-        turn.thread = thread;
+        (turn.thread, turn.wanted_schema) = (thread, step.output_schema);
+        turn.for_caller = step.answers_caller.then(|| ForCaller { format, rounds: Vec::new() });
         turn.skills = turn.skills_on_demand()?;
         turn.request.output_schema = turn.output_schema()?;
         turn.use_model(route, provider, window).await?;
@@ -262,6 +295,8 @@ impl<'a> Turn<'a> {
             prompt: Prompt::default(),
             fails_at_max_turns: false,
             reads_status: false,
+            wanted_schema: None,
+            for_caller: None,
             seen: Arc::default(),
             relayed: RefCell::default(),
             latest_session: Default::default(),
@@ -309,7 +344,7 @@ impl<'a> Turn<'a> {
         self.fit_prompt()
     }
 
-    async fn take(mut self) -> Result<(StepSummary, String, Prompt, Option<Thread>)> {
+    async fn take(mut self) -> Result<Answer> {
         let (run, began) = (self.run, Instant::now());
         let answer = match self.between_checkpoints().await.map_err(|error| run.store().secrets.redact_error(error)) {
             Ok(answer) => answer,
@@ -334,17 +369,23 @@ impl<'a> Turn<'a> {
             let (key, value) = (format!("{}#thread", self.summary.key), crate::ops::to_json(addition)?);
             run.journal.append(&[Record::Value { key, value }])?;
         }
+        let rounds = self.for_caller.take().map(|it| it.rounds).unwrap_or_default();
+        if !rounds.is_empty() {
+            let (key, value) = (format!("{}#rounds", self.summary.key), crate::ops::to_json(&rounds)?);
+            run.journal.append(&[Record::Value { key, value }])?;
+        }
         // Needs no sync of its own: it follows from the replies, which have been synced.
         run.journal.append(&[Record::Step { summary: self.summary.clone(), answer: answer.clone() }])?;
         self.forget_session();
         run.journal.export(&self.summary, &self.prompt, &answer)?;
-        if !run.store().is_copy() && run.shared.marked.borrow_mut().insert(self.spec.agent.clone()) {
+        let is_the_teams = !run.store().is_copy() && run.store().memory_key().is_none();
+        if is_the_teams && run.shared.marked.borrow_mut().insert(self.spec.agent.clone()) {
             run.journal.mark_latest(run.store(), &self.spec.agent)?;
         }
         run.link.emit(Event::StepFinished { step: self.summary.clone() });
         let own = self.own_opening();
         let thread = self.thread.zip(addition).map(|(thread, addition)| thread.with(addition, own));
-        Ok((self.summary, answer, self.prompt, thread))
+        Ok(Answer { text: answer, summary: self.summary, prompt: self.prompt, thread, rounds })
     }
 
     async fn report_failure(&self, key: &str, error: &Error) {

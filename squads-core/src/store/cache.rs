@@ -56,7 +56,7 @@ fn checksum(bytes: &[u8]) -> [u8; 8] {
 
 impl Drop for Store {
     fn drop(&mut self) {
-        if self.scratch.is_none() {
+        if self.scratch.is_none() && std::sync::Arc::strong_count(&self.counts) == 1 {
             self.save_counts();
         }
     }

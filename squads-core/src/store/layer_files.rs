@@ -36,10 +36,16 @@ impl<'a> Finder<'a> {
     pub fn files(&mut self, kind: Kind) -> Result<LayerFiles> {
         let patterns = self.patterns(kind)?;
         let mut found = Vec::new();
-        for pattern in &patterns {
-            self.find(&self.store.agents, pattern, &mut found)?;
+        let apart = (kind.is_remembered() && !self.store.shares_memory()).then(|| self.store.memory(""));
+        let places = patterns.iter().map(|pattern| match apart.as_deref().zip(pattern.strip_prefix("memory/")) {
+            Some(inside) => inside,
+            None => (&*self.store.agents, &**pattern),
+        });
+        let places = Vec::from_iter(places);
+        for (folder, pattern) in &places {
+            self.find(folder, pattern, &mut found)?;
         }
-        Ok(LayerFiles { found, usual: patterns.first().map(|pattern| [".agents/", pattern].concat()) })
+        Ok(LayerFiles { found, usual: places.first().map(|(folder, pattern)| self.store.shown(&folder.join(pattern))) })
     }
 
     /// The files that hold the old entries of `logs`.

@@ -49,6 +49,9 @@ impl Store {
             let first = parts.len();
             let mut usual = None;
             match row.kind {
+                kind if let Some(reason) = self.reason_to_withhold(kind, agent) => {
+                    parts.push(row.part(None, None, Content::Absent(LayerStatus::NotForRole, reason.into())));
+                }
                 Kind::Agent => {
                     parts.push(row.part(Some(self.shown(&agent.path)), Some(&agent.address()), text(&agent.body)))
                 }
@@ -107,6 +110,15 @@ impl Store {
             }
         }
         Ok(parts)
+    }
+
+    fn reason_to_withhold(&self, kind: Kind, agent: &Agent) -> Option<&'static str> {
+        match kind {
+            _ if kind.is_remembered() && !agent.memory => Some("the agent has no memory"),
+            Kind::Inbox if !self.shares_memory() => Some("a key's memory has no mail"),
+            Kind::Project if !agent.project_rules => Some("the agent has no `project_rules`"),
+            _ => None,
+        }
     }
 
     /// The mission is in the text even where only the front matter gives it.

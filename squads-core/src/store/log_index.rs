@@ -114,6 +114,11 @@ impl Store {
         self.cache(&name, &&stamps[stamps.len().saturating_sub(REMEMBERED_APPENDS)..]);
     }
 
+    /// The files in which the index of the log at `path` is saved.
+    pub(crate) fn index_files(&self, path: &Path) -> [PathBuf; 2] {
+        [index_file, appends_file].map(|name| self.state(name(self.log_key(path))))
+    }
+
     fn log_key(&self, path: &Path) -> u128 {
         xxh3_128(path.strip_prefix(self.root()).unwrap_or(path).as_os_str().as_encoded_bytes())
     }

@@ -5,6 +5,7 @@ mod attachment;
 mod cache;
 mod deps;
 pub mod files;
+mod given;
 mod group;
 mod guest;
 mod inbox;
@@ -15,6 +16,7 @@ pub(crate) mod limits;
 pub(crate) mod line_ends;
 mod log_index;
 mod mail;
+mod memory;
 mod mirror;
 mod names;
 mod open;
@@ -44,6 +46,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub use agency::AGENCY_FILE;
 pub use deps::FileDeps;
 pub(crate) use deps::{Memo, Stamp};
+pub(crate) use given::GivenAgents;
 pub(crate) use layers::Subject;
 pub use mail::Envelope;
 pub use mail::Mailbox;
@@ -60,7 +63,7 @@ pub use tasks::TaskBoard;
 pub use templates::Initialised;
 
 use crate::error::{Error, Result};
-use crate::model::{Env, Secrets, Settings};
+use crate::model::{Env, Memory, Secrets, Settings};
 use crate::rank::Recent;
 use crate::tokens::Counts;
 
@@ -84,9 +87,12 @@ pub struct Store {
     agents: PathBuf,
     roster: roster::Roster,
     guest: Option<guest::Guest>,
+    given: Arc<GivenAgents>,
+    /// The memory that all agents have, whatever their definitions say.
+    pub(crate) chosen_memory: Option<Memory>,
     listings: Memo<OsString, Arc<[String]>>,
     projects: Memo<project::ProjectKey, Arc<project::Project>>,
-    counts: OnceLock<Counts>,
+    counts: Arc<OnceLock<Counts>>,
     log_indexes: Recent<Arc<log_index::LogIndex>>,
     pages_served: Mutex<BTreeSet<String>>,
     scratch: Option<scratch::Scratch>,
@@ -106,7 +112,9 @@ impl Store {
             root,
             listings: Memo::new(REMEMBERED_FOLDERS),
             projects: Memo::new(REMEMBERED_PROJECTS),
-            counts: OnceLock::new(),
+            counts: Arc::default(),
+            given: Arc::default(),
+            chosen_memory: None,
             log_indexes: Recent::new(REMEMBERED_LOG_BYTES),
             pages_served: Mutex::default(),
             scratch: None,
@@ -138,11 +146,6 @@ impl Store {
     /// The folder that holds `.agents`, an `agency.md` or an agentGroup team.
     pub fn root(&self) -> &Path {
         &self.root
-    }
-
-    /// A path under `.agents/memory`.
-    pub fn memory(&self, path: impl AsRef<Path>) -> PathBuf {
-        self.root.join(".agents/memory").join(path)
     }
 
     /// A path under `.squads/state`, to read.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::guest::Guest;
 use super::roster::{SQUADS, file_in_any_case};
-use super::{FileDeps, Store, agency, files};
+use super::{FileDeps, GivenAgents, Store, agency, files};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::model::{Env, Settings, Vendor};
 use crate::parse;
@@ -18,9 +18,23 @@ const PROVIDER: &str = ".agents/config/provider.yaml";
 
 impl Store {
     /// Opens the workspace that `start` is in. Given `settings` stand in for the config files and `SQUADS_*`.
-    pub(crate) fn open(start: &Path, settings: Option<Settings>, env: Env, user: Option<String>) -> Result<Self> {
+    ///
+    /// With `given` agents, `start` itself is the workspace, and is made one if need be.
+    pub(crate) fn open(
+        start: &Path,
+        given: GivenAgents,
+        settings: Option<Settings>,
+        env: Env,
+        user: Option<String>,
+    ) -> Result<Self> {
+        if !given.is_empty() {
+            // By this folder the command finds its runs and approvals too.
+            fs::create_dir_all(start.join(SQUADS)).at(start)?;
+        }
         let root = find_root(start)?;
-        Self::at(root.clone(), settings, env, user).map_err(|error| error.within(&root))
+        let mut store = Self::at(root.clone(), settings, env, user).map_err(|error| error.within(&root))?;
+        store.given = given.into();
+        Ok(store)
     }
 
     fn at(root: PathBuf, settings: Option<Settings>, mut env: Env, user: Option<String>) -> Result<Self> {

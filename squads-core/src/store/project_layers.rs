@@ -84,6 +84,9 @@ impl Store {
 
     /// The skills that the agent does not have whole, and the rules for some files only.
     fn offered(&self, deps: &mut FileDeps, squad: &Squad, agent: &Agent, workdir: &Path) -> Result<Vec<Guide>> {
+        if !agent.project_rules {
+            return Ok(Vec::new());
+        }
         let project = self.project(deps, squad, agent, workdir)?;
         let own =
             if project.skills.is_empty() { Vec::new() } else { self.definitions().skills_with(deps, squad, agent)? };

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::{AGENCY_FILE, DISPATCHER, FileDeps, Memo, Store, files, limits};
 use crate::error::{Error, Result};
-use crate::model::{Agent, Goal, Role, Squad};
+use crate::model::{Agent, Goal, Memory, Role, Squad};
 use crate::parse::{self, agency::Agency};
 
 /// The folder of squads, from the root.
@@ -103,6 +103,7 @@ impl Definitions<'_> {
         // A folder that cannot be read stays in, so that asking for it gives the reason.
         ids.retain(|id| !matches!(self.squad_file(deps, id), Ok(None)));
         ids.extend(self.store.guest.map(|guest| guest.id().to_owned()));
+        ids.extend(self.store.given.squad_ids());
         ids.sort_unstable();
         ids.dedup();
         Ok(ids)
@@ -114,6 +115,9 @@ impl Definitions<'_> {
                 return self.guest_squad(deps, guest).map(Arc::new);
             }
             let Some(path) = self.squad_file(deps, id)? else {
+                if let Some(squad) = self.store.given.squad(id) {
+                    return Ok(squad.into());
+                }
                 return Err(Error::unknown("squad", id, self.squad_ids_with(deps)?));
             };
             self.definition(deps, &path, |text, shown| parse::squad(text, id, shown)).map(Arc::new)
@@ -125,7 +129,8 @@ impl Definitions<'_> {
         self.store.roster.agents.get_within(deps, &address.to_owned(), |deps| {
             let Some((squad, name)) = address.split_once('/') else { return Err(self.not_an_address(deps, address)) };
             let squad = self.squad_with(deps, squad)?;
-            let agent = match self.guest_named(&squad.id) {
+            let mut agent = match self.guest_named(&squad.id) {
+                _ if let Some(given) = self.store.given.agent(&squad.id, name) => given.clone(),
                 _ if name == DISPATCHER && self.lacks_dispatcher(deps, &squad.id)? => self.dispatcher(deps, &squad)?,
                 Some(guest) => self.guest_agent(deps, guest, &squad, name)?,
                 None => {
@@ -133,6 +138,7 @@ impl Definitions<'_> {
                     self.definition(deps, &path, |text, shown| parse::agent(text, &id, shown, &squad))?
                 }
             };
+            agent.memory = self.store.chosen_memory.as_ref().map_or(agent.memory, |memory| *memory != Memory::Off);
             Ok((squad, Arc::new(agent)))
         })
     }
@@ -199,17 +205,20 @@ impl Definitions<'_> {
         match files.iter().find(|(id, file)| id == name || agent_stem(file) == Some(name)) {
             Some((id, file)) => Ok((id.clone(), folder.join(file))),
             None => {
-                let addresses = files.iter().map(|(id, _)| format!("{squad}/{id}"));
+                let addresses = self.agent_ids(deps, squad)?.into_iter().map(|id| format!("{squad}/{id}"));
                 Err(Error::unknown("agent", &format!("{squad}/{name}"), addresses))
             }
         }
     }
 
     pub(super) fn agent_ids(&self, deps: &mut FileDeps, squad: &str) -> Result<Vec<String>> {
-        Ok(match self.guest_named(squad) {
+        let mut ids: Vec<String> = match self.guest_named(squad) {
             Some(guest) => self.guest_members(deps, guest)?.into_iter().map(|(id, _)| id).collect(),
             None => self.agent_files(deps, squad)?.into_iter().map(|(id, _)| id).collect(),
-        })
+        };
+        ids.retain(|id| self.store.given.agent(squad, id).is_none());
+        ids.extend(self.store.given.members(squad).iter().map(|agent| agent.id.clone()));
+        Ok(ids)
     }
 
     /// The id and the file name of each agent. Beside `x.md`, the id of `x.agent.md` is `x.agent`.

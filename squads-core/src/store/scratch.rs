@@ -68,7 +68,8 @@ impl Store {
             |path: &Path| self.guest.is_none() && (mail::is_put_away(path) || path == Path::new(tasks::DONE));
         let mut mirror = Mirror::new(self.root(), folder.path(), |path| hidden.contains(&path) || is_spent(path));
         let guest_files = self.definitions().guest_files()?.into_iter().map(|path| self.shown(&path).into());
-        for path in copied.iter().map(PathBuf::from).chain(guest_files) {
+        let of_key = self.memory_key().filter(|_| copied == COPIED).map(|_| self.memory_folder());
+        for path in copied.iter().map(PathBuf::from).chain(guest_files).chain(of_key) {
             mirror.copy(&path).map_err(|error| self.located(error))?;
         }
         mirror.remove_the_rest_but(Path::new(".squads/state/cache"))?;
@@ -83,10 +84,11 @@ impl Store {
         Ok(copy)
     }
 
-    fn moved_to(&self, root: &Path) -> Self {
+    pub(super) fn moved_to(&self, root: &Path) -> Self {
         let mut moved = Self::new(root.to_owned(), self.settings.clone(), self.env.clone());
         (moved.secrets, moved.user, moved.guest) = (self.secrets.clone(), self.user.clone(), self.guest);
         moved.names_own_providers = self.names_own_providers;
+        (moved.given, moved.chosen_memory) = (Arc::clone(&self.given), self.chosen_memory.clone());
         moved
     }
 

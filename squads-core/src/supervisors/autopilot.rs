@@ -131,7 +131,7 @@ impl Player {
         Ok(RunResult { id: String::new(), path: None, ..result })
     }
 
-    fn without_run(&self, Outcome { status, output, error, details }: Outcome<CycleDetails>) -> RunResult {
+    fn without_run(&self, Outcome { status, output, error, details, .. }: Outcome<CycleDetails>) -> RunResult {
         let secrets = &self.host.store.secrets;
         RunResult {
             flow: Cycle::NAME.to_owned(),

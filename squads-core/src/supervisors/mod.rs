@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::autopilot::Autopilot;
 pub use self::watch::{WatchDetails, WatchInboxes};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::flow::{FlowEntry, Player};
 use crate::journal::RunResult;
 use crate::ops::from_json;
@@ -29,7 +29,16 @@ pub(crate) fn entry<S: Supervisor>() -> FlowEntry {
         name: S::NAME,
         parameters: S::json_schema,
         details: SchemaGenerator::subschema_for::<Option<S::Details>>,
-        start: |player, given| async move { from_json::<S>(S::NAME, given)?.supervise(player).await }.boxed_local(),
+        start: |player, given| start::<S>(player, given).boxed_local(),
         replay: None,
     }
+}
+
+async fn start<S: Supervisor>(player: &Player, given: serde_json::Value) -> Result<RunResult> {
+    if !player.host.store.shares_memory() {
+        return Err(
+            Error::usage(format!("`{}` finds its work in the team's memory", S::NAME)).with_hint("leave `memory` out")
+        );
+    }
+    from_json::<S>(S::NAME, given)?.supervise(player).await
 }

@@ -181,6 +181,22 @@ impl Toolbox<'_> {
         ToolOutcome::of(called, std::mem::take(&mut context.notes()), secrets)
     }
 
+    /// Whether the program's tool `name` wants a person to see this call, or else what comes of it.
+    pub async fn asks_approval(&self, key: &str, name: &str, arguments: &Value) -> Result<bool, ToolOutcome> {
+        let Some(tool) = self.own_tool(name) else { return Ok(true) };
+        let context = ToolContext { call: key.to_owned(), notes: Arc::default(), ..self.context.clone() };
+        let asks = tokio::select! {
+            biased;
+            asks = tool.asks_approval(arguments, &context) => asks,
+            () = sleep_while_awake(context.timeout) => Err(ToolError::new("time ran out, and nothing was done")),
+        };
+        asks.map_err(|error| ToolOutcome::of(Err(error), std::mem::take(&mut context.notes()), &context.store.secrets))
+    }
+
+    pub fn is_own(&self, name: &str) -> bool {
+        self.own_tool(name).is_some()
+    }
+
     fn own_tool(&self, name: &str) -> Option<&Arc<dyn AnyTool>> {
         self.own.0.iter().find(|tool| tool.name() == name)
     }
@@ -240,7 +256,7 @@ impl ToolOutcome {
             }
             Err(ToolError { error, is_denial: true }) => Self::denied(error.message()),
             Err(ToolError { error, .. }) => {
-                let fatal = crate::store::files::is_out_of_room(&error).then(|| error.clone());
+                let fatal = notes.fatal.or_else(|| crate::store::files::is_out_of_room(&error).then(|| error.clone()));
                 let notes = ResultNotes { masked: notes.masked, fatal, ..ResultNotes::default() };
                 Self { output: error.into(), notes, ..Self::default() }
             }

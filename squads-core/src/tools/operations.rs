@@ -6,12 +6,17 @@ use serde_json::{Map, Value};
 
 use super::{ToolOutcome, ToolOutput};
 use crate::error::Error;
-use crate::ops::{self, Entry, Scope};
+use crate::ops::memory::{FactKeep, FactRetire, Learn, MemoryQuery, MemoryRead, MemoryWrite};
+use crate::ops::wiki::WikiSearch;
+use crate::ops::{self, Entry, Operation, Scope};
 use crate::provider::{ToolCall, ToolSpec};
 use crate::threads::run_blocking;
 use crate::tool::{Access, ResultNotes, Tool, ToolContext, ToolError, as_object};
 
 const SQUADS: &str = "squads";
+/// The operations that keep to the memory of their store's key.
+const OF_A_KEY: [&str; 6] =
+    [MemoryRead::NAME, MemoryQuery::NAME, MemoryWrite::NAME, Learn::NAME, FactKeep::NAME, FactRetire::NAME];
 
 /// The operations that a model may reach. Those for people, such as `approve`, never are.
 pub struct Operations<'a> {
@@ -43,6 +48,9 @@ impl<'a> Operations<'a> {
         let entry = self.entries.iter().find(|entry| entry.name == name);
         let entry = entry.ok_or_else(|| Error::unknown("operation", name, self.offered().map(|entry| entry.name)))?;
         match entry.access {
+            _ if !self.is_within_memory(name) => {
+                return Err(ToolError::denied(format!("`{name}`: this agent does not have the team's memory")));
+            }
             ops::Access::People => return Err(ToolError::denied(format!("`{name}`: only a person may do this"))),
             ops::Access::AgentsWrite if !self.may_write => {
                 return Err(ToolError::denied(format!("`{name}`: this step may not change the team's memory")));
@@ -59,7 +67,13 @@ impl<'a> Operations<'a> {
 
     fn offered(&self) -> impl Iterator<Item = &Entry> {
         let is_offered = |it| it == ops::Access::AgentsRead || it == ops::Access::AgentsWrite && self.may_write;
-        self.entries.iter().filter(move |entry| is_offered(entry.access))
+        self.entries.iter().filter(move |entry| is_offered(entry.access) && self.is_within_memory(entry.name))
+    }
+
+    /// Mail, tasks and goals would carry words from one key's runs to another's.
+    fn is_within_memory(&self, name: &str) -> bool {
+        let has_memory = self.scope.caller.is_none_or(|agent| agent.memory);
+        name == WikiSearch::NAME || has_memory && (self.scope.store.shares_memory() || OF_A_KEY.contains(&name))
     }
 }
 

@@ -26,10 +26,10 @@ pub use tool_server::ToolServer;
 pub use why::{TextPlace, Why};
 
 use crate::error::{Error, Result};
-use crate::model::{Env, Settings};
+use crate::model::{Agent, Env, Memory, Settings};
 use crate::ops::{Operation, Scope};
 use crate::step::Host;
-use crate::store::Store;
+use crate::store::{GivenAgents, Store};
 
 /// A folder of squads. It sees edits to their files as they happen, and is cheap to clone and share.
 #[derive(Clone)]
@@ -46,6 +46,10 @@ impl fmt::Debug for Workspace {
 /// What a program can give in code when it opens a workspace.
 #[derive(Debug, Clone, Default)]
 pub struct OpenOptions {
+    /// Agents besides those of the files, as [`Agent::new`] makes them. With any, the folder may be empty or missing.
+    pub agents: Vec<Agent>,
+    /// The memory of every prompt, operation and run that does not choose its own.
+    pub memory: Option<Memory>,
     /// Settings to use in place of `.squads/config.yml`.
     pub settings: Option<Settings>,
     /// Variables to use in place of this process's own.
@@ -66,7 +70,11 @@ impl Workspace {
     /// Opens the workspace that holds `folder`, with settings or variables given in code.
     pub fn open_with(folder: impl AsRef<Path>, options: OpenOptions) -> Result<Self> {
         let env = options.env.unwrap_or_else(Env::of_process);
-        let store = Store::open(folder.as_ref(), options.settings, env, options.user)?;
+        let agents = GivenAgents::new(options.agents)?;
+        let mut store = Store::open(folder.as_ref(), agents, options.settings, env, options.user)?;
+        if let Some(memory) = options.memory {
+            store = store.with_memory(memory)?;
+        }
         Ok(Self { host: Host::new(store, operations(), options.command) })
     }
 

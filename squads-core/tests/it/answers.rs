@@ -78,7 +78,7 @@ fn a_status_counts_in_any_spelling_where_a_reply_signs_off_and_nowhere_else() {
     {
         for reply in replies {
             let result = answering(reply);
-            assert_eq!((result.status, &*result.output), (status, *reply), "{:?}", result.error);
+            assert_eq!(result.status, status, "{reply}: {:?}", result.error);
         }
     }
 }
@@ -150,7 +150,7 @@ fn a_status_that_is_not_known_is_asked_about_once() {
     let model = Scripted::always("## STATUS: DONE").then("team/worker", "Sent.\n\n## STATUS: SHIPPED");
     let (result, called) = run(&team(), "team/worker", model);
     assert_eq!((result.status, called.len()), (RunStatus::Done, 2));
-    assert_eq!(result.output, "Sent.\n\n## STATUS: SHIPPED\n\n## STATUS: DONE");
+    assert_eq!(result.output, "Sent.");
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod compile;
 mod conflicts;
 mod cycles;
 mod damage;
+mod embedded;
 mod facts;
 mod fit;
 mod goals;

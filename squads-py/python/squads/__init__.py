@@ -1,6 +1,7 @@
 """Runs teams of AI agents from a folder of Markdown files."""
 
 from . import types
+from ._agent import Agent
 from ._context import Context, Layer, count_tokens, fit
 from ._errors import SquadsError
 from ._messages import FittedMessages, fit_messages
@@ -8,14 +9,18 @@ from ._methods import RunOptions
 from ._native import VERSION as __version__
 from ._provider import Provider, Scripted
 from ._run import Run
+from ._schemas import ToolError
+from ._tools import ToolContext, tool
 from ._workspace import Workspace
-from .types import Event, Request, RunResult
+from .types import Event, Message, Request, RunResult
 
 __all__ = [
+    "Agent",
     "Context",
     "Event",
     "FittedMessages",
     "Layer",
+    "Message",
     "Provider",
     "Request",
     "Run",
@@ -23,10 +28,13 @@ __all__ = [
     "RunResult",
     "Scripted",
     "SquadsError",
+    "ToolContext",
+    "ToolError",
     "Workspace",
     "__version__",
     "count_tokens",
     "fit",
     "fit_messages",
+    "tool",
     "types",
 ]

@@ -7,25 +7,38 @@ from collections.abc import Mapping
 from typing import Any, TypeVar, cast
 
 from . import _native
-from ._provider import IS_IN_A_RUN
+from ._calls import IS_IN_A_RUN
+from ._errors import SquadsError
+from ._functions import Functions
 from ._records import dump, load
 from ._run import Run
+from ._tools import Tool
 
 T = TypeVar("T")
 
 
 class Caller:
     _native: _native.Workspace
+    #: The functions that agents in code have as their own.
+    _tools: list[Tool]
 
     def _call(self, name: str, parameters: Mapping[str, Any], output: type[T]) -> T:
         return cast(T, load(output, json.loads(self._native.call(name, dump(parameters)))))
 
-    def _start(self, name: str, parameters: Mapping[str, Any], options: Mapping[str, Any], details: object) -> Run:
-        provider = options.get("provider")
-        if IS_IN_A_RUN.get():
-            options = {**options, "nested": True}
-        if not callable(provider):
-            return Run(self._native.start(name, dump(parameters), dump(options), None), None, details)
-        is_free = getattr(provider, "free", False) is True
-        native = self._native.start(name, dump(parameters), dump({**options, "provider": None}), is_free)
-        return Run(native, provider, details)
+    def _start(
+        self,
+        name: str,
+        parameters: Mapping[str, Any],
+        options: Mapping[str, Any],
+        details: object,
+        output_type: object = None,
+    ) -> Run:
+        options = {**options, "nested": True} if IS_IN_A_RUN.get() else dict(options)
+        provider = options.pop("provider") if callable(options.get("provider")) else None
+        functions = Functions(provider, options.pop("tools", None) or (), self._tools, output_type)
+        # A resumed run keeps the schema that it was started with.
+        if functions.output_type and name != "resume":
+            if parameters.get("output_schema") is not None:
+                raise SquadsError("give `output_type` or `output_schema`, and not both")
+            parameters = {**parameters, "output_schema": functions.output_type.schema}
+        return Run(self._native.start(name, dump(parameters), dump(options), functions.described()), functions, details)

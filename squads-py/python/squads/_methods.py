@@ -3,16 +3,17 @@ from __future__ import annotations
 
 import builtins
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from . import types
 from ._caller import Caller
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import TypeForm, Unpack
 
     from ._provider import Provider
+    from ._records import Value
     from ._run import Run
 
 
@@ -41,6 +42,8 @@ class RunOptions(TypedDict, total=False):
     """More text for every prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`."""
     attachments: Sequence[str]
     """Images and PDFs that go with every prompt, by their paths."""
+    memory: str | bool | None
+    """A key whose facts and logs no other key sees, or false for no memory, or true for the team's. Else each agent decides."""
     remember: bool | None
     """Whether the run may change memory. It may, unless this is false."""
     temporal: bool | None
@@ -53,6 +56,8 @@ class RunOptions(TypedDict, total=False):
     """Whether someone answers `question` events. If not, a run that needs an answer stops and waits."""
     nested: bool
     """Whether another run waits for this one, so that it must not queue. Inside a provider or a tool it is set for you."""
+    tools: Sequence[Callable[..., Any]]
+    """Functions that agents may call, unless their files list other `tools`. A resumed run needs them again."""
 
 
 class Methods(Caller):
@@ -384,6 +389,14 @@ class Methods(Caller):
         """
         return self._call("memory_archive", {"squad": squad, "keep": keep, "dry_run": dry_run}, types.Archived)
 
+    def memory_erase(self, key: str) -> types.Erased:
+        """Erases the facts and logs that are kept under a key, with their indexes, and every run that had that key.
+
+        Args:
+            key: The key, as runs were given it.
+        """
+        return self._call("memory_erase", {"key": key}, types.Erased)
+
     def fact_keep(self, text: str, *, replaces: str | None = None, squad: str | None = None, agent: str | None = None) -> types.Written:
         """Keeps something that stays true, such as a rule or a preference, in every later prompt of an agent.
 
@@ -603,47 +616,53 @@ class Methods(Caller):
         """Checks the files, memory, skills, providers, keys and git, and gives the fix for each finding. It also lists each command that the workspace would run, and each address that it would call."""
         return self._call("doctor", {}, types.Checkup)
 
-    def run(self, target: str, *, task: str | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.RunDetails | None]:
+    def run(self, target: str, *, task: str | None = None, history: Sequence[Mapping[str, Any]] | None = None, output_schema: Any | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.RunDetails | None, Value]:
         """Runs a squad or an agent on a task, and adds what was learned to memory. Blocks until it ends.
 
         Args:
             target: A squad, or an agent as `squad/agent`.
             task: What to do. Without it, the work follows the priorities.
+            history: What was said before the task, as the `messages` of an earlier result have it. Only one agent can take it.
+            output_schema: A JSON Schema for the answer, which is then the result's `value`.
             parallel: Whether a squad's members work at the same time.
             lead_only: Whether a squad's lead works alone.
             verify: Whether a squad's verifiers check its work. They do, unless this is false.
             max_turns: The most turns that a squad may take.
             force: Whether to run even if the squad is paused.
         """
-        return self._start("run", {"target": target, "task": task, "parallel": parallel, "lead_only": lead_only, "verify": verify, "max_turns": max_turns, "force": force}, options, types.RunDetails | None).wait()
+        return self._start("run", {"target": target, "task": task, "history": history, "output_schema": output_schema, "parallel": parallel, "lead_only": lead_only, "verify": verify, "max_turns": max_turns, "force": force}, options, types.RunDetails | None, output_type).wait()
 
-    async def run_async(self, target: str, *, task: str | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.RunDetails | None]:
+    async def run_async(self, target: str, *, task: str | None = None, history: Sequence[Mapping[str, Any]] | None = None, output_schema: Any | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.RunDetails | None, Value]:
         """Runs a squad or an agent on a task, and adds what was learned to memory.
 
         Args:
             target: A squad, or an agent as `squad/agent`.
             task: What to do. Without it, the work follows the priorities.
+            history: What was said before the task, as the `messages` of an earlier result have it. Only one agent can take it.
+            output_schema: A JSON Schema for the answer, which is then the result's `value`.
             parallel: Whether a squad's members work at the same time.
             lead_only: Whether a squad's lead works alone.
             verify: Whether a squad's verifiers check its work. They do, unless this is false.
             max_turns: The most turns that a squad may take.
             force: Whether to run even if the squad is paused.
         """
-        return await self._start("run", {"target": target, "task": task, "parallel": parallel, "lead_only": lead_only, "verify": verify, "max_turns": max_turns, "force": force}, options, types.RunDetails | None)
+        return await self._start("run", {"target": target, "task": task, "history": history, "output_schema": output_schema, "parallel": parallel, "lead_only": lead_only, "verify": verify, "max_turns": max_turns, "force": force}, options, types.RunDetails | None, output_type)
 
-    def start_run(self, target: str, *, task: str | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, **options: Unpack[RunOptions]) -> Run[types.RunDetails | None]:
+    def start_run(self, target: str, *, task: str | None = None, history: Sequence[Mapping[str, Any]] | None = None, output_schema: Any | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> Run[types.RunDetails | None, Value]:
         """Runs a squad or an agent on a task, and adds what was learned to memory. Returns at once, with a handle.
 
         Args:
             target: A squad, or an agent as `squad/agent`.
             task: What to do. Without it, the work follows the priorities.
+            history: What was said before the task, as the `messages` of an earlier result have it. Only one agent can take it.
+            output_schema: A JSON Schema for the answer, which is then the result's `value`.
             parallel: Whether a squad's members work at the same time.
             lead_only: Whether a squad's lead works alone.
             verify: Whether a squad's verifiers check its work. They do, unless this is false.
             max_turns: The most turns that a squad may take.
             force: Whether to run even if the squad is paused.
         """
-        return self._start("run", {"target": target, "task": task, "parallel": parallel, "lead_only": lead_only, "verify": verify, "max_turns": max_turns, "force": force}, options, types.RunDetails | None)
+        return self._start("run", {"target": target, "task": task, "history": history, "output_schema": output_schema, "parallel": parallel, "lead_only": lead_only, "verify": verify, "max_turns": max_turns, "force": force}, options, types.RunDetails | None, output_type)
 
     def cycle(self, *, scope: Literal['due', 'all', 'routines'] | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.CycleDetails | None]:
         """Runs the squads that have work in their order, and has the company squad judge the results. Blocks until it ends.
@@ -1005,26 +1024,26 @@ class Methods(Caller):
         """
         return self._start("chat", {"agent": agent}, options, None)
 
-    def resume(self, id: str, **options: Unpack[RunOptions]) -> types.RunResult[Any]:
+    def resume(self, id: str, *, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[Any, Value]:
         """Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again. Blocks until it ends.
 
         Args:
             id: The run.
         """
-        return self._start("resume", {"id": id}, options, Any).wait()
+        return self._start("resume", {"id": id}, options, Any, output_type).wait()
 
-    async def resume_async(self, id: str, **options: Unpack[RunOptions]) -> types.RunResult[Any]:
+    async def resume_async(self, id: str, *, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[Any, Value]:
         """Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again.
 
         Args:
             id: The run.
         """
-        return await self._start("resume", {"id": id}, options, Any)
+        return await self._start("resume", {"id": id}, options, Any, output_type)
 
-    def start_resume(self, id: str, **options: Unpack[RunOptions]) -> Run[Any]:
+    def start_resume(self, id: str, *, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> Run[Any, Value]:
         """Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again. Returns at once, with a handle.
 
         Args:
             id: The run.
         """
-        return self._start("resume", {"id": id}, options, Any)
+        return self._start("resume", {"id": id}, options, Any, output_type)

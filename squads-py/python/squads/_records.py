@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 
     # With a default, so that a bare `RunResult` passes a strict check.
     Details = typing_extensions.TypeVar("Details", default=Any)
+    Value = typing_extensions.TypeVar("Value", default=Any)
 else:
     Details = TypeVar("Details")
+    Value = TypeVar("Value")
 
 Loader = Callable[[Any], Any]
 

@@ -9,11 +9,13 @@ import os
 import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from types import GenericAlias
 from typing import Any, Generic
 
 from . import _errors, _native, types
-from ._provider import Calls, Provider
-from ._records import Details, load
+from ._calls import Calls
+from ._functions import Functions
+from ._records import Details, Value, load
 
 # On Windows only a timed wait notices Ctrl-C.
 _POLL_SECONDS = 0.1
@@ -21,19 +23,22 @@ _POLL_SECONDS = 0.1
 _under_way: set[Run] = set()
 
 
-class Run(Generic[Details]):
+class Run(Generic[Details, Value]):
     """A run that is under way.
 
     Iterate over it, with `for` or `async for`, to get its events. `wait()` or `await` gives its result.
     Ctrl-C, a cancelled task, the end of a `with` block and the end of the process all cancel it.
     """
 
-    def __init__(self, native: _native.Run, provider: Provider | None, details: object) -> None:
+    # Before Python 3.13 a parameter of `Generic` has no default, and `Run[Details]` would be an error.
+    __class_getitem__ = classmethod(GenericAlias)  # type: ignore[var-annotated]
+
+    def __init__(self, native: _native.Run, functions: Functions, details: object) -> None:
         self._native = native
-        self._details = details
-        self._calls = Calls(native, provider) if provider is not None else None
+        self._details, self._output_type = details, functions.output_type
+        self._calls = Calls(native, functions)
         self._events: deque[types.Event] = deque()
-        self._outcome: types.RunResult[Details] | BaseException | None = None
+        self._outcome: types.RunResult[Details, Value] | BaseException | None = None
         self._listeners: set[Callable[[], object]] = set()
         self._thread = threading.Thread(target=self._take_signals, name="squads-signals", daemon=True)
         _under_way.add(self)
@@ -47,14 +52,14 @@ class Run(Generic[Details]):
         """Ends the run and its child processes. It can be resumed."""
         self._native.cancel()
 
-    def wait(self) -> types.RunResult[Details]:
+    def wait(self) -> types.RunResult[Details, Value]:
         """Blocks until the result is in, passing over events that have not been taken."""
         for _ in self:
             pass
         return self._result()
 
-    def __await__(self) -> Generator[Any, None, types.RunResult[Details]]:
-        async def finish() -> types.RunResult[Details]:
+    def __await__(self) -> Generator[Any, None, types.RunResult[Details, Value]]:
+        async def finish() -> types.RunResult[Details, Value]:
             async for _ in self:
                 pass
             return self._result()
@@ -68,8 +73,7 @@ class Run(Generic[Details]):
                 if self._events:
                     yield self._events.popleft()
                 else:
-                    if self._calls:
-                        self._calls.before_blocking()
+                    self._calls.before_blocking()
                     news.wait(_POLL_SECONDS)
                     news.clear()
         self._result()
@@ -87,7 +91,7 @@ class Run(Generic[Details]):
                     news.clear()
         self._result()
 
-    def __enter__(self) -> Run[Details]:
+    def __enter__(self) -> Run[Details, Value]:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -97,7 +101,7 @@ class Run(Generic[Details]):
         self.cancel()
         self._thread.join()
 
-    def _result(self) -> types.RunResult[Details]:
+    def _result(self) -> types.RunResult[Details, Value]:
         if isinstance(self._outcome, BaseException):
             raise self._outcome
         assert self._outcome is not None
@@ -130,19 +134,27 @@ class Run(Generic[Details]):
         _under_way.discard(self)
 
     def _take(self, signal: dict[str, Any]) -> None:
-        match signal, self._calls:
-            case {"signal": "event", "event": event}, _:
+        match signal:
+            case {"signal": "event", "event": event}:
                 self._events.append(load(types.Event, event))
-            case {"signal": "call", "call": call, "request": request}, Calls() as calls:
-                calls.make(call, load(types.Request, request))
-            case {"signal": "abandon", "call": call}, Calls() as calls:
-                calls.abandon(call)
-            case {"signal": "raised"}, Calls(exception=BaseException() as exception):
-                self._outcome = exception
-            case {"signal": "result", "result": result}, _:
-                self._outcome = load(types.RunResult, {**result, "details": load(self._details, result.get("details"))})
-            case {"signal": "error", "error": error}, _:
+            case {"signal": "call", "call": call}:
+                self._calls.make(call, signal)
+            case {"signal": "abandon", "call": call}:
+                self._calls.abandon(call)
+            case {"signal": "raised"}:
+                self._outcome = self._calls.exception
+            case {"signal": "result", "result": result}:
+                self._outcome = self._typed(result)
+            case {"signal": "error", "error": error}:
                 self._outcome = _errors.from_json(json.dumps(error))
+
+    def _typed(self, plain: dict[str, Any]) -> types.RunResult[Details, Value]:
+        result: types.RunResult[Details, Value] = load(types.RunResult, plain)
+        result.details = load(self._details, result.details)
+        if self._output_type and result.value is not None:
+            # From the model's own text, in which no long number has lost a digit.
+            result.value = self._calls.in_context(self._output_type.read, result.output)
+        return result
 
 
 @atexit.register

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _native
+from ._agent import without_functions
 from ._command import command
 from ._context import Context, Layer
 from ._methods import Methods
 from ._records import dump, load
-from .types import Initialised
+from ._tools import Tool
+from .types import Agent, Initialised
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -23,6 +25,8 @@ class Workspace(Methods):
 
     Args:
         folder: The workspace's root, or a folder inside it.
+        agents: Agents besides those of the files. With any, `folder` is the root, and may be empty or missing.
+        memory: The memory of every prompt, operation and run that does not choose its own, as in `RunOptions`.
         settings: Settings to use in place of `.squads/config.yml`, with the same keys.
         env: Variables to use in place of this process's own.
         user: The person whose keys and tool logins are used, in place of the process's and the workspace's.
@@ -32,17 +36,23 @@ class Workspace(Methods):
         self,
         folder: str | os.PathLike[str] = ".",
         *,
+        agents: Iterable[Agent] = (),
+        memory: str | bool | None = None,
         settings: Mapping[str, Any] | None = None,
         env: Mapping[str, str] | None = None,
         user: str | None = None,
     ) -> None:
-        self._options = dump({"settings": settings, "env": env, "user": user})
+        given, self._tools = without_functions(agents)
+        self._options = dump({"agents": given, "memory": memory, "settings": settings, "env": env, "user": user})
         self._native = _native.Workspace(folder, self._options, command())
 
     @staticmethod
-    def init(folder: str | os.PathLike[str] = ".", *, provider: str | None = None) -> Initialised:
-        """Writes the rules, a brief to fill in and four starter squads into `folder`. No file is replaced."""
-        written: Initialised = load(Initialised, json.loads(_native.init(folder, dump({"provider": provider}))))
+    def init(
+        folder: str | os.PathLike[str] = ".", *, provider: str | None = None, template: str | None = None
+    ) -> Initialised:
+        """Writes the files of a template into `folder`, by default four starter squads. No file is replaced."""
+        options = dump({"provider": provider, "template": template})
+        written: Initialised = load(Initialised, json.loads(_native.init(folder, options)))
         return written
 
     @property
@@ -77,10 +87,10 @@ class Workspace(Methods):
     def __repr__(self) -> str:
         return f"Workspace({str(self.root)!r})"
 
-    def __getstate__(self) -> tuple[Path, str]:
+    def __getstate__(self) -> tuple[Path, str, list[Tool]]:
         """Another process opens the same folder with the same options."""
-        return self.root, self._options
+        return self.root, self._options, self._tools
 
-    def __setstate__(self, state: tuple[Path, str]) -> None:
-        root, self._options = state
+    def __setstate__(self, state: tuple[Path, str, list[Tool]]) -> None:
+        root, self._options, self._tools = state
         self._native = _native.Workspace(root, self._options, command())

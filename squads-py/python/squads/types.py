@@ -6,7 +6,7 @@ from __future__ import annotations
 import builtins
 from typing import Any, Generic, Literal, TypeAlias
 
-from ._records import Details, Record
+from ._records import Details, Record, Value
 
 
 class Activity(Record):
@@ -37,7 +37,7 @@ class AddedSources(Record):
 
 
 class Agent(Record):
-    """One member of a squad, as its Markdown file defines it."""
+    """One member of a squad, as its Markdown file or a program defines it."""
 
     id: str
     """The file's stem, unique within its squad."""
@@ -59,6 +59,8 @@ class Agent(Record):
     """The sampling temperature."""
     tools: builtins.list[str] | None
     """The only tools it may use, as written. Absent if it declares none; empty means no tools at all."""
+    takes_run_tools: bool
+    """Whether it gets the tools that a program gives to a run even if `tools` does not name them."""
     disallowed_tools: builtins.list[str]
     """Tools it may never use, as written."""
     writes: builtins.list[str] | None
@@ -71,6 +73,12 @@ class Agent(Record):
     """The same for paths that it may not read or write."""
     skills: builtins.list[str]
     """The names of the skills it lists."""
+    memory: bool
+    """Whether it reads and writes memory, mail and tasks, where its run does not say."""
+    project_rules: bool
+    """Whether it is shown the rules and skills of the project that it works in, such as `AGENTS.md`."""
+    reports_status: bool
+    """Whether it is asked for a `## STATUS` when it runs alone. In a squad's run every agent is."""
     context_from: builtins.list[str]
     """Other squads whose learnings it sees."""
     acceptance_criteria: str | None
@@ -478,6 +486,15 @@ class CycleTurn(Record):
     """What it cost, in dollars. Absent if the model's price is unknown."""
     failed: bool
     """Whether it gave no answer."""
+
+
+class Erased(Record):
+    """What was erased."""
+
+    files: int
+    """How many files of facts and logs."""
+    runs: builtins.list[str]
+    """The ids of the runs."""
 
 
 class EvalCase(Record):
@@ -1239,7 +1256,7 @@ class RunList(Record):
     """The journals that could not be read."""
 
 
-class RunResult(Record, Generic[Details]):
+class RunResult(Record, Generic[Details, Value]):
     """What a run came to."""
 
     id: str
@@ -1253,7 +1270,13 @@ class RunResult(Record, Generic[Details]):
     status: RunStatus
     """Where it stands. Only `done` is a success."""
     output: str
-    """Its answer."""
+    """Its answer, without the markers that were meant for squads."""
+    value: Value | None
+    """The JSON of its answer, if that was held to a schema and the run is done."""
+    messages: builtins.list[Message]
+    """All that has been said, to give as the `history` of the next run. Only the run of one agent has any."""
+    memory: str | None
+    """The key of its memory, if it was given one."""
     error: Error | None
     """Why it is not done."""
     cost: float | None

@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::due::{cooldown_end, seen_now};
 use super::state::State;
 use crate::Result;
-use crate::flow::{Flow, Run};
-use crate::flows::agent::MEMORY_FORMAT;
+use crate::flow::{Flow, ReplyFormat, Run};
 use crate::flows::squad::{
     Crew, RunDetails, SquadJob, TurnRequest, Work, handoff, latest_result, put_section, tolerated,
 };
@@ -129,6 +128,7 @@ impl Flow for Evaluation {
             agent: &judge.evaluator,
             purpose: "Judges each result, and sets the next priorities",
             task: judge_task(&squads, judge.lead.is_none()),
+            format: ReplyFormat::NOTES,
             handoff: results().filter(|_| !(judge.sees_results && run.remembers())).collect(),
             rehearsal: squads.iter().map(|squad| rehearsed(squad)).collect(),
             is_passing: true,
@@ -146,7 +146,8 @@ impl Flow for Evaluation {
                 key: "brief".into(),
                 agent: lead,
                 purpose: "Writes the daily briefing",
-                task: format!("Write the owner's briefing from the results and their evaluation. {MEMORY_FORMAT}"),
+                task: "Write the owner's briefing from the results and their evaluation.".to_owned(),
+                format: ReplyFormat::NOTES,
                 handoff: [handoff("The evaluation", &markers::for_others(&judged))]
                     .into_iter()
                     .chain(results())
@@ -235,7 +236,7 @@ fn judge_task(squads: &[&str], also_briefs: bool) -> String {
     format!(
         "Judge the latest result of each of these squads: {}. For each, write under a heading `## FEEDBACK: ` and its \
          name what was useful and what to do differently, starting with `Rated N/5`. Under `## PRIORITIES: ` and its \
-         name, list up to three things for it to do next.{briefing} {MEMORY_FORMAT}",
+         name, list up to three things for it to do next.{briefing}",
         squads.join(", ")
     )
 }

@@ -100,11 +100,12 @@ impl CycleJob {
 /// A cycle is done only if all its work is. One that can go on says so before one that failed.
 pub fn outcome(rows: Vec<CycleJob>, is_rehearsal: bool) -> Outcome<CycleDetails> {
     let worst = rows.iter().find(|row| !row.is_final()).or_else(|| rows.iter().find(|row| row.error.is_some()));
+    let output = words(&rows, is_rehearsal);
     Outcome {
         status: worst.and_then(|row| row.status).unwrap_or(RunStatus::Done),
         error: worst.and_then(|row| row.error.clone()),
-        output: words(&rows, is_rehearsal),
         details: Some(CycleDetails { files: rows.iter().flat_map(|row| row.files.clone()).collect(), squads: rows }),
+        ..Outcome::done(output)
     }
 }
 

@@ -31,7 +31,7 @@ impl Report<'_> {
         };
         let earlier_branch = self.job.earlier.as_ref().map(|earlier| earlier.branch.clone());
         let details = Some(LoopDetails { progress: self.progress, earlier_branch, parts: self.parts });
-        Ok(Outcome { status, output, error: self.error, details })
+        Ok(Outcome { status, error: self.error, details, ..Outcome::done(output) })
     }
 
     fn summary(&self) -> String {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::job::SquadJob;
 use super::results::Handoff;
-use crate::flow::{Recall, Run, Step};
+use crate::flow::{Recall, ReplyFormat, Run, Step};
 use crate::flows::mail::step_with_mail;
 use crate::model::Tier;
 use crate::parse::markers;
@@ -26,6 +26,7 @@ pub struct TurnRequest<'a> {
     /// What it does, in a few words, for reports and as the title of its memory.
     pub purpose: &'a str,
     pub task: String,
+    pub format: ReplyFormat,
     pub handoff: Handoff,
     pub rehearsal: String,
     pub tier: Option<Tier>,
@@ -51,7 +52,7 @@ impl<'a> Crew<'a> {
 
     /// The same on a fork of the run.
     pub(super) async fn turn_on(&self, run: &Run, request: TurnRequest<'_>) -> Result<String> {
-        let TurnRequest { key, agent, purpose, task, handoff, rehearsal, tier, topic, is_passing } = request;
+        let TurnRequest { key, agent, purpose, task, format, handoff, rehearsal, tier, topic, is_passing } = request;
         let number = self.asked.replace(self.asked.get() + 1);
         if let Some(limit) = self.job.max_turns.filter(|limit| number >= *limit) {
             return Err(Error::failed(format!("{} reached its limit of {limit} turns", self.job.squad))
@@ -60,6 +61,7 @@ impl<'a> Crew<'a> {
         let step = Step {
             title: purpose.to_owned(),
             recall: Recall::of(topic.or(self.job.task.as_deref())),
+            format,
             layers: handoff,
             model: tier.map(|tier| tier.name().to_owned()),
             reads_status: true,

@@ -4,8 +4,7 @@ use futures::future::join_all;
 
 use super::crew::{Crew, TurnRequest, tolerated};
 use super::results::handoff;
-use crate::flow::Run;
-use crate::flows::agent::solo_task;
+use crate::flow::{ReplyFormat, Run};
 use crate::parse::markers;
 use crate::{Error, Result};
 
@@ -53,7 +52,8 @@ impl Crew<'_> {
             key: format!("{key}-merge"),
             agent,
             purpose: RESOLVE,
-            task: solo_task(Some(&task)),
+            task,
+            format: ReplyFormat::FULL,
             handoff: topic.iter().map(|task| handoff("Your task was", task)).collect(),
             topic: Some(RESOLVE),
             is_passing: true,

@@ -29,6 +29,7 @@ impl Flow for SquadJob {
     async fn play(&self, run: &Run) -> Result<Work> {
         let roster = run.read("roster", || Roster::read(run.store(), self)).await?;
         roster.problems.iter().for_each(|problem| run.notice(problem));
+        let run = &if roster.lacks_memory { run.without_remembering() } else { run.clone() };
         let (crew, _posted) = (Crew::new(run, self), active_work::Posted(run, &self.squad));
         let work = match &roster.lead {
             Some(lead) => crew.led_by(lead, &roster).await?,

@@ -59,7 +59,7 @@ impl Reports {
         };
         let list: String = self.faults.iter().map(|fault| format!("\n- {}", fault.error.message())).collect();
         let output = format!("{output}\n\nNot done:\n{list}").trim().to_owned();
-        Work { status: *status, output, error: Some(error.clone()), details }
+        Work { status: *status, error: Some(error.clone()), details, ..Work::done(output) }
     }
 
     /// The brief, then the reports, then what other squads handed on.

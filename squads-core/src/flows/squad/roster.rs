@@ -21,6 +21,9 @@ pub struct Roster {
     pub problems: Vec<String>,
     /// Whether a person has set `max_tier`. If not, a lead cannot pick the strong tier.
     pub has_ceiling: bool,
+    /// Whether none of its agents has memory, so that the squad keeps none either.
+    #[serde(default)]
+    pub lacks_memory: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,6 +62,7 @@ impl Roster {
             lead,
             members: members.into_iter().map(colleague).collect(),
             has_ceiling: team.squad.max_tier.or(store.settings().max_tier).is_some(),
+            lacks_memory: team.agents.iter().all(|agent| !agent.memory),
             upstream: upstream(store, job)?,
             problems: team.problems.iter().map(left_out).collect(),
         })

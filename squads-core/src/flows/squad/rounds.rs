@@ -7,6 +7,7 @@ use super::reports::{CHECKS, Fault, Reports};
 use super::results::{Handoff, handoff};
 use super::roster::{Colleague, Roster};
 use super::words::{self, Leeway};
+use crate::flow::ReplyFormat;
 use crate::flows::agent::solo_task;
 use crate::model::{Role, Tier};
 use crate::parse::markers::{self, TurnEnd, Verdict};
@@ -101,7 +102,7 @@ impl Crew<'_> {
             tasks.extend(repaired);
         }
         let part = |(task, answer): (&Task<'_>, &Option<String>)| {
-            let said = markers::for_others(answer.as_ref()?);
+            let said = result_in(answer.as_ref()?);
             Some(if tasks.len() == 1 { said } else { format!("## {}\n\n{said}", task.member.id) })
         };
         let output = tasks.iter().zip(&answers).filter_map(part).collect::<Vec<_>>().join("\n\n");
@@ -199,7 +200,8 @@ impl Crew<'_> {
                 key: format!("{key}/{number}-{}", task.member.id),
                 agent: &task.member.id,
                 purpose: &task.label,
-                task: solo_task(Some(&task.text)),
+                task: solo_task(Some(&task.text)).to_owned(),
+                format: ReplyFormat::FULL,
                 handoff: reports.with(standing),
                 rehearsal: words::rehearsed(&self.address(&task.member.id), "report", "STATUS: DONE"),
                 tier: task.tier,
@@ -234,6 +236,7 @@ impl Crew<'_> {
                 agent: &verifier.id,
                 purpose: if last.is_some() { "Is asked for a verdict once more" } else { CHECKS },
                 task,
+                format: ReplyFormat::NOTES,
                 handoff: last
                     .map(|said| handoff("Your last reply", said))
                     .into_iter()
@@ -278,6 +281,7 @@ impl Crew<'_> {
             agent: lead,
             purpose: if leeway == Leeway::Repair { "Assigns the repair" } else { "Reviews, and writes the result" },
             task: words::review(self.job.task.as_deref(), leeway),
+            format: ReplyFormat::FULL,
             handoff: reports.with(standing),
             rehearsal: words::rehearsed(&self.address(lead), "write the squad's result", "STATUS: DONE"),
             is_passing: leeway == Leeway::Repair,
@@ -289,7 +293,7 @@ impl Crew<'_> {
     /// The lead's last word is the result. If it has none, the members' reports are, so that paid work is not lost.
     fn ended_by(&self, lead: &str, said: Result<String>, mut reports: Reports) -> Work {
         let output = match &said {
-            Ok(said) => markers::for_others(said),
+            Ok(said) => result_in(said),
             Err(_) => reports.handoff.iter().rev().map(|report| &*report.text).collect::<Vec<_>>().join("\n\n"),
         };
         let of_members = std::mem::take(&mut reports.faults);
@@ -297,6 +301,11 @@ impl Crew<'_> {
         reports.faults.extend(of_members);
         reports.into_work(output, said.is_ok_and(|said| markers::leaves_work(&said)))
     }
+}
+
+/// What a reply adds to the squad's result. One that has nothing but markers is better than no word of the work.
+fn result_in(reply: &str) -> String {
+    Some(ReplyFormat::FULL.strip(reply)).filter(|it| !it.is_empty()).unwrap_or_else(|| markers::for_others(reply))
 }
 
 impl Task<'_> {

@@ -1,7 +1,6 @@
 //! What each turn of a squad's run is told. No marker stands on a line of its own, so copying one out sets none.
 
 use super::roster::{Colleague, Roster};
-use crate::flows::agent::{MEMORY_FORMAT, STATUS_FORMAT};
 use crate::model::Role;
 use crate::parse::entries::one_line;
 
@@ -33,7 +32,7 @@ pub fn plan_again(plan: &str) -> String {
 pub fn verify(task: Option<&str>, focus: &str) -> String {
     format!(
         "Check the work that is handed to you against what was asked. Name each fault, and what would mend it. \
-         {MEMORY_FORMAT} End with a line `## VERDICT: ` and APPROVED, or REJECTED.{}{}",
+         End with a line `## VERDICT: ` and APPROVED, or REJECTED.{}{}",
         asked(task),
         if focus.is_empty() { String::new() } else { format!("\n\nYour lead adds: {focus}") }
     )
@@ -67,7 +66,7 @@ pub fn review(task: Option<&str>, leeway: Leeway) -> String {
         Leeway::MoreTasks => format!("{RESULT} Only if it cannot stand without more work, assign that. {PLAN_FORMAT}"),
         Leeway::Nothing => format!("{RESULT} No more tasks can be assigned in this run."),
     };
-    format!("{what} {MEMORY_FORMAT} {STATUS_FORMAT}{}", asked(task))
+    what + &asked(task)
 }
 
 fn asked(task: Option<&str>) -> String {

@@ -133,7 +133,9 @@ fn runs(store: &Store, record: &WikiRecord) -> Result<Vec<(String, String)>> {
 
 /// What agents answered in a run. The wiki's own work is left out, or each update would give the next something to read.
 fn reported(result: &RunResult) -> String {
-    if !result.status.is_final() || result.flow.starts_with("wiki_") || result.steps.is_empty() {
+    // The wiki reaches the prompts of every key.
+    let is_private = result.memory.is_some();
+    if !result.status.is_final() || result.flow.starts_with("wiki_") || result.steps.is_empty() || is_private {
         return String::new();
     }
     let day = result.started.split('T').next().unwrap_or_default();

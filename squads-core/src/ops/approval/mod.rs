@@ -225,6 +225,13 @@ pub(crate) fn forget(store: &Store, id: &str) {
     std::fs::remove_file(path(store, id)).ok();
 }
 
+/// Removes the requests of `runs`, decided or not.
+pub(crate) fn forget_runs(store: &Store, runs: &[String]) -> Result<()> {
+    let theirs = requests(store)?.flatten().filter(|request| runs.contains(&request.approval.run));
+    theirs.for_each(|request| forget(store, &request.approval.id));
+    Ok(())
+}
+
 /// The same for the request that was made for a call, if it is still there.
 pub(crate) fn forget_call(store: &Store, run: &str, key: &str, call: Option<&[String]>) {
     // One stored with no key may be a later call's.

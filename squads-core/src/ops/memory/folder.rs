@@ -10,6 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{AtPath, Error, Result};
 use crate::ops::Scope;
+use crate::policy::MEMORY;
 use crate::store::{ARCHIVE, FileDeps, is_plain_name, markdown_stem, paths};
 
 /// A Markdown file in memory.
@@ -30,8 +31,13 @@ impl MemoryFile {
     }
 
     pub(super) fn is_archived(&self) -> bool {
-        // Past `.agents/memory/<squad>`, since a squad may have this name too.
-        self.path.split('/').skip(3).any(|part| part == ARCHIVE)
+        // A squad may have this name too.
+        self.names().skip(1).any(|part| part == ARCHIVE)
+    }
+
+    /// The parts of its path from its squad on: past `.agents/memory`, or past `.squads/state/memories/<digest>`.
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.path.split('/').skip(if self.path.starts_with(MEMORY) { 2 } else { 4 })
     }
 }
 
@@ -94,7 +100,7 @@ pub(super) fn list(scope: &Scope<'_>, squad: Option<&str>, agent: Option<&str>) 
             found.push(MemoryFile { path, bytes: file.len(), modified });
         }
     }
-    found.retain(|file| agent.is_none() || file.path.split('/').nth(3) == agent);
+    found.retain(|file| agent.is_none() || file.names().nth(1) == agent);
     found.sort_unstable_by(|a, b| a.path.cmp(&b.path));
     Ok(found)
 }

@@ -3,6 +3,7 @@
 //! No name leads out of that folder, and for an agent no link does either.
 
 mod archive;
+mod erase;
 mod facts;
 mod folder;
 mod log;
@@ -12,6 +13,7 @@ mod sync;
 mod write;
 
 pub use archive::{Archived, ArchivedLog, MemoryArchive};
+pub use erase::{Erased, MemoryErase};
 pub(crate) use facts::names_no_fact;
 pub use facts::{FactKeep, FactRetire};
 pub use folder::MemoryFile;

@@ -54,10 +54,15 @@ pub fn fact_changes(reply: &str) -> Vec<FactChange> {
 /// `lines` less those that change facts.
 pub(super) fn without<'a>(lines: &[Line<'a>]) -> Vec<Line<'a>> {
     let mut rest = lines.to_vec();
-    for Marked { span, .. } in marked(lines).into_iter().rev() {
+    for span in spans(lines).rev() {
         rest.drain(span);
     }
     rest
+}
+
+/// The lines that each marker takes.
+pub(super) fn spans(lines: &[Line<'_>]) -> impl DoubleEndedIterator<Item = Range<usize>> {
+    marked(lines).into_iter().map(|marked| marked.span)
 }
 
 /// Whether `line` is a marker wherever it stands.

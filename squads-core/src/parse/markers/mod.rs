@@ -4,6 +4,7 @@
 //! was quoted from somewhere, and prose never counts.
 
 mod facts;
+mod format;
 mod status;
 mod verdict;
 
@@ -14,6 +15,8 @@ use regex::Regex;
 
 pub(super) use self::facts::is_fact_marker;
 pub use self::facts::{FactChange, fact_changes};
+pub use self::format::ReplyFormat;
+pub(crate) use self::format::StrippedStream;
 pub use self::status::{TurnEnd, gives_up, turn_end};
 pub use self::verdict::{Verdict, verdict};
 use super::fences::{Fence, fences};

@@ -62,8 +62,13 @@ pub fn gives_up(reply: &str) -> bool {
 /// The lines that are no status.
 pub(super) fn without<'l, 'a>(lines: &'l [Line<'a>]) -> impl Iterator<Item = &'l Line<'a>> {
     let mut is_status = vec![false; lines.len()];
-    statuses(lines).for_each(|status| is_status[status.span].fill(true));
+    spans(lines).for_each(|span| is_status[span].fill(true));
     lines.iter().zip(is_status).filter_map(|(line, is_status)| (!is_status).then_some(line))
+}
+
+/// The lines that each status takes.
+pub(super) fn spans(lines: &[Line<'_>]) -> impl Iterator<Item = Range<usize>> {
+    statuses(lines).map(|status| status.span)
 }
 
 fn statuses(lines: &[Line<'_>]) -> impl Iterator<Item = Status> {

@@ -20,7 +20,9 @@ fn an_answer_that_fails_a_check_goes_back_with_the_reason() {
     for (check, wrong, reason, right) in cases {
         let fixture = with_agent(&format!("check:\n  {check}")).file(".agents/squads/team/price.json", schema);
         let model = Arc::new(Scripted::new().then(AGENT, wrong).then(AGENT, right));
-        assert_eq!(run(&fixture, &model).output, right, "{check}");
+        let result = run(&fixture, &model);
+        let (output, value) = if check.starts_with("schema") { (r#"{"price": 4}"#, 4.into()) } else { (right, None) };
+        assert_eq!((&*result.output, result.value["price"].as_u64()), (output, value), "{check}");
         let objection = model.requests().pop().unwrap().messages.pop().unwrap().content;
         assert!(objection.contains(reason), "{objection}");
     }

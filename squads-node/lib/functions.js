@@ -1,0 +1,65 @@
+// The program's own part of a run: its provider, its tools and its output type.
+"use strict";
+
+const { dump, fromCore } = require("./convert");
+const { Schema, ToolError } = require("./schemas");
+const { checkedTools } = require("./tools");
+
+/** @import { Provider } from "./index" */
+/** @typedef {InstanceType<typeof import("./tools").Tool>} Tool */
+
+class Functions {
+  #provider;
+  #ofRun;
+  #tools;
+
+  /**
+   * @param {{ provider?: Provider, tools?: unknown, outputType?: unknown }} given
+   * @param {Tool[]} ofAgents An agent gets these only if they are among its own `tools`.
+   */
+  constructor({ provider, tools = [], outputType }, ofAgents) {
+    this.#provider = provider;
+    this.#ofRun = checkedTools(tools);
+    this.#tools = [...new Set([...this.#ofRun, ...ofAgents])];
+    this.outputType = outputType === undefined ? undefined : new Schema("`outputType`", outputType);
+  }
+
+  /** As the core is told of them. */
+  described() {
+    return JSON.stringify({
+      provider_is_free: this.#provider && this.#provider.free === true,
+      tools: this.#tools.map((tool) => ({ ...tool.described, only_if_listed: !this.#ofRun.includes(tool) })),
+      checks_value: this.outputType?.checksItself ?? false,
+    });
+  }
+
+  /**
+   * Makes one call, and gives its answer as JSON.
+   * @param {any} asked
+   * @param {AbortSignal} signal
+   */
+  async answer(asked, signal) {
+    if (asked.of === "provider") {
+      return dump("Reply", await this.#provider?.(fromCore("Request", asked.request), { signal }));
+    }
+    try {
+      return JSON.stringify({ result: await this.#result(asked, signal) });
+    } catch (error) {
+      if (error instanceof ToolError) return JSON.stringify({ refusal: error.message });
+      throw error;
+    }
+  }
+
+  /**
+   * @param {any} asked
+   * @param {AbortSignal} signal
+   */
+  async #result(asked, signal) {
+    if (asked.of === "value") return this.outputType?.read(JSON.parse(asked.json)).then(() => null);
+    const { call_key: callKey, ...caller } = asked.context;
+    const tool = this.#tools.find(({ name }) => name === asked.name);
+    return tool?.[asked.of === "approval" ? "asksApproval" : "call"](asked.arguments, { ...caller, callKey, signal });
+  }
+}
+
+module.exports = { Functions };
