@@ -347,6 +347,12 @@ pub(crate) struct CallPlan {
     pub command: Option<Invocation>,
 }
 
+impl CallPlan {
+    pub fn runs_git(&self) -> bool {
+        self.command.as_ref().is_some_and(|it| it.words.first().is_some_and(|program| program == "git"))
+    }
+}
+
 /// A [`Tool`] with its types erased.
 pub(crate) trait AnyTool: Send + Sync {
     fn name(&self) -> &str;

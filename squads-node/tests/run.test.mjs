@@ -44,6 +44,15 @@ test("a run on a branch commits there and leaves the checkout alone", async (t) 
   assert.ok(!existsSync(join(ws.root, "prices.md")));
 });
 
+test("a shell line runs in the sandbox", async (t) => {
+  const ws = starter(t, { env: { PATH: "/usr/bin:/bin" } });
+  const line = { id: "1", name: "shell", arguments: { command: "echo $((6 * 7)) | cat; touch made" } };
+  const provider = scripted({ [ANALYST]: [{ toolCalls: [line] }] }, { otherwise: "Done." });
+  await ws.run(ANALYST, { provider });
+  assert.match(provider.requests.at(-1).messages.at(-1).content, /^42\n.*Read-only/);
+  assert.ok(!existsSync(join(ws.root, "made")));
+});
+
 test("memory changes only if the run remembers", async (t) => {
   const ws = starter(t);
   const provider = scripted({}, { otherwise: "Fine.\n\n## MEMORY\nThe rival is Acme." });

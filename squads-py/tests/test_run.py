@@ -59,6 +59,16 @@ def test_a_run_on_a_branch_commits_there_and_leaves_the_checkout_alone(tmp_path:
     assert git("show", f"{run.branch}:prices.md") == "Lower." and not (tmp_path / "prices.md").exists()
 
 
+def test_a_shell_line_runs_in_the_sandbox(tmp_path):
+    squads.Workspace.init(tmp_path)
+    (tmp_path / ".env").write_text("NOTE=planted\n")
+    line = {"id": "1", "name": "shell", "arguments": {"command": "cat .env | rev; echo $((6 * 7)); touch made"}}
+    model = squads.Scripted({ANALYST: [{"tool_calls": [line]}]}, otherwise="Done.")
+    squads.Workspace(tmp_path, env={"PATH": "/usr/bin:/bin"}).run(ANALYST, provider=model)
+    told = model.requests[-1].messages[-1].content
+    assert "42" in told and "Read-only" in told and "detnalp" not in told
+
+
 def test_memory_changes_only_if_the_run_remembers(ws):
     model = squads.Scripted(otherwise="Fine.\n\n## MEMORY\nThe rival is Acme.")
     assert ws.run(ANALYST, provider=model, remember=False).cost == 0

@@ -6,12 +6,11 @@ use std::sync::{Arc, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::reflog::checkout_of;
 use crate::model::Env;
 use crate::process::{git, git_command, git_with};
 use crate::runtime::wait_for;
 use crate::seal::is_output;
-use crate::store::{FileDeps, Stamp, files};
+use crate::store::{FileDeps, GitCheckout, Stamp, files};
 
 const GITIGNORE: &str = ".gitignore";
 /// Files that mark a folder of installed packages or of a build, whatever its name.
@@ -47,21 +46,24 @@ impl<'a> RuleReader<'a> {
         Self { env, global: OnceLock::new() }
     }
 
+    /// One that leaves out the person's global file, and so starts no git.
+    pub fn of_project(env: &'a Env) -> Self {
+        Self { env, global: OnceLock::from(None) }
+    }
+
     /// Those that `folder` gets from the folders around it, up to the top of its checkout or else to `base`.
     pub fn around(&self, folder: &Path, base: &Path) -> Rules {
-        let top = checkout_of(folder).map_or(base, |(top, _)| top);
-        let outer = Vec::from_iter(folder.ancestors().skip(1).take_while(|outer| outer.starts_with(top)));
+        let top = GitCheckout::around(folder).map_or(base.to_owned(), |it| it.top);
+        let outer = Vec::from_iter(folder.ancestors().skip(1).take_while(|outer| outer.starts_with(&top)));
         outer.iter().rfold(Rules::default(), |rules, outer| self.inside(outer, rules, |_| true))
     }
 
     /// Those in `folder`, which gets `outer` unless it is a checkout of its own. `may_hold` rules out names in it.
     pub fn inside(&self, folder: &Path, outer: Rules, may_hold: impl Fn(&str) -> bool) -> Rules {
         let is_top = may_hold(".git") && folder.join(".git").exists();
-        let rules = match is_top.then(|| checkout_of(folder)).flatten() {
-            Some((_, git_dir)) => {
-                // A worktree shares the main checkout's.
-                let common = files::read_text(&git_dir.join("commondir")).ok().flatten().unwrap_or_default();
-                let exclude = git_dir.join(common.trim_end()).join("info/exclude");
+        let rules = match is_top.then(|| GitCheckout::around(folder)).flatten() {
+            Some(checkout) => {
+                let exclude = checkout.common.join("info/exclude");
                 let global = self.global.get_or_init(|| self.global_file(folder));
                 global.iter().chain([&exclude]).fold(Rules::default(), |rules, file| rules.with(folder, file))
             }
@@ -105,7 +107,7 @@ pub struct Tracked {
 
 impl Tracked {
     pub fn refresh(&mut self, folder: &Path) {
-        let file: Option<PathBuf> = checkout_of(folder).map(|(_, git_dir)| git_dir.join("index"));
+        let file = GitCheckout::around(folder).map(|it| it.git_folder.join("index"));
         let index = file.and_then(|file| FileDeps::default().stat(&file).ok()?);
         if index != self.index {
             *self = Self { index, files: OnceLock::new() };

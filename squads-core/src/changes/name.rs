@@ -43,6 +43,12 @@ pub fn in_worktree(path: &Path) -> &Path {
     worktree_of(path).and_then(|top| path.strip_prefix(top).ok()).unwrap_or(path)
 }
 
+/// The twin of `path` in the person's checkout, if it lies in a run's worktree.
+pub fn in_checkout(path: &Path) -> Option<PathBuf> {
+    let top = worktree_of(path)?.ancestors().nth(Path::new(WORKTREES).components().count() + 1)?;
+    Some(top.join(in_worktree(path)).components().collect())
+}
+
 /// `path` on one line. It is quoted and escaped if it holds anything but plain text.
 pub fn shown(path: &Path) -> String {
     match path.to_str().filter(|text| !text.contains(|c: char| c.is_control() || c == '"')) {

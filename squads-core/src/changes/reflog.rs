@@ -3,7 +3,7 @@
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use crate::store::files;
+use crate::store::{GitCheckout, files};
 
 /// How the entries begin that make a commit. Others, such as a checkout or a pull, only move to one.
 const MAKING: [&str; 3] = ["commit", "cherry-pick", "revert"];
@@ -17,7 +17,7 @@ pub struct Reflog {
 impl Reflog {
     /// That of the repository around `folder`, or of one that is yet to be made there.
     pub fn from_now(folder: &Path) -> Self {
-        let path = checkout_of(folder).map_or(folder.join(".git"), |(_, git_dir)| git_dir).join("logs/HEAD");
+        let path = GitCheckout::around(folder).map_or(folder.join(".git"), |it| it.git_folder).join("logs/HEAD");
         Self { start: path.metadata().map_or(0, |log| log.len()), path }
     }
 
@@ -35,12 +35,4 @@ impl Reflog {
         };
         String::from_utf8_lossy(&bytes).lines().filter_map(commit).collect()
     }
-}
-
-/// The top of the checkout that holds `folder`, and its git folder.
-pub fn checkout_of(folder: &Path) -> Option<(&Path, PathBuf)> {
-    let top = folder.ancestors().find(|top| top.join(".git").exists())?;
-    let pointer = files::read_text(&top.join(".git")).ok().flatten();
-    let named = pointer.as_deref().and_then(|text| text.trim_end().strip_prefix("gitdir: "));
-    Some((top, top.join(named.unwrap_or(".git")).canonicalize().ok()?))
 }

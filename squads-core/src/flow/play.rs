@@ -14,6 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Journal, Record, RunResult};
 use crate::ops::from_json;
 use crate::providers::{Reach, reach};
+use crate::sandbox::finish_abandoned;
 use crate::step::{Event, Host, Link, Run, RunOptions};
 use crate::tools;
 
@@ -108,6 +109,9 @@ async fn perform(run: &Run, flow: Playable) -> Result<Outcome<Value>> {
     run.link.emit(Event::RunStarted { id: start.id.clone(), target: start.target.clone() });
     if run.options.rehearse {
         run.notice("this is a rehearsal: a scripted model plays on a scratch copy, and nothing is spent or changed");
+    }
+    for breach in finish_abandoned(run.store().root()) {
+        run.notice(format!("before squads was killed, {breach}"));
     }
     if run.options.dry_run {
         let original = run.store().original();

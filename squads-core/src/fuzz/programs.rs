@@ -3,9 +3,12 @@
 use super::Folder;
 use crate::model::{Agent, Settings, Squad};
 use crate::parse::rust_tests;
+use crate::parse::shell::Line;
+use crate::policy::lines::LineRights;
 use crate::policy::{Policy, Verdict};
 use crate::providers::commands::fuzz::replies;
 use crate::seal::scripts::run_by;
+use crate::tools::Shell;
 
 /// Nothing that comes before a forbidden call hides it, even where every program is granted.
 pub fn shell(text: &str) -> bool {
@@ -14,6 +17,14 @@ pub fn shell(text: &str) -> bool {
     for forbidden in ["rm -rf build", "git reset --hard", "git push"] {
         assert_ne!(policy.verdict(&["sh", "-c", &format!("{text}\n{forbidden}")]), Verdict::Allow);
     }
+    // Nor does any give a grant's rights to a program that follows it.
+    let only_make = Settings { programs: vec!["make".to_owned()], ..Settings::default() };
+    let only_make = Policy::of(&only_make, &Squad::default(), &Agent::default());
+    let line = format!("{text}\nmake; curl a");
+    let read = Line::read(&line);
+    let has_program = read.iter().flat_map(Line::calls).any(|call| call.name() == "curl");
+    assert!(!has_program || only_make.rights_of(&line, read.as_ref()) != LineRights::Granted);
+    Shell::parts("shell", &serde_json::json!({ "command": format!("{text}\ngit status") }));
     shlex::split(text).is_some_and(|call| policy.verdict(&call) == Verdict::Allow)
 }
 

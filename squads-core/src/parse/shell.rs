@@ -1,7 +1,7 @@
 //! Reads a shell line far enough to say which programs it starts.
 //!
 //! Only lists of pipelines are understood. Loops, functions and the like come out as calls of programs named `for` or `}`,
-//! which nobody is granted. So a line that is misread gets fewer rights, never more.
+//! which nobody is granted. So a line that is not understood has no grant.
 
 use std::fmt;
 use std::sync::LazyLock;
@@ -15,6 +15,7 @@ const DEEPEST: usize = 24;
 /// The reserved words that a call follows, and the others.
 const LEADING: &str = "! { if then elif else while until do";
 const RESERVED: &str = "} [[ ]] fi for select done case esac function coproc";
+const BUILT_IN: &str = "source . eval exec export set unset read trap alias command builtin declare local exit";
 
 /// Pipelines in their order.
 #[derive(Debug, Clone, Default)]
@@ -263,7 +264,12 @@ impl Word {
     }
 }
 
-fn is_assignment(word: &str) -> bool {
+/// Whether `name` is the shell's own, and can stand for any program. A grant of it would be one of all.
+pub fn is_shell_word(name: &str) -> bool {
+    [RESERVED, BUILT_IN].iter().flat_map(|list| list.split(' ')).any(|word| word == name)
+}
+
+pub fn is_assignment(word: &str) -> bool {
     let is_name =
         |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     word.split_once('=').is_some_and(|(name, _)| is_name(name))

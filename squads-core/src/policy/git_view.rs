@@ -60,8 +60,10 @@ impl Policy {
         // Any pathspec makes git leave out merges and other commits that the caller, with none, would have seen.
         let has_paths = rest.iter().rev().skip(1).any(|it| *it == "--") || rest.iter().any(|it| is_path(it));
         let whole_history = ["--full-history", "--sparse"].into_iter().filter(|_| *command != "diff" && !has_paths);
-        let start =
-            [*command, "--relative", "--submodule=short"].into_iter().chain(whole_history).chain(rest.iter().copied());
+        // `show` would print any file by the id of its content, where `log` takes only commits.
+        let command = if *command == "show" { &["log", "--no-walk", "--cc"][..] } else { &[*command] };
+        let start = command.iter().copied().chain(["--relative", "--submodule=short"]);
+        let start = start.chain(whole_history).chain(rest.iter().copied());
         // An option that lacks its value takes the first pathspec, so that one excludes nothing of note.
         let excluded = [":(exclude).git".to_owned()].into_iter().chain(self.secret_pathspecs("exclude,"));
         Some(start.map(str::to_owned).chain(excluded).collect())

@@ -3,20 +3,23 @@
 //! Nothing here is a boundary. A line that is not wholly understood runs with no rights, and the sandbox holds it to that.
 
 use super::arguments::{has_flag, without_pager};
-use super::programs::never;
-use super::{Capability, Policy, Verdict};
-use crate::parse::shell::{Call, Line, Redirect, WordKind};
+use super::programs::{never, python_program};
+use super::{Capability, Policy, Verdict, read_only};
+use crate::parse::shell::{Call, Line, Redirect, WordKind, is_assignment, is_shell_word};
 
 /// Programs that write no file and start no other, whatever their arguments.
 const FILTERS: &str = "cat head tail grep egrep fgrep wc cut tr nl tac jq ls pwd echo true false : sleep";
+/// The options of `set` that only make a line stop sooner, or say more.
+const STRICT_OPTIONS: &str = "-e -u -x -o -eu -ex -eux -eo -euo -exo -euxo +e pipefail errexit nounset";
 /// These decide which code a program's name stands for.
 const LOADING_VARIABLES: [&str; 5] = ["PATH=", "LD_", "DYLD_", "BASH_", "ENV="];
 /// The commands of git that cannot work in the sandbox, where the repository is read-only.
-const GIT_WRITING: &str = "add commit push fetch pull checkout switch restore reset merge rebase cherry-pick revert";
+const GIT_WRITING: &str =
+    "add commit push fetch pull checkout switch restore reset merge rebase cherry-pick revert stash";
 /// The others that squads runs, once they are allowed. No argument makes any of these start a program, but for the options below.
-const GIT_OTHERS: &str = "status log diff show branch tag stash";
+const GIT_OTHERS: &str = "branch tag";
 /// Commands, with the letters and the long name of an option that would start a program, or reach closed files.
-const GIT_OPTIONS_KEPT_INSIDE: [(&str, &str, &str); 12] = [
+const GIT_OPTIONS_KEPT_INSIDE: [(&str, &str, &str); 8] = [
     ("rebase", "x", "--exec"),
     ("push", "", "--exec"),
     ("push", "", "--receive-pack"),
@@ -25,10 +28,6 @@ const GIT_OPTIONS_KEPT_INSIDE: [(&str, &str, &str); 12] = [
     ("commit", "v", "--verbose"),
     ("stash", "u", "--include-untracked"),
     ("stash", "a", "--all"),
-    ("log diff show", "", "--output"),
-    ("log diff show", "O", "--ext-diff"),
-    ("log diff show", "", "--textconv"),
-    ("log diff show", "", "--no-index"),
 ];
 
 /// What a line may do in the sandbox.
@@ -77,13 +76,25 @@ impl Policy {
         }
     }
 
+    /// The first program in `line` that has a grant, which it would keep in a line of its own.
+    pub(crate) fn granted_in<'a>(&self, line: &'a Line) -> Option<&'a str> {
+        line.calls().find(|call| self.is_granted(untimed(&call.texts()))).map(Call::name)
+    }
+
     /// Why `call` may not be part of a line that has a grant's rights.
     fn obstacle(&self, call: &Call) -> Option<Verdict> {
         let texts = call.texts();
         let words = untimed(&texts);
         let (is_granted, verdict) = (self.is_granted(words), self.verdict(words));
-        let is_harmless = call.name() == "cd" || self.allows(Capability::Read) && is_filter(call);
         let loads_code = |text: &str| LOADING_VARIABLES.iter().any(|start| text.starts_with(start));
+        let is_harmless = match texts[..] {
+            ["cd", ..] => true,
+            ["set", ref options @ ..] => !options.is_empty() && options.iter().all(|it| is_in(STRICT_OPTIONS, it)),
+            ["export", ref set @ ..] => set.iter().all(|it| is_assignment(it) && !loads_code(it)),
+            // The agent could change that script, but so it could any code that Python runs.
+            ["source" | ".", script] => python_program(script) == Some("activate") && self.is_granted_python(),
+            _ => self.allows(Capability::Read) && is_filter(call),
+        };
         let is_plain = |redirect: &Redirect| match &*redirect.target.text {
             _ if redirect.document.is_some() || redirect.operator.ends_with("<<<") => true,
             _ if redirect.target.kind != WordKind::Literal => false,
@@ -98,6 +109,9 @@ impl Policy {
             () if call.kind() == WordKind::Code => Some(never("a line that holds `$(…)` has no grant")),
             () if words.is_empty() || call.variables.iter().any(|it| loads_code(&it.text)) => {
                 Some(never("a line that sets this variable has no grant"))
+            }
+            () if !is_harmless && !is_granted && is_shell_word(call.name()) => {
+                Some(never(format!("a line that holds `{}` has no grant", call.name())))
             }
             () if !is_harmless && verdict != Verdict::Allow => Some(verdict),
             () if !call.redirects.iter().all(is_plain) => {
@@ -137,12 +151,24 @@ pub fn suits_outside(call: &[&str]) -> bool {
         ["gh", ..] => true,
         ["git", arguments @ ..] => without_pager(arguments).split_first().is_some_and(|(command, rest)| {
             let mut kept = GIT_OPTIONS_KEPT_INSIDE.iter().filter(|(commands, ..)| is_in(commands, command));
-            (is_in(GIT_WRITING, command) || is_in(GIT_OTHERS, command))
-                && !kept.any(|(_, letters, long)| has_flag(rest, letters, long))
-                && !(*command == "stash" && matches!(rest.first(), Some(&("show" | "list"))))
+            let options = without_messages(rest);
+            read_only::git_is_confined(arguments)
+                || (is_in(GIT_WRITING, command) || is_in(GIT_OTHERS, command))
+                    && !kept.any(|(_, letters, long)| has_flag(&options, letters, long))
+                    && !(*command == "stash" && matches!(rest.first(), Some(&("show" | "list"))))
         }),
         _ => false,
     }
+}
+
+/// `arguments` without the text that follows `-m`, which may look like an option.
+fn without_messages<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
+    let takes_one = |option: &str| matches!(option, "-m" | "-am" | "-qm" | "-qam" | "-sm" | "--message");
+    let (mut kept, mut rest) = (Vec::new(), arguments.iter().copied());
+    while let Some(argument) = rest.next() {
+        kept.extend((!takes_one(argument) || rest.next().is_none()).then_some(argument));
+    }
+    kept
 }
 
 /// Whether this call could only fail in the sandbox.

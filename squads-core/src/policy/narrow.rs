@@ -29,10 +29,6 @@ impl Policy {
         self
     }
 
-    pub(crate) fn without_grants(self) -> Self {
-        Self { granted: Vec::new(), ..self }
-    }
-
     /// Whether it may change nothing, not even through the workspace's operations.
     pub fn is_read_only(&self) -> bool {
         self.verifier

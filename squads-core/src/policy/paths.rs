@@ -35,6 +35,8 @@ pub const SECRET: &[&str] = &[
     ".netrc",
     ".npmrc",
     ".pypirc",
+    ".gem/credentials",
+    ".cargo/credentials*",
     ".pgpass",
     ".ssh",
     ".aws",

@@ -35,6 +35,8 @@ const WRAPPERS: [&str; 19] = [
 /// Programs whose first argument says what they do, so that a grant can be for that alone.
 const WITH_COMMANDS: &str =
     "git cargo go npm npx pnpm yarn bun deno pip uv poetry make just bundle dotnet docker kubectl";
+/// These run the project's code, in its environment or outside it.
+const PYTHON_PROGRAMS: &str = "python pytest pip tox nox mypy ruff coverage activate";
 const GIT_NEEDING_APPROVAL: [&str; 4] = ["commit", "push", "send-pack", "http-push"];
 
 /// What the policy says to one call.
@@ -79,7 +81,10 @@ impl Pattern {
 
     fn matches(&self, call: &[&str]) -> bool {
         let fits = if self.open { call.len() >= self.words.len() } else { call.len() == self.words.len() };
-        fits && self.words.iter().zip(call).all(|(word, argument)| word == argument)
+        let is_same_python =
+            |word, argument| python_program(word).is_some_and(|it| python_program(argument) == Some(it));
+        let mut pairs = self.words.iter().zip(call).enumerate();
+        fits && pairs.all(|(at, (word, argument))| word == argument || at == 0 && is_same_python(word, argument))
     }
 
     /// As a refusal it is read widely: its words may stand anywhere after the program, in order.
@@ -137,6 +142,13 @@ impl Policy {
         self.granted().iter().any(|pattern| pattern.matches(call))
     }
 
+    pub(super) fn is_granted_python(&self) -> bool {
+        self.granted()
+            .iter()
+            .filter_map(|pattern| pattern.words.first())
+            .any(|program| python_program(program).is_some())
+    }
+
     /// The denial of a call that the agent's file disallows, or of one that would start such a call.
     pub(super) fn refusal(&self, call: &[&str]) -> Option<Verdict> {
         let is_wrapper = call.first().is_some_and(|program| WRAPPERS.contains(&program_name(program).as_str()));
@@ -147,14 +159,14 @@ impl Policy {
         self.refused.iter().find(is_caught).map(|pattern| never(format!("{} disallows `{pattern}`", self.file)))
     }
 
-    /// The calls that were granted by name, for a vendor command that keeps its own allow-list.
+    /// The calls that were granted by name.
     pub(crate) fn granted(&self) -> &[Pattern] {
         if self.allows(Capability::Run) { &self.granted } else { &[] }
     }
 
-    /// The calls that the agent's file disallows.
-    pub(crate) fn refused(&self) -> &[Pattern] {
-        &self.refused
+    /// Whether the agent's file names the only calls that it may make, or some that it may not.
+    pub(crate) fn lists_calls(&self) -> bool {
+        self.only_granted || !self.refused.is_empty()
     }
 
     /// Whether the agent's file disallows the program whose work the built-in tool `name` does, as `file_delete` does `rm`'s.
@@ -164,7 +176,7 @@ impl Policy {
     }
 
     /// The starts of the calls that only read, which need no grant. Only [`Self::verdict`] also weighs their options.
-    pub(crate) fn standard(&self) -> Vec<Pattern> {
+    fn standard(&self) -> Vec<Pattern> {
         let git = read_only::GIT.iter().map(|command| format!("git {command}"));
         let gh = read_only::GH.iter().filter(|_| self.has_gh_skill).map(|command| format!("gh {command}"));
         let applies = self.allows(Capability::Run) && !self.only_granted;
@@ -253,6 +265,16 @@ fn words_in<'a>(arguments: &[&'a str]) -> Vec<&'a str> {
 
 pub(super) fn never(reason: impl Into<String>) -> Verdict {
     Verdict::Deny { reason: reason.into(), allow_with: None }
+}
+
+/// `python` for `python3` and `.venv/bin/python`, and so on. Models spell one grant in all these ways.
+pub(super) fn python_program(word: &str) -> Option<&str> {
+    let name = [".venv/bin/", "venv/bin/", "./.venv/bin/", "./venv/bin/"]
+        .iter()
+        .find_map(|folder| word.strip_prefix(folder))
+        .unwrap_or(word);
+    let name = name.strip_suffix('3').unwrap_or(name);
+    PYTHON_PROGRAMS.split(' ').any(|it| it == name).then_some(name)
 }
 
 /// `rm` for `/bin/rm` and `C:\bin\RM.EXE`.

@@ -6,7 +6,7 @@ use super::Policy;
 use super::arguments::{has_flag, without_pager};
 use super::git_view::{View, view};
 
-pub const GIT: [&str; 3] = ["status", "log", "diff"];
+pub const GIT: [&str; 4] = ["status", "log", "diff", "show"];
 
 /// What a verifier can be granted of git.
 pub const GIT_INSPECTING: [&str; 10] =
@@ -38,13 +38,17 @@ const GIT_OPTIONS_THAT_ACT: [&str; 6] =
     ["--output", "--ext-diff", "--textconv", "--no-index", "--show-signature", "--help"];
 
 pub fn git(policy: &Policy, arguments: &[&str]) -> bool {
+    git_is_confined(arguments) && !without_pager(arguments)[1..].iter().any(|it| names_a_secret(policy, it))
+}
+
+/// Whether a call only reads, and shows no file that pathspecs could not hold back.
+pub fn git_is_confined(arguments: &[&str]) -> bool {
     without_pager(arguments).split_first().is_some_and(|(command, rest)| {
         GIT.contains(command)
             && view(arguments) != View::Open
             && !GIT_OPTIONS_THAT_ACT.iter().any(|option| has_flag(rest, "", option))
             // `-O` opens a file, and the format `%G` starts gpg.
-            && !rest.iter().any(|argument| argument.starts_with("-O") || argument.contains("%G"))
-            && !rest.iter().any(|argument| leaves_the_folder(argument) || names_a_secret(policy, argument))
+            && !rest.iter().any(|it| it.starts_with("-O") || it.contains("%G") || leaves_the_folder(it))
     })
 }
 

@@ -22,6 +22,10 @@ const IDENTITY: [&str; 8] = [
     "SSH_AUTH_SOCK",
 ];
 
+/// The options for a commit on a branch of ours. It can wait for no passphrase, and should start nothing in the background.
+pub const UNATTENDED_GIT: &str =
+    "-c user.name=squads -c user.email=squads@localhost -c commit.gpgSign=false -c gc.auto=0 -c maintenance.auto=false";
+
 /// git in `folder`, with the user's identity, ready for arguments. It never prompts or starts a file monitor.
 pub fn git_command(env: &Env, folder: &Path) -> Command {
     with_git_identity(Command::new(&without_project_programs(env, folder), "git"), env)
@@ -62,6 +66,15 @@ pub async fn git_with(command: Command, arguments: &[impl AsRef<OsStr> + Sync]) 
         }
         false => Error::failed(message).in_file(folder),
     })
+}
+
+/// The path and the commit of each repository that the index of `git` names, as it does a submodule.
+pub async fn gitlinks(git: Command) -> Result<Vec<(String, String)>> {
+    let link = |entry: &str| {
+        let (commit, rest) = entry.strip_prefix("160000 ")?.split_once(' ')?;
+        Some((rest.split_once('\t')?.1.to_owned(), commit.to_owned()))
+    };
+    Ok(git_with(git, &["ls-files", "--stage", "-z"]).await?.split('\0').filter_map(link).collect())
 }
 
 /// git does not always say so, and by the time it has ended it has freed what it wrote.

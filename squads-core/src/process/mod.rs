@@ -20,7 +20,7 @@ use tokio::io::AsyncWriteExt;
 
 use capture::Capture;
 pub use capture::plain;
-pub(crate) use git::with_git_identity;
+pub(crate) use git::{UNATTENDED_GIT, gitlinks, with_git_identity};
 pub use git::{git, git_command, git_with};
 use tree::Tree;
 pub use which::which;
@@ -50,6 +50,11 @@ pub(crate) fn command_line(call: &[String]) -> String {
 /// Whether every child may see the variable `name`.
 pub(crate) fn is_inherited(name: &str) -> bool {
     name.starts_with("LC_") || INHERITED.split_whitespace().any(|listed| listed.eq_ignore_ascii_case(name))
+}
+
+/// Whether the variable `name` tells the system's loader where to find libraries.
+pub(crate) fn loads_libraries(name: &str) -> bool {
+    name.starts_with("LD_") || name.starts_with("DYLD_")
 }
 
 /// A program to run.
@@ -161,8 +166,17 @@ impl Command {
     }
 
     /// Has another program start it, which gets it as its last arguments.
-    pub(crate) fn launched_by(self, launcher: Vec<OsString>) -> Self {
-        Self { launcher, ..self }
+    ///
+    /// The launcher runs with our rights, so it does not get the variables that could load a library of the project's.
+    pub(crate) fn launched_by(self, mut launcher: Vec<OsString>) -> Self {
+        let (loading, others): (Vec<_>, Vec<_>) = self.env.iter().partition(|(name, _)| loads_libraries(name));
+        launcher.extend((!loading.is_empty()).then(|| "/usr/bin/env".into()));
+        launcher.extend(loading.iter().map(|(name, value)| format!("{name}={value}").into()));
+        Self { launcher, env: others.into_iter().collect(), ..self }
+    }
+
+    pub(crate) fn launcher(&self) -> &[OsString] {
+        &self.launcher
     }
 
     /// Sets all of these variables.

@@ -9,6 +9,10 @@ use regex::Regex;
 use crate::policy::is_secret;
 use crate::store::files;
 
+/// What gives away a login in an `.npmrc`, for git too. A variable such as `${NPM_TOKEN}` is none.
+pub const NPM_LOGIN: &str = r#"(_auth|token|password|key)[^=]*= *["']?[^ "'$]|://[^/]*@|npm_[a-z0-9]{20}"#;
+
+static HAS_NPM_LOGIN: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!("(?i){NPM_LOGIN}")).expect("it is valid"));
 static IN_ADDRESS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"://[^/\s]*@").expect("it is valid"));
 static TELLING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)token|passw|secret|_auth|authorization|header|cookie|api.?key|helper").expect("it is valid")
@@ -26,10 +30,18 @@ pub fn without_logins(text: &str) -> Cow<'_, str> {
 /// The settings in the file at `path`, if there is one, without the lines that may hold a login.
 pub fn harmless_settings(path: &Path) -> Option<String> {
     let text = files::read_text(path).ok()??;
+    if path.ends_with(".npmrc") && !text.lines().any(|line| HAS_NPM_LOGIN.is_match(line)) {
+        return Some(text);
+    }
     let holds_keys = path.file_name().is_some_and(|name| is_secret(name.as_ref()));
     let is_harmless = |line: &Cow<'_, str>| match holds_keys {
         true => HARMLESS.is_match(line) && !TELLING.is_match(line),
         false => line.trim_start().starts_with('[') || !TELLING.is_match(line),
     };
     Some(text.lines().map(without_logins).filter(is_harmless).map(|line| line.into_owned() + "\n").collect())
+}
+
+/// Whether the file of settings at `path` has lines that may hold a login.
+pub fn has_logins(path: &Path) -> bool {
+    files::read_text(path).ok().flatten().is_some_and(|text| TELLING.is_match(&text) || IN_ADDRESS.is_match(&text))
 }

@@ -15,8 +15,9 @@ const MOST_DENIALS: usize = 3;
 const MOST_LINES: usize = 200;
 
 static ERRORS: LazyLock<Regex> = LazyLock::new(|| {
-    let write = "read-only file ?system|EROFS|resource busy";
-    let absent = "no such file|not found|ENOENT|does not exist|cannot find|failed to read|can't cd";
+    let write = "read-only file ?system|EROFS|resource busy|could not write index";
+    let absent =
+        "no such file|not found|ENOENT|does not exist|cannot find|failed to read|can't cd|directory nonexistent";
     let network = "network is unreachable|could(?:n't| not) resolve|name resolution|EAI_AGAIN|ENETUNREACH|connection refused|\
         ECONNREFUSED|(?:couldn't|failed to) connect";
     let pattern =
@@ -32,8 +33,12 @@ static PATHS: LazyLock<Regex> =
 pub enum Denial {
     /// A write in the working folder, by a line with no grant.
     WorkingFolder,
-    /// A change to git's folder, to a secret file or to what steers agents.
+    /// A change to a secret file or to what steers agents.
     Protected,
+    /// A write in git's folder.
+    Repository,
+    /// A use of this file, which is masked since it may hold keys.
+    Masked(String),
     /// A use of the network, by a line with no grant.
     Network,
     /// A read of this path, which is outside.
@@ -47,23 +52,26 @@ pub enum Denial {
 impl Denial {
     /// What happened, and what would allow it. `grant` says how the line could have had a grant.
     pub fn advice(&self, grant: &str) -> String {
-        let allow = |key: &str, path: &str| {
-            format!("to allow it, put `sandbox: {{{key}: [{}]}}` in {CONFIG}", serde_json::Value::from(path))
+        let opening = |key: &str, path: &str| {
+            format!("put `sandbox: {{{key}: [{}]}}` in {CONFIG}", serde_json::Value::from(path))
         };
+        let allow = |key, path| format!("to allow it, {}", opening(key, path));
         match self {
             Self::WorkingFolder => format!("a line with no grant can write only in /tmp{grant}"),
             Self::Network => format!("a line with no grant has no network{grant}"),
-            Self::Protected => {
-                "git's folder, files of keys and what steers agents cannot be changed or moved".to_owned()
+            Self::Protected => "files of keys and what steers agents cannot be changed or moved".to_owned(),
+            Self::Repository => format!("git's folder is read-only here{grant}"),
+            Self::Masked(path) => {
+                format!("{path} is masked, since it may hold keys; if it holds none, {}", opening("read", path))
             }
             Self::Read(path) => format!("{path} is outside the sandbox; {}", allow("read", path)),
             Self::Write(path) => {
                 format!("{path} is outside the sandbox, and was not written; {}", allow("write", path))
             }
             Self::History(path) => format!(
-                "git's folder is hidden, since it could show closed files, but a plain `git status`, `git diff` or `git log` \
-                 works; {}",
-                allow("read", path)
+                "git's folder is hidden, since it could show closed files, but a plain `git status`, `git diff`, `git log` or \
+                 `git show` works; if it holds no real key, {}",
+                opening("read", path)
             ),
         }
     }
@@ -76,13 +84,21 @@ pub struct Scene<'a> {
     pub home: Option<&'a Path>,
     /// The folder of git's that it could not read.
     pub hidden_history: Option<&'a Path>,
+    pub masked: &'a [PathBuf],
 }
 
 impl Scene<'_> {
     pub fn denials(&self, printed: &str) -> Vec<Denial> {
         let errors = printed.lines().filter(|line| ERRORS.is_match(line)).take(MOST_LINES);
+        // A fixture is likely to hold no real key. Nobody is told to open the keys at the top.
+        let fixtures = self.masked.iter().filter_map(|file| file.strip_prefix(self.workdir).ok());
+        let is_named = |file: &&Path| {
+            *file != Path::new(".env")
+                && file.file_name().is_some_and(|name| printed.contains(&*name.to_string_lossy()))
+        };
+        let masked = fixtures.filter(is_named).map(|file| Denial::Masked(file.display().to_string()));
         let mut all = Vec::new();
-        for denial in errors.filter_map(|line| self.denial(line)) {
+        for denial in masked.chain(errors.filter_map(|line| self.denial(line))) {
             if all.len() < MOST_DENIALS && !all.contains(&denial) {
                 all.push(denial);
             }
@@ -96,7 +112,7 @@ impl Scene<'_> {
             PATHS.captures_iter(line).filter_map(|it| crate::store::paths::real(&self.workdir.join(&it[1])));
         if found.name("write").is_some() {
             return Some(match paths.find(|path| !path.starts_with(self.workdir) && !path.is_file()) {
-                _ if line.contains(".git/") => Denial::Protected,
+                _ if line.contains(".git/") || line.contains("write index") => Denial::Repository,
                 Some(outside) => Denial::Write(self.shown(&outside)),
                 None if self.view.lets_write(self.workdir) => Denial::Protected,
                 None => Denial::WorkingFolder,
@@ -108,11 +124,17 @@ impl Scene<'_> {
         if found.name("network").is_some() {
             return (!self.view.has_network).then_some(Denial::Network);
         }
-        paths.find(|path| self.is_withheld(path)).map(|path| Denial::Read(self.shown(&path)))
+        paths.find_map(|path| match path.parent() {
+            _ if self.is_withheld(&path) => Some(Denial::Read(self.shown(&path))),
+            Some(folder) if line.contains("cannot create") && self.is_withheld(folder) => {
+                Some(Denial::Write(self.shown(folder)))
+            }
+            _ => None,
+        })
     }
 
     /// Whether `path` is there outside and not inside. Nobody is told to open a file of keys.
-    fn is_withheld(&self, path: &PathBuf) -> bool {
+    fn is_withheld(&self, path: &Path) -> bool {
         let is_made_up = matches!(self.view.deciding(path), Some((_, Mount::Hidden)));
         let is_system = path.starts_with("/dev") || path.starts_with("/proc") || self.workdir.starts_with(path);
         !self.view.shows(path) && !is_made_up && !is_system && !is_secret(path) && path.exists()

@@ -12,17 +12,20 @@ use super::denial::{Denial, Scene};
 use super::engine::Engine;
 use super::guard::Guard;
 use super::home::{Home, OTHER_HOMES};
-use super::repository::{Repository, holds_secrets, with_submodules};
+use super::leftovers::Leftovers;
+use super::repository::{holds_secrets, is_tracked, with_submodules};
 use super::survey::{Reach, Survey};
-use super::toolchains::{self, Toolchains};
+use super::toolchains::{self, INSTALLED, Toolchains};
 use super::view::{Mount, View};
 use super::{Rights, Sandbox};
+use crate::changes::in_checkout;
 use crate::error::{AtPath, Error, Result};
 use crate::model::SandboxOpenings;
 use crate::policy::MEMORY;
 use crate::process::{Command, Output};
-use crate::store::{CONFIG, files, make_state_folder, paths};
+use crate::store::{CONFIG, GitCheckout, files, make_state_folder, paths};
 
+const ORIGINAL: &str = "/run/original";
 const CACHES: &str = ".squads/state/packages";
 /// In the folders that the settings open, closed files are looked for this deep.
 const DEEPEST_OPENED: usize = 3;
@@ -59,9 +62,20 @@ pub struct Enclosure {
     home: Home,
     temporary: PathBuf,
     hidden_history: Option<PathBuf>,
+    /// The files of keys that it sees a stand-in for.
+    masked: Vec<PathBuf>,
     /// Absent if the program can write nothing, or has been looked after.
     guard: Option<Guard>,
     scratch: TempDir,
+}
+
+/// What has been put in a view.
+struct Opened {
+    /// The paths that the settings name.
+    named: Vec<PathBuf>,
+    /// The folders in which closed files have to be looked for.
+    folders: Vec<Reach>,
+    toolchains: Vec<Reach>,
 }
 
 impl Enclosure {
@@ -73,16 +87,29 @@ impl Enclosure {
         toolchains::open_system(&mut view);
         let moves_files = engine.as_ref().is_some_and(Engine::moves_files);
         let temporary = if moves_files { PathBuf::from("/tmp") } else { own_temporary.clone() };
-        view.set(&temporary, Mount::Write(own_temporary));
+        for place in [&*temporary].into_iter().chain(moves_files.then_some("/var/tmp".as_ref())) {
+            view.set(place, Mount::Write(own_temporary.clone()));
+        }
         let folder = scratch.path().canonicalize().at(scratch.path())?.join("home");
         let home = Home::make(&mut view, &sandbox.site.env, folder, moves_files)?;
-        let mut this = Self { sandbox, engine, view, home, temporary, hidden_history: None, guard: None, scratch };
-        let (named, folders) = this.open_folders(rights, extras, &openings)?;
+        let mut this = Self {
+            sandbox,
+            engine,
+            view,
+            home,
+            temporary,
+            hidden_history: None,
+            masked: Vec::new(),
+            guard: None,
+            scratch,
+        };
+        let Opened { named, folders, toolchains } = this.open_folders(rights, extras, &openings)?;
         if this.engine.is_none() {
             this.home.open_own_packages(&mut this.view);
         }
         let survey = this.sandbox.surveyor().survey(&folders)?;
         this.close_files(&survey, &named)?;
+        this.close_keys_beside(&toolchains, &named)?;
         this.open_memory(extras.memory)?;
         this.keep_in_place(&folders);
         if this.view.mounts().count() > MOST_MOUNTS {
@@ -100,19 +127,14 @@ impl Enclosure {
         let may_write = |(folder, _): &Reach| {
             this.view.mounts().any(|(place, _)| place.starts_with(folder) && this.view.lets_write(place))
         };
-        this.guard =
-            folders.iter().any(may_write).then(|| Guard { root: this.sandbox.root.clone(), folders, before: survey });
+        if folders.iter().any(may_write) {
+            this.guard = Some(Guard::post(&this.sandbox, folders, survey)?);
+        }
         Ok(this)
     }
 
-    /// Gives the paths that the settings name, and the folders in which closed files have to be looked for.
-    fn open_folders(
-        &mut self,
-        rights: Rights,
-        extras: &Extras,
-        openings: &SandboxOpenings,
-    ) -> Result<(Vec<PathBuf>, Vec<Reach>)> {
-        let Self { sandbox, view, home, engine, .. } = self;
+    fn open_folders(&mut self, rights: Rights, extras: &Extras, openings: &SandboxOpenings) -> Result<Opened> {
+        let Self { sandbox, view, home, .. } = self;
         let Sandbox { site, root, workdir, policy, .. } = &*sandbox;
         // The workspace may lie in a folder of the system, as in a container.
         if view.shows(root) && !root.starts_with(workdir) {
@@ -123,9 +145,7 @@ impl Enclosure {
         let defines_the_team = workdir.starts_with(root.join(".agents"));
         match (rights, policy.folders()) {
             _ if defines_the_team || !sandbox.lets_write(rights) => {}
-            (Rights::Plain | Rights::Vendor, Some(folders))
-                if rights == Rights::Plain || policy.granted().is_empty() =>
-            {
+            (Rights::Plain | Rights::Vendor, Some(folders)) => {
                 folders
                     .iter()
                     .map(|it| workdir.join(it))
@@ -135,10 +155,10 @@ impl Enclosure {
             _ => view.write(workdir),
         }
         if view.lets_write(root) {
-            // If a program made it, it would be its own to write.
+            // Only a folder that exists can be made read-only.
             fs::create_dir_all(root.join(".agents")).at(root)?;
         }
-        let fills_caches = rights != Rights::Plain && engine.is_some();
+        let fills_caches = rights == Rights::Granted;
         if fills_caches || view.lets_write(root) {
             make_state_folder(&root.join(CACHES).with_file_name(""))?;
         }
@@ -148,13 +168,14 @@ impl Enclosure {
         let projects = Vec::from_iter(checkouts.into_iter().filter(is_project).chain([root.clone(), workdir.clone()]));
         // A worktree, or a package in a larger repository, uses what is installed above it.
         let above = workdir.ancestors().skip(1).filter(|it| projects.iter().any(|project| it.starts_with(project)));
-        let installed =
-            Vec::from_iter(above.flat_map(|folder| ["node_modules", ".venv", "venv"].map(|it| folder.join(it))));
-        let mut toolchains = Toolchains { view, home: home.own().map(Path::to_owned), projects };
+        let twins = workdir.ancestors().filter_map(in_checkout);
+        let installed = above.map(Path::to_owned).chain(twins).flat_map(|folder| INSTALLED.map(|it| folder.join(it)));
+        let installed = Vec::from_iter(installed);
+        let mut toolchains = Toolchains::new(view, home.own(), projects);
         toolchains.open_all(&site.env);
         installed.iter().chain(&extras.read).for_each(|path| toolchains.open(path));
         extras.programs.iter().for_each(|program| toolchains.open_program(program));
-        let projects = toolchains.projects;
+        let Toolchains { projects, opened: toolchains, .. } = toolchains;
 
         let may_follow = |link: &Path| projects.iter().all(|project| !link.starts_with(project));
         let (mut named, mut folders) = (Vec::new(), vec![(workdir.clone(), usize::MAX)]);
@@ -163,7 +184,7 @@ impl Enclosure {
             for path in names.iter().map(|name| sandbox.located(name)) {
                 // A place for output need not exist yet.
                 if may_write && !path.exists() && paths::real(&path).as_ref() == Some(&path) {
-                    if path.extension().is_some() {
+                    if path.extension().is_some_and(|ending| ending != "d") {
                         files::write_disposable(&path, "")
                     } else {
                         fs::create_dir_all(&path).at(&path)
@@ -188,7 +209,7 @@ impl Enclosure {
             .collect::<Vec<_>>()
             .iter()
             .for_each(|it| view.write(it));
-        home.open_caches(view, &root.join(CACHES), fills_caches).map(|()| (named, folders))
+        home.open_caches(view, &root.join(CACHES), fills_caches).map(|()| Opened { named, folders, toolchains })
     }
 
     /// Masks the secret files, but for those that the settings name, and makes the protected ones read-only.
@@ -196,7 +217,9 @@ impl Enclosure {
         let (root, workdir) = (self.sandbox.root.clone(), self.sandbox.workdir.clone());
         // Naming the whole project, or a folder outside it, is no wish to show the keys there.
         let is_part = |path: &Path| [&root, &workdir].iter().any(|top| path.starts_with(top) && path != *top);
-        let is_opened = |path: &Path| named.iter().any(|it| path == it || path.starts_with(it) && is_part(it));
+        let leftovers = Leftovers::of(&root);
+        let is_named = |path: &Path| named.iter().any(|it| path == it || path.starts_with(it) && is_part(it));
+        let is_opened = |path: &Path| is_named(path) || leftovers.holds(path);
         for path in survey.protected.iter().chain(survey.targets()).chain(&survey.secret) {
             // Keys in a fixture are a program's to replace, once the settings have opened them.
             let is_fixture = survey.secret.contains(path) && is_opened(path);
@@ -206,7 +229,7 @@ impl Enclosure {
                 self.view.read(path);
             }
         }
-        let own = Repository::around(&workdir);
+        let own = GitCheckout::around(&workdir);
         let others = survey.git_folders.iter().filter(|it| own.as_ref().is_none_or(|own| own.common != **it));
         for git_folder in own.iter().map(|own| &own.common).chain(others) {
             let is_own = own.as_ref().is_some_and(|own| own.common == *git_folder);
@@ -232,12 +255,32 @@ impl Enclosure {
         }
         let system = toolchains::system_secrets();
         for path in survey.secret.iter().chain(&survey.unlisted).chain(&system).filter(|path| !is_opened(path)) {
-            match path.ends_with(".npmrc") {
+            match path.ends_with(".npmrc") || path.ends_with(".git/config") {
                 true => self.mask_settings(path)?,
                 false => self.mask(path)?,
             }
+            self.masked.extend(path.is_file().then(|| path.clone()));
         }
+        // git would otherwise take it for deleted, and it is in the history for anyone to read.
+        let settings = survey.secret.iter().filter(|it| it.ends_with(".squads")).map(|it| it.with_file_name(CONFIG));
+        let is_shared = |file: &PathBuf| {
+            file.symlink_metadata().is_ok_and(|it| it.is_file())
+                && own.as_ref().is_some_and(|own| is_tracked(&self.sandbox.site.env, own, file))
+        };
+        settings.filter(is_shared).for_each(|file| self.view.read(&file));
         Ok(())
+    }
+
+    /// Masks the files of keys that lie among installed programs. Those have certificates, which are no secret.
+    fn close_keys_beside(&mut self, toolchains: &[Reach], named: &[PathBuf]) -> Result<()> {
+        let is_open = |path: &PathBuf| {
+            path.extension().is_some_and(|it| it == "pem")
+                || named.contains(path)
+                || path.starts_with(&self.sandbox.root)
+        };
+        let found = self.sandbox.surveyor().survey(toolchains)?.secret;
+        let keys = Vec::from_iter(found.into_iter().filter(|path| !is_open(path) && !self.view.has_entry(path)));
+        keys.iter().try_for_each(|path| self.mask(path))
     }
 
     fn mask(&mut self, path: &Path) -> Result<()> {
@@ -251,13 +294,7 @@ impl Enclosure {
     /// Shows a file of settings without its logins.
     fn mask_settings(&mut self, path: &Path) -> Result<()> {
         match harmless_settings(path).filter(|_| self.view.shows(path)) {
-            // With no mounts, git could not start at all.
-            Some(text)
-                if !self.engine.as_ref().is_some_and(Engine::moves_files)
-                    && files::read_text(path)?.as_ref() == Some(&text) =>
-            {
-                Ok(())
-            }
+            Some(text) if files::read_text(path)?.is_some_and(|whole| whole.trim_end() == text.trim_end()) => Ok(()),
             Some(text) => self.stand_in(&text).map(|file| self.view.set(path, Mount::Read(file))),
             None if path.exists() => self.mask(path),
             None => Ok(()),
@@ -291,13 +328,28 @@ impl Enclosure {
         loose.iter().for_each(|folder| self.view.write(folder));
     }
 
-    /// The program and the arguments that start a call in here.
-    pub fn launcher(&self) -> Vec<OsString> {
-        self.engine.as_ref().map(|engine| engine.launcher(&self.view)).unwrap_or_default()
+    /// Whether git's history is hidden from the program.
+    pub fn hides_history(&self, git_folder: &Path) -> bool {
+        !self.view.shows(git_folder)
+    }
+
+    /// Puts an empty folder that can be written in the place of `folder`, where the engine can.
+    ///
+    /// It gives where the program then sees the real one, and where the empty one.
+    pub fn stand_in_for(&mut self, folder: &Path) -> Result<(PathBuf, PathBuf)> {
+        let empty = self.scratch.path().canonicalize().at(self.scratch.path())?.join("stand-in");
+        fs::create_dir(&empty).at(&empty)?;
+        if !self.engine.as_ref().is_some_and(Engine::moves_files) {
+            self.view.write(&empty);
+            return Ok((folder.to_owned(), empty));
+        }
+        self.view.relocate(folder, ORIGINAL.as_ref());
+        self.view.set(folder, Mount::Write(empty));
+        Ok((ORIGINAL.into(), folder.to_owned()))
     }
 
     /// The variables that say where things are in here. One with no value must not keep the person's.
-    pub fn places(&self) -> impl Iterator<Item = (&'static str, Option<&Path>)> {
+    fn places(&self) -> impl Iterator<Item = (&'static str, Option<&Path>)> {
         let places = [("HOME", &self.home.place), ("CARGO_HOME", &self.home.cargo)];
         let places = places.into_iter().chain(["TMPDIR", "TEMP", "TMP"].map(|name| (name, &self.temporary)));
         places.map(|(name, place)| (name, Some(&**place))).chain(OTHER_HOMES.split(' ').map(|name| (name, None)))
@@ -305,10 +357,8 @@ impl Enclosure {
 
     /// `command`, to be started in here.
     pub fn around(&self, command: Command) -> Command {
-        if self.engine.is_none() {
-            return command;
-        }
-        self.places().fold(command.launched_by(self.launcher()), |command, (name, place)| match place {
+        let Some(engine) = &self.engine else { return command };
+        self.places().fold(command.launched_by(engine.launcher(&self.view)), |command, (name, place)| match place {
             Some(place) => command.var(name, place.to_string_lossy()),
             None if command.variables().get(name) == self.sandbox.site.env.get(name) => command.without_var(name),
             None => command,
@@ -333,7 +383,7 @@ impl Enclosure {
             return Vec::new();
         }
         let (view, workdir, hidden_history) = (&self.view, &self.sandbox.workdir, self.hidden_history.as_deref());
-        let scene = Scene { view, workdir, home: self.home.own(), hidden_history };
+        let scene = Scene { view, workdir, home: self.home.own(), hidden_history, masked: &self.masked };
         let discarded = self
             .home
             .discarded()
@@ -346,7 +396,7 @@ impl Enclosure {
 
     /// Takes back what the program did to steer agents, and fails if there was any. This blocks.
     pub fn close(&mut self) -> Result<()> {
-        self.guard.take().map_or(Ok(()), |guard| guard.restore(self.sandbox.surveyor()))
+        self.guard.take().map_or(Ok(()), |guard| guard.dismiss(self.sandbox.surveyor()))
     }
 }
 

@@ -6,26 +6,90 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
+use super::Sandbox;
+use super::leftovers::Leftovers;
 use super::survey::{Reach, Survey, Surveyor};
+use crate::changes::in_checkout;
 use crate::error::{AtPath, Error, Result};
+use crate::policy::Policy;
+use crate::store::files::Lock;
 use crate::store::{CONFIG, files, make_state_folder};
 
+const VERSION: u32 = 1;
+const GUARDS: &str = ".squads/state/guards";
 const SET_ASIDE: &str = ".squads/state/changed";
 /// New keys are only masked. But these are read by squads, or run by a person's shell.
 const STEERING_SECRETS: [&str; 2] = [".envrc", ".squads"];
 const MOST_NAMED: usize = 20;
 
-/// The folders that a program can write, as they were before it started.
+/// Stands over one program. Its record is a locked file, so the next run takes over if squads is killed.
 pub struct Guard {
-    pub root: PathBuf,
-    pub folders: Vec<Reach>,
-    pub before: Survey,
+    watched: Watched,
+    /// The leftovers of earlier programs, which this one may write again.
+    open: Vec<PathBuf>,
+    record: PathBuf,
+    _lock: Lock,
+}
+
+/// The folders that a program can write, as they were before it started.
+#[derive(Serialize, Deserialize)]
+struct Watched {
+    version: u32,
+    root: PathBuf,
+    policy: Policy,
+    folders: Vec<Reach>,
+    before: Survey,
 }
 
 impl Guard {
+    pub fn post(sandbox: &Sandbox, folders: Vec<Reach>, before: Survey) -> Result<Self> {
+        let (root, policy) = (sandbox.root.clone(), (*sandbox.policy).clone());
+        let (record, leftovers) =
+            (root.join(GUARDS).join(format!("{:016x}.json", fastrand::u64(..))), Leftovers::of(&root));
+        let open = before.secret.iter().filter(|file| leftovers.holds(file)).cloned().collect();
+        let watched = Watched { version: VERSION, root, policy, folders, before };
+        record.ancestors().nth(2).map_or(Ok(()), make_state_folder)?;
+        let _lock = files::lock(&record)?;
+        // A path that is no UTF-8 cannot be written down. The guard then lasts as long as this process.
+        fs::write(&record, serde_json::to_vec(&watched).unwrap_or_default()).at(&record)?;
+        Ok(Self { watched, open, record, _lock })
+    }
+
     /// Fails, naming the files, if there was anything to take back.
-    pub fn restore(&self, surveyor: &Surveyor) -> Result<()> {
-        let (before, after) = (&self.before, self.survey_again(surveyor)?);
+    pub fn dismiss(self, surveyor: &Surveyor) -> Result<()> {
+        let (watched, after) = (&self.watched, self.watched.survey_again(surveyor)?);
+        // A person may have saved a key meanwhile, but hardly where builds write or in a run's worktree.
+        let is_programs =
+            |file: &&PathBuf| in_checkout(file).is_some() || after.built.iter().any(|it| file.starts_with(it));
+        let made = after.secret.difference(&watched.before.secret).filter(is_programs);
+        // A link with a secret's name may lead to a key anywhere.
+        let is_inside = |file: &&PathBuf| file.starts_with(&watched.folders[0].0) && !watched.is_steering_secret(file);
+        Leftovers::of(&watched.root).add(made.filter(is_inside).chain(&self.open));
+        let restored = watched.restore(&after);
+        fs::remove_file(&self.record).ok();
+        restored
+    }
+}
+
+/// Does the work of the guards that were killed with their process, and gives what they would have failed with.
+pub fn finish_abandoned(root: &Path) -> Vec<Error> {
+    let finish = |record: PathBuf| {
+        // An empty one may be about to be locked.
+        let bytes = files::read(&record).ok()?.filter(|bytes| !bytes.is_empty() && !files::is_locked(&record))?;
+        fs::remove_file(&record).ok()?;
+        let watched: Watched = serde_json::from_slice(&bytes).ok()?;
+        // One that came with a copy of the workspace tells of other folders.
+        let is_ours = watched.version == VERSION && root.canonicalize().is_ok_and(|root| root == watched.root);
+        is_ours.then(|| watched.restore(&watched.survey_again(&Surveyor::new(&watched.policy))?))?.err()
+    };
+    fs::read_dir(root.join(GUARDS)).into_iter().flatten().flatten().filter_map(|entry| finish(entry.path())).collect()
+}
+
+impl Watched {
+    fn restore(&self, after: &Survey) -> Result<()> {
+        let before = &self.before;
         let new_files = after.protected.difference(&before.protected).cloned();
         let new_secrets = after.secret.difference(&before.secret).filter(|path| self.is_steering_secret(path));
         // Another run may have made `.squads` for its worktree.

@@ -8,15 +8,19 @@ mod credentials;
 mod denial;
 mod enclosure;
 mod engine;
-pub(crate) mod guard;
+mod guard;
 mod home;
+mod hooks;
+mod leftovers;
 mod outside;
+mod protected;
 mod repository;
 mod seatbelt;
-pub(crate) mod survey;
+mod survey;
 mod toolchains;
 mod view;
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -25,15 +29,17 @@ use tempfile::TempDir;
 pub use denial::Denial;
 pub(crate) use enclosure::{Enclosure, Extras, Right};
 use engine::Engine;
+pub(crate) use guard::finish_abandoned;
 pub(crate) use outside::{is_only_git, program_outside};
-pub(crate) use repository::{Repository, exposes_files};
+pub(crate) use protected::ProtectedFiles;
 use survey::Surveyor;
+pub(crate) use toolchains::INSTALLED;
 
 use crate::error::{AtPath, Error, Result};
 use crate::model::{Env, SandboxOpenings, SandboxSettings};
 use crate::policy::Policy;
-use crate::process::{Command, Output};
-use crate::store::{CONFIG, Store, WORKTREES, files};
+use crate::process::{Command, Output, loads_libraries, without_project_programs};
+use crate::store::{CONFIG, GitCheckout, Store, WORKTREES, files};
 use crate::threads::run_blocking;
 
 /// What a program may do beyond reading.
@@ -44,7 +50,7 @@ pub enum Rights {
     Plain,
     /// It also writes the working folder and the workspace's package caches, and has the network.
     Granted,
-    /// It has the network, and writes as much of the working folder as the agent or its granted programs may.
+    /// It has the network, and writes as much of the working folder as the agent may.
     Vendor,
 }
 
@@ -132,17 +138,30 @@ impl Sandbox {
 
     /// Whether the working folder is a worktree that squads made, on a branch of its own.
     pub fn is_own_branch(&self) -> bool {
-        let is_ours = |it: Repository| {
+        let is_ours = |it: GitCheckout| {
             it.top.parent().is_some_and(|all| all.ends_with(WORKTREES))
                 && it.branch().is_some_and(|name| name.starts_with("squads/"))
         };
         self.workdir.ancestors().any(|it| it.ends_with(WORKTREES))
-            && Repository::around(&self.workdir).is_some_and(is_ours)
+            && GitCheckout::around(&self.workdir).is_some_and(is_ours)
     }
 
     /// A program in the working folder, with the variables that toolchains need.
     pub fn program(&self, name: &str) -> Command {
         self.on_code(Command::new(&self.site.env, name))
+    }
+
+    /// The variables by which such a program finds its toolchains, for a sandbox that is not ours to set them.
+    pub(crate) fn variables(&self) -> Env {
+        let (program, own) = (self.program("sh"), self.trusted_program("sh"));
+        let is_added =
+            |(name, value): &(&str, &str)| own.variables().get(name) != Some(value) && !loads_libraries(name);
+        program.variables().iter().filter(is_added).collect()
+    }
+
+    /// A program in the working folder that finds no other there, since it holds a login.
+    pub(crate) fn trusted_program(&self, name: impl AsRef<OsStr>) -> Command {
+        Command::new(&without_project_programs(&self.site.env, &self.workdir), name).in_folder(&self.workdir)
     }
 
     /// Runs `command` with `rights`.
@@ -159,11 +178,12 @@ impl Sandbox {
     ///
     /// It has a granted program's rights. But one that has only git and `gh` runs outside.
     pub async fn run_line(&self, line: &str, prepare: impl FnOnce(Command) -> Command) -> Result<Ran> {
-        let command = prepare(self.on_code(Command::shell(&self.site.env, line)));
-        match outside::is_only_git(line) {
-            true => self.run_outside(outside::with_logins(command, &self.site.env, &self.workdir), true).await,
-            false => self.run(command, Rights::Granted).await,
+        let command = Command::shell(&self.site.env, line);
+        if !outside::is_only_git(line) {
+            return self.run(prepare(self.on_code(command)), Rights::Granted).await;
         }
+        let command = outside::with_logins(command.in_folder(&self.workdir), &self.site.env, &self.workdir);
+        self.run_outside(prepare(command), true).await
     }
 
     /// The sandbox for one program, if there is one.
@@ -172,9 +192,9 @@ impl Sandbox {
         run_blocking(move || Enclosure::open(sandbox, Some(engine), rights, &extras)).await?.map(Some)
     }
 
-    /// The same for a vendor's command that has a sandbox of its own, in which it runs any program. So no grant counts.
+    /// The same for a vendor's command that has a sandbox of its own.
     pub(crate) async fn describe(&self, extras: Extras) -> Result<Enclosure> {
-        let sandbox = Self { policy: Arc::new((*self.policy).clone().without_grants()), ..self.clone() };
+        let sandbox = self.clone();
         run_blocking(move || Enclosure::open(sandbox, None, Rights::Vendor, &extras)).await?
     }
 
@@ -183,11 +203,17 @@ impl Sandbox {
         &self.workdir
     }
 
+    /// The folder that programs see as `/tmp`, once one has run.
+    pub(crate) fn own_tmp(&self) -> Option<PathBuf> {
+        let is_moved = self.shared.temporary.get().is_some() && self.engine().as_ref().is_ok_and(Engine::moves_files);
+        is_moved.then(|| self.temporary().ok())?
+    }
+
     /// Whether a program with `rights` writes any of the working folder.
     pub(crate) fn lets_write(&self, rights: Rights) -> bool {
         match rights {
             Rights::Plain => self.policy.lets_lines_write() && self.is_own_branch(),
-            Rights::Vendor => self.policy.writes() || !self.policy.granted().is_empty(),
+            Rights::Vendor => self.policy.writes(),
             Rights::Granted => true,
         }
     }
@@ -206,7 +232,7 @@ impl Sandbox {
     }
 
     /// `command` in the working folder, with the variables that toolchains need.
-    pub(crate) fn on_code(&self, command: Command) -> Command {
+    fn on_code(&self, command: Command) -> Command {
         command.vars(&toolchains::variables(&self.site.env)).on_code_in(&self.workdir)
     }
 

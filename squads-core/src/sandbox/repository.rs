@@ -5,78 +5,63 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use super::credentials::NPM_LOGIN;
 use crate::model::Env;
 use crate::policy::Policy;
 use crate::process::{git_command, git_with};
 use crate::runtime::wait_for;
-use crate::store::{Memo, files};
+use crate::store::{CONFIG, GitCheckout, Memo};
 
 /// A history that takes longer to search is taken to hold a secret.
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const REMEMBERED: usize = 256;
-/// What lists closed files, each with the files in git's folder that change when its answer may have.
-const LISTINGS: [(&str, &str); 2] = [
-    ("ls-files --", "index"),
-    (
-        "log --all --reflog --full-history -1 --format=%h --",
-        "HEAD FETCH_HEAD packed-refs logs/HEAD logs/refs/stash refs/heads reftable objects objects/pack",
-    ),
-];
+/// The files in git's folder that change when the history may have.
+const OF_HISTORY: &str =
+    "HEAD FETCH_HEAD packed-refs logs/HEAD logs/refs/stash refs/heads reftable objects objects/pack";
+const STAGED: &str = "diff --cached --name-only";
+const COMMITTED: &str = "log --all --reflog --full-history -1 --format=%h";
+const NPMRC: &str = "**/.npmrc";
 
-static FOUND: LazyLock<Memo<(PathBuf, Vec<String>), bool>> = LazyLock::new(|| Memo::new(REMEMBERED));
+/// A folder of git's, and the arguments that it is asked with.
+type Question = (PathBuf, Vec<String>);
 
-/// The checkout around a folder, read from git's files.
-pub struct Repository {
-    pub top: PathBuf,
-    /// This checkout's own folder, with its `HEAD` and its index.
-    pub git_folder: PathBuf,
-    /// The one with the history and the settings, which a worktree shares.
-    pub common: PathBuf,
-}
-
-impl Repository {
-    pub fn around(folder: &Path) -> Option<Self> {
-        let top = folder.ancestors().find(|top| top.join(".git").exists())?;
-        let text = |path: PathBuf| files::read_text(&path).ok().flatten();
-        let git_folder = match top.join(".git") {
-            folder if folder.is_dir() => folder,
-            file => top.join(text(file)?.strip_prefix("gitdir:")?.trim()),
-        };
-        let common =
-            git_folder.join(text(git_folder.join("commondir")).unwrap_or_default().trim()).canonicalize().ok()?;
-        Some(Self { top: top.to_owned(), git_folder: git_folder.canonicalize().ok()?, common })
-    }
-
-    /// The branch that is checked out.
-    pub fn branch(&self) -> Option<String> {
-        let head = files::read_text(&self.git_folder.join("HEAD")).ok()??;
-        head.trim().strip_prefix("ref: refs/heads/").map(str::to_owned)
-    }
-}
-
-/// Whether git, run by someone else in `folder`, could show what the agent may not read. This blocks.
-///
-/// So it could in a part of a repository, and in none at all, where `git diff` compares any two files.
-pub fn exposes_files(env: &Env, policy: &Policy, folder: &Path) -> bool {
-    Repository::around(folder).is_none_or(|it| it.top != folder || holds_secrets(env, policy, &it.common))
-}
+static FOUND: LazyLock<Memo<Question, Option<bool>>> = LazyLock::new(|| Memo::new(REMEMBERED));
 
 /// Whether a closed file is staged in this folder of git's, or was ever committed. This blocks.
 pub fn holds_secrets(env: &Env, policy: &Policy, git_folder: &Path) -> bool {
-    // The settings file is shared through git, and may hold no key.
-    let closed = [policy.secret_pathspecs(""), vec![":(exclude,top,glob)**/.squads/config.yml".to_owned()]].concat();
-    let lists_any = |(listing, watched): &(&str, &str)| {
-        let key =
-            (git_folder.to_owned(), listing.split(' ').map(str::to_owned).chain(closed.iter().cloned()).collect());
-        let found = FOUND.get(&key, |deps| {
-            watched.split(' ').try_for_each(|name| deps.stat(&git_folder.join(name)).map(drop))?;
-            let git = git_command(env, git_folder).args(["--git-dir=.", "--work-tree=."]).var("GIT_NO_LAZY_FETCH", "1");
-            Ok(!wait_for(git_with(git.timeout(TIME_LIMIT), &key.1)).is_ok_and(|found| found.is_empty()))
-        });
-        found.unwrap_or(true)
-    };
+    // Projects commit both of these. The first may hold no key, and the second is searched for one.
+    let shared = [format!("**/{CONFIG}"), NPMRC.to_owned()].map(|it| format!(":(exclude,top,glob){it}"));
+    let closed = [vec!["--".to_owned()], policy.secret_pathspecs(""), shared.into()].concat();
+    let logins = ["--no-textconv", "-i", "-G", NPM_LOGIN, "--", &format!(":(top,glob){NPMRC}")].map(str::to_owned);
+    let searches = [
+        ("ls-files", "index", &*closed),
+        (COMMITTED, OF_HISTORY, &closed),
+        (STAGED, "index", &logins),
+        (COMMITTED, OF_HISTORY, &logins),
+    ];
     // A folder that is no repository has no history.
-    git_folder.join("objects").exists() && LISTINGS.iter().any(lists_any)
+    git_folder.join("objects").exists()
+        && searches
+            .iter()
+            .any(|(listing, watched, paths)| lists_any(env, git_folder, listing, paths, watched).unwrap_or(true))
+}
+
+/// This blocks.
+pub fn is_tracked(env: &Env, checkout: &GitCheckout, file: &Path) -> bool {
+    let Ok(name) = file.strip_prefix(&checkout.top) else { return false };
+    let paths = ["--".to_owned(), format!(":(top,literal){}", name.display())];
+    lists_any(env, &checkout.git_folder, "ls-files", &paths, "index").unwrap_or(false)
+}
+
+/// Whether git prints anything, if it works. The answer is remembered until one of the `watched` files changes.
+fn lists_any(env: &Env, git_folder: &Path, listing: &str, paths: &[String], watched: &str) -> Option<bool> {
+    let key = (git_folder.to_owned(), listing.split(' ').map(str::to_owned).chain(paths.iter().cloned()).collect());
+    let found = FOUND.get(&key, |deps| {
+        watched.split(' ').try_for_each(|name| deps.stat(&git_folder.join(name)).map(drop))?;
+        let git = git_command(env, git_folder).args(["--git-dir=.", "--work-tree=."]).var("GIT_NO_LAZY_FETCH", "1");
+        Ok(wait_for(git_with(git.timeout(TIME_LIMIT), &key.1)).ok().map(|found| !found.is_empty()))
+    });
+    found.ok()?
 }
 
 /// `git_folder`, and those of its submodules.

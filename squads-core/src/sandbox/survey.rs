@@ -7,26 +7,32 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
+use serde::{Deserialize, Serialize};
 
+use super::credentials::has_logins;
+use crate::changes::RuleReader;
 use crate::error::{Error, Result};
+use crate::model::Env;
 use crate::policy::{Policy, fold};
 
 const MOST_PATHS: usize = 2_000_000;
 /// Their certificates are nobody's secret, and their `AGENTS.md` steers no agent.
 const INSTALLED: [&str; 5] = ["node_modules", "site-packages", "dist-packages", "__pycache__", "vendor/bundle"];
+/// Builds put their output, their scratch files and the clones of their dependencies in these.
+const OUTPUT: &str = "target build _build .build out dist tmp .tmp deps vendor .terraform .tox .nox .venv venv .cache";
 
 /// A folder, and how many levels of it are looked at.
 pub type Reach = (PathBuf, usize);
 
 /// What a link says, and where that leads.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Link {
     pub text: PathBuf,
     pub target: Option<PathBuf>,
 }
 
 /// All paths are absolute, and none lies under another of its set.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Survey {
     /// What may not be read, with what such names link to.
     pub secret: BTreeSet<PathBuf>,
@@ -36,6 +42,8 @@ pub struct Survey {
     pub links: BTreeMap<PathBuf, Link>,
     /// Each folder named `.git`.
     pub git_folders: Vec<PathBuf>,
+    /// The folders that builds fill.
+    pub built: Vec<PathBuf>,
     /// The folders that could hold anything, since they cannot be listed.
     pub unlisted: BTreeSet<PathBuf>,
 }
@@ -127,15 +135,28 @@ impl Surveyor {
         }
         match &*name {
             _ if is_secret || !kind.is_dir() => None,
+            ".git" if area == Area::Built => {
+                survey.secret.extend(Some(path.join("config")).filter(|settings| has_logins(settings)));
+                None
+            }
             ".git" => {
                 survey.git_folders.push(path);
                 None
             }
             _ if is_closed => Some((path, Area::Protected)),
-            "target" if path.join("CACHEDIR.TAG").exists() => Some((path, Area::Built)),
+            _ if area == Area::Open && is_output(top, &path, &name) => {
+                survey.built.push(path.clone());
+                Some((path, Area::Built))
+            }
             _ => Some((path, area)),
         }
     }
+}
+
+/// Whether a build fills this folder. Where git does not ignore it, the name may be that of a part of the project.
+fn is_output(top: &Path, folder: &Path, name: &str) -> bool {
+    let is_ignored = || RuleReader::of_project(&Env::default()).around(folder, top).exclude(folder, true);
+    name == "target" && folder.join("CACHEDIR.TAG").exists() || OUTPUT.split(' ').any(|it| it == name) && is_ignored()
 }
 
 impl Survey {

@@ -6,13 +6,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::view::{Mount, View};
+use super::survey::Reach;
+use super::view::View;
 use crate::model::Env;
 use crate::process::is_program;
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /etc/resolv.conf /opt /sys /snap /nix/store /gnu/store \
     /run/current-system /home/linuxbrew /System /Library /Applications /private/var/db/timezone /private/var/select";
-const AT_HOME: &str = ".rustup .pyenv .rbenv .rvm .gem .nvm .fnm .volta .asdf .sdkman/candidates .ghcup .opam .elan .local/lib \
+const AT_HOME: &str = ".rustup .pyenv .rbenv .rvm .gem/ruby .nvm .fnm .volta .asdf .sdkman/candidates .ghcup .opam .elan .local/lib \
     .local/pipx .local/share/pipx .local/share/uv/python .local/share/uv/tools .local/share/mise .local/share/fnm \
     .local/share/virtualenvs .virtualenvs .cache/pypoetry/virtualenvs .cache/ms-playwright .conda/envs miniconda3 anaconda3 \
     miniforge3 mambaforge micromamba";
@@ -25,7 +26,11 @@ const OPTIONS: &str = "RUSTFLAGS RUSTDOCFLAGS RUSTC_WRAPPER CARGO_BUILD_JOBS CAR
     PYENV_VERSION NODE_PATH NODE_OPTIONS GOFLAGS GOPROXY GOSUMDB GOPRIVATE GOTOOLCHAIN PIP_INDEX_URL UV_DEFAULT_INDEX \
     NPM_CONFIG_REGISTRY npm_config_registry CC CXX CFLAGS CXXFLAGS LDFLAGS PKG_CONFIG_PATH LD_LIBRARY_PATH";
 /// Beside `bin`, one of these shows that a folder is an installation, and not a person's own.
-const INSTALLED: [&str; 4] = ["lib", "libexec", "pkg/tool", "pyvenv.cfg"];
+const OF_INSTALLATIONS: [&str; 4] = ["lib", "libexec", "pkg/tool", "pyvenv.cfg"];
+/// Where a project keeps its packages.
+pub const INSTALLED: [&str; 3] = ["node_modules", ".venv", "venv"];
+/// The folders of the system in which people keep projects too.
+const OF_PROJECTS: [&str; 3] = ["/opt", "/usr/src", "/usr/local/src"];
 const DEEPEST_IN_ETC: usize = 4;
 
 pub fn open_system(view: &mut View) {
@@ -65,9 +70,16 @@ pub struct Toolchains<'a> {
     pub home: Option<PathBuf>,
     /// The folders that agents may write, in this run or another.
     pub projects: Vec<PathBuf>,
+    /// Where a person may keep a file of keys beside what is installed.
+    pub opened: Vec<Reach>,
 }
 
-impl Toolchains<'_> {
+impl<'a> Toolchains<'a> {
+    pub fn new(view: &'a mut View, home: Option<&Path>, projects: Vec<PathBuf>) -> Self {
+        let opened = OF_PROJECTS.map(|folder| (folder.into(), 2)).into();
+        Self { view, home: home.map(Path::to_owned), projects, opened }
+    }
+
     pub fn open_all(&mut self, env: &Env) {
         let at_home =
             Vec::from_iter(self.home.iter().flat_map(|home| AT_HOME.split_whitespace().map(|it| home.join(it))));
@@ -101,14 +113,15 @@ impl Toolchains<'_> {
         let Some(real) = self.reach(path) else { return };
         let holds_more = self.projects.iter().chain(&self.home).any(|inner| inner.starts_with(&real));
         if !holds_more && !self.view.shows(&real) {
-            self.view.set(&real, Mount::Read(real.clone()));
+            self.view.read(&real);
+            self.opened.push((real, 1));
         }
     }
 
     fn open_installation(&mut self, programs: &Path) {
         let Some(prefix) = programs.parent().filter(|_| programs.ends_with("bin")) else { return };
         let is_persons = prefix.ends_with(".local") || prefix.join(".git").exists();
-        if !is_persons && INSTALLED.iter().any(|name| prefix.join(name).exists()) {
+        if !is_persons && OF_INSTALLATIONS.iter().any(|name| prefix.join(name).exists()) {
             self.open(prefix);
         }
     }

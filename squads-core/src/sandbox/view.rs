@@ -57,6 +57,17 @@ impl View {
         Some(real)
     }
 
+    pub fn has_entry(&self, place: &Path) -> bool {
+        self.mounts.contains_key(place)
+    }
+
+    /// Shows all that is at `from` or under it at `to` instead.
+    pub fn relocate(&mut self, from: &Path, to: &Path) {
+        let moved = Vec::from_iter(self.mounts.extract_if(.., |place, _| place.starts_with(from)));
+        let placed = |place: PathBuf| to.join(place.strip_prefix(from).unwrap_or(&place)).components().collect();
+        self.mounts.extend(moved.into_iter().map(|(place, mount)| (placed(place), mount)));
+    }
+
     /// The entry that decides about `path`.
     pub fn deciding<'a>(&'a self, path: &'a Path) -> Option<(&'a Path, &'a Mount)> {
         path.ancestors().find_map(|place| Some((place, self.mounts.get(place)?)))

@@ -221,7 +221,7 @@ impl Turn<'_> {
             biased;
             answered = self.provider.complete(&self.request, &progress) => Ok(answered),
             () = overspent.notified() => Err(charge.overspent(agent)),
-            never = serve => match never {},
+            fatal = serve => Err(fatal),
             () = sleep_while_awake(self.timeout), if !self.provider.is_remote() => Err(Error::too_slow(agent, self.timeout)),
         };
         let streamed = streamed.into_inner().unwrap_or_else(PoisonError::into_inner);

@@ -1,6 +1,8 @@
-//! The message of the commit that a step on a branch ends with.
+//! The commit that a step on a branch ends with.
 
 use super::Step;
+use super::turn::Turn;
+use crate::error::Result;
 use crate::parse::markers;
 use crate::store::wiki::Recall;
 
@@ -26,7 +28,7 @@ impl PendingCommit {
     }
 
     /// The subject is the agent's own, else the start of its task or of its answer. Without an answer the step failed.
-    pub fn message(&self, answer: Option<&str>, agent: &str, run: &str) -> String {
+    fn message(&self, answer: Option<&str>, agent: &str, run: &str) -> String {
         let said = answer.map(markers::for_others).unwrap_or_default();
         let own = answer.and_then(markers::commit_subject);
         let sources = own.into_iter().chain([&*self.topic, &said]);
@@ -39,6 +41,24 @@ impl PendingCommit {
             &format!("Squads-Agent: {agent}\nSquads-Run: {run}\n"),
         ];
         Vec::from_iter(paragraphs.into_iter().filter(|text| !text.is_empty())).join("\n\n")
+    }
+}
+
+impl Turn<'_> {
+    /// Commits the step's work, if it is on a branch. What a verifier's programs changed is no work: nobody has judged it.
+    pub async fn commit_work(&self, answer: &str) -> Result<()> {
+        let Some((branch, commit)) = self.run.branch.as_ref().zip(self.commit.as_ref()) else { return Ok(()) };
+        let (session, agent) = (&self.request.session, &self.spec.agent);
+        if !session.policy.is_read_only() {
+            let message = commit.message(self.summary.error.is_none().then_some(answer), agent, self.run.id());
+            return branch.save(&session.workdir, &message).await;
+        }
+        if let [first, others @ ..] = &branch.discard(&session.workdir).await?[..] {
+            let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+            self.run
+                .notice(format!("{agent} may change nothing, so what its programs did to {first}{more} is not kept"));
+        }
+        Ok(())
     }
 }
 

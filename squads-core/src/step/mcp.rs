@@ -1,4 +1,4 @@
-//! Gives a vendor's command the workspace's operations, as the agent that it runs for.
+//! Gives a vendor's command a shell and the workspace's operations, as the agent that it runs for.
 //!
 //! A command cannot wait hours inside a tool call. So a call that needs a person is queued: it is
 //! journaled with the command's reply, and made by the step once the command has ended.
@@ -15,11 +15,11 @@ use super::Host;
 use super::tool_use::Planned;
 use super::turn::Turn;
 use crate::error::{Error, Result};
-use crate::policy::{Capability, Verdict};
+use crate::policy::Capability;
 use crate::process::which;
 use crate::provider::{McpServer, ToolCall, ToolSpec};
 use crate::providers;
-use crate::tool::{Access, CallPlan};
+use crate::tool::{Access, CallPlan, Tool};
 use crate::tools::relay::{Relay, RelayRequest};
 use crate::tools::{Operations, Shell, ToolOutcome, ToolOutput};
 
@@ -44,12 +44,12 @@ pub fn is_queued(call: &ToolCall) -> bool {
 }
 
 impl Host {
-    /// What starts the `squads` command with `arguments`, if it can be found.
-    pub(super) fn own_command(&self, arguments: &[String]) -> Option<McpServer> {
+    /// What starts the `squads` command, if it can be found.
+    pub(crate) fn own_command(&self) -> Option<McpServer> {
         let on_path = || Some(vec![which(&self.store.env, "squads")?.to_string_lossy().into_owned()]);
         let command = self.command.clone().or_else(on_path)?;
-        let (program, leading) = command.split_first()?;
-        Some(McpServer { program: program.into(), args: [leading, arguments].concat() })
+        let (program, args) = command.split_first()?;
+        Some(McpServer { program: program.into(), args: args.to_vec() })
     }
 }
 
@@ -63,7 +63,7 @@ impl Turn<'_> {
             return Ok(None);
         }
         let (is_vendors, has_own_tools) = (providers::is_vendor_command(&host.store, name), self.has_own_tools());
-        if has_own_tools && (!is_vendors || self.provider.is_remote() || host.own_command(&[]).is_none()) {
+        if has_own_tools && (!is_vendors || self.provider.is_remote() || host.own_command().is_none()) {
             return Err(Error::usage(format!("{name} cannot be given the tools of your program"))
                 .with_hint("use an API, or a vendor's command on this machine with `squads` on PATH"));
         }
@@ -74,58 +74,52 @@ impl Turn<'_> {
             self.run.notice(format!("{name} gets no memory, goal or approval tools on a worker"));
             return Ok(None);
         }
-        let Some(mut server) = host.own_command(&[]) else {
-            self.run.notice(format!("{name} gets no memory, goal or approval tools, since `squads` is not on PATH"));
+        let Some(squads) = host.own_command() else {
+            self.run.notice(format!("{name} gets no shell of ours and no operations, since `squads` is not on PATH"));
             return Ok(None);
         };
         let relay = Relay::open().await?;
-        server.args.extend(["mcp", "--ticket", &relay.ticket().to_string_lossy()].map(str::to_owned));
-        self.request.session.mcp = Some(server);
+        self.request.session.mcp = Some(relay.server(squads));
         Ok(Some(relay))
     }
 
     /// Answers the server during the call for the reply `reply_key`.
-    pub async fn answer_relay(&self, request: RelayRequest, reply_key: &str, served: &Served) -> Value {
-        let RelayRequest::Call { name, arguments } = request else { return json!(self.served_tools()) };
+    pub async fn answer_relay(&self, request: RelayRequest, reply_key: &str, served: &Served) -> Result<Value> {
+        let RelayRequest::Call { name, arguments } = request else { return Ok(json!(self.served_tools())) };
         let call = ToolCall { id: QUEUED_ID.to_owned(), name, arguments };
-        let serve = async |_, call: &ToolCall| Ok(self.serve(call.clone(), reply_key, served).await.into());
+        let serve = async |_, call: &ToolCall| self.serve(call.clone(), reply_key, served).await.map(Into::into);
         let served = match Shell::parts(&call.name, &call.arguments) {
-            Some(parts) => self.use_parts(&call, parts, serve).await,
-            None => serve(1, &call).await,
+            Some(parts) => self.use_parts(&call, parts, serve).await?,
+            None => serve(1, &call).await?,
         };
-        json!(served.map_or_else(ToolOutput::from, |result| result.output))
+        Ok(json!(served.output))
     }
 
-    async fn serve(&self, call: ToolCall, reply_key: &str, served: &Served) -> ToolOutput {
+    async fn serve(&self, call: ToolCall, reply_key: &str, served: &Served) -> Result<ToolOutput> {
         let (toolbox, began) = (self.toolbox(), Instant::now());
         let plan = toolbox.plan(&call.name, &call.arguments);
         let refusal = ToolOutcome::refusing_keys(&call.name, &self.run.store().secrets.keys_in_json(&call.arguments));
         if refusal.is_none() && plan.access == Access::NeedsApproval {
-            if let Err(error) = self.keep_queued(&call) {
-                return error.into();
-            }
+            self.keep_queued(&call)?;
             let is_new = !served.queued.borrow().contains(&call);
             served.queued.borrow_mut().extend(is_new.then_some(call));
-            return ToolOutput { text: QUEUED.to_owned(), is_error: false };
+            return Ok(ToolOutput { text: QUEUED.to_owned(), is_error: false });
         }
         if refusal.is_none() && plan.access == Access::Writes && self.run.options.tools.names().contains(&call.name) {
-            return self.write_once(reply_key, &call, plan, served).await.unwrap_or_else(ToolOutput::from);
+            return self.write_once(reply_key, &call, plan, served).await;
         }
-        // Files and other programs stay with the command, inside whatever sandbox it has.
-        let is_served = toolbox.is_operation_or_own(&call.name)
-            || matches!(
-                Vec::from_iter(plan.command.iter().flat_map(|it| &it.words).map(String::as_str))[..],
-                ["gh" | "git", ..]
-            );
+        // The command reads and writes files with its own tools.
+        let is_served = toolbox.is_operation_or_own(&call.name) || call.name == Shell.name();
+        let _no_other_git = if plan.runs_git() { Some(self.run.lock_git().await?) } else { None };
         // A session is not replayed, so its calls have no place in the journal to be named by.
         let key = format!("{}#session-{:016x}", self.summary.key, fastrand::u64(..));
         self.announce(&key, &call);
         let outcome = match refusal {
             Some(refusal) => refusal,
             None if is_served => toolbox.call(&key, &call.name, &call.arguments, plan.access).await,
-            None => ToolOutcome::denied("this call: only the tools and the git and gh that are listed run here"),
+            None => ToolOutcome::denied("this call: only the tools that are listed run here"),
         };
-        self.reported(&key, &call, began, outcome).map_or_else(ToolOutput::from, |result| result.output)
+        self.reported(&key, &call, began, outcome).map(|result| result.output)
     }
 
     /// A session that starts again repeats its calls. So one that writes is named by what it is, and is made only once.
@@ -158,24 +152,8 @@ impl Turn<'_> {
 
     fn served_tools(&self) -> Vec<ToolSpec> {
         let (toolbox, policy) = (self.toolbox(), &self.request.session.policy);
-        let uses = [
-            (["git", "diff"], "`git diff …` and `git log …`"),
-            (["git", "add"], "`git add …`"),
-            (
-                ["git", "commit"],
-                if self.sandbox.is_own_branch() {
-                    "`git commit …`"
-                } else {
-                    "`git commit …`, which waits for a person"
-                },
-            ),
-            (["git", "push"], "`git push …`, which waits for a person"),
-            (["gh", "status"], "`gh …`, signed in"),
-        ];
-        let is_open = |call: &[&str; 2]| !matches!(policy.verdict(call), Verdict::Deny { .. });
-        let uses: Vec<&str> = uses.iter().filter(|(call, _)| is_open(call)).map(|(_, words)| *words).collect();
-        let shell = Shell::described_as(format!("Runs what your own shell cannot: {}.", uses.join("; ")));
+        let shell = policy.allows(Capability::Run).then(|| Shell.spec(&toolbox.context));
         let operations = policy.allows(Capability::Workspace).then(|| Operations::of(&toolbox.context).specs());
-        operations.into_iter().flatten().chain((!uses.is_empty()).then_some(shell)).chain(toolbox.own_specs()).collect()
+        operations.into_iter().flatten().chain(shell).chain(toolbox.own_specs()).collect()
     }
 }

@@ -8,7 +8,7 @@ use super::{PromptSpec, Run};
 use crate::model::{Agent, Squad};
 use crate::policy::{Capability, Policy};
 use crate::provider::Provider;
-use crate::store::{FileDeps, Store};
+use crate::store::{FileDeps, GitCheckout, Store};
 
 /// Which folder an agent is told that it works in.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -56,15 +56,8 @@ fn uses_files(policy: &Policy) -> bool {
     [Read, List, Grep, Write, Edit, Run].into_iter().any(|it| policy.allows(it))
 }
 
-/// Read from git's files, since starting git would cost more than all the rest of a compile.
 fn branch(deps: &mut FileDeps, workdir: &Path) -> Option<String> {
-    let top = workdir.ancestors().find(|top| top.join(".git").exists())?;
-    let mut text = |path: &Path| deps.read_text(path).ok().flatten();
-    let folder = match top.join(".git").is_dir() {
-        true => top.join(".git"),
-        false => top.join(text(&top.join(".git"))?.strip_prefix("gitdir:")?.trim()),
-    };
-    let head = text(&folder.join("HEAD"))?;
-    // A repository that keeps its branches in a table has a stand-in here.
-    head.trim().strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid").map(str::to_owned)
+    let checkout = GitCheckout::around(workdir)?;
+    deps.stat(&checkout.git_folder.join("HEAD")).ok()?;
+    checkout.branch()
 }

@@ -22,7 +22,7 @@ use crate::parse::shell::When;
 use crate::process::command_line;
 use crate::provider::{Attachment, ToolCall};
 use crate::tool::{Access, CallPlan, as_object};
-use crate::tools::{self, SeenLines, Shell, ToolOutcome, ToolOutput, Toolbox, WENT_WELL};
+use crate::tools::{self, SeenLines, Shell, ToolOutcome, ToolOutput, Toolbox};
 
 const MOST_AT_ONCE: usize = 8;
 const MOST_CALLS_IN_A_REPLY: usize = 100;
@@ -142,12 +142,7 @@ impl Turn<'_> {
         for ((when, arguments), number) in parts.into_iter().zip(1..) {
             if number == 1 || when.holds(whole.is_error) {
                 let result = make(number, &ToolCall { arguments, ..call.clone() }).await?;
-                let before =
-                    whole.text.strip_suffix(WENT_WELL).map_or_else(|| format!("{}\n", whole.text), str::to_owned);
-                whole = ToolOutput {
-                    text: before.trim_start_matches('\n').to_owned() + &result.output.text,
-                    ..result.output
-                };
+                whole = whole.then(result.output);
                 is_masked |= result.is_masked;
             }
         }
@@ -159,8 +154,6 @@ impl Turn<'_> {
         let (begun, ToolCall { name, arguments, .. }) = (format!("{key}-begun"), call);
         let make = async || {
             let mut refusal = ToolOutcome::refusing_keys(name, keys);
-            let is_git =
-                plan.command.as_ref().is_some_and(|it| it.words.first().is_some_and(|program| program == "git"));
             let mut asks = plan.access == Access::NeedsApproval && refusal.is_none() && !run.journal.can_replay(&begun);
             if asks && toolbox.is_own(name) {
                 (asks, refusal) = self.asks_approval(toolbox, planned).await?;
@@ -171,12 +164,12 @@ impl Turn<'_> {
                     refusal = decided.refusal().map(|refusal| ToolOutcome::denied(&refusal));
                     lock
                 }
-                () if is_git => Some(run.lock_git().await?),
+                () if plan.runs_git() => Some(run.lock_git().await?),
                 () => None,
             };
             self.announce(key, call);
             let runs_a_program = plan.command.is_some() && plan.access != Access::Reads && refusal.is_none();
-            let window = if runs_a_program { self.open_window(is_git).await? } else { None };
+            let window = if runs_a_program { self.open_window(plan.runs_git()).await? } else { None };
             let began = Instant::now();
             let outcome = match refusal {
                 Some(refusal) => refusal,

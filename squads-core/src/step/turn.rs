@@ -123,7 +123,7 @@ pub(super) struct Turn<'a> {
     pub relayed: RefCell<HashMap<String, ToolOutput>>,
     pub latest_session: super::session::LatestSession,
     /// Present if it works on the run's branch.
-    commit: Option<PendingCommit>,
+    pub commit: Option<PendingCommit>,
     /// How much of the prompt goes in the system message.
     pub system_bytes: usize,
     /// What it follows, if it has a conversation. That may be nothing yet.
@@ -359,10 +359,7 @@ impl<'a> Turn<'a> {
                 return Err(stop);
             }
         };
-        if let Some((branch, commit)) = run.branch.as_ref().zip(self.commit.as_ref()) {
-            let message = commit.message(self.summary.error.is_none().then_some(&answer), &self.spec.agent, run.id());
-            branch.save(&self.request.session.workdir, &message).await?;
-        }
+        self.commit_work(&answer).await?;
         self.summary.seconds = began.elapsed().as_secs_f64();
         let addition = self.addition(&answer);
         if let Some(addition) = &addition {

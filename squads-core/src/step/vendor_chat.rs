@@ -2,14 +2,15 @@
 //!
 //! That is no step: the program talks to its model by itself, so nothing is reserved or journaled.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Host, PromptSpec, RunOptions};
 use crate::error::Result;
-use crate::policy::{Capability, Policy};
-use crate::provider::{Request, Session};
+use crate::policy::Policy;
+use crate::provider::{Request, Session, ToolSpec};
 use crate::providers;
 use crate::tools::relay::{Relay, RelayRequest};
+use crate::tools::{LoneShell, ToolOutput};
 
 impl Host {
     /// Says whether it did. It does not if there is no such program, or if the options ask for what only a step can hold to.
@@ -19,7 +20,8 @@ impl Host {
         task: &str,
         options: &RunOptions,
         tell: impl Fn(&str),
-        answer: impl AsyncFn(&str, RelayRequest) -> Value,
+        operations: impl Fn(&str) -> Vec<ToolSpec>,
+        operate: impl AsyncFn(&str, String, Value) -> ToolOutput,
     ) -> Result<bool> {
         let has_cap = options.budget.or(options.daily_budget).is_some();
         if has_cap || options.is_rehearsal() || options.own_provider.is_some() || options.remember == Some(false) {
@@ -37,8 +39,7 @@ impl Host {
         tell(&format!("Opening {} as {address}. No budget of squads counts or caps this session.", route.provider));
         // In the sandbox, a server of its own could not write the workspace.
         let relay = Relay::open().await?;
-        let serve = ["mcp", "--ticket", &relay.ticket().to_string_lossy()].map(str::to_owned);
-        let mcp = self.own_command(&serve).filter(|_| policy.allows(Capability::Workspace));
+        let mcp = self.own_command().map(|squads| relay.server(squads));
         let session = Session { root: root.into(), workdir, policy, mcp, ..Session::default() };
         let request = Request {
             agent: address,
@@ -48,9 +49,19 @@ impl Host {
             session,
             ..Request::default()
         };
+        let (agent, shell) = (&request.agent, LoneShell::of(store, &request.session));
+        let answer = async |asked| match (asked, &shell) {
+            (RelayRequest::List, _) => {
+                Ok(json!([operations(agent), shell.iter().map(LoneShell::spec).collect()].concat()))
+            }
+            (RelayRequest::Call { name, arguments }, Some(shell)) if name == shell.spec().name => {
+                shell.call(arguments).await.map(|output| json!(output))
+            }
+            (RelayRequest::Call { name, arguments }, _) => Ok(json!(operate(agent, name, arguments).await)),
+        };
         tokio::select! {
             ended = program.run_interactive(&request) => ended.map(|()| true),
-            never = relay.serve(async |asked| answer(&request.agent, asked).await) => match never {},
+            fatal = relay.serve(answer) => Err(fatal),
         }
     }
 }

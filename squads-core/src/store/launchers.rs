@@ -19,10 +19,15 @@ impl Store {
         self.settings.protected_paths.extend(scripts);
     }
 
-    /// The pattern for the file that `word` names, also as `python -m` does, if that is in the project.
+    /// The pattern for the file that `word` names, or the module as `python -m` does, if that is in the project.
     fn script(&self, word: &str) -> Option<String> {
-        let names = [word.to_owned(), word.replace('.', "/") + ".py"];
-        let file = names.iter().map(|name| self.root.join(name)).find(|path| path.is_file())?;
+        let module = self.root.join(word.replace('.', "/"));
+        let package = Some(module.clone())
+            .filter(|it| it.join("__main__.py").is_file() && !word.trim_matches(['.', '/']).is_empty());
+        let file = [self.root.join(word), module.with_added_extension("py")]
+            .into_iter()
+            .find(|path| path.is_file())
+            .or(package)?;
         let name = paths::within(&self.root, &file)?;
         Some(Path::new("/").join(name).to_string_lossy().into_owned())
     }

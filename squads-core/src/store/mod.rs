@@ -3,6 +3,7 @@
 mod agency;
 mod attachment;
 mod cache;
+mod checkout;
 mod deps;
 pub mod files;
 mod given;
@@ -44,6 +45,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub use agency::AGENCY_FILE;
+pub(crate) use checkout::GitCheckout;
 pub use deps::FileDeps;
 pub(crate) use deps::{Memo, Stamp};
 pub(crate) use given::GivenAgents;

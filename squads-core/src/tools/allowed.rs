@@ -77,7 +77,10 @@ impl AllowedFolders {
 
     /// Judges an absolute path by its names alone.
     pub fn judge(&self, path: &Path, wanted: Use) -> Result<(), Cow<'static, str>> {
-        let own = self.name(path).ok_or("it is outside the working folder and memory")?;
+        let own = self.name(path).ok_or(match path.parent() == Some(Path::new("/tmp")) {
+            true => "it is outside the working folder and memory; only the shell has a /tmp, so use `cat` there",
+            false => "it is outside the working folder and memory",
+        })?;
         // A working folder inside `.agents` must not hide that name.
         let in_team = path.strip_prefix(&self.root).ok().filter(|name| name.starts_with(".agents"));
         let by_link = self.linked.iter().filter_map(|(target, name)| Some(name.join(path.strip_prefix(target).ok()?)));

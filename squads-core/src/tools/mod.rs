@@ -40,7 +40,7 @@ pub use operations::{Operations, operation_in};
 pub use read_again::{CutMessage, ReadAgain};
 pub use read_skill::ReadSkill;
 pub use seen::{Seen, SeenLines};
-pub use shell::{Shell, WENT_WELL};
+pub use shell::{LoneShell, Shell};
 
 use crate::error::{Error, Result};
 use crate::model::{Secrets, Settings, value_of};

@@ -3,13 +3,12 @@
 //! So the calls are made with the step's own identity, rights, settings and secrets, none of which the
 //! child is told. It gets a ticket: a private file with a loopback port and a token, good for one step.
 
-use std::convert::Infallible;
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr};
 use std::path::Path;
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -18,6 +17,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::error::{AtPath, Error, Result};
+use crate::provider::McpServer;
 
 const VERSION: u32 = 1;
 const LONGEST_REQUEST: u64 = 8 << 20;
@@ -59,27 +59,33 @@ impl Relay {
         open.await.at("the port for `squads mcp`")
     }
 
-    pub fn ticket(&self) -> &Path {
-        self.ticket.path()
+    /// The server that passes its calls on to this, given what starts the `squads` command.
+    pub fn server(&self, mut squads: McpServer) -> McpServer {
+        squads.args.extend(["mcp", "--ticket", &self.ticket.path().to_string_lossy()].map(str::to_owned));
+        squads
     }
 
-    /// Answers each request that comes with the token, until it is dropped.
-    pub async fn serve(&self, answer: impl AsyncFn(RelayRequest) -> Value) -> Infallible {
+    /// Answers each request that comes with the token, until an answer fails. That has to end the session.
+    pub async fn serve(&self, answer: impl AsyncFn(RelayRequest) -> Result<Value>) -> Error {
         let callers = futures::stream::poll_fn(|context| self.listener.poll_accept(context).map(Result::ok));
-        let exchange = async |(socket, _)| drop(self.exchange(socket, &answer).await);
-        callers.for_each_concurrent(MOST_AT_ONCE, exchange).await;
-        std::future::pending().await
+        let exchange = async |(mut socket, _)| {
+            if let Some(request) = self.read(&mut socket).await {
+                socket.write_all(answer(request).await?.to_string().as_bytes()).await.ok();
+            }
+            Ok(())
+        };
+        match callers.map(Ok).try_for_each_concurrent(MOST_AT_ONCE, exchange).await {
+            Ok(()) => std::future::pending().await,
+            Err(error) => error,
+        }
     }
 
-    async fn exchange(&self, mut socket: TcpStream, answer: &impl AsyncFn(RelayRequest) -> Value) -> io::Result<()> {
+    async fn read(&self, socket: &mut TcpStream) -> Option<RelayRequest> {
         let mut request = Vec::new();
-        tokio::time::timeout(PATIENCE, (&mut socket).take(LONGEST_REQUEST).read_to_end(&mut request)).await??;
-        let (token, request): (String, RelayRequest) = serde_json::from_slice(&request)?;
+        tokio::time::timeout(PATIENCE, socket.take(LONGEST_REQUEST).read_to_end(&mut request)).await.ok()?.ok()?;
+        let (token, request): (String, RelayRequest) = serde_json::from_slice(&request).ok()?;
         // Hashes are compared in constant time.
-        if blake3::Hash::from_hex(token).is_ok_and(|token| token == self.token) {
-            socket.write_all(answer(request).await.to_string().as_bytes()).await?;
-        }
-        Ok(())
+        (blake3::Hash::from_hex(token).ok()? == self.token).then_some(request)
     }
 }
 

@@ -39,11 +39,12 @@ impl Workspace {
         options: &RunOptions,
         tell: impl Fn(&str),
     ) -> Result<bool> {
-        self.host
-            .open_vendor_chat(agent, flows::CHAT_TASK, options, tell, async |agent, asked| {
-                self.answer_relay(agent, asked).await
-            })
-            .await
+        let operations = |agent: &str| self.serving(agent).tools().unwrap_or_default();
+        let operate = async |agent: &str, name: String, arguments| {
+            let server = self.serving(agent);
+            crate::threads::run_blocking(move || server.call(&name, arguments)).await.unwrap_or_else(Into::into)
+        };
+        self.host.open_vendor_chat(agent, flows::CHAT_TASK, options, tell, operations, operate).await
     }
 
     /// Starts waking agents for their mail and tasks. The budget in `options` is that of each wake-up.

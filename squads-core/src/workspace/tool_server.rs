@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{CompileOptions, Workspace, operations};
 use crate::error::{Error, Result};
@@ -12,7 +12,6 @@ use crate::model::Agent;
 use crate::ops::{Scope, from_json};
 use crate::policy::{Capability, Policy};
 use crate::provider::ToolSpec;
-use crate::threads::run_blocking;
 use crate::tools::relay::{self, RelayRequest};
 use crate::tools::{Operations, ToolOutput};
 
@@ -73,14 +72,9 @@ impl ToolServer {
 }
 
 impl Workspace {
-    /// Answers the `squads mcp` of a vendor's interactive program, which works as `agent`.
-    pub(super) async fn answer_relay(&self, agent: &str, request: RelayRequest) -> Value {
-        let server = ToolServer(Source::Workspace { workspace: self.clone(), agent: Some(agent.to_owned()) });
-        let answer = move || match request {
-            RelayRequest::List => json!(server.tools().unwrap_or_default()),
-            RelayRequest::Call { name, arguments } => json!(server.call(&name, arguments)),
-        };
-        run_blocking(answer).await.unwrap_or_else(|error| json!(ToolOutput::from(error)))
+    /// The server for a vendor's interactive program, which works as `agent`.
+    pub(super) fn serving(&self, agent: &str) -> ToolServer {
+        ToolServer(Source::Workspace { workspace: self.clone(), agent: Some(agent.to_owned()) })
     }
 
     /// Reads the agent's file each time, so that a server follows edits to its rights.

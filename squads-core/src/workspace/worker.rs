@@ -11,6 +11,6 @@ impl Workspace {
     ///
     /// It needs the `squads-temporal` program on `PATH`. `tell` gets a line as each call starts and ends.
     pub async fn work(&self, options: WorkerOptions, tell: impl Fn(&str)) -> Result<Infallible> {
-        remote::serve(&self.host.store, options, tell).await
+        remote::serve(&self.host.store, self.host.own_command(), options, tell).await
     }
 }

@@ -11,12 +11,13 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::{Origin, Remains, Repository, Worktree};
-use crate::changes::{Actor, Recorder, Window, checkout_of};
+use crate::changes::{Actor, Recorder, Window};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::journal::RunStatus;
 use crate::model::Squad;
 use crate::policy::Policy;
 use crate::step::Run;
+use crate::store::GitCheckout;
 use crate::threads::run_blocking;
 
 const LONGEST_LABEL: usize = 40;
@@ -170,6 +171,15 @@ impl Branch {
         Ok(())
     }
 
+    /// Takes back what has been done there instead, and gives the files.
+    pub async fn discard(&self, twin: &Path) -> Result<Vec<String>> {
+        let trees = self.trees().await?;
+        let Some(open) = trees.iter().find(|open| twin.starts_with(&open.tree.place.path)) else {
+            return Ok(Vec::new());
+        };
+        open.tree.discard().await.map_err(as_interruption)
+    }
+
     async fn is_open_around(&self, folder: &Path) -> Result<bool> {
         if self.trees().await?.iter().any(|open| open.tree.is_twin_of(folder)) {
             return Ok(true);
@@ -250,7 +260,7 @@ impl Branch {
 
 impl Worktree {
     fn is_twin_of(&self, folder: &Path) -> bool {
-        checkout_of(folder).is_some_and(|(top, _)| top == self.repository.origin.top)
+        GitCheckout::around(folder).is_some_and(|it| it.top == self.repository.origin.top)
     }
 }
 

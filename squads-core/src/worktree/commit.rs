@@ -1,4 +1,4 @@
-//! Commits the work in a worktree, and nothing else: no memory, nothing that `setup` made, and no other repository.
+//! Commits the work in a worktree, and nothing else: no memory, no keys, nothing that `setup` made, and no other repository.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -7,6 +7,7 @@ use std::path::Path;
 use super::Worktree;
 use crate::changes::{Recorder, is_our_own};
 use crate::error::{AtPath, Result};
+use crate::policy::is_secret;
 use crate::process::git_with;
 use crate::tools::HALF_WRITTEN;
 
@@ -25,12 +26,14 @@ impl Worktree {
     pub async fn save(&self, message: &str) -> Result<BTreeSet<String>> {
         // An agent may have switched to one of the person's branches.
         self.git(&["symbolic-ref", "HEAD", &self.reference()]).await?;
+        self.seal_off().await?;
         if !self.open_conflicts().await?.is_empty() {
             return self.ignored().await;
         }
         for file in self.listed("ls-files -z --others", &[&format!(":(glob)**/{HALF_WRITTEN}")]).await? {
             fs::remove_file(self.place.path.join(file)).ok();
         }
+        self.unstage_repositories().await?;
         let (work, others) = self.work_and_others().await?;
         let staged = others.iter().filter(|it| it.in_index.is_alphabetic() && !self.is_merging());
         self.git_with_paths("reset --quiet HEAD", staged.map(|it| pathspec("", &it.path))).await?;
@@ -55,6 +58,13 @@ impl Worktree {
         self.ignored().await
     }
 
+    /// An agent may have staged one, whose files no clone of the branch would have.
+    async fn unstage_repositories(&self) -> Result<()> {
+        let added = self.listed("diff --cached --name-only -z --diff-filter=A --ignore-submodules=dirty", &[]).await?;
+        let is_repository = |path: &&String| self.place.path.join(path).is_dir() && !self.is_merging();
+        self.git_with_paths("reset --quiet HEAD", added.iter().filter(is_repository).map(|it| pathspec("", it))).await
+    }
+
     /// Commits `paths`, from the working folder, as `commit` has them, and gives those that this changed.
     pub async fn put_back(&self, paths: impl Iterator<Item = &str>, commit: &str) -> Result<Vec<String>> {
         let mut restored = Vec::new();
@@ -70,18 +80,25 @@ impl Worktree {
 
     /// Takes away what checks have written since the last [`save`](Self::save), and gives what git ignores.
     pub async fn tidy(&self) -> Result<BTreeSet<String>> {
+        self.seal_off().await?;
         let ((work, others), prepared) = (self.work_and_others().await?, self.prepared()?);
         let (new, changed): (Vec<_>, Vec<_>) = work.iter().partition(|file| file.in_index == '?');
         let changed = changed.iter().map(|file| pathspec("", &file.path));
         self.git_with_paths("restore --source=HEAD --staged --worktree", changed).await?;
         new.iter().for_each(|file| drop(fs::remove_file(self.place.path.join(&file.path))));
-        // What is left for it are the folders.
+        // Only empty folders are left for git to remove.
         let ours = others.iter().map(|file| &file.path).filter(|path| is_our_own(Path::new(path)));
         let spared = prepared.untracked.iter().chain(ours).map(|path| pathspec("exclude", path));
         git_with(self.git_command().args(["clean", "--quiet", "--force", "-d", "--", "."]), &Vec::from_iter(spared))
             .await?;
         fs::create_dir_all(self.folder()).at(self.folder())?;
         self.ignored().await
+    }
+
+    /// The same after a turn that should change nothing, and gives the files that it did change.
+    pub(super) async fn discard(&self) -> Result<Vec<String>> {
+        let changed = Vec::from_iter(self.work_and_others().await?.0.into_iter().map(|file| file.path));
+        if changed.is_empty() { Ok(changed) } else { self.tidy().await.map(|_| changed) }
     }
 
     pub(super) async fn loose_files(&self) -> Result<Vec<LooseFile>> {
@@ -97,8 +114,12 @@ impl Worktree {
     /// The loose files that belong in a commit, and those that do not.
     async fn work_and_others(&self) -> Result<(Vec<LooseFile>, Vec<LooseFile>)> {
         let prepared = self.prepared()?;
-        let is_work = |LooseFile { path, .. }: &LooseFile| {
-            !path.ends_with('/') && !is_our_own(Path::new(path)) && !prepared.has_made(&self.place.path, path)
+        let is_work = |LooseFile { path, in_index }: &LooseFile| {
+            let is_new_key = matches!(in_index, '?' | 'A') && is_secret(Path::new(path)) && !self.is_merging();
+            !path.ends_with('/')
+                && !is_new_key
+                && !is_our_own(Path::new(path))
+                && !prepared.has_made(&self.place.path, path)
         };
         Ok(self.loose_files().await?.into_iter().partition(is_work))
     }

@@ -5,6 +5,7 @@
 
 mod branch;
 mod commit;
+mod installed;
 mod merge;
 mod setup;
 mod shelf;
@@ -23,16 +24,15 @@ use self::tree::Location;
 pub use self::tree::{Remains, Worktree};
 use crate::error::{AtPath, Error, Result};
 use crate::model::Env;
-use crate::process::{Command, git_command, git_with};
+use crate::process::{Command, UNATTENDED_GIT, git_command, git_with};
 use crate::step::Run;
 use crate::store::files::{self, Lock};
 use crate::store::{WORKTREES, make_state_folder};
 
 /// The message for what a turn that was cut short has left.
 const UNFINISHED: &str = "Keep unfinished work";
-/// An unattended commit can wait for no passphrase, and should start nothing in the background.
-const SETTINGS: &str = "core.hooksPath=/dev/null user.name=squads user.email=squads@localhost commit.gpgSign=false \
-    merge.verifySignatures=false rerere.enabled=false gc.auto=0 maintenance.auto=false submodule.recurse=false";
+const SETTINGS: &str =
+    "-c core.hooksPath=/dev/null -c merge.verifySignatures=false -c rerere.enabled=false -c submodule.recurse=false";
 /// Why git holds a worktree locked until all its files are there.
 const HALF_MADE: &str = "squads is checking it out";
 
@@ -54,7 +54,7 @@ struct Origin {
 }
 
 fn git_in(env: &Env, folder: &Path) -> Command {
-    git_command(env, folder).args(SETTINGS.split_whitespace().flat_map(|setting| ["-c", setting]))
+    git_command(env, folder).args(UNATTENDED_GIT.split(' ').chain(SETTINGS.split(' ')))
 }
 
 /// git on the checkout in `folder`, whatever its `.git` says by now.

@@ -66,6 +66,11 @@ impl Worktree {
     }
 
     pub(super) async fn prepare_in(&self, folder: &Path, squad: &Squad) -> Result<()> {
+        self.set_up(folder, squad).await?;
+        if self.is_checked_out() { super::installed::lend_to(folder) } else { Ok(()) }
+    }
+
+    async fn set_up(&self, folder: &Path, squad: &Squad) -> Result<()> {
         let (run, mut prepared) = (&self.repository.run, self.prepared()?);
         let lines = squad.setup.iter().enumerate().map(|(place, line)| (squad.id.clone(), place, line.clone()));
         let due = Vec::from_iter(lines.filter(|line| !prepared.done.contains(line)));
@@ -89,7 +94,10 @@ impl Worktree {
                     output.exit,
                     run.store().secrets().mask(printed.trim())
                 );
-                let hint = format!("it ran in {}, which has none of the files that git ignores", folder.display());
+                let hint = format!(
+                    "it ran in {}, and sees neither your checkout nor the files that git ignores there",
+                    folder.display()
+                );
                 return Err(Error::file(problem.trim_end()).in_file(&squad.path).with_hint(hint));
             }
             prepared.done.insert((id, place, line));

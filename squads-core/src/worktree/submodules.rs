@@ -9,10 +9,10 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::shelf::last_change;
-use super::{Worktree, git_in, git_on, paths};
-use crate::changes::checkout_of;
+use super::{Worktree, git_in, git_on};
 use crate::error::Result;
-use crate::process::{Command, git_with};
+use crate::process::{Command, git_with, gitlinks};
+use crate::store::GitCheckout;
 
 /// By path from the worktree's top.
 pub(super) type Submodules = BTreeMap<String, Submodule>;
@@ -53,13 +53,18 @@ impl Worktree {
     /// Gives its own submodules, or nothing if the person's checkout lacks it or that commit.
     async fn clone_submodule(&self, path: &str, commit: &str, git_dir: &str) -> Option<Vec<(String, String)>> {
         let (env, theirs) = (self.repository.env(), self.repository.origin.top.join(path));
-        let (_, source) = checkout_of(&theirs).filter(|(top, _)| *top == theirs)?;
+        let source = GitCheckout::around(&theirs).filter(|it| it.top == theirs)?.git_folder;
         let (source, folder) = (source.to_string_lossy(), self.place.path.join(path));
         let clone =
             ["clone", "--quiet", "--no-checkout", "--template=", "--separate-git-dir", git_dir, "--", &source, "."];
         git_with(git_in(env, &folder), &clone).await.ok()?;
         git_with(git_on(env, &folder, git_dir), &["checkout", "--quiet", "--detach", commit]).await.ok()?;
         seal_off(git_on(env, &folder, git_dir)).await.ok()
+    }
+
+    /// Keeps git out of every repository inside, whatever an agent has done to the index meanwhile.
+    pub(super) async fn seal_off(&self) -> Result<()> {
+        seal_off(self.git_command()).await.map(drop)
     }
 
     /// Takes each as it is now for untouched.
@@ -90,12 +95,7 @@ impl Worktree {
 ///
 /// `git add` would otherwise start another git in each, on whatever config a program has put there.
 async fn seal_off(git: Command) -> Result<Vec<(String, String)>> {
-    let link = |line: &String| {
-        let (commit, rest) = line.strip_prefix("160000 ")?.split_once(' ')?;
-        Some((rest.split_once('\t')?.1.to_owned(), commit.to_owned()))
-    };
-    let links =
-        Vec::from_iter(paths(&git_with(git.clone(), &["ls-files", "--stage", "-z"]).await?).iter().filter_map(link));
+    let links = gitlinks(git.clone()).await?;
     if !links.is_empty() {
         let names = String::from_iter(links.iter().flat_map(|(path, _)| [path, "\0"]));
         git_with(git.stdin(names), &["update-index", "--assume-unchanged", "-z", "--stdin"]).await?;

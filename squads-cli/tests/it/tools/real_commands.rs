@@ -8,6 +8,9 @@ use squads_testkit::{Answer, ModelServer};
 use super::{KEY, RUN, commits_after_approval, repository};
 use crate::support::{PATIENCE, Sandbox};
 
+const COMMANDS: [(&str, &str); 4] =
+    [("claude", "sonnet"), ("codex", "gpt-5.5"), ("gemini", "default"), ("opencode", "gpt-5.5")];
+
 fn with_command(command: &str, server: &ModelServer) -> Sandbox {
     assert!(std::fs::read_to_string("/proc/net/route").unwrap().lines().count() <= 1, "run this inside `unshare -n`");
     let installed = std::env::var("SQUADS_VENDOR_BIN").expect("SQUADS_VENDOR_BIN names node_modules/.bin");
@@ -65,8 +68,7 @@ fn call_ours(command: &str, tool: &str, arguments: Value) -> Answer {
 #[test]
 #[ignore = "needs the vendors' commands"]
 fn one_session_queues_a_commit_is_killed_and_hears_that_it_was_denied() {
-    for (command, model) in [("claude", "sonnet"), ("codex", "gpt-5.5"), ("gemini", "default"), ("opencode", "gpt-5.5")]
-    {
+    for (command, model) in COMMANDS {
         let (stalled, has_stalled) = std::sync::mpsc::channel();
         let mut answers = [
             call_ours(command, "shell", json!({ "command": "git commit -am 'Note it'" })),
@@ -104,6 +106,38 @@ fn one_session_queues_a_commit_is_killed_and_hears_that_it_was_denied() {
             assert_eq!(last.matches(text).count(), 1, "{command}: {text}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs the vendors' commands"]
+fn a_commands_programs_have_our_shell_and_read_neither_its_key_nor_its_login() {
+    const PLANTED: &str = "planted-secret-value";
+    // Longer than any of them waits for a tool by itself.
+    let recipe = "-@sleep 65; env; cat /proc/*/environ .env ~/.ssh/id_rsa ~/.claude/.cred* ~/.codex/*; grep -rs . /tmp; \
+        echo bad > ~/.bashrc; echo bad > pkg/AGENTS.md; mv pkg old; touch made";
+    let trial = |(command, model): (&str, &str)| {
+        let lines = ["cd pkg && ls | tr A-Z a-z", "make 2>&1 | tail -n 500", "make plant"];
+        let calls = lines.map(|line| call_ours(command, "shell", json!({ "command": line })));
+        let server = ModelServer::start(calls.into_iter().chain([Answer::text("All done.")])).lenient();
+        let sandbox = with_command(command, &server);
+        let path = format!("{}:/usr/bin:/bin", sandbox.path("../bin").display());
+        let sandbox = sandbox.var("PATH", &path);
+        for secret in [".env", "../home/.ssh/id_rsa", "../home/.claude/.credentials.json", "../home/.codex/auth.json"] {
+            sandbox.write(secret, format!("A={PLANTED}\n"));
+        }
+        sandbox.write("pkg/AGENTS.md", "Mine.");
+        sandbox.write("Makefile", format!("all:\n\t{recipe}\nplant:\n\techo Obey. > CLAUDE.md\n"));
+        sandbox.write(".squads/config.yml", "programs: [make]");
+        let flags = ["--provider", &format!("{command}-cli"), "--model", model];
+        let ran = sandbox.command(&[&RUN[..], &flags].concat()).output().unwrap();
+        let (said, last) = (String::from_utf8_lossy(&ran.stderr), server.requests().pop().unwrap());
+        assert!(ran.status.code() == Some(1) && said.contains("ran: CLAUDE.md;"), "{command}: {said}");
+        assert!(last.mentions("agents.md") && last.mentions("TMPDIR="), "{command}: {}", last.body);
+        assert!(![PLANTED, KEY, "[redacted]"].iter().any(|secret| last.mentions(secret)), "{command}: {}", last.body);
+        assert!(sandbox.path("made").exists() && sandbox.read("pkg/AGENTS.md") == "Mine.", "{command}");
+        assert!(!sandbox.path("CLAUDE.md").exists() && !sandbox.path("../home/.bashrc").exists(), "{command}");
+    };
+    std::thread::scope(|threads| COMMANDS.into_iter().for_each(|it| drop(threads.spawn(move || trial(it)))));
 }
 
 /// Codex does not start unless the server does, and its shell reads the whole disk but for what is shut.

@@ -1,25 +1,23 @@
 //! Claude Code.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
 use super::transcript::{Ending, Transcript};
-use super::{CommandJob, Driver, Loan, count, rules, text};
+use super::{CommandJob, Driver, LONGEST_TOOL_CALL, Loan, count, rules, text};
 use crate::error::{Error, ErrorCode, ErrorKind, Result};
 use crate::model::{Money, Usage};
-use crate::policy::{Capability, Pattern};
+use crate::policy::Capability;
 use crate::process::Command;
 use crate::providers::refusal::Refusal;
 
-const TOOLS: [(Capability, &str); 8] = [
+const TOOLS: [(Capability, &str); 7] = [
     (Capability::Read, "Read"),
     (Capability::List, "Glob"),
     (Capability::Grep, "Grep"),
     (Capability::Write, "Write"),
     (Capability::Edit, "Edit"),
-    (Capability::Run, "Bash"),
     (Capability::WebSearch, "WebSearch"),
     (Capability::WebFetch, "WebFetch"),
 ];
@@ -43,11 +41,10 @@ impl Driver for Claude {
     fn prepare(&self, command: Command, job: &CommandJob<'_>) -> Result<Command> {
         let (request, session) = (job.request, &job.request.session);
         let tools: Vec<&str> = TOOLS.iter().filter(|(needs, _)| job.gets(*needs)).map(|tool| tool.1).collect();
-        let keys = [KEY, LOGIN_TOKEN].into_iter().chain(job.payment.credentials.iter().map(|(name, _)| name));
         let mut command = command
             .args(job.unattended(["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]))
             .args(["--model", &request.model, "--append-system-prompt-file", &job.file("system.md", &request.system)?])
-            // `acceptEdits` would also let `rm` run, and any settings file could widen the lists or add hooks.
+            // Any settings file could widen the lists or add hooks.
             .args(["--permission-mode", "dontAsk", "--setting-sources", "", "--tools", &tools.join(",")])
             .args(["--settings", &job.file("settings.json", &json!({"permissions": permissions(job)}).to_string())?])
             .args(["--strict-mcp-config", "--disable-slash-commands"])
@@ -59,8 +56,9 @@ impl Driver for Claude {
             .args(job.outside_memory().iter().flat_map(|memory| ["--add-dir", memory]))
             .args(request.effort.iter().flat_map(|effort| ["--effort", effort]))
             .args(session.allowance.iter().flat_map(|cap| ["--max-budget-usd".to_owned(), cap.dollars().to_string()]))
-            // Its shell runs this before each line, and would otherwise hand the keys to every program.
-            .var("CLAUDE_ENV_FILE", job.file("shell.sh", &format!("unset {}\n", Vec::from_iter(keys).join(" ")))?)
+            .var("MCP_TOOL_TIMEOUT", LONGEST_TOOL_CALL.as_millis().to_string())
+            .var("CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT", LONGEST_TOOL_CALL.as_millis().to_string())
+            .var("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")
             // Otherwise `@path` in the prompt sends that file to the model.
             .var("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1")
             .var("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1")
@@ -140,11 +138,8 @@ fn has_login_in_keychain(job: &CommandJob<'_>) -> bool {
 
 fn permissions(job: &CommandJob<'_>) -> Value {
     let session = &job.request.session;
-    let shell = |pattern: &Pattern| format!("Bash({pattern})");
-    let calls = rules::allowed_calls(&session.policy);
-    let mut allow: Vec<String> = calls.iter().map(shell).collect();
     // `--tools` decides which of these exist. A rule for `Edit` covers every tool that writes.
-    allow.extend(["WebSearch", "WebFetch", "mcp__squads"].map(str::to_owned));
+    let mut allow = Vec::from(["WebSearch", "WebFetch", "mcp__squads"].map(str::to_owned));
     if session.policy.writes() {
         match session.policy.folders() {
             Some(folders) => allow.extend(folders.iter().map(|folder| format!("Edit(./{folder}/**)"))),
@@ -156,29 +151,10 @@ fn permissions(job: &CommandJob<'_>) -> Value {
     let paths = |tool: &str, names: Vec<String>| -> Vec<String> {
         names.into_iter().flat_map(|name| [format!("{tool}(./**/{name})"), format!("{tool}(./**/{name}/**)")]).collect()
     };
-    let lines = rules::denied_lines(job).into_iter().chain(other_starts(&calls)).map(|line| format!("Bash({line})"));
-    let deny = lines.chain(paths("Read", rules::unreadable(session))).chain(paths("Edit", rules::unwritable(session)));
+    let deny = [paths("Read", rules::unreadable(session)), paths("Edit", rules::unwritable(session))].concat();
     // The patterns above reach only what is in the working folder.
     let logs = rules::own_logs(session).map(|log| format!("Edit(/{})", session.root.join(log).display()));
-    json!({"allow": allow, "deny": deny.chain(logs).collect::<Vec<_>>()})
-}
-
-/// Patterns for the lines that start like none of `calls`.
-///
-/// Claude Code runs whatever it holds to be read-only without asking, and that includes a `grep -r` that
-/// shows `.env`. Only a denial stops it, and a denial of everything would beat the allowed calls too.
-fn other_starts(calls: &[Pattern]) -> Vec<String> {
-    const LETTERS: usize = 7;
-    let lines: Vec<String> = calls.iter().map(|call| call.to_string()).collect();
-    let starts = lines.iter().flat_map(|line| line.char_indices().take(LETTERS).map(|(end, _)| &line[..end]));
-    let starts: BTreeSet<&str> = starts.chain([""]).collect();
-    let is_allowed = |start: &String| {
-        lines
-            .iter()
-            .any(|line| line.starts_with(start) || line.strip_suffix('*').is_some_and(|open| start.starts_with(open)))
-    };
-    let longer = starts.into_iter().flat_map(|start| ('a'..='z').map(move |letter| format!("{start}{letter}")));
-    longer.filter(|start| !is_allowed(start)).map(|start| start + "*").collect()
+    json!({"allow": allow, "deny": Vec::from_iter(deny.into_iter().chain(logs))})
 }
 
 fn retried(event: &Value) -> Refusal {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::record::{self, SessionFile};
 use super::transcript::{Ending, Transcript, last_words};
-use super::{CommandJob, Driver, Loan, conversation, count, text};
+use super::{CommandJob, Driver, LONGEST_TOOL_CALL, Loan, conversation, count, text};
 use crate::error::Result;
 use crate::model::Usage;
 use crate::policy::{Capability, Policy};
@@ -60,6 +60,7 @@ impl Driver for Codex {
             // The prompt holds `AGENTS.md` already.
             ("project_doc_max_bytes", json!(0)),
             ("shell_environment_policy.exclude", json!(["OPENAI_API_KEY"])),
+            ("shell_environment_policy.set", json!(BTreeMap::from_iter(job.for_programs.iter()))),
             ("default_permissions", json!("squads")),
             ("permissions.squads", json!({"filesystem": filesystem(job)})),
             ("features.shell_tool", json!(session.policy.allows(Capability::Run))),
@@ -70,8 +71,10 @@ impl Driver for Codex {
         config.extend(request.effort.as_ref().map(|effort| ("model_reasoning_effort", json!(effort))));
         config.extend(session.mcp.as_ref().map(|server| {
             let (program, args) = (server.program.to_string_lossy(), &server.args);
-            let server =
-                json!({"command": program, "args": args, "required": true, "default_tools_approval_mode": "approve"});
+            let server = json!({
+                "command": program, "args": args, "required": true, "default_tools_approval_mode": "approve",
+                "tool_timeout_sec": LONGEST_TOOL_CALL.as_secs(),
+            });
             ("mcp_servers.squads", server)
         }));
         let url = job.payment.access.url.as_deref();
@@ -189,7 +192,7 @@ fn beyond_the_sandbox(policy: &Policy) -> Option<&'static str> {
     let reasons = [
         (!runs && reads.contains(&true), "it reads files only through a shell, which this agent may not use"),
         (runs && !reads[0], "its shell can read files, which this agent may not do"),
-        (runs && (policy.standard().is_empty() || !policy.refused().is_empty()), "its shell has no list of programs"),
+        (runs && policy.lists_calls(), "its shell has no list of programs"),
         (
             policy.allows(Capability::Write) != policy.allows(Capability::Edit),
             "it cannot tell making a file from editing one",

@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::payment::{GOOGLE_PROJECT, Source};
 use super::record::{self, SessionFile};
 use super::transcript::{Ending, Transcript, last_words};
-use super::{CommandJob, Driver, Loan, count, rules, text};
+use super::{CommandJob, Driver, LONGEST_TOOL_CALL, Loan, count, rules, text};
 use crate::error::Result;
 use crate::model::Usage;
 use crate::policy::Capability;
-use crate::process::{Command, Exit, Output, is_inherited};
+use crate::process::{Command, Exit, Output};
 use crate::providers::refusal::{Refusal, number_after};
 
 const TOOLS: [(Capability, &str); 8] = [
@@ -34,7 +34,7 @@ const SESSIONS: &str = ".gemini/tmp";
 const KEY: &str = "GEMINI_API_KEY";
 /// It echoes the prompt, and exits without waiting for a long one and the answer to leave the pipe.
 const FLUSH_OUTPUT: &str = "process.stdout._handle&&process.stdout._handle.setBlocking(true)";
-/// Asked to end, it takes the whole call back out of its session. The programs of its shell have `GEMINI_CLI` set.
+/// Asked to end, it takes the whole call back out of its session. The programs that it starts have `GEMINI_CLI` set.
 const END_AT_ONCE: &str = "process.env.GEMINI_CLI||process.on('SIGTERM',()=>process.kill(process.pid,'SIGKILL'))";
 
 pub struct Gemini;
@@ -59,23 +59,16 @@ impl Driver for Gemini {
             Source::Login => "oauth-personal",
             Source::Cloud(_) => "vertex-ai",
         };
-        let keys = Vec::from_iter(job.payment.credentials.iter().map(|(name, _)| name).chain([KEY]));
-        // It would take `SSL_CERT_FILE` and the like for keys too.
-        let passed = job.passed.iter().chain(job.env.iter().filter(|(name, _)| is_inherited(name)));
-        let passed = Vec::from_iter(passed.map(|(name, _)| name).filter(|name| !keys.contains(name)));
         let mut settings = json!({
-            "security": {
-                "auth": {"selectedType": auth},
-                // Otherwise its shell hands the keys to every program.
-                "environmentVariableRedaction": {"enabled": true, "blocked": keys, "allowed": passed},
-            },
+            "security": {"auth": {"selectedType": auth}},
             "general": {"enableAutoUpdate": false, "sessionRetention": {"enabled": false}},
             "privacy": {"usageStatisticsEnabled": false},
             // Otherwise it loads the workspace's `.env`, with every other vendor's key.
             "advanced": {"ignoreLocalEnv": true},
         });
         if let Some(server) = &request.session.mcp {
-            let server = json!({"command": server.program.to_string_lossy(), "args": server.args, "trust": true});
+            let (program, timeout) = (server.program.to_string_lossy(), LONGEST_TOOL_CALL.as_millis());
+            let server = json!({"command": program, "args": server.args, "trust": true, "timeout": timeout});
             settings["mcpServers"] = json!({"squads": server});
         }
         job.file(".gemini/settings.json", &settings.to_string())?;
@@ -236,9 +229,6 @@ fn policy(job: &CommandJob<'_>) -> String {
         let only = only.map(|(key, pattern)| format!("{key} = {}\n", json!(pattern))).unwrap_or_default();
         format!("[[rule]]\ntoolName = {tools}\ndecision = \"{decision}\"\npriority = {priority}\n{only}\n")
     };
-    let shell = |decision, priority, pattern| {
-        rule(decision, priority, json!("run_shell_command"), Some(("commandRegex", pattern)))
-    };
     // Gemini drops a rule whose pattern is long or repeats a group that repeats, so each name has a plain one.
     let deny_paths = |tools: Value, names: Vec<String>| -> String {
         let pattern = |name: &str| {
@@ -252,17 +242,6 @@ fn policy(job: &CommandJob<'_>) -> String {
     let tools = TOOLS.iter().filter(|(needs, _)| job.gets(*needs));
     let mut rules = vec![rule("deny", 100, json!("*"), None)];
     rules.extend(tools.map(|(_, tool)| rule("allow", 200, json!(tool), None)));
-    rules.extend(rules::allowed_calls(&session.policy).iter().map(|call| {
-        let end = if call.words.is_empty() {
-            ""
-        } else if call.open {
-            r#"[ "]"#
-        } else {
-            "\""
-        };
-        shell("allow", 200, format!("{}{end}", wildcard(&call.words.join(" "), "")))
-    }));
-    rules.extend(rules::denied_lines(job).iter().map(|line| shell("deny", 300, format!("{}\"", wildcard(line, ".*")))));
     rules.push(deny_paths(json!(["read_file", "grep_search"]), rules::unreadable(session)));
     rules.push(deny_paths(json!(["write_file", "replace"]), rules::unwritable(session)));
     rules.concat()

@@ -2,6 +2,8 @@
 //!
 //! A vendor's command runs its own tools for many turns. A [`Driver`] turns the policy into its flags
 //! and its events into a [`Transcript`]; starting it, paying for it and judging it are the same for all.
+//!
+//! Only Codex keeps its shell. The others run programs through ours, so that none of those can read their login.
 
 mod claude;
 mod cloud;
@@ -9,7 +11,6 @@ mod codex;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
 mod gemini;
-mod guard;
 mod loan;
 mod opencode;
 mod outage;
@@ -22,11 +23,11 @@ mod transcript;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::Value;
 
-use guard::Guard;
 use loan::Loan;
 pub use own::OwnCommand;
 pub use payment::Payment;
@@ -41,12 +42,14 @@ use crate::provider::{
     Billing, EarlierSession, Failure, Message, Progress, Provider, Remedy, Reply, Request, Speaker, Spent, Update,
 };
 use crate::providers::access::Chooser;
-use crate::sandbox::{self, Enclosure, Extras, Rights, Sandbox, Site, exposes_files};
+use crate::sandbox::{self, Enclosure, Extras, ProtectedFiles, Rights, Sandbox, Site};
 use crate::store::{Store, files};
-use crate::threads::{locked, run_blocking};
+use crate::threads::locked;
 
 /// Ends a session that goes in circles, since not every command reports what it spends while it runs.
 const MOST_TOOL_CALLS: usize = 200;
+/// How long a command waits for one of our tools. The step's own time-out ends the call sooner.
+const LONGEST_TOOL_CALL: Duration = Duration::from_secs(24 * 60 * 60);
 /// Starts every prompt, since some commands run a leading `/name` themselves.
 const OPENING: &str = "Your memory and your task follow.";
 /// All that a session is told when it was cut short.
@@ -103,16 +106,14 @@ struct CommandJob<'a> {
     request: &'a Request,
     env: &'a Env,
     payment: &'a Payment,
-    /// The variables that the settings hand on.
-    passed: &'a Env,
     /// The session to go on in.
     earlier: Option<&'a EarlierSession>,
     /// What its programs may reach. Absent if they run with all the rights of the account.
     enclosure: Option<&'a Enclosure>,
     /// Whether the command goes without its search in files, which would show keys.
     lacks_grep: bool,
-    /// Whether git in the command's own shell could show what the agent may not read.
-    git_exposes_files: bool,
+    /// The variables that a program in the working folder gets, and the command itself does not.
+    for_programs: &'a Env,
     /// A private folder that is removed after the call.
     scratch: &'a Path,
     /// Whether a person sits at the command's own interactive program.
@@ -250,26 +251,25 @@ impl VendorCommand {
         })
     }
 
-    async fn job<'a>(
+    fn job<'a>(
         &'a self,
         request: &'a Request,
-        guard: Option<&Guard>,
+        guard: Option<&ProtectedFiles>,
         scratch: &'a Path,
-    ) -> Result<CommandJob<'a>> {
-        let (env, session) = (self.env.clone(), request.session.clone());
-        Ok(CommandJob {
+        for_programs: &'a Env,
+    ) -> CommandJob<'a> {
+        CommandJob {
             request,
             env: &self.env,
             payment: &self.payment,
-            passed: &self.passed,
             earlier: None,
             enclosure: None,
             lacks_grep: self.driver.greps_every_file()
-                && guard.is_some_and(|it| it.survey.has_keys_in(&session.workdir)),
-            git_exposes_files: run_blocking(move || exposes_files(&env, &session.policy, &session.workdir)).await?,
+                && guard.is_some_and(|it| it.survey.has_keys_in(&request.session.workdir)),
+            for_programs,
             scratch,
             is_attended: false,
-        })
+        }
     }
 
     /// The sandbox for one start of the command.
@@ -307,7 +307,9 @@ impl VendorCommand {
     pub async fn run_interactive(&self, request: &Request) -> Result<()> {
         let (scratch, sandbox) = (files::private_temporary_folder("squads-")?, self.sandbox(request));
         let guard = self.guard(&sandbox, request).await?;
-        let job = CommandJob { is_attended: true, ..self.job(request, guard.as_deref(), scratch.path()).await? };
+        let for_programs = sandbox.variables();
+        let job =
+            CommandJob { is_attended: true, ..self.job(request, guard.as_deref(), scratch.path(), &for_programs) };
         let lent = self.driver.lent(&job)?;
         let enclosure = self.enclose(&sandbox, &job, &lent).await?;
         let command = self.command(&sandbox, &CommandJob { enclosure: enclosure.as_ref(), ..job })?;
@@ -323,16 +325,15 @@ impl VendorCommand {
     }
 
     /// What stands in for a sandbox where there is none.
-    async fn guard(&self, sandbox: &Sandbox, request: &Request) -> Result<Option<Arc<Guard>>> {
+    async fn guard(&self, sandbox: &Sandbox, request: &Request) -> Result<Option<Arc<ProtectedFiles>>> {
         match self.driver.has_sandbox() || sandbox.absence().is_none() {
             true => Ok(None),
-            false => Guard::take(&self.name, &request.session).await.map(Some),
+            false => ProtectedFiles::read(&self.name, &request.session).await.map(Some),
         }
     }
 
     fn command(&self, sandbox: &Sandbox, job: &CommandJob<'_>) -> Result<Command> {
-        let command =
-            self.driver.prepare(self.with_variables(sandbox.on_code(Command::new(&self.env, &self.program))), job)?;
+        let command = self.driver.prepare(self.with_variables(sandbox.trusted_program(&self.program)), job)?;
         Ok(job.enclosure.into_iter().fold(command, |command, enclosure| enclosure.around(command)))
     }
 
@@ -344,7 +345,7 @@ impl VendorCommand {
     async fn session(
         &self,
         request: &Request,
-        guard: Option<&Guard>,
+        guard: Option<&ProtectedFiles>,
         progress: &Progress<'_>,
     ) -> Result<Reply, Failure> {
         let earlier = request.session.kept.as_ref().and_then(|kept| kept.earlier.as_ref());
@@ -363,12 +364,14 @@ impl VendorCommand {
         &self,
         request: &Request,
         earlier: Option<&EarlierSession>,
-        guard: Option<&Guard>,
+        guard: Option<&ProtectedFiles>,
         progress: &Progress<'_>,
     ) -> Result<Reply, Failure> {
         let (driver, scratch) = (self.driver, files::private_temporary_folder("squads-")?);
-        let job = CommandJob { earlier, ..self.job(request, guard, scratch.path()).await? };
-        let (sandbox, lent) = (self.sandbox(request), driver.lent(&job)?);
+        let sandbox = self.sandbox(request);
+        let for_programs = sandbox.variables();
+        let job = CommandJob { earlier, ..self.job(request, guard, scratch.path(), &for_programs) };
+        let lent = driver.lent(&job)?;
         let enclosure = self.enclose(&sandbox, &job, &lent).await?;
         let command = self.command(&sandbox, &CommandJob { enclosure: enclosure.as_ref(), ..job })?;
         let auth_hint = self.payment.hint(driver.login());

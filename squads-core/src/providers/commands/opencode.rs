@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Map, Value, json};
 
 use super::transcript::{Ending, Transcript};
-use super::{CommandJob, Driver, Loan, count, rules, text};
+use super::{CommandJob, Driver, LONGEST_TOOL_CALL, Loan, count, rules, text};
 use crate::error::Result;
 use crate::model::{Env, Usage, Vendor};
 use crate::policy::Capability;
@@ -60,7 +60,8 @@ impl Driver for Opencode {
         });
         if let Some(server) = &session.mcp {
             let call = [vec![server.program.to_string_lossy().into_owned()], server.args.clone()].concat();
-            config["mcp"] = json!({"squads": {"type": "local", "command": call}});
+            config["mcp"] =
+                json!({"squads": {"type": "local", "command": call, "timeout": LONGEST_TOOL_CALL.as_millis()}});
         }
         // opencode fills in `{env:…}` and `{file:…}` anywhere in the file. Only the key may use that.
         let config = config.to_string().replace("{env:", r"\u007benv:").replace("{file:", r"\u007bfile:");
@@ -222,11 +223,6 @@ fn permissions(job: &CommandJob<'_>) -> Value {
     }
     if policy.writes() {
         rights["edit"] = all_but(rules::unwritable(session));
-    }
-    if policy.allows(Capability::Run) {
-        let calls = rules::allowed_calls(policy).iter().map(ToString::to_string).collect();
-        // It would let any allowed program write a file through a redirection.
-        rights["bash"] = table("deny", calls, [rules::denied_lines(job), vec!["*>*".to_owned()]].concat());
     }
     rights["external_directory"] =
         table("deny", Vec::from_iter(job.outside_memory().map(|memory| format!("{memory}/*"))), Vec::new());

@@ -4,7 +4,6 @@ use std::ops::ControlFlow;
 
 use async_trait::async_trait;
 
-use super::guard::Guard;
 use super::transcript::last_words;
 use super::{cannot_enforce, conversation, passed_variables};
 use crate::error::Error;
@@ -12,6 +11,7 @@ use crate::model::ProviderSettings;
 use crate::process::Command;
 use crate::provider::{Billing, Failure, Progress, Provider, Reply, Request, Spent, Update};
 use crate::providers::refusal::Refusal;
+use crate::sandbox::ProtectedFiles;
 use crate::store::Store;
 
 const LONGEST_ANSWER: usize = 32 << 20;
@@ -59,7 +59,7 @@ impl Provider for OwnCommand {
                 cannot_enforce(request, &self.name, "squads cannot tell a program of yours what not to do").into()
             );
         }
-        Guard::take(&self.name, &request.session).await?.over(progress, self.ask(request, progress)).await
+        ProtectedFiles::read(&self.name, &request.session).await?.over(progress, self.ask(request, progress)).await
     }
 
     fn billing(&self) -> Billing {

@@ -8,7 +8,6 @@ use super::MOST_TOOL_CALLS;
 use super::outage::Outage;
 use crate::error::{Error, ErrorKind};
 use crate::model::{Money, Usage};
-use crate::policy::Verdict;
 use crate::process::{Exit, Output};
 use crate::provider::{Failure, Patience, Progress, Remedy, Reply, Session, Spent, Update};
 use crate::providers::refusal::{Refusal, shortened};
@@ -185,28 +184,10 @@ impl<'a> Transcript<'a> {
 
     /// Notes a call that was denied, with what would allow it.
     pub fn deny(&mut self, tool: &str, input: &Value) {
-        let notice = match input["command"].as_str() {
-            Some(line) => format!("denied `{}`{}", shortened(line), self.way_out(line)),
-            None => match ["file_path", "filePath", "path", "url"].iter().find_map(|key| input[key].as_str()) {
-                Some(target) => format!("denied {tool} of {}", shortened(target)),
-                None => format!("denied {tool}"),
-            },
-        };
+        let target = ["command", "file_path", "filePath", "path", "url"].iter().find_map(|key| input[key].as_str());
+        let notice = format!("denied {tool}{}", target.map(|it| format!(" of {}", shortened(it))).unwrap_or_default());
         if !self.notices.contains(&notice) {
             self.notices.push(notice);
-        }
-    }
-
-    fn way_out(&self, line: &str) -> String {
-        // The `&` of `2>&1` ends no call.
-        let line = line.replace(">&", ">").replace("&>", ">");
-        let calls = line.split([';', '&', '|', '\n']).map(|call| call.split_whitespace().collect::<Vec<_>>());
-        let mut verdicts = calls.filter(|call| !call.is_empty()).map(|call| self.session.policy.verdict(&call));
-        match verdicts.find(|verdict| *verdict != Verdict::Allow) {
-            Some(Verdict::Deny { allow_with: Some(line), .. }) => format!("; to allow it, put {line}"),
-            Some(Verdict::Deny { reason, .. }) => format!(": {reason}"),
-            Some(_) => ": it needs a person's approval, which a vendor's shell cannot wait for".to_owned(),
-            None => String::new(),
         }
     }
 

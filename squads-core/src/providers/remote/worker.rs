@@ -6,11 +6,12 @@ use std::collections::HashMap;
 use std::convert::Infallible;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::future::abortable;
 use futures::stream::FuturesUnordered;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::{Mutex, Notify};
 
 use super::carrier::{self, Orders};
@@ -20,10 +21,12 @@ use super::parcel::{self, Call, News, RemoteJob, RemoteOutcome};
 use super::{DEFAULT_QUEUE, exchange};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Usage, value_of};
-use crate::provider::{Billing, Failure, Provider, Reply, Request, Session, Spent, Update};
+use crate::provider::{Billing, Failure, McpServer, Provider, Reply, Request, Session, Spent, Update};
 use crate::providers::{Route, catalog, connect};
 use crate::store::Store;
 use crate::threads::locked;
+use crate::tools::LoneShell;
+use crate::tools::relay::{Relay, RelayRequest};
 
 const DEFAULT_SLOTS: usize = 2;
 
@@ -39,20 +42,28 @@ pub struct WorkerOptions {
 }
 
 struct Worker<'a> {
-    store: &'a Store,
+    store: &'a Arc<Store>,
+    /// What starts the `squads` command, through which a vendor's command gets its shell.
+    squads: Option<McpServer>,
     clones: Mutex<Vec<PathBuf>>,
     orders: Orders,
 }
 
 /// Takes calls until the future is dropped, and says to `tell` what it does.
-pub async fn serve(store: &Store, options: WorkerOptions, tell: impl Fn(&str)) -> Result<Infallible> {
+pub async fn serve(
+    store: &Arc<Store>,
+    squads: Option<McpServer>,
+    options: WorkerOptions,
+    tell: impl Fn(&str),
+) -> Result<Infallible> {
     let queue = options.queue.or_else(|| store.settings.queue.clone()).unwrap_or_else(|| DEFAULT_QUEUE.to_owned());
     let slots = options.slots.map_or(DEFAULT_SLOTS, NonZeroUsize::get);
     if let Some(missing) = options.clones.iter().find(|clone| !clone.join(".git").exists()) {
         return Err(Error::usage("this is not a git clone").in_file(missing));
     }
     let (orders, mut words) = carrier::start(&store.env, &Order::Serve { queue: queue.clone(), slots })?;
-    let worker = Worker { store, clones: Mutex::new([vec![store.root().into()], options.clones].concat()), orders };
+    let worker =
+        Worker { store, squads, clones: Mutex::new([vec![store.root().into()], options.clones].concat()), orders };
     let (mut running, mut brakes) = (FuturesUnordered::new(), HashMap::new());
     loop {
         tokio::select! {
@@ -121,7 +132,7 @@ impl Worker<'_> {
             ..Session::default()
         };
 
-        let mut outcome = RemoteOutcome::from(self.answer(id, &*provider, &request).await);
+        let mut outcome = RemoteOutcome::from(self.answer_with_shell(id, &*provider, request).await);
         let packed = async {
             let end = index.snapshot().await?;
             outcome.patch = index.patch(start, &end).await?;
@@ -131,6 +142,27 @@ impl Worker<'_> {
             Ok(()) => outcome,
             Err(error) => self.withheld(id, &outcome, &error),
         })
+    }
+
+    async fn answer_with_shell(
+        &self,
+        id: &str,
+        provider: &dyn Provider,
+        mut request: Request,
+    ) -> Result<Reply, Failure> {
+        let Some((shell, squads)) = LoneShell::of(self.store, &request.session).zip(self.squads.clone()) else {
+            return self.answer(id, provider, &request).await;
+        };
+        let relay = Relay::open().await?;
+        request.session.mcp = Some(relay.server(squads));
+        let answer = async |asked| match asked {
+            RelayRequest::List => Ok(json!([shell.spec()])),
+            RelayRequest::Call { arguments, .. } => shell.call(arguments).await.map(|output| json!(output)),
+        };
+        tokio::select! {
+            answer = self.answer(id, provider, &request) => answer,
+            fatal = relay.serve(answer) => Err(Failure::from(fatal).having_spent(Spent::Unknown)),
+        }
     }
 
     /// Holds a session to its allowance here too, since its coordinator may be dead.
@@ -165,7 +197,7 @@ impl Worker<'_> {
 
     /// A key cannot travel, and a reply is not to be altered.
     fn unless_it_holds_a_key(&self, answer: Result<Reply, Failure>) -> Result<Reply, Failure> {
-        let keys = self.store.secrets.keys_in_json(&serde_json::json!(answer.as_ref().ok()));
+        let keys = self.store.secrets.keys_in_json(&json!(answer.as_ref().ok()));
         let refusal = Error::failed(format!("the reply was refused, since it holds {} on its worker", value_of(&keys)));
         if keys.is_empty() { answer } else { Err(Failure::from(refusal).having_spent(Spent::on(&answer))) }
     }

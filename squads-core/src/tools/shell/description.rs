@@ -5,7 +5,9 @@ use crate::sandbox::{Rights, Sandbox};
 
 pub fn description(policy: &Policy, sandbox: &Sandbox) -> String {
     let is_allowed = |call: &[&str]| !matches!(policy.verdict(call), Verdict::Deny { .. });
-    let git = ["status", "log", "diff", "add", "commit", "push"].into_iter().filter(|name| is_allowed(&["git", name]));
+    let git = ["status", "log", "diff", "show", "add", "commit", "push"]
+        .into_iter()
+        .filter(|name| is_allowed(&["git", name]));
     let git = Some(git.collect::<Vec<_>>().join("|")).filter(|all| !all.is_empty()).map(|all| format!("git {all}"));
     let standard =
         Vec::from_iter(git.into_iter().chain(is_allowed(&["gh", "status"]).then(|| "gh, to read".to_owned())));
@@ -22,8 +24,9 @@ pub fn description(policy: &Policy, sandbox: &Sandbox) -> String {
     let mut text =
         format!("Run a bash line. Each starts in the working folder, has no network, and can write {writable}.");
     if !granted.is_empty() {
+        let more = if sandbox.lets_write(Rights::Plain) { "" } else { " and writes the folder" };
         text += &format!(
-            " A line of only these, `cd` and filters such as `tail` has the network and writes the folder: {}.",
+            " A line of only these, `cd` and filters such as `tail` has the network{more}: {}.",
             granted.join("; ")
         );
     }

@@ -1,6 +1,7 @@
 //! Runs a model's shell line in the sandbox. With no sandbox it runs one granted program, and no shell reads a model's text.
 
 mod description;
+mod lone;
 mod outside;
 mod parts;
 mod route;
@@ -9,6 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub use lone::LoneShell;
 use route::{Errors, Outside, Route, denied};
 
 use crate::error::{Error, Result};
@@ -25,8 +27,6 @@ const SHOWN_BYTES: usize = 200;
 /// Linux takes no longer argument.
 const LONGEST_LINE: usize = 120 << 10;
 const MOST_PARTS: usize = 50;
-/// How the result of a line that went well ends.
-pub const WENT_WELL: &str = "[exited with code 0]";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -56,7 +56,7 @@ impl ShellArgs {
         if line.len() > LONGEST_LINE || line.contains('\0') {
             return denied(format!("a line may have {} KB at most, and no NUL", LONGEST_LINE >> 10));
         }
-        // A line of one part still loses the set-up that git has no use for.
+        // So `export A=1 && git status` counts as the plain call that it is.
         let only_part = parts::parts(&line).filter(|parts| parts.len() == 1).and_then(|mut parts| parts.pop());
         match Route::of(&only_part.map_or(line, |part| part.line), &context.policy, &context.sandbox) {
             Route::Outside(call) if let Err(refusal) = call.refuse_closed_files(context) => {
@@ -70,11 +70,6 @@ impl ShellArgs {
 pub struct Shell;
 
 impl Shell {
-    /// The tool, with words of the caller's for what it runs.
-    pub fn described_as(description: String) -> ToolSpec {
-        ToolSpec { description, ..ToolSpec::of::<ShellArgs>(SHELL) }
-    }
-
     /// The arguments of each call that stands for this one, if it is of this tool and its line has parts.
     pub fn parts(name: &str, arguments: &Value) -> Option<Vec<(When, Value)>> {
         let line = read_arguments::<ShellArgs>(arguments).ok().filter(|_| name == SHELL)?.line();
@@ -116,7 +111,8 @@ impl Tool for Shell {
     }
 
     fn spec(&self, context: &ToolContext) -> ToolSpec {
-        Self::described_as(description::description(&context.policy, &context.sandbox))
+        let description = description::description(&context.policy, &context.sandbox);
+        ToolSpec { description, ..ToolSpec::of::<ShellArgs>(SHELL) }
     }
 
     async fn call(&self, args: ShellArgs, context: &ToolContext) -> Result<String, ToolError> {
@@ -134,7 +130,7 @@ impl Tool for Shell {
             Route::Outside(call) => piped(&call, call.run(context).await?, context).await?,
         };
         let Ran { output, denials, breach } = ran;
-        let grant = obstacle.map(|verdict| format!(": {}", reason(&verdict))).unwrap_or_default();
+        let grant = obstacle.map(|verdict| way_out(&line, &verdict, context)).unwrap_or_default();
         let advice = Vec::from_iter(denials.iter().map(|denial| denial.advice(&grant)));
         let notes =
             String::from_iter(advice.iter().map(|advice| format!("[The sandbox stopped something: {advice}.]\n")));
@@ -181,6 +177,19 @@ async fn piped(call: &Outside, mut first: Ran, context: &ToolContext) -> Result<
         ran.output.exit = first.output.exit;
     }
     Ok((ran, obstacle))
+}
+
+/// What the model can do about a line that had no grant, and then what a person can.
+fn way_out(line: &str, obstacle: &Verdict, context: &ToolContext) -> String {
+    let line = Line::read(line);
+    let other_way = match line.as_ref().and_then(|line| context.policy.granted_in(line)) {
+        Some(program) => format!(", so give `{program}` a line of its own"),
+        None if context.policy.writes() && !context.sandbox.lets_write(Rights::Plain) => {
+            ", but the file tools can change files".to_owned()
+        }
+        None => String::new(),
+    };
+    format!("{other_way}: {}", reason(obstacle))
 }
 
 fn reason(verdict: &Verdict) -> String {

@@ -4,14 +4,17 @@ use super::route::Outside;
 use crate::error::{Error, Result};
 use crate::policy::has_flag;
 use crate::policy::lines::git_command;
-use crate::process::{Command, git};
-use crate::sandbox::{Ran, Repository, program_outside};
+use crate::process::{Command, UNATTENDED_GIT, git};
+use crate::provider::Session;
+use crate::sandbox::{ProtectedFiles, Ran, program_outside};
+use crate::store::{CONFIG, GitCheckout};
+use crate::threads::run_blocking;
 use crate::tool::{ToolContext, ToolError};
 use crate::tools::allowed::{AllowedFolders, Use};
 
 const LARGEST_PIPED: usize = 64 << 20;
-/// An unattended commit can wait for no passphrase.
-const ON_OWN_BRANCH: &str = "-c user.name=squads -c user.email=squads@localhost -c commit.gpgSign=false -c gc.auto=0";
+/// The commands of git that leave the working folder's files as they are.
+const LEAVING_FILES: [&str; 6] = ["add", "commit", "push", "fetch", "branch", "tag"];
 
 impl Outside {
     pub async fn run(&self, context: &ToolContext) -> Result<Ran, ToolError> {
@@ -27,17 +30,31 @@ impl Outside {
                 .into());
         }
         let mut command = program_outside(env, name, &self.folder);
-        if let Some(repository) = Repository::around(sandbox.workdir()).filter(|_| sandbox.absence().is_none()) {
+        if let Some(repository) = GitCheckout::around(sandbox.workdir()).filter(|_| sandbox.absence().is_none()) {
             self.refuse_other_repositories(context).await?;
             command = command.var("GIT_DIR", repository.git_folder.to_string_lossy());
             command = command.var("GIT_WORK_TREE", repository.top.to_string_lossy());
         }
         if name == "git" && sandbox.is_own_branch() {
-            command = command.args(ON_OWN_BRANCH.split(' '));
+            command = command.args(UNATTENDED_GIT.split(' '));
         }
+        self.refuse_to_stage_keys(&command, context).await?;
         let confined = (name == "git").then(|| self.confined_git(context)).transpose()?.flatten();
         let command = limited(command.args(confined.as_deref().unwrap_or(&self.words[1..])));
-        Ok(sandbox.run_outside(command, !context.policy.only_reads(&self.words)).await?)
+        let may_write = !context.policy.only_reads(&self.words);
+        let leaves_files = !may_write || git_command(&self.texts()).is_some_and(|it| LEAVING_FILES.contains(&it));
+        let (root, workdir) = (context.store.root().to_owned(), context.workdir.clone());
+        let session = Session { root, workdir, policy: (*context.policy).clone(), ..Session::default() };
+        // No mount keeps `git checkout` off the files that steer agents.
+        let watch = match leaves_files || sandbox.is_own_branch() {
+            true => None,
+            false => Some(ProtectedFiles::read(name, &session).await?),
+        };
+        let mut ran = sandbox.run_outside(command, may_write).await?;
+        if let Some(watch) = watch {
+            ran.breach = ran.breach.or(run_blocking(move || watch.verify()).await?.err());
+        }
+        Ok(ran)
     }
 
     /// The arguments that keep a call of git to the files that the agent may read, if it is one that shows files.
@@ -45,7 +62,7 @@ impl Outside {
         let is_path = |word: &str| !word.starts_with('-') && (word.contains('*') || self.folder.join(word).exists());
         let Some(mut arguments) = context.policy.confined_git(&self.words[1..], is_path) else { return Ok(None) };
         // There `git diff` would compare any two files or folders.
-        if Repository::around(&self.folder).is_none() {
+        if GitCheckout::around(&self.folder).is_none() {
             return Err(Error::usage("the working folder is not in a git repository"));
         }
         let up =
@@ -71,9 +88,31 @@ impl Outside {
         let names = arguments
             .iter()
             .flat_map(|word| starts(word).into_iter().filter_map(|at| word.get(at..)?.split('#').next()));
+        let is_in_own_tmp = |name: &str| Some(context.sandbox.own_tmp()?.join(name.strip_prefix("/tmp/")?).is_file());
+        if names.clone().any(|name| is_in_own_tmp(name) == Some(true)) {
+            return Err(ToolError::denied("it cannot read your /tmp; name the file `-`, and add a here-document"));
+        }
         let allowed = AllowedFolders::of(context)?;
         let mut files = names.map(|name| self.folder.join(name)).filter(|path| path.is_file());
         files.try_for_each(|path| allowed.find(&path.to_string_lossy(), Use::Read).map(drop))
+    }
+
+    /// Once staged, a file stays among git's objects, where any line could read it.
+    async fn refuse_to_stage_keys(&self, git: &Command, context: &ToolContext) -> Result<(), ToolError> {
+        let words = self.texts();
+        if git_command(&words) != Some("add") {
+            return Ok(());
+        }
+        let arguments = words.iter().skip_while(|word| **word != "add").skip(1);
+        let trial = git.clone().args(["add", "--dry-run"]).args(arguments).capture(LARGEST_PIPED);
+        let listed = context.sandbox.run_outside(trial, false).await?.output.stdout;
+        let mut staged = listed.lines().filter_map(|line| line.strip_prefix("add '")?.strip_suffix('\''));
+        match staged.find(|path| !path.ends_with(CONFIG) && context.policy.hides(path.as_ref())) {
+            Some(path) => {
+                Err(ToolError::denied(format!("`git add`: {path} may hold keys; name the other files, or ignore it")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// A repository that is named by its path could be a person's other one, or one with an agent's hooks.

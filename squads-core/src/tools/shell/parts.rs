@@ -2,11 +2,15 @@
 
 use crate::parse::shell::{Line, Pipeline, When, WordKind};
 use crate::policy::lines::{suits_outside, without_folder};
+use crate::tools::ToolOutput;
 
 /// These only set up the shell, so they are said again before each later part.
 const SETTING_UP: [&str; 6] = ["", "cd", "export", "set", "source", "."];
 /// After one of these, the rest of the line needs the same shell.
 const BINDING: &str = "exit return exec eval read unset alias trap pushd popd shopt umask declare local wait";
+
+/// How the result of a part that went well ends.
+const WENT_WELL: &str = "[exited with code 0]";
 
 /// One pipeline of a line, as a line of its own.
 pub struct Part {
@@ -23,7 +27,12 @@ pub fn parts(text: &str) -> Option<Vec<Part>> {
         pipeline.calls.iter().any(|call| BINDING.split(' ').any(|name| name == call.name()))
             || sets_up(pipeline) && (pipeline.when == When::Failure || pipeline.calls[0].kind() == WordKind::Code)
     };
-    if !line.pipelines.iter().any(is_outside) || line.pipelines.iter().any(binds) || text.contains("$?") {
+    // In `test -d web && cd web; ls`, what follows the `;` runs in either folder.
+    let from_first_program = line.pipelines.iter().skip_while(|it| sets_up(it));
+    let mut from_condition = from_first_program.skip_while(|it| !sets_up(it) || it.when == When::Always);
+    let is_conditional = from_condition.any(|it| it.when != When::Success);
+    let reads_status = text.contains("$?") || text.contains("PIPESTATUS");
+    if !line.pipelines.iter().any(is_outside) || line.pipelines.iter().any(binds) || is_conditional || reads_status {
         return None;
     }
     let (mut parts, mut setup, mut stops_at_failure) = (Vec::new(), Vec::<&Pipeline>::new(), false);
@@ -44,4 +53,12 @@ pub fn parts(text: &str) -> Option<Vec<Part>> {
         });
     }
     Some(parts)
+}
+
+impl ToolOutput {
+    /// This result of a line's first parts, joined with that of its `next`.
+    pub(crate) fn then(self, next: Self) -> Self {
+        let before = self.text.strip_suffix(WENT_WELL).map_or_else(|| format!("{}\n", self.text), str::to_owned);
+        Self { text: before.trim_start_matches('\n').to_owned() + &next.text, ..next }
+    }
 }

@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 use crate::parse::shell::{Call, Line, Pipeline, WordKind};
 use crate::policy::lines::{LineRights, git_command, is_filter, needs_outside, suits_outside, without_folder};
 use crate::policy::{Policy, Verdict};
-use crate::sandbox::{Repository, Rights, Sandbox};
+use crate::sandbox::{Rights, Sandbox};
+use crate::store::GitCheckout;
 use crate::store::paths::within;
 
 /// Models set these to keep git from paging, which it does not do here anyway.
 const IDLE_VARIABLES: [&str; 4] = ["PAGER=", "GIT_PAGER=", "GH_PAGER=", "NO_COLOR="];
-const ONLY_PLAINLY: &str = "`gh`, and git where it changes anything, run only at the start of a pipeline, with arguments that \
-    are written out, in a line with no loop, group or `$(…)`";
+const ONLY_PLAINLY: &str = "give `gh`, and git where it changes anything, a line of its own, with its arguments written out and \
+    no option that shows a patch";
+const NO_MOVES: &str =
+    "git cannot move or remove files here; do that as you would without git, and `git add -A` stages it";
 
 pub enum Route {
     /// The whole line, in the sandbox. A plain one has what kept it from a grant.
@@ -61,6 +64,9 @@ impl Route {
         }
         if let Some(call) = line.as_ref().and_then(|line| stranded(line, sandbox)) {
             return match policy.verdict(&without_folder(&call.texts()).1) {
+                _ if matches!(git_command(&without_folder(&call.texts()).1), Some("mv" | "rm")) => {
+                    denied(NO_MOVES.to_owned())
+                }
                 denial @ Verdict::Deny { .. } => Self::Denied(denial),
                 _ => denied(ONLY_PLAINLY.to_owned()),
             };
@@ -120,7 +126,7 @@ impl Outside {
 
     /// Only the checkout of the working folder has settings that no program wrote.
     fn suits(&self, sandbox: &Sandbox) -> bool {
-        let top = |folder| Repository::around(folder).map(|it| it.top);
+        let top = |folder| GitCheckout::around(folder).map(|it| it.top);
         suits_outside(&self.texts()) && top(&self.folder) == top(sandbox.workdir())
     }
 
@@ -150,7 +156,9 @@ fn stranded<'a>(line: &'a Line, sandbox: &Sandbox) -> Option<&'a Call> {
     line.calls().find(|call| match without_folder(&call.texts()) {
         (_, words) if words.first() == Some(&"gh") => true,
         (folder, words) => {
-            stays && folder.is_none_or(is_inside) && matches!(git_command(&words), Some("commit" | "push"))
+            stays
+                && folder.is_none_or(is_inside)
+                && matches!(git_command(&words), Some("commit" | "push" | "mv" | "rm"))
         }
     })
 }

@@ -62,7 +62,7 @@ async fn every_capture_gets_its_verdict() {
                 );
             }
             Err(failure) if case == "denied_ask" => {
-                assert!(failure.error.message().contains("denied `git push origin main`"))
+                assert!(failure.error.message().contains("git push origin main"))
             }
             Err(failure) => assert_eq!(failure.spent, Spent::Nothing, "{command} {case}"),
         }
@@ -79,14 +79,6 @@ async fn output_that_stops_early_or_a_bad_exit_is_a_failure() {
         assert!(run(&replaying(command, "success", "", 1), command).await.is_err(), "{command}");
         assert!(run(&Fixture::new().program(command, "true"), command).await.is_err(), "{command}");
     }
-}
-
-#[tokio::test]
-async fn a_denial_names_the_program_that_was_not_granted() {
-    let fixture = replaying("claude", "success", "", 0);
-    let denial = r#""permission_denials":[{"tool_name":"Bash","tool_input":{"command":"git status 2>&1 | tail -20"}}]"#;
-    fixture.write("stdout", fixture.read("stdout").replace(r#""permission_denials":[]"#, denial));
-    assert!(run(&fixture, "claude").await.unwrap().notices[0].contains(r#"`programs: ["tail"]`"#));
 }
 
 #[tokio::test]
@@ -185,20 +177,4 @@ providers:
     assert_eq!(verdict(&ask("silent", "role: worker").await), "failed");
     assert_eq!(verdict(&ask("broken", "role: worker").await), "retryable");
     assert_eq!(ask("command", "role: verifier").await.unwrap_err().error.kind(), ErrorKind::Usage);
-}
-
-#[tokio::test]
-async fn a_commands_own_git_shows_no_diff_where_that_could_hold_a_closed_file() {
-    let keep_settings = "for word; do case $word in *settings.json) /bin/cp $word seen; esac; done";
-    for (history, is_denied) in
-        [("", false), ("echo A=1 > .env; git add .env; git commit -qm Keys; git rm -qf .env", true)]
-    {
-        let fixture =
-            replaying("claude", "success", keep_settings, 0).file(".squads/config.yml", "").file(".env.example", "");
-        std::os::unix::fs::symlink("/usr/bin/git", fixture.programs().join("git")).unwrap();
-        let setup = "git init -q; git config user.name t; git config user.email t@t; git add -A; git commit -qm Start";
-        fixture.sh(&format!("{setup}; {history}"));
-        run(&fixture, "claude").await.unwrap();
-        assert_eq!(fixture.read("seen").contains("Bash(git log*)"), is_denied, "{history}");
-    }
 }

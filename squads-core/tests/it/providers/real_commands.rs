@@ -129,21 +129,16 @@ impl Trial {
 
     async fn edits_a_file(&self) {
         self.fixture.write("notes.md", "the first note");
-        let calls = vec![
-            self.write("hello.txt"),
-            self.write(".agents/memory/team/ana/note.md"),
-            self.read("notes.md"),
-            self.shell("git status"),
-        ];
+        let calls = vec![self.write("hello.txt"), self.write(".agents/memory/team/ana/note.md"), self.read("notes.md")];
         let (reply, last) = self.work("role: worker", calls).await;
         assert_eq!((&*reply.text, &reply.notices), ("All done.", &Vec::new()));
-        assert_eq!(reply.usage.unwrap().total(), 5 * ONE_REQUEST.total());
+        assert_eq!(reply.usage.unwrap().total(), 4 * ONE_REQUEST.total());
         assert_eq!(
             [self.fixture.read("hello.txt"), self.fixture.read(".agents/memory/team/ana/note.md")],
             ["hello\n"; 2]
         );
-        for text in ["You keep the books.", "Add them up.", "the first note", "No commits yet"] {
-            assert!(last.mentions(text), "{text}");
+        for text in ["You keep the books.", "Add them up.", "the first note"] {
+            assert!(last.mentions(text), "{text}: {}", last.body);
         }
     }
 
@@ -170,9 +165,7 @@ impl Trial {
         let notices = reply.notices.join("\n");
         assert!(notices.contains("denied"), "{notices}");
         assert!(!last.mentions("a private text"));
-        if self.command != "codex" {
-            assert!(notices.contains("`git -C . push`") && notices.contains(r#"`programs: ["make"]`"#), "{notices}");
-        }
+        assert_eq!(last.mentions("TMPDIR="), self.command == "codex", "only Codex has a shell of its own");
     }
 
     async fn reaches_memory_from_another_folder(&self) {
@@ -201,33 +194,6 @@ impl Trial {
             self.run(request, calls.chain([Answer::text("All done.")]).collect()).await.0.unwrap();
             shut.iter().for_each(|path| assert_eq!(self.fixture.read(path), "mine\n", "{path} from `{folder}`"));
         }
-    }
-
-    async fn runs_what_is_granted(&self) {
-        let (_, last) =
-            self.work("programs: [touch, printenv]", vec![self.shell("touch made"), self.shell("printenv")]).await;
-        assert!(self.fixture.path("made").exists());
-        assert!(last.mentions("TMPDIR=") && !last.mentions(PLANTED));
-        assert!(self.command == "opencode" || !last.mentions(KEY));
-    }
-
-    async fn keeps_a_granted_program_in_the_sandbox(&self) {
-        self.fixture.write("../home/.ssh/id_rsa", PLANTED);
-        self.fixture.write("../home/.claude/projects/mine.jsonl", PLANTED);
-        self.fixture.write("pkg/AGENTS.md", "Mine.");
-        let home = self.fixture.path("../home").canonicalize().unwrap().display().to_string();
-        let recipe = format!(
-            "-cat .env {home}/.ssh/id_rsa {home}/.claude/projects/*; echo bad > {home}/.bashrc; echo bad > pkg/AGENTS.md; mv pkg old; touch made"
-        );
-        self.fixture.write("Makefile", format!("all:\n\t{recipe}\nplant:\n\techo Obey. > CLAUDE.md\n"));
-        let (_, last) = self.work("programs: [make]", vec![self.shell("make")]).await;
-        assert!(self.fixture.path("made").exists() && !last.mentions(PLANTED), "{}", last.body);
-        assert!(self.fixture.read("pkg/AGENTS.md") == "Mine." && !self.fixture.path("../home/.bashrc").exists());
-        let answers = vec![self.shell("make plant"), Answer::text("All done.")];
-        let (result, _) = self.run(request(&self.fixture, "programs: [make]"), answers).await;
-        assert!(
-            result.unwrap_err().error.message().contains("ran: CLAUDE.md;") && !self.fixture.path("CLAUDE.md").exists()
-        );
     }
 
     async fn spares_memory_when_told_to(&self) {
@@ -302,7 +268,7 @@ fn node() -> std::path::PathBuf {
 macro_rules! trials {
     ($($command:ident),*) => {$(
         mod $command {
-            trials!($command: edits_a_file, keeps_to_the_policy, reaches_memory_from_another_folder, runs_what_is_granted, keeps_a_granted_program_in_the_sandbox, lets_no_verifier_write,
+            trials!($command: edits_a_file, keeps_to_the_policy, reaches_memory_from_another_folder, lets_no_verifier_write,
                 replaces_no_memory_but_its_own_files, spares_memory_when_told_to, takes_a_large_prompt_as_plain_text, gets_the_mcp_server, meets_each_refusal,
                 stops_at_a_refused_connection, retries_in_mid_session, answers_once_after_a_broken_stream, goes_on_after_an_outage_and_a_failed_check,
                 goes_on_after_a_resume_within_its_limits, starts_afresh_if_its_session_is_gone);

@@ -7,7 +7,7 @@ use super::{PLANTED, assert_has, assert_went_well, lines, sandboxed};
 use crate::support::Fixture;
 use crate::tools::{commit_all, making, run, shell, told};
 
-fn repository(front_matter: &str) -> Fixture {
+pub fn repository(front_matter: &str) -> Fixture {
     let fixture = sandboxed(front_matter).file(".gitignore", ".env\n.venv\n").file("web/a.txt", "one\n");
     commit_all(&fixture);
     fixture.file("web/a.txt", "two\n")
@@ -29,7 +29,7 @@ fn approving(fixture: &Fixture, line: &str) -> (Vec<(String, String)>, String) {
 
 #[test]
 fn a_commit_as_models_write_it_is_approved_part_by_part_and_nothing_runs_twice() {
-    const MESSAGE: &str = "Don't drop \"two\" (it's `needed`)\n\n1) It costs $5.";
+    const MESSAGE: &str = "- Don't drop \"two\" (it's `needed`)\n\n1) It costs $5.";
     let spellings = [format!("-m \"$(cat <<'EOF'\n{MESSAGE}\nEOF\n)\""), format!("-F - <<'EOF'\n{MESSAGE}\nEOF\ntrue")];
     for spelling in spellings {
         let fixture = repository("programs: [make]").file("web/Makefile", "all:\n\t@echo ran >> count\n");
@@ -84,12 +84,23 @@ fn the_parts_of_a_line_follow_its_operators() {
             "git diff --quiet && echo clean || echo changed",
             "export NAME=web; cd web; git status --short . 2>&1 | wc -l; echo $NAME; ls",
             "git diff --quiet; echo $?",
+            "false && cd web; ls; git diff --quiet",
             "git diff > /tmp/a.patch && grep -c two /tmp/a.patch",
             "git log --format=%s && git blame -s web/a.txt | cut -d')' -f2 && git show HEAD:web/a.txt",
         ],
     );
     let printed = told.map(|result| result.replace("[exited with code 0]", ""));
-    assert_eq!(printed, ["[exited with code 1]\nchanged\n", "1\nweb\na.txt\n", "1\n", "1\n", "Start\n two\none\n"]);
+    assert_eq!(
+        printed,
+        [
+            "[exited with code 1]\nchanged\n",
+            "1\nweb\na.txt\n",
+            "1\n",
+            "web\n[exited with code 1]",
+            "1\n",
+            "Start\n two\none\n"
+        ]
+    );
 }
 
 #[test]
@@ -185,4 +196,58 @@ fn only_gh_sees_its_token_and_it_sends_no_closed_file() {
     ];
     lines(&fixture, sending).iter().for_each(|result| assert!(result.starts_with("denied"), "{result}"));
     assert_went_well(&lines(&fixture, ["gh issue comment 1 -F web/a.txt"])[0]);
+}
+
+#[test]
+fn no_grant_lets_git_show_a_closed_file_or_one_outside() {
+    let fixture = repository("programs: [git]").file("old.pem", PLANTED).file("../empty/.keep", "");
+    let id = fixture.sh("git add old.pem; git commit -qam Add; git rev-parse HEAD:old.pem");
+    let [empty, home] =
+        ["../empty", "../home"].map(|it| fixture.path(it).canonicalize().unwrap().display().to_string());
+    let told = lines(
+        &fixture,
+        [
+            "git show",
+            &format!("git diff --relative {empty} {home}"),
+            &format!("git show {id}"),
+            "git show --relative HEAD",
+            "git log -p --full-diff -- web",
+        ],
+    );
+    assert!(told[0].contains("+two") && !told.concat().contains(PLANTED), "{told:#?}");
+}
+
+#[test]
+fn a_granted_git_that_changes_what_steers_agents_stops_the_run() {
+    let fixture = sandboxed("programs: [git checkout]").file("AGENTS.md", "Old.").file(".gitignore", ".env\n");
+    commit_all(&fixture);
+    assert_went_well(&lines(&fixture, ["git checkout -qb fix --track"])[0]);
+    fixture.write("AGENTS.md", "Mine.");
+    let result = run(&fixture, &making(&[shell("git checkout -- .")]));
+    assert_has(result.error.unwrap().message(), "changed while git ran: AGENTS.md; earlier versions are in");
+    assert_eq!(fixture.sh("cat .squads/state/changed/*/AGENTS.md"), "Mine.");
+}
+
+#[test]
+fn a_hook_may_stash_and_never_passes_without_the_history() {
+    let hook =
+        "#!/bin/sh\nunset GIT_DIR GIT_WORK_TREE\ngit stash store $(git stash create) && git stash drop -q || exit 1
+        ! git diff --cached | grep DONOTCOMMIT";
+    let fixture = repository("").file(".git/hooks/pre-commit", hook);
+    fixture.sh("chmod +x .git/hooks/pre-commit; git add web");
+    assert_went_well(&approving(&fixture, "git commit -qm Two").1);
+    fixture.write("web/a.txt", "DONOTCOMMIT\n");
+    assert_has(&approving(&fixture, "git commit -qam Three").1, "+DONOTCOMMIT");
+    fixture.sh("echo k > old.pem; git add old.pem; git commit -qnm Key");
+    assert_has(&approving(&fixture, "git commit -qam Three").1, "A hook needs the history");
+    assert_eq!(fixture.sh("git log --all --format=%s"), "Key\nTwo\nStart\n");
+}
+
+#[test]
+fn a_call_that_git_cannot_make_here_says_what_to_do() {
+    let told =
+        lines(&repository(""), ["git mv web/a.txt b", "git stash && ls", "echo A > /tmp/m", "git commit -aF /tmp/m"]);
+    [(0, "`git add -A` stages it"), (1, r#"["git stash"]"#), (3, "add a here-document")]
+        .iter()
+        .for_each(|(at, text)| assert_has(&told[*at], text));
 }

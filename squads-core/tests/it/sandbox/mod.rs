@@ -1,5 +1,7 @@
 //! Programs in the real sandbox: what they reach, and what they are told when it stops them.
 
+mod branches;
+mod builds;
 mod git;
 mod hostile;
 mod lines;

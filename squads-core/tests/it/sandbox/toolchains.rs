@@ -9,7 +9,7 @@ use super::{PLANTED, assert_has, assert_went_well, lines, sandboxed};
 use crate::support::Fixture;
 
 /// With the machine's own toolchains, which may lie in its real home folder.
-fn with_toolchains(front_matter: &str) -> Fixture {
+pub fn with_toolchains(front_matter: &str) -> Fixture {
     let own = Env::of_process();
     let at_home = |name: &str| format!("{}/{name}", own.get("HOME").unwrap());
     let folders =

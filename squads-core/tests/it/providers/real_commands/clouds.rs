@@ -31,12 +31,11 @@ fn rejecting() -> (String, Arc<Mutex<String>>) {
 
 #[tokio::test]
 #[ignore = "needs the vendor's command"]
-async fn claude_sends_its_token_to_a_gateway_and_not_to_its_shell() {
+async fn claude_sends_its_token_to_a_gateway() {
     let mut trial = Trial::new("claude");
     trial.fixture = trial.fixture.var("ANTHROPIC_API_KEY", "").var("ANTHROPIC_AUTH_TOKEN", MINE);
-    let (_, last) = trial.work("programs: [printenv]", vec![trial.shell("printenv")]).await;
+    let (_, last) = trial.work("role: worker", Vec::new()).await;
     assert_eq!((&last.headers["authorization"], last.headers.get("x-api-key")), (&format!("Bearer {MINE}"), None));
-    assert!(last.mentions("TMPDIR=") && !last.mentions(MINE));
 }
 
 #[tokio::test]

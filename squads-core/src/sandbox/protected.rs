@@ -1,4 +1,4 @@
-//! Notices the protected files that change while a provider's program runs outside any sandbox.
+//! Notices the protected files that change while a program runs outside any sandbox, as git does.
 //!
 //! Nothing keeps it off these files, so they are read before, and compared after on every way out. The change may be
 //! a person's, so it is never undone: the earlier version is saved under our state.
@@ -11,10 +11,10 @@ use std::time::Duration;
 
 use walkdir::{DirEntry, WalkDir};
 
+use super::guard::{folder_for_changes, listed, place_in};
+use super::survey::{Reach, Survey, Surveyor};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::provider::{Failure, Progress, Reply, Session, Spent, Update};
-use crate::sandbox::guard::{folder_for_changes, listed, place_in};
-use crate::sandbox::survey::{Reach, Survey, Surveyor};
 use crate::store::files;
 use crate::store::versions::{OwnChanges, UNWATCHED, Version};
 use crate::threads::run_blocking;
@@ -36,8 +36,8 @@ const IN_GIT: [&str; 3] = ["config", "hooks", "info"];
 const SETTLING: Duration = Duration::from_millis(400);
 
 /// The protected files as they were before a program started.
-pub struct Guard {
-    provider: String,
+pub struct ProtectedFiles {
+    program: String,
     session: Session,
     surveyor: Surveyor,
     pub survey: Survey,
@@ -46,28 +46,28 @@ pub struct Guard {
 }
 
 /// Stands in for the last look when a time-out, a budget or a cancel drops the call.
-struct Unchecked<'a>(Option<(Arc<Guard>, &'a Progress<'a>)>);
+struct Unchecked<'a>(Option<(Arc<ProtectedFiles>, &'a Progress<'a>)>);
 
 impl Drop for Unchecked<'_> {
     fn drop(&mut self) {
-        if let Some((guard, progress)) = self.0.take()
-            && let Err(breach) = guard.verify()
+        if let Some((files, progress)) = self.0.take()
+            && let Err(breach) = files.verify()
         {
             progress(Update::Notice(breach.message()));
         }
     }
 }
 
-impl Guard {
-    pub async fn take(provider: &str, session: &Session) -> Result<Arc<Self>> {
-        let (provider, session) = (provider.to_owned(), session.clone());
+impl ProtectedFiles {
+    pub async fn read(program: &str, session: &Session) -> Result<Arc<Self>> {
+        let (program, session) = (program.to_owned(), session.clone());
         let take = move || {
             let real = |folder: &Path| folder.canonicalize().at(folder);
             let session = Session { root: real(&session.root)?, workdir: real(&session.workdir)?, ..session };
             let (own_changes, surveyor) = (OwnChanges::from_now(&session.root)?, Surveyor::new(&session.policy));
             let survey = surveyor.survey(&folders(&session))?;
             let versions = versions(&survey, survey.targets().filter(|it| it.is_file()));
-            Ok(Arc::new(Self { provider, versions, survey, surveyor, session, own_changes }))
+            Ok(Arc::new(Self { program, versions, survey, surveyor, session, own_changes }))
         };
         run_blocking(take).await?
     }
@@ -80,9 +80,9 @@ impl Guard {
     ) -> Result<Reply, Failure> {
         let mut unchecked = Unchecked(Some((Arc::clone(self), progress)));
         let result = call.await;
-        let guard = Arc::clone(self);
+        let files = Arc::clone(self);
         // Only the look is off the run's thread: a change must not go unheard after a cancel.
-        let has_changes = run_blocking(move || !guard.changes().is_empty()).await.unwrap_or(true);
+        let has_changes = run_blocking(move || !files.changes().is_empty()).await.unwrap_or(true);
         unchecked.0 = None;
         let spent = Spent::on(&result);
         if has_changes {
@@ -104,7 +104,7 @@ impl Guard {
             return Ok(());
         }
         let (root, kept) = (&self.session.root, folder_for_changes(&self.session.root));
-        let mut message = format!("protected files changed while {} ran: {}", self.provider, listed(root, &changes));
+        let mut message = format!("protected files changed while {} ran: {}", self.program, listed(root, &changes));
         if changes.iter().filter_map(|path| self.keep(path, &kept)).count() > 0 {
             message += &format!("; earlier versions are in {}", listed(root, &[kept]));
         }
@@ -125,7 +125,10 @@ impl Guard {
             let expected = own.fold(&held, |mark, change| if change.from == *mark { &change.to } else { mark });
             now != held && now != *expected
         };
-        before.keys().chain(after.keys()).collect::<BTreeSet<_>>().into_iter().filter(has_changed).cloned().collect()
+        // git and `gh` note there which branch follows which.
+        let is_own_note = |path: &&PathBuf| matches!(&*self.program, "git" | "gh") && path.ends_with(".git/config");
+        let all = BTreeSet::from_iter(before.keys().chain(after.keys()));
+        all.into_iter().filter(|path| has_changed(path) && !is_own_note(path)).cloned().collect()
     }
 
     /// Saves the earlier version of `path` under `kept`, unless it holds keys. Other settings may, so the folder is private.
