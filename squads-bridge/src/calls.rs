@@ -56,10 +56,15 @@ pub enum Fault {
 /// Hands a call its answer as JSON, or what was raised, and says whether that could be read.
 type Finish = Box<dyn FnOnce(Result<&str, &str>) -> Result<()> + Send>;
 
+struct Open {
+    finish: Finish,
+    pieces: flume::Sender<String>,
+}
+
 pub struct Calls {
     signals: flume::Sender<Signal>,
     made: AtomicU32,
-    open: Mutex<HashMap<u32, Finish>>,
+    open: Mutex<HashMap<u32, Open>>,
 }
 
 impl Calls {
@@ -69,7 +74,17 @@ impl Calls {
 
     /// Has the host make a call, and gives what `read` makes of its answer.
     pub async fn make<T: Send + 'static>(&self, what: Call, read: fn(&str) -> Result<T>) -> Result<T, Fault> {
-        let (caller, answer) = oneshot::channel();
+        self.make_streamed(what, read, |_| {}).await
+    }
+
+    /// The same, where `hear` gets each piece of text that comes before the answer.
+    pub async fn make_streamed<T: Send + 'static>(
+        &self,
+        what: Call,
+        read: fn(&str) -> Result<T>,
+        mut hear: impl FnMut(&str),
+    ) -> Result<T, Fault> {
+        let ((caller, answer), (pieces, heard)) = (oneshot::channel(), flume::unbounded());
         let finish = move |said: Result<&str, &str>| {
             let answer = said.map(read).map_err(|exception| Fault::Raised(exception.to_owned()));
             let unreadable = answer.as_ref().ok().and_then(|read| read.as_ref().err()).cloned();
@@ -77,19 +92,28 @@ impl Calls {
             unreadable.map_or(Ok(()), Err)
         };
         let call = self.made.fetch_add(1, Ordering::Relaxed);
-        self.open().insert(call, Box::new(finish));
+        self.open().insert(call, Open { finish: Box::new(finish), pieces });
         let _open = OpenCall { calls: self, call };
         self.signals.send(Signal::Call { call, what: Box::new(what) }).ok();
+        // The end of the call drops the sender.
+        while let Ok(piece) = heard.recv_async().await {
+            hear(&piece);
+        }
         answer.await.unwrap_or_else(|_| Err(Fault::Unreadable(Error::failed("the program gave no answer"))))
     }
 
     /// Ends a call, unless the run has given up on it.
     pub fn finish(&self, call: u32, said: Result<&str, &str>) -> Result<()> {
-        let finish = self.open().remove(&call);
-        finish.map_or(Ok(()), |finish| finish(said))
+        let open = self.open().remove(&call);
+        open.map_or(Ok(()), |open| (open.finish)(said))
     }
 
-    fn open(&self) -> MutexGuard<'_, HashMap<u32, Finish>> {
+    /// Passes on a piece of a call's text, and says whether the run still waits for that call.
+    pub fn stream(&self, call: u32, piece: String) -> bool {
+        self.open().get(&call).is_some_and(|open| open.pieces.send(piece).is_ok())
+    }
+
+    fn open(&self) -> MutexGuard<'_, HashMap<u32, Open>> {
         self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

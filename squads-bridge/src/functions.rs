@@ -1,13 +1,14 @@
 //! The host's functions as the core takes them: a provider, tools, and the check of a value.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use squads_core::parse::schema::Validator;
-use squads_core::provider::{Billing, Failure, Progress, Provider, Reply, Request, Spent, ToolSpec};
+use squads_core::provider::{Billing, Failure, Progress, Provider, Reply, Request, Spent, ToolSpec, Update};
 use squads_core::tool::{Access, Tool, ToolContext, ToolError, Tools};
 use squads_core::{Error, Result, RunOptions, ValueCheck};
 
@@ -67,21 +68,41 @@ impl Provider for HostProvider {
         if self.is_free { Billing::Free } else { Billing::PerCall }
     }
 
-    async fn complete(&self, request: &Request, _: &Progress<'_>) -> Result<Reply, Failure> {
-        self.calls.make(Call::Provider { request: Box::new(request.clone()) }, read_reply).await.map_err(|fault| {
-            let spent = if matches!(fault, Fault::Raised(_)) { Spent::Nothing } else { Spent::Unknown };
-            Failure::from(fault.of("the provider")).having_spent(spent)
-        })
+    async fn complete(&self, request: &Request, progress: &Progress<'_>) -> Result<Reply, Failure> {
+        let mut spent = Spent::Nothing;
+        let hear = |piece: &str| {
+            spent = Spent::Unknown;
+            progress(Update::Text(piece));
+        };
+        match self.calls.make_streamed(Call::Provider { request: Box::new(request.clone()) }, read_reply, hear).await {
+            Ok(reply) => reply.map_err(|retry| retry.having_spent(spent)),
+            Err(Fault::Unreadable(error)) => Err(Failure::from(error).having_spent(Spent::Unknown)),
+            Err(raised) => Err(Failure::from(raised.of("the provider")).having_spent(spent)),
+        }
     }
 }
 
-/// A JSON string, or a [`Reply`].
-fn read_reply(json: &str) -> Result<Reply> {
+/// What a provider answers.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Replied {
+    /// Text, or a [`Reply`].
+    Reply(Value),
+    Retry {
+        message: String,
+        after: Option<f64>,
+    },
+}
+
+fn read_reply(json: &str) -> Result<Result<Reply, Failure>> {
     const WHAT: &str = "the provider's reply";
-    let read = from_json(WHAT, json).and_then(|value| match value {
-        Value::String(text) => Ok(Reply::from(text)),
-        Value::Object(_) => from_json(WHAT, json),
-        _ => Err(Error::usage(format!("{WHAT} is neither text nor a mapping"))),
+    let read = from_json(WHAT, json).and_then(|replied| match replied {
+        Replied::Reply(Value::String(text)) => Ok(Ok(Reply::from(text))),
+        Replied::Reply(reply @ Value::Object(_)) => squads_core::ops::from_json(WHAT, reply).map(Ok),
+        Replied::Reply(_) => Err(Error::usage(format!("{WHAT} is neither text nor a mapping"))),
+        Replied::Retry { message, after } => {
+            Ok(Err(Failure::retryable(message, after.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()))))
+        }
     });
     read.map_err(|error| error.with_hint("return text, or a mapping with `text` and perhaps `usage`"))
 }

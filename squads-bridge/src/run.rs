@@ -29,7 +29,9 @@ pub(crate) enum Signal {
         result: Box<RunResult>,
     },
     /// The run has ended by what a function of the host's raised, which the host has kept.
-    Raised,
+    Raised {
+        run: Option<String>,
+    },
 }
 
 /// A run that is under way. Dropping it cancels the run.
@@ -62,7 +64,7 @@ impl Run {
         });
         let signal = next.map_or_else(|| self.last_signal(), Ok);
         match signal
-            .and_then(|signal| Ok((to_json(&signal)?, matches!(signal, Signal::Result { .. } | Signal::Raised))))
+            .and_then(|signal| Ok((to_json(&signal)?, matches!(signal, Signal::Result { .. } | Signal::Raised { .. }))))
         {
             Ok(written) => written,
             Err(error) => {
@@ -77,7 +79,7 @@ impl Run {
         let ended = self.handle.wait();
         let has_outlived = ended.as_ref().is_ok_and(|it| matches!(it.status, RunStatus::Done | RunStatus::Cancelled));
         if self.has_raised.load(Ordering::SeqCst) && !has_outlived {
-            return Ok(Signal::Raised);
+            return Ok(Signal::Raised { run: ended.ok().map(|it| it.id).filter(|id| !id.is_empty()) });
         }
         ended.map(|result| Signal::Result { result: result.into() })
     }
@@ -85,6 +87,11 @@ impl Run {
     /// Gives a call its answer, as JSON. One of the wrong shape ends the run, and is returned as an error.
     pub fn answer(&self, call: u32, answer: &str) -> Result<()> {
         self.calls.finish(call, Ok(answer))
+    }
+
+    /// Passes on a piece of a provider's text, given as JSON, and says whether the run still waits for that call.
+    pub fn stream(&self, call: u32, piece: &str) -> Result<bool> {
+        Ok(self.calls.stream(call, from_json("a piece of the provider's reply", piece)?))
     }
 
     /// Says that the host's function raised an exception. The run ends, and can be resumed.

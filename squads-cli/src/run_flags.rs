@@ -1,6 +1,7 @@
 //! The flags of every command that calls a model.
 
 use std::io::{self, IsTerminal};
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -32,6 +33,12 @@ pub struct RunFlags {
     /// The limit for each prompt
     #[arg(long, value_name = "N")]
     max_tokens: Option<usize>,
+    /// The most that a model may write in one call
+    #[arg(long, value_name = "N")]
+    max_output_tokens: Option<NonZeroUsize>,
+    /// The sampling temperature, for models that take one
+    #[arg(long, value_name = "T")]
+    temperature: Option<f64>,
     /// How long one call may take [default: 15]
     #[arg(short, long, value_name = "MINUTES")]
     timeout: Option<f64>,
@@ -74,6 +81,8 @@ impl RunFlags {
             model: self.model,
             effort: self.effort,
             max_tokens: self.max_tokens,
+            max_output_tokens: self.max_output_tokens,
+            temperature: self.temperature,
             budget: budget.map(|spelled| amount("budget", spelled)).transpose()?,
             daily_budget: self.daily_budget.map(|spelled| amount("daily budget", spelled)).transpose()?,
             timeout_seconds: self.timeout.map(|minutes| minutes * 60.0),

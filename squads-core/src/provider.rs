@@ -34,6 +34,11 @@ pub trait Provider: Send + Sync {
         Billing::PerCall
     }
 
+    /// Whether it calls the model of each request, even one that squads picked. If not, only a model that was named is priced.
+    fn calls_any_model(&self) -> bool {
+        false
+    }
+
     /// Whether its calls go on when this process dies. If so it gets a [`Ticket`], and keeps the time limit itself.
     fn is_remote(&self) -> bool {
         false

@@ -1,7 +1,7 @@
 // The program's own part of a run: its provider, its tools and its output type.
 "use strict";
 
-const { dump, fromCore } = require("./convert");
+const { ask } = require("./provider");
 const { Schema, ToolError } = require("./schemas");
 const { checkedTools } = require("./tools");
 
@@ -37,11 +37,10 @@ class Functions {
    * Makes one call, and gives its answer as JSON.
    * @param {any} asked
    * @param {AbortSignal} signal
+   * @param {(piece: string) => boolean} stream
    */
-  async answer(asked, signal) {
-    if (asked.of === "provider") {
-      return dump("Reply", await this.#provider?.(fromCore("Request", asked.request), { signal }));
-    }
+  async answer(asked, signal, stream) {
+    if (asked.of === "provider" && this.#provider) return ask(this.#provider, asked.request, signal, stream);
     try {
       return JSON.stringify({ result: await this.#result(asked, signal) });
     } catch (error) {

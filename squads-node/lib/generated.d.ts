@@ -1458,6 +1458,10 @@ export interface RunOptions extends HostRunOptions {
   effort?: string | null;
   /** The limit for each prompt. */
   maxTokens?: number | null;
+  /** The most that a model may write in one call, its reasoning included. The default is the setting of this name. */
+  maxOutputTokens?: number | null;
+  /** The sampling temperature, for models that take one. */
+  temperature?: number | null;
   /** The most that the run may spend, such as `$1` or `50c`. A bare whole number is cents. */
   budget?: string | null;
   /** The most that the workspace may spend in this UTC day, in the same forms. */

@@ -126,15 +126,24 @@ export declare class Workspace extends Methods {
 export interface Run<Details = unknown, Value = unknown> extends AsyncIterable<Event> {
   /** Rejects if the run could not start, a function of yours threw or its signal was aborted. Else see `status`. */
   readonly result: Promise<RunResult<Details, Value>>;
-  /** Answers the `question` event with this key. With `null`, the run stops and waits to be resumed. */
+  /** Answers the `question` event with this key. With `null` a chat ends, and any other run waits to be resumed. */
   reply(key: string, answer: string | null): void;
   /** Ends the run and its child processes. It can be resumed. */
   cancel(): void;
 }
 
+/** A reply, or a stream of its text in pieces. An object in the stream gives its other fields. */
+type Replied = string | Reply | AsyncIterable<string | Reply>;
+
+/** Throw this in a provider for a fault that may pass, such as a rate limit. The call is made again. */
+export declare class Retry extends Error {
+  /** `after` is the seconds that the service asks you to wait. Without it, the wait doubles from about a second. */
+  constructor(message: string, options?: { after?: number });
+}
+
 /** A function that answers prompts. `signal` is aborted when the call is timed out or cancelled. */
 export interface Provider {
-  (request: Request, call: { signal: AbortSignal }): string | Reply | Promise<string | Reply>;
+  (request: Request, call: { signal: AbortSignal }): Replied | Promise<Replied>;
   /** Whether its calls cost nothing. If not, they are priced by the model's name. */
   free?: boolean;
 }

@@ -3,9 +3,10 @@
 
 const { countTokens, fit, fitMessages } = require("./context");
 const { SquadsError } = require("./errors");
+const { Retry } = require("./provider");
 const { ToolError } = require("./schemas");
 const { scripted } = require("./scripted");
 const { Agent, tool } = require("./tools");
 const { Workspace } = require("./workspace");
 
-module.exports = { Agent, SquadsError, ToolError, Workspace, countTokens, fit, fitMessages, scripted, tool };
+module.exports = { Agent, Retry, SquadsError, ToolError, Workspace, countTokens, fit, fitMessages, scripted, tool };

@@ -39,7 +39,12 @@ class Run {
       end = resolve;
     }).then(async (last) => {
       signal?.removeEventListener("abort", abort);
-      if (last.signal === "raised") throw this.#thrown?.exception;
+      if (last.signal === "raised") {
+        const exception = this.#thrown?.exception;
+        // Unlike an assignment, this passes over an error that is frozen.
+        if (exception instanceof Error) Reflect.set(exception, "squadsRun", last.run);
+        throw exception;
+      }
       signal?.throwIfAborted();
       if (last.error) throw new SquadsError(last.error);
       const result = fromCore("RunResult", last.result);
@@ -99,7 +104,8 @@ class Run {
     const controller = new AbortController();
     this.#calls.set(call, controller);
     try {
-      const answer = await inARun.run(true, () => functions.answer(asked, controller.signal));
+      const stream = (/** @type {string} */ piece) => guarded(() => this.#native.stream(call, piece));
+      const answer = await inARun.run(true, () => functions.answer(asked, controller.signal, stream));
       guarded(() => this.#native.answer(call, answer));
     } catch (exception) {
       if (controller.signal.aborted) return;

@@ -101,7 +101,7 @@ exports.shapes = {
   RunChanges: {"fields":{"files":{"list":"ChangedFile"},"commits":null,"gaps":null}},
   RunFinishedEvent: {"fields":{"type":{"is":"run_finished"},"result":"RunResult"}},
   RunList: {"fields":{"runs":{"list":"RunRow"},"problems":{"list":"Error"}}},
-  RunOptions: {"fields":{"provider":null,"model":null,"effort":null,"max_tokens":null,"budget":null,"daily_budget":null,"timeout_seconds":null,"workdir":null,"branch":null,"layers":{"list":"Layer"},"attachments":null,"memory":null,"remember":null,"temporal":null,"rehearse":null,"dry_run":null,"interactive":null,"nested":null}},
+  RunOptions: {"fields":{"provider":null,"model":null,"effort":null,"max_tokens":null,"max_output_tokens":null,"temperature":null,"budget":null,"daily_budget":null,"timeout_seconds":null,"workdir":null,"branch":null,"layers":{"list":"Layer"},"attachments":null,"memory":null,"remember":null,"temporal":null,"rehearse":null,"dry_run":null,"interactive":null,"nested":null}},
   RunResult: {"fields":{"id":null,"flow":null,"target":null,"started":null,"status":"RunStatus","output":null,"value":null,"messages":{"list":"Message"},"memory":null,"error":"Error","cost":null,"usage":"Usage","steps":{"list":"StepSummary"},"notices":null,"path":null,"branch":null,"rehearsal":null,"details":null}},
   RunRow: {"fields":{"id":null,"status":"RunStatus","flow":null,"target":null,"started":null,"steps":null,"tokens":null,"cost":null}},
   RunStartedEvent: {"fields":{"type":{"is":"run_started"},"id":null,"target":null}},

@@ -120,6 +120,11 @@ impl Run {
     }
 
     #[napi]
+    pub fn stream(&self, call: u32, piece: String) -> Result<bool> {
+        throwing(|| self.bridge.stream(call, &piece))
+    }
+
+    #[napi]
     pub fn fail(&self, call: u32, exception: String) {
         self.bridge.fail(call, &exception);
     }

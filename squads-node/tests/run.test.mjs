@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { AsyncLocalStorage } from "node:async_hooks";
 import { execFileSync } from "node:child_process";
-import { once } from "node:events";
+import { EventEmitter, once } from "node:events";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import test from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
-import { SquadsError, scripted } from "squads";
+import { Retry, SquadsError, scripted } from "squads";
 import { ANALYST, starter } from "./support.mjs";
 
 test("a function answers in its caller's context, and is priced by the model", async (t) => {
@@ -144,4 +144,33 @@ test("a tool call goes round with its arguments as they were written", async (t)
   assert.equal((await starter(t).run(ANALYST, { provider })).output, "Fine.");
   const [, asked, answered] = provider.requests[1].messages;
   assert.deepEqual([asked.toolCalls, answered.toolCallId], [[call], "1"]);
+});
+
+test("a provider streams, and asks for a retry", async (t) => {
+  const [said, heard] = [[], new EventEmitter()];
+  let tries = 0;
+  async function* provider() {
+    if (++tries === 1) throw new Retry("busy", { after: 0 });
+    const first = once(heard, "text");
+    yield "Prices";
+    await first;
+    yield* [" fell.\n\n## STA", "TUS: DONE", { usage: { inputTokens: 1000, outputTokens: 100 } }];
+  }
+  const run = starter(t).startRun(ANALYST, { provider, model: "gpt-4o" });
+  for await (const event of run) {
+    if (["retry", "text"].includes(event.type)) said.push(event.reason ?? event.text);
+    heard.emit(event.type);
+  }
+  const { output, cost } = await run.result;
+  assert.deepEqual([said, output, cost], [["busy", "Prices", " fell."], "Prices fell.", 0.0035]);
+});
+
+test("a piece that is no text rejects, with the run's id", async (t) => {
+  const ws = starter(t);
+  async function* provider() {
+    yield new Uint8Array(2);
+  }
+  const error = await ws.run(ANALYST, { provider }).catch((error) => error);
+  assert.ok(error instanceof SquadsError);
+  assert.equal(error.squadsRun, ws.runs().runs[0].id);
 });

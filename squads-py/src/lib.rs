@@ -133,6 +133,10 @@ impl Run {
         detached(py, || self.0.answer(call, reply))
     }
 
+    fn stream(&self, py: Python<'_>, call: u32, piece: &str) -> PyResult<bool> {
+        detached(py, || self.0.stream(call, piece))
+    }
+
     fn fail(&self, call: u32, exception: &str) {
         self.0.fail(call, exception);
     }

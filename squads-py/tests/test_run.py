@@ -98,7 +98,7 @@ def test_a_providers_exception_arrives_as_itself_and_the_run_can_be_resumed(ws, 
     with pytest.raises(type(exception)) as caught:
         ws.run(ANALYST, provider=raises_later if is_async else raises)
     assert caught.value is exception
-    assert ws.resume(ws.runs().runs[0].id, provider=async_provider).status == "done"
+    assert ws.resume(caught.value.squads_run, provider=async_provider).status == "done"
 
 
 def test_a_watch_outlives_an_exception_and_can_still_be_cancelled(ws):
@@ -187,3 +187,61 @@ def test_cancelling_the_task_cancels_the_run_and_its_provider(ws):
 def test_details_are_typed_by_the_flow(ws):
     details = ws.run("research/analyst", provider=squads.Scripted(otherwise="Half.\n\n## STATUS: CONTINUE")).details
     assert (type(details), details.continues) == (squads.types.RunDetails, True)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_provider_streams_and_asks_for_a_retry(ws, is_async):
+    heard, tries = threading.Event(), iter([squads.Retry("busy", after=0), None])
+
+    def pieces(request):
+        if fault := next(tries):
+            raise fault
+        yield "Prices"
+        assert heard.wait(PATIENCE)
+        yield from [" fell.\n\n## STA", "TUS: DONE", {"usage": {"input_tokens": 1000, "output_tokens": 100}}]
+
+    async def pieces_later(request):
+        for piece in pieces(request):
+            yield piece
+
+    run, said = ws.start_run(ANALYST, provider=pieces_later if is_async else pieces, model="gpt-4o"), []
+    for event in run:
+        if event.type in ("retry", "text"):
+            said.append(event.get("reason") or event.text)
+        if event.type == "text":
+            heard.set()
+    assert (said, run.wait().output, run.wait().cost) == (["busy", "Prices", " fell."], "Prices fell.", 0.0035)
+
+
+def test_an_endless_stream_is_left_when_its_call_times_out(ws):
+    left = threading.Event()
+
+    def endless(request):
+        try:
+            while not left.wait(0.01):
+                yield "more "
+        finally:
+            left.set()
+
+    assert ws.run(ANALYST, provider=endless, timeout_seconds=0.2).error.code == "timed_out" and left.wait(PATIENCE)
+
+
+def test_a_provider_with_no_model_has_no_price_and_runs_under_the_token_caps(ws):
+    run = ws.run(ANALYST, provider=lambda request: "Fine.")
+    assert run.cost is None and any("no `model` is named" in notice for notice in run.notices)
+    capped = squads.Workspace(ws.root, settings={"unpriced_tokens_per_run": 100}, env={})
+    assert capped.run(ANALYST, provider=lambda request: "Fine.").status == "stopped"
+
+
+def test_a_run_sets_its_output_limit_and_temperature(ws):
+    model = squads.Scripted(otherwise="Fine.")
+    ws.run(ANALYST, provider=model, max_output_tokens=300, temperature=0)
+    assert (model.requests[0].max_output_tokens, model.requests[0].temperature) == (300, 0)
+    for bad in [{"max_output_tokens": 0}, {"temperature": -1}]:
+        with pytest.raises(squads.SquadsError):
+            ws.run(ANALYST, provider=model, **bad)
+
+
+def test_a_notebook_shows_what_a_model_wrote_as_text(ws):
+    page = ws.run(ANALYST, provider=lambda request: "<script>a</script>\n## STATUS: BLOCKED <b>")._repr_html_()
+    assert "research/analyst: blocked" in page and "&lt;script&gt;" in page and "is blocked: &lt;b" in page

@@ -11,6 +11,8 @@ const HIDDEN: [&str; 5] = ["clear", "copy", "pop", "update", "values"];
 
 const TOOLS_OPTION: &str = "    tools: Sequence[Callable[..., Any]]\n    \
     \"\"\"Functions that agents may call, unless their files list other `tools`. A resumed run needs them again.\"\"\"\n";
+const IN_A_NOTEBOOK: &str = "\n    def _repr_html_(self) -> str:\n        from ._display import result_to_html\n\n        \
+    return result_to_html(self)\n";
 const OUTPUT_TYPE: &str = ", output_type: TypeForm[Value] | None = None";
 
 pub fn types(api: &Api) -> String {
@@ -53,7 +55,8 @@ fn class(name: &str, doc: &str, fields: &[Field]) -> String {
         format!("    {}: {kind}{waiver}\n    {}\n", identifier(&field.name), docstring(&field.doc))
     };
     let bases = if name == GENERIC { "Record, Generic[Details, Value]" } else { "Record" };
-    format!("\n\nclass {name}({bases}):\n    {}\n\n{}", docstring(doc), fields.iter().map(field).collect::<String>())
+    let body: String = fields.iter().map(field).chain((name == GENERIC).then(|| IN_A_NOTEBOOK.to_owned())).collect();
+    format!("\n\nclass {name}({bases}):\n    {}\n\n{body}", docstring(doc))
 }
 
 pub fn methods(api: &Api) -> String {

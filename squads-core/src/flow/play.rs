@@ -33,6 +33,9 @@ pub struct Player {
 impl Player {
     pub fn new(host: Arc<Host>, link: Link, mut options: RunOptions) -> Result<Self> {
         tools::check_names(&options.tools, host.operations.iter().map(|entry| entry.name))?;
+        if let Some(temperature) = options.temperature.filter(|it| !(0.0..f64::INFINITY).contains(it)) {
+            return Err(Error::usage(format!("{temperature} is no temperature")).with_hint("give one from 0 up"));
+        }
         options.memory = options.memory.or_else(|| host.store.chosen_memory.clone());
         let host = host.with_memory(options.memory.as_ref())?;
         Ok(Self { host: if options.is_rehearsal() { host.scratch_copy()? } else { host }, link, options })

@@ -83,6 +83,10 @@ impl Provider for Scripted {
         if self.is_priced { Billing::PerCall } else { Billing::Free }
     }
 
+    fn calls_any_model(&self) -> bool {
+        true
+    }
+
     async fn complete(&self, request: &Request, progress: &Progress<'_>) -> Result<Reply, Failure> {
         locked(&self.requests).push(request.clone());
         let queued = locked(&self.queued).get_mut(&request.agent).and_then(VecDeque::pop_front);

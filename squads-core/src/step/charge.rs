@@ -39,12 +39,18 @@ impl<'a> Charge<'a> {
         let (run, billing, prompt_tokens) = (turn.run, turn.provider.billing(), turn.request_tokens() + FRAMING_TOKENS);
         let (settings, options) = (&run.store().settings, &run.options);
         let OutputLimits { usual, highest } =
-            OutputLimits::of(run.store(), &turn.request.model, turn.window, prompt_tokens);
+            OutputLimits::of(run.store(), run.output_limit(), &turn.request.model, turn.window, prompt_tokens);
         let highest = highest.min(turn.provider.output_limit().unwrap_or(usize::MAX));
         let most_output = if too_little.is_some() { highest } else { usual.min(highest) };
         let least_output = too_little.map_or(LEAST_OUTPUT_TOKENS, |tokens| 2 * tokens).min(most_output);
         let needs_price = billing != Billing::Free || options.dry_run;
-        let price = needs_price.then(|| catalog::price(run.store(), &turn.request.model)).flatten();
+        let is_guessed = needs_price && run.guesses_model(&turn.squad, &turn.agent);
+        if is_guessed {
+            run.notice(
+                "no `model` is named for your provider, so its calls have no price and run under the token caps",
+            );
+        }
+        let price = (needs_price && !is_guessed).then(|| catalog::price(run.store(), &turn.request.model)).flatten();
         if let Some(relative) = price.as_ref().and_then(Price::borrowed_from) {
             run.notice(format!(
                 "this release has no price for {}, so it is reckoned as {relative}, the dearest of its family; \
@@ -81,7 +87,7 @@ impl<'a> Charge<'a> {
 
         // Steps that were started together are all at work by the next poll.
         tokio::task::yield_now().await;
-        let may_start_lower = !is_session && too_little.is_none() && settings.max_output_tokens.is_none();
+        let may_start_lower = !is_session && too_little.is_none() && run.output_limit().is_none();
         let call = Call {
             run: run.id().to_owned(),
             step: turn.summary.key.clone(),

@@ -43,8 +43,12 @@ impl Host {
         let limit = match spec.max_tokens.or(agent.max_context_tokens) {
             Some(tokens) => Limit::Exactly(tokens.min(spec.ceiling.unwrap_or(tokens))),
             None => {
-                let of_catalog =
-                    || prompt_ceiling(&store.settings, catalog::window(store, &model).unwrap_or(ASSUMED_WINDOW));
+                let of_catalog = || {
+                    prompt_ceiling(
+                        store.settings.max_output_tokens,
+                        catalog::window(store, &model).unwrap_or(ASSUMED_WINDOW),
+                    )
+                };
                 Limit::Standing {
                     allowance: table::allowance(agent.role),
                     ceiling: spec.ceiling.unwrap_or_else(of_catalog),

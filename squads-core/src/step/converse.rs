@@ -225,7 +225,7 @@ impl Turn<'_> {
         let agent = &self.spec.agent;
         if screened.reply.cut_off {
             return Err(Error::failed(format!("the answer of {agent} was cut off at its output limit"))
-                .with_hint("ask for less or for less effort, or raise `max_output_tokens` in .squads/config.yml")
+                .with_hint("ask for less or for less effort, or raise `max_output_tokens` for the run or in .squads/config.yml")
                 .with_code(ErrorCode::CutOff));
         }
         if !is_replayed && self.request.tools.is_empty() && !screened.reply.tool_calls.iter().all(is_queued) {

@@ -30,7 +30,7 @@ impl Run {
         let resolved = self.resolve(agent, None)?;
         let (_, _, window) = self.connect(&resolved).await?;
         let limit = resolved.spec.max_tokens.or(resolved.agent.max_context_tokens).unwrap_or(usize::MAX);
-        Ok(prompt_ceiling(&self.store().settings, window).min(limit))
+        Ok(prompt_ceiling(self.output_limit(), window).min(limit))
     }
 
     /// Enough for a step of `agent` once its prompt has grown by `more_tokens`. Nothing, if its price is unknown.

@@ -1,6 +1,7 @@
 //! What a caller can choose for any run.
 
 use std::fmt;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -36,6 +37,10 @@ pub struct RunOptions {
     pub effort: Option<String>,
     /// The limit for each prompt.
     pub max_tokens: Option<usize>,
+    /// The most that a model may write in one call, its reasoning included. The default is the setting of this name.
+    pub max_output_tokens: Option<NonZeroUsize>,
+    /// The sampling temperature, for models that take one.
+    pub temperature: Option<f64>,
     /// The most that the run may spend, such as `$1` or `50c`. A bare whole number is cents.
     #[serde(with = "spelled")]
     #[schemars(with = "Option<String>")]
@@ -118,6 +123,8 @@ impl RunOptions {
             model: self.model.or(first.model),
             effort: self.effort.or(first.effort),
             max_tokens: self.max_tokens.or(first.max_tokens),
+            max_output_tokens: self.max_output_tokens.or(first.max_output_tokens),
+            temperature: self.temperature.or(first.temperature),
             budget: self.budget.or(first.budget),
             daily_budget: self.daily_budget.or(first.daily_budget),
             timeout_seconds: self.timeout_seconds.or(first.timeout_seconds),

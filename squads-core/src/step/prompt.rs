@@ -7,7 +7,7 @@ use jiff::civil::Date;
 
 use super::situation::ToldFolder;
 use crate::context::{Context, Layer};
-use crate::model::{Agent, Settings, Squad};
+use crate::model::{Agent, Squad};
 use crate::providers::{self, Wanted, catalog};
 use crate::store::Store;
 use crate::store::wiki::Recall;
@@ -61,13 +61,13 @@ impl PromptSpec {
     }
 }
 
-/// The largest prompt that leaves room for the answer.
-pub fn prompt_ceiling(settings: &Settings, window: usize) -> usize {
-    window.saturating_sub(kept_for_answer(settings, window) + FRAMING_TOKENS)
+/// The largest prompt that leaves room for the answer, for which the user may have set a `limit`.
+pub fn prompt_ceiling(limit: Option<usize>, window: usize) -> usize {
+    window.saturating_sub(kept_for_answer(limit, window) + FRAMING_TOKENS)
 }
 
-fn kept_for_answer(settings: &Settings, window: usize) -> usize {
-    settings.max_output_tokens.map_or(LEAST_ROOM_TO_ANSWER.min(window / 4), |tokens| tokens.min(window / 2))
+fn kept_for_answer(limit: Option<usize>, window: usize) -> usize {
+    limit.map_or(LEAST_ROOM_TO_ANSWER.min(window / 4), |tokens| tokens.min(window / 2))
 }
 
 /// The most that a model may write in one call.
@@ -78,10 +78,10 @@ pub struct OutputLimits {
 }
 
 impl OutputLimits {
-    /// After a prompt of `prompt_tokens`. A limit in the settings is never passed.
-    pub fn of(store: &Store, model: &str, window: usize, prompt_tokens: usize) -> Self {
-        let kept = kept_for_answer(&store.settings, window);
-        if store.settings.max_output_tokens.is_some() {
+    /// After a prompt of `prompt_tokens`. A `limit` of the user's is never passed.
+    pub fn of(store: &Store, limit: Option<usize>, model: &str, window: usize, prompt_tokens: usize) -> Self {
+        let kept = kept_for_answer(limit, window);
+        if limit.is_some() {
             return Self { usual: kept, highest: kept };
         }
         // A server may count the prompt as longer than squads does.

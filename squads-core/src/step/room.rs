@@ -51,7 +51,7 @@ impl Turn<'_> {
     /// Takes note that the model found the request too long, since its count or its window is not what we took it for.
     pub fn lower_room(&mut self, window: Option<usize>) {
         self.window = window.unwrap_or(self.window).min(self.window);
-        let (room, sent) = (prompt_ceiling(&self.run.store().settings, self.window), self.request_tokens());
+        let (room, sent) = (prompt_ceiling(self.run.output_limit(), self.window), self.request_tokens());
         self.room = if room < sent { room } else { self.tool_tokens + (sent - self.tool_tokens) * 2 / 3 };
         let (agent, room) = (&self.spec.agent, self.room);
         self.run.notice(format!("{agent}: the model found the prompt too long, so it is fitted to {room} tokens"));

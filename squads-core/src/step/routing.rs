@@ -45,6 +45,13 @@ impl Run {
         }
     }
 
+    /// Whether `agent` has a provider of the caller's own, and nobody has said which model that calls.
+    pub(super) fn guesses_model(&self, squad: &Squad, agent: &Agent) -> bool {
+        let named = [&self.options.model, &agent.model, &squad.models.default, &self.store().settings.model];
+        let is_own = |own: &Arc<dyn Provider>| !own.calls_any_model() && Vendor::named(own.name()).is_none();
+        self.options.own_provider.as_ref().is_some_and(is_own) && named.iter().all(|name| name.is_none())
+    }
+
     /// How the provider of a route would be paid for, even in a dry run, which calls another.
     pub(super) fn billing(&self, provider: &str) -> Billing {
         self.options

@@ -148,6 +148,11 @@ impl Run {
         self.is_unattended
     }
 
+    /// The most that a model may write in one call, if the caller or the settings say.
+    pub(super) fn output_limit(&self) -> Option<usize> {
+        self.options.max_output_tokens.map(usize::from).or(self.store().settings.max_output_tokens)
+    }
+
     /// Whether it may change memory.
     pub fn remembers(&self) -> bool {
         self.options.remember != Some(false) && self.options.memory != Some(Memory::Off)

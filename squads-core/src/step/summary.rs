@@ -93,7 +93,7 @@ impl Turn<'_> {
         let request = Request { agent: AUTHOR.to_owned(), system, model: route.model.clone(), ..Request::default() };
         let mut aside = self.aside(author, route, provider, window, request);
         // Another model's count may be higher than this one's, by which the notes were cut.
-        let room = (prompt_ceiling(&self.run.store().settings, window) * 3 / 4).min(MOST_READ);
+        let room = (prompt_ceiling(self.run.output_limit(), window) * 3 / 4).min(MOST_READ);
         let material = aside.material(self, going, room)?;
         aside.summary.prompt_tokens = aside.count(&aside.request.system) + aside.count(&material);
         aside.request.messages = vec![Message::new(Speaker::User, material)];

@@ -247,7 +247,7 @@ impl<'a> Turn<'a> {
         let request = Request {
             agent: spec.agent.clone(),
             messages,
-            temperature: agent.temperature,
+            temperature: options.temperature.or(agent.temperature),
             effort: options.effort_of(&squad, &agent),
             session: Session {
                 root: store.root().into(),
@@ -338,7 +338,7 @@ impl<'a> Turn<'a> {
         (self.summary.provider, self.summary.model) = (route.provider, route.model);
         self.spec.told_folder = ToldFolder::of(self.run, &self.request.session.policy, &*provider);
         (self.provider, self.window) = (provider, window);
-        self.room = prompt::prompt_ceiling(&store.settings, window);
+        self.room = prompt::prompt_ceiling(self.run.output_limit(), window);
         self.offer_tools()?;
         self.check_attachments().await?;
         self.fit_prompt()

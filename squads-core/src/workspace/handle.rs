@@ -70,7 +70,7 @@ impl<Details> RunHandle<Details> {
         }
     }
 
-    /// Answers the [`Event::Question`] with this key. With no `answer`, the run stops and waits to be resumed.
+    /// Answers the [`Event::Question`] with this key. With no `answer` a chat ends, and any other run waits to be resumed.
     pub fn reply(&self, key: &str, answer: Option<String>) -> Result<()> {
         self.link.reply(key, answer)
     }

@@ -7,7 +7,7 @@ from ._errors import SquadsError
 from ._messages import FittedMessages, fit_messages
 from ._methods import RunOptions
 from ._native import VERSION as __version__
-from ._provider import Provider, Scripted
+from ._provider import Provider, Retry, Scripted
 from ._run import Run
 from ._schemas import ToolError
 from ._tools import ToolContext, tool
@@ -23,6 +23,7 @@ __all__ = [
     "Message",
     "Provider",
     "Request",
+    "Retry",
     "Run",
     "RunOptions",
     "RunResult",

@@ -71,7 +71,8 @@ class Calls:
     def _answer(self, call: int, asked: Mapping[str, Any]) -> None:
         IS_IN_A_RUN.set(True)
         try:
-            self._run.answer(call, self._functions.answer(asked, functools.partial(self._await, call)))
+            wait, stream = functools.partial(self._await, call), functools.partial(self._run.stream, call)
+            self._run.answer(call, self._functions.answer(asked, wait, stream))
         except BaseException as exception:
             if call in self._open:
                 if self.exception is None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ._errors import SquadsError
-from ._provider import Provider
+from ._provider import Provider, ask
 from ._records import dump, load
 from ._schemas import OutputType, ToolError
 from ._tools import Tool, ToolContext
@@ -37,10 +37,10 @@ class Functions:
         tools = [{**tool.described, "only_if_listed": tool not in self._of_run} for tool in self._tools]
         return dump({"provider_is_free": is_free, "tools": tools, "checks_value": self.output_type is not None})
 
-    def answer(self, asked: Mapping[str, Any], wait: Callable[[Any], Any]) -> str:
+    def answer(self, asked: Mapping[str, Any], wait: Callable[[Any], Any], stream: Callable[[str], bool]) -> str:
         """Makes one call. `wait` gives the value of whatever a function returns, awaitable or not."""
         if asked["of"] == "provider" and self._provider is not None:
-            return dump(wait(self._provider(load(Request, asked["request"]))))
+            return ask(self._provider, load(Request, asked["request"]), wait, stream)
         try:
             return json.dumps({"result": self._result(asked, wait)})
         except ToolError as refusal:

@@ -28,6 +28,10 @@ class RunOptions(TypedDict, total=False):
     """How hard the model should think: `low`, `medium` or `high`."""
     max_tokens: int | None
     """The limit for each prompt."""
+    max_output_tokens: int | None
+    """The most that a model may write in one call, its reasoning included. The default is the setting of this name."""
+    temperature: float | None
+    """The sampling temperature, for models that take one."""
     budget: str | None
     """The most that the run may spend, such as `$1` or `50c`. A bare whole number is cents."""
     daily_budget: str | None

@@ -2,14 +2,67 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import json
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ._errors import SquadsError
+from ._records import dump
 from .types import Request
 
 Reply: TypeAlias = str | Mapping[str, Any]
-Provider: TypeAlias = Callable[[Request], Reply | Awaitable[Reply]]
+Replied: TypeAlias = Reply | Iterator[Reply] | AsyncIterator[Reply]
+Provider: TypeAlias = Callable[[Request], Replied | Awaitable[Replied]]
+
+
+class Retry(Exception):
+    """Raise this in a provider for a fault that may pass, such as a rate limit. The call is made again.
+
+    Args:
+        message: What went wrong.
+        after: The seconds that the service asks you to wait. Without it, the wait doubles from about a second.
+    """
+
+    __module__ = "squads"
+
+    def __init__(self, message: str, after: float | None = None) -> None:
+        super().__init__(message)
+        self.after = after
+
+
+def ask(provider: Provider, request: Request, wait: Callable[[Any], Any], stream: Callable[[str], bool]) -> str:
+    """Makes one call, and gives its answer as JSON. `stream` passes text on, and says whether more is wanted."""
+    pieces: list[str] = []
+    rest: dict[str, Any] = {}
+
+    def take(piece: Reply) -> bool:
+        if isinstance(piece, Mapping):
+            rest.update(piece)
+            return True
+        is_wanted = stream(dump(piece))
+        pieces.append(piece)
+        return is_wanted
+
+    async def take_all(streamed: AsyncIterator[Reply]) -> None:
+        async for piece in streamed:
+            take(piece)
+
+    try:
+        reply = wait(provider(request))
+        if isinstance(reply, AsyncIterator):
+            wait(take_all(reply))
+        elif isinstance(reply, Iterator):
+            all(map(take, reply))
+        else:
+            return _replying(reply)
+    except Retry as retry:
+        after = None if retry.after is None else float(retry.after)
+        return json.dumps({"retry": {"message": str(retry), "after": after}})
+    return _replying({"text": "".join(pieces), **rest})
+
+
+def _replying(reply: object) -> str:
+    return f'{{"reply": {dump(reply)}}}'
 
 
 class Scripted:

@@ -45,7 +45,7 @@ class Run(Generic[Details, Value]):
         self._thread.start()
 
     def reply(self, key: str, answer: str | None) -> None:
-        """Answers the `question` event with this key. With `None`, the run stops and waits to be resumed."""
+        """Answers the `question` event with this key. With `None` a chat ends, and any other run waits to be resumed."""
         self._native.reply(key, answer)
 
     def cancel(self) -> None:
@@ -141,7 +141,10 @@ class Run(Generic[Details, Value]):
                 self._calls.make(call, signal)
             case {"signal": "abandon", "call": call}:
                 self._calls.abandon(call)
-            case {"signal": "raised"}:
+            case {"signal": "raised", "run": run}:
+                # A frozen dataclass takes no attribute.
+                with contextlib.suppress(AttributeError):
+                    self._calls.exception.squads_run = run  # type: ignore[union-attr]
                 self._outcome = self._calls.exception
             case {"signal": "result", "result": result}:
                 self._outcome = self._typed(result)

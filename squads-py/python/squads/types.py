@@ -1296,6 +1296,11 @@ class RunResult(Record, Generic[Details, Value]):
     details: Details
     """What else its flow has to say."""
 
+    def _repr_html_(self) -> str:
+        from ._display import result_to_html
+
+        return result_to_html(self)
+
 
 class RunRow(Record):
     """A run in brief."""
