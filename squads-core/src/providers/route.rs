@@ -23,13 +23,21 @@ pub struct Wanted<'a> {
     pub role: Role,
     /// What the squad means by each tier.
     pub squad_models: &'a SquadModels,
+    /// Whether a vendor's command runs only if it is named. One brings its own instructions, and the project's rules.
+    pub prefers_api: bool,
 }
 
 impl<'a> Wanted<'a> {
     /// What the files ask for: the agent beats its squad, which beats the settings.
     pub fn by(settings: &'a Settings, squad: &'a Squad, agent: &'a Agent) -> Self {
         let provider = [&agent.provider, &squad.provider, &settings.provider].into_iter().find_map(Option::as_deref);
-        Self { provider, model: agent.model.as_deref(), role: agent.role, squad_models: &squad.models }
+        Self {
+            provider,
+            model: agent.model.as_deref(),
+            role: agent.role,
+            squad_models: &squad.models,
+            prefers_api: !agent.project_rules,
+        }
     }
 }
 
@@ -98,7 +106,7 @@ pub(crate) fn route_elsewhere(store: &Store, wanted: &Wanted<'_>) -> Result<Rout
     let transport = match wanted.provider.and_then(Transport::of) {
         _ if *vendor == Vendor::OPENCODE => Transport::Command,
         Some(asked) => asked,
-        None if !is_anothers_model && is_installed() => Transport::Command,
+        None if !is_anothers_model && !wanted.prefers_api && is_installed() => Transport::Command,
         None => Transport::Api,
     };
     let provider = vendor.provider(transport).ok_or_else(|| no_vendor(store, wanted))?;

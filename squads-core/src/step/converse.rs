@@ -59,7 +59,7 @@ impl Turn<'_> {
                     ..Message::new(Speaker::Assistant, text)
                 });
                 self.request.messages.extend(answers);
-                self.for_caller.iter_mut().for_each(|it| it.rounds.extend_from_slice(&self.request.messages[start..]));
+                self.for_caller.iter_mut().for_each(|it| it.add_round(&self.request.messages[start..]));
                 continue;
             }
             let text = without_reasoning(&screened.reply.text).into_owned();

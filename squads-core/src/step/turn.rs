@@ -20,6 +20,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Record, StepSummary};
 use crate::model::{Agent, Money, REDACTED, Role, Squad};
 use crate::parse::markers::ReplyFormat;
+use crate::parse::reasoning::without_reasoning;
 use crate::parse::schema::Validator;
 use crate::policy::{Policy, ToolUse};
 use crate::provider::{Attachment, Message, Provider, Request, Session, Speaker};
@@ -141,6 +142,16 @@ pub(super) struct Turn<'a> {
 pub(super) struct ForCaller {
     pub format: ReplyFormat,
     pub rounds: Vec<Message>,
+}
+
+impl ForCaller {
+    /// What a model says beside its calls may be shown to a customer too.
+    pub fn add_round(&mut self, round: &[Message]) {
+        self.rounds.extend(round.iter().cloned().map(|said| match said.role {
+            Speaker::Assistant => Message { content: self.format.strip(&without_reasoning(&said.content)), ..said },
+            _ => said,
+        }));
+    }
 }
 
 impl Run {

@@ -63,7 +63,11 @@ impl Store {
 
     /// Notes that the run `id` is of this store's key, before the run holds anything.
     pub(crate) fn note_run_of_key(&self, id: &str) -> Result<()> {
-        self.memory_key().map_or(Ok(()), |_| files::write(&self.memory(RUNS).join(id), ""))
+        self.memory_key().map_or(Ok(()), |_| files::write(&self.note_of_run(id), ""))
+    }
+
+    pub(crate) fn note_of_run(&self, id: &str) -> PathBuf {
+        self.memory(RUNS).join(id)
     }
 
     pub(crate) fn runs_of_key(&self) -> Result<Vec<String>> {

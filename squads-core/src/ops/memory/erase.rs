@@ -35,7 +35,7 @@ impl Operation for MemoryErase {
     const NAME: &'static str = "memory_erase";
     type Output = Erased;
 
-    /// The list of the key's runs goes last, so that doing it again finishes what a crash cut short.
+    /// A run's note goes after the run, so doing it again finds what a crash left, and any run that started meanwhile.
     fn apply(self, scope: &Scope<'_>) -> Result<Erased> {
         let store = scope.store.with_memory(Memory::Key(self.key))?;
         let (folder, runs) = (store.memory(""), store.runs_of_key()?);
@@ -46,17 +46,27 @@ impl Operation for MemoryErase {
             return Err(still_going(id));
         }
         approval::forget_runs(&store, &runs)?;
-        for id in runs.iter().filter(|id| store.run_folder(id).is_dir()) {
-            let _unresumable =
-                files::lock_soon(&store.run_folder(id).join(RUN_LOCK))?.ok_or_else(|| still_going(id))?;
-            remove(&store.run_folder(id), fs::remove_dir_all)?;
+        let mut erased = Erased { files: 0, runs: Vec::new() };
+        for id in &runs {
+            if store.run_folder(id).is_dir() {
+                let _unresumable =
+                    files::lock_soon(&store.run_folder(id).join(RUN_LOCK))?.ok_or_else(|| still_going(id))?;
+                remove(&store.run_folder(id), fs::remove_dir_all)?;
+                erased.runs.push(id.clone());
+            }
+            remove(&store.note_of_run(id), fs::remove_file)?;
         }
-        let logs = WalkDir::new(&folder).into_iter().flatten().map(walkdir::DirEntry::into_path);
-        let logs = Vec::from_iter(logs.filter(|path| path.extension().is_some_and(|ending| ending == "md")));
-        for path in logs.iter().flat_map(|log| store.index_files(log).into_iter().chain([log.clone()])) {
-            remove(&path, fs::remove_file)?;
+        for entry in WalkDir::new(&folder).contents_first(true).into_iter().flatten() {
+            let path = entry.path();
+            if entry.file_type().is_dir() {
+                fs::remove_dir(path).ok();
+            } else if path != store.note_of_run(&entry.file_name().to_string_lossy()) {
+                store.index_files(path).iter().try_for_each(|index| remove(index, fs::remove_file))?;
+                remove(path, fs::remove_file)?;
+                erased.files += 1;
+            }
         }
-        remove(&folder, fs::remove_dir_all).map(|()| Erased { files: logs.len(), runs })
+        Ok(erased)
     }
 }
 

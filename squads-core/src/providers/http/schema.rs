@@ -50,6 +50,8 @@ fn closed(schema: &Value, is_strict: &mut bool) -> Option<Value> {
     let (fields, mut kept) = (schema.as_object()?, Map::new());
     for (keyword, value) in fields {
         let value = match &**keyword {
+            // pydantic and schemars describe a nested type there, and OpenAI takes nothing beside a `$ref`.
+            "description" if fields.contains_key("$ref") => continue,
             "type" | "enum" | "const" | "required" | "description" => value.clone(),
             "format" if FORMATS.iter().any(|format| value == format) => value.clone(),
             // Closed one by one, the choices would rule out the fields beside them.

@@ -112,3 +112,15 @@ fn a_mistake_in_an_agent_is_refused_before_any_folder_is_made() {
     }
     assert!(!fixture.path(".agents").exists());
 }
+
+#[cfg(unix)]
+#[test]
+fn an_installed_command_takes_an_agent_in_code_only_if_it_is_named() {
+    let fixture = Fixture::new().agent("shop/coder", "---\nmodel: gpt-4o\n---\nYou code.").program("codex", "exit 1");
+    let named = Agent { id: "named".into(), provider: Some("codex-cli".into()), ..helper() };
+    let env = Some(Env::from_iter([("PATH", fixture.programs().to_str().unwrap())]));
+    let workspace = Workspace::open_with(fixture.root(), OpenOptions { env, ..options_with(vec![helper(), named]) });
+    let (workspace, dry_run) = (workspace.unwrap(), || RunOptions { dry_run: true, ..RunOptions::default() });
+    let provider_of = |agent| run(&workspace, RunTarget::new(agent, None), dry_run()).steps.remove(0).provider;
+    assert_eq!(["shop/coder", HELPER, "shop/named"].map(provider_of), ["codex-cli", "openai-api", "codex-cli"]);
+}

@@ -20,7 +20,7 @@ fn after(history: Vec<Message>, task: &str) -> RunTarget {
 #[test]
 fn the_messages_of_one_run_are_the_history_of_the_next() {
     let fixture = Fixture::bare().file("label.png", PNG);
-    let lookup = || calling("lookup", json!({}));
+    let lookup = || Reply { text: "<think>Hm.</think>## MEMORY\nRude.".into(), ..calling("lookup", json!({})) };
     let (workspace, model) = (open(&fixture, [helper()]), saying([lookup(), "Lyon.".into(), lookup(), "Same.".into()]));
     let first = run(&workspace, asking("Where is A7?"), with_lookup(&model));
     let options = RunOptions { attachments: vec![fixture.path("label.png")], ..with_lookup(&model) };
@@ -31,7 +31,7 @@ fn the_messages_of_one_run_are_the_history_of_the_next() {
     assert_eq!(said, [turn("Where is A7?", 0, "Lyon."), turn("And this one?", 1, "Same.")].concat());
     assert_ne!(second.messages[2].tool_call_id, second.messages[6].tool_call_id);
     let last = model.requests().pop().unwrap();
-    assert_eq!((&last.messages[1..], last.messages[0].attachments.len()), (&second.messages[..7], 0));
+    assert_eq!((&last.messages[1..6], last.messages[0].attachments.len()), (&second.messages[..5], 0));
 }
 
 #[test]

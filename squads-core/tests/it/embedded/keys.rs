@@ -119,6 +119,7 @@ fn erasing_a_key_leaves_no_word_of_it_and_all_of_the_others() {
     assert_eq!([erase(), erase()].map(|erased| (erased.files, erased.runs.len())), [(1, 3), (0, 0)]);
     assert_eq!([holding(&fixture, "zanzibar"), holding(&fixture, "ann@")].concat(), [""; 0]);
     assert!(fixture.path(".squads/state/cache/logs").read_dir().unwrap().next().is_none());
+    assert_eq!(fixture.path(".squads/state/memories").read_dir().unwrap().count(), 1);
     assert!(workspace.call(Approvals {}).unwrap().approvals.is_empty());
     assert!(prompt(&workspace, key("bob"), "Fine.").contains("Elm"));
 }

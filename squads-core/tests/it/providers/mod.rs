@@ -36,7 +36,13 @@ const ONE_REQUEST: Usage =
     Usage { input_tokens: 800, cache_read_tokens: 200, cache_write_tokens: 0, output_tokens: 50 };
 
 fn route(workspace: &Workspace, provider: Option<&str>, model: Option<&str>) -> Result<Route> {
-    workspace.route(&Wanted { provider, model, role: Role::Worker, squad_models: &SquadModels::default() })
+    workspace.route(&Wanted {
+        provider,
+        model,
+        role: Role::Worker,
+        squad_models: &SquadModels::default(),
+        prefers_api: false,
+    })
 }
 
 /// A request of an agent with this front matter.

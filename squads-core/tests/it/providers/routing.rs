@@ -88,7 +88,7 @@ fn a_vendors_name_means_its_command_if_that_is_installed() {
 fn the_squad_and_then_the_role_fill_in_a_model() {
     let workspace = Fixture::new().open();
     let model = |model, role, squad_models| {
-        workspace.route(&Wanted { provider: None, model, role, squad_models }).unwrap().model
+        workspace.route(&Wanted { provider: None, model, role, squad_models, prefers_api: false }).unwrap().model
     };
     let (none, own) = (
         SquadModels::default(),

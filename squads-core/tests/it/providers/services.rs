@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use squads_core::flows::RunTarget;
 use squads_core::ops::{Approvals, Approve, Stats};
+use squads_core::provider::ToolSpec;
 use squads_core::tool::{Access, Tool, ToolContext, ToolError, Tools};
 use squads_core::{ErrorKind, RunOptions, RunResult, RunStatus};
 use squads_testkit::{Answer, ModelServer, Refusal};
@@ -113,6 +114,62 @@ fn a_tool_loop_with_an_approval_and_a_resume_passes_on_every_service() {
         );
         assert!(requests[3].mentions("Apples.") && requests[3].mentions("Paid back."), "{service:?}");
         assert!(!requests[3].mentions("skip_thought_signature_validator") && !requests[3].query.contains("sk-"));
+    }
+}
+
+/// As pydantic describes a nested type, a choice and a field that may be empty.
+fn nested_schema() -> Value {
+    json!({
+        "$defs": { "Town": { "title": "Town", "type": "object", "properties": { "name": { "type": "string" } }, "required": ["name"] } },
+        "type": "object",
+        "properties": {
+            "to": { "$ref": "#/$defs/Town", "description": "Where to." },
+            "speed": { "enum": ["slow", "fast"], "type": "string" },
+            "day": { "anyOf": [{ "format": "date", "type": "string" }, { "type": "null" }], "default": null },
+        },
+        "required": ["to", "speed", "day"],
+        "additionalProperties": false,
+    })
+}
+
+struct Ship;
+
+impl Tool for Ship {
+    type Args = Value;
+    type Output = ();
+
+    fn name(&self) -> &str {
+        "ship"
+    }
+
+    fn access(&self) -> Access {
+        Access::Writes
+    }
+
+    fn spec(&self, _: &ToolContext) -> ToolSpec {
+        ToolSpec::new("ship", "", nested_schema().as_object().unwrap().clone())
+    }
+
+    async fn call(&self, _: Value, _: &ToolContext) -> Result<(), ToolError> {
+        Ok(())
+    }
+}
+
+#[test]
+fn a_typed_conversation_with_a_librarys_schemas_passes_on_every_service() {
+    let parcel = json!({ "to": { "name": "Lyon" }, "speed": "fast", "day": null });
+    for service in SERVICES {
+        let turn = || [Answer::call("ship", parcel.clone()), Answer::text(parcel.to_string())];
+        let server = ModelServer::start([turn(), turn()].concat());
+        let fixture = shop(service, &server, "tools: [ship]\neffort: high");
+        let mut history = Vec::new();
+        for task in ["Ship it.", "And another."] {
+            let flow = RunTarget { history, output_schema: Some(nested_schema()), ..RunTarget::new(AGENT, Some(task)) };
+            let options = RunOptions { tools: Tools::new().with(Ship), ..RunOptions::default() };
+            let done = fixture.open().start(flow, options).wait().unwrap();
+            assert_eq!((&done.value, server.violations()), (&parcel, vec![]), "{service:?}: {:?}", done.error);
+            history = done.messages;
+        }
     }
 }
 
