@@ -110,8 +110,8 @@ def main(program: str, folder: str) -> None:
 
     print("| Case | squads | bm25s and tiktoken | Ratio | The same, tuned | Ratio |\n|---|--:|--:|--:|--:|--:|")
     for case, (ours, *peers) in times.items():
-        cells = [f"{median(it) * 1e3:.2f} ms | {median(it) / median(ours):.1f}x" if it else "|" for it in peers]
-        print(f"| {case} | {median(ours) * 1e3:.2f} ms | {' | '.join(cells)} |")
+        cells = [f"{median(it) * 1e3:.3f} ms | {median(it) / median(ours):.1f}x" if it else "|" for it in peers]
+        print(f"| {case} | {median(ours) * 1e3:.3f} ms | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
