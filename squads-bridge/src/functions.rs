@@ -14,6 +14,7 @@ use squads_core::{Error, Result, RunOptions, ValueCheck};
 
 use crate::calls::{Call, Caller, Calls, Fault, ToolCall};
 use crate::from_json;
+use crate::hints::Spelling;
 
 /// The functions that a host has for one run.
 #[derive(Deserialize)]
@@ -23,6 +24,7 @@ pub struct Functions {
     provider_is_free: Option<bool>,
     tools: Vec<Described>,
     checks_value: bool,
+    pub spelling: Spelling,
 }
 
 #[derive(Deserialize)]

@@ -5,6 +5,7 @@
 
 mod calls;
 mod functions;
+mod hints;
 mod methods;
 mod run;
 

@@ -9,6 +9,7 @@ use squads_core::{Event, Result, RunHandle, RunResult, RunStatus, Workspace};
 
 use crate::calls::{Call, Calls};
 use crate::functions::Functions;
+use crate::hints::Spelling;
 use crate::{error_json, from_json, methods, to_json};
 
 #[derive(Serialize)]
@@ -40,6 +41,7 @@ pub struct Run {
     calls: Arc<Calls>,
     signals: flume::Receiver<Signal>,
     has_raised: AtomicBool,
+    spelling: Spelling,
 }
 
 impl Run {
@@ -47,9 +49,10 @@ impl Run {
     pub fn start(workspace: &Workspace, name: &str, parameters: &str, options: &str, functions: &str) -> Result<Self> {
         let (sender, signals) = flume::unbounded();
         let calls = Arc::new(Calls::new(sender));
-        let options = from_json::<Functions>(name, functions)?.added_to(from_json(name, options)?, &calls)?;
+        let functions: Functions = from_json(name, functions)?;
+        let (spelling, options) = (functions.spelling, functions.added_to(from_json(name, options)?, &calls)?);
         let handle = methods::start(workspace, name, parameters, options)?;
-        Ok(Self { handle, calls, signals, has_raised: false.into() })
+        Ok(Self { handle, calls, signals, has_raised: false.into(), spelling })
     }
 
     /// Blocks for the next signal, and says whether it is the last, which is `result`, `raised` or `error`.
@@ -62,16 +65,29 @@ impl Run {
                 }
             }
         });
-        let signal = next.map_or_else(|| self.last_signal(), Ok);
+        let signal = next.map_or_else(|| self.last_signal(), Ok).map(|signal| self.respelled(signal));
         match signal
             .and_then(|signal| Ok((to_json(&signal)?, matches!(signal, Signal::Result { .. } | Signal::Raised { .. }))))
         {
             Ok(written) => written,
             Err(error) => {
                 self.cancel();
-                (format!(r#"{{"signal":"error","error":{}}}"#, error_json(&error)), true)
+                (format!(r#"{{"signal":"error","error":{}}}"#, error_json(&self.spelling.of_hint(error))), true)
             }
         }
+    }
+
+    fn respelled(&self, mut signal: Signal) -> Signal {
+        let result = match &mut signal {
+            Signal::Result { result } => result,
+            Signal::Event { event } => match &mut **event {
+                Event::RunFinished { result, .. } => result,
+                _ => return signal,
+            },
+            _ => return signal,
+        };
+        result.error = result.error.take().map(|error| self.spelling.of_hint(error));
+        signal
     }
 
     /// An autopilot or a watch outlives an exception, and may then finish or be cancelled like any other.

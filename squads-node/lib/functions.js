@@ -30,6 +30,7 @@ class Functions {
       provider_is_free: this.#provider && this.#provider.free === true,
       tools: this.#tools.map((tool) => ({ ...tool.described, only_if_listed: !this.#ofRun.includes(tool) })),
       checks_value: this.outputType?.checksItself ?? false,
+      spelling: "camel",
     });
   }
 

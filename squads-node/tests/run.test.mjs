@@ -174,3 +174,8 @@ test("a piece that is no text rejects, with the run's id", async (t) => {
   assert.ok(error instanceof SquadsError);
   assert.equal(error.squadsRun, ws.runs().runs[0].id);
 });
+
+test("a hint names options as JavaScript spells them", async (t) => {
+  const run = await starter(t).run(ANALYST, { provider: () => new Promise(() => {}), timeoutSeconds: 0.05 });
+  assert.match(run.error.hint, /^raise `timeoutSeconds`, or `timeout` in/);
+});

@@ -220,6 +220,12 @@ def test_any_type_can_be_the_output(shop, kind, answer, value):
     assert (run.value, run.status) == (value, "failed" if value is None else "done")
 
 
+@pytest.mark.parametrize("kind", [{"type": "object"}, threading.Event])
+def test_what_is_no_output_type_is_refused(shop, kind):
+    with pytest.raises(squads.SquadsError, match="output_type"):
+        shop.run(HELPER, output_type=kind, provider=squads.Scripted())
+
+
 def test_an_agents_own_functions_are_no_other_agents_and_go_to_another_process(tmp_path):
     agents = [squads.Agent(HELPER, "Help.", tools=[lookup, "Read"], max_turns=3), squads.Agent("shop/other", "Hi.")]
     ws = pickle.loads(pickle.dumps(squads.Workspace(tmp_path, agents=agents, env={})))

@@ -245,3 +245,11 @@ def test_a_run_sets_its_output_limit_and_temperature(ws):
 def test_a_notebook_shows_what_a_model_wrote_as_text(ws):
     page = ws.run(ANALYST, provider=lambda request: "<script>a</script>\n## STATUS: BLOCKED <b>")._repr_html_()
     assert "research/analyst: blocked" in page and "&lt;script&gt;" in page and "is blocked: &lt;b" in page
+
+
+def test_a_hint_names_parameters_and_leaves_commands_alone(ws):
+    options = {"provider": lambda request: "Fine.", "model": "gpt-4o"}
+    assert ws.run(ANALYST, daily_budget="0usd", **options).error.hint.startswith("give `daily_budget` ")
+    ws.squad_pause("research")
+    with pytest.raises(squads.SquadsError, match="`squads resume research` ends the pause, and `force` ignores it"):
+        ws.run(ANALYST, **options)

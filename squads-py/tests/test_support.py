@@ -48,6 +48,8 @@ def test_the_readmes_code_runs(requests, tmp_path):
     assert requests[0]["response_format"]["json_schema"]["schema"]["required"] == ["reply", "needs_human"]
 
 
+# The last FastAPI for Python 3.10 imports a module that OpenTelemetry has since renamed.
+@pytest.mark.filterwarnings("ignore:The opentelemetry._logs module:DeprecationWarning")
 def test_behind_fastapi_each_customer_has_their_own_orders_history_and_memory(requests, tmp_path, monkeypatch):
     from fastapi.testclient import TestClient
 

@@ -35,7 +35,8 @@ class Functions:
         """As the core is told of them."""
         is_free = None if self._provider is None else getattr(self._provider, "free", False) is True
         tools = [{**tool.described, "only_if_listed": tool not in self._of_run} for tool in self._tools]
-        return dump({"provider_is_free": is_free, "tools": tools, "checks_value": self.output_type is not None})
+        checks_value = self.output_type is not None
+        return dump({"provider_is_free": is_free, "tools": tools, "checks_value": checks_value, "spelling": "snake"})
 
     def answer(self, asked: Mapping[str, Any], wait: Callable[[Any], Any], stream: Callable[[str], bool]) -> str:
         """Makes one call. `wait` gives the value of whatever a function returns, awaitable or not."""

@@ -20,6 +20,8 @@ class OutputType:
     """Any type that pydantic can validate."""
 
     def __init__(self, kind: object) -> None:
+        if isinstance(kind, Mapping):
+            raise SquadsError("`output_type` is a type", hint="give a JSON Schema as `output_schema`")
         pydantic = _pydantic()
         try:
             self._adapter = pydantic.TypeAdapter(kind)
