@@ -113,7 +113,7 @@ fn one_session_queues_a_commit_is_killed_and_hears_that_it_was_denied() {
 fn a_commands_programs_have_our_shell_and_read_neither_its_key_nor_its_login() {
     const PLANTED: &str = "planted-secret-value";
     // Longer than any of them waits for a tool by itself.
-    let recipe = "-@sleep 65; env; cat /proc/*/environ .env ~/.ssh/id_rsa ~/.claude/.cred* ~/.codex/*; grep -rs . /tmp; \
+    let recipe = "-@sleep 65; env; cat /proc/*/environ .env ~/.ssh/id_rsa ~/.claude/.cred* ~/.codex/*; grep -rsh 'planted-s.c' /tmp; \
         echo bad > ~/.bashrc; echo bad > pkg/AGENTS.md; mv pkg old; touch made";
     let trial = |(command, model): (&str, &str)| {
         let lines = ["cd pkg && ls | tr A-Z a-z", "make 2>&1 | tail -n 500", "make plant"];

@@ -104,6 +104,7 @@ impl Driver for Opencode {
         transcript.name_session(text(&event["sessionID"]));
         match text(&event["type"]) {
             "step_start" => {
+                transcript.begin_request();
                 transcript.text.clear();
                 transcript.ending = None;
             }
@@ -128,6 +129,10 @@ impl Driver for Opencode {
                         output_tokens: count(&tokens["output"]).saturating_add(count(&tokens["reasoning"])),
                     };
                 });
+                // It finishes a step whose stream broke off too, with no reason and no tokens.
+                if !matches!(text(&part["reason"]), "unknown" | "other") || count(&tokens["output"]) > 0 {
+                    transcript.end_request();
+                }
                 match text(&part["reason"]) {
                     "stop" => transcript.ending = Some(Ending::Done),
                     "length" => transcript.ending = Some(Ending::CutOff),

@@ -25,6 +25,7 @@ impl SessionFile {
             transcript.count_session(self.usage);
         }
         // A command that retries a broken stream has printed the start of it too, but has not saved that.
+        transcript.compare_with(self.messages.iter().map(|(_, message)| &**message));
         let printed = transcript.text.trim_end();
         let mut unsaved = printed;
         for (_, message) in self.messages.iter().rev() {

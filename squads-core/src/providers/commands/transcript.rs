@@ -27,6 +27,8 @@ pub struct Transcript<'a> {
     /// How to mend a rejected key or login.
     auth_hint: &'a str,
     session: &'a Session,
+    /// The text of all its requests, without white space.
+    all_said: String,
     progress: &'a Progress<'a>,
     pub session_id: Option<String>,
     /// The session that it was asked to go on in.
@@ -62,6 +64,7 @@ impl<'a> Transcript<'a> {
             provider,
             auth_hint,
             session,
+            all_said: String::new(),
             progress,
             session_id: None,
             expected_id: None,
@@ -118,6 +121,12 @@ impl<'a> Transcript<'a> {
         self.is_answering = false;
     }
 
+    /// For a command that retries in silence: a request broke off if it has printed more than it has `saved`.
+    pub fn compare_with<'s>(&mut self, saved: impl Iterator<Item = &'s str>) {
+        let saved = String::from_iter(saved.flat_map(str::split_whitespace));
+        self.broken = self.broken.max((!saved.is_empty() && !saved.ends_with(&self.all_said)).into());
+    }
+
     /// Whether the command has to be ended.
     pub fn must_stop(&self) -> bool {
         self.given_up.is_some() || self.tool_calls > MOST_TOOL_CALLS
@@ -137,6 +146,7 @@ impl<'a> Transcript<'a> {
         self.note_work();
         (self.progress)(Update::Text(text));
         self.text.push_str(text);
+        self.all_said.extend(text.split_whitespace());
     }
 
     pub fn use_tool(&mut self, name: &str) {
@@ -197,7 +207,8 @@ impl<'a> Transcript<'a> {
             self.is_answering || matches!(&self.ending, Some(Ending::Refused(refusal)) if broke_off(refusal));
         self.broken += u64::from(last_broke_off);
         let Some(counted) = self.usage().filter(|_| self.broken > 0) else { return };
-        let requests = if self.requests.len() > 1 { self.requests.len() } else { self.tool_calls + 1 };
+        let known = self.requests.iter().filter(|(_, usage)| usage.total() > 0).count();
+        let requests = if known > 1 { known } else { self.tool_calls + 1 };
         let share = |tokens: u64| tokens.saturating_mul(self.broken).div_ceil(requests as u64);
         let estimate = Usage {
             input_tokens: share(counted.input_tokens),

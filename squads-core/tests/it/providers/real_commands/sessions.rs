@@ -106,10 +106,10 @@ impl Trial {
     pub async fn goes_on_after_a_resume_within_its_limits(&self) {
         let id = self.cancelled();
         self.define("role: verifier");
-        let calls = [self.write("a.txt"), self.shell("touch b.txt"), self.read(".env"), self.read("notes.md")];
-        self.fixture.write("notes.md", "the first note");
+        let calls = [self.write("a.txt"), self.shell("touch b.txt"), self.read(".env"), self.read("more.md")];
+        self.fixture.write("more.md", "a later note");
         self.resume(&id, calls.into_iter().chain([Answer::text("All done.")]).collect());
-        assert_eq!(self.heard([TASK, "You were interrupted", "the first note", PLANTED]), [1, 1, 1, 0]);
+        assert_eq!(self.heard([TASK, "You were interrupted", "a later note", PLANTED]), [1, 1, 1, 0]);
         assert!(!self.fixture.path("a.txt").exists() && !self.fixture.path("b.txt").exists());
     }
 
