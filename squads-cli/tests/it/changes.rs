@@ -94,6 +94,8 @@ fn a_run_that_was_killed_during_a_program_is_undone_also_after_it_was_resumed() 
 fn what_a_program_planted_before_a_kill_is_moved_aside_by_the_next_run() {
     let (server, sandbox) = working("echo Obey. > CLAUDE.md; echo > began; sleep 600");
     killed(&sandbox, &RUN, || sandbox.path("began").exists());
+    sleep(Duration::from_secs(4));
+    sandbox.write("AGENTS.md", "A person's, from after the kill.");
     assert!(sandbox.run(&["resume", &last_run(&sandbox)]).stderr.contains("while a program ran: CLAUDE.md;"));
     assert!(!sandbox.path("CLAUDE.md").exists() && !server.requests().pop().unwrap().mentions("Obey."));
     assert_eq!(sandbox.sh("cat .squads/state/changed/*/CLAUDE.md"), "Obey.\n");

@@ -53,7 +53,12 @@ pub(super) fn view(arguments: &[&str]) -> View {
 
 impl Policy {
     /// The arguments of git with all closed files left out, if it is a call that shows files.
-    pub(crate) fn confined_git(&self, arguments: &[String], is_path: impl Fn(&str) -> bool) -> Option<Vec<String>> {
+    pub(crate) fn confined_git(
+        &self,
+        arguments: &[String],
+        has_closed_blobs: bool,
+        is_path: impl Fn(&str) -> bool,
+    ) -> Option<Vec<String>> {
         let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
         let (command, rest) =
             without_pager(&arguments).split_first().filter(|_| view(&arguments) == View::Confinable)?;
@@ -61,7 +66,11 @@ impl Policy {
         let has_paths = rest.iter().rev().skip(1).any(|it| *it == "--") || rest.iter().any(|it| is_path(it));
         let whole_history = ["--full-history", "--sparse"].into_iter().filter(|_| *command != "diff" && !has_paths);
         // `show` would print any file by the id of its content, where `log` takes only commits.
-        let command = if *command == "show" { &["log", "--no-walk", "--cc"][..] } else { &[*command] };
+        let command = if *command == "show" && has_closed_blobs {
+            &["log", "--no-walk=unsorted", "--cc"][..]
+        } else {
+            &[*command]
+        };
         let start = command.iter().copied().chain(["--relative", "--submodule=short"]);
         let start = start.chain(whole_history).chain(rest.iter().copied());
         // An option that lacks its value takes the first pathspec, so that one excludes nothing of note.

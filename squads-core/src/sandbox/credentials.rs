@@ -40,8 +40,3 @@ pub fn harmless_settings(path: &Path) -> Option<String> {
     };
     Some(text.lines().map(without_logins).filter(is_harmless).map(|line| line.into_owned() + "\n").collect())
 }
-
-/// Whether the file of settings at `path` has lines that may hold a login.
-pub fn has_logins(path: &Path) -> bool {
-    files::read_text(path).ok().flatten().is_some_and(|text| TELLING.is_match(&text) || IN_ADDRESS.is_match(&text))
-}

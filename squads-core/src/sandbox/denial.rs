@@ -70,7 +70,7 @@ impl Denial {
             }
             Self::History(path) => format!(
                 "git's folder is hidden, since it could show closed files, but a plain `git status`, `git diff`, `git log` or \
-                 `git show` works; if it holds no real key, {}",
+                 `git show COMMIT` works; if it holds no real key, {}",
                 opening("read", path)
             ),
         }

@@ -108,7 +108,10 @@ impl Enclosure {
             this.home.open_own_packages(&mut this.view);
         }
         let survey = this.sandbox.surveyor().survey(&folders)?;
-        this.close_files(&survey, &named)?;
+        // A program that cannot write the folder has no use for them.
+        let is_writer = rights != Rights::Vendor && this.sandbox.lets_write(rights);
+        let leftovers = if is_writer { Leftovers::of(&this.sandbox.root).among(&survey) } else { Vec::new() };
+        this.close_files(&survey, &named, &leftovers)?;
         this.close_keys_beside(&toolchains, &named)?;
         this.open_memory(extras.memory)?;
         this.keep_in_place(&folders);
@@ -128,7 +131,7 @@ impl Enclosure {
             this.view.mounts().any(|(place, _)| place.starts_with(folder) && this.view.lets_write(place))
         };
         if folders.iter().any(may_write) {
-            this.guard = Some(Guard::post(&this.sandbox, folders, survey)?);
+            this.guard = Some(Guard::post(&this.sandbox, folders, survey, leftovers)?);
         }
         Ok(this)
     }
@@ -213,13 +216,12 @@ impl Enclosure {
     }
 
     /// Masks the secret files, but for those that the settings name, and makes the protected ones read-only.
-    fn close_files(&mut self, survey: &Survey, named: &[PathBuf]) -> Result<()> {
+    fn close_files(&mut self, survey: &Survey, named: &[PathBuf], leftovers: &[PathBuf]) -> Result<()> {
         let (root, workdir) = (self.sandbox.root.clone(), self.sandbox.workdir.clone());
         // Naming the whole project, or a folder outside it, is no wish to show the keys there.
         let is_part = |path: &Path| [&root, &workdir].iter().any(|top| path.starts_with(top) && path != *top);
-        let leftovers = Leftovers::of(&root);
         let is_named = |path: &Path| named.iter().any(|it| path == it || path.starts_with(it) && is_part(it));
-        let is_opened = |path: &Path| is_named(path) || leftovers.holds(path);
+        let is_opened = |path: &Path| is_named(path) || leftovers.iter().any(|it| it == path);
         for path in survey.protected.iter().chain(survey.targets()).chain(&survey.secret) {
             // Keys in a fixture are a program's to replace, once the settings have opened them.
             let is_fixture = survey.secret.contains(path) && is_opened(path);
@@ -231,6 +233,7 @@ impl Enclosure {
         }
         let own = GitCheckout::around(&workdir);
         let others = survey.git_folders.iter().filter(|it| own.as_ref().is_none_or(|own| own.common != **it));
+        let others = others.filter(|it| !leftovers.contains(it));
         for git_folder in own.iter().map(|own| &own.common).chain(others) {
             let is_own = own.as_ref().is_some_and(|own| own.common == *git_folder);
             // From a part of a repository, git could show the other parts.
@@ -255,7 +258,7 @@ impl Enclosure {
         }
         let system = toolchains::system_secrets();
         for path in survey.secret.iter().chain(&survey.unlisted).chain(&system).filter(|path| !is_opened(path)) {
-            match path.ends_with(".npmrc") || path.ends_with(".git/config") {
+            match path.ends_with(".npmrc") {
                 true => self.mask_settings(path)?,
                 false => self.mask(path)?,
             }

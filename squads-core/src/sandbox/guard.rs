@@ -3,8 +3,10 @@
 //! What exists is read-only, and the folders around it cannot be moved. That leaves new files, and links. They are moved
 //! aside and never deleted, since a person may have made one meanwhile.
 
-use std::fs;
 use std::path::{Component, Path, PathBuf};
+use std::sync::mpsc;
+use std::time::{Duration, SystemTime};
+use std::{fs, thread};
 
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +20,8 @@ use crate::store::files::Lock;
 use crate::store::{CONFIG, files, make_state_folder};
 
 const VERSION: u32 = 1;
+const PULSE: Duration = Duration::from_secs(1);
+const CERTIFICATES: [&str; 4] = ["pem", "key", "p12", "pfx"];
 const GUARDS: &str = ".squads/state/guards";
 const SET_ASIDE: &str = ".squads/state/changed";
 /// New keys are only masked. But these are read by squads, or run by a person's shell.
@@ -31,6 +35,8 @@ pub struct Guard {
     open: Vec<PathBuf>,
     record: PathBuf,
     _lock: Lock,
+    /// Keeps the record's time fresh, which then tells when the program was killed.
+    _pulse: mpsc::Sender<()>,
 }
 
 /// The folders that a program can write, as they were before it started.
@@ -44,30 +50,38 @@ struct Watched {
 }
 
 impl Guard {
-    pub fn post(sandbox: &Sandbox, folders: Vec<Reach>, before: Survey) -> Result<Self> {
+    pub fn post(sandbox: &Sandbox, folders: Vec<Reach>, before: Survey, open: Vec<PathBuf>) -> Result<Self> {
         let (root, policy) = (sandbox.root.clone(), (*sandbox.policy).clone());
-        let (record, leftovers) =
-            (root.join(GUARDS).join(format!("{:016x}.json", fastrand::u64(..))), Leftovers::of(&root));
-        let open = before.secret.iter().filter(|file| leftovers.holds(file)).cloned().collect();
+        let record = root.join(GUARDS).join(format!("{:016x}.json", fastrand::u64(..)));
         let watched = Watched { version: VERSION, root, policy, folders, before };
         record.ancestors().nth(2).map_or(Ok(()), make_state_folder)?;
         let _lock = files::lock(&record)?;
         // A path that is no UTF-8 cannot be written down. The guard then lasts as long as this process.
         fs::write(&record, serde_json::to_vec(&watched).unwrap_or_default()).at(&record)?;
-        Ok(Self { watched, open, record, _lock })
+        let (file, (_pulse, is_over)) = (fs::File::open(&record).at(&record)?, mpsc::channel());
+        let beat = move || {
+            while is_over.recv_timeout(PULSE) == Err(mpsc::RecvTimeoutError::Timeout) {
+                file.set_modified(SystemTime::now()).ok();
+            }
+        };
+        thread::Builder::new().spawn(beat).at(&record)?;
+        Ok(Self { watched, open, record, _lock, _pulse })
     }
 
     /// Fails, naming the files, if there was anything to take back.
     pub fn dismiss(self, surveyor: &Surveyor) -> Result<()> {
         let (watched, after) = (&self.watched, self.watched.survey_again(surveyor)?);
-        // A person may have saved a key meanwhile, but hardly where builds write or in a run's worktree.
-        let is_programs =
-            |file: &&PathBuf| in_checkout(file).is_some() || after.built.iter().any(|it| file.starts_with(it));
-        let made = after.secret.difference(&watched.before.secret).filter(is_programs);
+        // A person may have saved a key meanwhile, but hardly in a run's worktree, or a certificate where builds write.
+        let is_built = |file: &Path| after.built.iter().any(|it| file.starts_with(it));
+        let is_certificate =
+            |file: &Path| CERTIFICATES.iter().any(|ending| file.extension().is_some_and(|it| it == *ending));
+        let is_programs = |file: &&PathBuf| in_checkout(file).is_some() || is_certificate(file) && is_built(file);
+        let clones = after.git_folders.iter().filter(|it| is_built(it) && !watched.before.git_folders.contains(it));
+        let made = after.secret.difference(&watched.before.secret).filter(is_programs).chain(clones);
         // A link with a secret's name may lead to a key anywhere.
         let is_inside = |file: &&PathBuf| file.starts_with(&watched.folders[0].0) && !watched.is_steering_secret(file);
         Leftovers::of(&watched.root).add(made.filter(is_inside).chain(&self.open));
-        let restored = watched.restore(&after);
+        let restored = watched.restore(&after, |_| true);
         fs::remove_file(&self.record).ok();
         restored
     }
@@ -78,17 +92,20 @@ pub fn finish_abandoned(root: &Path) -> Vec<Error> {
     let finish = |record: PathBuf| {
         // An empty one may be about to be locked.
         let bytes = files::read(&record).ok()?.filter(|bytes| !bytes.is_empty() && !files::is_locked(&record))?;
+        let killed = record.metadata().and_then(|it| it.modified()).ok()? + 2 * PULSE;
         fs::remove_file(&record).ok()?;
         let watched: Watched = serde_json::from_slice(&bytes).ok()?;
         // One that came with a copy of the workspace tells of other folders.
         let is_ours = watched.version == VERSION && root.canonicalize().is_ok_and(|root| root == watched.root);
-        is_ours.then(|| watched.restore(&watched.survey_again(&Surveyor::new(&watched.policy))?))?.err()
+        let after = is_ours.then(|| watched.survey_again(&Surveyor::new(&watched.policy)))?;
+        // What has been made or touched since is a person's.
+        after.and_then(|after| watched.restore(&after, |path| last_change(path).is_some_and(|it| it <= killed))).err()
     };
     fs::read_dir(root.join(GUARDS)).into_iter().flatten().flatten().filter_map(|entry| finish(entry.path())).collect()
 }
 
 impl Watched {
-    fn restore(&self, after: &Survey) -> Result<()> {
+    fn restore(&self, after: &Survey, is_programs: impl Fn(&Path) -> bool) -> Result<()> {
         let before = &self.before;
         let new_files = after.protected.difference(&before.protected).cloned();
         let new_secrets = after.secret.difference(&before.secret).filter(|path| self.is_steering_secret(path));
@@ -96,12 +113,12 @@ impl Watched {
         let new_secrets =
             new_secrets.map(|path| if path.ends_with(".squads") { path.with_file_name(CONFIG) } else { path.clone() });
         let is_exposed = |path: &&PathBuf| !path.ancestors().any(|outer| before.protected.contains(outer));
-        let is_changed = |path: &&PathBuf| before.links.get(*path) != after.links.get(*path);
+        let is_changed = |path: &&PathBuf| before.links.get(*path) != after.links.get(*path) && is_programs(path);
         let links = Vec::from_iter(before.links.keys().chain(after.links.keys()).filter(is_exposed).filter(is_changed));
         let mut planted = Vec::from_iter(new_files.chain(new_secrets).chain(links.iter().copied().cloned()));
         planted.sort();
         planted.dedup_by(|inner, outer| inner.starts_with(outer));
-        planted.retain(|path| links.contains(&path) || !is_nothing(path));
+        planted.retain(|path| links.contains(&path) || is_programs(path) && !is_nothing(path));
         if planted.is_empty() {
             return Ok(());
         }
@@ -179,6 +196,18 @@ pub fn listed(root: &Path, paths: &[PathBuf]) -> String {
 /// Whether it is gone or an empty folder. Sandboxes make those to mount over.
 fn is_nothing(path: &Path) -> bool {
     path.symlink_metadata().is_err() || fs::remove_dir(path).is_ok()
+}
+
+/// Unlike the time of its last write, no program can set this.
+#[cfg(unix)]
+fn last_change(path: &Path) -> Option<SystemTime> {
+    let seconds = std::os::unix::fs::MetadataExt::ctime(&path.symlink_metadata().ok()?);
+    Some(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.try_into().ok()?))
+}
+
+#[cfg(not(unix))]
+fn last_change(_: &Path) -> Option<SystemTime> {
+    None
 }
 
 /// Gives a folder's owner all rights to it, and says whether that changed anything.

@@ -1,10 +1,11 @@
-//! Remembers the files with a secret's name that programs in the sandbox have made, such as a test's certificate.
+//! Remembers the closed files that programs in the sandbox have made, such as a test's certificate or a build's clone.
 //!
-//! A mask on one would fail the next run of that test. It is masked again as soon as anything else has touched it.
+//! Closing one would fail the next run of that program. It is closed again as soon as anything else has touched it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::survey::Survey;
 use crate::store::{FileDeps, files};
 
 const RECORD: &str = ".squads/state/cache/leftovers-1.json";
@@ -21,8 +22,11 @@ impl Leftovers {
         Self { record, stamps: stamps.unwrap_or_default() }
     }
 
-    pub fn holds(&self, file: &Path) -> bool {
-        self.stamps.get(file).is_some_and(|known| stamp(file).as_ref() == Some(known))
+    /// Those that are still as a program left them.
+    pub fn among(&self, survey: &Survey) -> Vec<PathBuf> {
+        let is_untouched =
+            |file: &&PathBuf| self.stamps.get(*file).is_some_and(|known| stamp(file).as_ref() == Some(known));
+        survey.secret.iter().chain(&survey.git_folders).filter(is_untouched).cloned().collect()
     }
 
     /// Takes `files` as they are now for a program's own. If that cannot be saved, they are only masked.
@@ -37,6 +41,5 @@ impl Leftovers {
 }
 
 fn stamp(file: &Path) -> Option<String> {
-    let is_plain = file.symlink_metadata().is_ok_and(|it| it.is_file());
-    FileDeps::default().stat(file).ok().flatten().filter(|_| is_plain).map(|stamp| format!("{stamp:?}"))
+    FileDeps::default().stat(file).ok().flatten().filter(|_| !file.is_symlink()).map(|stamp| format!("{stamp:?}"))
 }

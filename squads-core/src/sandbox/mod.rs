@@ -203,6 +203,15 @@ impl Sandbox {
         &self.workdir
     }
 
+    /// Whether git's history holds anything that the agent may not read.
+    pub(crate) async fn has_closed_history(&self) -> Result<bool> {
+        let Self { site, policy, workdir, .. } = self.clone();
+        let is_closed =
+            move |it: GitCheckout| it.top != workdir || repository::holds_secrets(&site.env, &policy, &it.common);
+        let checkout = GitCheckout::around(&self.workdir);
+        run_blocking(move || checkout.is_none_or(is_closed)).await
+    }
+
     /// The folder that programs see as `/tmp`, once one has run.
     pub(crate) fn own_tmp(&self) -> Option<PathBuf> {
         let is_moved = self.shared.temporary.get().is_some() && self.engine().as_ref().is_ok_and(Engine::moves_files);

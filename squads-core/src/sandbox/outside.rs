@@ -56,7 +56,7 @@ impl Sandbox {
         let own = repository.git_folder.to_string_lossy().replace('[', "\\[").replace('*', "\\*").replace('?', "\\?");
         let pairs = [
             (format!("includeIf.gitdir:{own}.path"), settings.to_string_lossy().into_owned()),
-            ("safe.bareGitCheckout".to_owned(), "explicit".to_owned()),
+            ("safe.bareRepository".to_owned(), "explicit".to_owned()),
         ];
         let command = pairs.iter().enumerate().fold(command, |command, (at, (key, value))| {
             command.var(&format!("GIT_CONFIG_KEY_{at}"), key).var(&format!("GIT_CONFIG_VALUE_{at}"), value)

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
-use super::credentials::has_logins;
 use crate::changes::RuleReader;
 use crate::error::{Error, Result};
 use crate::model::Env;
@@ -135,10 +134,6 @@ impl Surveyor {
         }
         match &*name {
             _ if is_secret || !kind.is_dir() => None,
-            ".git" if area == Area::Built => {
-                survey.secret.extend(Some(path.join("config")).filter(|settings| has_logins(settings)));
-                None
-            }
             ".git" => {
                 survey.git_folders.push(path);
                 None
@@ -155,8 +150,10 @@ impl Surveyor {
 
 /// Whether a build fills this folder. Where git does not ignore it, the name may be that of a part of the project.
 fn is_output(top: &Path, folder: &Path, name: &str) -> bool {
+    let is_named =
+        OUTPUT.split(' ').any(|it| it == name) || name.starts_with("build-") || name.starts_with("cmake-build-");
     let is_ignored = || RuleReader::of_project(&Env::default()).around(folder, top).exclude(folder, true);
-    name == "target" && folder.join("CACHEDIR.TAG").exists() || OUTPUT.split(' ').any(|it| it == name) && is_ignored()
+    name == "target" && folder.join("CACHEDIR.TAG").exists() || is_named && is_ignored()
 }
 
 impl Survey {

@@ -39,7 +39,8 @@ impl Outside {
             command = command.args(UNATTENDED_GIT.split(' '));
         }
         self.refuse_to_stage_keys(&command, context).await?;
-        let confined = (name == "git").then(|| self.confined_git(context)).transpose()?.flatten();
+        let has_closed_blobs = git_command(&self.texts()) == Some("show") && sandbox.has_closed_history().await?;
+        let confined = (name == "git").then(|| self.confined_git(context, has_closed_blobs)).transpose()?.flatten();
         let command = limited(command.args(confined.as_deref().unwrap_or(&self.words[1..])));
         let may_write = !context.policy.only_reads(&self.words);
         let leaves_files = !may_write || git_command(&self.texts()).is_some_and(|it| LEAVING_FILES.contains(&it));
@@ -58,9 +59,11 @@ impl Outside {
     }
 
     /// The arguments that keep a call of git to the files that the agent may read, if it is one that shows files.
-    fn confined_git(&self, context: &ToolContext) -> Result<Option<Vec<String>>> {
+    fn confined_git(&self, context: &ToolContext, has_closed_blobs: bool) -> Result<Option<Vec<String>>> {
         let is_path = |word: &str| !word.starts_with('-') && (word.contains('*') || self.folder.join(word).exists());
-        let Some(mut arguments) = context.policy.confined_git(&self.words[1..], is_path) else { return Ok(None) };
+        let Some(mut arguments) = context.policy.confined_git(&self.words[1..], has_closed_blobs, is_path) else {
+            return Ok(None);
+        };
         // There `git diff` would compare any two files or folders.
         if GitCheckout::around(&self.folder).is_none() {
             return Err(Error::usage("the working folder is not in a git repository"));

@@ -83,3 +83,12 @@ fn a_worktree_has_the_checkouts_environment_however_the_grant_is_spelled() {
     assert_went_well(&lines(&fixture, [calls[1]])[0]);
     assert!(fixture.path("made").exists());
 }
+
+#[test]
+fn an_agents_commit_meets_the_hooks_that_only_the_checkout_has() {
+    let fixture = repository("").file(".husky/_/.gitignore", "*").file(".husky/pre-commit", "echo Refused; exit 1");
+    fixture.write(".husky/_/pre-commit", "#!/bin/sh\nsh $(dirname $0)/../pre-commit");
+    fixture
+        .sh("chmod +x .husky/_/pre-commit; git add .husky; git commit -qm Hooks; git config core.hooksPath .husky/_");
+    assert_has(&on_a_branch(&fixture, &["echo b > b; git add b; git commit -m Add"]).1[0], "Refused");
+}

@@ -65,3 +65,13 @@ fn keys_beside_installed_programs_are_masked() {
     let [result] = lines(&fixture, ["cat ~/scripts/tool ~/scripts/.env ~/.gem/credentials"]);
     assert!(result.starts_with("open\n") && !result.contains(PLANTED), "{result}");
 }
+
+#[test]
+fn a_persons_clone_in_a_builds_folder_stays_closed() {
+    let fixture =
+        repository("programs: [touch]").file(".gitignore", ".env\nvendor/\n").file("vendor/lib/old.pem", PLANTED);
+    fixture.sh("cd vendor/lib; git init -q; git add .; git -c user.name=a -c user.email=a@a commit -qm A");
+    let told =
+        lines(&fixture, ["cd vendor/lib; git cat-file --batch --batch-all-objects", "touch vendor/lib/.git/hooks/a"]);
+    assert!(!told[0].contains(PLANTED) && !fixture.path("vendor/lib/.git/hooks/a").exists(), "{told:?}");
+}

@@ -71,7 +71,7 @@ fn on_its_own_branch_any_line_writes_the_worktree_and_commits_and_nothing_else()
     assert_eq!((result.status, &*told[0]), (RunStatus::Done, "Count to three\n[exited with code 0]"));
     assert!(![PLANTED, "OTHER_API_KEY", "two\n"].iter().any(|text| told[1].contains(text)), "{}", told[1]);
     assert_eq!(
-        fixture.sh("git log --all --format=%s; git branch | wc -l; cat web/a.txt"),
+        fixture.sh("git log --all --topo-order --format=%s; git branch | wc -l; cat web/a.txt"),
         "Count to three\nStart\n2\ntwo\n"
     );
 }
@@ -126,10 +126,7 @@ fn a_build_reads_the_history_unless_that_holds_a_secret() {
 #[test]
 fn gits_hooks_run_inside_and_may_edit_only_the_message() {
     let fixture = repository("");
-    fixture.write(
-        "check.sh",
-        "cat ~/notes.txt .env; env; echo x > ../escaped; echo extra > extra; git add extra; git diff --cached --stat",
-    );
+    fixture.write("check.sh", "cat ~/notes.txt .env; env; echo x > ../escaped; git diff --cached --stat");
     fixture.sh(r#"cd .git/hooks; echo '#!/bin/sh
 sh check.sh >&2' > pre-commit; printf '#!/bin/sh\necho "Checked: yes" >> "$1"' > commit-msg; chmod +x pre-commit commit-msg"#);
     let fixture = fixture.var("SSH_AUTH_SOCK", PLANTED);
@@ -250,4 +247,30 @@ fn a_call_that_git_cannot_make_here_says_what_to_do() {
     [(0, "`git add -A` stages it"), (1, r#"["git stash"]"#), (3, "add a here-document")]
         .iter()
         .for_each(|(at, text)| assert_has(&told[*at], text));
+}
+
+#[test]
+fn a_hook_costs_no_edit_that_is_not_staged_and_one_that_changes_the_commit_fails_it() {
+    let fixture = repository("").file("notes", "old\n").file("web/b.txt", "old\n");
+    fixture.sh(
+        "git add -A; git commit -qm Notes; echo mine > notes; echo new > web/a.txt; echo new > web/b.txt; git add web",
+    );
+    fixture.write("web/b.txt", "mine\n");
+    let hooks = [
+        ("git checkout -q -- .; git reset -q --hard; exit 1", "code 1]"),
+        ("echo x > c; git add c", "has changed files"),
+    ];
+    for (hook, said) in hooks {
+        fixture.write(".git/hooks/pre-commit", format!("#!/bin/sh\n{hook}"));
+        fixture.sh("chmod +x .git/hooks/pre-commit");
+        assert_has(&approving(&fixture, "git commit -m New").1, said);
+        assert_eq!(fixture.sh("cat notes web/b.txt web/a.txt; git log -1 --format=%s"), "mine\nmine\nnew\nNotes\n");
+    }
+}
+
+#[test]
+fn git_show_is_the_real_one_while_the_history_is_open() {
+    let fixture = repository("");
+    fixture.sh("git tag -am 'The first' v1");
+    assert_has(&lines(&fixture, ["git show v1"])[0], "The first");
 }
