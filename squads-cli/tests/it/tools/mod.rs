@@ -1,5 +1,6 @@
 //! Agents that act, through the command: an HTTP model with tools, approvals, MCP and users.
 
+pub mod lent_shell;
 mod real_commands;
 
 use std::io::{BufRead, BufReader, Write};

@@ -9,6 +9,7 @@ use squads_testkit::{Answer, ModelServer};
 
 use self::farm::{Farm, WORKERS_KEY, commit, git};
 use crate::support::{Ran, Sandbox};
+use crate::tools::lent_shell;
 
 const RUN: [&str; 3] = ["run", "a/writer", "--temporal"];
 
@@ -75,6 +76,17 @@ fn a_command_sees_the_files_as_they_stand_and_its_changes_come_home() {
     assert_eq!(git(home, &["diff", "--cached"]), "");
     assert_eq!(git(&worker.machine, &["status", "--short"]), "");
     assert_eq!(git(&worker.machine, &["worktree", "list"]).lines().count(), 1);
+}
+
+#[test]
+fn a_vendors_command_has_our_shell_on_a_worker_too() {
+    let farm = Farm::new(&["a"], "");
+    let worker = farm.worker("w", &[("ANTHROPIC_API_KEY", WORKERS_KEY)], &[]);
+    lent_shell::install_claude(&worker.machine);
+    farm.coordinator.write(".agents/squads/a/writer.md", "---\nprograms: [sh]\n---\nWrite.");
+    farm.coordinator.write("line", lent_shell::LINE);
+    farm.coordinator.ok(&[&RUN[..], &["--provider", "claude-cli", "--model", "sonnet"]].concat());
+    lent_shell::assert_ran_without_a_key(&farm.coordinator);
 }
 
 #[test]
