@@ -44,6 +44,7 @@ impl Turn<'_> {
                 {
                     (call.id, screened.reply.provider_turn) = (format!("call-{}-{index}", earlier + number), None);
                 }
+                self.note_facts_in(&screened);
                 let results = self.use_tools(number, &screened).await?;
                 let Reply { text, tool_calls, provider_turn, .. } = screened.reply;
                 let answers = tool_calls.iter().zip(results).map(|(call, result)| Message {

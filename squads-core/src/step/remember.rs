@@ -1,10 +1,13 @@
 //! Adds what an agent learned to its `state.md` and `facts.md`. The model only has to write text.
 
+use super::call::Screened;
+use super::turn::Turn;
 use super::{Answer, Run};
 use crate::error::{ErrorKind, Result};
 use crate::ops::memory::{FactKeep, FactRetire, append_entry, names_no_fact};
 use crate::parse::entries::LONGEST_TITLE;
 use crate::parse::markers::{self, FactChange};
+use crate::parse::reasoning::without_reasoning;
 
 /// Of an answer that chose nothing, so many bytes are kept. The run's folder has the rest.
 const LONGEST_UNCHOSEN: usize = 2_000;
@@ -46,7 +49,7 @@ impl Run {
             return Ok(Vec::new());
         }
         let (agent, mut refusals) = (&answer.summary.agent, Vec::new());
-        let changes = markers::fact_changes(&answer.text);
+        let changes = answer.fact_changes();
         if changes.len() > MOST_FACT_CHANGES {
             refusals
                 .push(format!("Of {} changes to facts, only the first {MOST_FACT_CHANGES} were tried.", changes.len()));
@@ -98,6 +101,32 @@ impl Run {
                 Ok(Some(format!("{what}: {}; {}.", error.message(), error.hint().unwrap_or("nothing changed"))))
             }
         }
+    }
+}
+
+impl Turn<'_> {
+    /// Holds on to a reply that calls tools, if it has a marker. Models note a thing when they see it, and only then.
+    pub(super) fn note_facts_in(&mut self, Screened { reply, keys_in_text, .. }: &Screened) {
+        let text = without_reasoning(&reply.text);
+        if markers::fact_changes(&text).is_empty() {
+            return;
+        }
+        match keys_in_text.is_empty() {
+            true => self.fact_replies.push(text.into_owned()),
+            false => self.run.notice(format!("{}: a reply that holds a secret changes no fact", self.spec.agent)),
+        }
+    }
+}
+
+impl Answer {
+    /// What all of its replies ask for, in order. A change that is repeated counts where it last stands.
+    fn fact_changes(&self) -> Vec<FactChange> {
+        let mut all = Vec::new();
+        for changes in self.fact_replies.iter().chain([&self.text]).map(|reply| markers::fact_changes(reply)) {
+            all.retain(|earlier| !changes.contains(earlier));
+            all.extend(changes);
+        }
+        all
     }
 }
 

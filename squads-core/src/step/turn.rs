@@ -95,6 +95,8 @@ pub struct Answer {
     pub thread: Option<Thread>,
     /// Its calls of tools and their results, in order and whatever was cut later, if it `answers_caller`.
     pub rounds: Vec<Message>,
+    /// The texts beside its calls of tools that keep or retire a fact.
+    pub(super) fact_replies: Vec<String>,
 }
 
 /// A step that is under way.
@@ -118,6 +120,8 @@ pub(super) struct Turn<'a> {
     pub wanted_schema: Option<Value>,
     /// Present if it answers the run's caller.
     pub for_caller: Option<ForCaller>,
+    /// What becomes [`Answer::fact_replies`].
+    pub fact_replies: Vec<String>,
     pub sandbox: Sandbox,
     pub seen: Arc<Seen>,
     /// By key, what the calls that wrote have given a vendor's command in this process.
@@ -176,7 +180,9 @@ impl Run {
                 let summary: StepSummary = summary;
                 let agent = if summary.agent.contains('/') { summary.agent.clone() } else { step.agent };
                 let rounds = self.journal.replay(&format!("{key}#rounds"))?.unwrap_or_default();
-                Answer { text, summary: StepSummary { key, title, agent, ..summary }, prompt, thread, rounds }
+                let fact_replies = self.journal.replay(&format!("{key}#fact-replies"))?.unwrap_or_default();
+                let summary = StepSummary { key, title, agent, ..summary };
+                Answer { text, summary, prompt, thread, rounds, fact_replies }
             }
             None => Turn::prepare(self, Step { key, ..step }).await?.take().await?,
         };
@@ -308,6 +314,7 @@ impl<'a> Turn<'a> {
             reads_status: false,
             wanted_schema: None,
             for_caller: None,
+            fact_replies: Vec::new(),
             seen: Arc::default(),
             relayed: RefCell::default(),
             latest_session: Default::default(),
@@ -382,6 +389,11 @@ impl<'a> Turn<'a> {
             let (key, value) = (format!("{}#rounds", self.summary.key), crate::ops::to_json(&rounds)?);
             run.journal.append(&[Record::Value { key, value }])?;
         }
+        let fact_replies = std::mem::take(&mut self.fact_replies);
+        if !fact_replies.is_empty() {
+            let (key, value) = (format!("{}#fact-replies", self.summary.key), crate::ops::to_json(&fact_replies)?);
+            run.journal.append(&[Record::Value { key, value }])?;
+        }
         // Needs no sync of its own: it follows from the replies, which have been synced.
         run.journal.append(&[Record::Step { summary: self.summary.clone(), answer: answer.clone() }])?;
         self.forget_session();
@@ -393,7 +405,7 @@ impl<'a> Turn<'a> {
         run.link.emit(Event::StepFinished { step: self.summary.clone() });
         let own = self.own_opening();
         let thread = self.thread.zip(addition).map(|(thread, addition)| thread.with(addition, own));
-        Ok(Answer { text: answer, summary: self.summary, prompt: self.prompt, thread, rounds })
+        Ok(Answer { text: answer, summary: self.summary, prompt: self.prompt, thread, rounds, fact_replies })
     }
 
     async fn report_failure(&self, key: &str, error: &Error) {

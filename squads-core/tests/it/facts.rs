@@ -220,3 +220,20 @@ fn a_person_names_a_fact_by_words_that_only_it_has() {
     assert_eq!(keep("Acme left.", Some("zenith")).unwrap_err().message(), "no fact has the words `zenith`");
     assert_eq!(fixture.read(FACTS), "- Acme pays late.\n- Acme likes phone calls.\n");
 }
+
+#[test]
+fn markers_beside_a_call_of_a_tool_count_in_their_order() {
+    let fixture = Fixture::new().agent(AGENT, "---\nmodel: gpt-4o\n---\nYou triage.").file("a.txt", "A");
+    answer(&fixture, "## FACT: Plums are blue.");
+    let beside_a_call = |text: &str| {
+        let mut reply = calling("file_read", json!({ "path": "a.txt" }));
+        reply.text = text.into();
+        reply
+    };
+    let model = Scripted::always("Done.\n## FORGET: Plums\n## FORGET: Figs\n## FACT: Limes are sour.")
+        .then(AGENT, beside_a_call("## FACT: Pears are green.\n## FACT: Figs are ripe.\nLet me check."))
+        .then(AGENT, beside_a_call("<think>\n## FACT: Kiwis fly.\n</think>\n## FORGET: Plums"));
+    run(&fixture, "Triage.", model);
+    assert_eq!(facts(&fixture), ["Pears are green.", "Limes are sour."]);
+    assert!(fixture.read(ARCHIVE).contains("Figs are ripe.") && !fixture.read(STATE).contains("not retired"));
+}
