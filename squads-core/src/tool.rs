@@ -413,13 +413,27 @@ impl<T: Tool> AnyTool for T {
     }
 }
 
-pub(crate) fn read_arguments<T: DeserializeOwned>(arguments: &Value) -> Result<T> {
+pub(crate) fn read_arguments<T: DeserializeOwned + JsonSchema>(arguments: &Value) -> Result<T> {
     match as_object(arguments) {
         Value::String(_) => {
             Err(Error::usage("the arguments are no whole JSON object, so nothing was done; call it again"))
         }
-        arguments => from_json("the arguments", arguments),
+        object => from_json("the arguments", object)
+            .or_else(|_| from_json("the arguments", with_numbers_unquoted::<T>(as_object(arguments)))),
     }
+}
+
+/// Small models put numbers in quotes.
+fn with_numbers_unquoted<T: JsonSchema>(mut arguments: Value) -> Value {
+    let schema = ToolSpec::of::<T>("").parameters;
+    for (name, value) in arguments.as_object_mut().into_iter().flatten() {
+        if matches!(schema["properties"][name]["type"].as_str(), Some("integer" | "number"))
+            && let Some(number) = value.as_str().and_then(|text| text.trim().parse().ok())
+        {
+            *value = Value::Number(number);
+        }
+    }
+    arguments
 }
 
 /// Models also send nothing, or an object in a string.

@@ -62,6 +62,29 @@ fn every_service_takes_a_conversation_that_was_cut_and_summed_up() {
 }
 
 #[test]
+fn a_limit_of_zero_is_not_set() {
+    let server = stocktaking(|_| Answer::text(NOTES));
+    let fixture = stocked(shop(CLAUDE, &server, ""), 20, "").file(".squads/config.yml", "max_conversation_tokens: 0");
+    assert_eq!(run(&fixture, RunOptions::default()).status, RunStatus::Done);
+    let requests = server.requests();
+    assert!(requests.len() == 22 && requests[21].mentions("End 1.") && requests[21].mentions("End 20."));
+}
+
+#[test]
+fn a_number_in_quotes_names_a_message_too() {
+    let mut answers = (1..=20).map(|n| read(&format!("{n}.txt"))).chain([
+        Answer::call("read_again", json!({ "number": "two" })),
+        Answer::call("read_again", json!({ "number": "2", "offset": "1" })),
+    ]);
+    let server = ModelServer::answering(move |request| match is_for_a_summary(request) {
+        true => Answer::text(NOTES),
+        false => answers.next().unwrap_or_else(|| Answer::text("Counted.")),
+    });
+    let (_, _, turns) = take_stock(CLAUDE, &server);
+    assert!(turns[21].mentions("invalid type") && !turns[21].mentions("End 1.") && turns[22].mentions("End 1."));
+}
+
+#[test]
 fn the_summary_comes_from_the_cheap_tier_else_the_agents_model_else_a_list_stands_in() {
     let model = |request: &Received| request.body["model"].as_str().unwrap().to_owned();
     let (_, summaries, _) = take_stock(CLAUDE, &stocktaking(|_| Answer::text(NOTES)));
