@@ -69,6 +69,7 @@ pub fn imports(text: &str) -> Vec<String> {
     prose.push(&text[from..]);
     let written = prose.into_iter().flat_map(|prose| TOKEN.captures_iter(prose)).filter_map(|found| found.get(1));
     let paths = written.filter_map(|path| path.as_str().split('#').next());
-    let paths = paths.map(|path| path.trim_end_matches(['.', ',', ';', ':', '!', '?', '"', '\'']).replace("\\ ", " "));
+    let paths = paths.map(|path| path.trim_end_matches(['.', ',', ';', ':', '!', '?', '"', '\'', '\\']));
+    let paths = paths.map(|path| path.replace("\\ ", " ").replace('\\', "/"));
     paths.filter(|path| !path.is_empty() && !path.contains(char::is_control)).collect()
 }

@@ -24,6 +24,7 @@ const MOST_VISITS: usize = 5_000;
 const LARGEST_IMPORT: u64 = 256 << 10;
 const OUTSIDE: &str = "it is outside the project";
 const SECRET: &str = "it may hold keys";
+const DUPLICATE: &str = "another file says the same";
 /// The reasons on a receipt for a file that is not even opened.
 pub const REFUSALS: [&str; 2] = [OUTSIDE, SECRET];
 
@@ -81,6 +82,21 @@ impl Store {
         let bases = [workdir, &self.in_checkout(workdir)];
         let names = files.iter().filter_map(|file| bases.iter().find_map(|base| file.strip_prefix(base).ok()));
         policy.in_folder(&self.name_of_workdir(workdir)).with_rule_files(names)
+    }
+
+    /// The rules and imports in `workdir` whose words no agent of `squad` gets, each with the reason.
+    pub(crate) fn unread_rules(
+        &self,
+        deps: &mut FileDeps,
+        squad: &Squad,
+        workdir: &Path,
+    ) -> Result<Vec<(PathBuf, &'static str)>> {
+        let project = self.project(deps, squad, &Agent::default(), workdir)?;
+        let unread = project.rules.iter().filter_map(|rule| match rule.reach {
+            Reach::Never(reason) if reason != DUPLICATE => Some((rule.path.clone(), reason)),
+            _ => None,
+        });
+        Ok(unread.collect())
     }
 
     pub(super) fn project(
@@ -215,16 +231,28 @@ impl Search<'_> {
             return Ok(());
         }
         let (hash, folder) = (blake3::hash(text.trim().as_bytes()), path.with_file_name(""));
-        let reach = if self.read.contains(&hash) { Reach::Never("another file says the same") } else { Reach::Always };
+        let reach = if self.read.contains(&hash) { Reach::Never(DUPLICATE) } else { Reach::Always };
         self.read.push(hash);
         self.project.rules.retain(|rule| rule.path != path);
         self.project.rules.push(Rule { path, reach });
         let hops = if let Origin::Import(hops) = origin { hops + 1 } else { 1 };
         for import in imports(&text) {
             let path = if import.starts_with('~') { import.into() } else { without_dots(&folder.join(import)) };
+            let path = self.in_another_case(&path).unwrap_or(path);
             self.add(path, Origin::Import(hops))?;
         }
         Ok(())
+    }
+
+    /// What `path` names on macOS and Windows, if it names nothing here.
+    fn in_another_case(&mut self, path: &Path) -> Option<PathBuf> {
+        if self.refusal(path).is_some() || self.deps.stat(path).ok()?.is_some() {
+            return None;
+        }
+        let found = self.find(self.top, path.strip_prefix(self.top).ok()?.to_str()?).ok()??;
+        // A file of just that name would be read in its place.
+        self.project.sources.push(path.to_owned());
+        Some(found)
     }
 
     /// The text of `path`, or else what becomes of it.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use squads_core::doctor::{Doctor, Severity};
 use squads_core::providers::Scripted;
 use squads_core::{CompileOptions, Context, LayerStatus, RunOptions};
 
@@ -256,4 +257,31 @@ fn hundreds_of_skills_share_a_bounded_room() {
     });
     let context = prompt(&fixture, ".");
     assert!(context.text.matches("SKILL.md): word").count() == 200 && context.tokens < 8_000, "{}", context.tokens);
+}
+
+#[test]
+fn an_import_is_found_as_on_macos_and_windows() {
+    let start = "@DOCS/Case.md @docs\\win.md @docs/twin.md @KEYS/a.md";
+    let files = [
+        ("CLAUDE.md", start),
+        ("docs/case.md", "rule-1"),
+        ("docs/win.md", "rule-2 @..\\Top.MD"),
+        ("top.md", "rule-3"),
+        ("docs/Twin.md", "rule-0"),
+        ("docs/twin.md", "rule-4"),
+        ("keys/a.md", "rule-0"),
+    ];
+    let context = prompt(&project("secret_paths: [keys]", &files), ".");
+    assert_eq!(rules(&context), "1 2 3 4");
+}
+
+#[test]
+fn the_doctor_names_each_import_that_is_left_out() {
+    let start = "@docs/gone.md @.env @here.md @copy.md Ask @ana.";
+    let fixture = project("", &[("CLAUDE.md", start), ("here.md", "rule-1"), ("copy.md", "rule-1")]);
+    let findings = fixture.open().call(Doctor {}).unwrap().findings;
+    let found = findings.iter().filter(|it| it.severity == Severity::Warning).filter_map(|it| {
+        Some((it.path.as_ref()?.to_str()?, it.message.strip_prefix("this rule or import is in no prompt: ")?))
+    });
+    assert_eq!(Vec::from_iter(found), [("docs/gone.md", "there is no such file"), (".env", "it may hold keys")]);
 }

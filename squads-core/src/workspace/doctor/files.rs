@@ -33,6 +33,7 @@ pub fn check(area: &mut Area, store: &Store, deps: &mut FileDeps, teams: &[Team]
     for team in teams {
         members(area, team);
         references(area, store, deps, team, &ids)?;
+        rules(area, store, deps, team);
     }
     for name in deps.list(&store.root().join(SQUADS))? {
         let folder = store.root().join(SQUADS).join(&name);
@@ -95,6 +96,25 @@ fn references(area: &mut Area, store: &Store, deps: &mut FileDeps, team: &Team, 
         }
     }
     Ok(())
+}
+
+fn rules(area: &mut Area, store: &Store, deps: &mut FileDeps, Team { squad, agents, .. }: &Team) {
+    let workdir = match &squad.workdir {
+        Some(named) => store.origin().join(named).canonicalize().ok().filter(|folder| folder.is_dir()),
+        None => Some(store.root().to_owned()),
+    };
+    let Some(workdir) = workdir.filter(|_| agents.iter().any(|agent| agent.project_rules)) else { return };
+    match store.unread_rules(deps, squad, &workdir) {
+        Ok(unread) => {
+            for (path, reason) in unread {
+                let problem = Error::file(format!("this rule or import is in no prompt: {reason}")).in_file(path);
+                area.warn(
+                    problem.with_hint("correct the path after its `@`, or put that in backticks if it is no import"),
+                );
+            }
+        }
+        Err(problem) => area.error(problem),
+    }
 }
 
 fn settings(area: &mut Area, store: &Store) {
