@@ -64,6 +64,7 @@ pub fn compile(
     let query = LazyQuery::new(topic, &parts);
     let (floor, log_room) = (tokenizer.unscale(GROWING_FLOOR), logs.map(|tokens| tokenizer.unscale(tokens)));
     Sharing { counter, slack, floor, log_room, query: Some(&query) }.share(&mut unpinned, room, is_one_layer)?;
+    unpinned.into_iter().try_for_each(|slot| slot.check_cap(counter))?;
     Ok(Context { query: query.used(), ..assemble(&slots, max_tokens, model, counter) })
 }
 

@@ -11,6 +11,7 @@ use crate::tokens::Counter;
 const BYTES_PER_TOKEN: usize = 6;
 /// How much of each end of a log is searched for dates.
 const DATED_STRETCH: usize = 32 << 10;
+const OVER_ITS_CAP: &str = "it is longer than its own limit";
 
 pub struct Slot<'a> {
     pub part: &'a Part<'a>,
@@ -101,9 +102,22 @@ impl<'a> Slot<'a> {
     pub fn close_at(&mut self, cap: Option<usize>) {
         self.closed_because = match self.status {
             LayerStatus::Dropped if self.part.terms.is_whole => Some("it does not fit whole"),
-            LayerStatus::Cut | LayerStatus::Dropped => cap.map(|_| "it is longer than its own limit"),
+            LayerStatus::Cut | LayerStatus::Dropped => cap.map(|_| OVER_ITS_CAP),
             _ => None,
         };
+    }
+
+    /// Gives its own limit as the reason if it was dropped whole and no room would have helped.
+    pub fn check_cap(&mut self, counter: Counter<'_>) -> Result<()> {
+        let is_dropped_whole = self.part.terms.is_whole && self.status == LayerStatus::Dropped;
+        if let Some(cap) = self.cap_within(usize::MAX, counter).filter(|_| is_dropped_whole) {
+            let mut alone = Self::new(self.part);
+            alone.fill_whole(cap, counter)?;
+            if alone.status == LayerStatus::Dropped {
+                self.closed_because = Some(OVER_ITS_CAP);
+            }
+        }
+        Ok(())
     }
 
     /// Puts all of it on the page if that fits in `room`, and else nothing.

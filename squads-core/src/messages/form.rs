@@ -21,14 +21,14 @@ pub enum MessageFormat {
 }
 
 impl MessageFormat {
-    pub(super) fn of(messages: &[Value], has_system: bool, model: &str) -> Self {
+    pub(super) fn of(messages: &[Value], model: &str) -> Self {
         let is_anthropics = |block: &Value| {
             ["tool_use", "tool_result"].iter().chain(&THINKING).any(|it| kind(block) == *it)
                 || block["source"].is_object()
         };
         let is_openais = |it: &Value| !["user", "assistant"].contains(&name(it)) || it["tool_calls"].is_array();
         match () {
-            () if has_system || messages.iter().flat_map(blocks).any(is_anthropics) => Self::Anthropic,
+            () if messages.iter().flat_map(blocks).any(is_anthropics) => Self::Anthropic,
             () if messages.iter().any(is_openais) => Self::OpenAi,
             () if ModelId::read(model).is_some_and(|id| *id.maker == Vendor::ANTHROPIC) => Self::Anthropic,
             () => Self::OpenAi,
@@ -109,6 +109,19 @@ pub fn add_text(content: &mut Value, text: &str, end: Side) {
         (Value::String(own), Side::Before) => own.insert_str(0, text),
         (Value::String(own), Side::After) if !own.is_empty() => own.extend(["\n\n", text]),
         (nothing, _) => *nothing = text.into(),
+    }
+}
+
+/// Puts `more` after `content`. Blocks stay blocks, since they may carry `cache_control`.
+pub fn add_content(content: &mut Value, more: Value) {
+    match more {
+        Value::String(text) if !text.is_empty() => add_text(content, &text, Side::After),
+        Value::Array(more) => {
+            let text = content.as_str().filter(|it| !it.is_empty()).map(|it| json!({ "type": "text", "text": it }));
+            let own = content.as_array().into_iter().flatten().cloned();
+            *content = text.into_iter().chain(own).chain(more).collect();
+        }
+        _ => {}
     }
 }
 

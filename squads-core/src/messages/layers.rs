@@ -82,8 +82,7 @@ impl Chat<'_> {
     }
 
     fn add_to_system(&mut self, text: &str, format: MessageFormat) -> Result<()> {
-        let leading = self.entries.iter().take_while(|entry| entry.size.speaker.is_none()).count();
-        match leading.checked_sub(1) {
+        match self.leading_system_messages().checked_sub(1) {
             _ if text.is_empty() => {}
             _ if format == MessageFormat::Anthropic || self.system.is_some() => {
                 form::add_text(self.system.get_or_insert_default(), text, Side::After);

@@ -65,8 +65,9 @@ pub fn fit_messages(
     model: &str,
     options: &MessageOptions,
 ) -> Result<FittedMessages> {
-    let format = options.format.unwrap_or_else(|| MessageFormat::of(&messages, options.system.is_some(), model));
+    let format = options.format.unwrap_or_else(|| MessageFormat::of(&messages, model));
     let mut chat = Chat::read(messages, MessageCounter::new(model, options.file_tokens), options)?;
+    let moved = if format == MessageFormat::Anthropic { chat.move_system_messages() } else { Vec::new() };
     let step = options.cut_step.unwrap_or(max_tokens / 4).max(1);
     let layers = chat.add_layers(options, format, max_tokens, step)?;
 
@@ -87,7 +88,7 @@ pub fn fit_messages(
     if tokens > max_tokens {
         return Err(chat.too_long(max_tokens));
     }
-    let receipt = chat.entries.iter().filter_map(Entry::receipt).collect();
+    let receipt = moved.iter().chain(&chat.entries).filter_map(Entry::receipt).collect();
     let messages = Vec::from_iter(chat.entries.into_iter().filter(Entry::stays).map(|entry| entry.message));
     Ok(FittedMessages {
         exact: chat.counter.is_exact(&messages) && options.tools.is_empty() && chat.system.is_none(),
@@ -129,6 +130,22 @@ impl<'a> Chat<'a> {
         let entry = |(index, message)| Entry::new(message, Some(index), &counter);
         let entries = messages.into_iter().enumerate().map(entry).collect::<Result<_>>()?;
         Ok(Self { system: options.system.clone(), tool_tokens: counter.tools(&options.tools), counter, entries })
+    }
+
+    /// Anthropic's API takes the opening system text only in `system`. Gives the messages that it came from.
+    ///
+    /// Newer models take a later one in its place, where it spoils no cache.
+    fn move_system_messages(&mut self) -> Vec<Entry> {
+        let mut moved = Vec::from_iter(self.entries.drain(..self.leading_system_messages()));
+        for entry in &mut moved {
+            form::add_content(self.system.get_or_insert_with(|| "".into()), entry.message["content"].take());
+            entry.reason = "it is now in `system`";
+        }
+        moved
+    }
+
+    fn leading_system_messages(&self) -> usize {
+        self.entries.iter().take_while(|entry| entry.size.speaker.is_none()).count()
     }
 
     fn tokens(&self) -> usize {

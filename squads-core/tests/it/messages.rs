@@ -237,3 +237,31 @@ fn what_cannot_be_fitted_or_read_is_an_error_that_names_the_message() {
         assert!(error(vec![said("user", "Hi."), odd]).contains("message 1 is in neither"));
     }
 }
+
+#[test]
+fn opening_system_messages_move_to_system_only_in_anthropics_format() {
+    let cached = json!({ "type": "text", "text": "Be kind.", "cache_control": { "type": "ephemeral" } });
+    let rest = [said("user", "Hi"), said("system", "Now in German.")];
+    let messages =
+        [&[said("system", "Be brief."), json!({ "role": "system", "content": [cached] })], &rest[..]].concat();
+    let options = MessageOptions { system: Some("Serve.".into()), ..MessageOptions::default() };
+    assert_eq!(fit_messages(messages.clone(), 500, "gpt-4o", &options).unwrap().messages, messages);
+
+    let options = MessageOptions { format: Some(MessageFormat::Anthropic), ..options };
+    let chat = fit_messages(messages, 500, "claude-haiku-4-5", &options).unwrap();
+    assert_eq!(chat.messages, rest);
+    assert_eq!(chat.system, json!([{ "type": "text", "text": "Serve.\n\nBe brief." }, cached]));
+    let reasons = Vec::from_iter(chat.receipt.iter().map(|row| &row.reason));
+    assert_eq!(reasons, ["it is now in `system`", "it is now in `system`", "it fits", "system text always stays"]);
+}
+
+#[test]
+fn a_whole_layer_is_told_of_its_own_limit_only_if_it_is_over_it() {
+    let whole = |name, cap| Layer::new(name, words(200)).whole().max_tokens(cap);
+    let layers = vec![whole("first", 5), Layer::new("notes", words(900)), whole("over", 5), whole("under", 400)];
+    let options = MessageOptions { layers, ..MessageOptions::default() };
+    let chat = fit_messages(vec![said("user", "Hi")], 500, "gpt-4o", &options).unwrap();
+    let over = "it is longer than its own limit";
+    let reasons = Vec::from_iter(chat.layers.iter().map(|row| &row.reason));
+    assert_eq!(reasons, [over, "kept the start", over, "the layers above it took the room"]);
+}
