@@ -7,7 +7,6 @@ use serde_json::Value;
 use super::mail::step_with_mail;
 use super::squad::RunDetails;
 use crate::flow::{Outcome, Recall, ReplyFormat, Run, Step};
-use crate::model::Agent;
 use crate::parse::markers;
 use crate::parse::schema::json_in;
 use crate::provider::{Message, Speaker};
@@ -21,11 +20,6 @@ const GO_ON: &str = "A conversation follows. Answer its latest message.";
 /// The task, or what to do with none.
 pub fn solo_task(task: Option<&str>) -> &str {
     task.map(str::trim).filter(|task| !task.is_empty()).unwrap_or(DEFAULT_TASK)
-}
-
-/// The markers that `agent` is asked for when it runs alone.
-pub fn solo_format(agent: &Agent, remembers: bool) -> ReplyFormat {
-    ReplyFormat { memory: true, status: agent.reports_status }.suited_to(agent, remembers)
 }
 
 pub fn solo_step(agent: &str, task: Option<&str>, format: ReplyFormat) -> Step {
@@ -49,7 +43,7 @@ impl Solo<'_> {
         let Self { agent: address, task, history, output_schema } = self;
         let (_, agent) = run.store().definitions().agent(address)?;
         let format =
-            if output_schema.is_some() { ReplyFormat::default() } else { solo_format(&agent, run.remembers()) };
+            if output_schema.is_some() { ReplyFormat::default() } else { ReplyFormat::solo(&agent, run.remembers()) };
         let words = Message { attachments: run.attachments()?, ..Message::new(Speaker::User, solo_task(task)) };
         let mut messages = [history, &[words]].concat();
         let mut step =

@@ -14,7 +14,7 @@ mod target;
 mod wake_up;
 pub(crate) mod wiki;
 
-pub(crate) use self::agent::{solo_format, solo_task};
+pub(crate) use self::agent::solo_task;
 pub(crate) use self::chat::CHAT_TASK;
 pub use self::chat::Chat;
 pub use self::cycle::{Cycle, CycleDetails, CycleJob, CycleScope, CycleTurn};

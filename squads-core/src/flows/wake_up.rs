@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::agent::{outcome_of, solo_format, solo_step};
+use super::agent::{outcome_of, solo_step};
 use super::mail::step_that_replies;
-use crate::flow::{Flow, Outcome, Recall, Run, Step};
+use crate::flow::{Flow, Outcome, Recall, ReplyFormat, Run, Step};
 use crate::{Result, RunStatus};
 
 const TASK: &str = "Deal with what is in your inbox. Do your own part, and hand the rest to whoever's job it is.";
@@ -30,7 +30,7 @@ impl Flow for WakeUp {
     }
 
     async fn play(&self, run: &Run) -> Result<Outcome> {
-        let format = solo_format(&run.store().definitions().agent(&self.agent)?.1, run.remembers());
+        let format = ReplyFormat::solo(&run.store().definitions().agent(&self.agent)?.1, run.remembers());
         // Nobody would resume it with a higher limit.
         let answer = step_that_replies(
             run,

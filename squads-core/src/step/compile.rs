@@ -9,6 +9,7 @@ use crate::context::{self, Context, Layer, Limit, Topic, table};
 use crate::error::{Error, Result};
 use crate::model::{Role, Squad};
 use crate::ops;
+use crate::parse::markers::ReplyFormat;
 use crate::providers::{self, catalog};
 use crate::store::wiki::Recall;
 use crate::store::{FileDeps, Subject};
@@ -64,7 +65,8 @@ impl Host {
         let kpis = (agent.role == Role::Evaluator).then(|| ops::kpi_layer(store, deps)).transpose()?.flatten();
         let layers: Vec<&Layer<'_>> = spec.layers.iter().chain(&kpis).collect();
         let situation = super::situation::situation(store, deps, spec, &squad, &agent, &workdir);
-        let task = super::requirements::requirements(store, deps, &agent)? + &spec.task;
+        let format = if spec.adds_solo_format { ReplyFormat::solo(&agent, true).instructions() } else { String::new() };
+        let task = super::requirements::requirements(store, deps, &agent)? + &format + &spec.task;
         let open_goals = || squad.goals.iter().filter(|goal| !goal.done).flat_map(|goal| [&goal.text, "\n"]);
         let topic = match &spec.recall {
             Recall::Task => Topic { words: &spec.task, layers: &[] },

@@ -25,8 +25,10 @@ pub const FRAMING_TOKENS: usize = 64;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct PromptSpec {
     pub agent: String,
-    /// With its reply format.
+    /// With its reply format, unless it `adds_solo_format`.
     pub task: String,
+    /// Whether the format of a solo run goes before the task. It depends on the agent's file, so it is found on compiling.
+    pub adds_solo_format: bool,
     pub recall: Recall,
     pub layers: Vec<Layer<'static>>,
     pub provider: Option<String>,

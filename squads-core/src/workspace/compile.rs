@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Workspace;
 use crate::context::{Context, ContextDiff, Layer};
 use crate::error::{Error, Result};
-use crate::flows::{Recall, solo_format, solo_task};
+use crate::flows::{Recall, solo_task};
 use crate::journal::last_prompt;
 use crate::step::{PromptSpec, RunOptions};
 
@@ -46,9 +46,8 @@ impl Workspace {
     pub fn compile(&self, agent: &str, options: CompileOptions) -> Result<Arc<Context>> {
         let CompileOptions { max_tokens, model, provider, task, workdir, layers } = options;
         let choices = RunOptions { layers, provider, model, max_tokens, workdir, ..RunOptions::default() };
-        let format = solo_format(&self.host.store.definitions().agent(agent)?.1, true);
-        let (recall, task) = (Recall::of(task.as_deref()), format.instructions() + solo_task(task.as_deref()));
-        self.host.compile(&PromptSpec { task, recall, ..choices.prompt_for(agent.to_owned()) })
+        let (recall, task) = (Recall::of(task.as_deref()), solo_task(task.as_deref()).to_owned());
+        self.host.compile(&PromptSpec { task, recall, adds_solo_format: true, ..choices.prompt_for(agent.to_owned()) })
     }
 
     /// How that prompt differs from the one that `agent` last got. It is counted for the same model, unless another is named.

@@ -29,6 +29,11 @@ impl ReplyFormat {
     /// Only notes for memory.
     pub const NOTES: Self = Self { memory: true, status: false };
 
+    /// The markers that `agent` is asked for when it runs alone, in a run that `remembers` or does not.
+    pub fn solo(agent: &Agent, remembers: bool) -> Self {
+        Self { memory: true, status: agent.reports_status }.suited_to(agent, remembers)
+    }
+
     /// Those of these markers that `agent` can use, in a run that `remembers` or does not.
     #[must_use]
     pub fn suited_to(self, agent: &Agent, remembers: bool) -> Self {
