@@ -30,7 +30,7 @@ chats: dict[str, list[squads.Message]] = {}
 
 # The header stands in for your login, and `chats` for your database.
 @app.post("/chat")
-async def chat(text: Annotated[str, Body(embed=True, min_length=1)], customer: Annotated[str, Header()]) -> Ticket:
+async def chat(text: Annotated[str, Body(embed=True, pattern=r"\S")], customer: Annotated[str, Header()]) -> Ticket:
     run = await ws.run_async("shop/helper", task=text, output_type=Ticket, memory=customer, history=chats.get(customer))
     if run.value is None:
         raise HTTPException(503, "Please try again later.")

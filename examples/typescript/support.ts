@@ -26,7 +26,7 @@ const chats = new Map<string, Message[]>();
 // The header stands in for your login, and `chats` for your database.
 const app = express().post("/chat", express.json(), async (request, response) => {
   const [memory, task] = [request.get("customer"), request.body?.text];
-  if (!memory || !task) return response.sendStatus(400);
+  if (!memory || typeof task !== "string" || !task.trim()) return response.sendStatus(400);
   const run = await ws.run("shop/helper", { task, outputType: Ticket, memory, history: chats.get(memory) });
   if (!run.value) return response.status(503).send("Please try again later.");
   chats.set(memory, run.messages);

@@ -160,7 +160,9 @@ def test_a_person_sees_only_the_calls_that_need_one_and_has_the_last_word(shop):
     assert "too much" in results(shop.resume(run.id, **options))[-1] and paid == [("ann", 5), ("ann", 500)]
 
 
-@pytest.mark.parametrize("approval", [True, lambda **_: None, lambda customer, cents: customer == "ann"])
+@pytest.mark.parametrize(
+    "approval", [True, lambda **_: None, lambda **_: 0, lambda **_: "", lambda customer, cents: customer == "ann"]
+)
 def test_approval_holds_through_a_partial_and_a_method(shop, approval):
     class Till:
         @squads.tool(approval=approval)

@@ -149,7 +149,8 @@ fn of_panic(panic: &dyn Any) -> Error {
 }
 
 async fn conclude(run: &Run, flow: Playable, outcome: Result<Outcome<Value>>) -> Result<RunResult> {
-    let Outcome { status, output, value, messages, error, details } = outcome.unwrap_or_else(Outcome::from);
+    let Outcome { status, output, value, messages, error, details } =
+        outcome.unwrap_or_else(|error| Outcome { messages: run.take_conversation(), ..error.into() });
     let branch = run.leave_branch(status).await.unwrap_or_else(|error| {
         run.notice(format!("its worktree is left as it is: {}", run.store().located(error)));
         None

@@ -23,9 +23,9 @@ pub fn solo_task(task: Option<&str>) -> &str {
 }
 
 pub fn solo_step(agent: &str, task: Option<&str>, format: ReplyFormat) -> Step {
-    let rehearsal = format!(
-        "This is where {agent} would answer.\n\n## MEMORY\nThis would be added to its state.md.\n\n## STATUS: DONE"
-    );
+    let notes = if format.memory { "\n\n## MEMORY\nThis would be added to its state.md." } else { "" };
+    let status = if format.status { "\n\n## STATUS: DONE" } else { "" };
+    let rehearsal = format!("This is where {agent} would answer.{notes}{status}");
     let step = Step::new(agent, agent, solo_task(task));
     Step { format, recall: Recall::of(task), reads_status: format.status, rehearsal: Some(rehearsal), ..step }
 }
@@ -53,9 +53,11 @@ impl Solo<'_> {
             check_calls(&messages)?;
             (step.task, step.conversation) = (GO_ON.to_owned(), messages.clone());
         }
+        run.open_conversation(&step.key, messages.clone());
         let answer = step_with_mail(run, step).await?;
         run.remember(&answer, task.unwrap_or("Work on priorities")).await?;
 
+        let format = format.read_for(&agent);
         let mut outcome = outcome_of(&answer.text, address, format);
         if let Ok((value, json)) = json_in(&answer.text)
             && (output_schema.is_some() || agent.checks.schema.is_some())
@@ -67,7 +69,7 @@ impl Solo<'_> {
             }
         }
         messages.extend(answer.rounds.into_iter().chain([Message::new(Speaker::Assistant, &outcome.output)]));
-        let details = RunDetails { continues: markers::leaves_work(&answer.text), files: Vec::new() };
+        let details = RunDetails { continues: format.status && markers::leaves_work(&answer.text), files: Vec::new() };
         Ok(Outcome { messages, ..outcome }.with(details))
     }
 }
@@ -75,8 +77,7 @@ impl Solo<'_> {
 /// What `reply` comes to, with no marker in its output.
 pub fn outcome_of<T>(reply: &str, agent: &str, format: ReplyFormat) -> Outcome<T> {
     let output = format.strip(reply);
-    // Where no status was asked for, `Status: failed` may be about a payment. Then it is still in the output.
-    match format.status || markers::turn_end(&output) != markers::turn_end(reply) {
+    match format.status {
         true => Outcome { output, ..Outcome::by_status(reply, agent) },
         false => Outcome::done(output),
     }

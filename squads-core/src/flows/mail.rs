@@ -29,6 +29,9 @@ async fn take(run: &Run, step: Step, replies: bool) -> Result<Answer> {
     let answer = run.step(step).await?;
     let (address, mut actions) = (&answer.summary.agent, reply_actions::actions(&answer.text));
     if !run.remembers() || !store.shares_memory() || store.definitions().agent(address).is_ok_and(|it| !it.1.memory) {
+        if actions.iter().any(|action| !matches!(action, ReplyAction::Unclear(_))) {
+            run.notice(format!("{address} sent no mail and changed no task, since those need the team's memory"));
+        }
         return Ok(answer);
     }
     actions.dedup();

@@ -99,6 +99,10 @@ impl Flow for RunTarget {
 
     async fn play(&self, run: &Run) -> Result<Outcome<RunDetails>> {
         if !run.is_resumed() {
+            if self.task.as_ref().is_some_and(|task| task.trim().is_empty()) {
+                return Err(Error::usage("the task is blank")
+                    .with_hint("say what to do, or leave the task out to follow the priorities"));
+            }
             self.refuse_if_paused(run).await?;
         }
         let task = self.task.as_deref().filter(|task| !task.trim().is_empty());

@@ -30,7 +30,8 @@ impl Flow for WakeUp {
     }
 
     async fn play(&self, run: &Run) -> Result<Outcome> {
-        let format = ReplyFormat::solo(&run.store().definitions().agent(&self.agent)?.1, run.remembers());
+        let (_, agent) = run.store().definitions().agent(&self.agent)?;
+        let format = ReplyFormat::solo(&agent, run.remembers());
         // Nobody would resume it with a higher limit.
         let answer = step_that_replies(
             run,
@@ -38,7 +39,7 @@ impl Flow for WakeUp {
         )
         .await?;
         run.remember(&answer, TASK).await?;
-        let outcome = outcome_of(&answer.text, &self.agent, format);
+        let outcome = outcome_of(&answer.text, &self.agent, format.read_for(&agent));
         if outcome.status != RunStatus::Failed && !self.tasks.is_empty() {
             run.local_effect("#seen", async || run.store().task_board().mark_seen(&self.agent, self.tasks.clone()))
                 .await?;

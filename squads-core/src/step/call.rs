@@ -161,7 +161,11 @@ impl Turn<'_> {
 
     /// Some services and commands give the notice of a limit as if it were the model's answer.
     fn unless_a_notice(&self, reply: Reply, spent: Spent) -> Result<Reply, Failure> {
-        match Refusal::disguised_as(&reply.text).filter(|_| reply.tool_calls.is_empty()) {
+        // A customer may be told of a limit in the same words, and with no status to tell the two apart.
+        let is_for_a_customer = self.for_caller.is_some() && !self.agent.reports_status;
+        let is_generated = reply.usage.map_or(self.run.options.own_provider.is_some(), |it| it.output_tokens > 0);
+        let is_an_answer = is_for_a_customer && is_generated || !reply.tool_calls.is_empty();
+        match Refusal::disguised_as(&reply.text).filter(|_| !is_an_answer) {
             Some(refusal) => {
                 Err(refusal.into_failure(&self.summary.provider, "check its key or login").having_spent(spent))
             }
@@ -174,8 +178,10 @@ impl Turn<'_> {
         let (link, secrets, key) = (&self.run.link, &self.run.store().secrets, &self.summary.key);
         let (journal, notice) = (&*self.run.journal, self.run.notifier());
         let (is_aside, format) = (self.is_aside, self.for_caller.as_ref().map(|it| it.format));
-        let emit = |text: String| {
+        let gap = Mutex::new(if self.for_caller.as_ref().is_some_and(|it| it.has_spoken) { "\n\n" } else { "" });
+        let emit = |mut text: String| {
             if !text.is_empty() && !is_aside {
+                text.insert_str(0, std::mem::take(&mut *locked(&gap)));
                 journal.add_live(key, &text);
                 link.emit(Event::Text { key: key.clone(), text });
             }

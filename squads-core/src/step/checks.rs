@@ -9,7 +9,7 @@ use super::turn::Turn;
 use crate::context::Keep;
 use crate::error::{Error, Result};
 use crate::model::Env;
-use crate::parse::schema::{Validator, json_in};
+use crate::parse::schema::{Validator, ends_with_its_json, has_other_json, json_in};
 use crate::parse::{self, markdown};
 use crate::process::plain;
 use crate::sandbox::is_only_git;
@@ -88,6 +88,9 @@ impl Turn<'_> {
         for schema in schema(self.run.store(), &mut FileDeps::default(), &self.agent)?.iter().chain(&self.wanted_schema)
         {
             faults.extend(match json_in(answer) {
+                Ok(_) if self.leaves_value_in_doubt(answer) => {
+                    Some("it must be one JSON value and nothing else".to_owned())
+                }
                 Ok((value, _)) => Validator::new("the schema", schema)?.fault_in(&value),
                 Err(problem) => Some(format!("it does not begin with JSON: {problem}")),
             });
@@ -103,6 +106,14 @@ impl Turn<'_> {
             faults.push(format!("it does not match `{pattern}`"));
         }
         Ok((!faults.is_empty()).then(|| faults.join("; ")))
+    }
+
+    /// Where the caller gets only the JSON, it has to be the model's last word.
+    fn leaves_value_in_doubt(&self, answer: &str) -> bool {
+        match self.wanted_schema {
+            Some(_) => !ends_with_its_json(answer),
+            None => self.agent.answers_in_json() && has_other_json(answer),
+        }
     }
 
     /// A model's text reaches the command only as its input.

@@ -60,7 +60,7 @@ impl Turn<'_> {
                     ..Message::new(Speaker::Assistant, text)
                 });
                 self.request.messages.extend(answers);
-                self.for_caller.iter_mut().for_each(|it| it.add_round(&self.request.messages[start..]));
+                self.keep_round(start);
                 continue;
             }
             let text = without_reasoning(&screened.reply.text).into_owned();
@@ -93,6 +93,9 @@ impl Turn<'_> {
                     format!("That answer failed a check: {fault}\n\nGive the whole answer again, corrected.")
                 }
             };
+            if let Some(caller) = &mut self.for_caller {
+                caller.hear(&text);
+            }
             let answer =
                 Message { provider_turn: screened.reply.provider_turn, ..Message::new(Speaker::Assistant, text) };
             self.request.messages.extend([answer, Message::new(Speaker::User, objection)]);
@@ -143,6 +146,14 @@ impl Turn<'_> {
                 error,
                 format!("That answer holds {secret}, which is a secret. Give it again without that."),
             ));
+        }
+        if self.leaves_caller_nothing(text) {
+            let error = Error::failed(format!("{agent} gave only markers, and no answer"))
+                .with_hint("try again, or try another model")
+                .with_code(ErrorCode::EmptyAnswer);
+            let advice = "The user sees nothing from your first marker on, so that was no answer, and none of it was \
+                kept. Write your answer to the user first, and then the markers again.";
+            return Some((error, advice.to_owned()));
         }
         let offered = self.request.tools.iter().map(|tool| tool.name.as_str());
         is_call_as_text(text, &Vec::from_iter(offered.chain(tools::names().map(|name| -> &str { name })))).then(|| {

@@ -6,6 +6,7 @@
 mod approval;
 mod attachments;
 mod call;
+mod caller;
 mod changes;
 mod charge;
 mod checks;

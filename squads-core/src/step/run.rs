@@ -62,6 +62,7 @@ pub(super) struct Shared {
     pub checked_logins: RefCell<HashSet<String>>,
     /// In the order in which they were asked for. One that has not ended is absent.
     pub steps: RefCell<Vec<Option<StepSummary>>>,
+    pub conversation: RefCell<super::caller::Conversation>,
     pub attached: OnceCell<Vec<Attachment>>,
     pub has_kept_attached: Cell<bool>,
     /// The ids of the approvals that it has asked for.

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::caller::ForCaller;
 use super::commit::{COMMIT_FORMAT, PendingCommit};
 use super::cuts::Cuts;
 use super::prompt::{self, Prompt};
@@ -20,7 +21,6 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Record, StepSummary};
 use crate::model::{Agent, Money, REDACTED, Role, Squad};
 use crate::parse::markers::ReplyFormat;
-use crate::parse::reasoning::without_reasoning;
 use crate::parse::schema::Validator;
 use crate::policy::{Policy, ToolUse};
 use crate::provider::{Attachment, Message, Provider, Request, Session, Speaker};
@@ -143,21 +143,6 @@ pub(super) struct Turn<'a> {
     pub is_aside: bool,
 }
 
-pub(super) struct ForCaller {
-    pub format: ReplyFormat,
-    pub rounds: Vec<Message>,
-}
-
-impl ForCaller {
-    /// What a model says beside its calls may be shown to a customer too.
-    pub fn add_round(&mut self, round: &[Message]) {
-        self.rounds.extend(round.iter().cloned().map(|said| match said.role {
-            Speaker::Assistant => Message { content: self.format.strip(&without_reasoning(&said.content)), ..said },
-            _ => said,
-        }));
-    }
-}
-
 impl Run {
     /// Has an agent take one turn.
     ///
@@ -179,7 +164,8 @@ impl Run {
                 // It may have been taken in another run, under another key.
                 let summary: StepSummary = summary;
                 let agent = if summary.agent.contains('/') { summary.agent.clone() } else { step.agent };
-                let rounds = self.journal.replay(&format!("{key}#rounds"))?.unwrap_or_default();
+                let rounds: Vec<_> = self.journal.replay(&format!("{key}#rounds"))?.unwrap_or_default();
+                self.add_to_conversation(&key, &rounds);
                 let fact_replies = self.journal.replay(&format!("{key}#fact-replies"))?.unwrap_or_default();
                 let summary = StepSummary { key, title, agent, ..summary };
                 Answer { text, summary, prompt, thread, rounds, fact_replies }
@@ -281,7 +267,7 @@ impl<'a> Turn<'a> {
         (turn.fails_at_max_turns, turn.reads_status) =
             (step.fails_at_max_turns || run.is_unattended, step.reads_status);
         (turn.thread, turn.wanted_schema) = (thread, step.output_schema);
-        turn.for_caller = step.answers_caller.then(|| ForCaller { format, rounds: Vec::new() });
+        turn.for_caller = step.answers_caller.then(|| ForCaller::new(format.read_for(&turn.agent)));
         turn.skills = turn.skills_on_demand()?;
         turn.request.output_schema = turn.output_schema()?;
         turn.use_model(route, provider, window).await?;

@@ -110,7 +110,7 @@ class Tool:
     def asks_approval(self, arguments: Mapping[str, Any], context: ToolContext, wait: Callable[[Any], Any]) -> bool:
         keywords, approval = self._keywords(arguments, context), self._options.approval
         # Only a plain no goes without a person, so that a forgotten `return` approves nothing.
-        return not callable(approval) or (answer := wait(approval(**keywords))) is None or bool(answer)
+        return not callable(approval) or wait(approval(**keywords)) is not False
 
     def _keywords(self, arguments: Mapping[str, Any], context: ToolContext) -> dict[str, Any]:
         contexts = {it.name: context for it in self._signature if _is_context(it)}

@@ -27,7 +27,12 @@ pub async fn turn_to_plan(run: &Run, squad: &str) -> Result<Option<files::Lock>>
     if !run.remembers() {
         return Ok(None);
     }
-    let lock = files::lock_in_turn(&run.store().writable_state("planning")?.join(squad)).await?;
+    // Each key has its own `active-work.md`, so no customer waits for another's plan.
+    let path = match run.store().memory_key() {
+        Some(_) => run.store().memory(squad).join(".planning"),
+        None => run.store().writable_state("planning")?.join(squad),
+    };
+    let lock = files::lock_in_turn(&path).await?;
     tidy(run.store(), squad, None).map(|()| Some(lock))
 }
 

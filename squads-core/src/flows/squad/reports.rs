@@ -14,6 +14,8 @@ pub const CHECKS: &str = "Checks the work";
 pub struct Reports {
     /// Newest first, since a tight prompt keeps the first.
     pub handoff: Handoff,
+    /// Oldest first and whole, each after a remark on what it left undone.
+    pub replies: Vec<(String, String)>,
     /// What an agent's latest round left undone.
     pub faults: Vec<Fault>,
     /// The tasks that have been done, as lines of `active-work.md`.
@@ -41,14 +43,15 @@ impl Reports {
                 (RunStatus::Failed, Error::failed(format!("{agent} {what}")))
             }),
         };
-        let said =
-            markers::for_others(answer.as_deref().unwrap_or_else(|error| error.unfinished().unwrap_or_default()));
+        let reply = answer.as_deref().unwrap_or_else(|error| error.unfinished().unwrap_or_default());
         let remark = match (&fault, answer) {
             (Some((_, error)), _) => format!("NOT DONE: {}\n\n", error.message()),
             (None, Ok(answer)) if markers::leaves_work(answer) => "NOT FINISHED: it says that work remains\n\n".into(),
             (None, _) => String::new(),
         };
-        self.handoff.insert(0, handoff(&format!("{agent}, on \"{task}\""), &(remark + &said)));
+        self.handoff
+            .insert(0, handoff(&format!("{agent}, on \"{task}\""), &(remark.clone() + &markers::for_others(reply))));
+        self.replies.push((remark, reply.to_owned()));
         self.faults.extend(fault.map(|(status, error)| Fault { agent, status, error }));
     }
 

@@ -102,7 +102,7 @@ impl Crew<'_> {
             tasks.extend(repaired);
         }
         let part = |(task, answer): (&Task<'_>, &Option<String>)| {
-            let said = result_in(answer.as_ref()?);
+            let said = self.result_in(answer.as_ref()?);
             Some(if tasks.len() == 1 { said } else { format!("## {}\n\n{said}", task.member.id) })
         };
         let output = tasks.iter().zip(&answers).filter_map(part).collect::<Vec<_>>().join("\n\n");
@@ -292,20 +292,21 @@ impl Crew<'_> {
 
     /// The lead's last word is the result. If it has none, the members' reports are, so that paid work is not lost.
     fn ended_by(&self, lead: &str, said: Result<String>, mut reports: Reports) -> Work {
-        let output = match &said {
-            Ok(said) => result_in(said),
-            Err(_) => reports.handoff.iter().rev().map(|report| &*report.text).collect::<Vec<_>>().join("\n\n"),
-        };
+        let own = said.as_deref().ok().map(|said| self.result_in(said)).filter(|own| !own.is_empty());
+        let output = own.unwrap_or_else(|| {
+            let parts = reports.replies.iter().map(|(remark, reply)| remark.clone() + &self.result_in(reply));
+            parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+        });
         let of_members = std::mem::take(&mut reports.faults);
         reports.add(self.address(lead), "", &said);
         reports.faults.extend(of_members);
         reports.into_work(output, said.is_ok_and(|said| markers::leaves_work(&said)))
     }
-}
 
-/// What a reply adds to the squad's result. One that has nothing but markers is better than no word of the work.
-fn result_in(reply: &str) -> String {
-    Some(ReplyFormat::FULL.strip(reply)).filter(|it| !it.is_empty()).unwrap_or_else(|| markers::for_others(reply))
+    /// What a reply adds to the squad's result. Its notes never do, even if it has nothing else.
+    fn result_in(&self, reply: &str) -> String {
+        ReplyFormat { memory: self.run.remembers(), ..ReplyFormat::FULL }.strip(reply)
+    }
 }
 
 impl Task<'_> {

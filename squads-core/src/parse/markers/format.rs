@@ -1,5 +1,7 @@
 //! Which markers a turn is asked for, and its answer without them.
 
+use std::ops::Range;
+
 use super::{facts, is_any_marker, marker, status, under};
 use crate::model::Agent;
 use crate::parse::markdown::{Line, lines};
@@ -54,26 +56,22 @@ impl ReplyFormat {
         }
     }
 
-    /// `reply` as its caller gets it: without the markers that are meant for squads, and otherwise byte for byte.
+    /// Those that are read in the answer of `agent` alone. If it reports a status, one counts after JSON too.
+    #[must_use]
+    pub fn read_for(self, agent: &Agent) -> Self {
+        Self { status: self.status || agent.reports_status, ..self }
+    }
+
+    /// `reply` as its caller gets it: without these markers, and otherwise byte for byte.
     ///
-    /// A marker that was not asked for counts only as a heading in capitals. `Status: failed` may be about a payment.
+    /// What was not asked for is no marker. `## STATUS: FAILED` may be about a payment.
     pub fn strip(self, reply: &str) -> String {
-        let lines = lines(reply, 1);
-        let is_heading = |at: usize, name| lines[at].heading().is_some() && is_in_capitals(&lines[at], name);
-        let mut spans =
-            Vec::from_iter(status::spans(&lines).filter(|it| self.status || is_heading(it.start, "STATUS")));
-        spans.extend(facts::spans(&lines).filter(|it| self.memory || facts::is_fact_marker(&lines[it.start])));
-        spans.extend(reply_actions::spans(&lines).filter(|it| self.memory || lines[it.start].heading().is_some()));
-        for (at, line) in lines.iter().enumerate() {
-            if marker(line, "MEMORY").is_some() {
-                let end = at + 1 + under(&lines, at, "MEMORY").len();
-                // In the middle of an answer, `## Memory` may be about a laptop.
-                let is_last = marker(line, "MEMORY") == Some("") && lines.get(end).is_none_or(is_any_marker);
-                let is_meant = self.memory && (is_last || is_in_capitals(line, "MEMORY"));
-                spans.extend((is_meant || is_heading(at, "MEMORY")).then_some(at..end));
-            } else if let Some(subject) = marker(line, "COMMIT").filter(|_| is_heading(at, "COMMIT")) {
-                spans.push(at..at + 1 + if subject.is_empty() { under(&lines, at, "COMMIT").len() } else { 0 });
-            }
+        let (lines, mut spans) = (lines(reply, 1), Vec::new());
+        if self.status {
+            spans.extend(status::spans(&lines).chain((0..lines.len()).filter_map(|at| commit_at(&lines, at))));
+        }
+        if self.memory {
+            spans.extend(facts::spans(&lines).chain(reply_actions::spans(&lines)).chain(notes(&lines)));
         }
         if spans.is_empty() {
             return reply.to_owned();
@@ -85,8 +83,36 @@ impl ReplyFormat {
     }
 }
 
-fn is_in_capitals(line: &Line<'_>, name: &str) -> bool {
-    line.text.trim_start_matches(['#', '*', ' ']).starts_with(name)
+fn commit_at(lines: &[Line<'_>], at: usize) -> Option<Range<usize>> {
+    let subject =
+        marker(&lines[at], "COMMIT").filter(|_| lines[at].heading().is_some() && is_in_capitals(&lines[at]))?;
+    Some(at..at + 1 + if subject.is_empty() { under(lines, at, "COMMIT").len() } else { 0 })
+}
+
+/// The sections of notes for memory. One that stands among others like it is a part of the answer, as of a laptop.
+fn notes(lines: &[Line<'_>]) -> impl Iterator<Item = Range<usize>> {
+    let own = || lines.iter().filter(|line| line.prose().is_some() && !is_any_marker(line));
+    let is_label = |line: &Line<'_>| is_in_capitals(line) && line.text.contains([':', '：', '*']);
+    let (has_headings, has_labels) = (own().any(|line| line.heading().is_some()), own().any(is_label));
+    let last = lines.iter().rposition(|line| marker(line, "MEMORY").is_some());
+    lines.iter().enumerate().filter_map(move |(at, line)| {
+        let is_bare = marker(line, "MEMORY")?.is_empty();
+        let end = at + 1 + under(lines, at, "MEMORY").len();
+        let next = lines.get(end).filter(|next| !is_any_marker(next));
+        let is_notes = match (line.heading().is_some(), is_in_capitals(line)) {
+            (true, true) if is_bare => !next.is_some_and(is_in_capitals),
+            _ if last != Some(at) => false,
+            (true, is_in_capitals) => (is_bare || is_in_capitals) && !has_headings,
+            (false, _) => is_bare && next.is_none() && !has_labels,
+        };
+        is_notes.then_some(at..end)
+    })
+}
+
+/// Whether the words of `line` are in capitals, up to its first colon.
+fn is_in_capitals(line: &Line<'_>) -> bool {
+    let name = line.text.split([':', '：']).next().unwrap_or_default();
+    name.contains(char::is_uppercase) && !name.contains(char::is_lowercase)
 }
 
 /// Passes on the pieces of a streamed reply, up to the first line that may be a marker. The rest waits for the whole.

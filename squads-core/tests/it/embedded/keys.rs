@@ -1,11 +1,11 @@
 use serde_json::json;
-use squads_core::RunStatus;
 use squads_core::flows::{WatchInboxes, WikiUpdate};
-use squads_core::model::Memory;
+use squads_core::model::{Memory, Role};
 use squads_core::ops::memory::{FactKeep, MemoryErase, MemoryRead};
 use squads_core::ops::{Approvals, MailSend};
-use squads_core::provider::Speaker;
+use squads_core::provider::{Failure, Progress, Provider, Speaker};
 use squads_core::tool::{self, Access, Tools};
+use squads_core::{RunStatus, async_trait};
 
 use super::*;
 use crate::support::{calling, calls, words};
@@ -171,4 +171,53 @@ fn a_key_that_could_stand_for_several_people_is_refused() {
         let options = RunOptions { memory: key(bad), ..with(&saying(["Hi."])) };
         assert!(fixture.open().start(asking("Hi"), options).wait().unwrap_err().message().contains("key of memory"));
     }
+}
+
+fn with_lead(fixture: &Fixture) -> Workspace {
+    let lead = Agent { id: "lead".into(), role: Role::Lead, ..helper() };
+    open(fixture, [helper(), lead])
+}
+
+#[test]
+fn the_notes_of_a_squad_are_never_its_result() {
+    const ONLY_NOTES: &str = "## MEMORY\nAnn is rude.\n## STATUS: DONE";
+    let fixture = Fixture::bare();
+    for (report, output) in [("Refunded.\n## MEMORY\nAnn is rude.", "Refunded."), (ONLY_NOTES, "")] {
+        let model = Scripted::always(ONLY_NOTES).then("shop/lead", "- worker: helper | task: pay").then(HELPER, report);
+        let options = RunOptions { memory: key("ann"), ..with(&Arc::new(model)) };
+        assert_eq!(run(&with_lead(&fixture), RunTarget::new("shop", Some("Refund")), options).output, output);
+    }
+}
+
+#[test]
+fn the_leads_of_two_keys_plan_at_once() {
+    /// Answers only once it has two calls.
+    struct Meeting(tokio::sync::Barrier);
+    #[async_trait]
+    impl Provider for Meeting {
+        fn name(&self) -> &str {
+            "meeting"
+        }
+
+        async fn complete(&self, _: &Request, _: &Progress<'_>) -> Result<Reply, Failure> {
+            self.0.wait().await;
+            Ok("Nothing to do.\n## STATUS: DONE".into())
+        }
+    }
+    let (fixture, model) = (Fixture::bare(), Arc::new(Meeting(tokio::sync::Barrier::new(2))));
+    let workspace = with_lead(&fixture);
+    let runs = ["ann", "bob"].map(|name| {
+        let options = RunOptions::with_provider(Arc::clone(&model) as _);
+        let options = RunOptions { memory: key(name), timeout_seconds: Some(30.0), ..options };
+        workspace.start(RunTarget::new("shop", Some("Refund")), options)
+    });
+    assert_eq!(runs.map(|run| run.wait().unwrap().status), [RunStatus::Done; 2]);
+}
+
+#[test]
+fn mail_that_a_key_cannot_send_is_told_of() {
+    let fixture = Fixture::new().agent(HELPER, "You help.");
+    let model = saying(["I passed it on.\n## MAIL: human | Ann\nShe needs a person.\n## STATUS: DONE"]);
+    let result = run(&fixture.open(), asking("Help"), RunOptions { memory: key("ann"), ..with(&model) });
+    assert!(result.notices.iter().any(|notice| notice.contains("sent no mail")), "{:?}", result.notices);
 }

@@ -1,8 +1,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use squads_core::model::Usage;
 use squads_core::provider::{Failure, Progress, Provider, Update};
-use squads_core::{Event, RunStatus, ValueCheck, async_trait};
+use squads_core::{ErrorCode, Event, RunStatus, ValueCheck, async_trait};
 
 use super::*;
 use crate::support::events;
@@ -69,11 +70,85 @@ fn neither_the_output_nor_its_stream_holds_a_marker() {
 fn words_that_were_not_asked_for_as_markers_reach_the_caller() {
     let fixture = Fixture::bare();
     let workspace = open(&fixture, [helper()]);
-    for reply in ["Your payment:\n\nStatus: failed", "ORDER A7\n\nSTATUS: SHIPPED\n", "The laptop.\n\n## Memory\n16 GB"]
-    {
+    for reply in [
+        "Your payment:\n\nStatus: failed",
+        "ORDER A7\n\nSTATUS: SHIPPED\n",
+        "The laptop.\n\n## MEMORY\n16 GB",
+        "## STATUS: PENDING\nYour refund is being processed.",
+        "Your card was declined.\n\n## STATUS: FAILED",
+        "## FACT: Our mugs are safe.\n\n## COMMIT: 4761e9b",
+        "Your credit balance is too low. Please top up.",
+    ] {
         assert_eq!(output_of(&workspace, reply), (reply.to_owned(), RunStatus::Done));
     }
-    assert_eq!(output_of(&workspace, "I cannot.\n\n## STATUS: FAILED"), ("I cannot.".into(), RunStatus::Failed));
+}
+
+#[test]
+fn a_part_of_the_answer_that_is_called_memory_is_no_note() {
+    let fixture = Fixture::bare();
+    let workspace = open(&fixture, [Agent { memory: true, ..helper() }]);
+    for reply in [
+        "Specs:\n\n**MEMORY:** 16 GB\n**STORAGE:** 512 GB\n\nIt costs $999.",
+        "Specs:\nMEMORY: 16 GB\n\nIt costs $999.",
+        "**CPU**\nM3\n\n**MEMORY**\n16 GB",
+        "## Processor\nM3\n\n## Memory\n16 GB, and it costs $999.",
+        "## CPU\nM3\n\n## MEMORY\n16 GB\n\n## PRICE\n$999",
+        "## CPU: M3\n## MEMORY: 16 GB",
+        "Declined.\n\n## STATUS: FAILED",
+    ] {
+        assert_eq!(output_of(&workspace, reply), (reply.to_owned(), RunStatus::Done));
+    }
+    for (reply, output) in [
+        ("## Memory\n16 GB\n\n## MEMORY\nRude.", "## Memory\n16 GB"),
+        ("Sent.\n\n## MEMORY\nRude.\n\n## Next\nWait.", "Sent.\n\n## Next\nWait."),
+        ("OK.\n\n**MEMORY:**\nRude.", "OK."),
+        ("Sent.\n\n## Memory\nRude.", "Sent."),
+        ("Sent.\n\n## MEMORY: Rude.", "Sent."),
+    ] {
+        assert_eq!(output_of(&workspace, reply).0, output);
+    }
+}
+
+#[test]
+fn words_on_a_limit_are_a_notice_if_no_model_wrote_them() {
+    let fixture = Fixture::bare();
+    let status_with = |output_tokens| {
+        let usage = Some(Usage { input_tokens: 9, output_tokens, ..Usage::default() });
+        let model = saying([Reply { usage, .."You've reached your usage limit. Upgrade to Pro.".into() }]);
+        run(&open(&fixture, [helper()]), asking("Why?"), with(&model)).status
+    };
+    assert_eq!([12, 0].map(status_with), [RunStatus::Done, RunStatus::Stopped]);
+}
+
+#[test]
+fn a_reply_of_only_markers_is_asked_for_again() {
+    const FACT: &str = "## FACT: She lives in Oslo.";
+    let fixture = Fixture::bare();
+    let workspace = open(&fixture, [Agent { memory: true, ..helper() }]);
+    let model = saying(["## MEMORY\nA refund.\n\nIt is on its way.", "It is on its way.\n\n## MEMORY\nA refund."]);
+    assert_eq!(run(&workspace, asking("Hi"), with(&model)).output, "It is on its way.");
+    let never = run(&workspace, asking("Hi"), with(&saying([FACT; 3])));
+    assert_eq!((never.status, never.error.unwrap().code()), (RunStatus::Failed, Some(ErrorCode::EmptyAnswer)));
+
+    let of_the_team = run(&from_file().open(), asking("Hi"), with(&saying(["## STATUS: DONE"])));
+    assert_eq!(of_the_team.status, RunStatus::Done);
+}
+
+#[test]
+fn a_value_that_may_have_been_taken_back_is_asked_for_again() {
+    let (typed, checked) =
+        (from_file(), Fixture::new().agent(HELPER, "---\ncheck: { schema: { type: array } }\n---\nHi."));
+    let twice = ["[1]\nWait, correction:\n[2]", "The form:\n```json\n[1]\n```\nMine:\n```json\n[2]\n```", "[1]\n[2]"];
+    let in_words = ["[1] is the source. The answer is [2]", "[1]\n\nOr rather 2.", "Mine is [2], as in\n```\n[1]\n```"];
+    for first in twice.into_iter().chain(in_words) {
+        let flow = asking("Which?").with_output_type::<Vec<u8>>();
+        assert_eq!(run(&typed.open(), flow, with(&saying([first, "[2]"]))).output, "[2]", "{first}");
+    }
+    for first in twice {
+        assert_eq!(run(&checked.open(), asking("Which?"), with(&saying([first, "[2]"]))).output, "[2]", "{first}");
+    }
+    let blocked = run(&checked.open(), asking("Which?"), with(&saying(["[]\n\n## STATUS: BLOCKED no key"])));
+    assert_eq!(blocked.status, RunStatus::Blocked);
 }
 
 #[test]
