@@ -1,7 +1,8 @@
-//! Walks a folder on all cores, for whatever compares it with an earlier state: a snapshot, or a loop's seal.
+//! Walks a folder on all cores, for whatever compares it with an earlier state: a snapshot, a loop's seal, or the
+//! sandbox's survey of closed files.
 
 use std::ffi::OsString;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, DirEntry, File, Metadata};
 use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -24,9 +25,15 @@ pub struct Findings<Folder, Found> {
 impl<Folder, Found> Findings<Folder, Found> {
     /// What is in `folder`, with no link followed. Nothing if it cannot be listed just now.
     pub fn list(&mut self, folder: &Path) -> Option<Vec<(OsString, Metadata)>> {
+        let listed = self.entries(folder)?;
+        Some(listed.iter().filter_map(|entry| Some((entry.file_name(), entry.metadata().ok()?))).collect())
+    }
+
+    /// The same without a `stat` of each, for a walk that goes by names.
+    pub fn entries(&mut self, folder: &Path) -> Option<Vec<DirEntry>> {
         let listed = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>).ok()?;
         self.paths += listed.len();
-        Some(listed.iter().filter_map(|entry| Some((entry.file_name(), entry.metadata().ok()?))).collect())
+        Some(listed)
     }
 }
 

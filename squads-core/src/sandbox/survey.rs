@@ -10,7 +10,8 @@ use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
 use crate::changes::RuleReader;
-use crate::error::{Error, Result};
+use crate::changes::tree::walk;
+use crate::error::Result;
 use crate::model::Env;
 use crate::policy::{Policy, fold};
 
@@ -31,7 +32,7 @@ pub struct Link {
 }
 
 /// All paths are absolute, and none lies under another of its set.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Survey {
     /// What may not be read, with what such names link to.
     pub secret: BTreeSet<PathBuf>,
@@ -76,27 +77,21 @@ impl Surveyor {
     }
 
     pub fn survey(&self, folders: &[Reach]) -> Result<Survey> {
-        let (mut survey, mut paths) = (Survey::default(), 0);
+        let mut whole = Survey::default();
         for (top, deepest) in folders {
-            let mut pending = vec![(top.clone(), 1, Area::Open)];
-            while let Some((folder, depth, area)) = pending.pop() {
-                let entries = match fs::read_dir(&folder).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-                    Ok(entries) => entries,
-                    Err(_) => {
-                        survey.unlisted.extend(folder.is_dir().then_some(folder));
-                        continue;
-                    }
-                };
-                paths += entries.len();
-                if paths > MOST_PATHS {
-                    return Err(Error::failed(format!("{} holds more than {MOST_PATHS} files", top.display()))
-                        .with_hint("work in a smaller folder"));
-                }
-                let inner = entries.iter().filter_map(|entry| self.visit(&mut survey, top, entry, area));
-                pending.extend(inner.map(|(path, area)| (path, depth + 1, area)).filter(|_| depth < *deepest));
-            }
+            let parts = walk((top.clone(), 1, Area::Open), MOST_PATHS, |(folder, depth, area), findings| {
+                let (mut part, entries) = (Survey::default(), findings.entries(folder));
+                part.unlisted.extend((entries.is_none() && folder.is_dir()).then(|| folder.clone()));
+                let inner = entries.iter().flatten().filter_map(|entry| self.visit(&mut part, top, entry, *area));
+                findings.folders.extend(inner.map(|(path, area)| (path, depth + 1, area)).filter(|_| depth < deepest));
+                findings.found.extend((part != Survey::default()).then_some(part));
+            });
+            parts
+                .map_err(|error| error.in_file(top).with_hint("work in a smaller folder"))?
+                .into_iter()
+                .for_each(|part| whole.add(part));
         }
-        Ok(survey)
+        Ok(whole)
     }
 
     /// Gives the folder to enter, if it is one.
@@ -157,6 +152,15 @@ fn is_output(top: &Path, folder: &Path, name: &str) -> bool {
 }
 
 impl Survey {
+    fn add(&mut self, Self { secret, protected, links, git_folders, built, unlisted }: Self) {
+        self.secret.extend(secret);
+        self.protected.extend(protected);
+        self.links.extend(links);
+        self.git_folders.extend(git_folders);
+        self.built.extend(built);
+        self.unlisted.extend(unlisted);
+    }
+
     /// Whether a file of keys, such as `.env`, lies in `folder`.
     pub fn has_keys_in(&self, folder: &Path) -> bool {
         self.secret.iter().any(|path| path.starts_with(folder) && !path.ends_with(".squads"))

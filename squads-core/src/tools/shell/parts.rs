@@ -20,9 +20,12 @@ pub struct Part {
 
 /// Nothing if the line runs as a whole.
 pub fn parts(text: &str) -> Option<Vec<Part>> {
-    let line = Line::read(text).filter(|line| line.is_flat)?;
+    let mut line = Line::read(text).filter(|line| line.is_flat)?;
     let is_outside = |pipeline: &Pipeline| suits_outside(&without_folder(&pipeline.calls[0].texts()).1);
     let sets_up = |pipeline: &Pipeline| matches!(&pipeline.calls[..], [call] if SETTING_UP.contains(&call.name()));
+    // No part runs after a `cd` that fails, so `|| exit` adds nothing.
+    line.pipelines
+        .dedup_by(|next, first| sets_up(first) && next.when == When::Failure && next.calls[0].name() == "exit");
     let binds = |pipeline: &Pipeline| {
         pipeline.calls.iter().any(|call| BINDING.split(' ').any(|name| name == call.name()))
             || sets_up(pipeline) && (pipeline.when == When::Failure || pipeline.calls[0].kind() == WordKind::Code)

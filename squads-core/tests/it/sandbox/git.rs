@@ -33,8 +33,9 @@ fn a_commit_as_models_write_it_is_approved_part_by_part_and_nothing_runs_twice()
     let spellings = [format!("-m \"$(cat <<'EOF'\n{MESSAGE}\nEOF\n)\""), format!("-F - <<'EOF'\n{MESSAGE}\nEOF\ntrue")];
     for spelling in spellings {
         let fixture = repository("programs: [make]").file("web/Makefile", "all:\n\t@echo ran >> count\n");
-        let line =
-            format!("cd web && make && git add a.txt && git commit -q {spelling} && git log -1 --format=%an | tr t T");
+        let line = format!(
+            "cd web || exit 1; make && git add a.txt && git commit -q {spelling} && git log -1 --format=%an | tr t T"
+        );
         let (asked, result) = approving(&fixture, &line);
         assert_eq!(result, "T\n[exited with code 0]", "{spelling}");
         assert!(asked.len() == 2 && asked[1].0.contains("It costs") && asked[1].1.contains("+two"), "{asked:?}");

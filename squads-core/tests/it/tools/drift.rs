@@ -70,7 +70,7 @@ fn a_request_shows_the_branch_and_the_content_and_then_does_just_that() {
         ),
         ("git add new .gitattributes", "echo fresh > new; echo 'new -diff' > .gitattributes", "+fresh", "Binary"),
         ("git add new", "echo fresh > new; echo staged > a; git add a", "+fresh", "staged"),
-        ("git add -f .env", "", ".env\n(This file may hold keys", "OTHER_API_KEY"),
+        ("git commit -m Two", "git add -f .env", ".env\n(This file may hold keys", "OTHER_API_KEY"),
         ("git add b", &format!("echo {KEY} > b"), "+[redacted]", KEY),
         ("sh -c 'git commit -am Two'", "echo loose > b", "+loose", "+one"),
     ] {

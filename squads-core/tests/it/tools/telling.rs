@@ -53,7 +53,11 @@ fn the_shell_lists_no_grant_that_would_be_denied() {
         &model,
     );
     let shell = model.requests()[0].tools.iter().find(|tool| tool.name == "shell").cloned().unwrap();
-    assert!(shell.description.ends_with(": git show *; make *. Also: git status|log|diff."), "{}", shell.description);
+    assert!(
+        shell.description.ends_with(": git show *; make *. Also: git status|log|diff|show."),
+        "{}",
+        shell.description
+    );
 }
 
 #[test]
