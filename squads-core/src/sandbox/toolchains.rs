@@ -122,7 +122,12 @@ impl<'a> Toolchains<'a> {
         let Some(prefix) = programs.parent().filter(|_| programs.ends_with("bin")) else { return };
         let is_persons = prefix.ends_with(".local") || prefix.join(".git").exists();
         if !is_persons && OF_INSTALLATIONS.iter().any(|name| prefix.join(name).exists()) {
+            let was_open = self.view.shows(prefix);
             self.open(prefix);
+            // The scripts of a virtual environment, as pipx makes them, start a Python that lies elsewhere.
+            if !was_open && self.view.shows(prefix) {
+                self.open_program(&programs.join("python"));
+            }
         }
     }
 
