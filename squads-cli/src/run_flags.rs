@@ -60,12 +60,19 @@ pub struct RunFlags {
     /// Neither read nor write memory
     #[arg(long)]
     no_memory: bool,
+    /// A label of your own, by which `runs` finds it. It can be given several times
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    metadata: Vec<(String, String)>,
     /// Play it on a scratch copy with a scripted model. No key is needed
     #[arg(long)]
     rehearse: bool,
     /// Show the order, each prompt's size and the most it could cost, and call no model
     #[arg(short, long, conflicts_with = "rehearse")]
     dry_run: bool,
+}
+
+pub fn key_and_value(entry: &str) -> Result<(String, String), &'static str> {
+    entry.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
 }
 
 impl RunFlags {
@@ -91,6 +98,7 @@ impl RunFlags {
             attachments: self.attach.iter().map(|file| app.absolute(file)).collect::<Result<_>>()?,
             memory: self.no_memory.then_some(Memory::Off),
             remember: self.no_remember.then_some(false),
+            metadata: self.metadata.into_iter().collect(),
             temporal: self.temporal,
             rehearse: self.rehearse,
             dry_run: self.dry_run,

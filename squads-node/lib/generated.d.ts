@@ -1480,6 +1480,8 @@ export interface RunOptions extends HostRunOptions {
   memory?: string | boolean | null;
   /** Whether the run may change memory. It may, unless this is false. */
   remember?: boolean | null;
+  /** Your own labels for the run, by which `runs` finds it: up to 32 texts of 1,024 bytes. No model sees them. */
+  metadata?: { [key: string]: string };
   /** Whether calls are sent to workers through Temporal. The default is the `temporal` setting. */
   temporal?: boolean | null;
   /** Plays the run on a scratch copy with a scripted model, which needs no key. */
@@ -1512,6 +1514,8 @@ export interface RunResult<Details = unknown, Value = unknown> {
   messages: Message[];
   /** The key of its memory, if it was given one. */
   memory: string | null;
+  /** The labels that it was started with. */
+  metadata: { [key: string]: string };
   /** Why it is not done. */
   error: Error | null;
   /** What it cost, in dollars. Absent if a model's price is unknown. */
@@ -1542,6 +1546,10 @@ export interface RunRow {
   flow: string;
   /** What was run. */
   target: string;
+  /** The start of its task, on one line, if it was given one. */
+  task: string | null;
+  /** The labels that it was started with. */
+  metadata: { [key: string]: string };
   /** When it started, in RFC 3339. */
   started: string;
   /** How many steps it has finished. */
@@ -2407,6 +2415,8 @@ export declare class Methods {
     target?: string | null;
     /** Only the runs with this status. */
     status?: RunStatus | null;
+    /** Only the runs whose metadata has all these entries. */
+    metadata?: { [key: string]: string };
     /** How many to list at most. The default is 50. */
     limit?: number | null;
   }): RunList;

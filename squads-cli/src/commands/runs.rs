@@ -8,7 +8,7 @@ use squads_core::{Result, RunResult, RunStatus};
 
 use crate::console::table;
 use crate::follow::{self, cost, steps};
-use crate::run_flags::RunFlags;
+use crate::run_flags::{RunFlags, key_and_value};
 use crate::{App, Exit, transcript};
 
 #[derive(Args, Default)]
@@ -21,6 +21,9 @@ pub struct Runs {
     /// Only the runs of this squad, or squad/agent
     #[arg(short, long)]
     squad: Option<String>,
+    /// Only the runs with this label. It can be given several times
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    metadata: Vec<(String, String)>,
     /// How many to list [default: 50]
     #[arg(short = 'n', long)]
     limit: Option<usize>,
@@ -40,11 +43,13 @@ impl Runs {
                 app.console.show(&RunInFull { run, changes: changes.ok() }, in_full)
             }
             None => {
-                let if_none = self
-                    .squad
-                    .as_ref()
-                    .map_or("Nothing has run yet.".into(), |it| format!("There is no run of `{it}`."));
-                list(app, ops::Runs { target: self.squad, status: None, limit: self.limit }, &if_none)
+                let if_none = match &self.squad {
+                    _ if !self.metadata.is_empty() => "No run has that metadata.".to_owned(),
+                    Some(squad) => format!("There is no run of `{squad}`."),
+                    None => "Nothing has run yet.".to_owned(),
+                };
+                let metadata = self.metadata.into_iter().collect();
+                list(app, ops::Runs { target: self.squad, status: None, metadata, limit: self.limit }, &if_none)
             }
         }
     }
@@ -72,11 +77,12 @@ fn list(app: &App, runs: ops::Runs, if_none: &str) -> Result<Exit> {
             run.target.clone(),
             run.tokens.to_string(),
             cost(run.cost),
+            run.task.clone().unwrap_or_default(),
         ]
     };
     app.console.show(&list, |RunList { runs, .. }| match runs.is_empty() {
         true => if_none.to_owned(),
-        false => table(["RUN", "STATUS", "FLOW", "TARGET", "TOKENS", "COST"], runs.iter().map(row)),
+        false => table(["RUN", "STATUS", "FLOW", "TARGET", "TOKENS", "COST", "TASK"], runs.iter().map(row)),
     })
 }
 
@@ -86,7 +92,8 @@ fn in_full(RunInFull { run, changes }: &RunInFull) -> String {
     let notices =
         run.notices.iter().chain(changes.iter().flat_map(|it| &it.gaps)).map(|notice| format!("note: {notice}"));
     let files = run.path.iter().map(|path| format!("files: {path}"));
-    let head = [head].into_iter().chain(error).chain(notices).chain(files).collect::<Vec<_>>().join("\n");
+    let labels = run.metadata.iter().map(|(key, value)| format!("metadata: {key}={value}"));
+    let head = [head].into_iter().chain(labels).chain(error).chain(notices).chain(files).collect::<Vec<_>>().join("\n");
     let changed = changes.as_ref().map(super::changes::listed).filter(|lines| !lines.is_empty());
     let changed = changed.map(|lines| lines + "\n").unwrap_or_default();
     format!("{head}\n\n{}\n\n{changed}{}", steps(&run.steps, "COST", |step| step.cost), run.output)

@@ -97,3 +97,16 @@ fn ctrl_c_ends_a_run_that_resume_then_finishes() {
     assert_eq!(run["status"], "cancelled");
     assert_eq!(sandbox.ok(&["resume", run["id"].as_str().unwrap()]), "Prices fell.\n");
 }
+
+#[test]
+fn runs_are_listed_with_their_tasks_and_found_by_their_metadata() {
+    let server = ModelServer::start([Answer::text("Fell."), Answer::text("Flat.")]);
+    let sandbox = served_by(&server);
+    let labelled = sandbox.json(&[&RUN[..], &["--task", "Check prices", "--metadata", "query=a=b"]].concat());
+    assert_eq!(labelled["metadata"]["query"], "a=b");
+    sandbox.ok(&[&RUN[..], &["--task", "Check stock"]].concat());
+    let found = sandbox.ok(&["runs", "--metadata", "query=a=b"]);
+    assert!(found.contains("Check prices") && !found.contains("Check stock"), "{found}");
+    assert!(!server.requests()[0].mentions("a=b"));
+    assert_eq!(sandbox.run(&["runs", "--metadata", "query"]).code, 2);
+}

@@ -12,6 +12,7 @@ use super::announce::announce;
 use super::{Flow, Outcome, Playable};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{Journal, Record, RunResult};
+use crate::model::check_metadata;
 use crate::ops::from_json;
 use crate::providers::{Reach, reach};
 use crate::sandbox::finish_abandoned;
@@ -36,6 +37,7 @@ impl Player {
         if let Some(temperature) = options.temperature.filter(|it| !(0.0..f64::INFINITY).contains(it)) {
             return Err(Error::usage(format!("{temperature} is no temperature")).with_hint("give one from 0 up"));
         }
+        check_metadata(&options.metadata)?;
         options.memory = options.memory.or_else(|| host.store.chosen_memory.clone());
         let host = host.with_memory(options.memory.as_ref())?;
         Ok(Self { host: if options.is_rehearsal() { host.scratch_copy()? } else { host }, link, options })

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{RunResult, StepSummary};
 use crate::context::Context;
-use crate::model::{Money, Usage};
+use crate::model::{Metadata, Money, Usage};
 
 /// Ends the key of what a flow only read.
 pub const READ: &str = "#read";
@@ -81,6 +81,17 @@ pub struct Start {
     /// Whether its changes to files are on record, which those of release 0.1.0 are not.
     #[serde(default)]
     pub records_changes: bool,
+}
+
+impl Start {
+    pub fn metadata(&self) -> Metadata {
+        Metadata::deserialize(&self.options["metadata"]).unwrap_or_default()
+    }
+
+    /// What it was asked to do, by whichever name its flow has for that.
+    pub fn task(&self) -> Option<&str> {
+        ["task", "goal", "request", "question", "topic"].into_iter().find_map(|name| self.parameters[name].as_str())
+    }
 }
 
 impl Record {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::{Money, Usage};
+use crate::model::{Metadata, Money, Usage};
 use crate::provider::Message;
 
 /// Where a run stands.
@@ -87,6 +87,9 @@ pub struct RunResult<Details = Value> {
     /// The key of its memory, if it was given one.
     #[serde(default)]
     pub memory: Option<String>,
+    /// The labels that it was started with.
+    #[serde(default)]
+    pub metadata: Metadata,
     /// Why it is not done.
     pub error: Option<Error>,
     /// What it cost, in dollars. Absent if a model's price is unknown.
@@ -130,6 +133,7 @@ impl RunResult {
             value,
             messages,
             memory,
+            metadata,
             error,
             cost,
             usage,
@@ -151,6 +155,7 @@ impl RunResult {
             value,
             messages,
             memory,
+            metadata,
             error,
             cost,
             usage,

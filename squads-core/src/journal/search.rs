@@ -1,4 +1,4 @@
-//! Finds runs by their status and by who took part, without reading the journals of all the others.
+//! Finds runs by their status, their metadata and who took part, without reading the journals of all the others.
 //!
 //! A run that has finished never changes, so its label is cached, with those of its day. The cache only rules
 //! runs out: what is shown comes from the journal.
@@ -7,8 +7,10 @@ use std::collections::HashMap;
 use std::iter;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{History, RunResult, RunStatus};
+use crate::model::Metadata;
 use crate::store::Store;
 
 /// How many characters of an id give its day.
@@ -20,6 +22,9 @@ pub struct Label {
     pub status: RunStatus,
     /// The run's target, and the agents that took its steps.
     names: Vec<String>,
+    /// A hash of each entry of its metadata, which keeps the cache small and the callers' words out of it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    metadata: Vec<u64>,
 }
 
 impl Label {
@@ -27,13 +32,22 @@ impl Label {
         let mut names: Vec<String> = run.steps.iter().map(|step| &step.agent).chain([&run.target]).cloned().collect();
         names.sort_unstable();
         names.dedup();
-        Self { status: run.status, names }
+        Self { status: run.status, names, metadata: hashes(&run.metadata).collect() }
+    }
+
+    /// Whether its metadata has all these entries.
+    pub fn has(&self, metadata: &Metadata) -> bool {
+        hashes(metadata).all(|hash| self.metadata.contains(&hash))
     }
 
     /// Whether a squad, or a `squad/agent`, took part.
     pub fn involves(&self, target: &str) -> bool {
         self.names.iter().any(|name| is_under(name, target))
     }
+}
+
+fn hashes(metadata: &Metadata) -> impl Iterator<Item = u64> {
+    metadata.iter().map(|(key, value)| xxh3_64_with_seed(value.as_bytes(), xxh3_64(key.as_bytes())))
 }
 
 /// Whether the address or key `name` is `target` or lies below it.

@@ -93,6 +93,7 @@ impl RunResult {
             started: format!("{:.0}", start.at),
             status,
             memory: start.options["memory"].as_str().map(str::to_owned),
+            metadata: start.metadata(),
             cost,
             usage,
             steps: tally.steps,

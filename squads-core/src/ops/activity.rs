@@ -48,7 +48,7 @@ impl Activity {
             let mut working = if run.status == RunStatus::Running { at_work(&history) } else { Vec::new() };
             working.retain(|agent| squad.is_none_or(|squad| is_under(&agent.squad, squad)));
             if !working.is_empty() || squad.is_none_or(|squad| Label::of(&run).involves(squad)) {
-                activity.runs.push(run.into());
+                activity.runs.push(RunRow::of(store, &history.start, run));
                 activity.working.extend(working);
             }
         }

@@ -78,7 +78,8 @@ impl Operation for Results {
             let (issues, pull_requests): (BTreeSet<_>, BTreeSet<_>) =
                 new_links(&history).into_iter().partition(|link| link.contains("/issues/"));
             if !gaps.is_empty() || [&files, &commits, &issues, &pull_requests].iter().any(|found| !found.is_empty()) {
-                runs.push(Produced { run: run.into(), files, commits, issues, pull_requests, gaps });
+                let run = RunRow::of(store, &history.start, run);
+                runs.push(Produced { run, files, commits, issues, pull_requests, gaps });
             }
         }
         Ok(ResultsReport { runs })

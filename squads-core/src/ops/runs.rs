@@ -8,11 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Operation, Scope};
 use crate::error::{Error, Result};
-use crate::journal::{History, Label, RunResult, RunStatus, candidates, run_ids, running_ids};
-use crate::model::Money;
+use crate::journal::{History, Label, RunResult, RunStatus, Start, candidates, run_ids, running_ids};
+use crate::model::{Metadata, Money};
 use crate::store::Store;
 
 const DEFAULT_LIMIT: usize = 50;
+/// In characters.
+const TASK_SHOWN: usize = 80;
 
 /// Lists runs, newest first.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -22,6 +24,8 @@ pub struct Runs {
     pub target: Option<String>,
     /// Only the runs with this status.
     pub status: Option<RunStatus>,
+    /// Only the runs whose metadata has all these entries.
+    pub metadata: Metadata,
     /// How many to list at most. The default is 50.
     pub limit: Option<usize>,
 }
@@ -48,6 +52,10 @@ pub struct RunRow {
     pub flow: String,
     /// What was run.
     pub target: String,
+    /// The start of its task, on one line, if it was given one.
+    pub task: Option<String>,
+    /// The labels that it was started with.
+    pub metadata: Metadata,
     /// When it started, in RFC 3339.
     pub started: String,
     /// How many steps it has finished.
@@ -66,14 +74,14 @@ impl Operation for Runs {
         let (store, mut list) = (scope.store, RunList { runs: Vec::new(), problems: Vec::new() });
         let mut ids: Box<dyn Iterator<Item = String>> = match (self.status, &self.target) {
             (Some(RunStatus::Running), _) => Box::new(running_ids(store)?),
-            (None, None) => Box::new(run_ids(store)?),
+            (None, None) if self.metadata.is_empty() => Box::new(run_ids(store)?),
             _ => Box::new(candidates(store, run_ids(store)?, |label| self.matches(label))),
         };
         while list.runs.len() < self.limit.unwrap_or(DEFAULT_LIMIT)
             && let Some(id) = ids.next()
         {
-            match History::of(store, &id).map(|history| history.result()) {
-                Ok(run) if self.matches(&Label::of(&run)) => list.runs.push(run.into()),
+            match History::of(store, &id).map(|history| (history.result(), history.start)) {
+                Ok((run, start)) if self.matches(&Label::of(&run)) => list.runs.push(RunRow::of(store, &start, run)),
                 Err(problem) if problem.path().is_some() => list.problems.push(scope.store.located(problem)),
                 _ => {}
             }
@@ -86,13 +94,24 @@ impl Runs {
     fn matches(&self, run: &Label) -> bool {
         self.status.is_none_or(|status| status == run.status)
             && self.target.as_deref().is_none_or(|target| run.involves(target))
+            && run.has(&self.metadata)
     }
 }
 
-impl From<RunResult> for RunRow {
-    fn from(RunResult { id, status, flow, target, started, steps, usage, cost, .. }: RunResult) -> Self {
-        Self { id, status, flow, target, started, steps: steps.len(), tokens: usage.total(), cost }
+impl RunRow {
+    /// The journal has no secret that was known then. Those that are known now are taken out too.
+    pub(super) fn of(store: &Store, start: &Start, run: RunResult) -> Self {
+        let RunResult { id, status, flow, target, mut metadata, started, steps, usage, cost, .. } = run;
+        let task = start.task().map(|task| start_of(&store.secrets.redact(task)));
+        metadata.values_mut().for_each(|value| *value = store.secrets.redact(&**value).into_owned());
+        Self { id, status, flow, target, task, metadata, started, steps: steps.len(), tokens: usage.total(), cost }
     }
+}
+
+fn start_of(task: &str) -> String {
+    let mut on_one_line = task.split_whitespace().flat_map(|word| [" ", word]).flat_map(str::chars).skip(1);
+    let shown = String::from_iter(on_one_line.by_ref().take(TASK_SHOWN));
+    if on_one_line.next().is_some() { shown + "…" } else { shown }
 }
 
 /// The journals of the runs that started after `time` or are still going, newest first. Damaged ones are left out.

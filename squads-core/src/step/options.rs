@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{PromptSpec, ValueCheck};
 use crate::context::Layer;
 use crate::ledger::date_of;
-use crate::model::{Agent, Memory, Money, Settings, Squad};
+use crate::model::{Agent, Memory, Metadata, Money, Settings, Squad};
 use crate::provider::Provider;
 use crate::tool::Tools;
 
@@ -63,6 +63,8 @@ pub struct RunOptions {
     pub memory: Option<Memory>,
     /// Whether the run may change memory. It may, unless this is false.
     pub remember: Option<bool>,
+    /// Your own labels for the run, by which `runs` finds it: up to 32 texts of 1,024 bytes. No model sees them.
+    pub metadata: Metadata,
     /// Whether calls are sent to workers through Temporal. The default is the `temporal` setting.
     pub temporal: Option<bool>,
     /// Plays the run on a scratch copy with a scripted model, which needs no key.
@@ -134,6 +136,7 @@ impl RunOptions {
             branch: first.branch,
             temporal: self.temporal.or(first.temporal),
             memory: first.memory,
+            metadata: first.metadata,
             remember: self.remember.or(first.remember),
             ..self
         }

@@ -35,7 +35,7 @@ fn aged(fixture: &Fixture, id: &str, month: u8) -> String {
 }
 
 fn found(fixture: &Fixture, target: Option<&str>, status: Option<RunStatus>) -> Vec<String> {
-    let list = fixture.open().call(ops::Runs { target: target.map(Into::into), status, limit: None }).unwrap();
+    let list = fixture.open().call(ops::Runs { target: target.map(Into::into), status, ..Default::default() }).unwrap();
     list.runs.into_iter().map(|run| run.id).collect()
 }
 

@@ -19,6 +19,7 @@ mod loops;
 mod mail;
 mod memory;
 mod messages;
+mod observed;
 mod ordinary_files;
 mod outages;
 mod own_flows;

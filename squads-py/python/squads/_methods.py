@@ -50,6 +50,8 @@ class RunOptions(TypedDict, total=False):
     """A key whose facts and logs no other key sees, or false for no memory, or true for the team's. Else each agent decides."""
     remember: bool | None
     """Whether the run may change memory. It may, unless this is false."""
+    metadata: Mapping[str, str]
+    """Your own labels for the run, by which `runs` finds it: up to 32 texts of 1,024 bytes. No model sees them."""
     temporal: bool | None
     """Whether calls are sent to workers through Temporal. The default is the `temporal` setting."""
     rehearse: bool
@@ -130,15 +132,16 @@ class Methods(Caller):
         """
         return self._call("status", {"squad": squad}, types.StatusReport)
 
-    def runs(self, *, target: str | None = None, status: Literal['done', 'blocked', 'failed', 'stopped', 'waiting', 'cancelled', 'interrupted', 'running'] | None = None, limit: int | None = None) -> types.RunList:
+    def runs(self, *, target: str | None = None, status: Literal['done', 'blocked', 'failed', 'stopped', 'waiting', 'cancelled', 'interrupted', 'running'] | None = None, metadata: Mapping[str, str] | None = None, limit: int | None = None) -> types.RunList:
         """Lists runs, newest first.
 
         Args:
             target: Only the runs of this squad, or of this `squad/agent`.
             status: Only the runs with this status.
+            metadata: Only the runs whose metadata has all these entries.
             limit: How many to list at most. The default is 50.
         """
-        return self._call("runs", {"target": target, "status": status, "limit": limit}, types.RunList)
+        return self._call("runs", {"target": target, "status": status, "metadata": metadata, "limit": limit}, types.RunList)
 
     def run_show(self, id: str) -> types.RunResult:
         """Shows where one run stands.

@@ -1277,6 +1277,8 @@ class RunResult(Record, Generic[Details, Value]):
     """All that has been said, to give as the `history` of the next run. Only the run of one agent has any."""
     memory: str | None
     """The key of its memory, if it was given one."""
+    metadata: dict[str, str]
+    """The labels that it was started with."""
     error: Error | None
     """Why it is not done."""
     cost: float | None
@@ -1313,6 +1315,10 @@ class RunRow(Record):
     """The kind of run."""
     target: str
     """What was run."""
+    task: str | None
+    """The start of its task, on one line, if it was given one."""
+    metadata: dict[str, str]
+    """The labels that it was started with."""
     started: str
     """When it started, in RFC 3339."""
     steps: int
