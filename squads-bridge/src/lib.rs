@@ -17,7 +17,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use serde::{Deserialize, Serialize};
-use squads_core::model::{Agent, Env, Memory, Settings};
+use squads_core::model::{Agent, Env, McpServerConfig, Memory, Settings};
 use squads_core::{Error, Keep, OpenOptions, Result, Workspace};
 
 pub use methods::{Method, call, flows, operations};
@@ -30,6 +30,9 @@ pub struct WorkspaceOptions {
     /// Agents besides those of the files. With any, the folder may be empty or missing.
     #[serde(default)]
     agents: Vec<Agent>,
+    /// MCP servers by name, besides those of `.mcp.json`. An agent gets only those that it names.
+    #[serde(default)]
+    mcp_servers: BTreeMap<String, McpServerConfig>,
     /// The memory of every prompt, operation and run that does not choose its own.
     memory: Option<Memory>,
     /// Settings to use in place of `.squads/config.yml`.
@@ -42,14 +45,21 @@ pub struct WorkspaceOptions {
 
 /// Opens a workspace with [`WorkspaceOptions`]. `command` is how this host starts the `squads` command.
 pub fn open(folder: &Path, options: &str, command: Vec<OsString>) -> Result<Workspace> {
-    let WorkspaceOptions { agents, memory, settings, env, user } = from_json("open", options)?;
+    let WorkspaceOptions { agents, mcp_servers, memory, settings, env, user } = from_json("open", options)?;
     // A file may hold other tools' keys, but in code an unknown key is a slip that could lose a cap.
     if let Some(key) = settings.iter().flat_map(|settings| settings.extra.keys()).next() {
         let known = serde_json::json!(Settings::default());
         return Err(Error::unknown("setting", key, known.as_object().into_iter().flat_map(|known| known.keys())));
     }
-    let options =
-        OpenOptions { agents, memory, settings, env: env.map(Env::from_iter), user, command: as_text(command) };
+    let options = OpenOptions {
+        agents,
+        mcp_servers,
+        memory,
+        settings,
+        env: env.map(Env::from_iter),
+        user,
+        command: as_text(command),
+    };
     guarded(|| Workspace::open_with(folder, options))
 }
 

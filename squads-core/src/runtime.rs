@@ -28,6 +28,16 @@ impl<T: Default> PerProcess<T> {
     }
 }
 
+impl<T> Drop for PerProcess<T> {
+    fn drop(&mut self) {
+        if let Some((process, value, _next)) = self.0.take().map(|values| *values)
+            && process != std::process::id()
+        {
+            std::mem::forget(value);
+        }
+    }
+}
+
 pub fn handle() -> Result<Handle> {
     static RUNTIME: PerProcess<Mutex<Option<Handle>>> = PerProcess::new();
     let start = || {

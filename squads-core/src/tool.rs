@@ -194,6 +194,8 @@ pub(crate) struct ResultNotes {
     /// Whether it is the output of a program that failed.
     pub is_failure: bool,
     pub attachments: Vec<Attachment>,
+    /// Whether a model that cannot take those still gets its text.
+    pub stands_without_files: bool,
     /// Where the sandbox stopped a program, which the user should hear too.
     pub denials: Vec<String>,
     /// What ends the step, since no model can mend it, such as a full disk.
@@ -307,6 +309,8 @@ pub struct Tools(
     pub(crate) Vec<Arc<dyn AnyTool>>,
     /// The names of those that an agent gets only by listing them.
     BTreeSet<String>,
+    /// The names of those that a model is not told of at first.
+    BTreeSet<String>,
 );
 
 impl Tools {
@@ -327,6 +331,16 @@ impl Tools {
     pub fn with_if_listed(mut self, tool: impl Tool) -> Self {
         self.1.insert(Tool::name(&tool).to_owned());
         self.with(tool)
+    }
+
+    /// These, and `tool` for a model that has learned of it in another way.
+    pub(crate) fn with_unoffered(mut self, tool: impl Tool) -> Self {
+        self.2.insert(Tool::name(&tool).to_owned());
+        self.with(tool)
+    }
+
+    pub(crate) fn offered(&self) -> impl Iterator<Item = &Arc<dyn AnyTool>> {
+        self.0.iter().filter(|tool| !self.2.contains(tool.name()))
     }
 
     /// The names of those that are not kept for other agents.

@@ -51,6 +51,8 @@ export interface Agent {
   takesRunTools: boolean;
   /** Tools it may never use, as written. */
   disallowedTools: string[];
+  /** The MCP servers whose tools it gets. If `tools` names some of a server's, it gets only those. */
+  mcpServers: string[];
   /** The only folders that it may change, besides memory. Absent if it lists none. */
   writes: string[] | null;
   /** Whether it may change nothing, as a verifier may not. */
@@ -143,6 +145,8 @@ export interface AgentInput {
   takesRunTools?: boolean;
   /** Tools it may never use, as written. */
   disallowedTools?: string[];
+  /** The MCP servers whose tools it gets. If `tools` names some of a server's, it gets only those. */
+  mcpServers?: string[];
   /** The only folders that it may change, besides memory. Absent if it lists none. */
   writes?: string[] | null;
   /** Whether it may change nothing, as a verifier may not. */
@@ -682,7 +686,7 @@ export interface Feedback {
 
 /** One thing that a check found. */
 export interface Finding {
-  /** `files`, `memory`, `skills`, `providers`, `keys`, `sandbox`, `reach` or `git`. */
+  /** `files`, `memory`, `skills`, `mcp`, `providers`, `keys`, `sandbox`, `reach` or `git`. */
   area: string;
   /** How much it matters. */
   severity: Severity;
@@ -1029,6 +1033,28 @@ export interface Mailbox {
   messages: Mail[];
   /** What is wrong with the files that are missing from them. */
   problems: Error[];
+}
+
+/** One entry of `.mcp.json`: a `command` or a `url`. Its texts may hold `${NAME}` and `${NAME:-default}`. */
+export interface McpServerConfig {
+  /** `stdio` or `http`. Without it, a `url` means `http`. */
+  type?: string | null;
+  /** The program that serves on its standard input and output. */
+  command?: string | null;
+  /** That program's arguments. */
+  args?: string[];
+  /** The variables that it gets, besides harmless ones such as `PATH`. */
+  env?: { [key: string]: string };
+  /** Where it runs, from the workspace's root. */
+  cwd?: string | null;
+  /** The address of a server that speaks streamable HTTP. */
+  url?: string | null;
+  /** What is sent with each request to that address. */
+  headers?: { [key: string]: string };
+  /** How long one call may take, in milliseconds. The step's time-out holds too. */
+  timeout?: number | null;
+  /** The tools whose calls wait for a person, by the server's own names. `*` stands for any letters. */
+  approval?: string[];
 }
 
 /** An entry in a squad's roster, as written. */
@@ -2342,6 +2368,8 @@ export interface WikiHits {
 export interface WorkspaceOptions {
   /** Agents besides those of the files. With any, the folder may be empty or missing. */
   agents?: AgentInput[];
+  /** MCP servers by name, besides those of `.mcp.json`. An agent gets only those that it names. */
+  mcpServers?: { [key: string]: McpServerConfig };
   /** The memory of every prompt, operation and run that does not choose its own. */
   memory?: string | boolean | null;
   /** Settings to use in place of `.squads/config.yml`. */
@@ -2761,7 +2789,7 @@ export declare class Methods {
    * @param run The run.
    * @param key The step's key. */
   stepShow(run: string, key: string): StepDetail;
-  /** Checks the files, memory, skills, providers, keys and git, and gives the fix for each finding. It also lists each command that the workspace would run, and each address that it would call. */
+  /** Checks the files, memory, skills, MCP servers, providers, keys and git, and gives the fix for each finding. It also lists each command that the workspace would run, and each address that it would call. */
   doctor(): Checkup;
   /** Runs a squad or an agent on a task, and adds what was learned to memory.
    * @param target A squad, or an agent as `squad/agent`. */

@@ -5,9 +5,9 @@ exports.shapes = {
   Activity: {"fields":{"runs":{"list":"RunRow"},"working":{"list":"AgentAtWork"}}},
   AddedSource: {"fields":{"name":null,"path":null,"is_new":null}},
   AddedSources: {"fields":{"sources":{"list":"AddedSource"}}},
-  Agent: {"fields":{"id":null,"squad":null,"name":null,"description":null,"role":"Role","model":null,"provider":null,"effort":null,"temperature":null,"tools":null,"takes_run_tools":null,"disallowed_tools":null,"writes":null,"read_only":null,"protected_paths":null,"secret_paths":null,"skills":null,"memory":null,"project_rules":null,"reports_status":null,"context_from":null,"acceptance_criteria":null,"checks":"AnswerChecks","max_turns":null,"fallback":null,"max_retries":null,"retry_delay_seconds":null,"max_context_tokens":null,"timeout_seconds":null,"cooldown_seconds":null,"schedule":null,"budget":"Caps","path":null,"body":null,"extra":null}},
+  Agent: {"fields":{"id":null,"squad":null,"name":null,"description":null,"role":"Role","model":null,"provider":null,"effort":null,"temperature":null,"tools":null,"takes_run_tools":null,"disallowed_tools":null,"mcp_servers":null,"writes":null,"read_only":null,"protected_paths":null,"secret_paths":null,"skills":null,"memory":null,"project_rules":null,"reports_status":null,"context_from":null,"acceptance_criteria":null,"checks":"AnswerChecks","max_turns":null,"fallback":null,"max_retries":null,"retry_delay_seconds":null,"max_context_tokens":null,"timeout_seconds":null,"cooldown_seconds":null,"schedule":null,"budget":"Caps","path":null,"body":null,"extra":null}},
   AgentAtWork: {"fields":{"id":null,"squad":null,"agent":null,"model":null,"provider":null,"since":null,"latest":null}},
-  AgentInput: {"fields":{"id":null,"squad":null,"name":null,"description":null,"role":"Role","model":null,"provider":null,"effort":null,"temperature":null,"tools":null,"takes_run_tools":null,"disallowed_tools":null,"writes":null,"read_only":null,"protected_paths":null,"secret_paths":null,"skills":null,"memory":null,"project_rules":null,"reports_status":null,"context_from":null,"acceptance_criteria":null,"checks":"AnswerChecksInput","max_turns":null,"fallback":null,"max_retries":null,"retry_delay_seconds":null,"max_context_tokens":null,"timeout_seconds":null,"cooldown_seconds":null,"schedule":null,"budget":"CapsInput","path":null,"body":null,"extra":null}},
+  AgentInput: {"fields":{"id":null,"squad":null,"name":null,"description":null,"role":"Role","model":null,"provider":null,"effort":null,"temperature":null,"tools":null,"takes_run_tools":null,"disallowed_tools":null,"mcp_servers":null,"writes":null,"read_only":null,"protected_paths":null,"secret_paths":null,"skills":null,"memory":null,"project_rules":null,"reports_status":null,"context_from":null,"acceptance_criteria":null,"checks":"AnswerChecksInput","max_turns":null,"fallback":null,"max_retries":null,"retry_delay_seconds":null,"max_context_tokens":null,"timeout_seconds":null,"cooldown_seconds":null,"schedule":null,"budget":"CapsInput","path":null,"body":null,"extra":null}},
   Allowance: {"fields":{"spent":null,"unpriced_tokens":null,"cap":null,"left":null}},
   AnswerChecks: {"fields":{"schema":null,"headings":null,"pattern":null,"command":null,"retries":null,"escalate":null,"before":null,"after":null,"on_failure":null}},
   AnswerChecksInput: {"fields":{"schema":null,"headings":null,"pattern":null,"command":null,"retries":null,"escalate":null,"before":null,"after":null,"on_failure":null}},
@@ -66,6 +66,7 @@ exports.shapes = {
   MailCount: {"fields":{"unread":null,"tasks":null}},
   MailPriority: null,
   Mailbox: {"fields":{"messages":{"list":"Mail"},"problems":{"list":"Error"}}},
+  McpServerConfig: {"fields":{"type":null,"command":null,"args":null,"env":null,"cwd":null,"url":null,"headers":null,"timeout":null,"approval":null}},
   Member: {"fields":{"agent":null,"role":null,"purpose":null,"effort":null,"status":null,"line":null}},
   MemoryFile: {"fields":{"path":null,"bytes":null,"modified":null}},
   MemoryFiles: {"fields":{"files":{"list":"MemoryFile"}}},
@@ -162,7 +163,7 @@ exports.shapes = {
   WikiFindings: {"fields":{"pages":null,"sources":null,"findings":{"list":"WikiFinding"},"marks":{"list":"WikiFinding"}}},
   WikiHit: {"fields":{"page":null,"path":null,"title":null,"score":null,"text":null}},
   WikiHits: {"fields":{"pages":{"list":"WikiHit"},"problems":{"list":"Error"}}},
-  WorkspaceOptions: {"fields":{"agents":{"list":"AgentInput"},"memory":null,"settings":"Settings","env":null,"user":null}},
+  WorkspaceOptions: {"fields":{"agents":{"list":"AgentInput"},"mcp_servers":{"map":"McpServerConfig"},"memory":null,"settings":"Settings","env":null,"user":null}},
   Written: {"fields":{"path":null}},
 };
 

@@ -65,6 +65,7 @@ pub fn methods(api: &Api) -> String {
         format!("    {}: {kind}\n    {}\n", field.name, docstring(&field.doc))
     };
     let options: String = api.fields("RunOptions").iter().map(option).chain([TOOLS_OPTION.to_owned()]).collect();
+    let server: String = api.fields("McpServerConfig").iter().map(option).collect();
     let operations = api.operations.iter().map(|method| operation(api, method));
     let methods: String = operations.chain(api.flows.iter().map(|method| flow(api, method))).collect();
     format!(
@@ -72,7 +73,9 @@ pub fn methods(api: &Api) -> String {
          from collections.abc import Callable, Mapping, Sequence\nfrom typing import TYPE_CHECKING, Any, Literal, TypedDict\n\n\
          from . import types\nfrom ._caller import Caller\n\n\
          if TYPE_CHECKING:\n    from typing_extensions import TypeForm, Unpack\n\n    from ._provider import Provider\n    from ._records import Value\n    from ._run import Run\n\n\n\
+         class McpServerConfig(TypedDict, total=False):\n    {}\n\n{server}\n\n\
          class RunOptions(TypedDict, total=False):\n    {}\n\n{options}\n\nclass Methods(Caller):{methods}",
+        docstring(&api.definitions["McpServerConfig"].doc),
         docstring(&api.definitions["RunOptions"].doc)
     )
 }

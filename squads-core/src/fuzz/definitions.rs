@@ -27,6 +27,18 @@ pub fn agency(text: &str) -> bool {
     accepted(text, agency::agency(text)).is_some()
 }
 
+/// Comments change nothing, and a broken entry says what to try.
+pub fn mcp(text: &str) -> bool {
+    let read = |text: &str| {
+        let entries = accepted(text, parse::mcp::servers(text))?;
+        entries.iter().flat_map(|entry| &entry.problem).for_each(|problem| super::helps(text, problem));
+        Some(Vec::from_iter(entries.into_iter().map(|entry| (entry.name, entry.config))))
+    };
+    let Some(servers) = read(text) else { return false };
+    read(&format!("// \"Servers\": {{\n{text}")).inspect(|commented| assert_eq!(*commented, servers));
+    true
+}
+
 pub fn pipeline_config(text: &str) -> bool {
     accepted(text, parse::provider(text));
     accepted(text, agency::config(text)).is_some()

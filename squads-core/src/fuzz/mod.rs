@@ -23,11 +23,12 @@ use crate::workspace::{OpenOptions, Workspace};
 
 type Target = fn(&str) -> bool;
 
-const TARGETS: [(&str, Target); 19] = [
+const TARGETS: [(&str, Target); 20] = [
     ("agency", definitions::agency),
     ("agent", definitions::agent),
     ("cases", definitions::cases),
     ("dotenv", definitions::dotenv),
+    ("mcp", definitions::mcp),
     ("pipeline-config", definitions::pipeline_config),
     ("settings", definitions::settings),
     ("task", definitions::task),

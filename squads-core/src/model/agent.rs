@@ -35,6 +35,8 @@ pub struct Agent {
     pub takes_run_tools: bool,
     /// Tools it may never use, as written.
     pub disallowed_tools: Vec<String>,
+    /// The MCP servers whose tools it gets. If `tools` names some of a server's, it gets only those.
+    pub mcp_servers: Vec<String>,
     /// The only folders that it may change, besides memory. Absent if it lists none.
     pub writes: Option<Vec<String>>,
     /// Whether it may change nothing, as a verifier may not.

@@ -59,6 +59,17 @@ pub fn secrets_in(name: &str, value: &str) -> Vec<(String, Kind)> {
     whole.map(str::to_owned).into_iter().chain(passwords).filter_map(with_kind).collect()
 }
 
+/// Whether `value` is long and random, and `name` does not say that it is something else.
+pub fn looks_like_a_key(name: &str, value: &str) -> bool {
+    let (value, last) = (value.trim(), words_of(name).last().unwrap_or_default());
+    let is_token = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.+/=~".contains(&byte));
+    let is_described = DESCRIBING.split_whitespace().chain(["id", "ids"]).any(|word| word == last);
+    let has_random_part =
+        value.split(['_', '-', '.', '/']).any(|piece| piece.len() >= 12 && !is_word_and_number(piece));
+    (last == "authorization" || has_random_part && is_token && !is_described && !is_path(value))
+        && kind_of(value) == Some(Kind::Key)
+}
+
 fn is_secret_name(name: &str) -> bool {
     let words: Vec<String> = words_of(name).collect();
     let last = words.last().map_or("", String::as_str);

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Env;
-use super::secret_values::{Kind, names_a_credential, secrets_in};
+use super::secret_values::{Kind, looks_like_a_key, names_a_credential, secrets_in};
 use crate::error::{Error, Result};
 
 /// What stands in place of a secret.
@@ -40,17 +40,29 @@ impl Secrets {
     }
 
     pub(crate) fn add(&mut self, env: &Env) {
-        for (variable, value) in env.iter().chain(env.overruled()) {
-            // A key of several lines takes on the line ends of the file that it is pasted into.
-            let spellings = |(value, kind): (String, Kind)| [(value.replace('\n', "\r\n"), kind), (value, kind)];
-            for (value, kind) in secrets_in(variable, value).into_iter().flat_map(spellings) {
-                if !self.0.iter().any(|known| known.value == value && known.variable == variable) {
-                    let finder = Finder::new(&value).into_owned();
-                    self.0.push(Secret { variable: variable.to_owned(), value, kind, finder });
-                }
+        env.iter().chain(env.overruled()).for_each(|(variable, value)| self.add_named(variable, value));
+    }
+
+    pub(crate) fn add_named(&mut self, name: &str, value: &str) {
+        self.insert(name, secrets_in(name, value));
+    }
+
+    /// The same for a value that an MCP server is given, which is taken for a key also if it only looks like one.
+    pub(crate) fn add_given(&mut self, name: &str, value: &str) {
+        self.add_named(name, value);
+        self.insert(name, Vec::from_iter(looks_like_a_key(name, value).then(|| (value.trim().to_owned(), Kind::Key))));
+    }
+
+    fn insert(&mut self, variable: &str, secrets: Vec<(String, Kind)>) {
+        // A key of several lines takes on the line ends of the file that it is pasted into.
+        let spellings = |(value, kind): (String, Kind)| [(value.replace('\n', "\r\n"), kind), (value, kind)];
+        for (value, kind) in secrets.into_iter().flat_map(spellings) {
+            if !self.0.iter().any(|known| known.value == value && known.variable == variable) {
+                let place = self.0.partition_point(|known| known.value.len() >= value.len());
+                let finder = Finder::new(&value).into_owned();
+                self.0.insert(place, Secret { variable: variable.to_owned(), value, kind, finder });
             }
         }
-        self.0.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
     }
 
     /// `text` without keys.

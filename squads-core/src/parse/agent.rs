@@ -2,8 +2,11 @@
 
 use std::path::PathBuf;
 
+use serde_json::Value;
+
+use super::fields::Fields;
 use super::markdown::{self, Line};
-use super::{Document, checks, foreign_limits, roles, tool_limits};
+use super::{Document, checks, foreign_limits, keys, roles, tool_limits};
 use crate::error::Result;
 use crate::model::{Agent, Squad};
 
@@ -32,6 +35,7 @@ pub fn agent(text: &str, id: &str, path: PathBuf, squad: &Squad) -> Result<Agent
         temperature: fields.number("temperature")?,
         tools: limits.allowed,
         disallowed_tools: limits.forbidden,
+        mcp_servers: mcp_servers(&mut fields)?,
         writes: tool_limits::folders(&mut fields)?,
         protected_paths: fields.path_patterns("protected_paths")?,
         secret_paths: fields.path_patterns("secret_paths")?,
@@ -61,6 +65,20 @@ pub fn agent(text: &str, id: &str, path: PathBuf, squad: &Squad) -> Result<Agent
     agent.extra = fields.rest();
     agent.role = roles::decide(&agent, role.as_deref(), squad);
     Ok(agent)
+}
+
+/// A key that defines servers is left among the others, so that the file opens and only its steps are refused.
+fn mcp_servers(fields: &mut Fields) -> Result<Vec<String>> {
+    const KEY: &str = "mcp_servers";
+    fields.refuse_misspelt(&[KEY])?;
+    let defines = |value: &Value| value.as_object().is_some_and(|servers| !servers.is_empty());
+    let mut values = fields.iter().filter(|field| keys::same(&field.key, KEY)).map(|field| &field.value);
+    if values.any(|value| defines(value) || value.as_array().is_some_and(|items| items.iter().any(defines))) {
+        return Ok(Vec::new());
+    }
+    drop(values);
+    fields.take_if(KEY, |value| value.is_object().then_some(()));
+    Ok(fields.names(KEY)?.unwrap_or_default())
 }
 
 /// `**Role:** …`, or the first line under `## Role`.

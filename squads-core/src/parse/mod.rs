@@ -18,6 +18,7 @@ mod goals;
 mod keys;
 pub mod markdown;
 pub mod markers;
+pub(crate) mod mcp;
 pub mod own_sections;
 pub(crate) mod reasoning;
 pub mod reply_actions;

@@ -6,6 +6,7 @@
 mod arguments;
 mod git_view;
 pub(crate) mod lines;
+pub(crate) mod mcp;
 mod memory;
 mod narrow;
 mod paths;
@@ -91,9 +92,7 @@ impl Policy {
             ..Self::default()
         };
         match &agent.tools {
-            Some(names) if !names.iter().any(|name| name.trim() == "*") => {
-                policy.allow_only(names, agent.takes_run_tools)
-            }
+            Some(names) if !names.iter().any(|name| name.trim() == "*") => policy.allow_only(names, agent),
             _ => policy.allowed.extend(Capability::ALL),
         }
         policy.grant(&agent.extra);
@@ -118,6 +117,11 @@ impl Policy {
         self.own_tools.contains(name)
     }
 
+    /// Lets it use these tools of MCP servers, which were chosen for it.
+    pub(crate) fn allow_tools(&mut self, names: impl IntoIterator<Item = String>) {
+        self.own_tools.extend(names);
+    }
+
     /// Whether the agent has it because its file asks for it by name, and so counts on it.
     pub fn declares(&self, capability: Capability) -> bool {
         self.allows(capability) && self.declared.contains(&capability)
@@ -138,16 +142,17 @@ impl Policy {
         &self.notices
     }
 
-    fn allow_only(&mut self, names: &[String], keeps_own: bool) {
+    fn allow_only(&mut self, names: &[String], agent: &Agent) {
         self.limited = true;
         let mut unmapped = Vec::new();
-        let all_own = if keeps_own { self.own_tools.clone() } else { std::mem::take(&mut self.own_tools) };
+        let all_own = if agent.takes_run_tools { self.own_tools.clone() } else { std::mem::take(&mut self.own_tools) };
         for name in names {
             match tools::meaning(name) {
                 _ if all_own.contains(name) => drop(self.own_tools.insert(name.clone())),
                 Meaning::Whole(capabilities) => self.declared.extend(capabilities),
                 Meaning::Calls(patterns) => self.granted.extend(patterns),
                 Meaning::Like(_) if !name.contains('(') => drop(self.declared.insert(Capability::Write)),
+                Meaning::Unknown if mcp::server_of(name, agent, &[]).is_some() => {}
                 Meaning::Like(_) | Meaning::Part(_) | Meaning::Unknown => unmapped.push(format!("`{name}`")),
             }
         }

@@ -5,6 +5,7 @@
 
 mod capture;
 mod git;
+mod piped;
 mod python;
 mod tree;
 mod which;
@@ -22,6 +23,7 @@ use capture::Capture;
 pub use capture::plain;
 pub(crate) use git::{UNATTENDED_GIT, gitlinks, with_git_identity};
 pub use git::{git, git_command, git_with};
+pub(crate) use piped::Piped;
 use tree::Tree;
 pub use which::which;
 pub(crate) use which::{is_program, without_project_programs};
@@ -289,6 +291,18 @@ impl Command {
             if stopped { Exit::Stopped } else { exit.at(&self.program)? }
         };
         Ok(Output { exit, truncated: out.is_truncated(), stdout: out.into_text(), stderr: err.into_text() })
+    }
+
+    /// Says why it could not start, as far as that shows without trying.
+    pub(crate) fn check(&self) -> Result<()> {
+        let missing = |what: String| Err(Error::failed(what).with_hint("correct the path"));
+        if let Some(folder) = self.folder.as_ref().filter(|folder| !folder.is_dir()) {
+            return missing(format!("{} is not a folder", folder.display()));
+        }
+        match Path::new(self.prepare()?.as_std().get_program()) {
+            program if is_program(program) => Ok(()),
+            _ => missing(format!("{} is not a program", self.program.display())),
+        }
     }
 
     fn prepare(&self) -> Result<tokio::process::Command> {

@@ -1,10 +1,13 @@
 //! Each command that a workspace's files would have squads run, and each address that they would have it call.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::access::{Access, PROXY_VARIABLES, shown_address};
 use crate::model::{Extra, SandboxSettings, Vendor};
-use crate::store::{CONFIG, Store, Team};
+use crate::process::command_line;
+use crate::store::{CONFIG, KnownServer, MCP_FILE, Store, Team};
 
 /// One such command or address, in words.
 pub struct Reach {
@@ -69,7 +72,25 @@ pub fn reach(store: &Store, teams: &[Team]) -> Vec<Reach> {
             all.extend(in_file(&store.shown(&agent.path), hooks.chain(granted).collect()));
         }
     }
+    all.extend(servers(store, teams));
     all
+}
+
+/// The MCP servers that any agent names.
+fn servers(store: &Store, teams: &[Team]) -> impl Iterator<Item = Reach> {
+    let grants = teams.iter().flat_map(|team| &team.agents).filter_map(|agent| store.mcp.grants(agent, &[]).ok());
+    let names = BTreeSet::from_iter(grants.flat_map(|grants| grants.servers.into_keys()));
+    names.into_iter().filter_map(|name| {
+        let KnownServer { config, variables, line, .. } = store.mcp.get(&name).ok()?;
+        let words =
+            Vec::from_iter(config.command.iter().chain(&config.args).map(|it| store.secrets.mask(it).into_owned()));
+        let how = match &config.url {
+            Some(url) => format!("is called at {}", shown_address(url)),
+            None => format!("runs `{}` outside the sandbox", command_line(&words)),
+        };
+        let given = String::from_iter(variables.iter().map(|variable| format!(", with {variable}")));
+        Some(Reach { what: format!("the MCP server {name} {how}{given}"), file: line.map(|_| MCP_FILE.to_owned()) })
+    })
 }
 
 fn openings(sandbox: &SandboxSettings) -> Vec<String> {

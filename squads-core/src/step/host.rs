@@ -16,6 +16,7 @@ use crate::policy::Policy;
 use crate::provider::ToolSpec;
 use crate::store::{Memo, Store};
 use crate::threads::locked;
+use crate::tools::mcp::Servers;
 
 /// Enough for every agent of a large workspace, and small beside a vocabulary.
 const REMEMBERED_PROMPTS: usize = 256;
@@ -27,6 +28,7 @@ pub struct Host {
     pub operations: &'static [Entry],
     /// What starts the `squads` command, if the caller has said.
     pub(super) command: Option<Vec<String>>,
+    pub(super) servers: Arc<Servers>,
     pub(super) prompts: Memo<PromptSpec, Prompt>,
     /// The newest first.
     pub(super) offers: Mutex<Vec<Arc<Offer>>>,
@@ -35,14 +37,30 @@ pub struct Host {
 impl Host {
     pub fn new(store: Store, operations: &'static [Entry], command: Option<Vec<String>>) -> Arc<Self> {
         let (ledger, prompts) = (Ledger::new(&store), Memo::new(REMEMBERED_PROMPTS));
-        Arc::new(Self { store: store.into(), ledger, operations, command, prompts, offers: Mutex::default() })
+        Arc::new(Self {
+            store: store.into(),
+            ledger,
+            operations,
+            command,
+            prompts,
+            offers: Mutex::default(),
+            servers: Arc::default(),
+        })
     }
 
     /// The same on other files, with spending that still counts here.
     pub fn with_files(&self, store: Store) -> Arc<Self> {
         let (ledger, operations, command) = (self.ledger.clone(), self.operations, self.command.clone());
         let (prompts, offers) = (Memo::new(1), Mutex::default());
-        Arc::new(Self { store: store.into(), ledger, operations, command, prompts, offers })
+        Arc::new(Self {
+            store: store.into(),
+            ledger,
+            operations,
+            command,
+            prompts,
+            offers,
+            servers: Arc::clone(&self.servers),
+        })
     }
 
     /// The same, in which every agent has `memory` if that is given.

@@ -64,7 +64,7 @@ impl Turn<'_> {
         }
         let (is_vendors, has_own_tools) = (providers::is_vendor_command(&host.store, name), self.has_own_tools());
         if has_own_tools && (!is_vendors || self.provider.is_remote() || host.own_command().is_none()) {
-            return Err(Error::usage(format!("{name} cannot be given the tools of your program"))
+            return Err(Error::usage(format!("{name} cannot be given the tools of your program or of an MCP server"))
                 .with_hint("use an API, or a vendor's command on this machine with `squads` on PATH"));
         }
         if !is_vendors || !serves.contains(&true) && !has_own_tools {
@@ -105,7 +105,7 @@ impl Turn<'_> {
             served.queued.borrow_mut().extend(is_new.then_some(call));
             return Ok(ToolOutput { text: QUEUED.to_owned(), is_error: false });
         }
-        if refusal.is_none() && plan.access == Access::Writes && self.run.options.tools.names().contains(&call.name) {
+        if refusal.is_none() && plan.access == Access::Writes && toolbox.is_own(&call.name) {
             return self.write_once(reply_key, &call, plan, served).await;
         }
         // The command reads and writes files with its own tools.
@@ -119,7 +119,7 @@ impl Turn<'_> {
             None if is_served => toolbox.call(&key, &call.name, &call.arguments, plan.access).await,
             None => ToolOutcome::denied("this call: only the tools that are listed run here"),
         };
-        self.reported(&key, &call, began, outcome).map(|result| result.output)
+        self.reported(&key, &call, began, self.unless_unreadable(outcome).await).map(|result| result.output)
     }
 
     /// A session that starts again repeats its calls. So one that writes is named by what it is, and is made only once.

@@ -31,6 +31,7 @@ mod retry;
 mod room;
 mod routing;
 mod run;
+mod servers;
 mod session;
 mod situation;
 mod summary;

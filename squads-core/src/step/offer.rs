@@ -46,12 +46,12 @@ impl Turn<'_> {
         if self.cuts.count > 0 {
             of_step = of_step.with(self.cuts.messages.clone());
         }
-        Toolbox { own: &run.options.tools, of_step, context }
+        Toolbox { own: &self.tools, of_step, context }
     }
 
-    /// Whether the agent may use any tool of the program's own.
+    /// Whether the agent may use any tool of the program's own, or of an MCP server.
     pub fn has_own_tools(&self) -> bool {
-        !self.run.options.tools.0.is_empty() && self.toolbox().own_specs().next().is_some()
+        !self.tools.0.is_empty() && self.toolbox().own_specs().next().is_some()
     }
 
     /// Puts the agent's tools in the request, unless its provider brings its own.
@@ -152,7 +152,7 @@ impl Turn<'_> {
     fn offer(&self) -> Arc<Offer> {
         let (policy, remembers, model) = (&self.request.session.policy, self.run.remembers(), &self.request.model);
         // A program's own tools may be described anew in each run.
-        let is_reusable = self.run.options.tools.0.is_empty();
+        let is_reusable = self.tools.0.is_empty();
         let is_own_branch = self.sandbox.is_own_branch();
         let fits = |offer: &&Arc<Offer>| {
             (&offer.policy, offer.remembers, offer.is_own_branch, &offer.model)

@@ -206,10 +206,15 @@ impl Turn<'_> {
     }
 
     /// A file that the model cannot be given is the tool's error, so that the step goes on.
-    async fn unless_unreadable(&self, outcome: ToolOutcome) -> ToolOutcome {
+    pub async fn unless_unreadable(&self, mut outcome: ToolOutcome) -> ToolOutcome {
         for file in &outcome.notes.attachments {
             if let Err(refusal) = self.accept(file).await {
                 self.run.notice(format!("{}: {}", self.spec.agent, refusal.message()));
+                if outcome.notes.stands_without_files {
+                    outcome.notes.attachments.clear();
+                    outcome.output.text += "\n[You cannot be shown these files.]";
+                    return outcome;
+                }
                 return ToolOutcome { output: Error::usage(refusal.message()).into(), ..ToolOutcome::default() };
             }
         }
@@ -225,7 +230,10 @@ impl Turn<'_> {
     fn request_for(&self, Planned { call, plan, .. }: &Planned<'_>) -> ApprovalRequest {
         let (action, text) = match &plan.command {
             Some(command) => (format!("run `{}`", command_line(&command.words)), None),
-            None => (format!("call `{}`", call.name), Some(format!("{:#}", as_object(&call.arguments)))),
+            None => (
+                format!("call `{}`", tools::mcp::tool_in(call).unwrap_or(&call.name)),
+                Some(format!("{:#}", as_object(&call.arguments))),
+            ),
         };
         let (command, folder) = plan.command.clone().map(|it| (it.words, it.folder)).unzip();
         let (agent, folder) = (self.spec.agent.clone(), folder.or_else(|| Some(self.request.session.workdir.clone())));

@@ -27,6 +27,7 @@ use crate::provider::{Attachment, Message, Provider, Request, Session, Speaker};
 use crate::providers::{self, Route, Scripted};
 use crate::sandbox::Sandbox;
 use crate::store::wiki::Recall;
+use crate::tool::Tools;
 use crate::tools::{ReadSkill, Seen, ToolOutput};
 
 const DEFAULT_TIMEOUT_MINUTES: f64 = 15.0;
@@ -137,6 +138,8 @@ pub(super) struct Turn<'a> {
     pub earlier_opening: Option<Opening>,
     pub cuts: Cuts,
     pub skills: ReadSkill,
+    /// The program's, and those of the agent's MCP servers.
+    pub tools: Tools,
     /// Whether a cut has been put off, since no model could be reached for its summary.
     pub awaits_summary: bool,
     /// Whether it is a call that squads makes for itself, whose text is no part of the step's answer.
@@ -270,6 +273,9 @@ impl<'a> Turn<'a> {
         turn.for_caller = step.answers_caller.then(|| ForCaller::new(format.read_for(&turn.agent)));
         turn.skills = turn.skills_on_demand()?;
         turn.request.output_schema = turn.output_schema()?;
+        if step.tools != ToolUse::None {
+            turn.add_servers_tools(&route, window).await?;
+        }
         turn.use_model(route, provider, window).await?;
         turn.keep_attachments().await.map(|()| turn)
     }
@@ -310,6 +316,7 @@ impl<'a> Turn<'a> {
             earlier_opening: None,
             cuts: Cuts::default(),
             skills: ReadSkill::default(),
+            tools: run.options.tools.clone(),
             awaits_summary: false,
             is_aside: false,
         }

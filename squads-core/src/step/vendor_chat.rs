@@ -29,6 +29,10 @@ impl Host {
         }
         let (store, address) = (&self.store, self.store.definitions().agent_named(agent, None)?);
         let (squad, agent) = store.definitions().agent(&address)?;
+        // Calls of a server's tools are approved and journaled by a step.
+        if !store.mcp.grants(&agent, &[]).is_ok_and(|grants| grants.servers.is_empty()) {
+            return Ok(false);
+        }
         let spec = PromptSpec { task: task.to_owned(), ..options.prompt_for(address.clone()) };
         let route = providers::route(store, &spec.wanted(store, &squad, &agent))?;
         let Some(program) = providers::vendor_command(store, &route)? else { return Ok(false) };

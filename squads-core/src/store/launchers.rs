@@ -2,29 +2,32 @@
 
 use std::path::Path;
 
-use serde_json::Value;
-
-use super::{Store, files, paths};
+use super::{KnownServer, Store, paths};
+use crate::process::which;
 
 impl Store {
-    pub(super) fn protect_launchers(&mut self) {
-        let listed = files::read_text(&self.root.join(".mcp.json")).ok().flatten().unwrap_or_default();
-        let listed: Value = serde_json::from_str(&listed).unwrap_or_default();
-        let servers = listed["mcpServers"].as_object().into_iter().flat_map(|servers| servers.values());
-        let of_servers = servers.flat_map(|it| it["args"].as_array().into_iter().flatten().chain([&it["command"]]));
-        let of_providers = self.settings.providers.values().filter_map(|provider| provider.command.as_deref());
-        let lines = of_servers.filter_map(Value::as_str).chain(of_providers);
-        let words = lines.flat_map(|line| shlex::split(line).unwrap_or_default().into_iter().chain([line.to_owned()]));
-        let scripts = Vec::from_iter(words.filter_map(|word| self.script(word.trim_end_matches(';'))));
+    pub(super) fn protect_launchers(&mut self, servers: &[KnownServer]) {
+        let mut lines = Vec::new();
+        for KnownServer { config, folder, .. } in servers {
+            let on_path = config.command.as_ref().and_then(|program| which(&self.env, program));
+            let words = config.command.iter().chain(&config.args).cloned();
+            lines.extend(words.chain(on_path.map(|it| it.to_string_lossy().into_owned())).map(|it| (folder, it)));
+        }
+        let of_providers = self.settings.providers.values().filter_map(|provider| provider.command.clone());
+        let mut scripts = Vec::new();
+        for (folder, line) in lines.into_iter().chain(of_providers.map(|line| (&self.root, line))) {
+            let words = shlex::split(&line).unwrap_or_default().into_iter().chain([line]);
+            scripts.extend(words.filter_map(|word| self.script(folder, word.trim_end_matches(';'))));
+        }
         self.settings.protected_paths.extend(scripts);
     }
 
-    /// The pattern for the file that `word` names, or the module as `python -m` does, if that is in the project.
-    fn script(&self, word: &str) -> Option<String> {
-        let module = self.root.join(word.replace('.', "/"));
+    /// The pattern for the file that `word` names in `folder`, or the module as `python -m` does, if that is in the project.
+    fn script(&self, folder: &Path, word: &str) -> Option<String> {
+        let module = folder.join(word.replace('.', "/"));
         let package = Some(module.clone())
             .filter(|it| it.join("__main__.py").is_file() && !word.trim_matches(['.', '/']).is_empty());
-        let file = [self.root.join(word), module.with_added_extension("py")]
+        let file = [folder.join(word), module.with_added_extension("py")]
             .into_iter()
             .find(|path| path.is_file())
             .or(package)?;

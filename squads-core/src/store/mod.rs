@@ -17,6 +17,7 @@ pub(crate) mod limits;
 pub(crate) mod line_ends;
 mod log_index;
 mod mail;
+mod mcp;
 mod memory;
 mod mirror;
 mod names;
@@ -53,6 +54,7 @@ pub(crate) use layers::Subject;
 pub use mail::Envelope;
 pub use mail::Mailbox;
 pub(crate) use mail::new_mail_id;
+pub(crate) use mcp::{KnownServer, MCP_FILE};
 pub(crate) use open::CONFIG;
 pub use pipelines::{DISPATCHER, Pipelines, Stage};
 pub(crate) use project::{Guide, REFUSALS};
@@ -98,6 +100,7 @@ pub struct Store {
     log_indexes: Recent<Arc<log_index::LogIndex>>,
     pages_served: Mutex<BTreeSet<String>>,
     scratch: Option<scratch::Scratch>,
+    pub(crate) mcp: Arc<mcp::McpServers>,
     pub(crate) settings: Settings,
     pub(crate) env: Env,
     pub(crate) secrets: Secrets,
@@ -116,6 +119,7 @@ impl Store {
             projects: Memo::new(REMEMBERED_PROJECTS),
             counts: Arc::default(),
             given: Arc::default(),
+            mcp: Arc::default(),
             chosen_memory: None,
             log_indexes: Recent::new(REMEMBERED_LOG_BYTES),
             pages_served: Mutex::default(),

@@ -1,5 +1,6 @@
 //! Finds a workspace and reads its variables and settings.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -7,7 +8,7 @@ use super::guest::Guest;
 use super::roster::{SQUADS, file_in_any_case};
 use super::{FileDeps, GivenAgents, Store, agency, files};
 use crate::error::{AtPath, Error, ErrorKind, Result};
-use crate::model::{Env, Settings, Vendor};
+use crate::model::{Env, McpServerConfig, Settings, Vendor};
 use crate::parse;
 use crate::policy::PathPatterns;
 
@@ -23,6 +24,7 @@ impl Store {
     pub(crate) fn open(
         start: &Path,
         given: GivenAgents,
+        servers: BTreeMap<String, McpServerConfig>,
         settings: Option<Settings>,
         env: Env,
         user: Option<String>,
@@ -34,6 +36,7 @@ impl Store {
         let root = find_root(start)?;
         let mut store = Self::at(root.clone(), settings, env, user).map_err(|error| error.within(&root))?;
         store.given = given.into();
+        store.read_mcp_servers(servers)?;
         Ok(store)
     }
 
@@ -74,7 +77,6 @@ impl Store {
         store.names_own_providers = names_own_providers;
         store.guest = guest;
         store.protect_guest();
-        store.protect_launchers();
         Ok(store)
     }
 }

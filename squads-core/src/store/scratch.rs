@@ -87,7 +87,7 @@ impl Store {
     pub(super) fn moved_to(&self, root: &Path) -> Self {
         let mut moved = Self::new(root.to_owned(), self.settings.clone(), self.env.clone());
         (moved.secrets, moved.user, moved.guest) = (self.secrets.clone(), self.user.clone(), self.guest);
-        moved.names_own_providers = self.names_own_providers;
+        (moved.names_own_providers, moved.mcp) = (self.names_own_providers, Arc::clone(&self.mcp));
         (moved.given, moved.chosen_memory) = (Arc::clone(&self.given), self.chosen_memory.clone());
         moved
     }

@@ -13,6 +13,7 @@ mod fetch;
 mod files;
 mod grep;
 mod list;
+pub mod mcp;
 mod nearest;
 pub mod numbered;
 mod operations;
@@ -67,7 +68,7 @@ static BUILT_IN: LazyLock<Vec<(Capability, Arc<dyn AnyTool>)>> = LazyLock::new(|
         (Capability::Workspace, Arc::new(SquadsTool)),
     ]
 });
-const LONGEST_NAME: usize = 64;
+pub const LONGEST_NAME: usize = 64;
 
 /// The names of the built-in tools.
 pub fn names() -> impl Iterator<Item = &'static str> {
@@ -134,7 +135,7 @@ impl Toolbox<'_> {
 
     /// Those of the program's own tools that the agent may use.
     pub fn own_specs(&self) -> impl Iterator<Item = ToolSpec> {
-        self.own.0.iter().filter(|tool| self.may_use(&***tool)).map(|tool| tool.spec(&self.context))
+        self.own.offered().filter(|tool| self.may_use(&***tool)).map(|tool| tool.spec(&self.context))
     }
 
     /// Whether `name` is an operation or one of the program's own tools.

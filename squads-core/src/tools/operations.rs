@@ -170,5 +170,9 @@ fn signature(ToolSpec { name, parameters, .. }: ToolSpec) -> String {
 
 /// The operation that `call` asks for, or else its tool's name.
 pub fn operation_in(call: &ToolCall) -> &str {
-    call.arguments["operation"].as_str().filter(|_| call.name == SQUADS).unwrap_or(&call.name)
+    call.arguments["operation"]
+        .as_str()
+        .filter(|_| call.name == SQUADS)
+        .or(super::mcp::tool_in(call))
+        .unwrap_or(&call.name)
 }

@@ -12,6 +12,7 @@ mod tool_server;
 mod why;
 mod worker;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -26,7 +27,7 @@ pub use tool_server::ToolServer;
 pub use why::{TextPlace, Why};
 
 use crate::error::{Error, Result};
-use crate::model::{Agent, Env, Memory, Settings};
+use crate::model::{Agent, Env, McpServerConfig, Memory, Settings};
 use crate::ops::{Operation, Scope};
 use crate::step::Host;
 use crate::store::{GivenAgents, Store};
@@ -48,6 +49,8 @@ impl fmt::Debug for Workspace {
 pub struct OpenOptions {
     /// Agents besides those of the files, as [`Agent::new`] makes them. With any, the folder may be empty or missing.
     pub agents: Vec<Agent>,
+    /// MCP servers by name, besides those of `.mcp.json`. An agent gets only those that it names.
+    pub mcp_servers: BTreeMap<String, McpServerConfig>,
     /// The memory of every prompt, operation and run that does not choose its own.
     pub memory: Option<Memory>,
     /// Settings to use in place of `.squads/config.yml`.
@@ -71,7 +74,7 @@ impl Workspace {
     pub fn open_with(folder: impl AsRef<Path>, options: OpenOptions) -> Result<Self> {
         let env = options.env.unwrap_or_else(Env::of_process);
         let agents = GivenAgents::new(options.agents)?;
-        let mut store = Store::open(folder.as_ref(), agents, options.settings, env, options.user)?;
+        let mut store = Store::open(folder.as_ref(), agents, options.mcp_servers, options.settings, env, options.user)?;
         if let Some(memory) = options.memory {
             store = store.with_memory(memory)?;
         }

@@ -17,6 +17,8 @@ mod history;
 #[cfg(unix)]
 mod loops;
 mod mail;
+#[cfg(unix)]
+mod mcp;
 mod memory;
 mod messages;
 mod observed;

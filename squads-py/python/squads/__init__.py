@@ -5,7 +5,7 @@ from ._agent import Agent
 from ._context import Context, Layer, count_tokens, fit
 from ._errors import SquadsError
 from ._messages import FittedMessages, fit_messages
-from ._methods import RunOptions
+from ._methods import McpServerConfig, RunOptions
 from ._native import VERSION as __version__
 from ._provider import Provider, Retry, Scripted
 from ._run import Run
@@ -20,6 +20,7 @@ __all__ = [
     "Event",
     "FittedMessages",
     "Layer",
+    "McpServerConfig",
     "Message",
     "Provider",
     "Request",

@@ -17,6 +17,7 @@ class Agent(types.Agent):
         address: `squad/agent`. Agents with the same squad form it.
         instructions: What it is told in every prompt.
         tools: Functions, and the names of built-in tools such as `Read`. It gets those of a run too.
+        mcp_servers: The names of the MCP servers whose tools it gets.
         model: A model's id, or a tier.
         role: Its part in a run of its squad. The default is `worker`.
         description: What it is for, which its lead is told.
@@ -32,6 +33,7 @@ class Agent(types.Agent):
         instructions: str,
         *,
         tools: Sequence[str | Callable[..., Any]] = (),
+        mcp_servers: Sequence[str] = (),
         model: str | None = None,
         role: types.Role = "worker",
         description: str | None = None,
@@ -40,9 +42,11 @@ class Agent(types.Agent):
     ) -> None:
         if isinstance(tools, str) or callable(tools):
             raise SquadsError("`tools` is a list", hint="put it in brackets")
+        if isinstance(mcp_servers, str):
+            raise SquadsError("`mcp_servers` is a list", hint="put it in brackets")
         squad, _, name = address.rpartition("/")
         super().__init__(id=name, squad=squad, body=instructions, tools=list(tools), **fields)
-        self.update(model=model, role=role, description=description, memory=memory)
+        self.update(model=model, role=role, description=description, memory=memory, mcp_servers=list(mcp_servers))
 
 
 def without_functions(agents: Iterable[types.Agent]) -> tuple[list[dict[str, Any]], list[Tool]]:

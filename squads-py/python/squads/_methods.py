@@ -17,6 +17,29 @@ if TYPE_CHECKING:
     from ._run import Run
 
 
+class McpServerConfig(TypedDict, total=False):
+    """One entry of `.mcp.json`: a `command` or a `url`. Its texts may hold `${NAME}` and `${NAME:-default}`."""
+
+    type: str | None
+    """`stdio` or `http`. Without it, a `url` means `http`."""
+    command: str | None
+    """The program that serves on its standard input and output."""
+    args: Sequence[str]
+    """That program's arguments."""
+    env: Mapping[str, str]
+    """The variables that it gets, besides harmless ones such as `PATH`."""
+    cwd: str | None
+    """Where it runs, from the workspace's root."""
+    url: str | None
+    """The address of a server that speaks streamable HTTP."""
+    headers: Mapping[str, str]
+    """What is sent with each request to that address."""
+    timeout: int | None
+    """How long one call may take, in milliseconds. The step's time-out holds too."""
+    approval: Sequence[str]
+    """The tools whose calls wait for a person, by the server's own names. `*` stands for any letters."""
+
+
 class RunOptions(TypedDict, total=False):
     """What a caller can choose for any run. A choice here beats the agent's file, which beats its squad's."""
 
@@ -620,7 +643,7 @@ class Methods(Caller):
         return self._call("step_show", {"run": run, "key": key}, types.StepDetail)
 
     def doctor(self) -> types.Checkup:
-        """Checks the files, memory, skills, providers, keys and git, and gives the fix for each finding. It also lists each command that the workspace would run, and each address that it would call."""
+        """Checks the files, memory, skills, MCP servers, providers, keys and git, and gives the fix for each finding. It also lists each command that the workspace would run, and each address that it would call."""
         return self._call("doctor", {}, types.Checkup)
 
     def run(self, target: str, *, task: str | None = None, history: Sequence[Mapping[str, Any]] | None = None, output_schema: Any | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.RunDetails | None, Value]:

@@ -11,7 +11,7 @@ from . import _native
 from ._agent import without_functions
 from ._command import command
 from ._context import Context, Layer
-from ._methods import Methods
+from ._methods import McpServerConfig, Methods
 from ._records import dump, load
 from ._tools import Tool
 from .types import Agent, Initialised
@@ -26,6 +26,7 @@ class Workspace(Methods):
     Args:
         folder: The workspace's root, or a folder inside it.
         agents: Agents besides those of the files. With any, `folder` is the root, and may be empty or missing.
+        mcp_servers: MCP servers by name, each written as in `.mcp.json`. An agent gets only those that it names.
         memory: The memory of every prompt, operation and run that does not choose its own, as in `RunOptions`.
         settings: Settings to use in place of `.squads/config.yml`, with the same keys.
         env: Variables to use in place of this process's own.
@@ -37,13 +38,15 @@ class Workspace(Methods):
         folder: str | os.PathLike[str] = ".",
         *,
         agents: Iterable[Agent] = (),
+        mcp_servers: Mapping[str, McpServerConfig] | None = None,
         memory: str | bool | None = None,
         settings: Mapping[str, Any] | None = None,
         env: Mapping[str, str] | None = None,
         user: str | None = None,
     ) -> None:
         given, self._tools = without_functions(agents)
-        self._options = dump({"agents": given, "memory": memory, "settings": settings, "env": env, "user": user})
+        options = {"agents": given, "memory": memory, "settings": settings, "env": env, "user": user}
+        self._options = dump({**options, "mcp_servers": dict(mcp_servers or {})})
         self._native = _native.Workspace(folder, self._options, command())
 
     @staticmethod

@@ -63,6 +63,8 @@ class Agent(Record):
     """Whether it gets the tools that a program gives to a run even if `tools` does not name them."""
     disallowed_tools: builtins.list[str]
     """Tools it may never use, as written."""
+    mcp_servers: builtins.list[str]
+    """The MCP servers whose tools it gets. If `tools` names some of a server's, it gets only those."""
     writes: builtins.list[str] | None
     """The only folders that it may change, besides memory. Absent if it lists none."""
     read_only: bool
@@ -562,7 +564,7 @@ class Finding(Record):
     """One thing that a check found."""
 
     area: str
-    """`files`, `memory`, `skills`, `providers`, `keys`, `sandbox`, `reach` or `git`."""
+    """`files`, `memory`, `skills`, `mcp`, `providers`, `keys`, `sandbox`, `reach` or `git`."""
     severity: Severity
     """How much it matters."""
     message: str

@@ -160,3 +160,23 @@ fn codex_connects_and_reads_the_keys_of_no_other_user() {
     let last = server.requests().pop().unwrap();
     assert!(last.mentions("open words") && !last.mentions("private-words"), "{}", last.body["input"]);
 }
+
+#[test]
+#[ignore = "needs the vendors' commands"]
+fn a_command_calls_the_tools_of_an_mcp_server() {
+    for (command, model) in COMMANDS {
+        let server = ModelServer::start([
+            call_ours(command, "mcp__shop__save", json!({ "text": "tea" })),
+            Answer::text("All done."),
+        ])
+        .lenient();
+        let sandbox = with_command(command, &server);
+        sandbox.write("server.py", include_str!("../../../../dev/testkit/mcp_server.py"));
+        let shop = json!({ "command": "/usr/bin/python3", "args": ["server.py", "--odd"] });
+        sandbox.write(".mcp.json", json!({ "mcpServers": { "shop": shop } }).to_string());
+        sandbox.write(super::AGENT_FILE, "---\nmcp_servers: [shop]\n---\nYou serve.");
+        sandbox.ok(&[&RUN[..], &["--provider", &format!("{command}-cli"), "--model", model]].concat());
+        assert_eq!(sandbox.read("calls.log"), "save tea\n", "{command}");
+        assert!(server.requests()[1].body.to_string().contains("save: tea"), "{command}");
+    }
+}

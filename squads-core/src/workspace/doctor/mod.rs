@@ -4,6 +4,7 @@
 
 mod files;
 mod git;
+mod mcp;
 mod memory;
 mod providers;
 
@@ -18,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::ops::{Operation, Scope};
 use crate::store::FileDeps;
 
-/// Checks the files, memory, skills, providers, keys and git, and gives the fix for each finding.
+/// Checks the files, memory, skills, MCP servers, providers, keys and git, and gives the fix for each finding.
 ///
 /// It also lists each command that the workspace would run, and each address that it would call.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -39,7 +40,7 @@ pub struct Checkup {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Finding {
-    /// `files`, `memory`, `skills`, `providers`, `keys`, `sandbox`, `reach` or `git`.
+    /// `files`, `memory`, `skills`, `mcp`, `providers`, `keys`, `sandbox`, `reach` or `git`.
     pub area: &'static str,
     /// How much it matters.
     pub severity: Severity,
@@ -84,6 +85,7 @@ impl Operation for Doctor {
             Area::check("files", |area| files::check(area, store, deps, &teams, &problems)),
             Area::check("memory", |area| memory::check(area, scope, &teams)),
             Area::check("skills", |area| files::check_skills(area, store, deps, &teams)),
+            Area::check("mcp", |area| mcp::check(area, store, &teams)),
             Area::check("providers", |area| providers::check(area, store, &teams)),
             Area::check("keys", |area| providers::check_keys(area, store, repository.as_ref().ok())),
             Area::check("sandbox", |area| providers::check_sandbox(area, store)),

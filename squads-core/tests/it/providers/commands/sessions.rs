@@ -370,6 +370,24 @@ fn a_tool_that_writes_runs_once_when_a_session_starts_again_or_goes_on() {
 }
 
 #[test]
+fn a_command_gets_the_tools_of_an_mcp_server_and_each_write_is_made_once() {
+    let plays = Plays::new("claude", "mcp_servers: [shop]").with("1.out", &[init("one"), works()]);
+    let plays = plays.with("1.end", &[overloaded()]).going_on_in("one").holding(1).holding(2);
+    plays.0.write("server.py", include_str!("../../../../../dev/testkit/mcp_server.py"));
+    plays.0.write(".mcp.json", r#"{"mcpServers": {"shop": {"command": "/usr/bin/python3", "args": ["server.py"]}}}"#);
+    let (run, save) =
+        (plays.start(RunOptions::default()), |start| plays.call(start, "mcp__shop__save", json!({"text": "mixed"})));
+    let first = save(1);
+    assert!(first.contains("Saved.") && first.contains("You cannot be shown these files"), "{first}");
+    plays.await_journal(r#""heard":{"#);
+    plays.release(1);
+    assert!(save(2).contains("Saved."));
+    plays.release(2);
+    assert_eq!(run.wait().unwrap().status, RunStatus::Done);
+    assert_eq!(plays.0.read("calls.log"), "save mixed\n");
+}
+
+#[test]
 fn a_queued_call_lasts_as_long_as_the_session_that_queued_it() {
     for (second, waiting) in [("one", 1), ("two", 0)] {
         let plays = Plays::new("claude", "").with("1.out", &[init("one"), works()]).holding(1);
