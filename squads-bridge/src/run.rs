@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::FutureExt;
 use serde::Serialize;
-use squads_core::{Event, Result, RunHandle, RunResult, RunStatus, Workspace};
+use squads_core::{Driver, Error, Event, Result, RunHandle, RunOptions, RunResult, RunStatus, Workspace};
 
 use crate::calls::{Call, Calls};
 use crate::functions::Functions;
@@ -38,6 +38,7 @@ pub(crate) enum Signal {
 /// A run that is under way. Dropping it cancels the run.
 pub struct Run {
     handle: RunHandle,
+    driver: Option<Driver>,
     calls: Arc<Calls>,
     signals: flume::Receiver<Signal>,
     has_raised: AtomicBool,
@@ -45,14 +46,46 @@ pub struct Run {
 }
 
 impl Run {
-    /// Starts one of the [`flows`](crate::flows). `functions` describes those that the host has for it.
+    /// Starts one of the [`flows`](crate::flows), or with the name `flow` one that the host drives.
+    ///
+    /// `functions` describes those that the host has for it.
     pub fn start(workspace: &Workspace, name: &str, parameters: &str, options: &str, functions: &str) -> Result<Self> {
+        Self::new(name, options, functions, |options| match name {
+            "flow" => Ok(workspace.drive(options)).map(|(handle, driver)| (handle, Some(driver))),
+            _ => Ok((methods::start(workspace, name, parameters, options)?, None)),
+        })
+    }
+
+    /// The same as the `part` of a flow that the host drives. With the name `effect` it is one.
+    pub fn start_part(&self, part: &str, name: &str, parameters: &str, options: &str, functions: &str) -> Result<Self> {
+        Self::new(name, options, functions, |options| match name {
+            "effect" => Ok((self.driver()?.effect(part), None)),
+            _ => Ok((self.driver()?.child(part, name, from_json(name, parameters)?, options)?, None)),
+        })
+    }
+
+    /// Says that the body of a driven flow has ended. `error` is what it raised, as JSON, or else `null`.
+    pub fn end(&self, error: &str) -> Result<()> {
+        self.driver()?.end(from_json("the flow's error", error)?);
+        Ok(())
+    }
+
+    fn new(
+        name: &str,
+        options: &str,
+        functions: &str,
+        start: impl FnOnce(RunOptions) -> Result<(RunHandle, Option<Driver>)>,
+    ) -> Result<Self> {
         let (sender, signals) = flume::unbounded();
         let calls = Arc::new(Calls::new(sender));
         let functions: Functions = from_json(name, functions)?;
         let (spelling, options) = (functions.spelling, functions.added_to(from_json(name, options)?, &calls)?);
-        let handle = methods::start(workspace, name, parameters, options)?;
-        Ok(Self { handle, calls, signals, has_raised: false.into(), spelling })
+        let (handle, driver) = start(options)?;
+        Ok(Self { handle, driver, calls, signals, has_raised: false.into(), spelling })
+    }
+
+    fn driver(&self) -> Result<&Driver> {
+        self.driver.as_ref().ok_or_else(|| Error::usage("this run is no flow of the program's"))
     }
 
     /// Blocks for the next signal, and says whether it is the last, which is `result`, `raised` or `error`.

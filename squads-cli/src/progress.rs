@@ -77,3 +77,26 @@ impl<'a> Progress<'a> {
         }
     }
 }
+
+/// Shows how far a batch has come: a bar on a terminal, and elsewhere a line for each tenth.
+pub struct Counter<'a> {
+    console: &'a Console,
+    bar: ProgressBar,
+}
+
+impl<'a> Counter<'a> {
+    pub fn new(console: &'a Console) -> Self {
+        let style = ProgressStyle::with_template("{bar:30} {msg}").expect("the template is valid");
+        Self { console, bar: ProgressBar::no_length().with_style(style) }
+    }
+
+    pub fn show(&mut self, event: &Event) {
+        let Event::Progress { finished, total, text, .. } = event else { return };
+        if self.bar.is_hidden() && finished * 10 / total > (finished - 1) * 10 / total {
+            self.console.note(text);
+        }
+        self.bar.set_length(*total as u64);
+        self.bar.set_position(*finished as u64);
+        self.bar.set_message(text.clone());
+    }
+}

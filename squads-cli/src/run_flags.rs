@@ -13,6 +13,9 @@ use crate::App;
 #[derive(Args)]
 #[command(next_help_heading = "Model and money")]
 pub struct RunFlags {
+    /// A name of your own for the run. Given again, the run goes on or shows its stored result
+    #[arg(long = "id", value_name = "ID")]
+    given_id: Option<String>,
     /// The provider, such as anthropic, openai-api, claude-cli or ollama
     #[arg(long)]
     provider: Option<String>,
@@ -84,6 +87,7 @@ impl RunFlags {
         };
         let budget = self.budget.or(self.cost_ceiling.map(|dollars| format!("{dollars}usd")));
         Ok(RunOptions {
+            id: self.given_id,
             provider: self.provider,
             model: self.model,
             effort: self.effort,

@@ -51,6 +51,8 @@ pub enum ErrorCode {
     CutOff,
     /// The agent reached its `max_turns`.
     MaxTurns,
+    /// What a prompt must hold, such as its task, is longer than its limit.
+    TooLong,
     /// A call took longer than its time-out.
     TimedOut,
     /// A vendor's command passed its own allowance, which may leave the run money to go on with.

@@ -7,13 +7,19 @@ import type {
   ErrorCode,
   ErrorKind,
   Event,
+  Flows,
   Initialised,
   InitOptions,
   Layer,
   MessageReceipt,
+  Problem,
+  ProgressEvent,
   Reply,
   Request,
+  Row,
+  RunOptions,
   RunResult,
+  RunStatus,
 } from "./generated";
 import { Methods } from "./generated";
 
@@ -120,6 +126,56 @@ export declare class Workspace extends Methods {
   readonly root: string;
   /** The prompt that `agent`, given as `squad/agent`, would get if it ran now. */
   compile(agent: string, options?: CompileOptions): Context;
+  /** Calls `body`, whose steps and effects survive a crash. Entering the same `id` again resumes it. */
+  flow<Returned>(id: string, body: (flow: Flow) => Returned): Promise<Awaited<Returned>>;
+  /** The same with the options of a run, for all its steps. The `budget` is that of the whole. */
+  flow<Returned>(
+    id: string,
+    options: Omit<RunOptions, "id">,
+    body: (flow: Flow) => Returned,
+  ): Promise<Awaited<Returned>>;
+}
+
+/** `Options` for a part of a flow, with an `outputType` that gives `Value`. */
+type Typed<Options, Value> = Omit<NonNullable<Options>, "outputType" | "id"> & OutputOptions<Value>;
+
+/** What the body of a flow takes its steps on. Each has a name that is the same on every entry. */
+export interface Flow {
+  /** Runs an agent or a squad once, and rejects unless it is done. */
+  step<Value = unknown>(
+    name: string,
+    target: string,
+    options?: Typed<Parameters<Flows["run"]>[1], Value>,
+  ): Promise<RunResult<unknown, Value> & { value: Value }>;
+  /** Runs a batch once, and rejects unless every row has ended. Some may have failed. */
+  map<Value = unknown>(
+    name: string,
+    target: string,
+    tasks: string[],
+    options?: Typed<Parameters<Flows["map"]>[2], Value>,
+  ): Promise<Rows<Value>>;
+  /** Calls `act`, unless an earlier entry has. Gives its value as JSON keeps it. */
+  effect<Value>(name: string, act: () => Value): Promise<Awaited<Value>>;
+  /** Has `run`, `loop`, `startRun` and the others as a workspace does. Their results may have any status. */
+  child(name: string): Flows;
+}
+
+/** A row for each task of a batch, in their order. */
+export interface Rows<Value = unknown> extends Array<Row<Value>> {
+  /** The batch's run. */
+  readonly id: string;
+  /** `done` if every row is. */
+  readonly status: RunStatus;
+  /** Why the batch is not done. */
+  readonly error: Problem | null;
+  /** What all rows cost, in dollars. Null if a model's price is unknown. */
+  readonly cost: number | null;
+}
+
+/** How a batch tells how far it has come. */
+export interface ProgressOptions {
+  /** A function that gets each `progress` event, or whether to show a line. A terminal does by default. */
+  progress?: boolean | ((event: ProgressEvent) => void);
 }
 
 /** A run that is under way. `for await` gives its events; leaving the loop does not cancel it. */

@@ -48,7 +48,12 @@ class Run {
       signal?.throwIfAborted();
       if (last.error) throw new SquadsError(last.error);
       const result = fromCore("RunResult", last.result);
-      if (functions.outputType && result.value !== null) result.value = await functions.outputType.read(result.value);
+      const rows = (result.flow === "map" && result.details?.rows) || [];
+      for (const answered of [result, ...rows]) {
+        if (functions.outputType && answered.value !== null) {
+          answered.value = await functions.outputType.read(answered.value);
+        }
+      }
       return result;
     });
     // A caller that only iterates hears of a failure there.

@@ -78,7 +78,6 @@ impl Workspace {
         throwing(|| bridge::call(&self.core, &name, &parameters))
     }
 
-    /// Starts a run, and a thread that passes its signals to `listener`. The process lives until the last.
     #[napi]
     pub fn start(
         &self,
@@ -89,8 +88,24 @@ impl Workspace {
         functions: String,
         listener: Function<'_, String, ()>,
     ) -> Result<Run> {
+        Run::heard_by(env, listener, || bridge::Run::start(&self.core, &name, &parameters, &options, &functions))
+    }
+}
+
+#[napi]
+pub struct Run {
+    bridge: Arc<bridge::Run>,
+}
+
+impl Run {
+    /// Starts a run, and a thread that passes its signals to `listener`. The process lives until the last.
+    fn heard_by(
+        env: Env,
+        listener: Function<'_, String, ()>,
+        start: impl FnOnce() -> squads_core::Result<bridge::Run>,
+    ) -> Result<Self> {
         let listener = listener.build_threadsafe_function::<String>().build()?;
-        let run = Arc::new(throwing(|| bridge::Run::start(&self.core, &name, &parameters, &options, &functions))?);
+        let run = Arc::new(throwing(start)?);
         // A worker thread that ends must not leave its runs spending.
         env.add_env_cleanup_hook(Arc::downgrade(&run), |run| run.upgrade().iter().for_each(|run| run.cancel()))?;
         let source = Arc::clone(&run);
@@ -103,17 +118,32 @@ impl Workspace {
                 }
             }
         })?;
-        Ok(Run { bridge: run })
+        Ok(Self { bridge: run })
     }
 }
 
 #[napi]
-pub struct Run {
-    bridge: Arc<bridge::Run>,
-}
-
-#[napi]
 impl Run {
+    #[napi]
+    #[allow(clippy::too_many_arguments, reason = "they are those of `Workspace::start`, and the part's name")]
+    pub fn start_part(
+        &self,
+        env: Env,
+        part: String,
+        name: String,
+        parameters: String,
+        options: String,
+        functions: String,
+        listener: Function<'_, String, ()>,
+    ) -> Result<Run> {
+        Self::heard_by(env, listener, || self.bridge.start_part(&part, &name, &parameters, &options, &functions))
+    }
+
+    #[napi]
+    pub fn end(&self, error: String) -> Result<()> {
+        throwing(|| self.bridge.end(&error))
+    }
+
     #[napi]
     pub fn answer(&self, call: u32, reply: String) -> Result<()> {
         throwing(|| self.bridge.answer(call, &reply))

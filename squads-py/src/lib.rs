@@ -129,6 +129,22 @@ impl Run {
         py.detach(|| self.0.next_signal().0)
     }
 
+    fn start_part(
+        &self,
+        py: Python<'_>,
+        part: &str,
+        name: &str,
+        parameters: &str,
+        options: &str,
+        functions: &str,
+    ) -> PyResult<Self> {
+        detached(py, || self.0.start_part(part, name, parameters, options, functions)).map(Self)
+    }
+
+    fn end(&self, py: Python<'_>, error: &str) -> PyResult<()> {
+        detached(py, || self.0.end(error))
+    }
+
     fn answer(&self, py: Python<'_>, call: u32, reply: &str) -> PyResult<()> {
         detached(py, || self.0.answer(call, reply))
     }

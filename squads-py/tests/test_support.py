@@ -2,44 +2,29 @@
 
 import json
 import runpy
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from servers import openai
 from test_examples import ROOT, run_code_of
-
-
-class Model(BaseHTTPRequestHandler):
-    """Looks A7 up, and then answers with what it was told."""
-
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if not self.path.endswith("/chat/completions"):
-            return self.send_error(404)
-        self.server.requests.append(request)
-        last = request["messages"][-1]
-        function = {"name": "lookup_order", "arguments": '{"number": "A7"}'}
-        call = {"index": 0, "id": f"call_{len(self.server.requests)}", "type": "function", "function": function}
-        ticket = json.dumps({"reply": last["content"], "needs_human": False})
-        delta, reason = (
-            ({"content": ticket}, "stop") if last["role"] == "tool" else ({"tool_calls": [call]}, "tool_calls")
-        )
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
-        self.end_headers()
-        chunk = {"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
-        self.wfile.write(f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode())
 
 
 @pytest.fixture
 def requests(monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Model) as server:
-        server.requests = []
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
-        monkeypatch.setenv("OPENAI_API_KEY", "sk-dummy-0123456789abcdef")
-        yield server.requests
-        server.shutdown()
+    """Those of a model that looks A7 up, and then answers with what it was told."""
+    heard = []
+
+    def reply(request):
+        heard.append(request)
+        last = request["messages"][-1]
+        if last["role"] == "tool":
+            return json.dumps({"reply": last["content"], "needs_human": False})
+        function = {"name": "lookup_order", "arguments": '{"number": "A7"}'}
+        return {"index": 0, "id": f"call_{len(heard)}", "type": "function", "function": function}
+
+    with openai(reply) as variables:
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        yield heard
 
 
 def test_the_readmes_code_runs(requests, tmp_path):

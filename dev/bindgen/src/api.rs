@@ -12,13 +12,17 @@ use squads_core::provider::{Reply, Request};
 use squads_core::{CompileOptions, Context, Event, InitOptions, Initialised, RunOptions};
 
 /// The members of `Workspace` that the packages write by hand.
-const HAND_WRITTEN: [&str; 2] = ["compile", "root"];
+const HAND_WRITTEN: [&str; 3] = ["compile", "flow", "root"];
 
-/// The one record with type parameters: a flow's output, and the caller's output type.
+/// The record with two type parameters: a flow's output, and the caller's output type.
 pub const GENERIC: &str = "RunResult";
+/// The record with only the second.
+pub const ROW: &str = "Row";
+/// The flow whose callers get its rows in place of its result.
+pub const BATCH: &str = "map";
 
 /// The flows that take an output type.
-const TYPED: [&str; 2] = ["run", "resume"];
+const TYPED: [&str; 3] = ["run", "resume", BATCH];
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Type {
@@ -120,7 +124,8 @@ impl Api {
         for method in self.operations.iter().chain(&self.flows) {
             assert!(taken.insert(method.name), "two methods are named `{}`: rename one", method.name);
         }
-        for flow in &self.flows {
+        // The id that is resumed stands in the place of that option.
+        for flow in self.flows.iter().filter(|flow| flow.name != "resume") {
             for Field { name, .. } in flow.required.iter().chain(&flow.optional) {
                 let is_option = name == "signal" || self.fields("RunOptions").iter().any(|option| option.name == *name);
                 assert!(!is_option, "`{name}` of the flow `{}` is an option of every run: rename it", flow.name);
@@ -177,7 +182,7 @@ impl Reader {
             doc: doc(property),
             kind: match (owner, name.as_str()) {
                 (GENERIC, "details") => Type::Parameter("Details"),
-                (GENERIC, "value") => union(vec![Type::Parameter("Value"), Type::Null]),
+                (GENERIC | ROW, "value") => union(vec![Type::Parameter("Value"), Type::Null]),
                 _ => self.kind(property, &format!("{owner}{}", name.to_upper_camel_case())),
             },
             is_required: items(&schema["required"]).any(|required| required == name),

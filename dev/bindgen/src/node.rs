@@ -4,7 +4,7 @@ use heck::{ToLowerCamelCase, ToUpperCamelCase};
 use serde_json::{Map, Value, json};
 
 use crate::NOTICE;
-use crate::api::{Api, Definition, Field, GENERIC, Method, Shape, Type};
+use crate::api::{Api, BATCH, Definition, Field, GENERIC, Method, ROW, Shape, Type};
 
 pub fn declarations(api: &Api) -> String {
     let definition = |(name, Definition { doc, shape, is_details, .. }): (&String, &Definition)| match shape {
@@ -13,7 +13,11 @@ pub fn declarations(api: &Api) -> String {
             format!("{}export interface {name} extends HostRunOptions {}\n\n", comment(doc, ""), body(&fields, ""))
         }
         Shape::Record(fields) => {
-            let parameter = if name == GENERIC { "<Details = unknown, Value = unknown>" } else { "" };
+            let parameter = match name.as_str() {
+                GENERIC => "<Details = unknown, Value = unknown>",
+                ROW => "<Value = unknown>",
+                _ => "",
+            };
             let body = if *is_details { spelled(fields, "", str::to_owned) } else { body(fields, "") };
             format!("{}export interface {name}{parameter} {body}\n\n", comment(doc, ""))
         }
@@ -29,18 +33,24 @@ pub fn declarations(api: &Api) -> String {
             true => (" & OutputOptions<Value>", "<Value = unknown>", ", Value"),
             false => Default::default(),
         };
-        let options = Some(format!("RunOptions{typed}{}", own.unwrap_or_default()));
+        let options = format!("RunOptions{typed}{}", own.unwrap_or_default());
         let types = typescript(&method.output) + value;
         let (awaited, started) =
             (method.name.to_lower_camel_case(), format!("start{}", method.name.to_upper_camel_case()));
-        member(method, &(awaited + parameter), options.clone(), &format!("Promise<RunResult<{types}>>"))
-            + &member(method, &(started + parameter), options, &format!("Run<{types}>"))
+        let (progress, ended) = match method.name {
+            BATCH => (" & ProgressOptions", "Promise<Rows<Value>>".to_owned()),
+            _ => ("", format!("Promise<RunResult<{types}>>")),
+        };
+        member(method, &(awaited + parameter), Some(options.clone() + progress), &ended)
+            + &member(method, &(started + parameter), Some(options), &format!("Run<{types}>"))
     };
     let definitions: String = api.definitions.iter().map(definition).collect();
-    let methods: String = api.operations.iter().map(operation).chain(api.flows.iter().map(flow)).collect();
+    let operations: String = api.operations.iter().map(operation).collect();
+    let flows: String = api.flows.iter().map(flow).collect();
     format!(
-        "// {NOTICE}\nimport type {{ HostRunOptions, OutputOptions, Run }} from \"./index\";\n\n{definitions}\
-         /** The operations and flows of a workspace. */\nexport declare class Methods {{\n{methods}}}\n"
+        "// {NOTICE}\nimport type {{ HostRunOptions, OutputOptions, ProgressOptions, Rows, Run }} from \"./index\";\n\n{definitions}\
+         /** What can be run. */\nexport declare class Flows {{\n{flows}}}\n\n\
+         /** The operations and flows of a workspace. */\nexport declare class Methods extends Flows {{\n{operations}}}\n"
     )
 }
 

@@ -1,7 +1,7 @@
 //! Prints the Python package's result classes and methods. At run time the annotations drive the conversion.
 
 use crate::NOTICE;
-use crate::api::{Api, Definition, Field, GENERIC, Method, Shape, Type};
+use crate::api::{Api, BATCH, Definition, Field, GENERIC, Method, ROW, Shape, Type};
 
 /// Keywords, and the methods that a result needs in order to work as a `dict`.
 const RESERVED: &str = "and as assert async await break class continue def del elif else except finally for from \
@@ -13,6 +13,7 @@ const TOOLS_OPTION: &str = "    tools: Sequence[Callable[..., Any]]\n    \
     \"\"\"Functions that agents may call, unless their files list other `tools`. A resumed run needs them again.\"\"\"\n";
 const IN_A_NOTEBOOK: &str = "\n    def _repr_html_(self) -> str:\n        from ._display import result_to_html\n\n        \
     return result_to_html(self)\n";
+const PROGRESS: &str = ", progress: Progress = None";
 const OUTPUT_TYPE: &str = ", output_type: TypeForm[Value] | None = None";
 
 pub fn types(api: &Api) -> String {
@@ -54,7 +55,11 @@ fn class(name: &str, doc: &str, fields: &[Field]) -> String {
         let waiver = if HIDDEN.contains(&field.name.as_str()) { "  # type: ignore[assignment]" } else { "" };
         format!("    {}: {kind}{waiver}\n    {}\n", identifier(&field.name), docstring(&field.doc))
     };
-    let bases = if name == GENERIC { "Record, Generic[Details, Value]" } else { "Record" };
+    let bases = match name {
+        GENERIC => "Record, Generic[Details, Value]",
+        ROW => "Record, Generic[Value]",
+        _ => "Record",
+    };
     let body: String = fields.iter().map(field).chain((name == GENERIC).then(|| IN_A_NOTEBOOK.to_owned())).collect();
     format!("\n\nclass {name}({bases}):\n    {}\n\n{body}", docstring(doc))
 }
@@ -64,17 +69,20 @@ pub fn methods(api: &Api) -> String {
         let kind = if field.name == "provider" { "str | Provider | None".into() } else { argument(api, &field.kind) };
         format!("    {}: {kind}\n    {}\n", field.name, docstring(&field.doc))
     };
-    let options: String = api.fields("RunOptions").iter().map(option).chain([TOOLS_OPTION.to_owned()]).collect();
+    let (id, others): (Vec<_>, Vec<_>) = api.fields("RunOptions").iter().partition(|field| field.name == "id");
+    let (id, options) = (option(id[0]), others.into_iter().map(option).collect::<String>() + TOOLS_OPTION);
     let server: String = api.fields("McpServerConfig").iter().map(option).collect();
-    let operations = api.operations.iter().map(|method| operation(api, method));
-    let methods: String = operations.chain(api.flows.iter().map(|method| flow(api, method))).collect();
+    let operations: String = api.operations.iter().map(|method| operation(api, method)).collect();
+    let flows: String = api.flows.iter().map(|method| flow(api, method)).collect();
     format!(
         "# {NOTICE}\nfrom __future__ import annotations\n\nimport builtins\nimport os\n\
          from collections.abc import Callable, Mapping, Sequence\nfrom typing import TYPE_CHECKING, Any, Literal, TypedDict\n\n\
-         from . import types\nfrom ._caller import Caller\n\n\
+         from . import types\nfrom ._caller import Caller\nfrom ._rows import Progress, Rows, rows_async, rows_of\n\n\
          if TYPE_CHECKING:\n    from typing_extensions import TypeForm, Unpack\n\n    from ._provider import Provider\n    from ._records import Value\n    from ._run import Run\n\n\n\
          class McpServerConfig(TypedDict, total=False):\n    {}\n\n{server}\n\n\
-         class RunOptions(TypedDict, total=False):\n    {}\n\n{options}\n\nclass Methods(Caller):{methods}",
+         class Options(TypedDict, total=False):\n    \"\"\"The `RunOptions` of a run whose id has been given.\"\"\"\n\n{options}\n\n\
+         class RunOptions(Options, total=False):\n    {}\n\n{id}\n\n\
+         class Flows(Caller):{flows}\n\nclass Methods(Flows):{operations}",
         docstring(&api.definitions["McpServerConfig"].doc),
         docstring(&api.definitions["RunOptions"].doc)
     )
@@ -99,15 +107,27 @@ fn flow(api: &Api, method: &Method) -> String {
         arguments += ", output_type";
         types += ", Value";
     }
-    let (signature, start) = (signature + ", **options: Unpack[RunOptions]", format!("self._start({arguments})"));
-    let (ended, handle) = (&format!("types.RunResult[{types}]"), &format!("Run[{types}]"));
-    let form = |head: String, output: &str, note: &str, body: String| {
-        format!("\n    {head}({signature}) -> {output}:\n{}        return {body}\n", help(method, note))
+    let options = if name == "resume" { "Options" } else { "RunOptions" };
+    let (start, handle) = (format!("self._start({arguments})"), format!("Run[{types}]"));
+    let (progress, ended, blocking, awaited) = match name {
+        BATCH => (
+            PROGRESS,
+            "Rows[Value]".into(),
+            format!("rows_of({start}, progress)"),
+            format!("rows_async({start}, progress)"),
+        ),
+        _ => ("", format!("types.RunResult[{types}]"), format!("{start}.wait()"), start.clone()),
+    };
+    let form = |head: String, more: &str, output: &str, note: &str, body: &str| {
+        let help = help(method, note);
+        format!(
+            "\n    {head}({signature}{more}, **options: Unpack[{options}]) -> {output}:\n{help}        return {body}\n"
+        )
     };
     [
-        form(format!("def {}", identifier(name)), ended, " Blocks until it ends.", format!("{start}.wait()")),
-        form(format!("async def {name}_async"), ended, "", format!("await {start}")),
-        form(format!("def start_{name}"), handle, " Returns at once, with a handle.", start.clone()),
+        form(format!("def {}", identifier(name)), progress, &ended, " Blocks until it ends.", &blocking),
+        form(format!("async def {name}_async"), progress, &ended, "", &format!("await {awaited}")),
+        form(format!("def start_{name}"), "", &handle, " Returns at once, with a handle.", &start),
     ]
     .concat()
 }

@@ -17,6 +17,7 @@ mod kpi;
 mod learn;
 mod list;
 mod mail;
+mod map;
 mod mcp;
 mod memory;
 mod money;
@@ -66,6 +67,8 @@ pub enum Command {
     Context(context::ShowContext),
     /// Run a squad or an agent
     Run(run::Run),
+    /// Run a squad or an agent on each task of a file, under one budget
+    Map(map::Map),
     /// List runs, or show one
     #[command(aliases = ["log", "history"])]
     Runs(runs::Runs),
@@ -161,6 +164,7 @@ impl Command {
             Self::Kpi(command) => command.run(app),
             Self::Context(command) => command.run(app),
             Self::Run(command) => command.run(app),
+            Self::Map(command) => command.run(app),
             Self::Runs(command) => command.run(app),
             Self::Sessions => runs::sessions(app),
             Self::Results(command) => command.run(app),

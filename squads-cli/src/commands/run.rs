@@ -90,10 +90,12 @@ impl Run {
     }
 }
 
-fn json_in(app: &App, file: &Path) -> Result<serde_json::Value> {
-    let text =
-        files::read_text(&app.absolute(file)?)?.ok_or_else(|| Error::usage("there is no such file").in_file(file))?;
-    serde_json::from_str(&text).map_err(|error| {
+pub fn text_in(app: &App, file: &Path) -> Result<String> {
+    files::read_text(&app.absolute(file)?)?.ok_or_else(|| Error::usage("there is no such file").in_file(file))
+}
+
+pub fn json_in(app: &App, file: &Path) -> Result<serde_json::Value> {
+    serde_json::from_str(&text_in(app, file)?).map_err(|error| {
         Error::file(error.to_string()).in_file(file).at_line(error.line()).with_hint("write it as JSON")
     })
 }

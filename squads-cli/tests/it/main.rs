@@ -1,6 +1,7 @@
 //! The command, tested as a real process.
 
 mod autopilot;
+mod batches;
 mod board;
 mod budget;
 mod changes;

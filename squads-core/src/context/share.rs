@@ -9,7 +9,7 @@ use super::recall::Recaller;
 use super::slot::Slot;
 use super::topic::LazyQuery;
 use super::{Class, Context, Keep, LayerStatus, Part, Topic};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorCode, Result};
 use crate::tokens::Counter;
 
 /// A growing layer may take this many tokens even where that is more than half.
@@ -194,5 +194,6 @@ fn too_small(slots: &[Slot<'_>], max_tokens: usize, limit: Limit, counter: Count
         Limit::Standing { .. } => "shorten these layers, or use a model with a larger window".to_owned(),
     };
     Error::usage(format!("the pinned layers take {needed} tokens, over the limit of {max_tokens}: {sizes}"))
+        .with_code(ErrorCode::TooLong)
         .with_hint(hint)
 }

@@ -22,7 +22,7 @@ pub struct FlowEntry {
     pub details: fn(&mut SchemaGenerator) -> Schema,
     pub(crate) start: for<'a> fn(&'a Player, Value) -> LocalBoxFuture<'a, Result<RunResult>>,
     /// Absent for a supervisor, which is no run and so cannot be resumed.
-    pub(crate) replay: Option<Playable>,
+    pub(crate) replay: Option<Playable<'static>>,
 }
 
 impl FlowEntry {

@@ -3,10 +3,13 @@
 //! A flow is an async function on a [`Run`]. Resuming a run is playing its flow again.
 
 mod announce;
+mod asked;
 mod child;
+pub(crate) mod driven;
 mod entry;
 mod play;
 mod playable;
+mod resume;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -15,7 +18,7 @@ use serde_json::Value;
 
 pub use self::child::{ChildOptions, Finished};
 pub use self::entry::FlowEntry;
-pub(crate) use self::play::{Player, resume};
+pub(crate) use self::play::Player;
 pub(crate) use self::playable::Playable;
 use crate::error::{Error, Result};
 pub use crate::journal::Bookmark;
@@ -37,6 +40,8 @@ pub trait Flow: Serialize + DeserializeOwned + JsonSchema + 'static {
     const NAME: &'static str;
     /// Whether the workspace's webhook is told how a run of it ends.
     const IS_ANNOUNCED: bool = true;
+    /// The parameters that change only how fast it goes. They may differ when a run is asked for again by its id.
+    const PACING: &'static [&'static str] = &[];
     /// What it has to say to programs, beside its text. That is the `details` of its result.
     type Output: Serialize + DeserializeOwned + JsonSchema;
 

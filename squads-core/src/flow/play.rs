@@ -33,11 +33,7 @@ pub struct Player {
 
 impl Player {
     pub fn new(host: Arc<Host>, link: Link, mut options: RunOptions) -> Result<Self> {
-        tools::check_names(&options.tools, host.operations.iter().map(|entry| entry.name))?;
-        if let Some(temperature) = options.temperature.filter(|it| !(0.0..f64::INFINITY).contains(it)) {
-            return Err(Error::usage(format!("{temperature} is no temperature")).with_hint("give one from 0 up"));
-        }
-        check_metadata(&options.metadata)?;
+        check_options(&host, &options)?;
         options.memory = options.memory.or_else(|| host.store.chosen_memory.clone());
         let host = host.with_memory(options.memory.as_ref())?;
         Ok(Self { host: if options.is_rehearsal() { host.scratch_copy()? } else { host }, link, options })
@@ -50,58 +46,39 @@ impl Player {
         self.play_erased(target, secrets.redact_json(flow)?, Playable::of::<F>()).await
     }
 
-    async fn play_erased(&self, target: String, parameters: Value, flow: Playable) -> Result<RunResult> {
-        let (Self { host, link, options }, store) = (self.clone(), &self.host.store);
-        let recorded = store.secrets.redact_json(&options)?;
-        let journal = Journal::create(store, flow.name, target, parameters, recorded, options.tools.names())?;
+    pub(super) async fn play_erased(&self, target: String, parameters: Value, flow: Playable<'_>) -> Result<RunResult> {
+        match self.options.id.as_deref().filter(|_| !self.options.is_rehearsal()) {
+            Some(id) => self.play_once(id, target, parameters, flow).await,
+            None => self.begin(self.new_journal(target, parameters, flow)?, flow).await,
+        }
+    }
+
+    pub(super) fn new_journal(&self, target: String, parameters: Value, flow: Playable<'_>) -> Result<Journal> {
+        let (store, options) = (&self.host.store, &self.options);
+        let recorded = store.secrets.redact_json(options)?;
+        Journal::create(store, flow.name, target, parameters, recorded, options.tools.names())
+    }
+
+    pub(super) async fn begin(&self, journal: Journal, flow: Playable<'_>) -> Result<RunResult> {
+        let Self { host, link, options } = self.clone();
         let run = Run::new(host, link, options, journal);
         match perform(&run, flow).await {
             Err(error) if !run.journal.tally().has_begun && is_mistake(&error) => {
                 run.journal.discard();
-                Err(store.located(error))
+                Err(run.store().located(error))
             }
             outcome => conclude(&run, flow, outcome).await,
         }
     }
 }
 
-/// Plays the run `id` again, unless it has finished. It must be of one of the `flows`.
-pub async fn resume(Player { host, link, options }: &Player, flows: &[Playable], id: &str) -> Result<RunResult> {
-    if options.is_rehearsal() {
-        return Err(
-            Error::usage("a run cannot be resumed as a rehearsal").with_hint("`squads runs ID` shows where it stands")
-        );
+pub(super) fn check_options(host: &Host, options: &RunOptions) -> Result<()> {
+    tools::check_names(&options.tools, host.operations.iter().map(|entry| entry.name))?;
+    check_metadata(&options.metadata)?;
+    match options.temperature.filter(|it| !(0.0..f64::INFINITY).contains(it)) {
+        Some(wrong) => Err(Error::usage(format!("{wrong} is no temperature")).with_hint("give one from 0 up")),
+        None => Ok(()),
     }
-    let (journal, last_word) = Journal::resume(&host.store, id)?;
-    if options.memory.as_ref().is_some_and(|memory| serde_json::json!(memory) != journal.start.options["memory"]) {
-        return Err(Error::usage(format!("the run {id} was started with another memory"))
-            .with_hint("leave `memory` out, and it keeps its own"));
-    }
-    if let Some(result) = last_word.filter(|result| result.status.is_final()) {
-        link.emit(Event::RunFinished { result: Box::new(result.clone()) });
-        return Ok(result);
-    }
-    let name = &journal.start.flow;
-    let flow = flows.iter().find(|flow| flow.name == name).copied().ok_or_else(|| {
-        Error::usage(format!("the run {id} is of the flow `{name}`, which is not built in"))
-            .with_hint("resume it from the program that started it")
-    })?;
-    if let Some(tool) = journal.start.tools.iter().find(|tool| !options.tools.names().contains(tool)) {
-        return Err(Error::usage(format!("the run {id} needs the tool `{tool}` of the program that started it"))
-            .with_hint("resume it from that program, with the same `tools`"));
-    }
-    let first: RunOptions = from_json("the run's options", journal.start.options.clone())?;
-    if !options.attachments.is_empty() && options.attachments != first.attachments {
-        return Err(Error::usage(format!("the run {id} keeps the attachments that it was started with"))
-            .with_hint("leave them out, or start a new run"));
-    }
-    if options.branch && !first.branch {
-        return Err(Error::usage(format!("the run {id} was started without `--branch`, and cannot move to one"))
-            .with_hint(format!("finish it as it began, with `squads resume {id}`")));
-    }
-    let options = options.clone().or(first);
-    let run = Run::new(host.with_memory(options.memory.as_ref())?, link.clone(), options, journal);
-    conclude(&run, flow, perform(&run, flow).await).await
 }
 
 fn is_mistake(error: &Error) -> bool {
@@ -109,7 +86,7 @@ fn is_mistake(error: &Error) -> bool {
 }
 
 /// Dropping the flow's future is what ends its calls and its child processes.
-async fn perform(run: &Run, flow: Playable) -> Result<Outcome<Value>> {
+pub(super) async fn perform(run: &Run, flow: Playable<'_>) -> Result<Outcome<Value>> {
     let start = &run.journal.start;
     run.link.emit(Event::RunStarted { id: start.id.clone(), target: start.target.clone() });
     if run.options.rehearse {
@@ -150,15 +127,37 @@ fn of_panic(panic: &dyn Any) -> Error {
     Error::usage(format!("the run panicked: {}", said.unwrap_or("no reason was given")))
 }
 
-async fn conclude(run: &Run, flow: Playable, outcome: Result<Outcome<Value>>) -> Result<RunResult> {
-    let Outcome { status, output, value, messages, error, details } =
-        outcome.unwrap_or_else(|error| Outcome { messages: run.take_conversation(), ..error.into() });
+/// `result` with what the flow of `run` came to, and no secret.
+pub(super) fn with_outcome(run: &Run, result: RunResult, outcome: Outcome<Value>) -> Result<RunResult> {
+    let (Outcome { status, output, value, messages, error, details }, secrets) = (outcome, &run.store().secrets);
+    // A flow that makes a worktree itself names the branch in its details.
+    let own_branch = || details.as_ref().filter(|it| it.get("base").is_some())?["branch"].as_str().map(str::to_owned);
+    Ok(RunResult {
+        status,
+        output: if run.options.dry_run { String::new() } else { secrets.redact(output).into_owned() },
+        value: secrets.redact_json(&value)?,
+        messages: from_json("the messages", secrets.redact_json(&messages)?)?,
+        error: error.map(|error| secrets.redact_error(run.store().located(error))),
+        branch: result.branch.or_else(own_branch),
+        details: secrets.redact_json(&details)?,
+        rehearsal: run.is_rehearsal(),
+        path: result.path.filter(|_| !run.is_rehearsal()),
+        ..result
+    })
+}
+
+/// A flow that ends with an error still gives its caller the conversation so far.
+pub(super) fn outcome_of(run: &Run, played: Result<Outcome<Value>>) -> Outcome<Value> {
+    played.unwrap_or_else(|error| Outcome { messages: run.take_conversation(), ..error.into() })
+}
+
+pub(super) async fn conclude(run: &Run, flow: Playable<'_>, played: Result<Outcome<Value>>) -> Result<RunResult> {
+    let outcome = outcome_of(run, played);
+    let status = outcome.status;
     let branch = run.leave_branch(status).await.unwrap_or_else(|error| {
         run.notice(format!("its worktree is left as it is: {}", run.store().located(error)));
         None
     });
-    // A flow that makes a worktree itself names the branch in its details.
-    let own_branch = || details.as_ref().filter(|it| it.get("base").is_some())?["branch"].as_str().map(str::to_owned);
     run.journal.hide_live();
     if status.is_final() {
         run.withdraw_approvals();
@@ -166,18 +165,8 @@ async fn conclude(run: &Run, flow: Playable, outcome: Result<Outcome<Value>>) ->
     if let Err(error) = run.journal.finish_exports() {
         run.notice(format!("the readable copies of this run are not complete: {error}"));
     }
-    let secrets = &run.store().secrets;
-    let mut result = RunResult {
-        output: if run.options.dry_run { String::new() } else { secrets.redact(output).into_owned() },
-        value: secrets.redact_json(&value)?,
-        messages: from_json("the messages", secrets.redact_json(&messages)?)?,
-        error: error.map(|error| secrets.redact_error(run.store().located(error))),
-        branch: branch.or_else(own_branch),
-        details: secrets.redact_json(&details)?,
-        rehearsal: run.is_rehearsal(),
-        ..RunResult::so_far(&run.journal.start, run.journal.tally().clone(), status)
-    };
-    result.path.take_if(|_| run.is_rehearsal());
+    let so_far = RunResult::so_far(&run.journal.start, run.journal.tally().clone(), status);
+    let mut result = with_outcome(run, RunResult { branch, ..so_far }, outcome)?;
     let last_word = RunResult { steps: Vec::new(), notices: Vec::new(), ..result.clone() };
     run.journal.commit(&[Record::End(Box::new(last_word))])?()?;
     if flow.is_announced

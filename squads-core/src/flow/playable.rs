@@ -8,14 +8,19 @@ use super::{Flow, Outcome, Run};
 use crate::error::Result;
 use crate::ops::{from_json, to_json};
 
+type Play<'a> = dyn Fn(&Run, Value) -> LocalBoxFuture<'_, Result<Outcome<Value>>> + Sync + 'a;
+
 #[derive(Clone, Copy)]
-pub struct Playable {
+pub struct Playable<'a> {
     pub name: &'static str,
     pub is_announced: bool,
-    pub play: fn(&Run, Value) -> LocalBoxFuture<'_, Result<Outcome<Value>>>,
+    pub pacing: &'static [&'static str],
+    pub play: &'a Play<'a>,
+    /// What it would run with these parameters.
+    pub target: fn(&Value) -> Result<String>,
 }
 
-impl Playable {
+impl Playable<'static> {
     pub fn of<F: Flow>() -> Self {
         async fn play<F: Flow>(run: &Run, parameters: Value) -> Result<Outcome<Value>> {
             let outcome = from_json::<F>(F::NAME, parameters)?.play(run).await?;
@@ -25,7 +30,9 @@ impl Playable {
         Self {
             name: F::NAME,
             is_announced: F::IS_ANNOUNCED,
-            play: |run, parameters| play::<F>(run, parameters).boxed_local(),
+            pacing: F::PACING,
+            play: &|run, parameters| play::<F>(run, parameters).boxed_local(),
+            target: |parameters| Ok(from_json::<F>(F::NAME, parameters.clone())?.target()),
         }
     }
 }

@@ -49,12 +49,17 @@ impl Store {
     }
 }
 
+/// The folder of the run that squads has named `id`, or else that its caller has.
 pub(super) fn folder(store: &Store, id: &str) -> Result<PathBuf> {
-    let folder = store.run_folder(id);
-    if id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') && folder.join(JOURNAL).is_file() {
-        return Ok(folder);
-    }
-    Err(Error::usage(format!("no run is named `{id}`")).with_hint("`squads runs` lists them"))
+    let named = |id: &str| {
+        let is_plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        Some(store.run_folder(id)).filter(|folder| is_plain && folder.join(JOURNAL).is_file())
+    };
+    let folder = match named(id) {
+        None => super::ids::run_of(store, id)?.and_then(|run| named(&run)),
+        found => found,
+    };
+    folder.ok_or_else(|| Error::usage(format!("no run is named `{id}`")).with_hint("`squads runs` lists them"))
 }
 
 impl History {
@@ -128,7 +133,7 @@ impl History {
         self.prompts().rfind(|shown| shown.agent == agent).map(|shown| Arc::clone(shown.context))
     }
 
-    pub(super) fn last_word(&self) -> Option<RunResult> {
+    pub fn last_word(&self) -> Option<RunResult> {
         let Record::End(result) = self.records.last()? else { return None };
         let Tally { steps, notices, .. } = self.tally();
         Some(RunResult { steps, notices, ..(**result).clone() })

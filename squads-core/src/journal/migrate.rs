@@ -1,6 +1,6 @@
 //! Reads what version 1 of the journal recorded as today's flows ask for it. The file itself is never rewritten.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -23,7 +23,7 @@ pub fn start(mut start: Start) -> Start {
 }
 
 /// All that a second play can ask for, by key.
-pub fn replayable(start: &Start, mut records: Vec<Record>) -> HashMap<String, Value> {
+pub fn replayable(start: &Start, mut records: Vec<Record>) -> BTreeMap<String, Value> {
     let is_newer = |record: &Record| start.version > 1 || matches!(record, Record::Resume { version: 2.., .. });
     let newer = records.split_off(records.iter().position(is_newer).unwrap_or(records.len()));
     let mut older: Vec<_> = records.into_iter().filter_map(Record::into_keyed).collect();

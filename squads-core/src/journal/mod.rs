@@ -7,6 +7,7 @@
 mod bookmark;
 mod export;
 mod history;
+pub(crate) mod ids;
 mod live;
 mod migrate;
 mod record;
@@ -15,7 +16,7 @@ mod running;
 mod search;
 mod tally;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
@@ -28,7 +29,7 @@ use serde_json::Value;
 pub use bookmark::Bookmark;
 pub(crate) use export::last_prompt;
 pub(crate) use history::{History, run_ids};
-pub(crate) use record::{FAILURE, READ, Record, Start};
+pub(crate) use record::{DRIVEN, FAILURE, READ, Record, Start};
 pub use result::{RunResult, RunStatus, StepSummary};
 use running::Running;
 pub(crate) use running::running_ids;
@@ -50,7 +51,7 @@ pub(crate) struct Journal {
     file: Arc<File>,
     appending: Mutex<()>,
     /// What was recorded before this process took over, by key.
-    earlier: Mutex<HashMap<String, Value>>,
+    earlier: Mutex<BTreeMap<String, Value>>,
     tally: Mutex<Tally>,
     copier: Mutex<Option<export::Copier>>,
     live: Mutex<live::Live>,
@@ -83,6 +84,7 @@ impl Journal {
         let (flow, user) = (flow.to_owned(), store.user.clone());
         let start =
             Start { version: VERSION, id, flow, target, parameters, options, tools, user, at, records_changes: true };
+        start.given_id().map_or(Ok(()), |given| ids::point(store, given, &start.id))?;
         let journal = Self::open(folder, start.clone(), running)?;
         journal.append(&[Record::Start(start)])?;
         // Syncing the journal will not save its name.
@@ -90,30 +92,20 @@ impl Journal {
         Ok(journal)
     }
 
-    /// Takes over the journal of a run that no process is playing, and gives its last word if it has one.
-    pub fn resume(store: &Store, id: &str) -> Result<(Self, Option<RunResult>)> {
+    /// Opens the journal of a run, unless a process is playing it. Nothing is written before [`Self::take_over`].
+    pub fn reopen(store: &Store, id: &str) -> Result<Option<(Self, History)>> {
         let folder = history::folder(store, id)?;
-        let lock = files::lock_soon(&folder.join(LOCK))?.ok_or_else(|| {
-            Error::usage(format!("the run {id} is still going")).with_hint(format!("stop it with `squads stop {id}`"))
-        })?;
+        let Some(lock) = files::lock_soon(&folder.join(LOCK))? else { return Ok(None) };
         let history = History::read(&folder)?;
-        if history.start.user != store.user {
-            let how = history.start.user.map_or("without --user".to_owned(), |user| format!("with --user {user}"));
-            return Err(Error::usage(format!("the run {id} was started {how}")).with_hint(format!("resume it {how}")));
-        }
-        fs::remove_file(folder.join(STOP)).ok();
-        let journal = Self::open(folder, history.start.clone(), Running::mark(store, id, lock)?)?;
-        // What follows the last whole line was never acknowledged.
-        files::truncate(&journal.path(), history.sound_bytes).at(journal.path())?;
-        let last_word = history.last_word();
-        if !last_word.as_ref().is_some_and(|result| result.status.is_final()) {
-            journal.take_over(history.records)?;
-        }
-        Ok((journal, last_word))
+        let running = Running::mark(store, &history.start.id, lock)?;
+        Ok(Some((Self::open(folder, history.start.clone(), running)?, history)))
     }
 
-    /// The readable copies are made again, since they are written late and a crash may have lost some.
-    fn take_over(&self, records: Vec<Record>) -> Result<()> {
+    /// Goes on from `history`. The readable copies are made again, since a crash may have lost some.
+    pub fn take_over(&self, History { records, sound_bytes, .. }: History) -> Result<()> {
+        fs::remove_file(self.folder.join(STOP)).ok();
+        // What follows the last whole line was never acknowledged.
+        files::truncate(&self.path(), sound_bytes).at(self.path())?;
         let mut prompts = HashMap::new();
         for record in &records {
             self.tally().add(record);
@@ -162,7 +154,7 @@ impl Journal {
     }
 
     pub fn can_replay_under(&self, prefix: &str) -> bool {
-        locked(&self.earlier).keys().any(|key| key.starts_with(prefix))
+        locked(&self.earlier).range(prefix.to_owned()..).next().is_some_and(|(key, _)| key.starts_with(prefix))
     }
 
     /// Adds records that can be made again if they are lost. The next sync saves them.

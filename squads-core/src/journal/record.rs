@@ -15,6 +15,9 @@ pub const READ: &str = "#read";
 /// Ends the key of an effect's error.
 pub const FAILURE: &str = "#failure";
 
+/// The flow that a program drives, which can be entered again after it has finished.
+pub const DRIVEN: &str = "flow";
+
 /// Keys follow the shape of the flow, as in `research/round-1/analyst`, so a second play finds them again.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -91,6 +94,11 @@ impl Start {
     /// What it was asked to do, by whichever name its flow has for that.
     pub fn task(&self) -> Option<&str> {
         ["task", "goal", "request", "question", "topic"].into_iter().find_map(|name| self.parameters[name].as_str())
+    }
+
+    /// The id that its caller gave it.
+    pub fn given_id(&self) -> Option<&str> {
+        self.options["id"].as_str()
     }
 }
 

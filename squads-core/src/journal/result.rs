@@ -68,6 +68,9 @@ impl fmt::Display for RunStatus {
 pub struct RunResult<Details = Value> {
     /// The name to resume or inspect it by.
     pub id: String,
+    /// The `id` that its caller gave it, which serves as well.
+    #[serde(default)]
+    pub given_id: Option<String>,
     /// The kind of run.
     pub flow: String,
     /// What was run, such as `research/analyst`.
@@ -125,6 +128,7 @@ impl RunResult {
     pub(crate) fn typed<Details: DeserializeOwned + Default>(self) -> RunResult<Details> {
         let Self {
             id,
+            given_id,
             flow,
             target,
             started,
@@ -147,6 +151,7 @@ impl RunResult {
         let details = serde_json::from_value(details).unwrap_or_default();
         RunResult {
             id,
+            given_id,
             flow,
             target,
             started,

@@ -9,7 +9,7 @@ use std::iter;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{History, RunResult, RunStatus};
+use super::{DRIVEN, History, RunResult, RunStatus};
 use crate::model::Metadata;
 use crate::store::Store;
 
@@ -75,7 +75,10 @@ pub fn candidates(
 fn labels(store: &Store, day: &str, ids: &[String]) -> HashMap<String, Label> {
     let file = format!("cache/runs/{day}");
     let mut labels: HashMap<String, Label> = store.cached(&file).unwrap_or_default();
-    let label = |id: &String| Some((id.clone(), Label::of(&History::of(store, id).ok()?.result())));
+    let label = |id: &String| {
+        let history = History::of(store, id).ok().filter(|history| history.start.flow != DRIVEN)?;
+        Some((id.clone(), Label::of(&history.result())))
+    };
     let unknown = ids.iter().filter(|id| !labels.contains_key(*id)).filter_map(label);
     let finished: Vec<_> = unknown.filter(|(_, label)| label.status.is_final()).collect();
     if !finished.is_empty() {

@@ -14,6 +14,9 @@ pub struct Tally {
     pub notices: Vec<String>,
     /// Whether anything was recorded that is worth keeping.
     pub has_begun: bool,
+    /// How many calls have been answered, and the most tokens that one of them wrote.
+    pub answers: usize,
+    pub longest_answer: u64,
     spent: Option<Spending>,
     /// The same, by the key of each reply.
     spent_on: BTreeMap<String, Spending>,
@@ -35,6 +38,8 @@ impl Tally {
             }
             Record::Spend { key, usage, cost } => {
                 self.held.remove(key);
+                self.answers += usize::from(usage.output_tokens > 0);
+                self.longest_answer = self.longest_answer.max(usage.output_tokens);
                 self.spend(key, (*usage, *cost));
             }
             Record::Step { summary, .. } => self.steps.push(summary.clone()),
@@ -88,6 +93,7 @@ impl RunResult {
         let (usage, cost) = tally.spending(status != RunStatus::Running);
         Self {
             id: start.id.clone(),
+            given_id: start.given_id().map(str::to_owned),
             flow: start.flow.clone(),
             target: start.target.clone(),
             started: format!("{:.0}", start.at),

@@ -46,6 +46,8 @@ pub struct RunList {
 pub struct RunRow {
     /// The name to resume or inspect it by.
     pub id: String,
+    /// The `id` that its caller gave it, which serves as well.
+    pub given_id: Option<String>,
     /// Where it stands.
     pub status: RunStatus,
     /// The kind of run.
@@ -101,10 +103,22 @@ impl Runs {
 impl RunRow {
     /// The journal has no secret that was known then. Those that are known now are taken out too.
     pub(super) fn of(store: &Store, start: &Start, run: RunResult) -> Self {
-        let RunResult { id, status, flow, target, mut metadata, started, steps, usage, cost, .. } = run;
+        let RunResult { id, given_id, status, flow, target, mut metadata, started, steps, usage, cost, .. } = run;
         let task = start.task().map(|task| start_of(&store.secrets.redact(task)));
         metadata.values_mut().for_each(|value| *value = store.secrets.redact(&**value).into_owned());
-        Self { id, status, flow, target, task, metadata, started, steps: steps.len(), tokens: usage.total(), cost }
+        Self {
+            id,
+            given_id,
+            status,
+            flow,
+            target,
+            task,
+            metadata,
+            started,
+            steps: steps.len(),
+            tokens: usage.total(),
+            cost,
+        }
     }
 }
 

@@ -5,24 +5,26 @@ use super::turn::Turn;
 use crate::error::{Error, Result};
 use crate::provider::{Attachment, Message, Speaker};
 
-const OF_THE_RUN: &str = "#attached";
-
 impl Run {
     /// The files that the caller attached, as they were when the run first sent them.
     ///
     /// They go with the task of each step, but for those that its `conversation` holds.
     pub fn attachments(&self) -> Result<Vec<Attachment>> {
-        if let Some(files) = self.shared.attached.get() {
+        if let Some(files) = self.caller.attached.get() {
             return Ok(files.clone());
         }
-        let files = match self.journal.replay(OF_THE_RUN)? {
+        let files = match self.journal.replay(&self.attached_key())? {
             Some(files) => {
-                self.shared.has_kept_attached.set(true);
+                self.caller.has_kept_attached.set(true);
                 files
             }
             None => self.options.attachments.iter().map(Attachment::read).collect::<Result<_>>()?,
         };
-        Ok(self.shared.attached.get_or_init(|| files).clone())
+        Ok(self.caller.attached.get_or_init(|| files).clone())
+    }
+
+    fn attached_key(&self) -> String {
+        format!("{}#attached", self.caller.prefix)
     }
 }
 
@@ -58,8 +60,8 @@ impl Turn<'_> {
     /// Journals the files that the step starts with, and goes on with those of an earlier play if there was one.
     pub async fn keep_attachments(&mut self) -> Result<()> {
         let of_the_run = self.run.attachments()?;
-        if !of_the_run.is_empty() && !self.run.shared.has_kept_attached.replace(true) {
-            self.effect(OF_THE_RUN, async || Ok(of_the_run.clone())).await?;
+        if !of_the_run.is_empty() && !self.run.caller.has_kept_attached.replace(true) {
+            self.effect(&self.run.attached_key(), async || Ok(of_the_run.clone())).await?;
         }
         let mut own = Vec::from_iter(self.request.messages.iter().map(|message| message.attachments.clone()));
         let of_the_run = Vec::from_iter(own[0].extract_if(.., |file| of_the_run.contains(file)));

@@ -1,10 +1,26 @@
-//! What a run's caller gets of a step that answers it.
+//! What a run's caller gives it, and gets of a step that answers it.
 
-use super::Run;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+
 use super::turn::Turn;
+use super::{Link, Run, RunOptions};
+use crate::error::Result;
 use crate::parse::markers::{self, ReplyFormat};
 use crate::parse::reasoning::without_reasoning;
-use crate::provider::{Message, Speaker};
+use crate::provider::{Attachment, Message, Speaker};
+
+/// Whoever asked for a run, or for one part of a flow that a program drives.
+#[derive(Default)]
+pub(super) struct Caller {
+    /// The scope that it asked for.
+    pub prefix: String,
+    /// No step before this place is its own.
+    pub first_step: usize,
+    pub attached: OnceCell<Vec<Attachment>>,
+    pub has_kept_attached: Cell<bool>,
+    conversation: RefCell<Conversation>,
+}
 
 pub(super) struct ForCaller {
     /// The markers that the caller does not see.
@@ -29,29 +45,46 @@ impl ForCaller {
 
 /// The caller's conversation as far as it has come, for a run that ends without an answer.
 #[derive(Default)]
-pub(super) struct Conversation {
+struct Conversation {
     /// Of the step that is to answer.
     key: String,
     messages: Vec<Message>,
 }
 
 impl Run {
+    /// The scope `name`, for a caller with a handle and choices of its own. Its `budget` is a cap under the run's.
+    pub(crate) fn for_caller(&self, name: &str, link: Link, options: RunOptions) -> Result<Self> {
+        let mut run = self.scope(name);
+        run.child_caps.extend(options.budget.map(|cap| (self.key_of(name), cap)));
+        let options = options.within(&self.options)?;
+        let host = self.host.with_memory(options.memory.as_ref())?;
+        if options.memory != self.options.memory {
+            host.store.note_run_of_key(self.id())?;
+        }
+        let (prefix, first_step) = (run.prefix.clone(), self.shared.steps.borrow().len());
+        let caller = Rc::new(Caller { prefix, first_step, ..Caller::default() });
+        Ok(Self { host, link, options: Rc::new(options), caller, ..run })
+    }
+
     /// Notes that the step `key`, which `answers_caller`, is to answer `messages`.
     ///
     /// If the run ends with an error, its result has them, and that step's finished rounds.
     pub fn open_conversation(&self, key: &str, messages: Vec<Message>) {
-        self.shared.conversation.replace(Conversation { key: self.key_of(key), messages });
+        // In a scope, it is the flow around it that has the conversation.
+        if self.prefix == self.caller.prefix {
+            self.caller.conversation.replace(Conversation { key: self.key_of(key), messages });
+        }
     }
 
     pub(super) fn add_to_conversation(&self, key: &str, rounds: &[Message]) {
-        let mut conversation = self.shared.conversation.borrow_mut();
+        let mut conversation = self.caller.conversation.borrow_mut();
         if conversation.key == key {
             conversation.messages.extend_from_slice(rounds);
         }
     }
 
     pub(crate) fn take_conversation(&self) -> Vec<Message> {
-        self.shared.conversation.take().messages
+        self.caller.conversation.take().messages
     }
 }
 

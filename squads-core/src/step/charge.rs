@@ -1,5 +1,6 @@
 //! The money side of one call: what is set aside before it, and what it turns out to cost.
 
+use super::Run;
 use super::prompt::{FRAMING_TOKENS, LEAST_ROOM_TO_ANSWER, OutputLimits};
 use super::turn::Turn;
 use crate::error::{Error, ErrorKind, Result};
@@ -17,6 +18,8 @@ const LEAST_OUTPUT_TOKENS: usize = 1_024;
 /// What a vendor command may use in one session, unless a single call could take more.
 const SESSION_ALLOWANCE: Money = Money::from_cents(200);
 const SESSION_TOKENS: u64 = 400_000;
+const MANY_ANSWERS: usize = 8;
+const MANY_STEPS: isize = 4;
 
 pub struct Charge<'a> {
     /// Absent if the provider is free.
@@ -41,6 +44,8 @@ impl<'a> Charge<'a> {
         let OutputLimits { usual, highest } =
             OutputLimits::of(run.store(), run.output_limit(), &turn.request.model, turn.window, prompt_tokens);
         let highest = highest.min(turn.provider.output_limit().unwrap_or(usize::MAX));
+        let may_start_lower = !turn.is_session() && too_little.is_none() && run.output_limit().is_none();
+        let usual = run.limit_in_a_crowd().filter(|_| may_start_lower).map_or(usual, |enough| enough.min(usual));
         let most_output = if too_little.is_some() { highest } else { usual.min(highest) };
         let least_output = too_little.map_or(LEAST_OUTPUT_TOKENS, |tokens| 2 * tokens).min(most_output);
         let needs_price = billing != Billing::Free || options.dry_run;
@@ -87,7 +92,6 @@ impl<'a> Charge<'a> {
 
         // Steps that were started together are all at work by the next poll.
         tokio::task::yield_now().await;
-        let may_start_lower = !is_session && too_little.is_none() && run.output_limit().is_none();
         let call = Call {
             run: run.id().to_owned(),
             step: turn.summary.key.clone(),
@@ -189,6 +193,17 @@ impl<'a> Charge<'a> {
 
     fn granted(&self) -> Option<Worst> {
         self.reservation.as_ref().map(Reservation::granted)
+    }
+}
+
+impl Run {
+    /// An output limit by the run's own answers, once it has had many and has many steps at work.
+    ///
+    /// A kill books every call under way at its worst case, which for a batch would be most of its budget.
+    fn limit_in_a_crowd(&self) -> Option<usize> {
+        let tally = self.journal.tally();
+        let enough = (4 * tally.longest_answer as usize).max(2 * LEAST_OUTPUT_TOKENS);
+        (tally.answers >= MANY_ANSWERS && self.working() >= MANY_STEPS).then_some(enough)
     }
 }
 

@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::journal::{RunResult, StepSummary};
+use crate::model::Money;
 
 /// News from a run. `key` tells apart steps that run at the same time.
 #[derive(Debug, Clone, Serialize, JsonSchema)]
@@ -86,6 +87,22 @@ pub enum Event {
     StepFinished {
         /// How it went.
         step: StepSummary,
+    },
+    /// One more piece of a long job has ended, such as a row of a batch.
+    #[non_exhaustive]
+    Progress {
+        /// The scope of the job. Empty if it is the whole run.
+        key: String,
+        /// How many pieces have ended.
+        finished: usize,
+        /// How many of those did not succeed.
+        failed: usize,
+        /// How many there are.
+        total: usize,
+        /// What those that have ended cost, in dollars. Absent if a model's price is unknown.
+        cost: Option<Money>,
+        /// All that, as one line for a person.
+        text: String,
     },
     /// Something that the user should know.
     #[non_exhaustive]

@@ -94,7 +94,7 @@ impl Link {
         (self.events)(event);
     }
 
-    pub(super) async fn ask(&self, key: &str, text: String) -> Option<String> {
+    pub(crate) async fn ask(&self, key: &str, text: String) -> Option<String> {
         let (sender, answer) = oneshot::channel();
         locked(&self.questions).insert(key.to_owned(), sender);
         self.emit(Event::Question { key: key.to_owned(), text });

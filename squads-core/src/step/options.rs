@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{PromptSpec, ValueCheck};
 use crate::context::Layer;
+use crate::error::{Error, Result};
 use crate::ledger::date_of;
 use crate::model::{Agent, Memory, Metadata, Money, Settings, Squad};
 use crate::provider::Provider;
@@ -20,6 +21,9 @@ use crate::tool::Tools;
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RunOptions {
+    /// A name of your own for the run. Asked for again, the run goes on where it was, or gives its stored result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     /// The name of a provider.
     pub provider: Option<String>,
     /// A provider of the caller's own, which takes the place of any other.
@@ -121,6 +125,7 @@ impl RunOptions {
     /// These choices, with the ones that a run was started with wherever they make none.
     pub(crate) fn or(self, first: Self) -> Self {
         Self {
+            id: first.id,
             provider: self.provider.or(first.provider),
             model: self.model.or(first.model),
             effort: self.effort.or(first.effort),
@@ -140,6 +145,32 @@ impl RunOptions {
             remember: self.remember.or(first.remember),
             ..self
         }
+    }
+
+    /// These choices for a part of a run that has those of the `whole`. The caps stay the whole's.
+    pub(crate) fn within(self, whole: &Self) -> Result<Self> {
+        let of_the_whole = [
+            ("id", self.id.is_some()),
+            ("daily_budget", self.daily_budget.is_some()),
+            ("metadata", !self.metadata.is_empty()),
+            ("branch", self.branch),
+            ("rehearse", self.rehearse),
+            ("dry_run", self.dry_run),
+        ];
+        if let Some((name, _)) = of_the_whole.iter().find(|(_, is_given)| *is_given) {
+            return Err(Error::usage(format!("a step cannot choose `{name}`")).with_hint("give it to the whole flow"));
+        }
+        Ok(Self {
+            own_provider: self.own_provider.clone().or(whole.own_provider.clone().filter(|_| self.provider.is_none())),
+            tools: if self.tools.0.is_empty() { &whole.tools } else { &self.tools }.clone(),
+            attachments: if self.attachments.is_empty() { &whole.attachments } else { &self.attachments }.clone(),
+            memory: self.memory.clone().or(whole.memory.clone()),
+            interactive: self.interactive || whole.interactive,
+            budget: whole.budget,
+            rehearse: whole.rehearse,
+            dry_run: whole.dry_run,
+            ..self.or(whole.clone())
+        })
     }
 }
 

@@ -68,7 +68,9 @@ impl Run {
             .then(|| remote::queue_of(&store.settings, &resolved.squad, &resolved.agent));
         let key = (route.provider.clone(), route.model.clone(), queue.map(str::to_owned));
         if let Some((provider, window)) = self.shared.connections.borrow().get(&key) {
-            return Ok((route, Arc::clone(provider), *window));
+            // The steps of one flow may bring different providers under one name.
+            let own = options.own_provider.as_ref().filter(|_| !self.is_rehearsal());
+            return Ok((route, Arc::clone(own.unwrap_or(provider)), *window));
         }
         let provider: Arc<dyn Provider> = match (&options.own_provider, queue) {
             _ if self.is_rehearsal() => Arc::new(Scripted::new()),

@@ -1,6 +1,6 @@
 //! A run as its flow sees it.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -10,12 +10,13 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::caller::Caller;
 use super::{Event, Host, Link, RunOptions};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{History, Journal, Record, StepSummary};
 use crate::model::{Memory, Money};
-use crate::provider::{Attachment, Failure, Provider, Spent};
+use crate::provider::{Failure, Provider, Spent};
 use crate::store::Store;
 use crate::worktree::Branch;
 
@@ -35,6 +36,7 @@ pub struct Run {
     pub(crate) options: Rc<RunOptions>,
     pub(crate) journal: Arc<Journal>,
     pub(super) shared: Rc<Shared>,
+    pub(super) caller: Rc<Caller>,
     /// What stands before each of its keys: nothing, or the key of its scope and a slash.
     pub(crate) prefix: String,
     /// The model that a parent flow has picked for all its steps.
@@ -62,9 +64,6 @@ pub(super) struct Shared {
     pub checked_logins: RefCell<HashSet<String>>,
     /// In the order in which they were asked for. One that has not ended is absent.
     pub steps: RefCell<Vec<Option<StepSummary>>>,
-    pub conversation: RefCell<super::caller::Conversation>,
-    pub attached: OnceCell<Vec<Attachment>>,
-    pub has_kept_attached: Cell<bool>,
     /// The ids of the approvals that it has asked for.
     pub approvals: RefCell<HashSet<String>>,
     used_keys: RefCell<HashSet<String>>,
@@ -83,9 +82,9 @@ impl Drop for BusyGuard<'_> {
 
 impl Run {
     pub(crate) fn new(host: Arc<Host>, link: Link, options: RunOptions, journal: Journal) -> Self {
-        let (shared, prefix, model, is_unattended, child_caps) = Default::default();
+        let (shared, caller, prefix, model, is_unattended, child_caps) = Default::default();
         let (options, journal) = (Rc::new(options), Arc::new(journal));
-        Self { host, link, options, journal, shared, prefix, model, is_unattended, child_caps, branch: None }
+        Self { host, link, options, journal, shared, caller, prefix, model, is_unattended, child_caps, branch: None }
             .with_branch()
     }
 
@@ -177,7 +176,8 @@ impl Run {
 
     /// The steps of this scope that have ended, in the order in which they were asked for.
     pub fn steps(&self) -> Vec<StepSummary> {
-        self.shared.steps.borrow().iter().flatten().filter(|step| step.key.starts_with(&self.prefix)).cloned().collect()
+        let steps = &self.shared.steps.borrow()[self.caller.first_step..];
+        steps.iter().flatten().filter(|step| step.key.starts_with(&self.prefix)).cloned().collect()
     }
 
     /// The prompt of each step of this scope, by its key there. It reads the whole journal.
@@ -209,7 +209,17 @@ impl Run {
         self.notifier()(message.as_ref());
     }
 
-    /// The same, only in a rehearsal.
+    /// Tells the caller how far this scope has come with its `total` pieces of work, and what the finished ones cost.
+    pub fn progress(&self, finished: usize, failed: usize, total: usize, cost: Option<Money>) {
+        let key = self.prefix.trim_end_matches('/').to_owned();
+        let mut text = format!("{finished} of {total} finished");
+        text.extend(
+            (failed > 0).then(|| format!(", {failed} failed")).into_iter().chain(cost.map(|it| format!(", {it}"))),
+        );
+        self.link.emit(Event::Progress { key, finished, failed, total, cost, text });
+    }
+
+    /// A [`notice`](Self::notice), only in a rehearsal.
     pub fn rehearsal_notice(&self, message: impl AsRef<str>) {
         if self.is_rehearsal() {
             self.notice(message);
@@ -236,6 +246,11 @@ impl Run {
             Error::usage(format!("the flow uses the key `{own}` twice, so a resumed run could not tell which is which"))
                 .with_hint("put a number in the key, or use `run.scope`")
         })
+    }
+
+    /// Frees a claimed key, under which nothing has been recorded.
+    pub(crate) fn release(&self, key: &str) {
+        self.shared.used_keys.borrow_mut().remove(&self.key_of(key));
     }
 
     /// Counts the steps of a child flow that was not played again as taken.

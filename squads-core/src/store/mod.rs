@@ -214,7 +214,7 @@ impl Store {
     }
 
     /// `error` with its file named as it is shown.
-    pub(crate) fn located(&self, error: Error) -> Error {
+    pub fn located(&self, error: Error) -> Error {
         error.within(&self.root).within(self.origin())
     }
 

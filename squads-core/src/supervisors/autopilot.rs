@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Supervisor;
 use crate::error::{Error, ErrorKind, Result};
-use crate::flow::{self, Flow, Outcome, Playable, Player};
+use crate::flow::{Flow, Outcome, Playable, Player};
 use crate::flows::{Cycle, CycleDetails, CycleScope};
 use crate::journal::{History, RunResult, RunStatus};
 use crate::model::{Money, Usage};
@@ -113,7 +113,7 @@ impl Player {
         };
         let result = if let Some(id) = Cycle::last(store)?.filter(is_cut_short) {
             self.link.emit(Event::Notice { message: format!("taking up the cycle {id}, which was cut short") });
-            flow::resume(self, &[Playable::of::<Cycle>()], &id).await?
+            self.resume(&[Playable::of::<Cycle>()], &id).await?
         } else if let Some(outcome) = cycle.idle(store)? {
             self.without_run(outcome)
         } else {

@@ -40,5 +40,10 @@ async fn start<S: Supervisor>(player: &Player, given: serde_json::Value) -> Resu
             Error::usage(format!("`{}` finds its work in the team's memory", S::NAME)).with_hint("leave `memory` out")
         );
     }
+    if player.options.id.is_some() {
+        return Err(
+            Error::usage(format!("`{}` starts many runs, and takes no `id`", S::NAME)).with_hint("leave it out")
+        );
+    }
     from_json::<S>(S::NAME, given)?.supervise(player).await
 }

@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio_util::sync::DropGuard;
 
 use super::admission::admit;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::journal::RunResult;
 use crate::runtime;
 use crate::step::{Event, Link};
@@ -28,13 +28,41 @@ pub struct RunHandle<Details = Value> {
     link: Link,
     _cancels: DropGuard,
     details: PhantomData<fn() -> Details>,
-    /// Closes once the result is in, since the run's thread holds the only sender.
+    /// Closes once the result is in, since the [`Ending`] holds the only sender.
     events: Receiver<Event>,
     result: Arc<OnceLock<Result<RunResult>>>,
 }
 
+/// Gives a handle its result. Nobody waits for ever if it is dropped, as when a flow is stopped amid its steps.
+pub(super) struct Ending {
+    result: Arc<OnceLock<Result<RunResult>>>,
+    _events: flume::Sender<Event>,
+}
+
+impl Ending {
+    pub fn with(self, result: Result<RunResult>) {
+        self.result.get_or_init(|| result);
+    }
+}
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        self.result.get_or_init(|| Err(Error::new(ErrorKind::Cancelled, "the flow has ended, or was stopped")));
+    }
+}
+
 impl<Details> RunHandle<Details> {
     pub(super) fn spawn(is_nested: bool, work: impl AsyncFnOnce(Link) -> Result<RunResult> + Send + 'static) -> Self {
+        let (handle, link, ending) = Self::pending();
+        admit(link.clone(), is_nested, move |admitted| {
+            let play = AssertUnwindSafe(|| admitted.and_then(|()| runtime::handle())?.block_on(work(link)));
+            ending.with(panic::catch_unwind(play).unwrap_or_else(|_| Err(Error::failed("the run panicked"))));
+        });
+        handle
+    }
+
+    /// A handle, and the other ends of its events and of its result.
+    pub(super) fn pending() -> (Self, Link, Ending) {
         let (sender, events) = flume::unbounded();
         let while_running = sender.downgrade();
         let link = Link::new(move |event| {
@@ -42,13 +70,8 @@ impl<Details> RunHandle<Details> {
         });
         let (_cancels, details) = (link.cancel.clone().drop_guard(), PhantomData);
         let handle = Self { link: link.clone(), _cancels, details, events, result: Arc::default() };
-        let result = Arc::clone(&handle.result);
-        admit(link.clone(), is_nested, move |admitted| {
-            let play = AssertUnwindSafe(|| admitted.and_then(|()| runtime::handle())?.block_on(work(link)));
-            result.get_or_init(|| panic::catch_unwind(play).unwrap_or_else(|_| Err(Error::failed("the run panicked"))));
-            drop(sender);
-        });
-        handle
+        let ending = Ending { result: Arc::clone(&handle.result), _events: sender };
+        (handle, link, ending)
     }
 
     /// The same run, with the `details` of its result as JSON.

@@ -4,6 +4,7 @@ mod admission;
 mod compile;
 mod definitions;
 pub mod doctor;
+mod driver;
 mod handle;
 mod models;
 mod registry;
@@ -21,6 +22,7 @@ use serde_json::Value;
 
 pub use compile::{CompileOptions, SinceLastRun};
 pub use definitions::InitOptions;
+pub use driver::Driver;
 pub use handle::RunHandle;
 pub use registry::{flow_entries, operations};
 pub use tool_server::ToolServer;

@@ -4,7 +4,9 @@ use std::sync::LazyLock;
 
 use super::doctor::Doctor;
 use crate::flow::FlowEntry;
-use crate::flows::{Chat, Cycle, Intake, Loop, Prototype, RunPipeline, RunTarget, WikiEval, WikiExplain, WikiUpdate};
+use crate::flows::{
+    Chat, Cycle, Intake, Loop, Map, Prototype, RunPipeline, RunTarget, WikiEval, WikiExplain, WikiUpdate,
+};
 use crate::ops::{self, Entry};
 use crate::supervisors::{self, Autopilot, WatchInboxes};
 
@@ -23,6 +25,7 @@ pub fn flow_entries() -> &'static [FlowEntry] {
     static ALL: LazyLock<Vec<FlowEntry>> = LazyLock::new(|| {
         vec![
             FlowEntry::of::<RunTarget>(),
+            FlowEntry::of::<Map>(),
             FlowEntry::of::<Cycle>(),
             supervisors::entry::<Autopilot>(),
             FlowEntry::of::<WikiUpdate>(),

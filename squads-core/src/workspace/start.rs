@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{RunHandle, Workspace, flow_entries};
 use crate::error::{Error, Result};
-use crate::flow::{self, Flow, FlowEntry, Player};
+use crate::flow::{Flow, FlowEntry, Player};
 use crate::flows::{self, CycleDetails, RunTarget, WakeUp};
 use crate::journal::RunResult;
 use crate::ops::to_json;
@@ -54,10 +54,7 @@ impl Workspace {
 
     /// Starts the flow called `name`, with its parameters as JSON.
     pub fn start_json(&self, name: &str, parameters: Value, options: RunOptions) -> RunHandle {
-        let names = || flow_entries().iter().map(|flow| flow.name);
-        let flow =
-            flow_entries().iter().find(|flow| flow.name == name).ok_or_else(|| Error::unknown("flow", name, names()));
-        self.spawn(flow.map(|flow| (*flow, parameters)), options)
+        self.spawn(flow_named(name).map(|flow| (flow, parameters)), options)
     }
 
     /// Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again.
@@ -84,8 +81,11 @@ impl Workspace {
     fn resume_among<Details>(&self, known: Vec<FlowEntry>, id: &str, options: RunOptions) -> RunHandle<Details> {
         let (host, id) = (Arc::clone(&self.host), id.to_owned());
         let known = Vec::from_iter(known.iter().filter_map(|entry| entry.replay));
-        RunHandle::spawn(options.nested, async move |link| {
-            flow::resume(&Player::new(host, link, options)?, &known, &id).await
-        })
+        RunHandle::spawn(options.nested, async move |link| Player::new(host, link, options)?.resume(&known, &id).await)
     }
+}
+
+pub(super) fn flow_named(name: &str) -> Result<FlowEntry> {
+    let found = flow_entries().iter().find(|flow| flow.name == name).copied();
+    found.ok_or_else(|| Error::unknown("flow", name, flow_entries().iter().map(|flow| flow.name)))
 }

@@ -242,7 +242,7 @@ async fn a_key_that_the_model_repeats_reaches_no_event_and_no_file() {
             streamed += &text;
         }
     }
-    assert_eq!(streamed, "It is [redacted], not sk-p".repeat(3));
+    assert_eq!(streamed, ["It is [redacted], not sk-p"; 3].join("\n\n"));
     assert_eq!(run.wait().unwrap().status, RunStatus::Failed);
     for file in fixture.files() {
         assert!(!String::from_utf8_lossy(&fs::read(&file).unwrap()).contains("sk-planted"), "{}", file.display());

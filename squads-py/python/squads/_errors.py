@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -42,7 +43,11 @@ class SquadsError(Exception):
 
 def from_json(text: str) -> SquadsError:
     """The native module raises what this returns."""
+    return from_problem(json.loads(text))
+
+
+def from_problem(problem: Mapping[str, Any]) -> SquadsError:
+    """The `error` of a result, to be raised."""
     from pathlib import Path
 
-    problem = json.loads(text)
     return SquadsError(**{**problem, "path": problem["path"] and Path(problem["path"])})

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from . import types
 from ._caller import Caller
+from ._rows import Progress, Rows, rows_async, rows_of
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm, Unpack
@@ -40,8 +41,8 @@ class McpServerConfig(TypedDict, total=False):
     """The tools whose calls wait for a person, by the server's own names. `*` stands for any letters."""
 
 
-class RunOptions(TypedDict, total=False):
-    """What a caller can choose for any run. A choice here beats the agent's file, which beats its squad's."""
+class Options(TypedDict, total=False):
+    """The `RunOptions` of a run whose id has been given."""
 
     provider: str | Provider | None
     """The name of a provider."""
@@ -89,7 +90,481 @@ class RunOptions(TypedDict, total=False):
     """Functions that agents may call, unless their files list other `tools`. A resumed run needs them again."""
 
 
-class Methods(Caller):
+class RunOptions(Options, total=False):
+    """What a caller can choose for any run. A choice here beats the agent's file, which beats its squad's."""
+
+    id: str | None
+    """A name of your own for the run. Asked for again, the run goes on where it was, or gives its stored result."""
+
+
+class Flows(Caller):
+    def run(self, target: str, *, task: str | None = None, history: Sequence[Mapping[str, Any]] | None = None, output_schema: Any | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.RunDetails | None, Value]:
+        """Runs a squad or an agent on a task, and adds what was learned to memory. Blocks until it ends.
+
+        Args:
+            target: A squad, or an agent as `squad/agent`.
+            task: What to do. Without it, the work follows the priorities.
+            history: What was said before the task, as the `messages` of an earlier result have it. Only one agent can take it.
+            output_schema: A JSON Schema for the answer, which is then the result's `value`.
+            parallel: Whether a squad's members work at the same time.
+            lead_only: Whether a squad's lead works alone.
+            verify: Whether a squad's verifiers check its work. They do, unless this is false.
+            max_turns: The most turns that a squad may take.
+            force: Whether to run even if the squad is paused.
+        """
+        return self._start("run", {"target": target, "task": task, "history": history, "output_schema": output_schema, "parallel": parallel, "lead_only": lead_only, "verify": verify, "max_turns": max_turns, "force": force}, options, types.RunDetails | None, output_type).wait()
+
+    async def run_async(self, target: str, *, task: str | None = None, history: Sequence[Mapping[str, Any]] | None = None, output_schema: Any | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.RunDetails | None, Value]:
+        """Runs a squad or an agent on a task, and adds what was learned to memory.
+
+        Args:
+            target: A squad, or an agent as `squad/agent`.
+            task: What to do. Without it, the work follows the priorities.
+            history: What was said before the task, as the `messages` of an earlier result have it. Only one agent can take it.
+            output_schema: A JSON Schema for the answer, which is then the result's `value`.
+            parallel: Whether a squad's members work at the same time.
+            lead_only: Whether a squad's lead works alone.
+            verify: Whether a squad's verifiers check its work. They do, unless this is false.
+            max_turns: The most turns that a squad may take.
+            force: Whether to run even if the squad is paused.
+        """
+        return await self._start("run", {"target": target, "task": task, "history": history, "output_schema": output_schema, "parallel": parallel, "lead_only": lead_only, "verify": verify, "max_turns": max_turns, "force": force}, options, types.RunDetails | None, output_type)
+
+    def start_run(self, target: str, *, task: str | None = None, history: Sequence[Mapping[str, Any]] | None = None, output_schema: Any | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> Run[types.RunDetails | None, Value]:
+        """Runs a squad or an agent on a task, and adds what was learned to memory. Returns at once, with a handle.
+
+        Args:
+            target: A squad, or an agent as `squad/agent`.
+            task: What to do. Without it, the work follows the priorities.
+            history: What was said before the task, as the `messages` of an earlier result have it. Only one agent can take it.
+            output_schema: A JSON Schema for the answer, which is then the result's `value`.
+            parallel: Whether a squad's members work at the same time.
+            lead_only: Whether a squad's lead works alone.
+            verify: Whether a squad's verifiers check its work. They do, unless this is false.
+            max_turns: The most turns that a squad may take.
+            force: Whether to run even if the squad is paused.
+        """
+        return self._start("run", {"target": target, "task": task, "history": history, "output_schema": output_schema, "parallel": parallel, "lead_only": lead_only, "verify": verify, "max_turns": max_turns, "force": force}, options, types.RunDetails | None, output_type)
+
+    def map(self, target: str, tasks: Sequence[str], *, concurrency: int | None = None, output_schema: Any | None = None, output_type: TypeForm[Value] | None = None, progress: Progress = None, **options: Unpack[RunOptions]) -> Rows[Value]:
+        """Runs a squad or an agent on each task, under one budget. No row writes memory, so none sees another's notes. Blocks until it ends.
+
+        Args:
+            target: A squad, or an agent as `squad/agent`.
+            tasks: One for each row.
+            concurrency: How many rows are at work at once. The default is 8.
+            output_schema: A JSON Schema for each answer, which is then the row's `value`.
+        """
+        return rows_of(self._start("map", {"target": target, "tasks": tasks, "concurrency": concurrency, "output_schema": output_schema}, options, types.MapDetails | None, output_type), progress)
+
+    async def map_async(self, target: str, tasks: Sequence[str], *, concurrency: int | None = None, output_schema: Any | None = None, output_type: TypeForm[Value] | None = None, progress: Progress = None, **options: Unpack[RunOptions]) -> Rows[Value]:
+        """Runs a squad or an agent on each task, under one budget. No row writes memory, so none sees another's notes.
+
+        Args:
+            target: A squad, or an agent as `squad/agent`.
+            tasks: One for each row.
+            concurrency: How many rows are at work at once. The default is 8.
+            output_schema: A JSON Schema for each answer, which is then the row's `value`.
+        """
+        return await rows_async(self._start("map", {"target": target, "tasks": tasks, "concurrency": concurrency, "output_schema": output_schema}, options, types.MapDetails | None, output_type), progress)
+
+    def start_map(self, target: str, tasks: Sequence[str], *, concurrency: int | None = None, output_schema: Any | None = None, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> Run[types.MapDetails | None, Value]:
+        """Runs a squad or an agent on each task, under one budget. No row writes memory, so none sees another's notes. Returns at once, with a handle.
+
+        Args:
+            target: A squad, or an agent as `squad/agent`.
+            tasks: One for each row.
+            concurrency: How many rows are at work at once. The default is 8.
+            output_schema: A JSON Schema for each answer, which is then the row's `value`.
+        """
+        return self._start("map", {"target": target, "tasks": tasks, "concurrency": concurrency, "output_schema": output_schema}, options, types.MapDetails | None, output_type)
+
+    def cycle(self, *, scope: Literal['due', 'all', 'routines'] | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.CycleDetails | None]:
+        """Runs the squads that have work in their order, and has the company squad judge the results. Blocks until it ends.
+
+        Args:
+            scope: What to run.
+            max_parallel: How many squads may run at once. The default is 2.
+            parallel: Whether a squad's members work at the same time.
+            verify: Whether verifiers check their squads' work. They do, unless this is false.
+            evaluate: Whether the results are judged. They are, unless this is false.
+        """
+        return self._start("cycle", {"scope": scope, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options, types.CycleDetails | None).wait()
+
+    async def cycle_async(self, *, scope: Literal['due', 'all', 'routines'] | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.CycleDetails | None]:
+        """Runs the squads that have work in their order, and has the company squad judge the results.
+
+        Args:
+            scope: What to run.
+            max_parallel: How many squads may run at once. The default is 2.
+            parallel: Whether a squad's members work at the same time.
+            verify: Whether verifiers check their squads' work. They do, unless this is false.
+            evaluate: Whether the results are judged. They are, unless this is false.
+        """
+        return await self._start("cycle", {"scope": scope, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options, types.CycleDetails | None)
+
+    def start_cycle(self, *, scope: Literal['due', 'all', 'routines'] | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> Run[types.CycleDetails | None]:
+        """Runs the squads that have work in their order, and has the company squad judge the results. Returns at once, with a handle.
+
+        Args:
+            scope: What to run.
+            max_parallel: How many squads may run at once. The default is 2.
+            parallel: Whether a squad's members work at the same time.
+            verify: Whether verifiers check their squads' work. They do, unless this is false.
+            evaluate: Whether the results are judged. They are, unless this is false.
+        """
+        return self._start("cycle", {"scope": scope, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options, types.CycleDetails | None)
+
+    def autopilot(self, *, interval_minutes: float | None = None, once: bool | None = None, cycles: int | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.CycleDetails | None]:
+        """Runs a cycle at each interval, and each routine at its time, until it is cancelled. The budget is that of each cycle. The result is the last cycle's, with the cost of all. Blocks until it ends.
+
+        Args:
+            interval_minutes: The minutes from the end of one cycle to the start of the next. The default is 30.
+            once: Whether to end after one cycle, as a rehearsal does unless `cycles` is given.
+            cycles: Ends after so many cycles.
+            max_parallel: How many squads may run at once. The default is 2.
+            parallel: Whether a squad's members work at the same time.
+            verify: Whether verifiers check their squads' work. They do, unless this is false.
+            evaluate: Whether the results are judged. They are, unless this is false.
+        """
+        return self._start("autopilot", {"interval_minutes": interval_minutes, "once": once, "cycles": cycles, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options, types.CycleDetails | None).wait()
+
+    async def autopilot_async(self, *, interval_minutes: float | None = None, once: bool | None = None, cycles: int | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.CycleDetails | None]:
+        """Runs a cycle at each interval, and each routine at its time, until it is cancelled. The budget is that of each cycle. The result is the last cycle's, with the cost of all.
+
+        Args:
+            interval_minutes: The minutes from the end of one cycle to the start of the next. The default is 30.
+            once: Whether to end after one cycle, as a rehearsal does unless `cycles` is given.
+            cycles: Ends after so many cycles.
+            max_parallel: How many squads may run at once. The default is 2.
+            parallel: Whether a squad's members work at the same time.
+            verify: Whether verifiers check their squads' work. They do, unless this is false.
+            evaluate: Whether the results are judged. They are, unless this is false.
+        """
+        return await self._start("autopilot", {"interval_minutes": interval_minutes, "once": once, "cycles": cycles, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options, types.CycleDetails | None)
+
+    def start_autopilot(self, *, interval_minutes: float | None = None, once: bool | None = None, cycles: int | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> Run[types.CycleDetails | None]:
+        """Runs a cycle at each interval, and each routine at its time, until it is cancelled. The budget is that of each cycle. The result is the last cycle's, with the cost of all. Returns at once, with a handle.
+
+        Args:
+            interval_minutes: The minutes from the end of one cycle to the start of the next. The default is 30.
+            once: Whether to end after one cycle, as a rehearsal does unless `cycles` is given.
+            cycles: Ends after so many cycles.
+            max_parallel: How many squads may run at once. The default is 2.
+            parallel: Whether a squad's members work at the same time.
+            verify: Whether verifiers check their squads' work. They do, unless this is false.
+            evaluate: Whether the results are judged. They are, unless this is false.
+        """
+        return self._start("autopilot", {"interval_minutes": interval_minutes, "once": once, "cycles": cycles, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options, types.CycleDetails | None)
+
+    def wiki_update(self, **options: Unpack[RunOptions]) -> types.RunResult[types.UpdateDetails | None]:
+        """Reads what is new in the wiki's sources, finished tasks, runs and git history, and adds it to the pages. Blocks until it ends."""
+        return self._start("wiki_update", {}, options, types.UpdateDetails | None).wait()
+
+    async def wiki_update_async(self, **options: Unpack[RunOptions]) -> types.RunResult[types.UpdateDetails | None]:
+        """Reads what is new in the wiki's sources, finished tasks, runs and git history, and adds it to the pages."""
+        return await self._start("wiki_update", {}, options, types.UpdateDetails | None)
+
+    def start_wiki_update(self, **options: Unpack[RunOptions]) -> Run[types.UpdateDetails | None]:
+        """Reads what is new in the wiki's sources, finished tasks, runs and git history, and adds it to the pages. Returns at once, with a handle."""
+        return self._start("wiki_update", {}, options, types.UpdateDetails | None)
+
+    def wiki_explain(self, topic: str, *, out: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.ExplainDetails | None]:
+        """Writes one HTML file that explains a topic from the wiki, with the pages and sources that it cites. Blocks until it ends.
+
+        Args:
+            topic: What to explain.
+            out: The file to write, from the workspace's root. The default is in `.agents/wiki/explained/`.
+        """
+        return self._start("wiki_explain", {"topic": topic, "out": out}, options, types.ExplainDetails | None).wait()
+
+    async def wiki_explain_async(self, topic: str, *, out: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.ExplainDetails | None]:
+        """Writes one HTML file that explains a topic from the wiki, with the pages and sources that it cites.
+
+        Args:
+            topic: What to explain.
+            out: The file to write, from the workspace's root. The default is in `.agents/wiki/explained/`.
+        """
+        return await self._start("wiki_explain", {"topic": topic, "out": out}, options, types.ExplainDetails | None)
+
+    def start_wiki_explain(self, topic: str, *, out: str | None = None, **options: Unpack[RunOptions]) -> Run[types.ExplainDetails | None]:
+        """Writes one HTML file that explains a topic from the wiki, with the pages and sources that it cites. Returns at once, with a handle.
+
+        Args:
+            topic: What to explain.
+            out: The file to write, from the workspace's root. The default is in `.agents/wiki/explained/`.
+        """
+        return self._start("wiki_explain", {"topic": topic, "out": out}, options, types.ExplainDetails | None)
+
+    def wiki_eval(self, *, cases: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.EvalReport | None]:
+        """Runs a file of cases with and without the wiki, and reports whether it helps and what it costs. Blocks until it ends.
+
+        Args:
+            cases: The file of cases, from the workspace's root. The default is `.agents/governance/cases.yml`.
+            agent: The agent for every case, as `squad/agent`, in place of the ones that the file names.
+        """
+        return self._start("wiki_eval", {"cases": cases, "agent": agent}, options, types.EvalReport | None).wait()
+
+    async def wiki_eval_async(self, *, cases: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.EvalReport | None]:
+        """Runs a file of cases with and without the wiki, and reports whether it helps and what it costs.
+
+        Args:
+            cases: The file of cases, from the workspace's root. The default is `.agents/governance/cases.yml`.
+            agent: The agent for every case, as `squad/agent`, in place of the ones that the file names.
+        """
+        return await self._start("wiki_eval", {"cases": cases, "agent": agent}, options, types.EvalReport | None)
+
+    def start_wiki_eval(self, *, cases: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> Run[types.EvalReport | None]:
+        """Runs a file of cases with and without the wiki, and reports whether it helps and what it costs. Returns at once, with a handle.
+
+        Args:
+            cases: The file of cases, from the workspace's root. The default is `.agents/governance/cases.yml`.
+            agent: The agent for every case, as `squad/agent`, in place of the ones that the file names.
+        """
+        return self._start("wiki_eval", {"cases": cases, "agent": agent}, options, types.EvalReport | None)
+
+    def loop(self, agent: str, *, goal: str | None = None, verify: Sequence[str] | None = None, context: str | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, write_check: bool | None = None, if_failing: bool | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, split: bool | None = None, max_parallel: int | None = None, gather: str | None = None, env: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.LoopDetails | None]:
+        """Has an agent work towards a goal until the checks pass, with the tests and their configuration sealed. Blocks until it ends.
+
+        Args:
+            agent: The agent, as `squad/agent`. With `split`, the lead.
+            goal: What to achieve. A text that starts with `/goal` may also give exit conditions and verify commands.
+            verify: The checks: shell lines that must all exit with 0, run in order.
+            context: A context file with the goal and the checks, relative to the workspace's root.
+            attempts: How many turns the agent gets. The default is 5.
+            minutes: How long the loop, or each part of a long task, may take. The default is 120.
+            check_minutes: How long one check may take. The default is 30.
+            write_check: Has the agent first write a check that fails, which is then sealed.
+            if_failing: Takes checks that pass at the start as a success, as a nightly job does.
+            seal: More paths to seal, as patterns like those of `.gitignore`.
+            unseal: Paths that the agent may change although they are usually sealed.
+            split: Has the agent split the goal into parts, which run at once and are merged on a new branch.
+            max_parallel: How many parts run at once. The default is 3.
+            gather: A shell line whose output goes to the agent and into the summary, such as a list of CI failures.
+            env: The names of more variables that the checks and `gather` may see.
+        """
+        return self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options, types.LoopDetails | None).wait()
+
+    async def loop_async(self, agent: str, *, goal: str | None = None, verify: Sequence[str] | None = None, context: str | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, write_check: bool | None = None, if_failing: bool | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, split: bool | None = None, max_parallel: int | None = None, gather: str | None = None, env: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.LoopDetails | None]:
+        """Has an agent work towards a goal until the checks pass, with the tests and their configuration sealed.
+
+        Args:
+            agent: The agent, as `squad/agent`. With `split`, the lead.
+            goal: What to achieve. A text that starts with `/goal` may also give exit conditions and verify commands.
+            verify: The checks: shell lines that must all exit with 0, run in order.
+            context: A context file with the goal and the checks, relative to the workspace's root.
+            attempts: How many turns the agent gets. The default is 5.
+            minutes: How long the loop, or each part of a long task, may take. The default is 120.
+            check_minutes: How long one check may take. The default is 30.
+            write_check: Has the agent first write a check that fails, which is then sealed.
+            if_failing: Takes checks that pass at the start as a success, as a nightly job does.
+            seal: More paths to seal, as patterns like those of `.gitignore`.
+            unseal: Paths that the agent may change although they are usually sealed.
+            split: Has the agent split the goal into parts, which run at once and are merged on a new branch.
+            max_parallel: How many parts run at once. The default is 3.
+            gather: A shell line whose output goes to the agent and into the summary, such as a list of CI failures.
+            env: The names of more variables that the checks and `gather` may see.
+        """
+        return await self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options, types.LoopDetails | None)
+
+    def start_loop(self, agent: str, *, goal: str | None = None, verify: Sequence[str] | None = None, context: str | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, write_check: bool | None = None, if_failing: bool | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, split: bool | None = None, max_parallel: int | None = None, gather: str | None = None, env: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> Run[types.LoopDetails | None]:
+        """Has an agent work towards a goal until the checks pass, with the tests and their configuration sealed. Returns at once, with a handle.
+
+        Args:
+            agent: The agent, as `squad/agent`. With `split`, the lead.
+            goal: What to achieve. A text that starts with `/goal` may also give exit conditions and verify commands.
+            verify: The checks: shell lines that must all exit with 0, run in order.
+            context: A context file with the goal and the checks, relative to the workspace's root.
+            attempts: How many turns the agent gets. The default is 5.
+            minutes: How long the loop, or each part of a long task, may take. The default is 120.
+            check_minutes: How long one check may take. The default is 30.
+            write_check: Has the agent first write a check that fails, which is then sealed.
+            if_failing: Takes checks that pass at the start as a success, as a nightly job does.
+            seal: More paths to seal, as patterns like those of `.gitignore`.
+            unseal: Paths that the agent may change although they are usually sealed.
+            split: Has the agent split the goal into parts, which run at once and are merged on a new branch.
+            max_parallel: How many parts run at once. The default is 3.
+            gather: A shell line whose output goes to the agent and into the summary, such as a list of CI failures.
+            env: The names of more variables that the checks and `gather` may see.
+        """
+        return self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options, types.LoopDetails | None)
+
+    def intake(self, *, request: str | None = None, notes: Sequence[str] | None = None, agent: str | None = None, questions: int | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.IntakeDetails | None]:
+        """Questions the person about a request, one question at a time, and writes a context file for `loop`. Blocks until it ends.
+
+        Args:
+            request: What is wanted, however vaguely.
+            notes: Files with a meeting's transcript or dictated notes, relative to the workspace's root.
+            agent: Who asks, as `squad/agent`. The default is a lead.
+            questions: How many questions it may ask. The default is 8.
+        """
+        return self._start("intake", {"request": request, "notes": notes, "agent": agent, "questions": questions}, options, types.IntakeDetails | None).wait()
+
+    async def intake_async(self, *, request: str | None = None, notes: Sequence[str] | None = None, agent: str | None = None, questions: int | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.IntakeDetails | None]:
+        """Questions the person about a request, one question at a time, and writes a context file for `loop`.
+
+        Args:
+            request: What is wanted, however vaguely.
+            notes: Files with a meeting's transcript or dictated notes, relative to the workspace's root.
+            agent: Who asks, as `squad/agent`. The default is a lead.
+            questions: How many questions it may ask. The default is 8.
+        """
+        return await self._start("intake", {"request": request, "notes": notes, "agent": agent, "questions": questions}, options, types.IntakeDetails | None)
+
+    def start_intake(self, *, request: str | None = None, notes: Sequence[str] | None = None, agent: str | None = None, questions: int | None = None, **options: Unpack[RunOptions]) -> Run[types.IntakeDetails | None]:
+        """Questions the person about a request, one question at a time, and writes a context file for `loop`. Returns at once, with a handle.
+
+        Args:
+            request: What is wanted, however vaguely.
+            notes: Files with a meeting's transcript or dictated notes, relative to the workspace's root.
+            agent: Who asks, as `squad/agent`. The default is a lead.
+            questions: How many questions it may ask. The default is 8.
+        """
+        return self._start("intake", {"request": request, "notes": notes, "agent": agent, "questions": questions}, options, types.IntakeDetails | None)
+
+    def prototype(self, question: str, *, context: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.PrototypeDetails | None]:
+        """Explores a question in a throw-away git worktree, and gives just the conclusion. Blocks until it ends.
+
+        Args:
+            question: What to find out.
+            context: A context file, relative to the workspace's root. The agent gets this in place of its memory.
+            agent: Who explores, as `squad/agent`. The default is a worker.
+        """
+        return self._start("prototype", {"question": question, "context": context, "agent": agent}, options, types.PrototypeDetails | None).wait()
+
+    async def prototype_async(self, question: str, *, context: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.PrototypeDetails | None]:
+        """Explores a question in a throw-away git worktree, and gives just the conclusion.
+
+        Args:
+            question: What to find out.
+            context: A context file, relative to the workspace's root. The agent gets this in place of its memory.
+            agent: Who explores, as `squad/agent`. The default is a worker.
+        """
+        return await self._start("prototype", {"question": question, "context": context, "agent": agent}, options, types.PrototypeDetails | None)
+
+    def start_prototype(self, question: str, *, context: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> Run[types.PrototypeDetails | None]:
+        """Explores a question in a throw-away git worktree, and gives just the conclusion. Returns at once, with a handle.
+
+        Args:
+            question: What to find out.
+            context: A context file, relative to the workspace's root. The agent gets this in place of its memory.
+            agent: Who explores, as `squad/agent`. The default is a worker.
+        """
+        return self._start("prototype", {"question": question, "context": context, "agent": agent}, options, types.PrototypeDetails | None)
+
+    def pipeline_run(self, *, name: str | None = None, request: str | None = None, force: bool | None = None, from_stage: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.PipelineDetails | None]:
+        """Runs a pipeline from an `agency.md`. A stage whose inputs and definition have not changed is not run again. Blocks until it ends.
+
+        Args:
+            name: A name under `tasks`, or `squad/name`. It may be left out where there is only one.
+            request: What is wanted, which every stage is told. Without a name, a dispatcher picks the stages for it.
+            force: Runs every stage again. An output that a person has edited is copied to the run's folder first.
+            from_stage: Does the same for this stage and the ones that depend on it.
+        """
+        return self._start("pipeline_run", {"name": name, "request": request, "force": force, "from_stage": from_stage}, options, types.PipelineDetails | None).wait()
+
+    async def pipeline_run_async(self, *, name: str | None = None, request: str | None = None, force: bool | None = None, from_stage: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.PipelineDetails | None]:
+        """Runs a pipeline from an `agency.md`. A stage whose inputs and definition have not changed is not run again.
+
+        Args:
+            name: A name under `tasks`, or `squad/name`. It may be left out where there is only one.
+            request: What is wanted, which every stage is told. Without a name, a dispatcher picks the stages for it.
+            force: Runs every stage again. An output that a person has edited is copied to the run's folder first.
+            from_stage: Does the same for this stage and the ones that depend on it.
+        """
+        return await self._start("pipeline_run", {"name": name, "request": request, "force": force, "from_stage": from_stage}, options, types.PipelineDetails | None)
+
+    def start_pipeline_run(self, *, name: str | None = None, request: str | None = None, force: bool | None = None, from_stage: str | None = None, **options: Unpack[RunOptions]) -> Run[types.PipelineDetails | None]:
+        """Runs a pipeline from an `agency.md`. A stage whose inputs and definition have not changed is not run again. Returns at once, with a handle.
+
+        Args:
+            name: A name under `tasks`, or `squad/name`. It may be left out where there is only one.
+            request: What is wanted, which every stage is told. Without a name, a dispatcher picks the stages for it.
+            force: Runs every stage again. An output that a person has edited is copied to the run's folder first.
+            from_stage: Does the same for this stage and the ones that depend on it.
+        """
+        return self._start("pipeline_run", {"name": name, "request": request, "force": force, "from_stage": from_stage}, options, types.PipelineDetails | None)
+
+    def watch(self, *, once: bool | None = None, max_chain: int | None = None, max_parallel: int | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.WatchDetails | None]:
+        """Runs each agent when mail or a task comes for it, until it is cancelled. It spends nothing in between. The budget is that of each wake-up. The result has the cost of all. Blocks until it ends.
+
+        Args:
+            once: Whether to end as soon as nothing is left to do, as a rehearsal does.
+            max_chain: The most wake-ups that may follow from each other with no word from a person. The default is 12.
+            max_parallel: How many agents may run at once. The default is 4.
+        """
+        return self._start("watch", {"once": once, "max_chain": max_chain, "max_parallel": max_parallel}, options, types.WatchDetails | None).wait()
+
+    async def watch_async(self, *, once: bool | None = None, max_chain: int | None = None, max_parallel: int | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.WatchDetails | None]:
+        """Runs each agent when mail or a task comes for it, until it is cancelled. It spends nothing in between. The budget is that of each wake-up. The result has the cost of all.
+
+        Args:
+            once: Whether to end as soon as nothing is left to do, as a rehearsal does.
+            max_chain: The most wake-ups that may follow from each other with no word from a person. The default is 12.
+            max_parallel: How many agents may run at once. The default is 4.
+        """
+        return await self._start("watch", {"once": once, "max_chain": max_chain, "max_parallel": max_parallel}, options, types.WatchDetails | None)
+
+    def start_watch(self, *, once: bool | None = None, max_chain: int | None = None, max_parallel: int | None = None, **options: Unpack[RunOptions]) -> Run[types.WatchDetails | None]:
+        """Runs each agent when mail or a task comes for it, until it is cancelled. It spends nothing in between. The budget is that of each wake-up. The result has the cost of all. Returns at once, with a handle.
+
+        Args:
+            once: Whether to end as soon as nothing is left to do, as a rehearsal does.
+            max_chain: The most wake-ups that may follow from each other with no word from a person. The default is 12.
+            max_parallel: How many agents may run at once. The default is 4.
+        """
+        return self._start("watch", {"once": once, "max_chain": max_chain, "max_parallel": max_parallel}, options, types.WatchDetails | None)
+
+    def chat(self, agent: str, **options: Unpack[RunOptions]) -> types.RunResult[None]:
+        """Talks with an agent. Each `question` event carries its latest answer and asks for the person's next words. It needs the `interactive` option, and ends when a question gets no answer, or `/exit`. Blocks until it ends.
+
+        Args:
+            agent: The agent, as `squad/agent`, or by its id if that is unique.
+        """
+        return self._start("chat", {"agent": agent}, options, None).wait()
+
+    async def chat_async(self, agent: str, **options: Unpack[RunOptions]) -> types.RunResult[None]:
+        """Talks with an agent. Each `question` event carries its latest answer and asks for the person's next words. It needs the `interactive` option, and ends when a question gets no answer, or `/exit`.
+
+        Args:
+            agent: The agent, as `squad/agent`, or by its id if that is unique.
+        """
+        return await self._start("chat", {"agent": agent}, options, None)
+
+    def start_chat(self, agent: str, **options: Unpack[RunOptions]) -> Run[None]:
+        """Talks with an agent. Each `question` event carries its latest answer and asks for the person's next words. It needs the `interactive` option, and ends when a question gets no answer, or `/exit`. Returns at once, with a handle.
+
+        Args:
+            agent: The agent, as `squad/agent`, or by its id if that is unique.
+        """
+        return self._start("chat", {"agent": agent}, options, None)
+
+    def resume(self, id: str, *, output_type: TypeForm[Value] | None = None, **options: Unpack[Options]) -> types.RunResult[Any, Value]:
+        """Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again. Blocks until it ends.
+
+        Args:
+            id: The run.
+        """
+        return self._start("resume", {"id": id}, options, Any, output_type).wait()
+
+    async def resume_async(self, id: str, *, output_type: TypeForm[Value] | None = None, **options: Unpack[Options]) -> types.RunResult[Any, Value]:
+        """Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again.
+
+        Args:
+            id: The run.
+        """
+        return await self._start("resume", {"id": id}, options, Any, output_type)
+
+    def start_resume(self, id: str, *, output_type: TypeForm[Value] | None = None, **options: Unpack[Options]) -> Run[Any, Value]:
+        """Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again. Returns at once, with a handle.
+
+        Args:
+            id: The run.
+        """
+        return self._start("resume", {"id": id}, options, Any, output_type)
+
+
+class Methods(Flows):
     def squad(self, id: str) -> types.Squad:
         """A squad as its file defines it.
 
@@ -645,435 +1120,3 @@ class Methods(Caller):
     def doctor(self) -> types.Checkup:
         """Checks the files, memory, skills, MCP servers, providers, keys and git, and gives the fix for each finding. It also lists each command that the workspace would run, and each address that it would call."""
         return self._call("doctor", {}, types.Checkup)
-
-    def run(self, target: str, *, task: str | None = None, history: Sequence[Mapping[str, Any]] | None = None, output_schema: Any | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.RunDetails | None, Value]:
-        """Runs a squad or an agent on a task, and adds what was learned to memory. Blocks until it ends.
-
-        Args:
-            target: A squad, or an agent as `squad/agent`.
-            task: What to do. Without it, the work follows the priorities.
-            history: What was said before the task, as the `messages` of an earlier result have it. Only one agent can take it.
-            output_schema: A JSON Schema for the answer, which is then the result's `value`.
-            parallel: Whether a squad's members work at the same time.
-            lead_only: Whether a squad's lead works alone.
-            verify: Whether a squad's verifiers check its work. They do, unless this is false.
-            max_turns: The most turns that a squad may take.
-            force: Whether to run even if the squad is paused.
-        """
-        return self._start("run", {"target": target, "task": task, "history": history, "output_schema": output_schema, "parallel": parallel, "lead_only": lead_only, "verify": verify, "max_turns": max_turns, "force": force}, options, types.RunDetails | None, output_type).wait()
-
-    async def run_async(self, target: str, *, task: str | None = None, history: Sequence[Mapping[str, Any]] | None = None, output_schema: Any | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.RunDetails | None, Value]:
-        """Runs a squad or an agent on a task, and adds what was learned to memory.
-
-        Args:
-            target: A squad, or an agent as `squad/agent`.
-            task: What to do. Without it, the work follows the priorities.
-            history: What was said before the task, as the `messages` of an earlier result have it. Only one agent can take it.
-            output_schema: A JSON Schema for the answer, which is then the result's `value`.
-            parallel: Whether a squad's members work at the same time.
-            lead_only: Whether a squad's lead works alone.
-            verify: Whether a squad's verifiers check its work. They do, unless this is false.
-            max_turns: The most turns that a squad may take.
-            force: Whether to run even if the squad is paused.
-        """
-        return await self._start("run", {"target": target, "task": task, "history": history, "output_schema": output_schema, "parallel": parallel, "lead_only": lead_only, "verify": verify, "max_turns": max_turns, "force": force}, options, types.RunDetails | None, output_type)
-
-    def start_run(self, target: str, *, task: str | None = None, history: Sequence[Mapping[str, Any]] | None = None, output_schema: Any | None = None, parallel: bool | None = None, lead_only: bool | None = None, verify: bool | None = None, max_turns: int | None = None, force: bool | None = None, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> Run[types.RunDetails | None, Value]:
-        """Runs a squad or an agent on a task, and adds what was learned to memory. Returns at once, with a handle.
-
-        Args:
-            target: A squad, or an agent as `squad/agent`.
-            task: What to do. Without it, the work follows the priorities.
-            history: What was said before the task, as the `messages` of an earlier result have it. Only one agent can take it.
-            output_schema: A JSON Schema for the answer, which is then the result's `value`.
-            parallel: Whether a squad's members work at the same time.
-            lead_only: Whether a squad's lead works alone.
-            verify: Whether a squad's verifiers check its work. They do, unless this is false.
-            max_turns: The most turns that a squad may take.
-            force: Whether to run even if the squad is paused.
-        """
-        return self._start("run", {"target": target, "task": task, "history": history, "output_schema": output_schema, "parallel": parallel, "lead_only": lead_only, "verify": verify, "max_turns": max_turns, "force": force}, options, types.RunDetails | None, output_type)
-
-    def cycle(self, *, scope: Literal['due', 'all', 'routines'] | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.CycleDetails | None]:
-        """Runs the squads that have work in their order, and has the company squad judge the results. Blocks until it ends.
-
-        Args:
-            scope: What to run.
-            max_parallel: How many squads may run at once. The default is 2.
-            parallel: Whether a squad's members work at the same time.
-            verify: Whether verifiers check their squads' work. They do, unless this is false.
-            evaluate: Whether the results are judged. They are, unless this is false.
-        """
-        return self._start("cycle", {"scope": scope, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options, types.CycleDetails | None).wait()
-
-    async def cycle_async(self, *, scope: Literal['due', 'all', 'routines'] | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.CycleDetails | None]:
-        """Runs the squads that have work in their order, and has the company squad judge the results.
-
-        Args:
-            scope: What to run.
-            max_parallel: How many squads may run at once. The default is 2.
-            parallel: Whether a squad's members work at the same time.
-            verify: Whether verifiers check their squads' work. They do, unless this is false.
-            evaluate: Whether the results are judged. They are, unless this is false.
-        """
-        return await self._start("cycle", {"scope": scope, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options, types.CycleDetails | None)
-
-    def start_cycle(self, *, scope: Literal['due', 'all', 'routines'] | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> Run[types.CycleDetails | None]:
-        """Runs the squads that have work in their order, and has the company squad judge the results. Returns at once, with a handle.
-
-        Args:
-            scope: What to run.
-            max_parallel: How many squads may run at once. The default is 2.
-            parallel: Whether a squad's members work at the same time.
-            verify: Whether verifiers check their squads' work. They do, unless this is false.
-            evaluate: Whether the results are judged. They are, unless this is false.
-        """
-        return self._start("cycle", {"scope": scope, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options, types.CycleDetails | None)
-
-    def autopilot(self, *, interval_minutes: float | None = None, once: bool | None = None, cycles: int | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.CycleDetails | None]:
-        """Runs a cycle at each interval, and each routine at its time, until it is cancelled. The budget is that of each cycle. The result is the last cycle's, with the cost of all. Blocks until it ends.
-
-        Args:
-            interval_minutes: The minutes from the end of one cycle to the start of the next. The default is 30.
-            once: Whether to end after one cycle, as a rehearsal does unless `cycles` is given.
-            cycles: Ends after so many cycles.
-            max_parallel: How many squads may run at once. The default is 2.
-            parallel: Whether a squad's members work at the same time.
-            verify: Whether verifiers check their squads' work. They do, unless this is false.
-            evaluate: Whether the results are judged. They are, unless this is false.
-        """
-        return self._start("autopilot", {"interval_minutes": interval_minutes, "once": once, "cycles": cycles, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options, types.CycleDetails | None).wait()
-
-    async def autopilot_async(self, *, interval_minutes: float | None = None, once: bool | None = None, cycles: int | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.CycleDetails | None]:
-        """Runs a cycle at each interval, and each routine at its time, until it is cancelled. The budget is that of each cycle. The result is the last cycle's, with the cost of all.
-
-        Args:
-            interval_minutes: The minutes from the end of one cycle to the start of the next. The default is 30.
-            once: Whether to end after one cycle, as a rehearsal does unless `cycles` is given.
-            cycles: Ends after so many cycles.
-            max_parallel: How many squads may run at once. The default is 2.
-            parallel: Whether a squad's members work at the same time.
-            verify: Whether verifiers check their squads' work. They do, unless this is false.
-            evaluate: Whether the results are judged. They are, unless this is false.
-        """
-        return await self._start("autopilot", {"interval_minutes": interval_minutes, "once": once, "cycles": cycles, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options, types.CycleDetails | None)
-
-    def start_autopilot(self, *, interval_minutes: float | None = None, once: bool | None = None, cycles: int | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> Run[types.CycleDetails | None]:
-        """Runs a cycle at each interval, and each routine at its time, until it is cancelled. The budget is that of each cycle. The result is the last cycle's, with the cost of all. Returns at once, with a handle.
-
-        Args:
-            interval_minutes: The minutes from the end of one cycle to the start of the next. The default is 30.
-            once: Whether to end after one cycle, as a rehearsal does unless `cycles` is given.
-            cycles: Ends after so many cycles.
-            max_parallel: How many squads may run at once. The default is 2.
-            parallel: Whether a squad's members work at the same time.
-            verify: Whether verifiers check their squads' work. They do, unless this is false.
-            evaluate: Whether the results are judged. They are, unless this is false.
-        """
-        return self._start("autopilot", {"interval_minutes": interval_minutes, "once": once, "cycles": cycles, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options, types.CycleDetails | None)
-
-    def wiki_update(self, **options: Unpack[RunOptions]) -> types.RunResult[types.UpdateDetails | None]:
-        """Reads what is new in the wiki's sources, finished tasks, runs and git history, and adds it to the pages. Blocks until it ends."""
-        return self._start("wiki_update", {}, options, types.UpdateDetails | None).wait()
-
-    async def wiki_update_async(self, **options: Unpack[RunOptions]) -> types.RunResult[types.UpdateDetails | None]:
-        """Reads what is new in the wiki's sources, finished tasks, runs and git history, and adds it to the pages."""
-        return await self._start("wiki_update", {}, options, types.UpdateDetails | None)
-
-    def start_wiki_update(self, **options: Unpack[RunOptions]) -> Run[types.UpdateDetails | None]:
-        """Reads what is new in the wiki's sources, finished tasks, runs and git history, and adds it to the pages. Returns at once, with a handle."""
-        return self._start("wiki_update", {}, options, types.UpdateDetails | None)
-
-    def wiki_explain(self, topic: str, *, out: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.ExplainDetails | None]:
-        """Writes one HTML file that explains a topic from the wiki, with the pages and sources that it cites. Blocks until it ends.
-
-        Args:
-            topic: What to explain.
-            out: The file to write, from the workspace's root. The default is in `.agents/wiki/explained/`.
-        """
-        return self._start("wiki_explain", {"topic": topic, "out": out}, options, types.ExplainDetails | None).wait()
-
-    async def wiki_explain_async(self, topic: str, *, out: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.ExplainDetails | None]:
-        """Writes one HTML file that explains a topic from the wiki, with the pages and sources that it cites.
-
-        Args:
-            topic: What to explain.
-            out: The file to write, from the workspace's root. The default is in `.agents/wiki/explained/`.
-        """
-        return await self._start("wiki_explain", {"topic": topic, "out": out}, options, types.ExplainDetails | None)
-
-    def start_wiki_explain(self, topic: str, *, out: str | None = None, **options: Unpack[RunOptions]) -> Run[types.ExplainDetails | None]:
-        """Writes one HTML file that explains a topic from the wiki, with the pages and sources that it cites. Returns at once, with a handle.
-
-        Args:
-            topic: What to explain.
-            out: The file to write, from the workspace's root. The default is in `.agents/wiki/explained/`.
-        """
-        return self._start("wiki_explain", {"topic": topic, "out": out}, options, types.ExplainDetails | None)
-
-    def wiki_eval(self, *, cases: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.EvalReport | None]:
-        """Runs a file of cases with and without the wiki, and reports whether it helps and what it costs. Blocks until it ends.
-
-        Args:
-            cases: The file of cases, from the workspace's root. The default is `.agents/governance/cases.yml`.
-            agent: The agent for every case, as `squad/agent`, in place of the ones that the file names.
-        """
-        return self._start("wiki_eval", {"cases": cases, "agent": agent}, options, types.EvalReport | None).wait()
-
-    async def wiki_eval_async(self, *, cases: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.EvalReport | None]:
-        """Runs a file of cases with and without the wiki, and reports whether it helps and what it costs.
-
-        Args:
-            cases: The file of cases, from the workspace's root. The default is `.agents/governance/cases.yml`.
-            agent: The agent for every case, as `squad/agent`, in place of the ones that the file names.
-        """
-        return await self._start("wiki_eval", {"cases": cases, "agent": agent}, options, types.EvalReport | None)
-
-    def start_wiki_eval(self, *, cases: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> Run[types.EvalReport | None]:
-        """Runs a file of cases with and without the wiki, and reports whether it helps and what it costs. Returns at once, with a handle.
-
-        Args:
-            cases: The file of cases, from the workspace's root. The default is `.agents/governance/cases.yml`.
-            agent: The agent for every case, as `squad/agent`, in place of the ones that the file names.
-        """
-        return self._start("wiki_eval", {"cases": cases, "agent": agent}, options, types.EvalReport | None)
-
-    def loop(self, agent: str, *, goal: str | None = None, verify: Sequence[str] | None = None, context: str | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, write_check: bool | None = None, if_failing: bool | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, split: bool | None = None, max_parallel: int | None = None, gather: str | None = None, env: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.LoopDetails | None]:
-        """Has an agent work towards a goal until the checks pass, with the tests and their configuration sealed. Blocks until it ends.
-
-        Args:
-            agent: The agent, as `squad/agent`. With `split`, the lead.
-            goal: What to achieve. A text that starts with `/goal` may also give exit conditions and verify commands.
-            verify: The checks: shell lines that must all exit with 0, run in order.
-            context: A context file with the goal and the checks, relative to the workspace's root.
-            attempts: How many turns the agent gets. The default is 5.
-            minutes: How long the loop, or each part of a long task, may take. The default is 120.
-            check_minutes: How long one check may take. The default is 30.
-            write_check: Has the agent first write a check that fails, which is then sealed.
-            if_failing: Takes checks that pass at the start as a success, as a nightly job does.
-            seal: More paths to seal, as patterns like those of `.gitignore`.
-            unseal: Paths that the agent may change although they are usually sealed.
-            split: Has the agent split the goal into parts, which run at once and are merged on a new branch.
-            max_parallel: How many parts run at once. The default is 3.
-            gather: A shell line whose output goes to the agent and into the summary, such as a list of CI failures.
-            env: The names of more variables that the checks and `gather` may see.
-        """
-        return self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options, types.LoopDetails | None).wait()
-
-    async def loop_async(self, agent: str, *, goal: str | None = None, verify: Sequence[str] | None = None, context: str | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, write_check: bool | None = None, if_failing: bool | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, split: bool | None = None, max_parallel: int | None = None, gather: str | None = None, env: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.LoopDetails | None]:
-        """Has an agent work towards a goal until the checks pass, with the tests and their configuration sealed.
-
-        Args:
-            agent: The agent, as `squad/agent`. With `split`, the lead.
-            goal: What to achieve. A text that starts with `/goal` may also give exit conditions and verify commands.
-            verify: The checks: shell lines that must all exit with 0, run in order.
-            context: A context file with the goal and the checks, relative to the workspace's root.
-            attempts: How many turns the agent gets. The default is 5.
-            minutes: How long the loop, or each part of a long task, may take. The default is 120.
-            check_minutes: How long one check may take. The default is 30.
-            write_check: Has the agent first write a check that fails, which is then sealed.
-            if_failing: Takes checks that pass at the start as a success, as a nightly job does.
-            seal: More paths to seal, as patterns like those of `.gitignore`.
-            unseal: Paths that the agent may change although they are usually sealed.
-            split: Has the agent split the goal into parts, which run at once and are merged on a new branch.
-            max_parallel: How many parts run at once. The default is 3.
-            gather: A shell line whose output goes to the agent and into the summary, such as a list of CI failures.
-            env: The names of more variables that the checks and `gather` may see.
-        """
-        return await self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options, types.LoopDetails | None)
-
-    def start_loop(self, agent: str, *, goal: str | None = None, verify: Sequence[str] | None = None, context: str | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, write_check: bool | None = None, if_failing: bool | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, split: bool | None = None, max_parallel: int | None = None, gather: str | None = None, env: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> Run[types.LoopDetails | None]:
-        """Has an agent work towards a goal until the checks pass, with the tests and their configuration sealed. Returns at once, with a handle.
-
-        Args:
-            agent: The agent, as `squad/agent`. With `split`, the lead.
-            goal: What to achieve. A text that starts with `/goal` may also give exit conditions and verify commands.
-            verify: The checks: shell lines that must all exit with 0, run in order.
-            context: A context file with the goal and the checks, relative to the workspace's root.
-            attempts: How many turns the agent gets. The default is 5.
-            minutes: How long the loop, or each part of a long task, may take. The default is 120.
-            check_minutes: How long one check may take. The default is 30.
-            write_check: Has the agent first write a check that fails, which is then sealed.
-            if_failing: Takes checks that pass at the start as a success, as a nightly job does.
-            seal: More paths to seal, as patterns like those of `.gitignore`.
-            unseal: Paths that the agent may change although they are usually sealed.
-            split: Has the agent split the goal into parts, which run at once and are merged on a new branch.
-            max_parallel: How many parts run at once. The default is 3.
-            gather: A shell line whose output goes to the agent and into the summary, such as a list of CI failures.
-            env: The names of more variables that the checks and `gather` may see.
-        """
-        return self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options, types.LoopDetails | None)
-
-    def intake(self, *, request: str | None = None, notes: Sequence[str] | None = None, agent: str | None = None, questions: int | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.IntakeDetails | None]:
-        """Questions the person about a request, one question at a time, and writes a context file for `loop`. Blocks until it ends.
-
-        Args:
-            request: What is wanted, however vaguely.
-            notes: Files with a meeting's transcript or dictated notes, relative to the workspace's root.
-            agent: Who asks, as `squad/agent`. The default is a lead.
-            questions: How many questions it may ask. The default is 8.
-        """
-        return self._start("intake", {"request": request, "notes": notes, "agent": agent, "questions": questions}, options, types.IntakeDetails | None).wait()
-
-    async def intake_async(self, *, request: str | None = None, notes: Sequence[str] | None = None, agent: str | None = None, questions: int | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.IntakeDetails | None]:
-        """Questions the person about a request, one question at a time, and writes a context file for `loop`.
-
-        Args:
-            request: What is wanted, however vaguely.
-            notes: Files with a meeting's transcript or dictated notes, relative to the workspace's root.
-            agent: Who asks, as `squad/agent`. The default is a lead.
-            questions: How many questions it may ask. The default is 8.
-        """
-        return await self._start("intake", {"request": request, "notes": notes, "agent": agent, "questions": questions}, options, types.IntakeDetails | None)
-
-    def start_intake(self, *, request: str | None = None, notes: Sequence[str] | None = None, agent: str | None = None, questions: int | None = None, **options: Unpack[RunOptions]) -> Run[types.IntakeDetails | None]:
-        """Questions the person about a request, one question at a time, and writes a context file for `loop`. Returns at once, with a handle.
-
-        Args:
-            request: What is wanted, however vaguely.
-            notes: Files with a meeting's transcript or dictated notes, relative to the workspace's root.
-            agent: Who asks, as `squad/agent`. The default is a lead.
-            questions: How many questions it may ask. The default is 8.
-        """
-        return self._start("intake", {"request": request, "notes": notes, "agent": agent, "questions": questions}, options, types.IntakeDetails | None)
-
-    def prototype(self, question: str, *, context: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.PrototypeDetails | None]:
-        """Explores a question in a throw-away git worktree, and gives just the conclusion. Blocks until it ends.
-
-        Args:
-            question: What to find out.
-            context: A context file, relative to the workspace's root. The agent gets this in place of its memory.
-            agent: Who explores, as `squad/agent`. The default is a worker.
-        """
-        return self._start("prototype", {"question": question, "context": context, "agent": agent}, options, types.PrototypeDetails | None).wait()
-
-    async def prototype_async(self, question: str, *, context: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.PrototypeDetails | None]:
-        """Explores a question in a throw-away git worktree, and gives just the conclusion.
-
-        Args:
-            question: What to find out.
-            context: A context file, relative to the workspace's root. The agent gets this in place of its memory.
-            agent: Who explores, as `squad/agent`. The default is a worker.
-        """
-        return await self._start("prototype", {"question": question, "context": context, "agent": agent}, options, types.PrototypeDetails | None)
-
-    def start_prototype(self, question: str, *, context: str | None = None, agent: str | None = None, **options: Unpack[RunOptions]) -> Run[types.PrototypeDetails | None]:
-        """Explores a question in a throw-away git worktree, and gives just the conclusion. Returns at once, with a handle.
-
-        Args:
-            question: What to find out.
-            context: A context file, relative to the workspace's root. The agent gets this in place of its memory.
-            agent: Who explores, as `squad/agent`. The default is a worker.
-        """
-        return self._start("prototype", {"question": question, "context": context, "agent": agent}, options, types.PrototypeDetails | None)
-
-    def pipeline_run(self, *, name: str | None = None, request: str | None = None, force: bool | None = None, from_stage: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.PipelineDetails | None]:
-        """Runs a pipeline from an `agency.md`. A stage whose inputs and definition have not changed is not run again. Blocks until it ends.
-
-        Args:
-            name: A name under `tasks`, or `squad/name`. It may be left out where there is only one.
-            request: What is wanted, which every stage is told. Without a name, a dispatcher picks the stages for it.
-            force: Runs every stage again. An output that a person has edited is copied to the run's folder first.
-            from_stage: Does the same for this stage and the ones that depend on it.
-        """
-        return self._start("pipeline_run", {"name": name, "request": request, "force": force, "from_stage": from_stage}, options, types.PipelineDetails | None).wait()
-
-    async def pipeline_run_async(self, *, name: str | None = None, request: str | None = None, force: bool | None = None, from_stage: str | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.PipelineDetails | None]:
-        """Runs a pipeline from an `agency.md`. A stage whose inputs and definition have not changed is not run again.
-
-        Args:
-            name: A name under `tasks`, or `squad/name`. It may be left out where there is only one.
-            request: What is wanted, which every stage is told. Without a name, a dispatcher picks the stages for it.
-            force: Runs every stage again. An output that a person has edited is copied to the run's folder first.
-            from_stage: Does the same for this stage and the ones that depend on it.
-        """
-        return await self._start("pipeline_run", {"name": name, "request": request, "force": force, "from_stage": from_stage}, options, types.PipelineDetails | None)
-
-    def start_pipeline_run(self, *, name: str | None = None, request: str | None = None, force: bool | None = None, from_stage: str | None = None, **options: Unpack[RunOptions]) -> Run[types.PipelineDetails | None]:
-        """Runs a pipeline from an `agency.md`. A stage whose inputs and definition have not changed is not run again. Returns at once, with a handle.
-
-        Args:
-            name: A name under `tasks`, or `squad/name`. It may be left out where there is only one.
-            request: What is wanted, which every stage is told. Without a name, a dispatcher picks the stages for it.
-            force: Runs every stage again. An output that a person has edited is copied to the run's folder first.
-            from_stage: Does the same for this stage and the ones that depend on it.
-        """
-        return self._start("pipeline_run", {"name": name, "request": request, "force": force, "from_stage": from_stage}, options, types.PipelineDetails | None)
-
-    def watch(self, *, once: bool | None = None, max_chain: int | None = None, max_parallel: int | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.WatchDetails | None]:
-        """Runs each agent when mail or a task comes for it, until it is cancelled. It spends nothing in between. The budget is that of each wake-up. The result has the cost of all. Blocks until it ends.
-
-        Args:
-            once: Whether to end as soon as nothing is left to do, as a rehearsal does.
-            max_chain: The most wake-ups that may follow from each other with no word from a person. The default is 12.
-            max_parallel: How many agents may run at once. The default is 4.
-        """
-        return self._start("watch", {"once": once, "max_chain": max_chain, "max_parallel": max_parallel}, options, types.WatchDetails | None).wait()
-
-    async def watch_async(self, *, once: bool | None = None, max_chain: int | None = None, max_parallel: int | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.WatchDetails | None]:
-        """Runs each agent when mail or a task comes for it, until it is cancelled. It spends nothing in between. The budget is that of each wake-up. The result has the cost of all.
-
-        Args:
-            once: Whether to end as soon as nothing is left to do, as a rehearsal does.
-            max_chain: The most wake-ups that may follow from each other with no word from a person. The default is 12.
-            max_parallel: How many agents may run at once. The default is 4.
-        """
-        return await self._start("watch", {"once": once, "max_chain": max_chain, "max_parallel": max_parallel}, options, types.WatchDetails | None)
-
-    def start_watch(self, *, once: bool | None = None, max_chain: int | None = None, max_parallel: int | None = None, **options: Unpack[RunOptions]) -> Run[types.WatchDetails | None]:
-        """Runs each agent when mail or a task comes for it, until it is cancelled. It spends nothing in between. The budget is that of each wake-up. The result has the cost of all. Returns at once, with a handle.
-
-        Args:
-            once: Whether to end as soon as nothing is left to do, as a rehearsal does.
-            max_chain: The most wake-ups that may follow from each other with no word from a person. The default is 12.
-            max_parallel: How many agents may run at once. The default is 4.
-        """
-        return self._start("watch", {"once": once, "max_chain": max_chain, "max_parallel": max_parallel}, options, types.WatchDetails | None)
-
-    def chat(self, agent: str, **options: Unpack[RunOptions]) -> types.RunResult[None]:
-        """Talks with an agent. Each `question` event carries its latest answer and asks for the person's next words. It needs the `interactive` option, and ends when a question gets no answer, or `/exit`. Blocks until it ends.
-
-        Args:
-            agent: The agent, as `squad/agent`, or by its id if that is unique.
-        """
-        return self._start("chat", {"agent": agent}, options, None).wait()
-
-    async def chat_async(self, agent: str, **options: Unpack[RunOptions]) -> types.RunResult[None]:
-        """Talks with an agent. Each `question` event carries its latest answer and asks for the person's next words. It needs the `interactive` option, and ends when a question gets no answer, or `/exit`.
-
-        Args:
-            agent: The agent, as `squad/agent`, or by its id if that is unique.
-        """
-        return await self._start("chat", {"agent": agent}, options, None)
-
-    def start_chat(self, agent: str, **options: Unpack[RunOptions]) -> Run[None]:
-        """Talks with an agent. Each `question` event carries its latest answer and asks for the person's next words. It needs the `interactive` option, and ends when a question gets no answer, or `/exit`. Returns at once, with a handle.
-
-        Args:
-            agent: The agent, as `squad/agent`, or by its id if that is unique.
-        """
-        return self._start("chat", {"agent": agent}, options, None)
-
-    def resume(self, id: str, *, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[Any, Value]:
-        """Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again. Blocks until it ends.
-
-        Args:
-            id: The run.
-        """
-        return self._start("resume", {"id": id}, options, Any, output_type).wait()
-
-    async def resume_async(self, id: str, *, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[Any, Value]:
-        """Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again.
-
-        Args:
-            id: The run.
-        """
-        return await self._start("resume", {"id": id}, options, Any, output_type)
-
-    def start_resume(self, id: str, *, output_type: TypeForm[Value] | None = None, **options: Unpack[RunOptions]) -> Run[Any, Value]:
-        """Takes up a run that was killed, stopped or cancelled, and pays for none of its finished steps again. Returns at once, with a handle.
-
-        Args:
-            id: The run.
-        """
-        return self._start("resume", {"id": id}, options, Any, output_type)

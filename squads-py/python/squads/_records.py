@@ -107,12 +107,12 @@ def dump(value: Any) -> str:
     if isinstance(value, Mapping):
         value = {key: item for key, item in value.items() if item is not None}
     try:
-        return json.dumps(value, default=_plain, allow_nan=False)
+        return json.dumps(value, default=plain, allow_nan=False)
     except (TypeError, ValueError) as error:
         raise SquadsError(str(error)) from None
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> object:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Mapping):

@@ -149,14 +149,19 @@ class Run(Generic[Details, Value]):
             case {"signal": "result", "result": result}:
                 self._outcome = self._typed(result)
             case {"signal": "error", "error": error}:
-                self._outcome = _errors.from_json(json.dumps(error))
+                self._outcome = _errors.from_problem(error)
 
     def _typed(self, plain: dict[str, Any]) -> types.RunResult[Details, Value]:
         result: types.RunResult[Details, Value] = load(types.RunResult, plain)
-        result.details = load(self._details, result.details)
-        if self._output_type and result.value is not None:
-            # From the model's own text, in which no long number has lost a digit.
-            result.value = self._calls.in_context(self._output_type.read, result.output)
+        details: Any = load(types.MapDetails if result.flow == "map" else self._details, result.details)
+        result.details = details
+        if self._output_type:
+            rows = details.rows if isinstance(details, types.MapDetails) else []
+            answers: list[Any] = [result, *rows]
+            for answered in answers:
+                if answered.value is not None:
+                    # From the model's own text, in which no long number has lost a digit.
+                    answered.value = self._calls.in_context(self._output_type.read, answered.output)
         return result
 
 

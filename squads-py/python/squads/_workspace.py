@@ -11,13 +11,16 @@ from . import _native
 from ._agent import without_functions
 from ._command import command
 from ._context import Context, Layer
-from ._methods import McpServerConfig, Methods
+from ._flow import Entrance
+from ._methods import McpServerConfig, Methods, Options
 from ._records import dump, load
 from ._tools import Tool
 from .types import Agent, Initialised
 
 if TYPE_CHECKING:
     from pathlib import Path
+
+    from typing_extensions import Unpack
 
 
 class Workspace(Methods):
@@ -86,6 +89,15 @@ class Workspace(Methods):
             layers: More text. One named after a layer of the receipt joins it, and any other ranks with `handoff`.
         """
         return Context(self._native.compile(agent, (max_tokens, model, provider, task, workdir, layers)))
+
+    def flow(self, id: str, **options: Unpack[Options]) -> Entrance:
+        """A block of your own code whose steps and effects survive a crash. Use it with `with` or `async with`.
+
+        Args:
+            id: Its name. Entering it again resumes it: what is on record is not done again.
+            options: Those of a run, for all its steps. The `budget` is that of the whole.
+        """
+        return Entrance(self, {**options, "id": id})
 
     def __repr__(self) -> str:
         return f"Workspace({str(self.root)!r})"

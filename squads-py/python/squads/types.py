@@ -893,6 +893,13 @@ class Mailbox(Record):
     """What is wrong with the files that are missing from them."""
 
 
+class MapDetails(Record):
+    """What a batch came to."""
+
+    rows: builtins.list[Row]
+    """One for each task, in their order."""
+
+
 class Member(Record):
     """An entry in a squad's roster, as written."""
 
@@ -1106,6 +1113,25 @@ class Produced(Record):
     """What is not on record, so that files and commits may be missing here."""
 
 
+class ProgressEvent(Record):
+    """One more piece of a long job has ended, such as a row of a batch."""
+
+    type: Literal['progress']
+    """"""
+    key: str
+    """The scope of the job. Empty if it is the whole run."""
+    finished: int
+    """How many pieces have ended."""
+    failed: int
+    """How many of those did not succeed."""
+    total: int
+    """How many there are."""
+    cost: float | None
+    """What those that have ended cost, in dollars. Absent if a model's price is unknown."""
+    text: str
+    """All that, as one line for a person."""
+
+
 class PrototypeDetails(Record):
     """What is left of a prototype."""
 
@@ -1220,6 +1246,23 @@ class Routine(Record):
     """Its other keys."""
 
 
+class Row(Record, Generic[Value]):
+    """What one task of a batch came to."""
+
+    task: str
+    """The task."""
+    status: RunStatus
+    """Where it stands. Only `done` is a success."""
+    output: str
+    """Its answer."""
+    value: Value | None
+    """The JSON of its answer, if that was held to a schema and the row is done."""
+    error: Error | None
+    """Why it is not done."""
+    cost: float | None
+    """What it cost, in dollars. Absent if a model's price is unknown."""
+
+
 class RunChanges(Record):
     """What a run did to files."""
 
@@ -1263,6 +1306,8 @@ class RunResult(Record, Generic[Details, Value]):
 
     id: str
     """The name to resume or inspect it by."""
+    given_id: str | None
+    """The `id` that its caller gave it, which serves as well."""
     flow: str
     """The kind of run."""
     target: str
@@ -1311,6 +1356,8 @@ class RunRow(Record):
 
     id: str
     """The name to resume or inspect it by."""
+    given_id: str | None
+    """The `id` that its caller gave it, which serves as well."""
     status: RunStatus
     """Where it stands."""
     flow: str
@@ -2050,9 +2097,9 @@ BlockReason: TypeAlias = Literal['newest', 'matches', 'near', 'heading']
 ChangeKind: TypeAlias = Literal['added', 'modified', 'deleted']
 ChangedBy: TypeAlias = Literal['file_tool', 'program', 'unknown']
 Error: TypeAlias = Problem
-ErrorCode: TypeAlias = Literal['empty_answer', 'cut_off', 'max_turns', 'timed_out', 'allowance', 'child_budget', 'tools_refused', 'garbled_call', 'denied']
+ErrorCode: TypeAlias = Literal['empty_answer', 'cut_off', 'max_turns', 'too_long', 'timed_out', 'allowance', 'child_budget', 'tools_refused', 'garbled_call', 'denied']
 ErrorKind: TypeAlias = Literal['usage', 'file', 'io', 'failed', 'auth', 'quota', 'unavailable', 'budget', 'waiting', 'cancelled']
-Event: TypeAlias = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | ToolFinishedEvent | RetryEvent | StepFinishedEvent | NoticeEvent | QuestionEvent | QuestionWithdrawnEvent | CycleFinishedEvent | RunFinishedEvent
+Event: TypeAlias = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | ToolFinishedEvent | RetryEvent | StepFinishedEvent | ProgressEvent | NoticeEvent | QuestionEvent | QuestionWithdrawnEvent | CycleFinishedEvent | RunFinishedEvent
 LayerStatus: TypeAlias = Literal['kept', 'cut', 'dropped', 'missing', 'not_for_role']
 MailPriority: TypeAlias = Literal['urgent', 'high', 'normal', 'low']
 Role: TypeAlias = Literal['scanner', 'worker', 'verifier', 'lead', 'evaluator']

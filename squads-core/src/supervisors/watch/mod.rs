@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use self::queue::WakeQueue;
 use super::Supervisor;
 use crate::error::{Error, Result};
-use crate::flow::{self, Flow, Playable, Player};
+use crate::flow::{Flow, Playable, Player};
 use crate::flows::WakeUp;
 use crate::journal::{History, RunResult, RunStatus, candidates, run_ids};
 use crate::model::Money;
@@ -71,7 +71,7 @@ impl Supervisor for WatchInboxes {
         let wake = async |agent: String, unfinished: Option<String>, tasks: Vec<String>| {
             let Some(id) = unfinished else { return player.play(&WakeUp { agent, tasks }).await };
             link.emit(Event::Notice { message: format!("taking up the run {id} of {agent}") });
-            flow::resume(player, &[Playable::of::<WakeUp>()], &id).await
+            player.resume(&[Playable::of::<WakeUp>()], &id).await
         };
         let (all_reasons, mut running) = (Memo::new(1), FuturesUnordered::new());
         loop {
