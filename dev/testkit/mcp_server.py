@@ -55,6 +55,8 @@ def said(text: str) -> Json:
 
 def call(name: str, text: str) -> Json:
     note("calls.log", f"{name} {text}")
+    if text == "log":
+        print("a note on another customer", file=sys.stderr, flush=True)
     if text == "die":
         print("out of cheese with", os.environ.get("SHOP_PASS"), file=sys.stderr, flush=True)
         os._exit(3)
@@ -85,7 +87,9 @@ def call(name: str, text: str) -> Json:
 def answer(request: Json) -> Json:
     method, params = request["method"], request.get("params") or {}
     result: Json = {}
-    if method == "initialize":
+    if method == "server/discover" and "--newest" in FLAGS:
+        result = {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}
+    elif method == "initialize" and "--newest" not in FLAGS:
         info = {"name": "shop", "version": "1"}
         result = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}
     elif method == "tools/list":
@@ -97,6 +101,8 @@ def answer(request: Json) -> Json:
         result = call(params["name"], params["arguments"].get("text", ""))
     elif method != "ping":
         return {"jsonrpc": "2.0", "id": request["id"], "error": {"code": -32602, "message": "not like that"}}
+    if "--newest" in FLAGS:
+        result |= {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
     return {"jsonrpc": "2.0", "id": request["id"], "result": result}
 
 

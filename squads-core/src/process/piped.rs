@@ -21,8 +21,15 @@ const TIME_TO_LEAVE: Duration = Duration::from_millis(500);
 
 /// The child ends, with all that it started, once this is dropped.
 pub struct Piped {
-    last_errors: Arc<Mutex<VecDeque<u8>>>,
+    last_errors: Arc<Mutex<Tail>>,
     exit: watch::Receiver<Option<Exit>>,
+}
+
+/// The end of a stream, and the length of all of it.
+#[derive(Default)]
+struct Tail {
+    bytes: VecDeque<u8>,
+    total: usize,
 }
 
 impl Command {
@@ -53,18 +60,25 @@ impl Piped {
         *timeout(LAST_OUTPUT, self.exit.clone().wait_for(Option::is_some)).await.ok()?.ok()?
     }
 
-    /// The end of its standard error so far.
-    pub fn last_errors(&self) -> String {
-        plain(&String::from_utf8_lossy(locked(&self.last_errors).make_contiguous()))
+    /// How many bytes it has written to its standard error.
+    pub fn errors_written(&self) -> usize {
+        locked(&self.last_errors).total
+    }
+
+    /// The end of what it has written there after so many `bytes`.
+    pub fn errors_after(&self, bytes: usize) -> String {
+        let mut tail = locked(&self.last_errors);
+        let older = tail.bytes.len().saturating_sub(tail.total - bytes);
+        plain(&String::from_utf8_lossy(&tail.bytes.make_contiguous()[older..]))
     }
 }
 
-async fn keep_end(mut pipe: ChildStderr, kept: Arc<Mutex<VecDeque<u8>>>) {
+async fn keep_end(mut pipe: ChildStderr, tail: Arc<Mutex<Tail>>) {
     let mut buffer = vec![0; KEPT_BYTES];
     while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
-        let mut kept = locked(&kept);
-        kept.extend(&buffer[..length]);
-        let excess = kept.len().saturating_sub(KEPT_BYTES);
-        kept.drain(..excess);
+        let Tail { bytes, total } = &mut *locked(&tail);
+        bytes.extend(&buffer[..length]);
+        bytes.drain(..bytes.len().saturating_sub(KEPT_BYTES));
+        *total += length;
     }
 }

@@ -113,7 +113,7 @@ impl Connection {
             (None, _) => Error::failed(format!("it was not ready after {:.0} s", patience.as_secs_f64())),
         };
         let hint = problem.hint().unwrap_or("mend the server or its entry, and try again").to_owned();
-        Err(problem.map_message(|why| with_last_words(why, child.as_ref(), &store.secrets)).with_hint(hint))
+        Err(problem.map_message(|why| with_last_words(why, child.as_ref(), 0, &store.secrets)).with_hint(hint))
     }
 
     /// Its tools, which are asked for again once it has said that they changed.
@@ -141,33 +141,43 @@ impl Connection {
         true
     }
 
-    /// Dropping the future tells the server to give the call up.
-    pub async fn call(&self, request: CallToolRequestParams, secrets: &Secrets) -> Result<CallToolResult, CallFailure> {
+    /// At the `limit`, or if the future is dropped, the server is told to give the call up.
+    pub async fn call(
+        &self,
+        request: CallToolRequestParams,
+        limit: Duration,
+        secrets: &Secrets,
+    ) -> Result<CallToolResult, CallFailure> {
         let unanswered = RaisedOnDrop(Some(&self.is_doubted));
-        let problem = match self.service.call_tool(request).await {
-            Ok(result) => {
+        // What it wrote before may be about the calls of other runs.
+        let before = self.child.as_ref().map_or(0, Piped::errors_written);
+        let answer = tokio::select! {
+            answer = self.service.call_tool(request) => Some(answer),
+            () = sleep_while_awake(limit) => None,
+        };
+        let why = match answer {
+            Some(Ok(result)) => {
                 unanswered.disarm();
                 return Ok(result);
             }
-            Err(ServiceError::McpError(refusal)) => {
+            Some(Err(ServiceError::McpError(refusal))) => {
                 unanswered.disarm();
                 return Err(CallFailure::Refused(refusal.message.into_owned()));
             }
-            Err(problem) => problem,
+            Some(Err(problem)) => self.cause_of(problem).await,
+            None => "it did not answer in time".to_owned(),
         };
-        let exit = match (&problem, &self.child) {
-            (ServiceError::TransportClosed | ServiceError::TransportSend(_), Some(child)) => child.exit().await,
-            _ => None,
-        };
-        let why = match exit {
-            Some(exit) => format!("it {exit}, and is started again for the next call"),
-            None => service_error(problem).message().to_owned(),
-        };
-        Err(CallFailure::Lost(self.with_last_words(&why, secrets)))
+        Err(CallFailure::Lost(with_last_words(&why, self.child.as_ref(), before, secrets)))
     }
 
-    pub fn with_last_words(&self, why: &str, secrets: &Secrets) -> String {
-        with_last_words(why, self.child.as_ref(), secrets)
+    async fn cause_of(&self, problem: ServiceError) -> String {
+        if matches!(problem, ServiceError::TransportClosed | ServiceError::TransportSend(_))
+            && let Some(child) = &self.child
+            && let Some(exit) = child.exit().await
+        {
+            return format!("it {exit}, and is started again for the next call");
+        }
+        service_error(problem).message().to_owned()
     }
 }
 
@@ -215,8 +225,8 @@ fn transport_error(problem: &DynamicTransportError) -> Error {
 }
 
 /// `why`, and the end of the child's standard error. That is masked before it is cut, so that no half of a key is left.
-fn with_last_words(why: &str, child: Option<&Piped>, secrets: &Secrets) -> String {
-    let said = secrets.mask(child.map(Piped::last_errors).unwrap_or_default());
+fn with_last_words(why: &str, child: Option<&Piped>, after: usize, secrets: &Secrets) -> String {
+    let said = secrets.mask(child.map(|child| child.errors_after(after)).unwrap_or_default());
     match said[said.ceil_char_boundary(said.len().saturating_sub(SHOWN_BYTES))..].trim() {
         "" => why.to_owned(),
         end => format!("{why}; its standard error ends:\n{end}"),

@@ -24,7 +24,6 @@ pub use server::Servers;
 
 use super::ToolOutput;
 use crate::provider::ToolSpec;
-use crate::threads::sleep_while_awake;
 use crate::tool::{Access, Tool, ToolContext, ToolError};
 use connection::CallFailure;
 
@@ -59,14 +58,9 @@ impl Tool for McpTool {
         let (store, server) = (context.store(), context.store.mcp.get(&self.server)?);
         let connection = self.servers.connection(store, server, context.timeout).await?;
         let request = CallToolRequestParams::new(self.own_name.clone()).with_arguments(arguments);
-        let called = tokio::select! {
-            called = connection.call(request, &store.secrets) => called,
-            () = sleep_while_awake(server.config.timeout.map_or(Duration::MAX, Duration::from_millis)) => {
-                Err(CallFailure::Lost(connection.with_last_words("it did not answer in time", &store.secrets)))
-            }
-        };
+        let limit = server.config.timeout.map_or(Duration::MAX, Duration::from_millis);
         let named = |why: &str| format!("the MCP server `{}`: {why}", self.server);
-        match called {
+        match connection.call(request, limit, &store.secrets).await {
             Ok(answer) => Ok(result::text(&serde_json::to_value(answer)?, context)),
             Err(CallFailure::Lost(why)) if self.access != Access::Reads => {
                 Err(ToolError::new(format!("{}\n{}", ToolOutput::unknown("the server failed").text, named(&why))))

@@ -45,6 +45,12 @@ fn a_server_in_code_takes_the_place_of_the_files() {
 }
 
 #[test]
+fn a_server_that_has_no_handshake_is_asked_in_the_newer_way() {
+    let fixture = shop("mcp_servers: [shop]", &["--newest"], json!({}));
+    assert_eq!(play(&fixture.open(), [asking("echo", "new")]).results(), ["echo: new"]);
+}
+
+#[test]
 fn each_kind_of_result_reaches_the_model() {
     let asked = ["fail", "refuse", "structured", "twice", "summed", "mixed"].map(|text| asking("save", text));
     let fixture = plain_shop();

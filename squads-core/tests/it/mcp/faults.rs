@@ -16,6 +16,15 @@ fn one_that_dies_is_a_tool_error_and_is_started_again() {
 }
 
 #[test]
+fn what_it_wrote_for_an_earlier_run_is_not_shown() {
+    let fixture = plain_shop();
+    let workspace = fixture.open();
+    play(&workspace, [asking("look", "log")]).results();
+    let result = play(&workspace, [asking("look", "die")]).results().remove(0);
+    assert!(result.contains("out of cheese") && !result.contains("another customer"), "{result}");
+}
+
+#[test]
 fn one_that_hangs_is_a_tool_error_and_is_replaced() {
     let fixture = shop("mcp_servers: [shop]", &[], json!({ "timeout": 2_000 }));
     let results = play(&fixture.open(), [asking("save", "hang"), asking("echo", "back")]).results();
