@@ -23,6 +23,7 @@ mod memory;
 mod money;
 mod pipeline;
 mod plan;
+mod prune;
 mod results;
 mod run;
 mod runs;
@@ -80,6 +81,8 @@ pub enum Command {
     Diff(changes::Diff),
     /// Take back what a run did to files, keeping later edits
     Undo(changes::Undo),
+    /// Delete old runs, and keep what they cost
+    Prune(prune::Prune),
     /// Stop a run
     #[command(alias = "kill")]
     Stop(runs::Stop),
@@ -170,6 +173,7 @@ impl Command {
             Self::Results(command) => command.run(app),
             Self::Diff(command) => command.run(app),
             Self::Undo(command) => command.run(app),
+            Self::Prune(command) => command.run(app),
             Self::Stop(command) => command.run(app),
             Self::Resume(command) => command.run(app),
             Self::Approvals => approvals::list(app),

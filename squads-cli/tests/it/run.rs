@@ -110,3 +110,16 @@ fn runs_are_listed_with_their_tasks_and_found_by_their_metadata() {
     assert!(!server.requests()[0].mentions("a=b"));
     assert_eq!(sandbox.run(&["runs", "--metadata", "query"]).code, 2);
 }
+
+#[test]
+fn prune_says_what_it_deleted_and_what_stays() {
+    let server = ModelServer::start([Answer::text("Fell."), Refusal::Quota.into()]);
+    let sandbox = served_by(&server);
+    sandbox.ok(&RUN);
+    assert_eq!(sandbox.run(&RUN).code, 3);
+    assert!(sandbox.ok(&["prune", "--older-than", "30d"]).starts_with("Deleted 0 runs"));
+    assert!(sandbox.ok(&["prune", "--older-than", "0s", "--dry-run"]).starts_with("Would delete 1 run,"));
+    let said = sandbox.ok(&["prune", "--older-than", "0s"]);
+    assert!(said.starts_with("Deleted 1 run,") && said.contains("stays: it was stopped"), "{said}");
+    assert_eq!(sandbox.json(&["runs"])["runs"].as_array().unwrap().len(), 1);
+}

@@ -17,6 +17,8 @@ use crate::store::{Store, files};
 
 const RECEIPT_VERSION: u32 = 1;
 const LONGEST_STEM: usize = 120;
+/// The folder with the id of each agent's latest run.
+pub(super) const LATEST: &str = "latest";
 const LONGEST_QUEUE: usize = 64;
 
 /// One step's files, before they are written.
@@ -92,7 +94,7 @@ impl Journal {
 
     /// Notes that this is the latest run of `agent`.
     pub fn mark_latest(&self, store: &Store, agent: &str) -> Result<()> {
-        files::write_disposable(&store.state("latest").join(agent), &self.start.id)
+        files::write_disposable(&store.state(LATEST).join(agent), &self.start.id)
     }
 }
 
@@ -103,7 +105,7 @@ fn stem(number: usize, key: &str) -> String {
 
 /// The prompt that `agent` was last shown, and the run that showed it.
 pub fn last_prompt(store: &Store, agent: &str) -> Result<Option<(String, Arc<Context>)>> {
-    let Some(id) = files::read_text(&store.state("latest").join(agent))? else { return Ok(None) };
+    let Some(id) = files::read_text(&store.state(LATEST).join(agent))? else { return Ok(None) };
     let Ok(folder) = super::history::folder(store, &id) else { return Ok(None) };
     Ok(History::read(&folder)?.last_prompt_of(agent).map(|context| (id, context)))
 }

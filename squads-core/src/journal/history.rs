@@ -1,6 +1,7 @@
 //! Reads the journals of past and present runs.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -60,6 +61,13 @@ pub(super) fn folder(store: &Store, id: &str) -> Result<PathBuf> {
         found => found,
     };
     folder.ok_or_else(|| Error::usage(format!("no run is named `{id}`")).with_hint("`squads runs` lists them"))
+}
+
+/// How the run in `folder` was started, whatever has become of the rest of its journal.
+pub fn start_in(folder: &Path) -> Option<Start> {
+    let (file, _) = files::open(&folder.join(JOURNAL)).ok()??;
+    let first = serde_json::from_slice(&BufReader::new(file).split(b'\n').next()?.ok()?).ok()?;
+    if let Record::Start(start) = first { Some(start) } else { None }
 }
 
 impl History {

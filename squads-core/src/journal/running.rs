@@ -5,6 +5,9 @@
 use std::fs;
 use std::path::PathBuf;
 
+use walkdir::WalkDir;
+
+use super::export::LATEST;
 use crate::error::Result;
 use crate::store::{FileDeps, Store, files};
 
@@ -35,4 +38,12 @@ impl Drop for Running {
 /// The ids of the runs that a process is playing, newest first.
 pub fn running_ids(store: &Store) -> Result<impl Iterator<Item = String>> {
     Ok(FileDeps::default().list(&store.state(FOLDER))?.into_iter().rev().filter(|id| store.is_running(id)))
+}
+
+/// Removes the marks of runs that have been deleted: those that a kill left, and those of agents' latest runs.
+pub fn forget_marks(store: &Store, ids: &[String]) -> Result<()> {
+    let latest = WalkDir::new(store.state(LATEST)).into_iter().flatten().map(|entry| entry.into_path());
+    let latest = latest.filter(|mark| files::read_text(mark).ok().flatten().is_some_and(|id| ids.contains(&id)));
+    let mut marks = latest.chain(ids.iter().map(|id| store.state(FOLDER).join(id)));
+    marks.try_for_each(|mark| files::remove(&mark, fs::remove_file))
 }

@@ -3,15 +3,16 @@
 //! A run that has finished never changes, so its label is cached, with those of its day. The cache only rules
 //! runs out: what is shown comes from the journal.
 
-use std::collections::HashMap;
-use std::iter;
+use std::collections::{HashMap, HashSet};
+use std::{fs, iter};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{DRIVEN, History, RunResult, RunStatus};
+use crate::error::Result;
 use crate::model::Metadata;
-use crate::store::Store;
+use crate::store::{Store, files};
 
 /// How many characters of an id give its day.
 const DAY: usize = "20260131".len();
@@ -63,7 +64,7 @@ pub fn candidates(
 ) -> impl Iterator<Item = String> {
     let mut ids = ids.peekable();
     let days = iter::from_fn(move || {
-        let day: String = ids.peek()?.chars().take(DAY).collect();
+        let day = day_of(ids.peek()?);
         let mut of_day: Vec<String> = iter::from_fn(|| ids.next_if(|id| id.starts_with(&day))).collect();
         let labels = labels(store, &day, &of_day);
         of_day.retain(|id| labels.get(id).is_none_or(&wanted));
@@ -72,8 +73,22 @@ pub fn candidates(
     days.flatten()
 }
 
+/// Drops the labels of the days of `ids`. The next search makes them again for the runs that are left.
+pub fn forget_labels(store: &Store, ids: &[String]) -> Result<()> {
+    let days: HashSet<String> = ids.iter().map(|id| day_of(id)).collect();
+    days.iter().try_for_each(|day| files::remove(&store.state(file_of(day)), fs::remove_file))
+}
+
+fn day_of(id: &str) -> String {
+    id.chars().take(DAY).collect()
+}
+
+fn file_of(day: &str) -> String {
+    format!("cache/runs/{day}")
+}
+
 fn labels(store: &Store, day: &str, ids: &[String]) -> HashMap<String, Label> {
-    let file = format!("cache/runs/{day}");
+    let file = file_of(day);
     let mut labels: HashMap<String, Label> = store.cached(&file).unwrap_or_default();
     let label = |id: &String| {
         let history = History::of(store, id).ok().filter(|history| history.start.flow != DRIVEN)?;

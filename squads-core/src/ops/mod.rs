@@ -8,6 +8,7 @@ pub(crate) mod approval;
 mod board;
 mod budget;
 mod changes;
+pub(crate) mod deletion;
 mod feedback;
 mod goal;
 mod import;

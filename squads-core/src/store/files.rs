@@ -166,6 +166,11 @@ pub(crate) fn private_temporary_folder(prefix: &str) -> Result<TempDir> {
     builder.prefix(prefix).tempdir().at(std::env::temp_dir())
 }
 
+/// Removes a file or a folder, which may be gone already.
+pub(crate) fn remove<'a>(path: &'a Path, by: fn(&'a Path) -> io::Result<()>) -> Result<()> {
+    by(path).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) }).at(path)
+}
+
 pub(crate) fn create_parent(path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), |folder| fs::create_dir_all(folder).at(folder))
 }

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use super::Prune;
 use super::doctor::Doctor;
 use crate::flow::FlowEntry;
 use crate::flows::{
@@ -14,7 +15,7 @@ use crate::supervisors::{self, Autopilot, WatchInboxes};
 pub fn operations() -> &'static [Entry] {
     static ALL: LazyLock<Vec<Entry>> = LazyLock::new(|| {
         // Operations that need more than the files are added here.
-        let later_rows = [Entry::of::<Doctor>()];
+        let later_rows = [Entry::of::<Doctor>(), Entry::of::<Prune>()];
         ops::entries().into_iter().chain(later_rows).collect()
     });
     &ALL

@@ -23,6 +23,7 @@ pub use self::merge::has_conflict_markers;
 use self::tree::Location;
 pub use self::tree::{Remains, Worktree};
 use crate::error::{AtPath, Error, Result};
+use crate::journal::{History, Record};
 use crate::model::Env;
 use crate::process::{Command, UNATTENDED_GIT, git_command, git_with};
 use crate::step::Run;
@@ -64,6 +65,18 @@ fn git_on(env: &Env, folder: &Path, git_dir: &str) -> Command {
 
 fn paths(listing: &str) -> Vec<String> {
     listing.split_terminator('\0').map(str::to_owned).collect()
+}
+
+/// A worktree that the run has worked in, and whose folder is still there.
+pub(crate) fn left_by(run: &History) -> Option<PathBuf> {
+    let places = run.records.iter().filter_map(|record| match record {
+        // A branch journals its place after its origin.
+        Record::Value { key, value } if key.contains("worktree") => {
+            Location::deserialize(value.get(1).unwrap_or(value)).ok()
+        }
+        _ => None,
+    });
+    places.map(|place| place.path).find(|path| path.is_dir())
 }
 
 impl Origin {

@@ -89,6 +89,13 @@ impl Cycle {
         Ok(State::read(store)?.last_cycle)
     }
 
+    /// The ids of the runs whose unfinished work a later cycle goes on with.
+    pub fn bookmarked(store: &Store) -> Result<Vec<String>> {
+        let State { squads, routines, .. } = State::read(store)?;
+        let left = squads.into_values().map(|it| it.unfinished).chain(routines.into_values().map(|it| it.unfinished));
+        Ok(left.filter_map(|bookmark| Some(bookmark?.run()?.to_owned())).collect())
+    }
+
     /// The first time of any routine after `time`.
     pub fn next_routine(store: &Store, time: Timestamp) -> Option<Timestamp> {
         routines::next_after(store, time)

@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::preview::Preview;
+use super::deletion::is_half_deleted;
 use super::{Operation, Scope};
 use crate::error::{Error, Result};
 use crate::process::command_line;
@@ -197,7 +198,7 @@ fn request_for_call(store: &Store, run: &str, key: &str, command: Option<&str>) 
 
 fn undecided(store: &Store) -> Result<Vec<Request>> {
     let mut requests = requests(store)?.collect::<Result<Vec<_>>>()?;
-    requests.retain(|request| request.approval.decision.is_none());
+    requests.retain(|Request { approval, .. }| approval.decision.is_none() && !is_half_deleted(store, &approval.run));
     requests.sort_by(|a, b| a.approval.asked.cmp(&b.approval.asked));
     Ok(requests)
 }

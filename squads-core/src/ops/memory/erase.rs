@@ -1,17 +1,16 @@
 //! Erases all that squads holds for one key of memory.
 
 use std::fs;
-use std::io;
-use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use crate::error::{AtPath, Error, Result};
+use crate::error::{Error, Result};
 use crate::model::Memory;
-use crate::ops::{Operation, Scope, approval};
-use crate::store::{RUN_LOCK, files};
+use crate::ops::deletion::Deletion;
+use crate::ops::{Operation, Scope};
+use crate::store::files::remove;
 
 /// Erases the facts and logs that are kept under a key, with their indexes, and every run that had that key.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -45,17 +44,16 @@ impl Operation for MemoryErase {
         if let Some(id) = runs.iter().find(|id| store.is_running(id)) {
             return Err(still_going(id));
         }
-        approval::forget_runs(&store, &runs)?;
-        let mut erased = Erased { files: 0, runs: Vec::new() };
-        for id in &runs {
-            if store.run_folder(id).is_dir() {
-                let _unresumable =
-                    files::lock_soon(&store.run_folder(id).join(RUN_LOCK))?.ok_or_else(|| still_going(id))?;
-                remove(&store.run_folder(id), fs::remove_dir_all)?;
-                erased.runs.push(id.clone());
+        let (deletion, mut erased) = (Deletion::begin(&store)?, Erased { files: 0, runs: Vec::new() });
+        for id in runs {
+            let is_there = store.run_folder(&id).is_dir();
+            if !deletion.take(&id, || true)? {
+                return deletion.finish().and(Err(still_going(&id)));
             }
-            remove(&store.note_of_run(id), fs::remove_file)?;
+            remove(&store.note_of_run(&id), fs::remove_file)?;
+            erased.runs.extend(is_there.then_some(id));
         }
+        deletion.finish()?;
         for entry in WalkDir::new(&folder).contents_first(true).into_iter().flatten() {
             let path = entry.path();
             if entry.file_type().is_dir() {
@@ -68,8 +66,4 @@ impl Operation for MemoryErase {
         }
         Ok(erased)
     }
-}
-
-fn remove<'a>(path: &'a Path, by: fn(&'a Path) -> io::Result<()>) -> Result<()> {
-    by(path).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) }).at(path)
 }

@@ -199,3 +199,20 @@ fn the_next_cycle_goes_on_in_the_worktree_of_a_squad_that_was_stopped() {
     let [then, now] = [&first, &second].map(|run| run.details["squads"][0]["branch"].as_str());
     assert_eq!((then, project.files_on(now), project.worktrees()), (now, "whole".into(), 0), "{}", second.output);
 }
+
+#[test]
+fn pruning_keeps_a_run_while_its_worktree_is_there_and_never_takes_its_branch() {
+    let project = Project::simple();
+    let stopping = Arc::new(Scripted::from_fn(|request| match request.messages.len() {
+        1 => Ok(calling("file_write", json!({"path": "half", "content": "1"}))),
+        _ => Err(Error::new(ErrorKind::Quota, "no credit").into()),
+    }));
+    let stopped = project.on_branch(solo("Go."), &stopping);
+    let prune = || {
+        project.0.open().call(squads_core::Prune { older_than: "0s".into(), unfinished: true, dry_run: false }).unwrap()
+    };
+    assert_eq!(prune().kept[0].reason, squads_core::KeptBecause::Worktree);
+    project.sh(&format!("git worktree remove --force .squads/state/worktrees/{}", stopped.id));
+    assert_eq!(prune().deleted, [stopped.id]);
+    assert_eq!(project.files_on(stopped.branch.as_deref()), "half");
+}

@@ -1,14 +1,19 @@
 //! What can be seen of runs: their metadata and their spans, and what is left after pruning.
 
 mod metadata;
+mod prune;
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
 use squads_core::flows::RunTarget;
 use squads_core::providers::Scripted;
+use squads_core::tool::{Access, Tool, ToolContext, ToolError, Tools};
 use squads_core::{Error, ErrorKind, RunOptions, RunResult};
 
-use crate::support::Fixture;
+use crate::support::{Fixture, calling};
 
 const HELPER: &str = "shop/helper";
 const KEY: &str = "sk-proj-0123456789abcdefghijklmnop";
@@ -27,6 +32,44 @@ fn answering() -> RunOptions {
 
 fn out_of_quota() -> RunOptions {
     with(Scripted::new().then_fail(HELPER, Error::new(ErrorKind::Quota, "no more")))
+}
+
+/// Finds an order.
+#[derive(Deserialize, JsonSchema)]
+struct Order {
+    id: String,
+}
+
+struct LookUp(Access);
+
+impl Tool for LookUp {
+    type Args = Order;
+    type Output = String;
+
+    fn name(&self) -> &str {
+        "look_up"
+    }
+
+    fn access(&self) -> Access {
+        self.0
+    }
+
+    async fn call(&self, Order { id }: Order, _: &ToolContext) -> Result<String, ToolError> {
+        match &*id {
+            "A7" => Ok(format!("In Lyon. {KEY}")),
+            "slow" => std::future::pending().await,
+            _ => Err(ToolError::new(format!("no order {id}"))),
+        }
+    }
+}
+
+fn with_tool(access: Access, model: Scripted) -> RunOptions {
+    RunOptions { tools: Tools::new().with(LookUp(access)), ..with(model) }
+}
+
+fn looking_up(needs_approval: bool) -> RunOptions {
+    let model = Scripted::always("Here.").then(HELPER, calling("look_up", json!({"id": "A7"})));
+    with_tool(if needs_approval { Access::NeedsApproval } else { Access::Reads }, model)
 }
 
 fn run(fixture: &Fixture, task: &str, options: RunOptions) -> RunResult {
