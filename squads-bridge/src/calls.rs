@@ -8,6 +8,7 @@ use futures::channel::oneshot;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use squads_core::provider::Request;
+use squads_core::spans::{self, SpanEvent};
 use squads_core::{Error, Result};
 
 use crate::run::Signal;
@@ -94,12 +95,17 @@ impl Calls {
         let call = self.made.fetch_add(1, Ordering::Relaxed);
         self.open().insert(call, Open { finish: Box::new(finish), pieces });
         let _open = OpenCall { calls: self, call };
-        self.signals.send(Signal::Call { call, what: Box::new(what) }).ok();
+        self.signals.send(Signal::Call { call, span: spans::current(), what: Box::new(what) }).ok();
         // The end of the call drops the sender.
         while let Ok(piece) = heard.recv_async().await {
             hear(&piece);
         }
         answer.await.unwrap_or_else(|_| Err(Fault::Unreadable(Error::failed("the program gave no answer"))))
+    }
+
+    /// Tells the host that a span has started or ended.
+    pub fn tell(&self, span: SpanEvent) {
+        self.signals.send(Signal::Span { span: Box::new(span) }).ok();
     }
 
     /// Ends a call, unless the run has given up on it.

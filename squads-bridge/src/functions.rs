@@ -24,6 +24,8 @@ pub struct Functions {
     provider_is_free: Option<bool>,
     tools: Vec<Described>,
     checks_value: bool,
+    /// Whether it has a tracer for the run's spans.
+    traces: bool,
     pub spelling: Spelling,
 }
 
@@ -51,7 +53,9 @@ impl Functions {
         }
         let provider = |is_free| Arc::new(HostProvider { is_free, calls: Arc::clone(calls) }) as _;
         let value_check = self.checks_value.then(|| Arc::new(HostCheck(Arc::clone(calls))) as _);
-        Ok(RunOptions { own_provider: self.provider_is_free.map(provider), tools, value_check, ..options })
+        let (own_provider, calls) = (self.provider_is_free.map(provider), Arc::clone(calls));
+        let span_listener = self.traces.then(|| Arc::new(move |span| calls.tell(span)) as _);
+        Ok(RunOptions { own_provider, tools, value_check, span_listener, ..options })
     }
 }
 

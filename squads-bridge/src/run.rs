@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::FutureExt;
 use serde::Serialize;
+use squads_core::spans::SpanEvent;
 use squads_core::{Driver, Error, Event, Result, RunHandle, RunOptions, RunResult, RunStatus, Workspace};
 
 use crate::calls::{Call, Calls};
@@ -20,8 +21,14 @@ pub(crate) enum Signal {
     },
     Call {
         call: u32,
+        /// The span that it is made in.
+        span: Option<u64>,
         #[serde(flatten)]
         what: Box<Call>,
+    },
+    /// Comes by the same channel as the calls, so that the host has started a span before a call names it.
+    Span {
+        span: Box<SpanEvent>,
     },
     Abandon {
         call: u32,

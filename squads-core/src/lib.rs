@@ -28,6 +28,7 @@ mod runtime;
 pub mod sandbox;
 pub mod schedule;
 pub mod seal;
+pub mod spans;
 mod step;
 pub mod store;
 pub mod supervisors;

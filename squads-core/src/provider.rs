@@ -257,6 +257,9 @@ pub struct Reply {
     pub tool_calls: Vec<ToolCall>,
     /// Whether the model was stopped by the output limit before it had finished.
     pub cut_off: bool,
+    /// The model that answered, as its service names it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     /// Things the user should hear, such as a tool call that was denied.
     pub notices: Vec<String>,
     /// This turn in the provider's own form, if it has to come back with more than its text and its calls.

@@ -12,9 +12,24 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// A thread's `tracing` span and subscriber, to take along to another.
+pub struct CallersSpan(tracing::Span, tracing::Dispatch);
+
+impl CallersSpan {
+    pub fn here() -> Self {
+        Self(tracing::Span::current(), tracing::dispatcher::get_default(Clone::clone))
+    }
+
+    pub fn around<T>(self, work: impl FnOnce() -> T) -> T {
+        let Self(span, subscriber) = self;
+        tracing::dispatcher::with_default(&subscriber, move || span.in_scope(work))
+    }
+}
+
 /// Does blocking work off the run's thread, so that parallel steps go on.
 pub async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(|panic| Error::failed(panic.to_string()))
+    let caller = CallersSpan::here();
+    tokio::task::spawn_blocking(move || caller.around(work)).await.map_err(|panic| Error::failed(panic.to_string()))
 }
 
 /// [`run_blocking`], unless nothing else waits for this thread. Then the detour would only cost time.

@@ -1,8 +1,9 @@
-// The program's own part of a run: its provider, its tools and its output type.
+// The program's own part of a run: its provider, its tools, its output type and its tracer.
 "use strict";
 
 const { ask } = require("./provider");
 const { Schema, ToolError } = require("./schemas");
+const { Spans } = require("./spans");
 const { checkedTools } = require("./tools");
 
 /** @import { Provider } from "./index" */
@@ -22,6 +23,7 @@ class Functions {
     this.#ofRun = checkedTools(tools);
     this.#tools = [...new Set([...this.#ofRun, ...ofAgents])];
     this.outputType = outputType === undefined ? undefined : new Schema("`outputType`", outputType);
+    this.spans = Spans.ifWanted();
   }
 
   /** As the core is told of them. */
@@ -30,6 +32,7 @@ class Functions {
       provider_is_free: this.#provider && this.#provider.free === true,
       tools: this.#tools.map((tool) => ({ ...tool.described, only_if_listed: !this.#ofRun.includes(tool) })),
       checks_value: this.outputType?.checksItself ?? false,
+      traces: this.spans !== undefined,
       spelling: "camel",
     });
   }

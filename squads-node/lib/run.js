@@ -63,6 +63,7 @@ class Run {
       const news = JSON.parse(text);
       if (news.signal === "event") this.#keep(news.event);
       else if (news.signal === "call") this.#call(news.call, news, functions);
+      else if (news.signal === "span") functions.spans?.take(news.span);
       else if (news.signal === "abandon") this.#calls.get(news.call)?.abort();
       else {
         this.#hasEnded = true;
@@ -102,7 +103,7 @@ class Run {
 
   /**
    * @param {number} call
-   * @param {unknown} asked
+   * @param {any} asked
    * @param {Functions} functions
    */
   async #call(call, asked, functions) {
@@ -110,7 +111,8 @@ class Run {
     this.#calls.set(call, controller);
     try {
       const stream = (/** @type {string} */ piece) => guarded(() => this.#native.stream(call, piece));
-      const answer = await inARun.run(true, () => functions.answer(asked, controller.signal, stream));
+      const ask = () => inARun.run(true, () => functions.answer(asked, controller.signal, stream));
+      const answer = await (functions.spans?.within(asked.span, ask) ?? ask());
       guarded(() => this.#native.answer(call, answer));
     } catch (exception) {
       if (controller.signal.aborted) return;

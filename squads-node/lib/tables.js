@@ -49,6 +49,8 @@ exports.shapes = {
   InitOptions: {"fields":{"provider":null,"template":null}},
   Initialised: {"fields":{"created":null,"skipped":null,"ignored":null}},
   Keep: null,
+  KeptBecause: null,
+  KeptRun: {"fields":{"id":null,"reason":"KeptBecause","message":null}},
   Kpi: {"fields":{"name":null,"target":null,"unit":null,"period":null,"description":null}},
   KpiHistory: {"fields":{"kpi":"KpiStanding","values":{"list":"KpiValue"}}},
   KpiStanding: {"fields":{"squad":null,"name":null,"definition":"Kpi","current":null,"previous":null}},
@@ -92,9 +94,10 @@ exports.shapes = {
   ProviderSettings: {"fields":{"api_key":"ApiKey","base_url":null,"api":"OpenAiApi","cheap":null,"default":null,"strong":null,"stall_seconds":null,"pay_with":"Payer","command":null,"env":null}},
   ProviderTurn: {"fields":{"source":null,"turn":null,"tokens":null}},
   ProviderTurnInput: {"fields":{"source":null,"turn":null,"tokens":null}},
+  Pruned: {"fields":{"deleted":null,"bytes":null,"kept":{"list":"KeptRun"}}},
   QuestionEvent: {"fields":{"type":{"is":"question"},"key":null,"text":null}},
   QuestionWithdrawnEvent: {"fields":{"type":{"is":"question_withdrawn"},"key":null}},
-  Reply: {"fields":{"text":null,"usage":"UsageInput","cost":null,"tool_calls":{"list":"ToolCallInput"},"cut_off":null,"notices":null,"provider_turn":"ProviderTurnInput"}},
+  Reply: {"fields":{"text":null,"usage":"UsageInput","cost":null,"tool_calls":{"list":"ToolCallInput"},"cut_off":null,"model":null,"notices":null,"provider_turn":"ProviderTurnInput"}},
   Request: {"fields":{"agent":null,"system":null,"messages":{"list":"Message"},"model":null,"max_output_tokens":null,"window":null,"tools":{"list":"ToolSpec"},"output_schema":null,"temperature":null,"effort":null}},
   ResultsReport: {"fields":{"runs":{"list":"Produced"}}},
   RetryEvent: {"fields":{"type":{"is":"retry"},"key":null,"reason":null,"seconds":null}},
@@ -231,6 +234,7 @@ exports.operations = {
   board: {"required":{},"optional":{},"output":"BoardView"},
   step_show: {"required":{"run":null,"key":null},"optional":{},"output":"StepDetail"},
   doctor: {"required":{},"optional":{},"output":"Checkup"},
+  prune: {"required":{"older_than":null},"optional":{"unfinished":null,"dry_run":null},"output":"Pruned"},
 };
 
 exports.flows = {

@@ -62,13 +62,16 @@ impl Player {
     pub(super) async fn begin(&self, journal: Journal, flow: Playable<'_>) -> Result<RunResult> {
         let Self { host, link, options } = self.clone();
         let run = Run::new(host, link, options, journal);
-        match perform(&run, flow).await {
-            Err(error) if !run.journal.tally().has_begun && is_mistake(&error) => {
-                run.journal.discard();
-                Err(run.store().located(error))
+        let play = async {
+            match perform(&run, flow).await {
+                Err(error) if !run.journal.tally().has_begun && is_mistake(&error) => {
+                    run.journal.discard();
+                    Err(run.store().located(error))
+                }
+                outcome => conclude(&run, flow, outcome).await,
             }
-            outcome => conclude(&run, flow, outcome).await,
-        }
+        };
+        run.observed(play).await
     }
 }
 

@@ -153,7 +153,7 @@ impl Player {
         let host = host.with_memory(options.memory.as_ref())?;
         journal.take_over(history)?;
         let run = Run::new(host, link.clone(), options, journal);
-        conclude(&run, flow, perform(&run, flow).await).await
+        run.observed(async { conclude(&run, flow, perform(&run, flow).await).await }).await
     }
 }
 

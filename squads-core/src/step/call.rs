@@ -123,21 +123,21 @@ impl Turn<'_> {
         let window = self.open_window_for_session().await?;
         let adopted = self.issue_ticket(key)?;
         let charge = Charge::reserve(self, adopted, too_little).await?;
+        let (usage, cost) = charge.of_failure(Spent::Unknown);
         if !self.request.session.ticket.as_ref().is_some_and(|ticket| ticket.is_sent) {
-            let (usage, cost) = charge.of_failure(Spent::Unknown);
             self.run.journal.append(&[Record::Hold { key: key.to_owned(), usage, cost }])?;
         }
-        let answered = self.close_call(self.listen(key, &charge, relay).await);
+        let span = self.start_call(key, cost);
+        let answered = self.close_call(span.around(self.listen(key, &charge, relay)).await);
         let (usage, cost) = match &answered {
             Ok(reply) => charge.of_reply(reply, self),
             Err(failure) => charge.of_failure(failure.spent),
         };
         self.tally(usage, cost);
         let spend = Record::Spend { key: key.to_owned(), usage, cost };
-        let (mut records, mut answered) = (
-            vec![spend],
-            answered.and_then(|reply| self.unless_a_notice(reply, Spent::Known { usage, cost })).map(Some),
-        );
+        let answered = answered.and_then(|reply| self.unless_a_notice(reply, Spent::Known { usage, cost }));
+        self.end_call(span, &answered, usage, cost);
+        let (mut records, mut answered) = (vec![spend], answered.map(Some));
         if let Ok(reply) = &mut answered {
             reply.iter().flat_map(|it| &it.notices).for_each(|notice| self.run.notice(notice));
             let would_take_more = self.provider.output_limit().is_none_or(|it| it > self.request.max_output_tokens);

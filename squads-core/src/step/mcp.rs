@@ -114,11 +114,14 @@ impl Turn<'_> {
         // A session is not replayed, so its calls have no place in the journal to be named by.
         let key = format!("{}#session-{:016x}", self.summary.key, fastrand::u64(..));
         self.announce(&key, &call);
-        let outcome = match refusal {
-            Some(refusal) => refusal,
-            None if is_served => toolbox.call(&key, &call.name, &call.arguments, plan.access).await,
-            None => ToolOutcome::denied("this call: only the tools that are listed run here"),
+        let make = async {
+            Ok(match refusal {
+                Some(refusal) => refusal,
+                None if is_served => toolbox.call(&key, &call.name, &call.arguments, plan.access).await,
+                None => ToolOutcome::denied("this call: only the tools that are listed run here"),
+            })
         };
+        let outcome = self.observed_tool(&toolbox, &call, make).await?;
         self.reported(&key, &call, began, self.unless_unreadable(outcome).await).map(|result| result.output)
     }
 

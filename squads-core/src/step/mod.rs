@@ -20,6 +20,7 @@ mod event;
 mod forecast;
 mod host;
 mod mcp;
+mod observe;
 mod offer;
 mod options;
 mod preflight;

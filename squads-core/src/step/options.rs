@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::ledger::date_of;
 use crate::model::{Agent, Memory, Metadata, Money, Settings, Squad};
 use crate::provider::Provider;
+use crate::spans;
 use crate::tool::Tools;
 
 /// What a caller can choose for any run. A choice here beats the agent's file, which beats its squad's.
@@ -35,6 +36,9 @@ pub struct RunOptions {
     /// Looks at the JSON of an answer that fits its `output_schema`. A resumed run needs it again.
     #[serde(skip)]
     pub value_check: Option<Arc<dyn ValueCheck>>,
+    /// Hears of the run's spans, beside any `tracing` subscriber.
+    #[serde(skip)]
+    pub span_listener: Option<spans::Listener>,
     /// A model's id, or a tier such as `sonnet` or `cheap`.
     pub model: Option<String>,
     /// How hard the model should think: `low`, `medium` or `high`.

@@ -171,18 +171,24 @@ impl Turn<'_> {
             let runs_a_program = plan.command.is_some() && plan.access != Access::Reads && refusal.is_none();
             let window = if runs_a_program { self.open_window(plan.runs_git()).await? } else { None };
             let began = Instant::now();
-            let outcome = match refusal {
-                Some(refusal) => refusal,
-                None if plan.access == Access::Reads => toolbox.call(key, name, arguments, plan.access).await,
-                None if self.begin_once(&begun).await? => {
-                    let _own = ToolsAtWork::briefly(run.store(), &self.agent, arguments);
-                    toolbox.call(key, name, arguments, plan.access).await
-                }
-                None => {
-                    run.notice(format!("{}: a call of `{name}` was cut short, and is not made again", self.spec.agent));
-                    ToolOutcome { output: ToolOutput::unknown("the run was interrupted"), ..Default::default() }
-                }
+            let call_once = async {
+                Ok(match refusal {
+                    Some(refusal) => refusal,
+                    None if plan.access == Access::Reads => toolbox.call(key, name, arguments, plan.access).await,
+                    None if self.begin_once(&begun).await? => {
+                        let _own = ToolsAtWork::briefly(run.store(), &self.agent, arguments);
+                        toolbox.call(key, name, arguments, plan.access).await
+                    }
+                    None => {
+                        run.notice(format!(
+                            "{}: a call of `{name}` was cut short, and is not made again",
+                            self.spec.agent
+                        ));
+                        ToolOutcome { output: ToolOutput::unknown("the run was interrupted"), ..Default::default() }
+                    }
+                })
             };
+            let outcome = self.observed_tool(toolbox, call, call_once).await?;
             self.close_window(window).await;
             self.reported(key, call, began, self.unless_unreadable(outcome).await)
         };

@@ -173,7 +173,10 @@ impl Run {
                 let summary = StepSummary { key, title, agent, ..summary };
                 Answer { text, summary, prompt, thread, rounds, fact_replies }
             }
-            None => Turn::prepare(self, Step { key, ..step }).await?.take().await?,
+            None => {
+                let (agent, step) = (step.agent.clone(), Step { key: key.clone(), ..step });
+                self.observed_step(&key, &agent, async { Turn::prepare(self, step).await?.take().await }).await?
+            }
         };
         self.shared.steps.borrow_mut()[place] = Some(answer.summary.clone());
         match answer.summary.error.clone() {
@@ -347,6 +350,7 @@ impl<'a> Turn<'a> {
         }
         self.request.model.clone_from(&route.model);
         (self.summary.provider, self.summary.model) = (route.provider, route.model);
+        self.observe_model();
         self.spec.told_folder = ToldFolder::of(self.run, &self.request.session.policy, &*provider);
         (self.provider, self.window) = (provider, window);
         self.room = prompt::prompt_ceiling(self.run.output_limit(), window);

@@ -19,6 +19,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::journal::RunResult;
 use crate::runtime;
 use crate::step::{Event, Link};
+use crate::threads::CallersSpan;
 
 /// A run that is under way. Dropping it cancels the run.
 ///
@@ -54,8 +55,10 @@ impl Drop for Ending {
 impl<Details> RunHandle<Details> {
     pub(super) fn spawn(is_nested: bool, work: impl AsyncFnOnce(Link) -> Result<RunResult> + Send + 'static) -> Self {
         let (handle, link, ending) = Self::pending();
+        let caller = CallersSpan::here();
         admit(link.clone(), is_nested, move |admitted| {
-            let play = AssertUnwindSafe(|| admitted.and_then(|()| runtime::handle())?.block_on(work(link)));
+            let play = || admitted.and_then(|()| runtime::handle())?.block_on(work(link));
+            let play = AssertUnwindSafe(|| caller.around(play));
             ending.with(panic::catch_unwind(play).unwrap_or_else(|_| Err(Error::failed("the run panicked"))));
         });
         handle

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 const ROWS: [&[&str]; 10] = [
-    &["error", "model", "threads"],
+    &["error", "model", "spans", "threads"],
     &["parse", "tokens", "provider", "policy", "rank"],
     &["context", "schedule"],
     &["store", "process", "runtime"],

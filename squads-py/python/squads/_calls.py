@@ -45,8 +45,10 @@ class Calls:
 
     def make(self, call: int, asked: Mapping[str, Any]) -> None:
         self._open[call] = None
-        arguments = (self._answer, call, asked)
-        threading.Thread(target=self._variables.copy().run, args=arguments, name="squads-call", daemon=True).start()
+        variables, arguments = self._variables.copy(), (self._answer, call, asked)
+        if self._functions.spans:
+            variables.run(self._functions.spans.enter, asked["span"])
+        threading.Thread(target=variables.run, args=arguments, name="squads-call", daemon=True).start()
 
     def in_context(self, function: Callable[[str], Any], argument: str) -> Any:
         """Calls `function` here, with the context variables of whoever started the run."""

@@ -1,4 +1,4 @@
-"""The program's own part of a run: its provider, its tools and its output type."""
+"""The program's own part of a run: its provider, its tools, its output type and its tracer."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from ._errors import SquadsError
 from ._provider import Provider, ask
 from ._records import dump, load
 from ._schemas import OutputType, ToolError
+from ._spans import Spans
 from ._tools import Tool, ToolContext
 from .types import Request
 
@@ -30,13 +31,14 @@ class Functions:
         self._of_run = [Tool(function) for function in tools]
         self._tools = [*self._of_run, *(tool for tool in of_agents if tool not in self._of_run)]
         self.output_type = None if output_type is None else OutputType(output_type)
+        self.spans = Spans.if_wanted()
 
     def described(self) -> str:
         """As the core is told of them."""
         is_free = None if self._provider is None else getattr(self._provider, "free", False) is True
         tools = [{**tool.described, "only_if_listed": tool not in self._of_run} for tool in self._tools]
-        checks_value = self.output_type is not None
-        return dump({"provider_is_free": is_free, "tools": tools, "checks_value": checks_value, "spelling": "snake"})
+        has = {"checks_value": self.output_type is not None, "traces": self.spans is not None}
+        return dump({"provider_is_free": is_free, "tools": tools, **has, "spelling": "snake"})
 
     def answer(self, asked: Mapping[str, Any], wait: Callable[[Any], Any], stream: Callable[[str], bool]) -> str:
         """Makes one call. `wait` gives the value of whatever a function returns, awaitable or not."""

@@ -36,7 +36,7 @@ class Run(Generic[Details, Value]):
     def __init__(self, native: _native.Run, functions: Functions, details: object) -> None:
         self._native = native
         self._details, self._output_type = details, functions.output_type
-        self._calls = Calls(native, functions)
+        self._calls, self._spans = Calls(native, functions), functions.spans
         self._events: deque[types.Event] = deque()
         self._outcome: types.RunResult[Details, Value] | BaseException | None = None
         self._listeners: set[Callable[[], object]] = set()
@@ -139,6 +139,8 @@ class Run(Generic[Details, Value]):
                 self._events.append(load(types.Event, event))
             case {"signal": "call", "call": call}:
                 self._calls.make(call, signal)
+            case {"signal": "span", "span": span} if self._spans:
+                self._spans.take(span)
             case {"signal": "abandon", "call": call}:
                 self._calls.abandon(call)
             case {"signal": "raised", "run": run}:

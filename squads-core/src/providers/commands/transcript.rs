@@ -238,6 +238,7 @@ impl<'a> Transcript<'a> {
                 let cut_off = matches!(ending, Ending::CutOff);
                 return Ok(Reply {
                     provider_turn: None,
+                    model: None,
                     text: self.text,
                     usage,
                     cost: self.cost,

@@ -54,6 +54,7 @@ impl Http {
             tool_calls: response.tool_calls().map(tool_call).collect(),
             notices: Vec::from_iter(aside.error.map(|it| format!("{}: {}", self.name, cause(&json!({ "error": it }))))),
             provider_turn: history.next_turn(response.head().with_stop(None).with_content(blocks)),
+            model: response.origin.response_model.clone(),
             usage,
             cost,
             cut_off,

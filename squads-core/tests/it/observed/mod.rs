@@ -2,6 +2,7 @@
 
 mod metadata;
 mod prune;
+mod spans;
 
 use std::sync::Arc;
 
@@ -55,6 +56,7 @@ impl Tool for LookUp {
     }
 
     async fn call(&self, Order { id }: Order, _: &ToolContext) -> Result<String, ToolError> {
+        squads_core::flow::run_blocking(|| drop(tracing::info_span!("query"))).await?;
         match &*id {
             "A7" => Ok(format!("In Lyon. {KEY}")),
             "slow" => std::future::pending().await,
