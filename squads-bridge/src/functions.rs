@@ -120,6 +120,8 @@ enum Answer<T> {
     Result(T),
     /// For the model, which may try again.
     Refusal(String),
+    /// What the host's library has against the arguments, or against the value.
+    Misfit(String),
 }
 
 fn read_answer<T: DeserializeOwned>(json: &str) -> Result<Answer<T>> {
@@ -157,8 +159,9 @@ impl HostTool {
         arguments: Map<String, Value>,
         context: &ToolContext,
     ) -> Result<T, ToolError> {
+        let misfit = |fault| ToolError::new(format!("the arguments do not fit, so nothing was done: {fault}"));
         if let Some(fault) = self.validator.as_ref().and_then(|it| it.fault_in(&arguments.clone().into())) {
-            return Err(ToolError::new(format!("the arguments do not fit, so nothing was done: {fault}")));
+            return Err(misfit(fault));
         }
         let caller = Caller {
             run: context.run().to_owned(),
@@ -171,6 +174,7 @@ impl HostTool {
         match self.calls.make(what(ToolCall { name: name.clone(), arguments, context: caller }), read_answer).await {
             Ok(Answer::Result(result)) => Ok(result),
             Ok(Answer::Refusal(reason)) => Err(ToolError::new(reason)),
+            Ok(Answer::Misfit(fault)) => Err(misfit(fault)),
             Err(fault) => Err(context.interrupt(fault.of(&format!("the tool `{name}`")))),
         }
     }
@@ -208,7 +212,7 @@ impl ValueCheck for HostCheck {
     async fn fault_in(&self, json: &str) -> Result<Option<String>> {
         match self.0.make(Call::Value { json: json.to_owned() }, read_answer).await {
             Ok(Answer::Result(())) => Ok(None),
-            Ok(Answer::Refusal(fault)) => Ok(Some(fault)),
+            Ok(Answer::Refusal(fault) | Answer::Misfit(fault)) => Ok(Some(fault)),
             Err(fault) => Err(fault.of("the check of the output type")),
         }
     }

@@ -3,13 +3,15 @@
 use schemars::{JsonSchema, SchemaGenerator};
 use squads_core::{Error, RunOptions};
 
-use crate::{WorkspaceOptions, flows};
+use crate::{WorkspaceOptions, flows, operations};
 
 /// How a host spells its parameters.
 #[derive(Clone, Copy, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Spelling {
+    /// As in `max_tokens`.
     Snake,
+    /// As in `maxTokens`.
     Camel,
 }
 
@@ -49,7 +51,7 @@ impl Spelling {
 /// A length of time has its unit in its name.
 fn parameter_for(flag: &str) -> Option<String> {
     let shared = [RunOptions::json_schema, WorkspaceOptions::json_schema];
-    let schemas = shared.into_iter().chain(flows().into_iter().map(|flow| flow.parameters));
+    let schemas = shared.into_iter().chain(flows().into_iter().chain(operations()).map(|it| it.parameters));
     let schemas = Vec::from_iter(schemas.map(|schema| schema(&mut SchemaGenerator::default())));
     let is_known = |name: &String| schemas.iter().any(|schema| schema.as_value()["properties"].get(name).is_some());
     let name = flag.replace('-', "_");

@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use squads_core::model::{Agent, Env, McpServerConfig, Memory, Settings};
 use squads_core::{Error, Keep, OpenOptions, Result, Workspace};
 
+pub use hints::Spelling;
 pub use methods::{Method, call, flows, operations};
 pub use run::Run;
 
@@ -81,26 +82,8 @@ pub fn main(arguments: Vec<OsString>, command: Vec<OsString>) -> u8 {
 
 /// Fits a list of messages, with [`squads_core::MessageOptions`].
 pub fn fit_messages(messages: &str, max_tokens: f64, model: &str, options: &str) -> Result<String> {
-    let (messages, options) =
-        (from_json("the messages", &well_formed(messages))?, from_json("fit_messages", &well_formed(options))?);
+    let (messages, options) = (from_json("the messages", messages)?, from_json("fit_messages", options)?);
     to_json(&squads_core::fit_messages(messages, limit(max_tokens)?, model, &options)?)
-}
-
-/// `json` with U+FFFD for each half of a character, which slicing a string in JavaScript leaves.
-fn well_formed(json: &str) -> String {
-    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut mended, mut rest) = (String::with_capacity(json.len()), json);
-    while let Some(at) = rest.find('\\') {
-        let escape = &rest[at..];
-        let (length, stand_in) = match (unit(escape), escape.get(6..).and_then(unit)) {
-            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => (12, None),
-            (Some(0xd800..0xe000), _) => (6, Some("\u{fffd}")),
-            _ => (escape.ceil_char_boundary(2), None),
-        };
-        mended.extend([&rest[..at], stand_in.unwrap_or(&escape[..length])]);
-        rest = &escape[length..];
-    }
-    mended + rest
 }
 
 /// Reads a layer's `keep`.
@@ -150,6 +133,7 @@ pub fn to_json(value: &impl Serialize) -> Result<String> {
 }
 
 /// Writes an error for the host. One whose path is not Unicode keeps the path in its message.
-pub fn error_json(error: &Error) -> String {
-    to_json(error).or_else(|_| to_json(&Error::new(error.kind(), error.to_string()))).unwrap_or_default()
+pub fn error_json(error: Error, spelling: Spelling) -> String {
+    let error = spelling.of_hint(error);
+    to_json(&error).or_else(|_| to_json(&Error::new(error.kind(), error.to_string()))).unwrap_or_default()
 }

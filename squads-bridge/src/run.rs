@@ -112,7 +112,7 @@ impl Run {
             Ok(written) => written,
             Err(error) => {
                 self.cancel();
-                (format!(r#"{{"signal":"error","error":{}}}"#, error_json(&self.spelling.of_hint(error))), true)
+                (format!(r#"{{"signal":"error","error":{}}}"#, error_json(error, self.spelling)), true)
             }
         }
     }

@@ -2,7 +2,7 @@
 "use strict";
 
 const { ask } = require("./provider");
-const { Schema, ToolError } = require("./schemas");
+const { Misfit, Schema, ToolError } = require("./schemas");
 const { Spans } = require("./spans");
 const { checkedTools } = require("./tools");
 
@@ -48,6 +48,7 @@ class Functions {
     try {
       return JSON.stringify({ result: await this.#result(asked, signal) });
     } catch (error) {
+      if (error instanceof Misfit) return JSON.stringify({ misfit: error.message });
       if (error instanceof ToolError) return JSON.stringify({ refusal: error.message });
       throw error;
     }

@@ -7,6 +7,9 @@ const { SquadsError } = require("./errors");
 class ToolError extends Error {}
 ToolError.prototype.name = "ToolError";
 
+/** What a schema has against the arguments of a tool, or against an answer. */
+class Misfit extends ToolError {}
+
 class Schema {
   /** @type {import("./index").StandardSchema["~standard"] | undefined} */
   #standard;
@@ -35,10 +38,10 @@ class Schema {
   }
 
   /**
-   * What the schema makes of `value`. If it refuses, the error starts with `lead`.
+   * What the schema makes of `value`.
    * @param {unknown} value
    */
-  async read(value, lead = "") {
+  async read(value) {
     if (!this.#standard) return value;
     const result = await this.#standard.validate(value);
     if (!result.issues) return result.value;
@@ -46,8 +49,8 @@ class Schema {
       const place = path.map((part) => String(typeof part === "object" ? part.key : part)).join(".");
       return place ? `${place}: ${message}` : message;
     });
-    throw new ToolError(lead + faults.join("; "));
+    throw new Misfit(faults.join("; "));
   }
 }
 
-module.exports = { Schema, ToolError };
+module.exports = { Misfit, Schema, ToolError };

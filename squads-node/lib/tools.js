@@ -40,7 +40,7 @@ class Tool {
    * @param {ToolContext} context
    */
   async call(given, context) {
-    const result = await this.#options.execute(await this.#read(given), context);
+    const result = await this.#options.execute(await this.#schema.read(given), context);
     return typeof result === "string" ? result : (JSON.stringify(result, inJson) ?? null);
   }
 
@@ -49,14 +49,9 @@ class Tool {
    * @param {ToolContext} context
    */
   async asksApproval(given, context) {
-    const [read, { approval }] = [await this.#read(given), this.#options];
+    const [read, { approval }] = [await this.#schema.read(given), this.#options];
     // Only a plain no goes without a person, so that a forgotten `return` approves nothing.
     return typeof approval !== "function" || (await approval(read, context)) !== false;
-  }
-
-  /** @param {unknown} given */
-  #read(given) {
-    return this.#schema.read(given, "the arguments do not fit, so nothing was done: ");
   }
 }
 

@@ -21,7 +21,7 @@ use crate::context::{Context, Layer, owned_layers, utf8};
 
 /// Does `work`, and throws its error as JSON, which `lib/errors.js` turns into a `SquadsError`.
 fn throwing<T>(work: impl FnOnce() -> squads_core::Result<T>) -> Result<T> {
-    bridge::guarded(work).map_err(|error| napi::Error::from_reason(bridge::error_json(&error)))
+    bridge::guarded(work).map_err(|error| napi::Error::from_reason(bridge::error_json(error, bridge::Spelling::Camel)))
 }
 
 fn os_strings(words: Vec<String>) -> Vec<OsString> {

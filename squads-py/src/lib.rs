@@ -20,8 +20,9 @@ mod native {
 
 /// Does `work` while other Python threads run, and raises its error as a `SquadsError`.
 fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
-    let exception =
-        |error: Error| py.import("squads._errors")?.call_method1("from_json", (bridge::error_json(&error),));
+    let exception = |error: Error| {
+        py.import("squads._errors")?.call_method1("from_json", (bridge::error_json(error, bridge::Spelling::Snake),))
+    };
     py.detach(|| bridge::guarded(work)).or_else(|error| Err(PyErr::from_value(exception(error)?)))
 }
 

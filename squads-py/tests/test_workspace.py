@@ -102,3 +102,9 @@ def test_settings_given_in_code_apply_and_survive_pickling(ws):
     ws = pickle.loads(pickle.dumps(squads.Workspace(ws.root, settings={"model": "gpt-4"}, env={})))
     ctx = pickle.loads(pickle.dumps(ws.compile(ANALYST)))
     assert ctx.tokenizer == "cl100k_base" and ctx.text == ws.compile(ANALYST).text
+
+
+def test_the_hint_of_an_operation_names_its_parameter(ws):
+    with pytest.raises(squads.SquadsError) as caught:
+        ws.squad_add("research")
+    assert "give `force` to" in caught.value.hint

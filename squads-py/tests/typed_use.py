@@ -45,3 +45,16 @@ def send(chat: list[ChatCompletionMessageParam], items: list[ResponseInputItemPa
     fitted = squads.fit_messages(talk, 99, "opus", system="Be brief.")
     assert_type(fitted.messages, list[MessageParam])
     anthropic.Anthropic().messages.create(model="opus", max_tokens=9, system=fitted.system, messages=fitted.messages)
+
+
+def provide(request: squads.Request) -> squads.Reply:
+    if request.tools:
+        return {"tool_calls": [{"name": "lookup", "arguments": {}}], "usage": {"input_tokens": 9}}
+    if request.effort:
+        return {"usage": {"prompt_tokens": 9}}  # type: ignore[typeddict-unknown-key]
+    return {"tool_calls": [{"id": "nameless"}]}  # type: ignore[typeddict-item]
+
+
+def with_layers(ws: squads.Workspace) -> None:
+    ws.run("a/b", provider=provide, layers=[squads.Layer("order", "A7")])
+    ws.run("a/b", layers=[{"txet": "A7"}])  # type: ignore[list-item]

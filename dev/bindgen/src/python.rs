@@ -9,6 +9,9 @@ const RESERVED: &str = "and as assert async await break class continue def del e
 /// Methods of `dict` that give way to a field.
 const HIDDEN: [&str; 5] = ["clear", "copy", "pop", "update", "values"];
 
+/// What a provider writes, with all that stands in it.
+const WRITTEN: [&str; 4] = ["ProviderTurnInput", "Reply", "ToolCallInput", "UsageInput"];
+
 const TOOLS_OPTION: &str = "    tools: Sequence[Callable[..., Any]]\n    \
     \"\"\"Functions that agents may call, unless their files list other `tools`. A resumed run needs them again.\"\"\"\n";
 const IN_A_NOTEBOOK: &str = "\n    def _repr_html_(self) -> str:\n        from ._display import result_to_html\n\n        \
@@ -21,6 +24,7 @@ pub fn types(api: &Api) -> String {
     for (name, Definition { doc, shape, is_input, .. }) in &api.definitions {
         match shape {
             Shape::Record(fields) if !is_input => classes += &class(name, doc, fields),
+            Shape::Record(fields) if WRITTEN.contains(&name.as_str()) => classes += &typed_dict(name, doc, fields),
             Shape::Alias(kind) if !is_input => {
                 aliases += &format!("{name}: TypeAlias = {}\n", result(&spelled_out(api, kind), ""));
             }
@@ -28,9 +32,9 @@ pub fn types(api: &Api) -> String {
         }
     }
     format!(
-        "# {NOTICE}\n\"\"\"What the methods of a workspace return. Each class is a `dict` whose keys are attributes too.\"\"\"\n\n\
-         from __future__ import annotations\n\nimport builtins\nfrom typing import Any, Generic, Literal, TypeAlias\n\n\
-         from ._records import Details, Record, Value\n{classes}\n\n{aliases}"
+        "# {NOTICE}\n\"\"\"What the methods of a workspace return. Each `Record` is a `dict` whose keys are attributes too.\"\"\"\n\n\
+         from __future__ import annotations\n\nimport builtins\nfrom typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, TypedDict\n\n\
+         from ._records import Details, Record, Value\n\nif TYPE_CHECKING:\n    from typing_extensions import Required\n{classes}\n\n{aliases}"
     )
 }
 
@@ -64,6 +68,16 @@ fn class(name: &str, doc: &str, fields: &[Field]) -> String {
     format!("\n\nclass {name}({bases}):\n    {}\n\n{body}", docstring(doc))
 }
 
+fn typed_dict(name: &str, doc: &str, fields: &[Field]) -> String {
+    let field = |field: &Field| {
+        let kind = result(&field.kind, "");
+        let kind = if field.is_required { format!("Required[{kind}]") } else { kind };
+        format!("    {}: {kind}\n    {}\n", field.name, docstring(&field.doc))
+    };
+    let body: String = fields.iter().map(field).collect();
+    format!("\n\nclass {name}(TypedDict, total=False):\n    {}\n\n{body}", docstring(doc))
+}
+
 pub fn methods(api: &Api) -> String {
     let option = |field: &Field| {
         let kind = if field.name == "provider" { "str | Provider | None".into() } else { argument(api, &field.kind) };
@@ -78,7 +92,7 @@ pub fn methods(api: &Api) -> String {
         "# {NOTICE}\nfrom __future__ import annotations\n\nimport builtins\nimport os\n\
          from collections.abc import Callable, Mapping, Sequence\nfrom typing import TYPE_CHECKING, Any, Literal, TypedDict\n\n\
          from . import types\nfrom ._caller import Caller\nfrom ._rows import Progress, Rows, rows_async, rows_of\n\n\
-         if TYPE_CHECKING:\n    from typing_extensions import TypeForm, Unpack\n\n    from ._provider import Provider\n    from ._records import Value\n    from ._run import Run\n\n\n\
+         if TYPE_CHECKING:\n    from typing_extensions import TypeForm, Unpack\n\n    from ._context import Layer\n    from ._provider import Provider\n    from ._records import Value\n    from ._run import Run\n\n\n\
          class McpServerConfig(TypedDict, total=False):\n    {}\n\n{server}\n\n\
          class Options(TypedDict, total=False):\n    \"\"\"The `RunOptions` of a run whose id has been given.\"\"\"\n\n{options}\n\n\
          class RunOptions(Options, total=False):\n    {}\n\n{id}\n\n\
@@ -182,6 +196,7 @@ fn result(kind: &Type, module: &str) -> String {
 /// The annotation of an argument, which takes any mapping for a record.
 fn argument(api: &Api, kind: &Type) -> String {
     match kind {
+        Type::Named(name) if name == "Layer" => name.clone(),
         Type::Named(name) => match &api.definitions[name].shape {
             Shape::Record(_) => "Mapping[str, Any]".into(),
             Shape::Alias(kind) => argument(api, kind),

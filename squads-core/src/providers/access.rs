@@ -82,10 +82,7 @@ impl Access {
     }
 
     pub fn missing_key(&self) -> Error {
-        let or_command = self.vendor.command.filter(|_| *self.vendor != Vendor::GEMINI);
-        let or_command = or_command.map(|command| format!(", or install the `{command}` command and sign in"));
-        Error::new(ErrorKind::Auth, format!("{} is not set", self.vendor.key_variable()))
-            .with_hint(self.key_hint() + &or_command.unwrap_or_default())
+        Error::new(ErrorKind::Auth, format!("{} is not set", self.vendor.key_variable())).with_hint(self.key_hint())
     }
 
     /// What to do when there is no key, or it was rejected.

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::access::Access;
 use super::commands::{OwnCommand, VendorCommand};
-use super::route::{Route, is_vendor_command, own_command, unknown_provider};
-use crate::error::Result;
-use crate::model::{ProviderSettings, Vendor};
+use super::route::{Route, Wanted, is_vendor_command, own_command, unknown_provider};
+use crate::error::{ErrorKind, Result};
+use crate::model::{ProviderSettings, Transport, Vendor};
 use crate::provider::{Billing, Provider};
 use crate::store::Store;
 
@@ -22,6 +23,24 @@ pub fn connect(store: &Store, route: &Route) -> Result<Arc<dyn Provider>> {
         Some(command) => Ok(Arc::new(command)),
         None => api(store, name, vendor),
     }
+}
+
+/// The same for an agent. Where a key is missing, the hint offers the vendor's command if the agent would then use it.
+pub fn connect_for(store: &Store, route: &Route, wanted: &Wanted<'_>) -> Result<Arc<dyn Provider>> {
+    connect(store, route).map_err(|error| {
+        let is_free_to_choose = !wanted.prefers_api && wanted.provider.and_then(Transport::of).is_none();
+        let vendor = Vendor::named(&route.provider).filter(|vendor| is_free_to_choose && **vendor != Vendor::GEMINI);
+        let lacks_key = |vendor: &&'static Vendor| {
+            !is_vendor_command(store, &route.provider) && Access::of(store, vendor).is_ok_and(|it| it.key.is_none())
+        };
+        match (vendor.filter(lacks_key).and_then(|vendor| vendor.command), error.hint()) {
+            (Some(command), Some(hint)) if error.kind() == ErrorKind::Auth => {
+                let hint = format!("{hint}, or install the `{command}` command and sign in");
+                error.with_hint(hint)
+            }
+            _ => error,
+        }
+    })
 }
 
 /// The vendor's command that `route` names, if it names one.

@@ -17,7 +17,7 @@ mod scripted;
 pub(crate) mod webhook;
 
 pub use catalog::Price;
-pub(crate) use connect::{billing, connect, vendor_command};
+pub(crate) use connect::{billing, connect, connect_for, vendor_command};
 #[cfg(feature = "http")]
 pub(crate) use http::client::{Setup as WebSetup, root_cause, shared as web_client};
 pub(crate) use names::{Name, Tier};

@@ -76,7 +76,9 @@ impl Run {
             _ if self.is_rehearsal() => Arc::new(Scripted::new()),
             (Some(own), _) => Arc::clone(own),
             (None, Some(queue)) => Arc::new(Remote::connect(store, &route, queue, |it| self.notice(it)).await?),
-            (None, None) => providers::connect(store, &route)?,
+            (None, None) => {
+                providers::connect_for(store, &route, &resolved.spec.wanted(store, &resolved.squad, &resolved.agent))?
+            }
         };
         let (size, stated) = (catalog::size(store, &route.model), store.settings.models.get(&route.model));
         // Ollama is asked for less than a model can hold, since it sets memory aside for all of it.

@@ -14,7 +14,7 @@ from ._run import Run
 from ._schemas import ToolError
 from ._tools import ToolContext, tool
 from ._workspace import Workspace
-from .types import Event, Message, Request, RunResult
+from .types import Event, Message, Reply, Request, RunResult
 
 __all__ = [
     "Agent",
@@ -27,6 +27,7 @@ __all__ = [
     "McpServerConfig",
     "Message",
     "Provider",
+    "Reply",
     "Request",
     "Retry",
     "Rows",

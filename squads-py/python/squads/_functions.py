@@ -9,7 +9,7 @@ from typing import Any
 from ._errors import SquadsError
 from ._provider import Provider, ask
 from ._records import dump, load
-from ._schemas import OutputType, ToolError
+from ._schemas import Misfit, OutputType, ToolError
 from ._spans import Spans
 from ._tools import Tool, ToolContext
 from .types import Request
@@ -47,7 +47,7 @@ class Functions:
         try:
             return json.dumps({"result": self._result(asked, wait)})
         except ToolError as refusal:
-            return json.dumps({"refusal": str(refusal)})
+            return json.dumps({"misfit" if isinstance(refusal, Misfit) else "refusal": str(refusal)})
 
     def _result(self, asked: Mapping[str, Any], wait: Callable[[Any], Any]) -> str | bool | None:
         if asked["of"] == "value" and self.output_type is not None:

@@ -13,6 +13,7 @@ from ._rows import Progress, Rows, rows_async, rows_of
 if TYPE_CHECKING:
     from typing_extensions import TypeForm, Unpack
 
+    from ._context import Layer
     from ._provider import Provider
     from ._records import Value
     from ._run import Run
@@ -66,7 +67,7 @@ class Options(TypedDict, total=False):
     """The folder that agents work in, relative to the workspace's root."""
     branch: bool
     """Whether agents work in a worktree and commit on a new branch, which leaves the checkout as it is."""
-    layers: Sequence[Mapping[str, Any]]
+    layers: Sequence[Layer]
     """More text for every prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`."""
     attachments: Sequence[str]
     """Images and PDFs that go with every prompt, by their paths."""
@@ -589,7 +590,7 @@ class Methods(Flows):
         """
         return self._call("skills", {"agent": agent}, builtins.list[types.Skill])
 
-    def diff(self, agent: str, *, max_tokens: int | None = None, model: str | None = None, provider: str | None = None, task: str | None = None, workdir: str | os.PathLike[str] | None = None, layers: Sequence[Mapping[str, Any]] | None = None) -> types.SinceLastRun:
+    def diff(self, agent: str, *, max_tokens: int | None = None, model: str | None = None, provider: str | None = None, task: str | None = None, workdir: str | os.PathLike[str] | None = None, layers: Sequence[Layer] | None = None) -> types.SinceLastRun:
         """How the prompt that an agent would get now differs from the one that it last got.
 
         Args:
@@ -603,7 +604,7 @@ class Methods(Flows):
         """
         return self._call("diff", {"agent": agent, "max_tokens": max_tokens, "model": model, "provider": provider, "task": task, "workdir": workdir, "layers": layers}, types.SinceLastRun)
 
-    def why(self, agent: str, text: str, *, max_tokens: int | None = None, model: str | None = None, provider: str | None = None, task: str | None = None, workdir: str | os.PathLike[str] | None = None, layers: Sequence[Mapping[str, Any]] | None = None) -> types.Why:
+    def why(self, agent: str, text: str, *, max_tokens: int | None = None, model: str | None = None, provider: str | None = None, task: str | None = None, workdir: str | os.PathLike[str] | None = None, layers: Sequence[Layer] | None = None) -> types.Why:
         """Finds some text in the workspace, and says why it would or would not reach an agent's prompt.
 
         Args:

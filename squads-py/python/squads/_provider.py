@@ -10,8 +10,8 @@ from ._errors import SquadsError
 from ._records import dump
 from .types import Request
 
-Reply: TypeAlias = str | Mapping[str, Any]
-Replied: TypeAlias = Reply | Iterator[Reply] | AsyncIterator[Reply]
+Said: TypeAlias = str | Mapping[str, Any]
+Replied: TypeAlias = Said | Iterator[Said] | AsyncIterator[Said]
 Provider: TypeAlias = Callable[[Request], Replied | Awaitable[Replied]]
 
 
@@ -35,7 +35,7 @@ def ask(provider: Provider, request: Request, wait: Callable[[Any], Any], stream
     pieces: list[str] = []
     rest: dict[str, Any] = {}
 
-    def take(piece: Reply) -> bool:
+    def take(piece: Said) -> bool:
         if isinstance(piece, Mapping):
             rest.update(piece)
             return True
@@ -43,7 +43,7 @@ def ask(provider: Provider, request: Request, wait: Callable[[Any], Any], stream
         pieces.append(piece)
         return is_wanted
 
-    async def take_all(streamed: AsyncIterator[Reply]) -> None:
+    async def take_all(streamed: AsyncIterator[Said]) -> None:
         async for piece in streamed:
             take(piece)
 
@@ -75,14 +75,14 @@ class Scripted:
 
     free = True
 
-    def __init__(self, replies: Mapping[str, Sequence[Reply]] | None = None, *, otherwise: Reply | None = None) -> None:
+    def __init__(self, replies: Mapping[str, Sequence[Said]] | None = None, *, otherwise: Said | None = None) -> None:
         self.requests: list[Request] = []
         self._replies = {
             agent: iter([lines] if isinstance(lines, str) else lines) for agent, lines in (replies or {}).items()
         }
         self._otherwise = otherwise
 
-    def __call__(self, request: Request) -> Reply:
+    def __call__(self, request: Request) -> Said:
         self.requests.append(request)
         reply = next(self._replies.get(request.agent, iter(())), self._otherwise)
         if reply is None:

@@ -16,6 +16,10 @@ class ToolError(Exception):
     __module__ = "squads"
 
 
+class Misfit(ToolError):
+    """What pydantic has against the arguments of a tool, or against an answer."""
+
+
 class OutputType:
     """Any type that pydantic can validate."""
 
@@ -30,7 +34,7 @@ class OutputType:
             raise SquadsError(f"{kind!r} cannot be an `output_type`: {error}") from None
 
     def read(self, text: str) -> Any:
-        return _validated(self._adapter.validate_json, text, "")
+        return _validated(self._adapter.validate_json, text)
 
 
 class Parameters:
@@ -57,8 +61,7 @@ class Parameters:
                 schema.setdefault("description", described[parameter])
 
     def read(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        lead = "the arguments do not fit, so nothing was done: "
-        values = _validated(self._model.model_validate_json, json.dumps(arguments), lead)
+        values = _validated(self._model.model_validate_json, json.dumps(arguments))
         return {name: getattr(values, field) for field, name in self._names.items()}
 
 
@@ -78,12 +81,12 @@ def as_text(result: object) -> str | None:
     return pydantic_core.to_json(result, fallback=plain).decode()
 
 
-def _validated(validate: Callable[[str], Any], text: str, lead: str) -> Any:
+def _validated(validate: Callable[[str], Any], text: str) -> Any:
     try:
         return validate(text)
     except _pydantic().ValidationError as error:
         faults = [": ".join(filter(None, [".".join(map(str, it["loc"])), it["msg"]])) for it in error.errors()]
-        raise ToolError(lead + "; ".join(faults)) from None
+        raise Misfit("; ".join(faults)) from None
 
 
 def _pydantic() -> Any:

@@ -5,18 +5,19 @@ use std::collections::BTreeMap;
 use super::git::Repository;
 use super::{Area, Severity, count};
 use crate::error::{Error, Result};
-use crate::providers::{Reach, Route, Wanted, connect, reach, route};
+use crate::providers::{Reach, Route, Wanted, connect_for, reach, route};
 use crate::sandbox::Site;
 use crate::store::{CONFIG, Store, Team};
 
 pub fn check(area: &mut Area, store: &Store, teams: &[Team]) -> Result<()> {
-    let mut routes: BTreeMap<(String, String), (Route, usize)> = BTreeMap::new();
+    let mut routes: BTreeMap<(String, String), (Route, usize, Wanted<'_>)> = BTreeMap::new();
     for Team { squad, agents, .. } in teams {
         for agent in agents {
-            match route(store, &Wanted::by(&store.settings, squad, agent)) {
+            let wanted = Wanted::by(&store.settings, squad, agent);
+            match route(store, &wanted) {
                 Ok(route) => {
                     route.notices.iter().for_each(|notice| area.ok(notice));
-                    routes.entry((route.provider.clone(), route.model.clone())).or_insert((route, 0)).1 += 1;
+                    routes.entry((route.provider.clone(), route.model.clone())).or_insert((route, 0, wanted)).1 += 1;
                 }
                 Err(problem) if agent.provider.is_some() || agent.model.is_some() => {
                     area.error(problem.in_file(&agent.path))
@@ -26,8 +27,8 @@ pub fn check(area: &mut Area, store: &Store, teams: &[Team]) -> Result<()> {
             }
         }
     }
-    for (route, agents) in routes.into_values() {
-        match connect(store, &route) {
+    for (route, agents, wanted) in routes.into_values() {
+        match connect_for(store, &route, &wanted) {
             Ok(_) => {
                 area.ok(format!("{} would run on {} through {}", count(agents, "agent"), route.model, route.provider))
             }

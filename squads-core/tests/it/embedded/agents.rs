@@ -124,3 +124,18 @@ fn an_installed_command_takes_an_agent_in_code_only_if_it_is_named() {
     let provider_of = |agent| run(&workspace, RunTarget::new(agent, None), dry_run()).steps.remove(0).provider;
     assert_eq!(["shop/coder", HELPER, "shop/named"].map(provider_of), ["codex-cli", "openai-api", "codex-cli"]);
 }
+
+#[cfg(feature = "http")]
+#[test]
+fn a_missing_key_suggests_a_vendors_command_only_to_an_agent_that_would_use_it() {
+    let fixture = Fixture::new().agent("team/coder", "---\nmodel: gpt-4o\n---\nYou code.");
+    let offers_command = |agent: &str, provider: Option<&str>| {
+        let options = squads_core::RunOptions { provider: provider.map(Into::into), ..Default::default() };
+        let flow = squads_core::flows::RunTarget::new(agent, Some("Help."));
+        let error = open(&fixture, [helper()]).start(flow, options).wait().unwrap_err();
+        assert_eq!(error.message(), "OPENAI_API_KEY is not set");
+        error.hint().unwrap().contains("`codex`")
+    };
+    assert!(offers_command("team/coder", None));
+    assert!(!offers_command("team/coder", Some("openai-api")) && !offers_command(HELPER, None));
+}
