@@ -13,7 +13,9 @@ let api;
 /** From beside this package, or else from beside the program, as when the package is linked. */
 function load() {
   try {
-    return require(require.resolve("@opentelemetry/api", { paths: [__dirname, dirname(process.argv[1] ?? __filename)] }));
+    return require(
+      require.resolve("@opentelemetry/api", { paths: [__dirname, dirname(process.argv[1] ?? __filename)] }),
+    );
   } catch {
     process.emitWarning("squads cannot find @opentelemetry/api, so its runs have no spans");
     return null;

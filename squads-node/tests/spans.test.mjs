@@ -11,7 +11,8 @@ const [RUN, STEP, CHAT] = [`invoke_workflow ${HELPER}`, `invoke_agent ${HELPER}`
 
 context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
 
-const shop = (t) => new Workspace(scratch(t), { agents: [new Agent(HELPER, "You help.", { model: "gpt-4o" })], env: {} });
+const shop = (t) =>
+  new Workspace(scratch(t), { agents: [new Agent(HELPER, "You help.", { model: "gpt-4o" })], env: {} });
 
 /** Registers a provider for the length of the test, and gives the spans that have ended. */
 function traced(t, ...processors) {
@@ -67,7 +68,10 @@ test("runs at the same time are each under their caller's span, and over those o
 
 test("a retry and an exception show without their words", async (t) => {
   const [spans, faults] = [traced(t), [new RangeError("PRIVATE"), new Retry("PRIVATE", { after: 0 })]];
-  await assert.rejects(shop(t).run(HELPER, { task: "Help.", provider: () => Promise.reject(faults.pop()) }), RangeError);
+  await assert.rejects(
+    shop(t).run(HELPER, { task: "Help.", provider: () => Promise.reject(faults.pop()) }),
+    RangeError,
+  );
   assert.deepEqual(column(spans(), "squads.attempt"), [1, 2, undefined, undefined]);
   assert.ok(spans().every((span) => span.status.code === SpanStatusCode.ERROR));
   assert.doesNotMatch(said(spans()), /PRIVATE/);
