@@ -53,8 +53,8 @@ pub use store::Initialised;
 pub use tokens::{Tokenizer, count_tokens};
 pub use tools::ToolOutput;
 pub use workspace::{
-    CompileOptions, Driver, InitOptions, KeptBecause, KeptRun, OpenOptions, Prune, Pruned, RunHandle, SinceLastRun, TextPlace,
-    ToolServer, Why, Workspace, doctor, flow_entries, operations,
+    CompileOptions, Driver, InitOptions, KeptBecause, KeptRun, OpenOptions, Prune, Pruned, RunHandle, SinceLastRun,
+    TextPlace, ToolServer, Why, Workspace, doctor, flow_entries, operations,
 };
 
 #[cfg(doctest)]

@@ -4,7 +4,7 @@
 const { inspect } = require("node:util");
 const { SquadsError, guarded } = require("./errors");
 const { Flows, start } = require("./flows");
-const { inARun } = require("./run");
+const { Run } = require("./run");
 
 /** @import { Launcher } from "./flows" */
 /** @import { Flows as Methods, RunOptions } from "./index" */
@@ -101,7 +101,7 @@ async function enter(workspace, { tools, ...options }, body) {
   const flow = new Flow((name) => ({ ...workspace, given, launch: (...args) => native.startPart(name, ...args) }));
   let value;
   try {
-    value = await inARun.run(true, body, flow);
+    value = await Run.around(run, () => body(flow));
   } catch (exception) {
     if (options.signal?.aborted) run.cancel();
     else guarded(() => native.end(JSON.stringify(problemOf(exception))));

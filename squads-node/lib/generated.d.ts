@@ -779,6 +779,19 @@ export interface IntakeDetails {
 /** Which part of a layer survives a cut. */
 export type Keep = "head" | "tail" | "newest" | "relevant";
 
+/** Why an old run stays. */
+export type KeptBecause = "running" | "bookmarked" | "worktree" | "waiting" | "resumable" | "unreadable";
+
+/** An old run that stays. */
+export interface KeptRun {
+  /** The run. */
+  id: string;
+  /** Why it stays. */
+  reason: KeptBecause;
+  /** The same in words. */
+  message: string;
+}
+
 /** A number that a squad tracks against a target. */
 export interface Kpi {
   /** The name that values are recorded under. */
@@ -1368,6 +1381,16 @@ export interface ProviderTurnInput {
   tokens?: number;
 }
 
+/** What became of the old runs. */
+export interface Pruned {
+  /** The ids of those that were deleted, or would be in a dry run, newest first. */
+  deleted: string[];
+  /** The size of their files. */
+  bytes: number;
+  /** Those that are old enough, and stay. */
+  kept: KeptRun[];
+}
+
 /** The run waits for an answer, which goes to its handle's `reply`. */
 export interface QuestionEvent {
   type: "question";
@@ -1396,6 +1419,8 @@ export interface Reply {
   toolCalls?: ToolCallInput[];
   /** Whether the model was stopped by the output limit before it had finished. */
   cutOff?: boolean;
+  /** The model that answered, as its service names it. */
+  model?: string | null;
   /** Things the user should hear, such as a tool call that was denied. */
   notices?: string[];
   /** This turn in the provider's own form, if it has to come back with more than its text and its calls. */
@@ -3142,4 +3167,12 @@ export declare class Methods extends Flows {
   stepShow(run: string, key: string): StepDetail;
   /** Checks the files, memory, skills, MCP servers, providers, keys and git, and gives the fix for each finding. It also lists each command that the workspace would run, and each address that it would call. */
   doctor(): Checkup;
+  /** Deletes old runs, with their approvals and their copies of files. The ledger, memory and branches stay.
+   * @param olderThan How long ago a run must have last done anything, such as `30d`, `12h` or `10min`. */
+  prune(olderThan: string, options?: {
+    /** Whether the runs that wait for a person, can be resumed or cannot be read go too. */
+    unfinished?: boolean;
+    /** Only says what it would do. */
+    dryRun?: boolean;
+  }): Pruned;
 }

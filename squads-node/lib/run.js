@@ -24,6 +24,7 @@ class Run {
   #thrown;
   #hasEnded = false;
   #keepsEvents;
+  #spans;
 
   /**
    * @param {(listener: (signal: string) => void) => any} start
@@ -31,6 +32,7 @@ class Run {
    */
   constructor(start, { functions, signal, keepsEvents }) {
     this.#keepsEvents = keepsEvents;
+    this.#spans = functions.spans;
     const abort = () => this.cancel();
     /** @type {(last: any) => void} */
     let end;
@@ -81,6 +83,16 @@ class Run {
    */
   reply(key, answer) {
     guarded(() => this.#native.reply(key, answer));
+  }
+
+  /**
+   * Calls the program's `body`, which `run` waits for.
+   * @template T
+   * @param {Run} run
+   * @param {() => T} body
+   */
+  static around(run, body) {
+    return inARun.run(true, () => (run.#spans ? run.#spans.withinRun(body) : body()));
   }
 
   cancel() {

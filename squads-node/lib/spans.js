@@ -59,6 +59,15 @@ class Spans {
     return api.context.with(this.#contextOf(span), work);
   }
 
+  /**
+   * The same, in the span of the run itself.
+   * @template T
+   * @param {() => T} work
+   */
+  withinRun(work) {
+    return this.within(this.#open.keys().next().value ?? null, work);
+  }
+
   /** @param {number | null} span */
   #contextOf(span) {
     return this.#open.has(span) ? api.trace.setSpan(this.#caller, this.#open.get(span)) : this.#caller;

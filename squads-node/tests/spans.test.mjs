@@ -100,3 +100,15 @@ test("runs are found by their metadata, and pruned", async (t) => {
   assert.equal(ws.prune("0s").deleted.length, 2);
   assert.deepEqual(ws.runs().runs, []);
 });
+
+test("a flow is over its steps and its body", async (t) => {
+  const spans = traced(t);
+  const body = (flow) => inSpan("body", () => flow.step("ask", HELPER, { task: "Well?" }));
+  await shop(t).flow("f", { provider: () => "Yes." }, body);
+  const names = spans().map((span) => span.name);
+  assert.deepEqual(names, [CHAT, STEP, RUN, "body", "invoke_workflow flow"]);
+  const [ids, parents] = [(span) => span.spanContext(), (span) => span.parentSpanContext].map((of) =>
+    spans().map((span) => of(span)?.spanId),
+  );
+  assert.deepEqual(parents, [...ids.slice(1), undefined]);
+});

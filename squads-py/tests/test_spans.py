@@ -166,3 +166,12 @@ def test_runs_are_found_by_their_metadata_and_pruned(tmp_path: Path) -> None:
     ws.run(HELPER, task="Second.", provider=model)
     assert [(row.id, row.task) for row in ws.runs(metadata={"ticket": "7"}).runs] == [(first.id, "First.")]
     assert (ws.prune("30d").deleted, len(ws.prune("0s").deleted), ws.runs().runs) == ([], 2, [])
+
+
+def test_a_flow_is_over_its_steps_and_its_body(tmp_path: Path, traced: Traced) -> None:
+    with shop(tmp_path).flow("f", provider=lambda request: "Yes.") as flow, traced.tracer.start_as_current_span("body"):
+        cost = flow.step("ask", HELPER, task="Well?").cost
+    step, whole = f"invoke_workflow {HELPER}", "invoke_workflow flow"
+    assert traced.tree()[1:] == [(f"invoke_agent {HELPER}", step), (step, "body"), ("body", whole), (whole, None)]
+    assert traced.column("squads.cost") == [cost] * 4
+    assert not trace.get_current_span().is_recording()

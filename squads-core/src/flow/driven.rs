@@ -133,24 +133,29 @@ async fn child(
         whole.add_steps(&result.steps);
         return Ok(result);
     }
-    let known_notices = whole.journal.tally().notices.len();
-    let played = run.link.cancel.run_until_cancelled((flow.play)(&run, parameters)).await;
-    let outcome = outcome_of(&run, played.unwrap_or_else(|| Err(cancelled("step"))));
+    let target = secrets.redact(target);
+    let result = run.observed_as(flow.name, &target, play_part(&run, flow, &target, parameters)).await?;
+    if result.status.is_final() { whole.journaled(&record, 0, async || Ok(result)).await } else { Ok(result) }
+}
+
+async fn play_part(run: &Run, flow: Playable<'_>, target: &str, parameters: Value) -> Result<RunResult> {
+    let known_notices = run.journal.tally().notices.len();
+    let played = run.link.cancel.run_until_cancelled((flow.play)(run, parameters)).await;
+    let outcome = outcome_of(run, played.unwrap_or_else(|| Err(cancelled("step"))));
     let (steps, mut usage) = (run.steps(), Usage::default());
     steps.iter().for_each(|step| usage += step.usage);
-    let notices = whole.journal.tally().notices[known_notices..].to_vec();
+    let notices = run.journal.tally().notices[known_notices..].to_vec();
     let so_far = RunResult {
         flow: flow.name.to_owned(),
-        target: secrets.redact(target).into_owned(),
+        target: target.to_owned(),
         memory: run.store().memory_key().map(str::to_owned),
         cost: run.cost(),
         usage,
         steps,
         notices,
-        ..RunResult::so_far(&whole.journal.start, Tally::default(), outcome.status)
+        ..RunResult::so_far(&run.journal.start, Tally::default(), outcome.status)
     };
-    let result = with_outcome(&run, so_far, outcome)?;
-    if result.status.is_final() { whole.journaled(&record, 0, async || Ok(result)).await } else { Ok(result) }
+    with_outcome(run, so_far, outcome)
 }
 
 fn check_same(whole: &Run, part: &Run, key: &str, flow: Playable<'_>, parameters: &Value) -> Result<()> {

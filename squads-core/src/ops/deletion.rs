@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use super::approval;
 use crate::changes::Recorder;
 use crate::error::{AtPath, Result};
-use crate::journal::{forget_labels, forget_marks, start_in};
+use crate::journal::{forget_labels, forget_marks, ids, start_in};
 use crate::model::Memory;
 use crate::store::{FileDeps, RUN_LOCK, Store, files};
 
@@ -64,6 +64,7 @@ impl<'a> Deletion<'a> {
         for id in &ids {
             let folder = in_trash(store, id);
             if let Some(start) = start_in(&folder) {
+                ids::forget(store, &start)?;
                 let key = start.options["memory"].as_str().map(|key| Memory::Key(key.to_owned()));
                 if let Some(of_key) = key.and_then(|key| store.with_memory(key).ok()) {
                     files::remove(&of_key.note_of_run(id), fs::remove_file)?;

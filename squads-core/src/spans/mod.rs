@@ -40,7 +40,7 @@ pub enum SpanEvent {
     Started {
         /// Tells it from the other spans of this process.
         id: u64,
-        /// Absent for a run, which belongs under its caller's span.
+        /// If it is absent, or this listener has not heard of it, the span belongs under its caller's.
         parent: Option<u64>,
         /// Such as `chat gpt-4o`.
         name: String,
@@ -152,7 +152,7 @@ impl Span {
         describe: impl FnOnce() -> (String, Value),
     ) -> Self {
         let is_heard = listener.is_some() || to_tracing::is_heard();
-        Self(is_heard.then(|| Open::start(Operation::Run, trace().into(), None, describe())))
+        Self(is_heard.then(|| Open::start(Operation::Run, trace().into(), Self::current().0, describe())))
     }
 
     /// Starts a span inside the current one.

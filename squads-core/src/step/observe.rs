@@ -19,6 +19,16 @@ const CAPTURING: [&str; 3] = ["true", "span_only", "span_and_event"];
 impl Run {
     /// Does `play` in the span of this run.
     pub(crate) async fn observed(&self, play: impl Future<Output = Result<RunResult>>) -> Result<RunResult> {
+        self.observed_as(&self.journal.start.flow, &self.journal.start.target, play).await
+    }
+
+    /// The same for a part of it that has a caller of its own.
+    pub(crate) async fn observed_as(
+        &self,
+        flow: &str,
+        target: &str,
+        play: impl Future<Output = Result<RunResult>>,
+    ) -> Result<RunResult> {
         let (start, listener) = (&self.journal.start, self.options.span_listener.as_ref());
         let trace = || {
             let mut attributes = json!({
@@ -34,7 +44,7 @@ impl Run {
         };
         let span = Span::of_run(listener, trace, || {
             let is_resumed = self.journal.tally().has_begun;
-            (start.target.clone(), json!({ "squads.run.flow": start.flow, "squads.run.resumed": is_resumed }))
+            (target.to_owned(), json!({ "squads.run.flow": flow, "squads.run.resumed": is_resumed }))
         });
         let played = span.around(Box::pin(play)).await;
         if let Ok(result) = &played {

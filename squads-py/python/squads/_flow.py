@@ -180,9 +180,11 @@ class Entrance:
     def _hold(self, flow: _Entered) -> None:
         self._flow, self._was_in_a_run = flow, IS_IN_A_RUN.get()
         IS_IN_A_RUN.set(True)
+        self._leave_span = flow._run._spans.enter_run() if flow._run._spans else lambda: None
 
     @contextlib.contextmanager
     def _leaving(self, exception: BaseException | None) -> Iterator[Run]:
+        self._leave_span()
         IS_IN_A_RUN.set(self._was_in_a_run)
         self._flow._end(exception)
         try:

@@ -1121,3 +1121,13 @@ class Methods(Flows):
     def doctor(self) -> types.Checkup:
         """Checks the files, memory, skills, MCP servers, providers, keys and git, and gives the fix for each finding. It also lists each command that the workspace would run, and each address that it would call."""
         return self._call("doctor", {}, types.Checkup)
+
+    def prune(self, older_than: str, *, unfinished: bool | None = None, dry_run: bool | None = None) -> types.Pruned:
+        """Deletes old runs, with their approvals and their copies of files. The ledger, memory and branches stay.
+
+        Args:
+            older_than: How long ago a run must have last done anything, such as `30d`, `12h` or `10min`.
+            unfinished: Whether the runs that wait for a person, can be resumed or cannot be read go too.
+            dry_run: Only says what it would do.
+        """
+        return self._call("prune", {"older_than": older_than, "unfinished": unfinished, "dry_run": dry_run}, types.Pruned)

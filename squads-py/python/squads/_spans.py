@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from . import _native
@@ -41,6 +41,11 @@ class Spans:
     def enter(self, span: int | None) -> None:
         """Makes it the current span, in a copy of the context variables that is thrown away afterwards."""
         self._context.attach(self._context_of(span))
+
+    def enter_run(self) -> Callable[[], None]:
+        """Makes that of the run itself the current span, until what this gives is called."""
+        token = self._context.attach(self._context_of(next(iter(self._open), None)))
+        return lambda: self._context.detach(token)
 
     def _context_of(self, span: int | None) -> Any:
         return self._trace.set_span_in_context(self._open[span], self._caller) if span in self._open else self._caller

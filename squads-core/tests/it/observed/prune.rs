@@ -46,7 +46,8 @@ fn of_customer(options: RunOptions) -> RunOptions {
 #[test]
 fn old_runs_go_without_a_trace_and_the_money_stays() {
     let fixture = shop();
-    let (teams, keyed) = (run(&fixture, "Help.", answering()).id, run(&fixture, "Help.", of_customer(answering())).id);
+    let named = RunOptions { id: Some("ticket-7".into()), ..of_customer(answering()) };
+    let (teams, keyed) = (run(&fixture, "Help.", answering()).id, run(&fixture, "Help.", named).id);
     fixture.write(&format!(".squads/state/patches/{teams}-0123abcd.patch"), "A worker's patch.");
     fixture.write(&format!(".squads/state/running/{teams}"), "");
     let_pass(&fixture, 31);
