@@ -51,7 +51,7 @@ def provide(request: squads.Request) -> squads.Reply:
     if request.tools:
         return {"tool_calls": [{"name": "lookup", "arguments": {}}], "usage": {"input_tokens": 9}}
     if request.effort:
-        return {"usage": {"prompt_tokens": 9}}  # type: ignore[typeddict-unknown-key]
+        return {"usage": {"prompt_tokens": 9}}  # type: ignore[typeddict-item]
     return {"tool_calls": [{"id": "nameless"}]}  # type: ignore[typeddict-item]
 
 

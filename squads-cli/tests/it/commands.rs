@@ -82,6 +82,8 @@ const CALLS: &str = "0 init
     0 prototype TEXT --rehearse
     1 loop research/analyst --goal TEXT --verify false --attempts 1
     0 chat research/analyst
+    0 map research/analyst persona.md --rehearse
+    0 prune --older-than 30d
     0 stats
     0 budget
     0 dash

@@ -53,9 +53,11 @@ fn sent(request: &Request) -> String {
     request.messages.iter().fold(request.system.clone(), |text, message| text + &message.content)
 }
 
+type Answering = dyn Fn(&str) -> squads_core::Result<Reply> + Send + Sync;
+
 /// A paid model that answers by what it is sent, and keeps that.
 struct Model {
-    answer: Box<dyn Fn(&str) -> squads_core::Result<Reply> + Send + Sync>,
+    answer: Box<Answering>,
     heard: Mutex<Vec<String>>,
 }
 
