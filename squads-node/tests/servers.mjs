@@ -10,11 +10,13 @@ export async function serving(test, answer) {
     // The caller may have been killed.
     const body = await text(request).catch(() => undefined);
     const answered = body === undefined ? undefined : answer(request, body);
+    response.setHeader("connection", "close");
     if (!answered) return response.writeHead(404).end();
     response.writeHead(200, { "content-type": answered[0] }).end(answered[1]);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  test.after(() => server.close().closeAllConnections());
+  // An answer that is on its way is not cut off, since Slack's client would ask again for half an hour.
+  test.after(() => server.close());
   return `http://127.0.0.1:${server.address().port}`;
 }
 
