@@ -44,7 +44,7 @@ def test_a_mention_runs_as_its_author_and_a_thread_is_one_conversation(tmp_path,
         for name, value in {**given, "SLACK_API_URL": f"{address}/api/"}.items():
             monkeypatch.setenv(name, str(value))
         monkeypatch.chdir(tmp_path)
-        app = runpy.run_path(ROOT / "examples/python/slack_bot.py")["app"]
+        app = runpy.run_path(str(ROOT / "examples/python/slack_bot.py"))["app"]
 
         def deliver(message, times=1):
             event = {**message, "type": "app_mention", "channel": "C1"}

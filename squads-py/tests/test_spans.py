@@ -100,7 +100,7 @@ def test_every_name_is_one_of_the_conventions_and_content_can_be_asked_for(tmp_p
     ws.run(HELPER, task="Where?", provider=model, tools=[look_up], temperature=0.5, output_schema={"type": "object"})
     assert traced.column("gen_ai.tool.call.result") == [None, "Lyon", None, None, None]
     used = {name for span in traced.spans for name in span.attributes if not name.startswith("squads.")}
-    assert len(used) == 20
+    assert len(used) == 21
     assert used <= {value for name, value in vars(gen_ai_attributes).items() if name.startswith("GEN_AI_")}
 
 

@@ -39,7 +39,7 @@ def test_behind_fastapi_each_customer_has_their_own_orders_history_and_memory(re
     from fastapi.testclient import TestClient
 
     monkeypatch.chdir(tmp_path)
-    with TestClient(runpy.run_path(ROOT / "examples/python/support.py")["app"]) as client:
+    with TestClient(runpy.run_path(str(ROOT / "examples/python/support.py"))["app"]) as client:
 
         def say(customer, text):
             return client.post("/chat", json={"text": text}, headers={"customer": customer}).json()

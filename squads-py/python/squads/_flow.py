@@ -100,6 +100,8 @@ class Flow(_Entered):
                 if event.type == "question":
                     value = act()
                     if inspect.isawaitable(value):
+                        if inspect.iscoroutine(value):
+                            value.close()
                         raise SquadsError(f"the effect `{name}` is async", hint="enter the flow with `async with`")
                     _keep(run, event.key, value)
         return json.loads(run.wait().output)
