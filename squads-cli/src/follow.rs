@@ -85,7 +85,7 @@ pub fn runtime() -> Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| Error::failed(error.to_string()))
 }
 
-fn read_answer() -> Option<String> {
+pub fn read_answer() -> Option<String> {
     Some(io::stdin().lines().next()?.ok()?.trim().to_owned())
 }
 

@@ -251,6 +251,38 @@ export interface AnswerChecksInput {
   onFailure?: string[];
 }
 
+/** A request that has been answered, and what becomes of its run. */
+export interface Answered {
+  /** The name to approve or deny it by. */
+  id: string;
+  /** The run that waits. */
+  run: string;
+  /** The agent, as `squad/agent`. */
+  agent: string;
+  /** What it asks to do, in words, such as "pass on workspace/draft.md". */
+  action: string;
+  /** The program and its arguments, as a person would type them. Other requests have none. */
+  command: string | null;
+  /** Where it works. */
+  folder: string;
+  /** The branch that a command of git commits to or pushes. */
+  branch: string | null;
+  /** What that command would stage, commit or push, or what else there is to see. The approval is for this and nothing else. */
+  diff: string | null;
+  /** When it was asked, in RFC 3339. */
+  asked: string;
+  /** What a person said. Absent while it waits. */
+  decision: ApprovalDecision | null;
+  /** Why it was denied, which the agent is told. */
+  reason: string | null;
+  /** What becomes of its run. */
+  continuation: Continuation;
+  /** The same as a sentence. */
+  message: string;
+  /** The command that resumes the run, if it needs that. */
+  next: string | null;
+}
+
 /** A key that cannot be printed or serialised. */
 export type ApiKey = string;
 
@@ -258,7 +290,7 @@ export type ApiKey = string;
 export interface Approval {
   /** The name to approve or deny it by. */
   id: string;
-  /** The run that waits, to be resumed if it has ended. */
+  /** The run that waits. */
   run: string;
   /** The agent, as `squad/agent`. */
   agent: string;
@@ -548,6 +580,9 @@ export interface ContextDiff {
   diff: string;
 }
 
+/** What becomes of a run once its request is answered. */
+export type Continuation = "goes_on" | "autopilot" | "needs_resume" | "ended";
+
 /** What a cycle did. */
 export interface CycleDetails {
   /** Each routine, each squad and the evaluation. */
@@ -746,6 +781,81 @@ export interface ImportedAgent {
   renamed: boolean;
   /** Whether the squad had the same text already. */
   unchanged: boolean;
+}
+
+/** What was spent in a period, in dollars. */
+export interface InboxCost {
+  /** By all calls that have ended. Absent if the ledger cannot be read. */
+  spent: number | null;
+  /** What models with no known price used besides. */
+  unpricedTokens: number;
+  /** By squad. */
+  squads: { [key: string]: number };
+}
+
+/** One entry of the inbox. Each of its texts is a single line. */
+export interface InboxItem {
+  /** The name to dismiss it by. It stays the same for as long as the matter does. */
+  id: string;
+  /** What it is. */
+  kind: InboxKind;
+  /** What has happened. */
+  title: string;
+  /** Why. */
+  reason: string | null;
+  /** What else helps to deal with it. */
+  hint: string | null;
+  /** The command to type next. Words in capitals are to be replaced. */
+  next: string | null;
+  /** The run that it comes from. */
+  run: string | null;
+  /** The request to approve or deny. */
+  approval: string | null;
+  /** The squad that it concerns. */
+  squad: string | null;
+  /** Its address on the web. */
+  url: string | null;
+  /** The branch that holds the work. */
+  branch: string | null;
+  /** The first 20 files that were changed, or that would be. */
+  files: string[];
+  /** How many files there are besides. */
+  moreFiles: number;
+  /** When it happened, in RFC 3339. */
+  time: string;
+}
+
+/** What an item of the inbox is. Those that need a person are listed in this order. */
+export type InboxKind = "approval" | "question" | "answered" | "blocked" | "blocked_task" | "parked" | "failed" | "stopped" | "interrupted" | "broken" | "mail" | "result" | "branch" | "push" | "github";
+
+/** How many items each list of an inbox lacks. */
+export interface InboxLeftOut {
+  /** Of what waits for a person. */
+  needsYou: number;
+  /** Of results and branches. */
+  produced: number;
+  /** Of what was done outside. */
+  outside: number;
+}
+
+/** What a person should know. */
+export interface InboxView {
+  /** What waits for a person, decisions first. */
+  needsYou: InboxItem[];
+  /** Results and branches, newest first. */
+  produced: InboxItem[];
+  /** What agents did with `gh` and `git push`, newest first. */
+  outside: InboxItem[];
+  /** How many items each list lacks, since it holds 100 at most. */
+  leftOut: InboxLeftOut;
+  /** What was spent in the period. */
+  cost: InboxCost;
+  /** The start of the period, in RFC 3339. */
+  since: string;
+  /** Whether an autopilot is running. */
+  autopilot: boolean;
+  /** The account as plain text, with the first items of each list. */
+  text: string;
 }
 
 /** How to start a workspace. */
@@ -1968,6 +2078,8 @@ export interface StatusReport {
   squads: SquadStatus[];
   /** The runs that are going on, and those of the last 24 hours. */
   activity: Activity;
+  /** Whether an autopilot is running. */
+  autopilot: boolean;
   /** The files that could not be read. */
   problems: Error[];
 }
@@ -2542,7 +2654,7 @@ export declare class Flows {
     /** Whether the results are judged. They are, unless this is false. */
     evaluate?: boolean | null;
   }): Run<CycleDetails | null>;
-  /** Runs a cycle at each interval, and each routine at its time, until it is cancelled. The budget is that of each cycle. The result is the last cycle's, with the cost of all. */
+  /** Runs a cycle at each interval, and each routine at its time, until it is cancelled. Between cycles it resumes the runs whose requests have been answered. The budget is that of each cycle. The result is the last cycle's, with the cost of all. */
   autopilot(options?: RunOptions & {
     /** The minutes from the end of one cycle to the start of the next. The default is 30. */
     intervalMinutes?: number | null;
@@ -2559,7 +2671,7 @@ export declare class Flows {
     /** Whether the results are judged. They are, unless this is false. */
     evaluate?: boolean | null;
   }): Promise<RunResult<CycleDetails | null>>;
-  /** Runs a cycle at each interval, and each routine at its time, until it is cancelled. The budget is that of each cycle. The result is the last cycle's, with the cost of all. */
+  /** Runs a cycle at each interval, and each routine at its time, until it is cancelled. Between cycles it resumes the runs whose requests have been answered. The budget is that of each cycle. The result is the last cycle's, with the cost of all. */
   startAutopilot(options?: RunOptions & {
     /** The minutes from the end of one cycle to the start of the next. The default is 30. */
     intervalMinutes?: number | null;
@@ -2813,6 +2925,14 @@ export declare class Methods extends Flows {
     /** Only this squad. */
     squad?: string | null;
   }): StatusReport;
+  /** Shows what needs a person, then what was produced and what was done outside, then the cost. */
+  inbox(options?: {
+    /** How far back to look for what was done and spent, such as `3d`. The default is `24h`. What needs a person has no age limit. */
+    since?: string | null;
+  }): InboxView;
+  /** Takes an item that needs a person off the inbox, and changes nothing else. A new trouble of the same squad is listed again.
+   * @param id The item, as `inbox` names it. */
+  inboxDismiss(id: string): InboxItem;
   /** Lists runs, newest first. */
   runs(options?: {
     /** Only the runs of this squad, or of this `squad/agent`. */
@@ -2853,15 +2973,15 @@ export declare class Methods extends Flows {
   stop(id: string): Stopping;
   /** Lists the requests that wait for a person, oldest first. */
   approvals(): ApprovalList;
-  /** Agrees to a request, once. A run that has ended acts on it when it is resumed.
+  /** Agrees to a request, once.
    * @param id The request, as `approvals` names it. */
-  approve(id: string): Approval;
+  approve(id: string): Answered;
   /** Refuses a request. An agent is told and goes on, and a stage fails.
    * @param id The request, as `approvals` names it. */
   deny(id: string, options?: {
     /** Why, for the agent. */
     reason?: string | null;
-  }): Approval;
+  }): Answered;
   /** Shows the files, commits, issues and pull requests that recent runs produced. */
   results(options?: {
     /** Only the runs that this squad took part in. */

@@ -101,3 +101,13 @@ test("a mistake in a call is named", async (t) => {
     );
   }
 });
+
+test("the inbox lists a blocked task until it is dismissed", (t) => {
+  const ws = starter(t);
+  ws.taskBlock(ws.taskAdd("Renew the domain").id, "The card has expired");
+  const [item] = ws.inbox({ since: "3d" }).needsYou;
+  assert.deepEqual([item.kind, item.reason], ["blocked_task", "The card has expired"]);
+  assert.ok(ws.inbox().text.includes(item.next));
+  ws.inboxDismiss(item.id);
+  assert.deepEqual(ws.inbox().needsYou, []);
+});

@@ -108,3 +108,12 @@ def test_the_hint_of_an_operation_names_its_parameter(ws):
     with pytest.raises(squads.SquadsError) as caught:
         ws.squad_add("research")
     assert "give `force` to" in caught.value.hint
+
+
+def test_the_inbox_lists_a_blocked_task_until_it_is_dismissed(ws):
+    ws.task_block(ws.task_add("Renew the domain").id, "The card has expired")
+    [item] = ws.inbox(since="3d").needs_you
+    assert (item.kind, item.reason) == ("blocked_task", "The card has expired")
+    assert item.next in ws.inbox().text
+    ws.inbox_dismiss(item.id)
+    assert not ws.inbox().needs_you

@@ -12,6 +12,7 @@ mod feedback;
 mod goal;
 mod goal_loop;
 mod import;
+mod inbox;
 mod init;
 mod kpi;
 mod learn;
@@ -47,6 +48,8 @@ pub enum Command {
     Import(import::Import),
     /// List the squads and their agents
     List(list::List),
+    /// Show what needs you, what was done, and what it cost
+    Inbox(inbox::Inbox),
     /// Show each squad's agents, goals and memory
     Status(status::Status),
     /// Check files, memory, skills, providers, keys and git, and say how to fix what is wrong
@@ -158,6 +161,7 @@ impl Command {
             Self::Init(command) => command.run(app),
             Self::Import(command) => command.run(app),
             Self::List(command) => command.run(app),
+            Self::Inbox(command) => command.run(app),
             Self::Status(command) => command.run(app),
             Self::Doctor(command) => command.run(app),
             Self::Add(command) => command.run(app),

@@ -4,7 +4,7 @@ use clap::Args;
 use serde::Serialize;
 use squads_core::flows::{Chat, Flow, Intake};
 use squads_core::ops::{self, RunChanges, RunList, RunRow};
-use squads_core::{Result, RunResult, RunStatus};
+use squads_core::{Result, RunOptions, RunResult, RunStatus};
 
 use crate::console::table;
 use crate::follow::{self, cost, steps};
@@ -127,14 +127,20 @@ pub struct Resume {
 
 impl Resume {
     pub fn run(self, app: &App) -> Result<Exit> {
-        let (workspace, mut options) = (app.workspace()?, self.flags.options(app)?);
+        let (workspace, options) = (app.workspace()?, self.flags.options(app)?);
         if workspace.squad(&self.id).is_ok() {
             let state = workspace.call(ops::SquadUnpause { squad: self.id });
             return app.console.envelope("resume", state, |state| format!("{} is not paused.", state.squad));
         }
-        // These two take their answers from a pipe too, as when they were started.
-        let converses = |run: RunResult| [Intake::NAME, Chat::NAME].contains(&run.flow.as_str());
-        options.interactive |= workspace.call(ops::RunShow { id: self.id.clone() }).is_ok_and(converses);
-        follow::to_the_end(app, &workspace.resume(&self.id, options.clone()), &options)
+        resume(app, &self.id, options)
     }
+}
+
+/// Takes up the run `id` and follows it to its end.
+pub fn resume(app: &App, id: &str, mut options: RunOptions) -> Result<Exit> {
+    let workspace = app.workspace()?;
+    // These two take their answers from a pipe too, as when they were started.
+    let converses = |run: RunResult| [Intake::NAME, Chat::NAME].contains(&run.flow.as_str());
+    options.interactive |= workspace.call(ops::RunShow { id: id.to_owned() }).is_ok_and(converses);
+    follow::to_the_end(app, &workspace.resume(id, options.clone()), &options)
 }

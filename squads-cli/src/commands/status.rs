@@ -36,7 +36,8 @@ impl Status {
             }
             _ => (overview_data(&report), overview(&report)),
         };
-        app.console.envelope("status", Ok(data), |_| text + &activity(&report.activity))
+        let autopilot = if report.autopilot { "\n\nAn autopilot is running." } else { "" };
+        app.console.envelope("status", Ok(data), |_| text + &activity(&report.activity) + autopilot)
     }
 }
 
@@ -53,6 +54,7 @@ fn overview_data(report: &StatusReport) -> Value {
             "total": runs.len(), "running": running, "completed": completed, "failed": runs.len() - running - completed,
         },
         "working_now": working,
+        "autopilot": report.autopilot,
         "memoryEnabled": true,
         "problems": report.problems,
     })

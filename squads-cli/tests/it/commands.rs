@@ -71,6 +71,8 @@ const CALLS: &str = "0 init
     0 sessions
     3 run research/analyst --budget 0
     4 run product/planner
+    0 inbox
+    2 inbox dismiss TEXT
     0 approvals
     2 approve TEXT
     2 deny TEXT

@@ -10,6 +10,7 @@ mod daily;
 mod docs;
 mod doctor;
 mod faults;
+mod inbox;
 mod limits;
 mod loops;
 mod released;

@@ -31,6 +31,7 @@ use crate::provider::Message;
 pub use crate::step::{Answer, Run, Step, Thread};
 pub use crate::store::wiki::Recall;
 pub use crate::threads::{run_blocking, sleep_while_awake};
+pub(crate) use announce::announce_inbox;
 
 /// Something that can be run, or be the child of another flow, and be resumed after a crash.
 ///

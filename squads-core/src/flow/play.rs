@@ -29,6 +29,8 @@ pub struct Player {
     pub host: Arc<Host>,
     pub link: Link,
     pub options: RunOptions,
+    /// The flows whose runs a supervisor may take up.
+    pub known: Vec<Playable<'static>>,
 }
 
 impl Player {
@@ -36,7 +38,8 @@ impl Player {
         check_options(&host, &options)?;
         options.memory = options.memory.or_else(|| host.store.chosen_memory.clone());
         let host = host.with_memory(options.memory.as_ref())?;
-        Ok(Self { host: if options.is_rehearsal() { host.scratch_copy()? } else { host }, link, options })
+        let host = if options.is_rehearsal() { host.scratch_copy()? } else { host };
+        Ok(Self { host, link, options, known: Vec::new() })
     }
 
     /// Plays a new run. A mistake that is found before anything has happened is an error, and leaves no run behind.
@@ -60,7 +63,7 @@ impl Player {
     }
 
     pub(super) async fn begin(&self, journal: Journal, flow: Playable<'_>) -> Result<RunResult> {
-        let Self { host, link, options } = self.clone();
+        let Self { host, link, options, .. } = self.clone();
         let run = Run::new(host, link, options, journal);
         let play = async {
             match perform(&run, flow).await {

@@ -135,7 +135,7 @@ impl Player {
     }
 
     async fn go_on(&self, journal: Journal, history: History, flow: Playable<'_>) -> Result<RunResult> {
-        let (Self { host, link, options }, Start { id, tools, .. }) = (self, &journal.start);
+        let (Self { host, link, options, .. }, Start { id, tools, .. }) = (self, &journal.start);
         if let Some(tool) = tools.iter().find(|tool| !options.tools.names().contains(tool)) {
             return Err(Error::usage(format!("the run {id} needs the tool `{tool}` of the program that started it"))
                 .with_hint("resume it from that program, with the same `tools`"));

@@ -63,6 +63,11 @@ pub(super) fn folder(store: &Store, id: &str) -> Result<PathBuf> {
     folder.ok_or_else(|| Error::usage(format!("no run is named `{id}`")).with_hint("`squads runs` lists them"))
 }
 
+/// In bytes. A run with no journal has none.
+pub fn journal_size(store: &Store, id: &str) -> u64 {
+    fs::metadata(store.run_folder(id).join(JOURNAL)).map_or(0, |file| file.len())
+}
+
 /// How the run in `folder` was started, whatever has become of the rest of its journal.
 pub fn start_in(folder: &Path) -> Option<Start> {
     let (file, _) = files::open(&folder.join(JOURNAL)).ok()??;

@@ -28,12 +28,12 @@ use serde_json::Value;
 
 pub use bookmark::Bookmark;
 pub(crate) use export::last_prompt;
-pub(crate) use history::{History, run_ids, start_in};
+pub(crate) use history::{History, journal_size, run_ids, start_in};
 pub(crate) use record::{DRIVEN, FAILURE, READ, Record, Start};
 pub use result::{RunResult, RunStatus, StepSummary};
 use running::Running;
 pub(crate) use running::{forget_marks, running_ids};
-pub(crate) use search::{Label, candidates, forget_labels, is_under};
+pub(crate) use search::{Label, candidates, day_of, forget_labels, is_under};
 pub(crate) use tally::Tally;
 
 use crate::error::{AtPath, Error, Result};

@@ -64,7 +64,7 @@ pub fn candidates(
 ) -> impl Iterator<Item = String> {
     let mut ids = ids.peekable();
     let days = iter::from_fn(move || {
-        let day = day_of(ids.peek()?);
+        let day = day_of(ids.peek()?).to_owned();
         let mut of_day: Vec<String> = iter::from_fn(|| ids.next_if(|id| id.starts_with(&day))).collect();
         let labels = labels(store, &day, &of_day);
         of_day.retain(|id| labels.get(id).is_none_or(&wanted));
@@ -75,12 +75,12 @@ pub fn candidates(
 
 /// Drops the labels of the days of `ids`. The next search makes them again for the runs that are left.
 pub fn forget_labels(store: &Store, ids: &[String]) -> Result<()> {
-    let days: HashSet<String> = ids.iter().map(|id| day_of(id)).collect();
+    let days: HashSet<&str> = ids.iter().map(|id| day_of(id)).collect();
     days.iter().try_for_each(|day| files::remove(&store.state(file_of(day)), fs::remove_file))
 }
 
-fn day_of(id: &str) -> String {
-    id.chars().take(DAY).collect()
+pub fn day_of(id: &str) -> &str {
+    &id[..id.ceil_char_boundary(DAY)]
 }
 
 fn file_of(day: &str) -> String {

@@ -29,6 +29,16 @@ impl Usage {
     pub fn total(&self) -> u64 {
         self.prompt_tokens().saturating_add(self.output_tokens)
     }
+
+    /// What has been added to an `earlier` count of the same run.
+    pub(crate) fn since(self, earlier: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens.saturating_sub(earlier.input_tokens),
+            cache_read_tokens: self.cache_read_tokens.saturating_sub(earlier.cache_read_tokens),
+            cache_write_tokens: self.cache_write_tokens.saturating_sub(earlier.cache_write_tokens),
+            output_tokens: self.output_tokens.saturating_sub(earlier.output_tokens),
+        }
+    }
 }
 
 impl AddAssign for Usage {

@@ -6,7 +6,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use super::approval;
+use super::{approval, inbox};
 use crate::changes::Recorder;
 use crate::error::{AtPath, Result};
 use crate::journal::{forget_labels, forget_marks, ids, start_in};
@@ -56,6 +56,7 @@ impl<'a> Deletion<'a> {
         approval::forget_runs(store, &ids)?;
         forget_marks(store, &ids)?;
         forget_labels(store, &ids)?;
+        inbox::forget_days(store, &ids)?;
         for patch in deps.list(&store.state("patches"))? {
             if patch.rsplit_once('-').is_some_and(|(run, _)| ids.iter().any(|id| id == run)) {
                 files::remove(&store.state("patches").join(patch), fs::remove_file)?;

@@ -68,7 +68,7 @@ impl<'a> Sources<'a> {
         self.squad_ids.iter().filter(move |id| !names.is_empty() && names.contains(&id.to_lowercase()))
     }
 
-    /// The unread mail and the open tasks that others have for the agents of `team`.
+    /// The unread mail and the open tasks that others have for `team` or its agents.
     fn post(&self, team: &Team) -> Result<Vec<String>> {
         let is_outsider = |sender: &str| sender.split_once('/').is_none_or(|(squad, _)| squad != team.squad.id);
         let (store, deps, mut post) = (self.store, &mut FileDeps::default(), Vec::new());
@@ -81,6 +81,8 @@ impl<'a> Sources<'a> {
             post.extend(
                 unread.filter(|mail| is_outsider(&mail.from)).map(|mail| format!("{address} has mail, {}", mail.id)),
             );
+        }
+        for address in team.agents.iter().map(|agent| agent.address()).chain([team.squad.id.clone()]) {
             let tasks = self.open_tasks.iter().filter(|task| task.to.as_ref() == Some(&address));
             let tasks = tasks.filter(|task| task.history.first().is_none_or(|it| is_outsider(&it.by)));
             post.extend(tasks.map(|task| format!("{address} has the task {}", task.id)));

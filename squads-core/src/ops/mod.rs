@@ -5,6 +5,7 @@
 
 mod activity;
 pub(crate) mod approval;
+pub(crate) mod autopilot;
 mod board;
 mod budget;
 mod changes;
@@ -12,6 +13,7 @@ pub(crate) mod deletion;
 mod feedback;
 mod goal;
 mod import;
+pub(crate) mod inbox;
 pub mod inputs;
 mod kpi;
 mod list;
@@ -32,13 +34,18 @@ mod transcript;
 pub mod wiki;
 
 pub use activity::{Activity, AgentAtWork};
-pub use approval::{Approval, ApprovalList, ApprovalRequest, Approvals, Approve, Decision, Deny};
+pub use approval::{
+    Answered, Approval, ApprovalList, ApprovalRequest, Approvals, Approve, Continuation, Decision, Deny,
+};
 pub use board::{Board, BoardRun, BoardSquad, BoardView, SquadState};
 pub use budget::{Allowance, Budget, BudgetReport, Dashboard, Overview, Spending};
 pub use changes::{RunChanges, RunDiff, RunUndo, UndoReport};
 pub use feedback::{Feedback, FeedbackAdd, FeedbackShow, SquadFeedback};
 pub use goal::{GoalComplete, GoalList, GoalProgress, GoalSet, Goals, SquadGoals};
 pub use import::{Import, Imported, ImportedAgent};
+pub use inbox::{
+    Inbox, InboxCost, InboxDismiss, InboxItem, InboxKind, InboxLeftOut, InboxView, note_broken_routines, note_cycle_job,
+};
 pub(crate) use kpi::kpi_layer;
 pub use kpi::{KpiHistory, KpiRecord, KpiShow, KpiStanding, KpiTrend, KpiValue, Kpis};
 pub use list::{List, ListedAgent, ListedSquad, Listing};
@@ -52,6 +59,7 @@ pub use plan::squad_schedule;
 pub use plan::{Phases, Plan};
 pub use results::{Produced, Results, ResultsReport};
 pub use runs::{RunList, RunRow, RunShow, Runs, Stop, Stopping};
+pub(crate) use scope::age;
 pub use squad::{PauseState, SquadAdd, SquadAdded, SquadPause, SquadUnpause};
 pub(crate) use stats::count_idle_cycle;
 pub use stats::{Stats, StatsReport, Tally};
@@ -67,6 +75,8 @@ pub(crate) fn entries() -> Vec<Entry> {
     vec![
         Entry::of::<List>(),
         Entry::of::<Status>(),
+        Entry::of::<Inbox>(),
+        Entry::of::<InboxDismiss>(),
         Entry::of::<Runs>(),
         Entry::of::<RunShow>(),
         Entry::of::<RunTranscript>(),

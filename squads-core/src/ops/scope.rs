@@ -1,5 +1,7 @@
 //! The checks and walks that operations share.
 
+use std::time::Duration;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::Scope;
@@ -82,6 +84,14 @@ pub(super) fn from_now(length: &str) -> Result<Timestamp> {
     let moment = seconds.and_then(|seconds| Timestamp::now().checked_add(SignedDuration::from_secs(seconds)).ok());
     moment
         .ok_or_else(|| Error::usage(format!("`{length}` is not a length of time")).with_hint("write it like 45m or 2d"))
+}
+
+/// Elsewhere `30` is seconds and `3m` is minutes. Whoever meant days or months here would prune every run.
+pub(crate) fn age(spelled: &str) -> Result<Duration> {
+    let has_unit = spelled.trim().trim_end_matches(['m', 'M']).ends_with(|last: char| last.is_ascii_alphabetic());
+    fields::seconds(spelled).filter(|_| has_unit).map(Duration::from_secs).ok_or_else(|| {
+        Error::usage(format!("`{spelled}` is no clear age")).with_hint("write it like `30d`, `2w`, `12h` or `10min`")
+    })
 }
 
 #[cfg(all(test, unix))]

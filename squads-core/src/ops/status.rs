@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, ListedSquad, Operation, Scope};
+use super::{Activity, ListedSquad, Operation, Scope, autopilot};
 use crate::error::{Error, Result};
 use crate::model::Goal;
 use crate::store::{FileDeps, Stamp, Store, Team};
@@ -25,6 +25,8 @@ pub struct StatusReport {
     pub squads: Vec<SquadStatus>,
     /// The runs that are going on, and those of the last 24 hours.
     pub activity: Activity,
+    /// Whether an autopilot is running.
+    pub autopilot: bool,
     /// The files that could not be read.
     pub problems: Vec<Error>,
 }
@@ -64,7 +66,8 @@ impl Operation for Status {
             None => store.definitions().teams_with(deps)?,
         };
         let squads = teams.iter().map(|team| SquadStatus::of(team, store, deps, &mut problems)).collect();
-        Ok(StatusReport { squads, activity: Activity::of(store, self.squad.as_deref())?, problems })
+        let activity = Activity::of(store, self.squad.as_deref())?;
+        Ok(StatusReport { squads, activity, autopilot: autopilot::is_running(store), problems })
     }
 }
 

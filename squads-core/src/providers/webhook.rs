@@ -3,6 +3,9 @@
 //! The address is the only credential, so it is a secret and appears in no message. The text stays
 //! text: nothing in it can mention people or disguise a link.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
@@ -10,7 +13,7 @@ use crate::model::WebhookFormat;
 use crate::store::Store;
 
 /// WeCom takes 2,048 bytes, and a sign that is defused takes three.
-const LONGEST: usize = 1_800;
+pub const LONGEST: usize = 1_800;
 
 /// Does nothing unless a webhook is set.
 pub async fn post(store: &Store, text: &str) -> Result<()> {
@@ -26,6 +29,11 @@ pub async fn post(store: &Store, text: &str) -> Result<()> {
 }
 
 fn payload(format: WebhookFormat, text: &str) -> Value {
+    // Discord takes Slack's format, and reads mentions and links in it. An invisible space breaks a mention.
+    static MENTION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i)<@|@(?:everyone|here|channel|all)").expect("a valid pattern"));
+    let text =
+        &MENTION.replace_all(text, |found: &Captures<'_>| found[0].replace('@', "@\u{200b}")).replace("](", "] (");
     let short = |text: &str| match text.floor_char_boundary(LONGEST) {
         end if end < text.len() => format!("{}…", &text[..end]),
         _ => text.to_owned(),
@@ -38,7 +46,7 @@ fn payload(format: WebhookFormat, text: &str) -> Value {
             json!({ "text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false })
         }
         WebhookFormat::Feishu => {
-            json!({ "msg_type": "text", "content": { "text": without_tags().replace("](", "] (") } })
+            json!({ "msg_type": "text", "content": { "text": without_tags() } })
         }
         WebhookFormat::Wecom => json!({ "msgtype": "text", "text": { "content": without_tags() } }),
     }

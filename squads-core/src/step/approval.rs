@@ -72,6 +72,7 @@ impl Run {
     async fn await_answer(&self, key: &str, asked: &Approval) -> Result<()> {
         let (store, Approval { id, agent, action, command, diff, .. }) = (self.store(), asked);
         let _idle = self.count_as_working(-1);
+        let awaiting = files::lock_soon(&approval::awaiting_lock(store, self.id(), id))?;
         let at_the_prompt = async {
             if !self.options.interactive {
                 return self.notice(format!("{agent} asks to {action}: `squads approve {id}` or `squads deny {id}`"));
@@ -92,6 +93,12 @@ impl Run {
                 tokio::time::sleep(POLL).await;
             }
             if is_unattended && !self.is_busy() {
+                // Whoever answers is told that the run goes on, for as long as `awaiting` is held.
+                let _no_answer_now = files::lock_in_turn(&store.edit_lock()?).await?;
+                drop(awaiting);
+                if approval::read(store, id)?.decision.is_some() {
+                    return Ok(());
+                }
                 let first = if command.is_none() && diff.is_none() {
                     "read it, and edit it if you like"
                 } else {

@@ -122,6 +122,7 @@ impl Turn<'_> {
             })
         };
         let outcome = self.observed_tool(&toolbox, &call, make).await?;
+        self.record_outside(&key, &plan, &outcome)?;
         self.reported(&key, &call, began, self.unless_unreadable(outcome).await).map(|result| result.output)
     }
 

@@ -15,8 +15,10 @@ use super::Event;
 use super::call::Screened;
 use super::turn::Turn;
 use crate::error::{Error, Result};
+use crate::journal::Record;
 use crate::model::{REDACTED, value_of};
 use crate::ops::approval::{self, ApprovalRequest};
+use crate::ops::inbox::OutsideAction;
 use crate::ops::inputs::ToolsAtWork;
 use crate::parse::shell::When;
 use crate::process::command_line;
@@ -190,6 +192,7 @@ impl Turn<'_> {
             };
             let outcome = self.observed_tool(toolbox, call, call_once).await?;
             self.close_window(window).await;
+            self.record_outside(key, plan, &outcome)?;
             self.reported(key, call, began, self.unless_unreadable(outcome).await)
         };
         let result = self.effect(key, make).await?;
@@ -244,6 +247,16 @@ impl Turn<'_> {
         let (command, folder) = plan.command.clone().map(|it| (it.words, it.folder)).unzip();
         let (agent, folder) = (self.spec.agent.clone(), folder.or_else(|| Some(self.request.session.workdir.clone())));
         ApprovalRequest { agent, action, text, command, folder, ..ApprovalRequest::default() }
+    }
+
+    /// Journals what the call `key` changed beyond this machine, for the inbox. The next sync saves it.
+    pub fn record_outside(&self, key: &str, plan: &CallPlan, outcome: &ToolOutcome) -> Result<()> {
+        let (run, ToolOutput { text, is_error }) = (self.run, &outcome.output);
+        let Some(call) = plan.command.as_ref().filter(|_| !is_error) else { return Ok(()) };
+        let (secrets, agent) = (&run.store().secrets, &self.spec.agent);
+        let words = Vec::from_iter(call.words.iter().map(|word| secrets.redact(word).into_owned()));
+        let Some(action) = OutsideAction::of(run.id(), agent, &words, text) else { return Ok(()) };
+        run.journal.append(&[Record::Value { key: [key, OutsideAction::KEY].concat(), value: run.redacted(&action)? }])
     }
 
     /// Tells the user that the call `key` starts.

@@ -84,7 +84,11 @@ fn letter(mail: &Mail) -> String {
 fn card(task: &Task) -> String {
     let from = task.history.first().map(|added| format!("From: {}\n", added.by)).unwrap_or_default();
     let to = task.to.as_deref().unwrap_or("anybody");
-    format!("{from}For: {to}\nTitle: {}\nStatus: {}\n{}", task.title, task.status, quoted(&task.text))
+    // Such as the answer with which a person has released it.
+    let note =
+        task.history.last().and_then(|last| Some(format!("\n\nNote from {}:{}", last.by, quoted(last.note.as_ref()?))));
+    let (text, note) = (quoted(&task.text), note.unwrap_or_default());
+    format!("{from}For: {to}\nTitle: {}\nStatus: {}\n{text}{note}", task.title, task.status)
 }
 
 fn quoted(text: &str) -> String {

@@ -10,21 +10,25 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Supervisor;
+use super::answers::Answers;
 use crate::error::{Error, ErrorKind, Result};
-use crate::flow::{Flow, Outcome, Playable, Player};
+use crate::flow::{Flow, Outcome, Playable, Player, announce_inbox};
 use crate::flows::{Cycle, CycleDetails, CycleScope};
 use crate::journal::{History, RunResult, RunStatus};
 use crate::model::{Money, Usage};
-use crate::ops::count_idle_cycle;
+use crate::ops::{autopilot, count_idle_cycle};
 use crate::step::Event;
 use crate::store::files;
 
 const USUAL_INTERVAL_MINUTES: f64 = 30.0;
+/// How soon an answer to a request is noticed.
+const ANSWER_POLL: Duration = Duration::from_millis(500);
 /// A timer stands still while the machine sleeps, and routines get edited, so the clock is read this often.
 const LONGEST_NAP: Duration = Duration::from_secs(20);
 
 /// Runs a cycle at each interval, and each routine at its time, until it is cancelled.
 ///
+/// Between cycles it resumes the runs whose requests have been answered.
 /// The budget is that of each cycle. The result is the last cycle's, with the cost of all.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -53,13 +57,42 @@ impl Supervisor for Autopilot {
         let (store, link, is_rehearsal) = (&player.host.store, &player.link, player.options.is_rehearsal());
         let interval = self.interval()?;
         let last = if self.once { Some(1) } else { self.cycles.or(is_rehearsal.then_some(1)) };
-        let _only_one = files::lock_soon(&store.writable_state("autopilot.lock")?)?.ok_or_else(|| {
+        let _only_one = files::lock_soon(&store.writable_state(autopilot::LOCK)?)?.ok_or_else(|| {
             Error::usage("an autopilot is already running in this workspace").with_hint("end that one first")
         })?;
         let (mut cost, mut usage) = (Some(Money::ZERO), Usage::default());
-        let (mut number, mut scope, mut next_cycle) = (0, CycleScope::Due, Timestamp::MIN);
+        let answers = Answers::new(player)?;
+        let (mut number, mut began, mut next_cycle) = (0, Timestamp::now(), Timestamp::MIN);
+        let mut cut_short = answers.cut_short();
         loop {
-            let (began, Self { max_parallel, parallel, verify, evaluate, .. }) = (Timestamp::now(), &self);
+            let next = match cut_short.take() {
+                Some(run) => Some(Work::Answered(run)),
+                None => tokio::select! {
+                    biased;
+                    () = link.cancel.cancelled() => None,
+                    run = answered(&answers) => Some(Work::Answered(run)),
+                    scope = player.wait(began, next_cycle, interval) => Some(Work::Cycle(scope)),
+                },
+            };
+            let scope = match next {
+                Some(Work::Cycle(scope)) => scope,
+                Some(Work::Answered(run)) => {
+                    let (more, more_usage) = answers.take_up(&run).await;
+                    cost = cost.zip(more).map(|(before, now)| before + now);
+                    usage += more_usage;
+                    continue;
+                }
+                None => {
+                    let error = Some(Error::new(ErrorKind::Cancelled, "the autopilot was cancelled"));
+                    let outcome = Outcome { status: RunStatus::Cancelled, error, ..Outcome::default() };
+                    return Ok(RunResult { cost, usage, ..player.without_run(outcome) });
+                }
+            };
+            if last == Some(number + 1) {
+                answers.end()?;
+            }
+            began = Timestamp::now();
+            let Self { max_parallel, parallel, verify, evaluate, .. } = &self;
             let cycle =
                 Cycle { scope, max_parallel: *max_parallel, parallel: *parallel, verify: *verify, evaluate: *evaluate };
             let mut result = match player.cycle(&cycle).await {
@@ -81,15 +114,23 @@ impl Supervisor for Autopilot {
             }
             if scope == CycleScope::Due {
                 next_cycle = Timestamp::now().checked_add(interval).unwrap_or(Timestamp::MAX);
+                answers.try_again();
             }
-            scope = tokio::select! {
-                biased;
-                () = link.cancel.cancelled() => {
-                    let error = Some(Error::new(ErrorKind::Cancelled, "the autopilot was cancelled"));
-                    return Ok(RunResult { cost, usage, ..player.without_run(Outcome { status: RunStatus::Cancelled, error, ..Outcome::default() }) });
-                }
-                scope = player.wait(began, next_cycle, interval) => scope,
-            };
+        }
+    }
+}
+
+enum Work {
+    Cycle(CycleScope),
+    /// A run whose request has been answered.
+    Answered(String),
+}
+
+async fn answered(answers: &Answers<'_>) -> String {
+    loop {
+        match answers.next() {
+            Some(run) => return run,
+            None => tokio::time::sleep(ANSWER_POLL).await,
         }
     }
 }
@@ -115,6 +156,9 @@ impl Player {
             self.link.emit(Event::Notice { message: format!("taking up the cycle {id}, which was cut short") });
             self.resume(&[Playable::of::<Cycle>()], &id).await?
         } else if let Some(outcome) = cycle.idle(store)? {
+            if let Err(error) = announce_inbox(store).await {
+                self.link.emit(Event::Notice { message: error.message().to_owned() });
+            }
             self.without_run(outcome)
         } else {
             self.play(cycle).await?

@@ -2,6 +2,7 @@
 //!
 //! A supervisor is no run and has no journal. One that is started again finds its unfinished runs and resumes them.
 
+mod answers;
 mod autopilot;
 mod watch;
 

@@ -1,18 +1,17 @@
 //! Chooses the old runs that nothing needs any more, and deletes them.
 
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 use crate::flows::Cycle;
 use crate::journal::{History, RunStatus, run_ids};
 use crate::ops::deletion::Deletion;
-use crate::ops::{Operation, Scope};
-use crate::parse::fields::seconds;
+use crate::ops::{Operation, Scope, age};
 use crate::store::{RUN_LOCK, Store};
 use crate::worktree;
 
@@ -129,14 +128,6 @@ impl Prune {
             Err(problem) => Some((KeptBecause::Unreadable, problem.message().to_owned())),
         }
     }
-}
-
-/// Elsewhere `30` is seconds and `3m` is minutes. Whoever meant days or months here would lose every run.
-fn age(spelled: &str) -> Result<Duration> {
-    let has_unit = spelled.trim().trim_end_matches(['m', 'M']).ends_with(|last: char| last.is_ascii_alphabetic());
-    seconds(spelled).filter(|_| has_unit).map(Duration::from_secs).ok_or_else(|| {
-        Error::usage(format!("`{spelled}` is no clear age")).with_hint("write it like `30d`, `2w`, `12h` or `10min`")
-    })
 }
 
 /// Nothing for a run that is just being made, and has no file yet but perhaps its lock.

@@ -73,7 +73,8 @@ impl Workspace {
     fn spawn<Details>(&self, flow: Result<(FlowEntry, Value)>, options: RunOptions) -> RunHandle<Details> {
         let host = Arc::clone(&self.host);
         RunHandle::spawn(options.nested, async move |link| {
-            let ((flow, parameters), player) = (flow?, Player::new(host, link, options)?);
+            let known = flow_entries().iter().filter_map(|entry| entry.replay).collect();
+            let ((flow, parameters), player) = (flow?, Player { known, ..Player::new(host, link, options)? });
             (flow.start)(&player, parameters).await.map_err(|error| player.host.store.located(error))
         })
     }

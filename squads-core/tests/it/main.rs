@@ -15,6 +15,8 @@ mod goals;
 mod guests;
 mod history;
 #[cfg(unix)]
+mod inbox;
+#[cfg(unix)]
 mod loops;
 mod mail;
 #[cfg(unix)]

@@ -217,7 +217,7 @@ class Flows(Caller):
         return self._start("cycle", {"scope": scope, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options, types.CycleDetails | None)
 
     def autopilot(self, *, interval_minutes: float | None = None, once: bool | None = None, cycles: int | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.CycleDetails | None]:
-        """Runs a cycle at each interval, and each routine at its time, until it is cancelled. The budget is that of each cycle. The result is the last cycle's, with the cost of all. Blocks until it ends.
+        """Runs a cycle at each interval, and each routine at its time, until it is cancelled. Between cycles it resumes the runs whose requests have been answered. The budget is that of each cycle. The result is the last cycle's, with the cost of all. Blocks until it ends.
 
         Args:
             interval_minutes: The minutes from the end of one cycle to the start of the next. The default is 30.
@@ -231,7 +231,7 @@ class Flows(Caller):
         return self._start("autopilot", {"interval_minutes": interval_minutes, "once": once, "cycles": cycles, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options, types.CycleDetails | None).wait()
 
     async def autopilot_async(self, *, interval_minutes: float | None = None, once: bool | None = None, cycles: int | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.CycleDetails | None]:
-        """Runs a cycle at each interval, and each routine at its time, until it is cancelled. The budget is that of each cycle. The result is the last cycle's, with the cost of all.
+        """Runs a cycle at each interval, and each routine at its time, until it is cancelled. Between cycles it resumes the runs whose requests have been answered. The budget is that of each cycle. The result is the last cycle's, with the cost of all.
 
         Args:
             interval_minutes: The minutes from the end of one cycle to the start of the next. The default is 30.
@@ -245,7 +245,7 @@ class Flows(Caller):
         return await self._start("autopilot", {"interval_minutes": interval_minutes, "once": once, "cycles": cycles, "max_parallel": max_parallel, "parallel": parallel, "verify": verify, "evaluate": evaluate}, options, types.CycleDetails | None)
 
     def start_autopilot(self, *, interval_minutes: float | None = None, once: bool | None = None, cycles: int | None = None, max_parallel: int | None = None, parallel: bool | None = None, verify: bool | None = None, evaluate: bool | None = None, **options: Unpack[RunOptions]) -> Run[types.CycleDetails | None]:
-        """Runs a cycle at each interval, and each routine at its time, until it is cancelled. The budget is that of each cycle. The result is the last cycle's, with the cost of all. Returns at once, with a handle.
+        """Runs a cycle at each interval, and each routine at its time, until it is cancelled. Between cycles it resumes the runs whose requests have been answered. The budget is that of each cycle. The result is the last cycle's, with the cost of all. Returns at once, with a handle.
 
         Args:
             interval_minutes: The minutes from the end of one cycle to the start of the next. The default is 30.
@@ -631,6 +631,22 @@ class Methods(Flows):
         """
         return self._call("status", {"squad": squad}, types.StatusReport)
 
+    def inbox(self, *, since: str | None = None) -> types.InboxView:
+        """Shows what needs a person, then what was produced and what was done outside, then the cost.
+
+        Args:
+            since: How far back to look for what was done and spent, such as `3d`. The default is `24h`. What needs a person has no age limit.
+        """
+        return self._call("inbox", {"since": since}, types.InboxView)
+
+    def inbox_dismiss(self, id: str) -> types.InboxItem:
+        """Takes an item that needs a person off the inbox, and changes nothing else. A new trouble of the same squad is listed again.
+
+        Args:
+            id: The item, as `inbox` names it.
+        """
+        return self._call("inbox_dismiss", {"id": id}, types.InboxItem)
+
     def runs(self, *, target: str | None = None, status: Literal['done', 'blocked', 'failed', 'stopped', 'waiting', 'cancelled', 'interrupted', 'running'] | None = None, metadata: Mapping[str, str] | None = None, limit: int | None = None) -> types.RunList:
         """Lists runs, newest first.
 
@@ -691,22 +707,22 @@ class Methods(Flows):
         """Lists the requests that wait for a person, oldest first."""
         return self._call("approvals", {}, types.ApprovalList)
 
-    def approve(self, id: str) -> types.Approval:
-        """Agrees to a request, once. A run that has ended acts on it when it is resumed.
+    def approve(self, id: str) -> types.Answered:
+        """Agrees to a request, once.
 
         Args:
             id: The request, as `approvals` names it.
         """
-        return self._call("approve", {"id": id}, types.Approval)
+        return self._call("approve", {"id": id}, types.Answered)
 
-    def deny(self, id: str, *, reason: str | None = None) -> types.Approval:
+    def deny(self, id: str, *, reason: str | None = None) -> types.Answered:
         """Refuses a request. An agent is told and goes on, and a stage fails.
 
         Args:
             id: The request, as `approvals` names it.
             reason: Why, for the agent.
         """
-        return self._call("deny", {"id": id, "reason": reason}, types.Approval)
+        return self._call("deny", {"id": id, "reason": reason}, types.Answered)
 
     def results(self, *, squad: str | None = None, days: int | None = None) -> types.ResultsReport:
         """Shows the files, commits, issues and pull requests that recent runs produced.

@@ -171,13 +171,46 @@ class AnswerChecks(Record):
     """Commands that run when the step has failed."""
 
 
+class Answered(Record):
+    """A request that has been answered, and what becomes of its run."""
+
+    id: str
+    """The name to approve or deny it by."""
+    run: str
+    """The run that waits."""
+    agent: str
+    """The agent, as `squad/agent`."""
+    action: str
+    """What it asks to do, in words, such as \"pass on workspace/draft.md\"."""
+    command: str | None
+    """The program and its arguments, as a person would type them. Other requests have none."""
+    folder: str
+    """Where it works."""
+    branch: str | None
+    """The branch that a command of git commits to or pushes."""
+    diff: str | None
+    """What that command would stage, commit or push, or what else there is to see. The approval is for this and nothing else."""
+    asked: str
+    """When it was asked, in RFC 3339."""
+    decision: ApprovalDecision | None
+    """What a person said. Absent while it waits."""
+    reason: str | None
+    """Why it was denied, which the agent is told."""
+    continuation: Continuation
+    """What becomes of its run."""
+    message: str
+    """The same as a sentence."""
+    next: str | None
+    """The command that resumes the run, if it needs that."""
+
+
 class Approval(Record):
     """A request to run a command, to call a tool, or to go on with a flow."""
 
     id: str
     """The name to approve or deny it by."""
     run: str
-    """The run that waits, to be resumed if it has ended."""
+    """The run that waits."""
     agent: str
     """The agent, as `squad/agent`."""
     action: str
@@ -630,6 +663,82 @@ class ImportedAgent(Record):
     """Whether its own name was taken."""
     unchanged: bool
     """Whether the squad had the same text already."""
+
+
+class InboxCost(Record):
+    """What was spent in a period, in dollars."""
+
+    spent: float | None
+    """By all calls that have ended. Absent if the ledger cannot be read."""
+    unpriced_tokens: int
+    """What models with no known price used besides."""
+    squads: dict[str, float]
+    """By squad."""
+
+
+class InboxItem(Record):
+    """One entry of the inbox. Each of its texts is a single line."""
+
+    id: str
+    """The name to dismiss it by. It stays the same for as long as the matter does."""
+    kind: InboxKind
+    """What it is."""
+    title: str
+    """What has happened."""
+    reason: str | None
+    """Why."""
+    hint: str | None
+    """What else helps to deal with it."""
+    next: str | None
+    """The command to type next. Words in capitals are to be replaced."""
+    run: str | None
+    """The run that it comes from."""
+    approval: str | None
+    """The request to approve or deny."""
+    squad: str | None
+    """The squad that it concerns."""
+    url: str | None
+    """Its address on the web."""
+    branch: str | None
+    """The branch that holds the work."""
+    files: builtins.list[str]
+    """The first 20 files that were changed, or that would be."""
+    more_files: int
+    """How many files there are besides."""
+    time: str
+    """When it happened, in RFC 3339."""
+
+
+class InboxLeftOut(Record):
+    """How many items each list of an inbox lacks."""
+
+    needs_you: int
+    """Of what waits for a person."""
+    produced: int
+    """Of results and branches."""
+    outside: int
+    """Of what was done outside."""
+
+
+class InboxView(Record):
+    """What a person should know."""
+
+    needs_you: builtins.list[InboxItem]
+    """What waits for a person, decisions first."""
+    produced: builtins.list[InboxItem]
+    """Results and branches, newest first."""
+    outside: builtins.list[InboxItem]
+    """What agents did with `gh` and `git push`, newest first."""
+    left_out: InboxLeftOut
+    """How many items each list lacks, since it holds 100 at most."""
+    cost: InboxCost
+    """What was spent in the period."""
+    since: str
+    """The start of the period, in RFC 3339."""
+    autopilot: bool
+    """Whether an autopilot is running."""
+    text: str
+    """The account as plain text, with the first items of each list."""
 
 
 class Initialised(Record):
@@ -1675,6 +1784,8 @@ class StatusReport(Record):
     """By id."""
     activity: Activity
     """The runs that are going on, and those of the last 24 hours."""
+    autopilot: bool
+    """Whether an autopilot is running."""
     problems: builtins.list[Error]
     """The files that could not be read."""
 
@@ -2177,10 +2288,12 @@ ApprovalDecision: TypeAlias = Literal['approved', 'denied']
 BlockReason: TypeAlias = Literal['newest', 'matches', 'near', 'heading']
 ChangeKind: TypeAlias = Literal['added', 'modified', 'deleted']
 ChangedBy: TypeAlias = Literal['file_tool', 'program', 'unknown']
+Continuation: TypeAlias = Literal['goes_on', 'autopilot', 'needs_resume', 'ended']
 Error: TypeAlias = Problem
 ErrorCode: TypeAlias = Literal['empty_answer', 'cut_off', 'max_turns', 'too_long', 'timed_out', 'allowance', 'child_budget', 'tools_refused', 'garbled_call', 'denied']
 ErrorKind: TypeAlias = Literal['usage', 'file', 'io', 'failed', 'auth', 'quota', 'unavailable', 'budget', 'waiting', 'cancelled']
 Event: TypeAlias = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | ToolFinishedEvent | RetryEvent | StepFinishedEvent | ProgressEvent | NoticeEvent | QuestionEvent | QuestionWithdrawnEvent | CycleFinishedEvent | RunFinishedEvent
+InboxKind: TypeAlias = Literal['approval', 'question', 'answered', 'blocked', 'blocked_task', 'parked', 'failed', 'stopped', 'interrupted', 'broken', 'mail', 'result', 'branch', 'push', 'github']
 KeptBecause: TypeAlias = Literal['running', 'bookmarked', 'worktree', 'waiting', 'resumable', 'unreadable']
 LayerStatus: TypeAlias = Literal['kept', 'cut', 'dropped', 'missing', 'not_for_role']
 MailPriority: TypeAlias = Literal['urgent', 'high', 'normal', 'low']

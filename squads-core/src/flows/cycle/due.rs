@@ -80,9 +80,7 @@ impl DueCheck<'_> {
             (_, Some(change), _) => due(change, true, 0),
             (_, _, Some(echo)) => due(echo, false, 0),
             _ if before.is_blocked => skip("it is blocked, and waits for its inputs to change"),
-            _ if before.failures >= PARKING_FAILURES => {
-                skip("it failed twice in a row, and waits for its inputs to change")
-            }
+            _ if before.is_parked() => skip("it failed twice in a row, and waits for its inputs to change"),
             _ if before.failures > 0 => due("its last run failed", before.earns_follow_up, before.failures),
             _ if before.continues => due("it said that work remains", true, 0),
             _ if before.has_feedback => due("it has feedback on its last run", false, 0),
@@ -135,6 +133,10 @@ pub fn cooldown_end(last_run: Option<Timestamp>, seconds: Option<u64>, now: Time
 }
 
 impl SquadState {
+    pub fn is_parked(&self) -> bool {
+        self.failures >= PARKING_FAILURES
+    }
+
     /// The state once the job of `row` has been done.
     pub fn after(self, row: &CycleJob, is_judged: bool) -> Self {
         if !row.is_final() {

@@ -14,6 +14,7 @@ use crate::flows::squad::{
     Crew, RunDetails, SquadJob, TurnRequest, Work, handoff, latest_result, put_section, tolerated,
 };
 use crate::model::{Money, Role, is_name_of};
+use crate::ops::Inbox;
 use crate::ops::inputs::{EVALUATION, Inputs};
 use crate::ops::memory::append_entry;
 use crate::parse::{markers, own_sections};
@@ -21,6 +22,7 @@ use crate::store::{Saved, Store, Team, files};
 
 /// The key of the step that judges.
 pub const JUDGE: &str = "judge";
+const INBOX_FIRST: &str = "Begin with what their inbox says needs them, if anything does.";
 const COMPANY: &str = "company";
 /// What one squad's result adds to a prompt, generously.
 const RESULT_TOKENS: usize = 1_500;
@@ -123,13 +125,17 @@ impl Flow for Evaluation {
         let job = SquadJob { squad: judge.squad.clone(), ..SquadJob::default() };
         let (crew, squads) = (Crew::new(run, &job), pending.squads());
         let results = || pending.results.iter().map(|(squad, result)| handoff(&format!("The squad {squad}"), result));
+        let inbox = run.call("inbox", Inbox::default()).await?.text;
+        let inbox = || handoff("The owner's inbox", &inbox);
         let request = TurnRequest {
             key: JUDGE.into(),
             agent: &judge.evaluator,
             purpose: "Judges each result, and sets the next priorities",
             task: judge_task(&squads, judge.lead.is_none()),
             format: ReplyFormat::NOTES,
-            handoff: results().filter(|_| !(judge.sees_results && run.remembers())).collect(),
+            handoff: (judge.lead.is_none().then(inbox).into_iter())
+                .chain(results().filter(|_| !(judge.sees_results && run.remembers())))
+                .collect(),
             rehearsal: squads.iter().map(|squad| rehearsed(squad)).collect(),
             is_passing: true,
             ..TurnRequest::default()
@@ -146,9 +152,9 @@ impl Flow for Evaluation {
                 key: "brief".into(),
                 agent: lead,
                 purpose: "Writes the daily briefing",
-                task: "Write the owner's briefing from the results and their evaluation.".to_owned(),
+                task: format!("Write the owner's briefing from the results and their evaluation. {INBOX_FIRST}"),
                 format: ReplyFormat::NOTES,
-                handoff: [handoff("The evaluation", &markers::for_others(&judged))]
+                handoff: [inbox(), handoff("The evaluation", &markers::for_others(&judged))]
                     .into_iter()
                     .chain(results())
                     .collect(),
@@ -229,9 +235,9 @@ fn record(run: &Run, judge: &Judge, pending: &PendingEvaluations, said: Option<&
 
 fn judge_task(squads: &[&str], also_briefs: bool) -> String {
     let briefing = if also_briefs {
-        " Then, under `## BRIEFING`, tell the owner what was learned and what to decide."
+        format!(" Then, under `## BRIEFING`, tell the owner what was learned and what to decide. {INBOX_FIRST}")
     } else {
-        ""
+        String::new()
     };
     format!(
         "Judge the latest result of each of these squads: {}. For each, write under a heading `## FEEDBACK: ` and its \

@@ -20,7 +20,7 @@ pub use self::report::{CycleDetails, CycleJob, CycleTurn};
 use self::state::State;
 use crate::flow::{Flow, Outcome, Run};
 use crate::ops::inputs::Sources;
-use crate::ops::squad_schedule;
+use crate::ops::{note_broken_routines, squad_schedule};
 use crate::store::{Saved, Store, files};
 use crate::{Error, Result};
 
@@ -56,6 +56,7 @@ impl Cycle {
     pub fn idle(&self, store: &Store) -> Result<Option<Outcome<CycleDetails>>> {
         State::heed_clock(store)?;
         let (routines, problems) = routines::due(store)?;
+        note_broken_routines(store, &problems)?;
         let state = State::read(store)?;
         let is_judging = self.evaluates()
             && Judge::find(store, &state)?.is_some()

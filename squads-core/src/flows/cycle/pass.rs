@@ -17,7 +17,7 @@ use crate::flows::squad::SquadJob;
 use crate::flows::{goal_loop, wiki};
 use crate::model::Money;
 use crate::ops::inputs::Sources;
-use crate::ops::squad_schedule;
+use crate::ops::{note_broken_routines, note_cycle_job, squad_schedule};
 use crate::schedule::{Node, NodeOutcome, Schedule};
 use crate::store::Saved;
 use crate::{Error, Result, RunStatus};
@@ -45,6 +45,9 @@ impl Survey {
         let squads: Vec<Node> = squad_schedule(store)?.nodes().cloned().collect();
         let takes_all = cycle.scope == CycleScope::All;
         let (routines, broken_routines) = if takes_all { Default::default() } else { routines::due(store)? };
+        if !takes_all {
+            note_broken_routines(store, &broken_routines)?;
+        }
         State::change(store, |state| state.last_cycle = Some(run.id().to_owned()))?;
         let state = State::read(store)?;
         let judge = Judge::find(store, &state)?.filter(|_| cycle.evaluates());
@@ -294,7 +297,13 @@ impl Pass<'_> {
 
     /// Tells later cycles how a job stands. Only its end is journaled, since one that goes on is settled again.
     async fn settle(&self, key: &str, row: &CycleJob, change: impl FnOnce(&mut State)) -> Result<()> {
-        let change = async || State::change(self.run.store(), change);
+        let change = async || {
+            let is_parked = State::change(self.run.store(), |state| {
+                change(state);
+                state.squads.get(&row.squad).is_some_and(SquadState::is_parked)
+            })?;
+            note_cycle_job(self.run.store(), self.run.id(), row, is_parked)
+        };
         if row.is_final() { self.run.local_effect(&format!("{key}#settle"), change).await } else { change().await }
     }
 }

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::report::CycleDetails;
 use crate::flow::Bookmark;
 use crate::ops::inputs::Inputs;
 use crate::store::{Saved, Store};
-use crate::{Result, RunStatus};
+use crate::{Result, RunResult, RunStatus};
 
 /// A clock that is set back by less is waited for, so that no routine runs twice for one of its times.
 const LONGEST_SETBACK: SignedDuration = SignedDuration::from_hours(3);
@@ -82,6 +83,11 @@ impl RoutineState {
 
 /// Why a job that `waits_in` a cycle is not due, as long as that cycle still waits.
 pub fn still_waiting(store: &Store, waits_in: Option<&str>) -> Option<String> {
-    let is_waiting = |id: &&str| store.run_result(id).is_ok_and(|it| it.status == RunStatus::Waiting);
+    // A cycle has the status of its first unfinished job, and a later one may be what waits.
+    let has_waiting_job = |cycle: RunResult| {
+        let details = CycleDetails::deserialize(cycle.details);
+        details.is_ok_and(|it| it.squads.iter().any(|job| job.status == Some(RunStatus::Waiting)))
+    };
+    let is_waiting = |id: &&str| store.run_result(id).is_ok_and(has_waiting_job);
     waits_in.filter(is_waiting).map(|run| format!("it waits for a person, and then for `squads resume {run}`"))
 }

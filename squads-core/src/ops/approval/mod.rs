@@ -3,6 +3,7 @@
 //! A request holds a fingerprint of what it would do, and an approval counts only while that is unchanged. Outputs may
 //! be edited until they are approved, so theirs is taken then. So is that of a request stored without one.
 
+mod answer;
 mod preview;
 
 use std::path::PathBuf;
@@ -11,6 +12,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::answer::{Answered, Approve, Continuation, Deny};
+pub(crate) use self::answer::{awaiting_lock, continuation, resume_command};
 use self::preview::Preview;
 use super::deletion::is_half_deleted;
 use super::{Operation, Scope};
@@ -28,7 +31,7 @@ const ID_LENGTH: usize = 10;
 pub struct Approval {
     /// The name to approve or deny it by.
     pub id: String,
-    /// The run that waits, to be resumed if it has ended.
+    /// The run that waits.
     pub run: String,
     /// The agent, as `squad/agent`.
     pub agent: String,
@@ -208,9 +211,19 @@ pub(crate) fn waiting(store: &Store) -> Result<Vec<Approval>> {
     Ok(undecided(store)?.into_iter().map(|request| request.approval).collect())
 }
 
+/// The requests that have been decided, and that their runs have not acted on. `deps` notices any change to them.
+pub(crate) fn answered(store: &Store, deps: &mut FileDeps) -> Result<Vec<Approval>> {
+    deps.stat(&store.state(FOLDER))?;
+    Ok(requests(store)?.flatten().map(|request| request.approval).filter(|it| it.decision.is_some()).collect())
+}
+
 /// The first decision stands, since the command may have started on the strength of it.
 pub(crate) fn decide(store: &Store, id: &str, decision: Decision, reason: Option<String>) -> Result<Approval> {
     let _lock = store.lock_edits()?;
+    decide_under_lock(store, id, decision, reason)
+}
+
+fn decide_under_lock(store: &Store, id: &str, decision: Decision, reason: Option<String>) -> Result<Approval> {
     let mut request = request(store, id)?;
     match request.approval.decision {
         None => (request.approval.decision, request.approval.reason) = (Some(decision), reason),
@@ -273,42 +286,5 @@ impl Operation for Approvals {
             _ => Ok(request.approval),
         };
         Ok(ApprovalList { approvals: undecided(scope.store)?.into_iter().map(shown).collect::<Result<_>>()? })
-    }
-}
-
-/// Agrees to a request, once. A run that has ended acts on it when it is resumed.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Approve {
-    /// The request, as `approvals` names it.
-    pub id: String,
-}
-
-impl Operation for Approve {
-    const NAME: &'static str = "approve";
-    type Output = Approval;
-
-    fn apply(self, scope: &Scope<'_>) -> Result<Approval> {
-        decide(scope.store, &self.id, Decision::Approved, None)
-    }
-}
-
-/// Refuses a request. An agent is told and goes on, and a stage fails.
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Deny {
-    /// The request, as `approvals` names it.
-    pub id: String,
-    /// Why, for the agent.
-    pub reason: Option<String>,
-}
-
-impl Operation for Deny {
-    const NAME: &'static str = "deny";
-    type Output = Approval;
-
-    fn apply(self, scope: &Scope<'_>) -> Result<Approval> {
-        let reason = self.reason.map(|reason| scope.one_line("a reason", &reason)).transpose()?;
-        decide(scope.store, &self.id, Decision::Denied, reason)
     }
 }
