@@ -124,14 +124,8 @@ fn a_log_with_a_line_that_is_too_deep_or_too_crowded_is_refused() {
     for (path, arguments) in LOGS {
         for line in ["[".repeat(900_000), format!("[{}0]", "0,".repeat(1_100_000))] {
             let sandbox = workspace(path);
-            let line_is_deep = line.ends_with('[');
             sandbox.write(path, line + "\n");
-            assert_refused(
-                &sandbox,
-                path,
-                arguments,
-                &["ledger is damaged", if line_is_deep { "damaged" } else { "more than 1000000 values" }],
-            );
+            assert_refused(&sandbox, path, arguments, &["is damaged"]);
         }
     }
 }

@@ -98,7 +98,6 @@ impl History {
         let mut start = 0;
         let line = move |end| &sound[std::mem::replace(&mut start, end + 1)..=end];
         let mut lines = memchr::memchr_iter(b'\n', sound).map(line);
-        lines.clone().try_for_each(|line| limits::check_json(&path, line))?;
         let first: Value = serde_json::from_slice(lines.next().unwrap_or_default()).unwrap_or_default();
         records::refuse_newer(first["start"]["version"].as_u64(), VERSION, &path)?;
         let Ok(Record::Start(start)) = serde_json::from_value(first) else {

@@ -12,6 +12,7 @@ pub const LARGEST_FILE: u64 = 256 << 20;
 pub const LARGEST_WORK_FILE: u64 = 16 << 20;
 /// An agent's or a squad's file. It is more than the largest window of a model holds.
 pub const LARGEST_DEFINITION: u64 = 4 << 20;
+/// Its values are not counted, since one line may hold all the rows of a batch.
 pub const LARGEST_JOURNAL: u64 = 2 << 30;
 const LARGEST_JSON: u64 = 64 << 20;
 const LARGEST_YAML: u64 = 16 << 20;
@@ -42,18 +43,10 @@ pub fn check_content(path: &Path, bytes: &[u8]) -> Result<()> {
     if bytes.len() > MOST_LINES && is_text && (has_too_many(b'\n') || has_too_many(b'\r')) {
         return Err(too_much(path, format!("has more than {MOST_LINES} lines")));
     }
-    if bytes.len() > MOST_JSON_VALUES && ending(path) == "json" {
-        return check_json(path, bytes);
+    if bytes.len() > MOST_JSON_VALUES && ending(path) == "json" && json_values(bytes) > MOST_JSON_VALUES {
+        return Err(too_much(path, format!("holds more than {MOST_JSON_VALUES} values")));
     }
     Ok(())
-}
-
-/// Refuses a JSON text, or one line of a log, that holds too many values.
-pub fn check_json(path: &Path, bytes: &[u8]) -> Result<()> {
-    match bytes.len() > MOST_JSON_VALUES && json_values(bytes) > MOST_JSON_VALUES {
-        true => Err(too_much(path, format!("holds more than {MOST_JSON_VALUES} values"))),
-        false => Ok(()),
-    }
 }
 
 /// Each value but the outermost follows an opening bracket or a comma.

@@ -171,3 +171,15 @@ fn rows_reserve_little_once_answers_prove_short_and_a_long_one_still_gets_its_ro
     assert!(limits[0] > 8_000 && limits[90] > 5_000, "{limits:?}");
     assert!(limits.iter().filter(|limit| **limit == 2_048).count() > 30, "{limits:?}");
 }
+
+#[test]
+fn a_batch_with_more_than_a_million_values_can_be_read_again() {
+    let fixture = Fixture::bare();
+    let (workspace, answer) = (open(&fixture, [helper()]), serde_json::json!(vec![0; 60_000]).to_string());
+    let usage = Some(Usage { input_tokens: 600, output_tokens: 100, ..Usage::default() });
+    let model = Model::new(move |_| Ok(Reply { usage, ..answer.clone().into() }));
+    let batch = || Map { output_schema: Some(serde_json::json!({ "type": "array" })), ..reviews(17) };
+    workspace.start(batch(), model.named("reviews")).wait().unwrap();
+    let again = workspace.start(batch(), model.named("reviews")).wait().unwrap();
+    assert_eq!((rows(&again)[16].value.as_array().map(Vec::len), model.calls()), (Some(60_000), 17));
+}
