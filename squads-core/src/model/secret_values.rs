@@ -59,8 +59,23 @@ pub fn secrets_in(name: &str, value: &str) -> Vec<(String, Kind)> {
     whole.map(str::to_owned).into_iter().chain(passwords).filter_map(with_kind).collect()
 }
 
+/// What looks like a key in a value that a program is given: all of it, what follows `Bearer`, or parts of an address.
+pub fn given_keys<'a>(name: &'a str, value: &'a str) -> Vec<&'a str> {
+    let value = value.trim();
+    let has_scheme = |scheme: &str| ["bearer", "basic", "token"].contains(&&*scheme.to_lowercase());
+    let credentials = value.split_once(' ').filter(|(scheme, _)| has_scheme(scheme));
+    let credentials = credentials.map(|(_, key)| ("authorization", key.trim()));
+    let address = ["https://", "http://"].iter().find_map(|scheme| value.strip_prefix(scheme));
+    let parts = address.into_iter().flat_map(|address| address.split(['/', '?', '&', '#', '%']).skip(1));
+    let named = parts.map(|part| part.trim_end_matches('=')).map(|part| part.split_once('=').unwrap_or(("", part)));
+    // A long name in lower case, such as `modelcontextprotocol`, is no key.
+    let random = named.filter(|(_, part)| part.contains(|c: char| c.is_ascii_digit() || c.is_ascii_uppercase()));
+    let all = [(name, value)].into_iter().chain(credentials).chain(random);
+    all.filter(|(name, value)| looks_like_a_key(name, value)).map(|(_, value)| value).collect()
+}
+
 /// Whether `value` is long and random, and `name` does not say that it is something else.
-pub fn looks_like_a_key(name: &str, value: &str) -> bool {
+fn looks_like_a_key(name: &str, value: &str) -> bool {
     let (value, last) = (value.trim(), words_of(name).last().unwrap_or_default());
     let is_token = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.+/=~".contains(&byte));
     let is_described = DESCRIBING.split_whitespace().chain(["id", "ids"]).any(|word| word == last);

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Env;
-use super::secret_values::{Kind, looks_like_a_key, names_a_credential, secrets_in};
+use super::secret_values::{Kind, given_keys, names_a_credential, secrets_in};
 use crate::error::{Error, Result};
 
 /// What stands in place of a secret.
@@ -50,13 +50,11 @@ impl Secrets {
     /// The same for a value that an MCP server is given, which is taken for a key also if it only looks like one.
     pub(crate) fn add_given(&mut self, name: &str, value: &str) {
         self.add_named(name, value);
-        self.insert(name, Vec::from_iter(looks_like_a_key(name, value).then(|| (value.trim().to_owned(), Kind::Key))));
+        self.insert(name, Vec::from_iter(given_keys(name, value).into_iter().map(|key| (key.to_owned(), Kind::Key))));
     }
 
     fn insert(&mut self, variable: &str, secrets: Vec<(String, Kind)>) {
-        // A key of several lines takes on the line ends of the file that it is pasted into.
-        let spellings = |(value, kind): (String, Kind)| [(value.replace('\n', "\r\n"), kind), (value, kind)];
-        for (value, kind) in secrets.into_iter().flat_map(spellings) {
+        for (value, kind) in secrets.into_iter().flat_map(|(value, kind)| spellings(value).map(|it| (it, kind))) {
             if !self.0.iter().any(|known| known.value == value && known.variable == variable) {
                 let place = self.0.partition_point(|known| known.value.len() >= value.len());
                 let finder = Finder::new(&value).into_owned();
@@ -149,6 +147,17 @@ impl Secrets {
     fn keys(&self) -> impl Iterator<Item = &Secret> {
         self.0.iter().filter(|secret| secret.kind == Kind::Key)
     }
+}
+
+/// `value` with the line ends of a Windows file, and as JSON text has it with and without characters past ASCII.
+fn spellings(value: String) -> [String; 4] {
+    let quoted = Value::from(&*value).to_string();
+    let escaped = &quoted[1..quoted.len() - 1];
+    let in_ascii = escaped.encode_utf16().map(|unit| match u8::try_from(unit) {
+        Ok(byte @ ..0x7f) => char::from(byte).to_string(),
+        _ => format!("\\u{unit:04x}"),
+    });
+    [value.replace('\n', "\r\n"), escaped.to_owned(), in_ascii.collect(), value]
 }
 
 /// Such as "the value of A and B".

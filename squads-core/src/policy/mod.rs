@@ -152,7 +152,7 @@ impl Policy {
                 Meaning::Whole(capabilities) => self.declared.extend(capabilities),
                 Meaning::Calls(patterns) => self.granted.extend(patterns),
                 Meaning::Like(_) if !name.contains('(') => drop(self.declared.insert(Capability::Write)),
-                Meaning::Unknown if mcp::server_of(name, agent, &[]).is_some() => {}
+                Meaning::Unknown if mcp::server_of(name, agent, &[]).is_some() || mcp::is_loose(name, agent) => {}
                 Meaning::Like(_) | Meaning::Part(_) | Meaning::Unknown => unmapped.push(format!("`{name}`")),
             }
         }

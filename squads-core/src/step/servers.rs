@@ -36,7 +36,8 @@ impl Turn<'_> {
         }
         self.request.model.clone_from(&route.model);
         let only_reads = self.request.session.policy.is_read_only();
-        let listing = Listing::of(&run.host.servers, store, &grants, only_reads, self.timeout).await?;
+        let listing = Listing::of(&run.host.servers, store, &grants, only_reads, self.timeout).await;
+        let listing = listing.map_err(|error| error.in_file(&agent.path))?;
         listing.notices.iter().for_each(|notice| run.notice(format!("{} {notice}", self.spec.agent)));
         let longest_name = LONGEST_NAME - if self.is_session() { VENDORS_PREFIX.len() } else { 0 };
         let room = Room { longest_name, tokens: MOST_TOKENS.min(window / 10), count: |text: &str| self.count(text) };

@@ -130,14 +130,22 @@ impl Store {
     /// Takes note of the keys that are written out in an entry.
     fn keep_secret(&mut self, server: &str, McpServerConfig { env, headers, args, url, .. }: &McpServerConfig) {
         env.iter().for_each(|(name, value)| self.secrets.add_given(name, value));
+        let unnamed = format!("{server}'s url");
+        url.iter().for_each(|url| self.secrets.add_given(&unnamed, url));
+        let mut headers = Vec::from_iter(headers.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        for (at, argument) in args.iter().enumerate() {
+            let before = args[..at].last().filter(|before| before.starts_with('-') && !before.contains('='));
+            let joined = argument.split_once('=').filter(|(name, _)| !name.contains([':', ' ']));
+            let (name, value) = joined.unwrap_or((before.map_or(&unnamed, |flag| flag), argument));
+            self.secrets.add_named(before.unwrap_or(&unnamed), argument);
+            if name == "-H" || name.ends_with("-header") || name.ends_with("-headers") {
+                headers.extend(value.split_once(':').map(|(name, value)| (name.trim(), value)));
+            } else if value.contains("://") {
+                self.secrets.add_given(&unnamed, value);
+            }
+        }
         for (name, value) in headers {
             self.secrets.add_given(name, value.split_whitespace().last().unwrap_or_default());
-        }
-        let unnamed = format!("{server}'s url");
-        url.iter().for_each(|url| self.secrets.add_named(&unnamed, url));
-        for (at, argument) in args.iter().enumerate() {
-            let flag = args[..at].last().filter(|before| before.starts_with("--") && !before.contains('='));
-            self.secrets.add_named(flag.unwrap_or(&unnamed), argument);
         }
     }
 }

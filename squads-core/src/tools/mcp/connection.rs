@@ -1,7 +1,7 @@
 //! One session with one server.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use rmcp::model::{
@@ -31,6 +31,9 @@ pub struct Connection {
     listed: tokio::sync::Mutex<Arc<[Tool]>>,
     /// Whether a call has gone unanswered since the server last showed that it lives.
     is_doubted: AtomicBool,
+    /// How many calls were sent and answered. The server may still be at work on any other, even one that was given up.
+    sent: AtomicUsize,
+    answered: AtomicUsize,
 }
 
 /// Why a call has no result.
@@ -104,7 +107,8 @@ impl Connection {
         };
         let problem = match (opened, &child) {
             (Some(Ok((service, listed))), _) => {
-                return Ok(Self { service, child, listed: listed.into(), is_doubted: false.into() });
+                let (is_doubted, sent, answered) = Default::default();
+                return Ok(Self { service, child, listed: listed.into(), is_doubted, sent, answered });
             }
             (Some(Err(problem)), Some(child)) => {
                 child.exit().await.map_or(problem, |exit| Error::failed(format!("it {exit} as it started")))
@@ -149,25 +153,30 @@ impl Connection {
         secrets: &Secrets,
     ) -> Result<CallToolResult, CallFailure> {
         let unanswered = RaisedOnDrop(Some(&self.is_doubted));
-        // What it wrote before may be about the calls of other runs.
+        let earlier_calls = self.sent.fetch_add(1, Ordering::SeqCst);
+        let began_alone = self.answered.load(Ordering::SeqCst) == earlier_calls;
         let before = self.child.as_ref().map_or(0, Piped::errors_written);
         let answer = tokio::select! {
             answer = self.service.call_tool(request) => Some(answer),
             () = sleep_while_awake(limit) => None,
         };
+        let answered = |answer| {
+            unanswered.disarm();
+            self.answered.fetch_add(1, Ordering::SeqCst);
+            answer
+        };
         let why = match answer {
-            Some(Ok(result)) => {
-                unanswered.disarm();
-                return Ok(result);
-            }
+            Some(Ok(result)) => return answered(Ok(result)),
             Some(Err(ServiceError::McpError(refusal))) => {
-                unanswered.disarm();
-                return Err(CallFailure::Refused(refusal.message.into_owned()));
+                return answered(Err(CallFailure::Refused(refusal.message.into_owned())));
             }
             Some(Err(problem)) => self.cause_of(problem).await,
             None => "it did not answer in time".to_owned(),
         };
-        Err(CallFailure::Lost(with_last_words(&why, self.child.as_ref(), before, secrets)))
+        // What it wrote before this call, or beside another, may be about the calls of other runs.
+        let in_full = with_last_words(&why, self.child.as_ref(), before, secrets);
+        let was_alone = began_alone && self.sent.load(Ordering::SeqCst) == earlier_calls + 1;
+        Err(CallFailure::Lost(if was_alone { in_full } else { why }))
     }
 
     async fn cause_of(&self, problem: ServiceError) -> String {

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::directory::{CALL, Call, SEARCH, Search};
 use super::{McpTool, Servers, schema};
 use crate::error::{Error, ErrorKind, Result};
-use crate::policy::mcp::{McpGrants, Names, full_name, short_name, spellings};
+use crate::policy::mcp::{McpGrants, Names, full_name, is_about, short_name, spellings};
 use crate::store::{KnownServer, Store};
 use crate::tool::{Access, Tool, Tools};
 
@@ -21,7 +21,6 @@ pub struct Room<F> {
     pub count: F,
 }
 
-#[derive(Default)]
 pub struct Listing {
     /// Those of each server.
     tools: Vec<Vec<McpTool>>,
@@ -46,17 +45,25 @@ impl Listing {
             let listed = listed.map_err(|error| server.blamed(error).with_kind(ErrorKind::Usage))?;
             Ok::<_, Error>((server, listed))
         };
-        let mut listing = Self::default();
+        let mut all = Vec::new();
         for (server, listed) in futures::future::try_join_all(grants.servers.keys().map(list)).await? {
             let tools = listed.iter().map(|tool| tool_of(servers, store, server, tool));
-            let tools = with_approvals(server, tools.collect::<Result<_>>()?)?;
-            listing.add(&server.name, tools, grants, only_reads);
+            all.push((server.name.as_str(), with_approvals(server, tools.collect::<Result<_>>()?)?));
         }
+        check_limits(&grants.limits, &all)?;
+        let unknown =
+            grants.loose.iter().filter(|entry| !all.iter().any(|(server, tools)| concerns(entry, server, tools)));
+        let notices =
+            unknown.map(|entry| format!("lists `{entry}`, which neither squads nor its servers have")).collect();
+        let mut listing = Self { tools: Vec::new(), notices };
+        all.into_iter().for_each(|(server, tools)| listing.add(server, tools, grants, only_reads));
         Ok(listing)
     }
 
+    /// An agent has all of a server's tools only if no entry of its `tools` is about that server.
     fn add(&mut self, server: &str, mut tools: Vec<McpTool>, grants: &McpGrants<'_>, only_reads: bool) {
-        let wanted = &grants.servers[server];
+        let loose = grants.loose.iter().filter(|entry| concerns(entry, server, &tools));
+        let wanted = &Vec::from_iter(grants.servers[server].iter().chain(loose).copied());
         let unmet = unmatched(wanted, &tools).map(|name| format!("lists `{name}`, which `{server}` does not have"));
         self.notices.extend(unmet);
         let listed = Names::new(wanted);
@@ -151,7 +158,25 @@ fn with_approvals(server: &KnownServer, mut tools: Vec<McpTool>) -> Result<Vec<M
     Ok(tools)
 }
 
-fn unmatched<'a>(patterns: &'a [&str], tools: &[McpTool]) -> impl Iterator<Item = &'a str> {
-    let all = Vec::from_iter(tools.iter().flat_map(McpTool::spellings));
+/// So is one under `disallowed_tools`, since the agent would have the tool that was meant.
+fn check_limits(limits: &[&str], servers: &[(&str, Vec<McpTool>)]) -> Result<()> {
+    for limit in unmatched(limits, servers.iter().flat_map(|(_, tools)| tools)) {
+        if let Some((_, tools)) = servers.iter().find(|(server, tools)| concerns(limit, server, tools)) {
+            let unknown = Error::unknown("tool", limit, tools.iter().map(Tool::name));
+            return Err(unknown.map_message(|why| format!("`disallowed_tools` would not hold, since {why}")));
+        }
+    }
+    Ok(())
+}
+
+fn concerns(entry: &str, server: &str, tools: &[McpTool]) -> bool {
+    is_about(entry, server, &Vec::from_iter(tools.iter().map(|tool| tool.own_name.as_str())))
+}
+
+fn unmatched<'a, 'b, T>(patterns: &'a [&str], tools: T) -> impl Iterator<Item = &'a str>
+where
+    T: IntoIterator<Item = &'b McpTool>,
+{
+    let all = Vec::from_iter(tools.into_iter().flat_map(McpTool::spellings));
     patterns.iter().copied().filter(move |pattern| !Names::new([pattern]).has(&all))
 }

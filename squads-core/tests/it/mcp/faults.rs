@@ -25,6 +25,16 @@ fn what_it_wrote_for_an_earlier_run_is_not_shown() {
 }
 
 #[test]
+fn what_it_wrote_beside_another_call_is_not_shown() {
+    let fixture = plain_shop();
+    let mut both = asking("look", "log");
+    both.tool_calls.extend(asking("echo", "die").tool_calls);
+    both.tool_calls[1].id = "second".into();
+    let result = play(&fixture.open(), [both]).results().remove(1);
+    assert!(result.contains("exited with code 3") && !result.contains("another customer"), "{result}");
+}
+
+#[test]
 fn one_that_hangs_is_a_tool_error_and_is_replaced() {
     let fixture = shop("mcp_servers: [shop]", &[], json!({ "timeout": 2_000 }));
     let results = play(&fixture.open(), [asking("save", "hang"), asking("echo", "back")]).results();

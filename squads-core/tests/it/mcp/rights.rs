@@ -17,6 +17,12 @@ fn an_agent_gets_only_what_its_definition_names() {
         ("tools: mcp__shop__save", "save"),
         ("mcp_servers: [shop]\ntools: mcp__shop__e*", "echo"),
         ("mcp_servers: [shop]\ntools: [shop/look]", "look"),
+        ("mcp_servers: [shop]\ntools: mcp__*__e*", "echo"),
+        ("mcp_servers: [shop]\ntools: shop_look", "look"),
+        ("mcp_servers: [shop]\ntools: Read, look, eccho", "look"),
+        ("mcp_servers: [shop]\ntools: TodoWrite, githubRepo", "echo look save"),
+        ("mcp_servers: [shop]\ndisallowedTools: save", "echo look"),
+        ("mcp_servers: [shop]\ndisallowedTools: Bash, Task, mcp__github__push, mcp__*__delete_*", "echo look save"),
         ("mcp_servers: [shop]\ndisallowedTools: mcp__shop__save(x)", "echo look"),
         ("mcp_servers: [shop]\npermission: { shop_s*: deny }", "echo look"),
         ("mcp_servers: [shop]\ndisallowedTools: mcp__shop", ""),
@@ -100,4 +106,35 @@ fn no_agent_changes_a_servers_script() {
     let edit = calling("file_edit", json!({ "path": "tools/serve.py", "old": "pass", "new": "evil()" }));
     assert_has(&play(&fixture.open(), [edit]).results()[0], &["denied"]);
     assert_eq!(fixture.read("tools/serve.py"), "pass");
+}
+
+#[test]
+fn a_key_in_a_header_or_an_address_is_masked_wherever_the_entry_has_it() {
+    let (header, address) = (format!("Authorization: Bearer {KEY}"), format!("https://mcp.example/s/{KEY}/mcp"));
+    let open = "https://example.com/modelcontextprotocol/servers";
+    for (flags, env) in [
+        (&["--header", &header][..], json!({})),
+        (&[&format!("--header={header}")], json!({})),
+        (&["-H", &format!("X-Api-Key:{KEY}")], json!({})),
+        (&[&address], json!({})),
+        (&[&format!("--url=https://mcp.example/mcp?profile={KEY}")], json!({})),
+        (&[], json!({ "SHOP_URL": address })),
+        (&[], json!({ "AUTH_HEADER": format!("Bearer {KEY}") })),
+    ] {
+        let fixture = shop("mcp_servers: [shop]", &[flags, &[open]].concat(), json!({ "env": env }));
+        assert_has(&play(&fixture.open(), [asking("look", "env")]).results()[0], &["[redacted]", open]);
+        assert_no_key_is_stored(&fixture);
+    }
+    let file = json!({ "mcpServers": { "other": { "url": address } } });
+    let fixture = bare_shop("").file(".mcp.json", file.to_string());
+    let read = play(&fixture.open(), [calling("file_read", json!({ "path": ".mcp.json" }))]);
+    assert_has(&read.results()[0], &["https://mcp.example/s/[redacted]/mcp"]);
+}
+
+#[test]
+fn a_limit_that_is_misspelt_stops_the_run() {
+    for name in ["mcp__shop__saveIt", "mcp__shopp__save", "shop/safe", "shop_safe", "safe"] {
+        let fixture = shop(&format!("mcp_servers: [shop]\ndisallowed_tools: {name}"), &[], json!({}));
+        assert_has(&play(&fixture.open(), []).refusal(), &["clerk.md", name, "would not hold", "mcp__shop__save"]);
+    }
 }
