@@ -107,7 +107,7 @@ pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 pub fn from_json<T: DeserializeOwned>(what: &str, json: &str) -> Result<T> {
     // By way of a value, so that the message names no line of a text that the user never saw.
     let value = serde_json::from_str(json).or_else(|_| serde_json::from_str(&without_lone_surrogates(json)));
-    value.and_then(serde_json::from_value).map_err(|error| Error::usage(format!("{what}: {error}")))
+    squads_core::ops::from_json(what, value.map_err(|error| Error::usage(format!("{what}: {error}")))?)
 }
 
 /// `json` with U+FFFD for each half of a character, which a host's string holds if it was cut inside an emoji.

@@ -103,8 +103,7 @@ async function enter(workspace, { tools, ...options }, body) {
   try {
     value = await Run.around(run, () => body(flow));
   } catch (exception) {
-    if (options.signal?.aborted) run.cancel();
-    else guarded(() => native.end(JSON.stringify(problemOf(exception))));
+    guarded(() => native.end(JSON.stringify(problemOf(exception))));
     // The body's own exception says more.
     await run.result.catch(() => {});
     throw exception;

@@ -1,6 +1,9 @@
 """Ids, batches, and flows whose body is Python."""
 
 import asyncio
+import dataclasses
+import datetime
+import decimal
 import pickle
 import sqlite3
 import subprocess
@@ -99,6 +102,20 @@ def test_an_effect_runs_once_on_the_callers_thread_and_gives_the_same_on_every_e
     assert database.execute("select count(*) from notes").fetchone() == (1,)
     assert (ws.run_show("f").status, len(ws.run_show("f").steps)) == ("done", 3)
     database.close()
+
+
+def test_an_effect_keeps_all_of_a_model_and_of_the_usual_types(ws):
+    class Plan(BaseModel):
+        depth: int = 2
+
+    order = dataclasses.make_dataclass("Order", ["at", "total"])(datetime.date(2027, 1, 2), decimal.Decimal("1.10"))
+    with ws.flow("f") as flow:
+        assert flow.effect("keep", lambda: [Plan(), order]) == [{"depth": 2}, {"at": "2027-01-02", "total": "1.10"}]
+
+
+def test_a_wrong_option_is_named(ws):
+    with pytest.raises(SquadsError, match=r"metadata\.ticket: invalid type"):
+        ws.run(HELPER, task="Go", metadata={"ticket": 7})
 
 
 def test_what_the_body_an_effect_or_a_step_raises_comes_out_as_itself(ws):

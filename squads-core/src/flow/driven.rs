@@ -20,6 +20,8 @@ use crate::threads::locked;
 
 /// In bytes.
 const LONGEST_NAME: usize = 256;
+/// Ends the key of a part's result.
+const PART: &str = "#part";
 
 pub enum Request {
     Part(Box<Part>),
@@ -72,7 +74,9 @@ async fn serve(run: &Run, mut requests: UnboundedReceiver<Request>) -> Result<Ou
     while let Some(stopped) = under_way.next().await {
         stop = stop.or(stopped);
     }
-    raised.or(stop).map_or(Ok(Outcome::default()), Err)
+    // A body can hear of a cancel from one of its parts, and end, before this run has looked for it.
+    let cancel = run.link.cancel.is_cancelled().then(|| cancelled("flow"));
+    cancel.or(raised).or(stop).map_or(Ok(Outcome::default()), Err)
 }
 
 /// Gives the error of a part that has yet to be finished, so that the flow is not taken for done.
@@ -127,7 +131,7 @@ async fn child(
     check_options(&whole.host, &options)?;
     let (run, secrets) = (whole.for_caller(key, link, options)?, &whole.store().secrets);
     let (target, parameters) = ((flow.target)(&parameters)?, secrets.redact_json(&parameters)?);
-    let record = whole.claim(key, "#part")?;
+    let record = whole.claim(key, PART)?;
     check_same(whole, &run, key, flow, &parameters)?;
     if let Some(result) = whole.journal.replay::<RunResult>(&record)? {
         whole.add_steps(&result.steps);
@@ -139,12 +143,10 @@ async fn child(
 }
 
 async fn play_part(run: &Run, flow: Playable<'_>, target: &str, parameters: Value) -> Result<RunResult> {
-    let known_notices = run.journal.tally().notices.len();
     let played = run.link.cancel.run_until_cancelled((flow.play)(run, parameters)).await;
     let outcome = outcome_of(run, played.unwrap_or_else(|| Err(cancelled("step"))));
     let (steps, mut usage) = (run.steps(), Usage::default());
     steps.iter().for_each(|step| usage += step.usage);
-    let notices = run.journal.tally().notices[known_notices..].to_vec();
     let so_far = RunResult {
         flow: flow.name.to_owned(),
         target: target.to_owned(),
@@ -152,18 +154,17 @@ async fn play_part(run: &Run, flow: Playable<'_>, target: &str, parameters: Valu
         cost: run.cost(),
         usage,
         steps,
-        notices,
+        notices: run.notices_of_part(),
         ..RunResult::so_far(&run.journal.start, Tally::default(), outcome.status)
     };
     with_outcome(run, so_far, outcome)
 }
 
 fn check_same(whole: &Run, part: &Run, key: &str, flow: Playable<'_>, parameters: &Value) -> Result<()> {
-    let (options, record) = (part.options(), whole.key_of(key) + "#asked");
-    let chosen =
-        serde_json::json!({ "kind of run": flow.name, "memory": options.memory, "attachments": options.attachments });
-    let now = asked::digests(&chosen, &[]).into_iter().chain(asked::digests(parameters, flow.pacing)).collect();
-    let before = whole.journal.replay(&record)?.filter(|_| part.is_resumed());
+    let (record, now) = (whole.key_of(key) + "#asked", part.redacted(part.options())?);
+    let now = asked::digests(flow.name, &now, parameters, flow.pacing);
+    let is_on_record = part.is_resumed() || whole.journal.can_replay(&(whole.key_of(key) + PART));
+    let before = whole.journal.replay(&record)?.filter(|_| is_on_record);
     match before.as_ref().map(|before| asked::difference(before, &now)) {
         Some(Some(name)) => Err(Error::usage(format!("the step `{key}` is on record, and differs in its {name}"))
             .with_hint(

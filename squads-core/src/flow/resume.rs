@@ -103,15 +103,9 @@ impl Player {
     /// The error says nothing of the first caller's choices, since the second may be a stranger to them.
     fn check_same(&self, id: &str, start: &Start, flow: Playable<'_>, parameters: &Value) -> Result<()> {
         let (store, now) = (&self.host.store, self.host.store.secrets.redact_json(&self.options)?);
-        let differing = [
-            ("user", start.user != store.user),
-            ("memory", start.options["memory"] != now["memory"]),
-            ("kind of run", start.flow != flow.name),
-            ("attachments", start.options["attachments"] != now["attachments"]),
-        ];
-        let differing = differing.iter().find(|(_, differs)| *differs).map(|(name, _)| (*name).to_owned());
-        let [before, now] = [&start.parameters, parameters].map(|it| asked::digests(it, flow.pacing));
-        match differing.or_else(|| asked::difference(&before, &now)) {
+        let before = asked::digests(&start.flow, &start.options, &start.parameters, flow.pacing);
+        let now = asked::digests(flow.name, &now, parameters, flow.pacing);
+        match (start.user != store.user).then_some("user").or_else(|| asked::difference(&before, &now)) {
             Some(name) => Err(Error::usage(format!("the id `{id}` is that of a run which differs in its {name}"))
                 .with_hint("ask for the same again, or give this run another id")),
             None => Ok(()),

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
+use std::sync::Mutex;
 
 use super::turn::Turn;
 use super::{Link, Run, RunOptions};
@@ -9,6 +10,7 @@ use crate::error::Result;
 use crate::parse::markers::{self, ReplyFormat};
 use crate::parse::reasoning::without_reasoning;
 use crate::provider::{Attachment, Message, Speaker};
+use crate::threads::locked;
 
 /// Whoever asked for a run, or for one part of a flow that a program drives.
 #[derive(Default)]
@@ -19,6 +21,8 @@ pub(super) struct Caller {
     pub first_step: usize,
     pub attached: OnceCell<Vec<Attachment>>,
     pub has_kept_attached: Cell<bool>,
+    /// What it was told, if it asked for a part. The journal has the notices of the whole run.
+    pub notices: Option<Mutex<Vec<String>>>,
     conversation: RefCell<Conversation>,
 }
 
@@ -62,8 +66,13 @@ impl Run {
             host.store.note_run_of_key(self.id())?;
         }
         let (prefix, first_step) = (run.prefix.clone(), self.shared.steps.borrow().len());
-        let caller = Rc::new(Caller { prefix, first_step, ..Caller::default() });
+        let caller = Rc::new(Caller { prefix, first_step, notices: Some(Mutex::default()), ..Caller::default() });
         Ok(Self { host, link, options: Rc::new(options), caller, ..run })
+    }
+
+    /// The notices of the part that its caller asked for, and of no other.
+    pub(crate) fn notices_of_part(&self) -> Vec<String> {
+        self.caller.notices.iter().flat_map(|notices| locked(notices).clone()).collect()
     }
 
     /// Notes that the step `key`, which `answers_caller`, is to answer `messages`.

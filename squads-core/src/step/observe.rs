@@ -43,7 +43,7 @@ impl Run {
             Trace { listener: listener.cloned(), has_content: CAPTURING.contains(&&*asked), attributes }
         };
         let span = Span::of_run(listener, trace, || {
-            let is_resumed = self.journal.tally().has_begun;
+            let is_resumed = if self.prefix.is_empty() { self.journal.tally().has_begun } else { self.is_resumed() };
             (target.to_owned(), json!({ "squads.run.flow": flow, "squads.run.resumed": is_resumed }))
         });
         let played = span.around(Box::pin(play)).await;

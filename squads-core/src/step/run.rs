@@ -18,6 +18,7 @@ use crate::journal::{History, Journal, Record, StepSummary};
 use crate::model::{Memory, Money};
 use crate::provider::{Failure, Provider, Spent};
 use crate::store::Store;
+use crate::threads::locked;
 use crate::worktree::Branch;
 
 type Address = (String, String, Option<String>);
@@ -229,11 +230,19 @@ impl Run {
     /// [`Self::notice`], for other threads.
     pub(super) fn notifier(&self) -> impl Fn(&str) + Send + Sync {
         let (secrets, journal, link) = (&self.store().secrets, &*self.journal, &self.link);
+        let of_part = self.caller.notices.as_ref();
         move |message| {
             let message = secrets.redact(message).into_owned();
-            if !journal.tally().notices.contains(&message) {
+            let mut is_new = !journal.tally().notices.contains(&message);
+            if is_new {
                 // A disk that refuses this will refuse the next step too, and that one reports it.
                 journal.append(&[Record::Notice { message: message.clone() }]).ok();
+            }
+            if let Some(mut told) = of_part.map(locked) {
+                is_new = !told.contains(&message);
+                told.extend(is_new.then(|| message.clone()));
+            }
+            if is_new {
                 link.emit(Event::Notice { message });
             }
         }

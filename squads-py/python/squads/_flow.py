@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+import datetime
+import decimal
+import enum
 import inspect
 import json
+import uuid
 import warnings
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -212,9 +217,22 @@ def _ended(rows: Rows[Value]) -> Rows[Value]:
 def _keep(run: Run, key: str, value: object) -> None:
     """The effect has happened, so it goes on record even if its value cannot."""
     try:
-        text, fault = json.dumps(value, default=plain), None
+        text, fault = json.dumps(value, default=_as_json), None
     except (TypeError, ValueError) as error:
         text, fault = "null", error
     run.reply(key, text)
     if fault:
         warnings.warn(f"the effect `{key}` gives None, since its value is no JSON: {fault}", stacklevel=3)
+
+
+def _as_json(value: object) -> object:
+    """A model keeps its defaults, which `plain` leaves out of a message."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, (datetime.date, datetime.time)):
+        return value.isoformat()
+    if isinstance(value, enum.Enum):
+        return value.value
+    return str(value) if isinstance(value, (decimal.Decimal, uuid.UUID)) else plain(value)

@@ -65,6 +65,16 @@ fn a_step_on_record_is_not_given_for_another_question() {
     assert_eq!(plan("Plan June").unwrap_err().message(), "the step `plan` is on record, and differs in its task");
     assert_eq!((plan("Plan May").unwrap().output.as_str(), model.calls()), ("Fine.", 1));
 
+    let elsewhere = RunOptions { workdir: Some("b".into()), ..RunOptions::default() };
+    let (moved, _) = enter(&workspace, model.named("report"), |it| step(it, "plan", "Plan May", elsewhere));
+    assert!(moved.unwrap_err().message().ends_with("in its workdir"));
+    let map = |tasks: &[&str]| {
+        let batch = json!({ "target": HELPER, "tasks": tasks });
+        enter(&workspace, model.named("report"), |it| it.child("m", "map", batch, RunOptions::default())?.wait()).0
+    };
+    map(&[]).unwrap();
+    assert!(map(&["Go"]).unwrap_err().message().ends_with("in its tasks"));
+
     let twice = |driver: &Driver| [(); 2].map(|()| step(driver, "plan", "Plan May", RunOptions::default()));
     let [_, second] = enter(&workspace, model.named("report"), twice).0;
     assert!(second.unwrap_err().message().contains("twice"));
@@ -128,4 +138,46 @@ fn steps_under_way_are_kept_when_the_body_raises_and_none_hangs_when_the_flow_is
         (ErrorKind::Cancelled, RunStatus::Cancelled)
     );
     assert_eq!(workspace.call(RunShow { id: "report".into() }).unwrap().steps.len(), 1);
+}
+
+#[test]
+fn an_effects_value_holds_no_key_however_json_spells_it() {
+    let fixture = Fixture::bare().file(".env", "SIGNING_KEY='zq8Xv3Lm0Tr7\n\"Kp2é\"Wd9Yh'");
+    let workspace = open(&fixture, [helper()]);
+    for value in [r#"["zq8Xv3Lm0Tr7\n\"Kp2é\"Wd9Yh"]"#, r#"["zq8Xv3Lm0Tr7\n\"Kp2\u00e9\"Wd9Yh"]"#] {
+        let ((kept, _), run) = enter(&workspace, fine().options(), |driver| effect(driver, "read", Some(value)));
+        assert!(kept.unwrap_err().message().contains("SIGNING_KEY"));
+        assert!(!fixture.read(&format!("{}/journal.jsonl", run.path.unwrap())).contains("zq8Xv3Lm0Tr7"));
+    }
+}
+
+#[test]
+fn a_step_has_its_own_notices_and_none_of_a_step_beside_it() {
+    let (fixture, model) = (Fixture::bare(), fine());
+    let agents = ["Ann", "Bob"]
+        .map(|name| Agent { tools: Some(vec![format!("{name}Only")]), ..Agent::new(&format!("a/{name}"), "Go.") });
+    let (parts, whole) = enter(&open(&fixture, agents), model.options(), |driver| {
+        let start =
+            |(name, agent)| driver.child(name, "run", json!({ "target": agent, "task": "Go" }), RunOptions::default());
+        [("1", "a/Ann"), ("2", "a/Bob"), ("3", "a/Ann")].map(start).map(|part| part.unwrap().wait().unwrap())
+    });
+    let told = |result: &RunResult| ["AnnOnly", "BobOnly"].map(|tool| result.notices.concat().matches(tool).count());
+    assert_eq!((parts.each_ref().map(told), told(&whole)), ([[1, 0], [0, 1], [1, 0]], [1, 1]));
+}
+
+#[test]
+fn a_flow_that_is_cancelled_just_as_its_body_ends_is_cancelled() {
+    let fixture = Fixture::bare();
+    let flow = Arc::new(std::sync::OnceLock::<(squads_core::RunHandle, Driver)>::new());
+    // A provider is called on the run's own thread, so both come after the run has last looked for a cancel.
+    let at_a_step = Arc::clone(&flow);
+    let refusing = Arc::new(Scripted::from_fn(move |_| {
+        let (run, driver) = at_a_step.wait();
+        run.cancel();
+        driver.end(Some(Error::usage("the flow threw AbortError")));
+        Err(Error::new(ErrorKind::Cancelled, "it was cancelled").into())
+    }));
+    let (run, driver) = flow.get_or_init(|| open(&fixture, [helper()]).drive(with(&refusing)));
+    step(driver, "plan", "Go", RunOptions::default()).ok();
+    assert_eq!(run.wait().unwrap().status, RunStatus::Cancelled);
 }

@@ -79,6 +79,7 @@ fn the_same_id_with_anything_else_is_refused_and_tells_nothing_of_the_first() {
         ..options_with(agents.into())
     };
     let anns = Workspace::open_with(fixture.root(), anns).unwrap();
+    let order = squads_core::Layer { name: "order".into(), text: "B2".into(), ..Default::default() };
     for (workspace, flow, options, differs) in [
         (&workspace, asking("And B2?"), of("customer-42"), "task"),
         (&workspace, RunTarget::new("shop/other", Some("Where is A7?")), of("customer-42"), "target"),
@@ -86,6 +87,8 @@ fn the_same_id_with_anything_else_is_refused_and_tells_nothing_of_the_first() {
         (&workspace, asking("Where is A7?").with_output_type::<u8>(), of("customer-42"), "output_schema"),
         (&workspace, asking("Where is A7?"), of("customer-43"), "memory"),
         (&workspace, asking("Where is A7?"), model.named("t-7"), "memory"),
+        (&workspace, asking("Where is A7?"), RunOptions { layers: vec![order], ..of("customer-42") }, "layers"),
+        (&workspace, asking("Where is A7?"), RunOptions { workdir: Some("b".into()), ..of("customer-42") }, "workdir"),
         (&anns, asking("Where is A7?"), of("customer-42"), "user"),
     ] {
         let refusal = workspace.start(flow, options).wait().unwrap_err();

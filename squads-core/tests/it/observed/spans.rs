@@ -167,6 +167,22 @@ fn a_resumed_run_reports_only_what_is_new() {
 }
 
 #[test]
+fn a_step_of_a_flow_is_resumed_only_if_it_had_begun() {
+    let fixture = shop();
+    let enter = |steps: &[&str]| {
+        let (flow, driver) = fixture.open().drive(RunOptions { id: Some("f".into()), ..looking_up(true) });
+        for name in steps {
+            let parameters = json!({ "target": HELPER, "task": "Help." });
+            driver.child(name, "run", parameters, looking_up(true)).unwrap().wait().unwrap();
+        }
+        driver.end(None);
+        flow.wait().unwrap();
+    };
+    let resumed = |steps| column(&traced(|| enter(steps)).1, "squads.run.resumed").replace("-, ", "");
+    assert_eq!([resumed(&["a"]), resumed(&["a", "b"])], ["false, false", "true, false, true"]);
+}
+
+#[test]
 fn every_span_ends_when_a_run_is_cancelled_or_panics() {
     let (workspace, flow) = (shop(), || RunTarget::new(HELPER, Some("Help.")));
     let hanging = with_tool(Access::Reads, Scripted::always(calling("look_up", json!({"id": "slow"}))));
