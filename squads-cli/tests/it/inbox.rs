@@ -1,9 +1,12 @@
 //! A night of the real command, and the morning after.
 
+use std::process::Stdio;
+use std::sync::{Once, mpsc};
+
 use serde_json::json;
 use squads_testkit::{Answer, ModelServer, Received};
 
-use crate::support::Sandbox;
+use crate::support::{PATIENCE, Sandbox};
 
 fn answer(request: &Received) -> Answer {
     let shell = |line: &str| Answer::call("shell", json!({ "command": line }));
@@ -66,4 +69,30 @@ fn the_morning_is_done_from_the_inbox() {
     sandbox.ok(&["inbox", "dismiss", id(1)]);
     sandbox.ok(&["pause", "marketing"]);
     assert!(sandbox.ok(&["inbox"]).starts_with("Nothing needs you."));
+}
+
+#[test]
+fn an_autopilot_that_is_killed_in_a_run_that_it_took_up_goes_on_with_it() {
+    let (reached, is_reached) = mpsc::channel();
+    let first_time = Once::new();
+    let server = ModelServer::answering(move |request| {
+        let mut hangs = false;
+        if request.agent() == "eng/dev" && request.mentions("exited with code") {
+            first_time.call_once(|| hangs = reached.send(()).is_ok());
+        }
+        if hangs { Answer::Silence } else { answer(request) }
+    });
+    let sandbox = after_a_night(&server);
+    let waiting = sandbox.json(&["inbox"])["needs_you"][0].take();
+    sandbox.ok(&["approve", waiting["id"].as_str().unwrap()]);
+    let mut autopilot = sandbox.command(&["autopilot"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    is_reached.recv_timeout(PATIENCE).unwrap();
+    assert_eq!(sandbox.json(&["status"])["data"]["autopilot"], true);
+    autopilot.kill().and_then(|()| autopilot.wait()).unwrap();
+
+    sandbox.run(&["autopilot", "--once"]);
+    let inbox = sandbox.json(&["inbox"]);
+    let produced = inbox["produced"].as_array().unwrap().iter().find(|item| item["squad"] == "eng").unwrap();
+    assert_eq!((&produced["title"], &produced["run"]), (&json!("eng: Prices are rounded now."), &waiting["run"]));
+    assert_eq!(sandbox.sh("git log --format=%s"), "Round prices to cents\nStart\n");
 }

@@ -222,7 +222,7 @@ pub fn try_lock(path: &Path) -> Result<Option<Lock>> {
 }
 
 /// Whether a living process holds the lock at `path`. Makes no file.
-pub(crate) fn is_locked(path: &Path) -> bool {
+pub fn is_locked(path: &Path) -> bool {
     open(path).ok().flatten().is_some_and(|(file, _)| match file.try_lock_shared() {
         Ok(()) => {
             drop(Lock(file));

@@ -60,10 +60,12 @@ impl<'a> Answers<'a> {
         seen.retain(|id| answered.iter().any(|it| it.id == *id));
         for Approval { id, run, .. } in answered {
             if !seen.contains(&id) && !put_off.contains(&id) && !store.is_running(&run) {
-                if History::of(store, &run).is_ok_and(|history| self.presence.takes_up(store, &history)) {
-                    return Some(run);
+                match History::of(store, &run).ok().filter(|history| self.presence.takes_up(store, history)) {
+                    // Beside a cycle that a person has started, it would end at once and lose its place.
+                    Some(history) if history.start.flow == Cycle::NAME && Cycle::is_running(store) => {}
+                    Some(_) => return Some(run),
+                    None => drop(seen.insert(id)),
                 }
-                seen.insert(id);
             }
         }
         None

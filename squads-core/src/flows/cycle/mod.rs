@@ -24,6 +24,8 @@ use crate::ops::{note_broken_routines, squad_schedule};
 use crate::store::{Saved, Store, files};
 use crate::{Error, Result};
 
+const LOCK: &str = "cycle.lock";
+
 impl Flow for Cycle {
     const NAME: &'static str = "cycle";
     type Output = CycleDetails;
@@ -38,7 +40,7 @@ impl Flow for Cycle {
     }
 
     async fn play(&self, run: &Run) -> Result<Outcome<CycleDetails>> {
-        let _only_one = files::lock_soon(&run.store().writable_state("cycle.lock")?)?.ok_or_else(|| {
+        let _only_one = files::lock_soon(&run.store().writable_state(LOCK)?)?.ok_or_else(|| {
             Error::usage("another cycle is running in this workspace").with_hint("`squads sessions` lists it")
         })?;
         let mut rows = pass::play(run, self).await?;
@@ -83,6 +85,11 @@ impl Cycle {
             }
         }
         Ok(Some(report::outcome(rows, false)))
+    }
+
+    /// Whether a process is playing a cycle.
+    pub fn is_running(store: &Store) -> bool {
+        files::is_locked(&store.state(LOCK))
     }
 
     /// The id of the latest cycle's run.

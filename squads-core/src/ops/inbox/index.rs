@@ -1,6 +1,6 @@
 //! Where each piece of work stands, and what was done lately, without reading old journals again.
 //!
-//! Each day has two caches: a digest of each run, and what those add up to. An old day costs one small file, and one
+//! A recent day has two caches: a digest of each run, and what those add up to. An old day costs one small file, and one
 //! `stat` for each of its runs that can still be resumed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -77,7 +77,7 @@ impl RunIndex {
             let day = match cached.filter(|day| day.latest < since) {
                 Some(day) => day,
                 None => {
-                    let digests = digests(store, &digests_file, ids);
+                    let digests = digests(store, &digests_file, ids, since);
                     let day = DaySummary::of(hash_of_ids, &digests);
                     if !is_cached && day.unfinished.iter().all(|(_, state)| *state != JournalState::Running) {
                         store.cache(&summary_file, &day);
@@ -102,7 +102,7 @@ fn files_of(day: &str) -> [String; 2] {
     [format!("cache/inbox/{day}"), format!("cache/inbox/{day}-runs")]
 }
 
-fn digests(store: &Store, file: &str, ids: &[String]) -> Vec<RunDigest> {
+fn digests(store: &Store, file: &str, ids: &[String], since: Timestamp) -> Vec<RunDigest> {
     let cached: Vec<RunDigest> = store.cached(file).unwrap_or_default();
     let mut cached = HashMap::<_, _>::from_iter(cached.into_iter().map(|digest| (digest.id.clone(), digest)));
     let mut has_news = false;
@@ -114,7 +114,8 @@ fn digests(store: &Store, file: &str, ids: &[String]) -> Vec<RunDigest> {
         })
     };
     let digests = Vec::from_iter(ids.iter().map(digest));
-    if has_news {
+    // An old day is not asked for its runs again.
+    if has_news && digests.iter().any(|digest| digest.latest >= since) {
         store.cache(file, &digests);
     }
     digests

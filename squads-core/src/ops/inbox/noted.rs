@@ -26,7 +26,7 @@ impl Saved for Noted {
 pub fn note_cycle_job(store: &Store, run: &str, job: &impl Serialize, is_parked: bool) -> Result<()> {
     let row = from_json("a job of a cycle", store.secrets.redact_json(job)?)?;
     let Some(job) = Job::of_row(&row, run, Timestamp::now()) else { return Ok(()) };
-    let job = Job { is_parked, user: store.user.clone(), headline: String::new(), files: Vec::new(), ..job };
+    let job = Job { is_parked, user: store.user.clone(), ..job };
     Noted::change(store, |Noted { jobs, .. }| {
         if jobs.get(&job.subject).is_none_or(|known| known.run <= job.run) {
             jobs.insert(job.subject.clone(), job);

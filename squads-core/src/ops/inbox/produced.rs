@@ -3,13 +3,23 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::job::Job;
+use super::noted::Noted;
 use super::{Facts, InboxItem, InboxKind};
 use crate::error::Result;
 use crate::journal::RunStatus;
+use crate::store::Saved;
 
-pub fn items(Facts { runs, since, .. }: &Facts<'_>) -> Result<Vec<InboxItem>> {
+pub fn items(Facts { store, runs, since, .. }: &Facts<'_>) -> Result<Vec<InboxItem>> {
+    let on_record = || runs.recent.iter().flat_map(|run| &run.jobs).rev();
+    // A cycle that is going on, or was cut short, has only noted what it has finished.
+    let mut noted = Noted::read(store).unwrap_or_default().jobs;
+    for job in on_record() {
+        if noted.get(&job.subject).is_some_and(|it| it.run <= job.run) {
+            noted.remove(&job.subject);
+        }
+    }
     let mut newest_first = BTreeMap::<_, Vec<&Job>>::new();
-    for job in runs.recent.iter().flat_map(|run| &run.jobs).rev() {
+    for job in noted.values().filter(|job| store.run_folder(&job.run).is_dir()).chain(on_record()) {
         if job.status == RunStatus::Done && job.has_steps && job.time >= *since {
             newest_first.entry((&job.subject, &job.branch)).or_default().push(job);
         }

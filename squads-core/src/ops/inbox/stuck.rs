@@ -62,6 +62,7 @@ fn setback(store: &Store, job: &Job, standing: &Standing) -> InboxItem {
         _ => format!("{} {what}", job.name),
     };
     let reason = job.error.as_ref().map_or("its process ended before the run did".to_owned(), super::broken::message);
+    let reason = reason.split_once(" is blocked: ").map_or(&*reason, |(_, why)| why).to_owned();
     // Cycle after cycle may meet the same trouble with other amounts. A run that a person starts is always a new matter.
     let episode = if job.is_in_cycle { standing.done_in.as_deref().unwrap_or_default() } else { &job.run };
     let matter = [&job.subject, episode, &reason.replace(|c: char| c.is_ascii_digit(), "")];

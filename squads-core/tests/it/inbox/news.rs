@@ -5,8 +5,9 @@ use squads_testkit::{Answer, ModelServer};
 use super::*;
 
 #[test]
-fn the_writer_of_the_briefing_reads_of_a_waiting_commit_and_a_failed_routine() {
-    let routine = "## Routines\n```yaml\n- name: prices\n  schedule: '* * * * *'\n  task: Compare\n```\n";
+fn the_writer_of_the_briefing_reads_of_a_waiting_commit_and_of_the_routines() {
+    let routine = "## Routines\n```yaml\n- name: prices\n  schedule: '* * * * *'\n  task: Compare\n\
+        - name: links\n  schedule: '* * * * *'\n  task: Check\n```\n";
     let fixture = squads()
         .file(".agents/squads/a/SQUAD.md", routine)
         .agent("company/judge", "---\nrole: evaluator\n---\nJudge.")
@@ -15,13 +16,16 @@ fn the_writer_of_the_briefing_reads_of_a_waiting_commit_and_a_failed_routine() {
     let model = Scripted::from_fn(|request| {
         Ok(if request.agent == "b/one" { running(request, "git commit -am Fix") } else { "Nothing new.".into() })
     });
-    let model = Arc::new(model.then("a/one", FAILED));
+    let model = Arc::new(model.then("a/one", FAILED).then("a/one", "All links work."));
     cycle(&fixture, options(&model));
     let request = model.requests().pop().unwrap();
     let prompt = request.system + &request.messages[0].content;
     assert_eq!(request.agent, "company/lead");
     assert!(prompt.contains("b/one asks to run `git commit -am Fix`"), "{prompt}");
-    assert!(prompt.contains("a (routine prices) has failed"), "{prompt}");
+    assert!(
+        prompt.contains("a (routine prices) has failed") && prompt.contains("(routine links): All links"),
+        "{prompt}"
+    );
 }
 
 #[test]
