@@ -117,6 +117,9 @@ pub fn conclude(app: &App, result: &RunResult) -> Exit {
     if let Some(branch) = result.branch.as_ref().filter(|branch| !result.output.contains(*branch)) {
         app.console.note(format_args!("The work is on the branch {branch}"));
     }
+    if let Some(pull) = &result.pull_request {
+        app.console.note(format_args!("Its draft pull request is {}", pull.url));
+    }
     if let Some(path) = &result.path {
         app.console.note(format_args!(
             "{}: {}. Prompts and answers are in {path}",

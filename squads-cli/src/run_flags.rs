@@ -51,6 +51,9 @@ pub struct RunFlags {
     /// Work in a worktree and commit on a new branch, leaving the checkout as it is
     #[arg(long)]
     branch: bool,
+    /// The same from the last commit on origin, then push the work and open a draft pull request
+    #[arg(long)]
+    pr: bool,
     /// An image or a PDF to go with every prompt. It can be given several times
     #[arg(long, value_name = "FILE")]
     attach: Vec<PathBuf>,
@@ -99,6 +102,7 @@ impl RunFlags {
             timeout_seconds: self.timeout.map(|minutes| minutes * 60.0),
             workdir: self.workdir.map(|folder| app.absolute(&folder)).transpose()?,
             branch: self.branch,
+            pr: self.pr,
             attachments: self.attach.iter().map(|file| app.absolute(file)).collect::<Result<_>>()?,
             memory: self.no_memory.then_some(Memory::Off),
             remember: self.no_remember.then_some(false),

@@ -65,6 +65,8 @@ pub enum ErrorCode {
     GarbledCall,
     /// A person said no.
     Denied,
+    /// A labelled issue could not be resolved.
+    Unresolved,
 }
 
 /// An error whose place and hint are fields, so that every language can read them.

@@ -13,6 +13,7 @@ pub mod flows;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;
+pub mod github;
 mod journal;
 mod ledger;
 mod messages;

@@ -622,6 +622,8 @@ export interface CycleJob {
   files: string[];
   /** The branch that holds its commits, if it worked on one and changed anything. */
   branch: string | null;
+  /** The draft pull request that offers them. */
+  pull_request: PullRequest | null;
 }
 
 /** What a cycle runs. */
@@ -655,7 +657,7 @@ export interface Erased {
 export type Error = Problem;
 
 /** Which error of its kind an [`Error`] is, for those that a program may want to treat apart. */
-export type ErrorCode = "empty_answer" | "cut_off" | "max_turns" | "too_long" | "timed_out" | "allowance" | "child_budget" | "tools_refused" | "garbled_call" | "denied";
+export type ErrorCode = "empty_answer" | "cut_off" | "max_turns" | "too_long" | "timed_out" | "allowance" | "child_budget" | "tools_refused" | "garbled_call" | "denied" | "unresolved";
 
 /** What a caller can do about an [`Error`]. */
 export type ErrorKind = "usage" | "file" | "io" | "failed" | "auth" | "quota" | "unavailable" | "budget" | "waiting" | "cancelled";
@@ -826,7 +828,7 @@ export interface InboxItem {
 }
 
 /** What an item of the inbox is. Those that need a person are listed in this order. */
-export type InboxKind = "approval" | "question" | "answered" | "blocked" | "blocked_task" | "parked" | "failed" | "stopped" | "interrupted" | "broken" | "mail" | "result" | "branch" | "push" | "github";
+export type InboxKind = "approval" | "question" | "answered" | "pull_request" | "issue" | "blocked" | "blocked_task" | "parked" | "failed" | "stopped" | "interrupted" | "broken" | "mail" | "result" | "branch" | "push" | "github";
 
 /** How many items each list of an inbox lacks. */
 export interface InboxLeftOut {
@@ -862,7 +864,7 @@ export interface InboxView {
 export interface InitOptions {
   /** The provider to name in a new `.squads/config.yml`. */
   provider?: string | null;
-  /** `company` for four squads, which is the default, `blog` for a pipeline, or `team` for a team that talks by mail. */
+  /** `company` for four squads, which is the default, `engineering` for pull requests from issues, `blog` for a pipeline, or `team` for a team that talks by mail. */
   template?: string | null;
 }
 
@@ -874,6 +876,8 @@ export interface Initialised {
   skipped: string[];
   /** The lines that were added to `.gitignore`. */
   ignored: string[];
+  /** What was found in the project, and what that leaves for a person to do. */
+  notes: string[];
 }
 
 /** The context file that an intake wrote. */
@@ -884,6 +888,37 @@ export interface IntakeDetails {
   goal: string;
   /** Its checks. */
   verify: string[];
+}
+
+/** How one labelled issue stands. */
+export interface IssueReport {
+  /** Its number. */
+  number: number;
+  /** Its page. */
+  url: string;
+  /** Its title, if a person has vouched for it. */
+  title: string | null;
+  /** Where it stands. */
+  standing: IssueStanding;
+  /** Why. */
+  reason: string | null;
+  /** Our pull request for it. */
+  pull_request: PullRequest | null;
+  /** The branch with what was done towards it, if that was not enough. */
+  branch: string | null;
+  /** Whether this pass has worked on it. */
+  is_worked_on: boolean;
+  /** What that has cost, in dollars. Absent if nothing was done, or a model's price is unknown. */
+  cost: number | null;
+}
+
+/** Where a labelled issue stands. */
+export type IssueStanding = "passed_over" | "unfinished" | "could_not" | "proposed";
+
+/** What a pass through the labelled issues came to. */
+export interface IssuesDetails {
+  /** Each open issue that has the label, oldest first. */
+  issues: IssueReport[];
 }
 
 /** Which part of a layer survives a cut. */
@@ -1501,6 +1536,18 @@ export interface Pruned {
   kept: KeptRun[];
 }
 
+/** A pull request that squads has opened. */
+export interface PullRequest {
+  /** Its number. */
+  number: number;
+  /** Its page. */
+  url: string;
+  /** Its title. */
+  title: string;
+  /** The branch that it offers. */
+  branch: string;
+}
+
 /** The run waits for an answer, which goes to its handle's `reply`. */
 export interface QuestionEvent {
   type: "question";
@@ -1674,6 +1721,8 @@ export interface RunOptions extends HostRunOptions {
   workdir?: string | null;
   /** Whether agents work in a worktree and commit on a new branch, which leaves the checkout as it is. */
   branch?: boolean;
+  /** The same from the last commit on `origin`. When the run is done, squads pushes it and opens a draft pull request. */
+  pr?: boolean;
   /** More text for every prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`. */
   layers?: Layer[];
   /** Images and PDFs that go with every prompt, by their paths. */
@@ -1734,6 +1783,8 @@ export interface RunResult<Details = unknown, Value = unknown> {
   path: string | null;
   /** The branch that holds its commits, if it worked on one and changed anything. */
   branch: string | null;
+  /** The draft pull request that it opened. */
+  pullRequest: PullRequest | null;
   /** Whether it was played on a scratch copy with a scripted model. */
   rehearsal: boolean;
   /** What else its flow has to say. */
@@ -1930,6 +1981,8 @@ export interface Squad {
   workdir: string | null;
   /** Whether its agents work in a worktree, and commit on a new branch. */
   branch: boolean;
+  /** Whether squads then pushes that branch, and opens a draft pull request. */
+  pr: boolean;
   /** The shell lines that prepare each new worktree. */
   setup: string[];
   /** Patterns for paths that its agents may not write, besides those of the settings. */
@@ -2782,6 +2835,56 @@ export declare class Flows {
     /** The names of more variables that the checks and `gather` may see. */
     env?: string[];
   }): Run<LoopDetails | null>;
+  /** Turns the open GitHub issues that have a label into draft pull requests, and answers the reviews and failed checks of those.
+   * @param squad The squad. Its first worker fixes, and a scanner and a verifier triage and review, if it has them.
+   * @param label The label, which a person with write access must have set after the issue's last edit. */
+  issues(squad: string, label: string, options?: RunOptions & {
+    /** The checks: shell lines that must all exit with 0, run in order. */
+    verify?: string[];
+    /** If given, the only agents of the squad that take part. */
+    agents?: string[];
+    /** The most that one issue, or one follow-up, may cost, such as `2usd`, which is the default. A bare whole number is cents. */
+    budgetEach?: string | null;
+    /** How many are taken in one pass. The default is 10. */
+    maxIssues?: number | null;
+    /** How many are at work at once. The default is 2. */
+    maxParallel?: number | null;
+    /** How many turns the fixer gets to make the checks pass. The default is 5. */
+    attempts?: number | null;
+    /** How long one issue may take. The default is 120. */
+    minutes?: number | null;
+    /** How long one check may take. The default is 30. */
+    checkMinutes?: number | null;
+    /** More paths to seal, as patterns like those of `.gitignore`. */
+    seal?: string[];
+    /** Paths that the fixer may change although they are usually sealed. */
+    unseal?: string[];
+  }): Promise<RunResult<IssuesDetails | null>>;
+  /** Turns the open GitHub issues that have a label into draft pull requests, and answers the reviews and failed checks of those.
+   * @param squad The squad. Its first worker fixes, and a scanner and a verifier triage and review, if it has them.
+   * @param label The label, which a person with write access must have set after the issue's last edit. */
+  startIssues(squad: string, label: string, options?: RunOptions & {
+    /** The checks: shell lines that must all exit with 0, run in order. */
+    verify?: string[];
+    /** If given, the only agents of the squad that take part. */
+    agents?: string[];
+    /** The most that one issue, or one follow-up, may cost, such as `2usd`, which is the default. A bare whole number is cents. */
+    budgetEach?: string | null;
+    /** How many are taken in one pass. The default is 10. */
+    maxIssues?: number | null;
+    /** How many are at work at once. The default is 2. */
+    maxParallel?: number | null;
+    /** How many turns the fixer gets to make the checks pass. The default is 5. */
+    attempts?: number | null;
+    /** How long one issue may take. The default is 120. */
+    minutes?: number | null;
+    /** How long one check may take. The default is 30. */
+    checkMinutes?: number | null;
+    /** More paths to seal, as patterns like those of `.gitignore`. */
+    seal?: string[];
+    /** Paths that the fixer may change although they are usually sealed. */
+    unseal?: string[];
+  }): Run<IssuesDetails | null>;
   /** Questions the person about a request, one question at a time, and writes a context file for `loop`. */
   intake(options?: RunOptions & {
     /** What is wanted, however vaguely. */

@@ -11,6 +11,13 @@ Next:
   2. squads run research/analyst --rehearse   tries a run, with no key and at no cost
   3. squads doctor                            says what a real run still needs";
 
+const AFTER_ENGINEERING: &str = "\
+Next:
+  1. gh auth login && gh label create squads   then give that label to an issue or two
+  2. squads doctor                             says what a real run still needs
+  3. squads autopilot                          takes them, and goes on all night
+  4. squads inbox                              says in the morning what needs you";
+
 const AFTER_BLOG: &str = "\
 Next:
   1. Put your topic in workspace/topic.md
@@ -28,7 +35,7 @@ pub struct Init {
     /// The provider for agents that name none
     #[arg(short, long)]
     provider: Option<String>,
-    /// company (four squads), blog (a pipeline) or team (four agents who talk by mail) [default: company]
+    /// company (four squads), engineering (issues to pull requests), blog (a pipeline) or team (four agents who talk by mail) [default: company]
     #[arg(short, long)]
     template: Option<String>,
     // Existing scripts pass these. There are no questions to skip, and no file is ever replaced.
@@ -47,6 +54,7 @@ impl Init {
         }
         let next_steps = match self.template.as_deref() {
             Some("blog") => AFTER_BLOG,
+            Some("engineering") => AFTER_ENGINEERING,
             Some("team") => AFTER_TEAM,
             _ => NEXT_STEPS,
         };
@@ -62,5 +70,6 @@ fn describe(done: &Initialised) -> String {
     if !done.skipped.is_empty() {
         lines.push(format!("skipped  {} files, since this folder has its own", done.skipped.len()));
     }
+    lines.extend(done.notes.iter().map(|note| format!("\n{note}")));
     lines.join("\n")
 }

@@ -14,6 +14,7 @@ mod goal_loop;
 mod import;
 mod inbox;
 mod init;
+mod issues;
 mod kpi;
 mod learn;
 mod list;
@@ -109,6 +110,8 @@ pub enum Command {
     Prototype(goal_loop::Prototype),
     /// Have an agent work until sealed checks pass
     Loop(goal_loop::Loop),
+    /// Turn labelled GitHub issues into draft pull requests
+    Issues(issues::Issues),
     /// Talk with one agent, which has its context and its tools
     Chat(chat::Chat),
     /// Wake each agent when there is mail or a task for it
@@ -188,6 +191,7 @@ impl Command {
             Self::Intake(command) => command.run(app),
             Self::Prototype(command) => command.run(app),
             Self::Loop(command) => command.run(app),
+            Self::Issues(command) => command.run(app),
             Self::Chat(command) => command.run(app),
             Self::Watch(command) => command.run(app),
             Self::Mail(command) => command.run(app),

@@ -83,6 +83,7 @@ const CALLS: &str = "0 init
     0 intake TEXT --rehearse
     0 prototype TEXT --rehearse
     1 loop research/analyst --goal TEXT --verify false --attempts 1
+    0 issues research --label TEXT --verify TEXT --rehearse
     0 chat research/analyst
     0 map research/analyst persona.md --rehearse
     0 prune --older-than 30d

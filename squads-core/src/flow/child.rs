@@ -6,8 +6,10 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::play::proposed;
 use super::{Bookmark, Flow, Outcome, Run};
 use crate::error::{Error, ErrorKind, Result};
+use crate::github::PullRequest;
 use crate::journal::{RunStatus, StepSummary};
 use crate::ledger::OverChildCap;
 use crate::model::Money;
@@ -52,6 +54,9 @@ pub struct Finished<T> {
     /// Its own branch, if it was given one and changed anything there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+    /// The pull request that it opened or added to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<PullRequest>,
     /// Where a later run can go on with it, if it is unfinished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bookmark: Option<Bookmark>,
@@ -97,12 +102,15 @@ impl Run {
         }
 
         // On the heap, so that a flow can be its own child.
-        let Outcome { status, output, value, error, details, .. } =
-            Box::pin(flow.play(&run)).await.unwrap_or_else(Outcome::from);
+        let mut outcome = Box::pin(flow.play(&run)).await.unwrap_or_else(Outcome::from);
+        if options.own_branch_after.is_some() {
+            outcome = proposed(&run, outcome).await;
+        }
+        let Outcome { status, output, value, error, details, .. } = outcome;
         let error = error.map(|error| self.store().located(error));
         // A run that has paid for nothing may be thrown away.
         let is_kept = self.journal.tally().has_used_tokens();
-        let bookmark = options.continues.filter(|_| !is_kept).unwrap_or_else(|| Bookmark::new(self.id(), &run.prefix));
+        let bookmark = options.continues.filter(|_| !is_kept).unwrap_or_else(|| self.bookmark(name));
         let mut finished = Finished {
             status,
             output,
@@ -112,6 +120,7 @@ impl Run {
             steps: run.steps(),
             cost: run.cost(),
             branch: None,
+            pull_request: run.pull_request(),
             bookmark: None,
         };
         let mut is_journaled = true;

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::announce::announce;
 use super::{Flow, Outcome, Playable};
 use crate::error::{Error, ErrorKind, Result};
-use crate::journal::{Journal, Record, RunResult};
+use crate::journal::{Journal, Record, RunResult, RunStatus};
 use crate::model::check_metadata;
 use crate::ops::from_json;
 use crate::providers::{Reach, reach};
@@ -116,15 +116,24 @@ pub(super) async fn perform(run: &Run, flow: Playable<'_>) -> Result<Outcome<Val
             }
         }
     };
+    let play = async { Ok(proposed(run, (flow.play)(run, start.parameters.clone()).await?).await) };
     let cancelled = Err(Error::new(ErrorKind::Cancelled, "the run was cancelled"));
     tokio::select! {
         biased;
         () = run.link.cancel.cancelled() => cancelled,
         () = asked_to_stop => cancelled,
-        outcome = AssertUnwindSafe((flow.play)(run, start.parameters.clone())).catch_unwind() => {
-            outcome.unwrap_or_else(|panic| Err(of_panic(&*panic)))
-        }
+        outcome = AssertUnwindSafe(play).catch_unwind() => outcome.unwrap_or_else(|panic| Err(of_panic(&*panic))),
     }
+}
+
+/// Work that is to end in a pull request is not done without one.
+pub(super) async fn proposed<T>(run: &Run, outcome: Outcome<T>) -> Outcome<T> {
+    if outcome.status == RunStatus::Done
+        && let Err(error) = Box::pin(run.propose_branch()).await
+    {
+        return Outcome { status: error.kind().into(), error: Some(error), ..outcome };
+    }
+    outcome
 }
 
 /// A fault in a program can be mended, so its run can be resumed.
@@ -145,6 +154,7 @@ pub(super) fn with_outcome(run: &Run, result: RunResult, outcome: Outcome<Value>
         messages: from_json("the messages", secrets.redact_json(&messages)?)?,
         error: error.map(|error| secrets.redact_error(run.store().located(error))),
         branch: result.branch.or_else(own_branch),
+        pull_request: run.pull_request(),
         details: secrets.redact_json(&details)?,
         rehearsal: run.is_rehearsal(),
         path: result.path.filter(|_| !run.is_rehearsal()),

@@ -139,9 +139,12 @@ impl Player {
             return Err(Error::usage(format!("the run {id} keeps the attachments that it was started with"))
                 .with_hint("leave them out, or start a new run"));
         }
-        if options.branch && !first.branch {
-            return Err(Error::usage(format!("the run {id} was started without `--branch`, and cannot move to one"))
-                .with_hint(format!("finish it as it began, with `squads resume {id}`")));
+        let added = [("--pr", options.pr && !first.pr), ("--branch", options.branch && !first.branch && !first.pr)];
+        if let Some((flag, _)) = added.iter().find(|(_, is_added)| *is_added) {
+            return Err(Error::usage(format!(
+                "the run {id} was started without `{flag}`, and cannot move to a branch"
+            ))
+            .with_hint(format!("finish it as it began, with `squads resume {id}`")));
         }
         let options = options.clone().or(first);
         let host = host.with_memory(options.memory.as_ref())?;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::github::PullRequest;
 use crate::model::{Metadata, Money, Usage};
 use crate::provider::Message;
 
@@ -108,6 +109,9 @@ pub struct RunResult<Details = Value> {
     /// The branch that holds its commits, if it worked on one and changed anything.
     #[serde(default)]
     pub branch: Option<String>,
+    /// The draft pull request that it opened.
+    #[serde(default)]
+    pub pull_request: Option<PullRequest>,
     /// Whether it was played on a scratch copy with a scripted model.
     pub rehearsal: bool,
     /// What else its flow has to say.
@@ -145,6 +149,7 @@ impl RunResult {
             notices,
             path,
             branch,
+            pull_request,
             rehearsal,
             details,
         } = self;
@@ -168,6 +173,7 @@ impl RunResult {
             notices,
             path,
             branch,
+            pull_request,
             rehearsal,
             details,
         }

@@ -15,6 +15,7 @@ mod sandbox;
 mod secret_values;
 mod secrets;
 mod settings;
+pub mod spelled;
 mod squad;
 mod task;
 mod tier;

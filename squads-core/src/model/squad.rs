@@ -43,6 +43,8 @@ pub struct Squad {
     pub workdir: Option<PathBuf>,
     /// Whether its agents work in a worktree, and commit on a new branch.
     pub branch: bool,
+    /// Whether squads then pushes that branch, and opens a draft pull request.
+    pub pr: bool,
     /// The shell lines that prepare each new worktree.
     pub setup: Vec<String>,
     /// Patterns for paths that its agents may not write, besides those of the settings.
@@ -80,6 +82,11 @@ pub struct Squad {
 }
 
 impl Squad {
+    /// Whether its file has squads push its work.
+    pub fn opens_pull_requests(&self) -> bool {
+        self.pr || self.routines.iter().any(|routine| routine.extra.contains_key("issues"))
+    }
+
     /// What the roster says about the agent with this id.
     pub fn member(&self, id: &str) -> Option<&Member> {
         self.roster.iter().find(|member| is_name_of(id, &member.agent))
@@ -165,6 +172,13 @@ pub struct Routine {
     pub cooldown_seconds: Option<u64>,
     /// Its other keys.
     pub extra: Extra,
+}
+
+impl Routine {
+    /// Its key `loop` or `issues`, with what stands under that. Such a routine works only on branches.
+    pub fn job(&self) -> Option<(&'static str, &serde_json::Value)> {
+        ["issues", "loop"].into_iter().find_map(|key| Some((key, self.extra.get(key)?)))
+    }
 }
 
 /// A condition on which an agent is meant to run.

@@ -39,6 +39,7 @@ pub fn squad(text: &str, id: &str, path: PathBuf) -> Result<Squad> {
         effort: fields.text("effort")?.map(|effort| effort.to_lowercase()),
         workdir: fields.text("workdir")?.map(PathBuf::from),
         branch: fields.flag("branch")?.unwrap_or(false),
+        pr: fields.flag("pr")?.unwrap_or(false),
         setup: super::checks::commands(&mut fields, "setup")?,
         protected_paths: fields.path_patterns("protected_paths")?,
         secret_paths: fields.path_patterns("secret_paths")?,

@@ -181,6 +181,17 @@ fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{3041}'..='\u{30fa}' | '\u{30fc}' | '\u{3400}'..='\u{9fff}' | '\u{ac00}'..='\u{d7a3}' | '\u{f900}'..='\u{fad9}' | '\u{20000}'..='\u{323af}')
 }
 
+/// The first sentence of `text`, in as many whole words as fit the subject of a commit.
+pub fn subject(text: &str) -> Option<String> {
+    const LONGEST_SUBJECT: usize = 72;
+    let line = text.lines().map(|line| line.trim_matches(['#', '*', '-', ' ', '\t'])).find(|line| !line.is_empty())?;
+    let sentence =
+        line.split(". ").next()?.trim_end_matches(['.', ':']).replace(char::is_control, " ").replace('`', "");
+    let end = sentence.char_indices().nth(LONGEST_SUBJECT).map(|(end, _)| sentence[..end].rfind(' ').unwrap_or(end));
+    Some(sentence[..end.unwrap_or(sentence.len())].trim_end_matches([',', ';', ' ']).to_owned())
+        .filter(|it| !it.is_empty())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

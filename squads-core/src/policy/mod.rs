@@ -42,6 +42,8 @@ pub struct Policy {
     own_tools: BTreeSet<String>,
     limited: bool,
     verifier: bool,
+    #[serde(default)]
+    is_confined: bool,
     has_gh_skill: bool,
     granted: Vec<Pattern>,
     /// Set when the agent lists its shell only as `Bash(…)`, which makes those calls its only ones.

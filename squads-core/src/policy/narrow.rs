@@ -29,6 +29,20 @@ impl Policy {
         self
     }
 
+    /// These rights, without any that reach past the working folder: the web, `gh`, git's remotes, the workspace's
+    /// operations and a program's own tools. Its programs have no network, unless the settings give that to every line.
+    #[must_use]
+    pub fn confined(mut self) -> Self {
+        self.allowed.retain(|it| !matches!(it, Capability::WebSearch | Capability::WebFetch | Capability::Workspace));
+        self.own_tools.clear();
+        Self { is_confined: true, limited: true, has_gh_skill: false, ..self }
+    }
+
+    /// Whether it has been [`confined`](Self::confined).
+    pub fn is_confined(&self) -> bool {
+        self.is_confined
+    }
+
     /// Whether it may change nothing, not even through the workspace's operations.
     pub fn is_read_only(&self) -> bool {
         self.verifier

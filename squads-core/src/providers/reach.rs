@@ -34,8 +34,7 @@ pub fn reach(store: &Store, teams: &[Team]) -> Vec<Reach> {
         own.chain(granted).chain(openings(&store.settings.sandbox)).map(|what| Reach { what, file: file.clone() }),
     );
     for Team { squad, agents, .. } in teams {
-        let loops =
-            squad.routines.iter().filter_map(|routine| Some((&routine.name, routine.extra.get("loop")?.as_object()?)));
+        let loops = squad.routines.iter().filter_map(|routine| Some((&routine.name, routine.job()?.1.as_object()?)));
         let checks = loops.flat_map(|(name, keys)| {
             let lines = ["verify", "gather"].into_iter().flat_map(|key| lines_under(keys, key));
             let in_context = lines_under(keys, "context")
@@ -46,7 +45,8 @@ pub fn reach(store: &Store, teams: &[Team]) -> Vec<Reach> {
         });
         let granted = lines_under(&squad.extra, "programs").into_iter().map(|it| format!("its agents may run `{it}`"));
         let setup = squad.setup.iter().map(|line| format!("`setup` runs `{line}`"));
-        all.extend(in_file(&store.shown(&squad.path), checks.chain(setup).chain(granted).collect()));
+        let pushes = squad.opens_pull_requests().then(|| "squads pushes its work, and opens pull requests".to_owned());
+        all.extend(in_file(&store.shown(&squad.path), checks.chain(setup).chain(granted).chain(pushes).collect()));
         for agent in agents {
             let checks = &agent.checks;
             let hooks = [

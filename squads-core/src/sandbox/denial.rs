@@ -41,6 +41,8 @@ pub enum Denial {
     Masked(String),
     /// A use of the network, by a line with no grant.
     Network,
+    /// The same by any program, in work on a stranger's text.
+    Confined,
     /// A read of this path, which is outside.
     Read(String),
     /// A write of this path, which is outside.
@@ -59,6 +61,10 @@ impl Denial {
         match self {
             Self::WorkingFolder => format!("a line with no grant can write only in /tmp{grant}"),
             Self::Network => format!("a line with no grant has no network{grant}"),
+            Self::Confined => format!(
+                "work on an issue has no network; fetch what it needs under the squad's `setup`, or put \
+                 `sandbox: {{network: true}}` in {CONFIG}"
+            ),
             Self::Protected => "files of keys and what steers agents cannot be changed or moved".to_owned(),
             Self::Repository => format!("git's folder is read-only here{grant}"),
             Self::Masked(path) => {
@@ -85,6 +91,7 @@ pub struct Scene<'a> {
     /// The folder of git's that it could not read.
     pub hidden_history: Option<&'a Path>,
     pub masked: &'a [PathBuf],
+    pub is_confined: bool,
 }
 
 impl Scene<'_> {
@@ -122,7 +129,11 @@ impl Scene<'_> {
             return self.hidden_history.map(|folder| Denial::History(self.shown(folder)));
         }
         if found.name("network").is_some() {
-            return (!self.view.has_network).then_some(Denial::Network);
+            return (!self.view.has_network).then_some(if self.is_confined {
+                Denial::Confined
+            } else {
+                Denial::Network
+            });
         }
         paths.find_map(|path| match path.parent() {
             _ if self.is_withheld(&path) => Some(Denial::Read(self.shown(&path))),

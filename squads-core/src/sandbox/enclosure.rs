@@ -83,7 +83,8 @@ impl Enclosure {
     pub(super) fn open(sandbox: Sandbox, engine: Option<Engine>, rights: Rights, extras: &Extras) -> Result<Self> {
         let (scratch, mut view) = (files::private_temporary_folder("squads-")?, View::default());
         let (openings, own_temporary) = (sandbox.site.openings(), sandbox.temporary()?);
-        view.has_network = rights != Rights::Plain || openings.network;
+        let is_granted = rights == Rights::Granted && !sandbox.policy.is_confined();
+        view.has_network = is_granted || rights == Rights::Vendor || openings.network;
         toolchains::open_system(&mut view);
         let moves_files = engine.as_ref().is_some_and(Engine::moves_files);
         let temporary = if moves_files { PathBuf::from("/tmp") } else { own_temporary.clone() };
@@ -386,7 +387,8 @@ impl Enclosure {
             return Vec::new();
         }
         let (view, workdir, hidden_history) = (&self.view, &self.sandbox.workdir, self.hidden_history.as_deref());
-        let scene = Scene { view, workdir, home: self.home.own(), hidden_history, masked: &self.masked };
+        let is_confined = self.sandbox.policy.is_confined();
+        let scene = Scene { view, workdir, home: self.home.own(), hidden_history, masked: &self.masked, is_confined };
         let discarded = self
             .home
             .discarded()

@@ -30,7 +30,7 @@ pub use denial::Denial;
 pub(crate) use enclosure::{Enclosure, Extras, Right};
 use engine::Engine;
 pub(crate) use guard::finish_abandoned;
-pub(crate) use outside::{is_only_git, program_outside};
+pub(crate) use outside::{is_only_git, program_outside, with_logins};
 pub(crate) use protected::ProtectedFiles;
 use survey::Surveyor;
 pub(crate) use toolchains::INSTALLED;

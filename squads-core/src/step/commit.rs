@@ -4,12 +4,12 @@ use super::Step;
 use super::turn::Turn;
 use crate::error::Result;
 use crate::parse::markers;
+use crate::parse::words::subject;
 use crate::store::wiki::Recall;
 
 /// Spelled so that a model which copies it out has set no marker.
 pub const COMMIT_FORMAT: &str = "What you change in files is committed for you. If you change any, add a line \
     `## COMMIT: ` and a short subject for that commit, in the imperative.\n\n";
-const LONGEST_SUBJECT: usize = 72;
 const LONGEST_BODY: usize = 2_000;
 
 /// What is known of a step's commit before its agent has answered.
@@ -60,14 +60,4 @@ impl Turn<'_> {
         }
         Ok(())
     }
-}
-
-/// The first sentence of `text`, in as many whole words as fit.
-fn subject(text: &str) -> Option<String> {
-    let line = text.lines().map(|line| line.trim_matches(['#', '*', '-', ' ', '\t'])).find(|line| !line.is_empty())?;
-    let sentence =
-        line.split(". ").next()?.trim_end_matches(['.', ':']).replace(char::is_control, " ").replace('`', "");
-    let end = sentence.char_indices().nth(LONGEST_SUBJECT).map(|(end, _)| sentence[..end].rfind(' ').unwrap_or(end));
-    Some(sentence[..end.unwrap_or(sentence.len())].trim_end_matches([',', ';', ' ']).to_owned())
-        .filter(|it| !it.is_empty())
 }

@@ -13,7 +13,7 @@ use super::{PromptSpec, ValueCheck};
 use crate::context::Layer;
 use crate::error::{Error, Result};
 use crate::ledger::date_of;
-use crate::model::{Agent, Memory, Metadata, Money, Settings, Squad};
+use crate::model::{Agent, Memory, Metadata, Money, Settings, Squad, spelled};
 use crate::provider::Provider;
 use crate::spans;
 use crate::tool::Tools;
@@ -63,6 +63,8 @@ pub struct RunOptions {
     pub workdir: Option<PathBuf>,
     /// Whether agents work in a worktree and commit on a new branch, which leaves the checkout as it is.
     pub branch: bool,
+    /// The same from the last commit on `origin`. When the run is done, squads pushes it and opens a draft pull request.
+    pub pr: bool,
     /// More text for every prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`.
     pub layers: Vec<Layer<'static>>,
     /// Images and PDFs that go with every prompt, by their paths.
@@ -143,6 +145,7 @@ impl RunOptions {
             layers: if self.layers.is_empty() { first.layers } else { self.layers },
             attachments: first.attachments,
             branch: first.branch,
+            pr: first.pr,
             temporal: self.temporal.or(first.temporal),
             memory: first.memory,
             metadata: first.metadata,
@@ -158,6 +161,7 @@ impl RunOptions {
             ("daily_budget", self.daily_budget.is_some()),
             ("metadata", !self.metadata.is_empty()),
             ("branch", self.branch),
+            ("pr", self.pr),
             ("rehearse", self.rehearse),
             ("dry_run", self.dry_run),
         ];
@@ -181,26 +185,5 @@ impl RunOptions {
 impl fmt::Debug for RunOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "RunOptions {}", serde_json::to_value(self).map_err(|_| fmt::Error)?)
-    }
-}
-
-/// An amount as it is typed after `--budget`, so that `50` means the same in every language.
-mod spelled {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-    use serde_json::Value;
-
-    use crate::model::Money;
-
-    pub fn serialize<S: Serializer>(amount: &Option<Money>, serializer: S) -> Result<S::Ok, S::Error> {
-        amount.map(|amount| format!("{}usd", amount.dollars())).serialize(serializer)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Money>, D::Error> {
-        let text = match Value::deserialize(deserializer)? {
-            Value::Null => return Ok(None),
-            Value::String(text) => text,
-            other => other.to_string(),
-        };
-        text.parse().map(Some).map_err(de::Error::custom)
     }
 }

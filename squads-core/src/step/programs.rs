@@ -12,8 +12,21 @@ use crate::sandbox::{Ran, Sandbox};
 impl Run {
     /// The sandbox for programs that work for `agent` in `folder`.
     pub fn sandbox(&self, squad: &Squad, agent: &Agent, folder: &Path) -> Sandbox {
-        let store = self.store();
-        Sandbox::new(store, folder, &store.policy_in(Policy::of(&store.settings, squad, agent), folder))
+        self.sandbox_with(self.fitted(Policy::of(&self.store().settings, squad, agent)), folder)
+    }
+
+    /// The one for a squad's `setup`, which has the network in a confined run too.
+    pub(crate) fn setup_sandbox(&self, squad: &Squad, folder: &Path) -> Sandbox {
+        self.sandbox_with(Policy::of(&self.store().settings, squad, &Agent::default()), folder)
+    }
+
+    fn sandbox_with(&self, policy: Policy, folder: &Path) -> Sandbox {
+        Sandbox::new(self.store(), folder, &self.store().policy_in(policy, folder))
+    }
+
+    /// `policy`, as far as it holds in this scope.
+    pub(super) fn fitted(&self, policy: Policy) -> Policy {
+        if self.is_confined { policy.confined() } else { policy }
     }
 
     /// What the line `name` printed, with where the sandbox stopped it, which the user is told too. A breach is an error.

@@ -14,7 +14,8 @@ use super::caller::Caller;
 use super::{Event, Host, Link, RunOptions};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result};
-use crate::journal::{History, Journal, Record, StepSummary};
+use crate::github::PullRequest;
+use crate::journal::{Bookmark, History, Journal, Record, StepSummary};
 use crate::model::{Memory, Money};
 use crate::provider::{Failure, Provider, Spent};
 use crate::store::Store;
@@ -43,6 +44,7 @@ pub struct Run {
     /// The model that a parent flow has picked for all its steps.
     pub(crate) model: Option<String>,
     pub(crate) is_unattended: bool,
+    pub(super) is_confined: bool,
     /// The key and the budget of each child flow around it that has one, outermost first.
     pub(crate) child_caps: Vec<(String, Money)>,
     /// Where its steps work if they are to work on a branch.
@@ -67,6 +69,8 @@ pub(super) struct Shared {
     pub steps: RefCell<Vec<Option<StepSummary>>>,
     /// The ids of the approvals that it has asked for.
     pub approvals: RefCell<HashSet<String>>,
+    /// The pull request of each scope that has one.
+    pull_requests: RefCell<HashMap<String, PullRequest>>,
     used_keys: RefCell<HashSet<String>>,
     /// The steps that are under way and wait for no person.
     working: Cell<isize>,
@@ -83,10 +87,23 @@ impl Drop for BusyGuard<'_> {
 
 impl Run {
     pub(crate) fn new(host: Arc<Host>, link: Link, options: RunOptions, journal: Journal) -> Self {
-        let (shared, caller, prefix, model, is_unattended, child_caps) = Default::default();
+        let (shared, caller, prefix, model, is_unattended, is_confined, child_caps, branch) = Default::default();
         let (options, journal) = (Rc::new(options), Arc::new(journal));
-        Self { host, link, options, journal, shared, caller, prefix, model, is_unattended, child_caps, branch: None }
-            .with_branch()
+        Self {
+            host,
+            link,
+            options,
+            journal,
+            shared,
+            caller,
+            prefix,
+            model,
+            is_unattended,
+            is_confined,
+            child_caps,
+            branch,
+        }
+        .with_branch()
     }
 
     /// The same run, with `name/` before each key. So one function can be played many times, each in its own scope.
@@ -163,6 +180,28 @@ impl Run {
     #[must_use]
     pub fn without_remembering(&self) -> Self {
         Self { options: Rc::new(RunOptions { remember: Some(false), ..(*self.options).clone() }), ..self.clone() }
+    }
+
+    /// The same run, for work on a stranger's text. An agent that obeys it has nothing private to tell, and no way out.
+    ///
+    /// Prompts are [thin](super::Step::thin), there is no memory, and each policy is [confined](crate::policy::Policy::confined).
+    pub fn confined(&self) -> Result<Self> {
+        let options = Rc::new(RunOptions { memory: Some(Memory::Off), ..(*self.options).clone() });
+        Ok(Self { host: self.host.with_memory(Some(&Memory::Off))?, options, is_confined: true, ..self.clone() })
+    }
+
+    /// Where a later run could go on with the child `name`, should this one never end.
+    pub fn bookmark(&self, name: &str) -> Bookmark {
+        Bookmark::new(self.id(), &self.scope(name).prefix)
+    }
+
+    /// The pull request that this scope has opened or added to.
+    pub fn pull_request(&self) -> Option<PullRequest> {
+        self.shared.pull_requests.borrow().get(&self.prefix).cloned()
+    }
+
+    pub(crate) fn note_pull_request(&self, pull: &PullRequest) {
+        self.shared.pull_requests.borrow_mut().insert(self.prefix.clone(), pull.clone());
     }
 
     /// Whether an earlier play has got anywhere in this scope.

@@ -206,7 +206,7 @@ impl<'a> Turn<'a> {
             recall: step.recall,
             layers: step.layers.into_iter().chain(spec.layers).collect(),
             workdir: step.workdir.or(spec.workdir),
-            thin: step.thin,
+            thin: step.thin || run.is_confined,
             has_no_tools: step.tools == ToolUse::None,
             follows_thread: step.follows.is_some(),
             ..spec
@@ -215,6 +215,9 @@ impl<'a> Turn<'a> {
             provider = Arc::new(Scripted::always(
                 step.rehearsal.unwrap_or_else(|| format!("{} rehearsed its turn.", spec.agent)),
             ));
+        }
+        if options.pr || squad.pr {
+            run.rehearsal_notice("a real run would push what it changes, and open a draft pull request");
         }
         run.preflight(&squad).await?;
         let mut workdir = run.host.workdir(&spec, &squad)?;
@@ -228,7 +231,7 @@ impl<'a> Turn<'a> {
         });
         let policy =
             Policy::with_own_tools(settings, &squad, &agent, options.tools.names_for(&agent)).narrowed(step.tools);
-        let policy = store.policy_in(policy, &workdir);
+        let policy = store.policy_in(run.fitted(policy), &workdir);
         policy.notices().iter().for_each(|notice| run.notice(notice));
         if commit.is_some() && step.reads_status && policy.writes() && agent.checks.schema.is_none() {
             spec.task.insert_str(0, COMMIT_FORMAT);
@@ -276,7 +279,7 @@ impl<'a> Turn<'a> {
         turn.for_caller = step.answers_caller.then(|| ForCaller::new(format.read_for(&turn.agent)));
         turn.skills = turn.skills_on_demand()?;
         turn.request.output_schema = turn.output_schema()?;
-        if step.tools != ToolUse::None {
+        if step.tools != ToolUse::None && !run.is_confined {
             turn.add_servers_tools(&route, window).await?;
         }
         turn.use_model(route, provider, window).await?;

@@ -17,7 +17,7 @@ use crate::store::{Initialised, templates};
 pub struct InitOptions {
     /// The provider to name in a new `.squads/config.yml`.
     pub provider: Option<String>,
-    /// `company` for four squads, which is the default, `blog` for a pipeline, or `team` for a team that talks by mail.
+    /// `company` for four squads, which is the default, `engineering` for pull requests from issues, `blog` for a pipeline, or `team` for a team that talks by mail.
     pub template: Option<String>,
 }
 

@@ -6,7 +6,7 @@ use super::Prune;
 use super::doctor::Doctor;
 use crate::flow::FlowEntry;
 use crate::flows::{
-    Chat, Cycle, Intake, Loop, Map, Prototype, RunPipeline, RunTarget, WikiEval, WikiExplain, WikiUpdate,
+    Chat, Cycle, Intake, Issues, Loop, Map, Prototype, RunPipeline, RunTarget, WikiEval, WikiExplain, WikiUpdate,
 };
 use crate::ops::{self, Entry};
 use crate::supervisors::{self, Autopilot, WatchInboxes};
@@ -33,6 +33,7 @@ pub fn flow_entries() -> &'static [FlowEntry] {
             FlowEntry::of::<WikiExplain>(),
             FlowEntry::of::<WikiEval>(),
             FlowEntry::of::<Loop>(),
+            FlowEntry::of::<Issues>(),
             FlowEntry::of::<Intake>(),
             FlowEntry::of::<Prototype>(),
             FlowEntry::of::<RunPipeline>(),

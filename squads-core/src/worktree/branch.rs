@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use tokio::sync::{Mutex, MutexGuard};
 
-use super::{Origin, Remains, Repository, Worktree};
+use super::{Origin, Proposal, Remains, Repository, StartFrom, UNFINISHED, Worktree};
 use crate::changes::{Actor, Recorder, Window};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::journal::RunStatus;
@@ -44,6 +44,14 @@ struct OpenTree {
     tree: Rc<Worktree>,
     /// The squads that it has been made ready for in this play.
     ready_for: Vec<String>,
+    /// Present once it has been closed for a pull request.
+    remains: Option<Remains>,
+}
+
+impl OpenTree {
+    fn new(tree: Rc<Worktree>) -> Self {
+        Self { tree, ready_for: Vec::new(), remains: None }
+    }
 }
 
 impl Run {
@@ -76,7 +84,7 @@ impl Run {
         let mut conflicts = Vec::new();
         for (open, number) in own.trees().await?.iter().zip(1..) {
             let (tree, key) = (&open.tree, format!("{number}/merge-{attempt}"));
-            let target = parent.tree_in(&mut *parent.trees().await?, &tree.repository.origin.top).await?;
+            let target = parent.tree_in(&mut *parent.trees().await?, &tree.repository.origin.top, false).await?;
             let window = if own.run.will_replay(&key) { None } else { self.watch(&target, step, agent).await? };
             let left = tree.merge_into(&target, &key).await.map_err(as_interruption)?;
             let (id, merged) = (self.id().to_owned(), left.is_none().then(|| tree.place.path.clone()));
@@ -97,6 +105,29 @@ impl Run {
     pub async fn leave_fork(&self, is_merged: bool) -> Result<Option<String>> {
         let Some((own, _)) = self.as_fork() else { return Ok(None) };
         own.leave(async |tree, key| tree.finish(key, true, is_merged).await).await
+    }
+
+    /// Opens a pull request for the work on its branch, which is done, if that was begun for one.
+    pub(crate) async fn propose_branch(&self) -> Result<()> {
+        let Some(branch) = &self.branch else { return Ok(()) };
+        for (open, number) in branch.trees().await?.iter_mut().zip(1..) {
+            let repository = &open.tree.repository;
+            if !repository.has_upstream() {
+                continue;
+            }
+            let remains = open.remains.insert(open.tree.finish(&format!("{number}/close"), true, false).await?);
+            let (Some(name), Some(base)) = (&remains.branch, &remains.base) else { continue };
+            let list = async || {
+                let range = format!("{base}..refs/heads/{name}");
+                let log = ["log", "--no-show-signature", "--no-merges", "--reverse", "--format=%s", &range, "--"];
+                Ok(repository.git(&log).await?.lines().filter(|it| *it != UNFINISHED).map(str::to_owned).collect())
+            };
+            let subjects = branch.run.effect(&format!("{number}/subjects"), Vec::new(), list).await?;
+            let proposal = Proposal::of_steps(self, &subjects);
+            let pull = repository.propose(&format!("{number}/pull-request"), name, &proposal).await?;
+            pull.iter().for_each(|pull| self.note_pull_request(pull));
+        }
+        Ok(())
     }
 
     /// Ends the work on its branch, for good if `status` is final, and gives the branch if that holds any.
@@ -146,11 +177,12 @@ impl Branch {
     ///
     /// Once one step has, all that follow in that repository do, so that they see its work.
     pub async fn enter(&self, folder: &Path, squad: &Squad) -> Result<Option<PathBuf>> {
-        if !(self.run.options().branch || squad.branch || self.is_open_around(folder).await?) {
+        let is_proposed = self.run.options().pr || squad.pr;
+        if !(is_proposed || self.run.options().branch || squad.branch || self.is_open_around(folder).await?) {
             return Ok(None);
         }
         let mut trees = self.trees().await?;
-        let tree = self.tree_in(&mut trees, folder).await.map_err(as_interruption)?;
+        let tree = self.tree_in(&mut trees, folder, is_proposed).await.map_err(as_interruption)?;
         let twin = tree.place.path.join(folder.strip_prefix(&tree.repository.origin.top).unwrap_or(Path::new("")));
         let twin = PathBuf::from_iter(twin.components());
         let is_due = |open: &&mut OpenTree| Rc::ptr_eq(&open.tree, &tree) && !open.ready_for.contains(&squad.id);
@@ -196,26 +228,27 @@ impl Branch {
         while let Some((origin, place)) = self.run.journal.replay(&self.next_key(&trees))? {
             let tree = self.repository(origin).tree_at(place);
             tree.unlock();
-            trees.push(OpenTree { tree: Rc::new(tree), ready_for: Vec::new() });
+            trees.push(OpenTree::new(Rc::new(tree)));
         }
         Ok(trees)
     }
 
     /// The worktree of the repository around `folder`, which is made if there is none.
-    async fn tree_in(&self, trees: &mut Vec<OpenTree>, folder: &Path) -> Result<Rc<Worktree>> {
+    async fn tree_in(&self, trees: &mut Vec<OpenTree>, folder: &Path, is_proposed: bool) -> Result<Rc<Worktree>> {
         if let Some(open) = trees.iter().find(|open| open.tree.is_twin_of(folder)) {
             return Ok(Rc::clone(&open.tree));
         }
         let add = async || {
             let (repository, start) = match &self.start {
                 Start::Checkout(branches) => {
-                    let repository = self.repository(Origin::of(&self.run, folder).await?);
+                    let from = if is_proposed { StartFrom::Origin } else { StartFrom::Checkout };
+                    let repository = self.repository(Origin::of(&self.run, folder, from).await?);
                     repository.shelve_stopped().await;
                     let start = repository.head_with(branches).await?;
                     (repository, start)
                 }
                 Start::Fork(parent) => {
-                    let outer = Box::pin(parent.tree_in(&mut *parent.trees().await?, folder)).await?;
+                    let outer = Box::pin(parent.tree_in(&mut *parent.trees().await?, folder, is_proposed)).await?;
                     (self.repository(outer.repository.origin.clone()), outer.last_commit().await)
                 }
             };
@@ -229,7 +262,7 @@ impl Branch {
         };
         let (origin, place) = self.run.journaled(&self.next_key(trees), 1, add).await?;
         let tree = Rc::new(self.repository(origin).tree_at(place));
-        trees.push(OpenTree { tree: Rc::clone(&tree), ready_for: Vec::new() });
+        trees.push(OpenTree::new(Rc::clone(&tree)));
         tree.label().map(|()| tree)
     }
 
@@ -237,7 +270,10 @@ impl Branch {
     async fn leave(&self, finish: impl AsyncFn(&Worktree, &str) -> Result<Remains>) -> Result<Option<String>> {
         let mut kept = None;
         for (open, number) in self.trees().await?.iter().zip(1..) {
-            let Remains { branch, worktree, unsaved, .. } = finish(&open.tree, &format!("{number}/close")).await?;
+            let Remains { branch, worktree, unsaved, .. } = match open.remains.clone() {
+                Some(remains) => remains,
+                None => finish(&open.tree, &format!("{number}/close")).await?,
+            };
             if let Some(folder) = worktree.filter(|_| !unsaved.is_empty()) {
                 let more = if unsaved.len() > MOST_NAMED { ", and more" } else { "" };
                 let (folder, named) =

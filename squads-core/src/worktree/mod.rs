@@ -7,6 +7,9 @@ mod branch;
 mod commit;
 mod installed;
 mod merge;
+mod proposal;
+mod publish;
+mod remote;
 mod setup;
 mod shelf;
 mod submodules;
@@ -20,6 +23,9 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::branch::Branch;
 pub use self::merge::has_conflict_markers;
+pub use self::proposal::Proposal;
+pub use self::remote::StartFrom;
+use self::remote::Upstream;
 use self::tree::Location;
 pub use self::tree::{Remains, Worktree};
 use crate::error::{AtPath, Error, Result};
@@ -52,6 +58,9 @@ struct Origin {
     /// The working folder, from `top`.
     prefix: String,
     head: String,
+    /// Present if `head` was fetched from there.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    upstream: Option<Upstream>,
 }
 
 fn git_in(env: &Env, folder: &Path) -> Command {
@@ -81,7 +90,7 @@ pub(crate) fn left_by(run: &History) -> Option<PathBuf> {
 
 impl Origin {
     /// An error of usage, if `folder` is in no repository or that has no commit.
-    async fn of(run: &Run, folder: &Path) -> Result<Self> {
+    async fn of(run: &Run, folder: &Path, start: StartFrom<'_>) -> Result<Self> {
         let ask =
             async |line: &str| git_with(git_in(run.store().env(), folder), &Vec::from_iter(line.split(' '))).await;
         let head = ask("rev-parse --verify HEAD").await.map_err(|cause| {
@@ -90,22 +99,40 @@ impl Origin {
                 .with_hint("commit the code, or name its folder with `--workdir`")
         })?;
         let status = "status --porcelain --untracked-files=normal --ignore-submodules=dirty -- . :!.agents :!.squads";
-        if !ask(status).await?.is_empty() {
+        if !matches!(start, StartFrom::Remote(_)) && !ask(status).await?.is_empty() {
             run.notice("the work starts from the last commit, without your uncommitted changes");
         }
-        Ok(Self {
-            top: ask("rev-parse --show-toplevel").await?.into(),
-            prefix: ask("rev-parse --show-prefix").await?,
-            head,
-        })
+        let (top, prefix) = (ask("rev-parse --show-toplevel").await?.into(), ask("rev-parse --show-prefix").await?);
+        let local = Self { top, prefix, head, upstream: None };
+        match start {
+            StartFrom::Checkout => Ok(local),
+            StartFrom::Origin => local.fetched(run, None).await,
+            StartFrom::Remote(branch) => local.fetched(run, Some(branch)).await,
+        }
     }
 }
 
 impl Repository {
     /// The one that holds `folder`. A rehearsal has none.
     pub async fn around(run: &Run, folder: &Path) -> Result<Option<Self>> {
-        let origin = run.effect("repository", None, async || Origin::of(run, folder).await.map(Some)).await?;
+        Self::starting(run, folder, StartFrom::Checkout).await
+    }
+
+    /// The same, whose [`head`](Self::head) is the commit `start`.
+    pub async fn starting(run: &Run, folder: &Path, start: StartFrom<'_>) -> Result<Option<Self>> {
+        let origin = run.effect("repository", None, async || Origin::of(run, folder, start).await.map(Some)).await?;
         Ok(origin.map(|origin| Self { run: run.clone(), origin, name: [run.id(), &run.suffix()].concat() }))
+    }
+
+    /// The same, whose branch is `squads/<name>`. One that has this name is replaced.
+    #[must_use]
+    pub fn named(self, name: String) -> Self {
+        Self { name, ..self }
+    }
+
+    /// `path`, which is from the top, as it is from the working folder.
+    pub fn inside<'a>(&self, path: &'a str) -> Option<&'a str> {
+        path.strip_prefix(&self.origin.prefix)
     }
 
     /// Whether an earlier play of this scope has asked for one.
@@ -118,7 +145,7 @@ impl Repository {
         let list =
             "status --porcelain -z --no-renames --ignored=matching --untracked-files=all --ignore-submodules=dirty";
         let lines = paths(&self.git(&Vec::from_iter(list.split(' '))).await?);
-        let inside = |line: &String| Some(line.get(3..)?.strip_prefix(&self.origin.prefix)?.to_owned());
+        let inside = |line: &String| self.inside(line.get(3..)?).map(str::to_owned);
         Ok(lines.iter().filter_map(inside).collect())
     }
 
@@ -132,7 +159,7 @@ impl Repository {
         self.add_once(&self.name, commit).await
     }
 
-    /// The person's last commit.
+    /// The commit that work starts from: the person's last, unless it was fetched.
     pub fn head(&self) -> &str {
         &self.origin.head
     }

@@ -13,7 +13,7 @@ use super::Worktree;
 use super::submodules::Submodules;
 use crate::changes::{is_filled_by_tools, tree};
 use crate::error::{Error, Result};
-use crate::model::{Agent, Squad};
+use crate::model::Squad;
 use crate::process::{Command, plain};
 use crate::store::records;
 
@@ -85,8 +85,7 @@ impl Worktree {
             let limited = |command: Command| {
                 command.var("CI", "true").var("NO_COLOR", "1").timeout(TIME_LIMIT).capture(KEPT_BYTES)
             };
-            let output =
-                run.heeding(&line, run.sandbox(squad, &Agent::default(), folder).run_line(&line, limited).await?)?;
+            let output = run.heeding(&line, run.setup_sandbox(squad, folder).run_line(&line, limited).await?)?;
             if !output.succeeded() {
                 let printed = plain(&[output.stdout, output.stderr].join("\n"));
                 let problem = format!(

@@ -10,7 +10,7 @@ const ROWS: [&[&str]; 10] = [
     &["parse", "tokens", "provider", "policy", "rank"],
     &["context", "schedule"],
     &["store", "process", "runtime"],
-    &["changes", "journal", "ledger", "ops", "sandbox", "seal"],
+    &["changes", "github", "journal", "ledger", "ops", "sandbox", "seal"],
     &["providers", "tool", "tools"],
     &["messages", "step", "worktree"],
     &["flow"],

@@ -67,6 +67,8 @@ class Options(TypedDict, total=False):
     """The folder that agents work in, relative to the workspace's root."""
     branch: bool
     """Whether agents work in a worktree and commit on a new branch, which leaves the checkout as it is."""
+    pr: bool
+    """The same from the last commit on `origin`. When the run is done, squads pushes it and opens a draft pull request."""
     layers: Sequence[Layer]
     """More text for every prompt. A layer named after one of the table's joins it, and any other ranks with `handoff`."""
     attachments: Sequence[str]
@@ -389,6 +391,63 @@ class Flows(Caller):
             env: The names of more variables that the checks and `gather` may see.
         """
         return self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options, types.LoopDetails | None)
+
+    def issues(self, squad: str, label: str, *, verify: Sequence[str] | None = None, agents: Sequence[str] | None = None, budget_each: str | None = None, max_issues: int | None = None, max_parallel: int | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.IssuesDetails | None]:
+        """Turns the open GitHub issues that have a label into draft pull requests, and answers the reviews and failed checks of those. Blocks until it ends.
+
+        Args:
+            squad: The squad. Its first worker fixes, and a scanner and a verifier triage and review, if it has them.
+            label: The label, which a person with write access must have set after the issue's last edit.
+            verify: The checks: shell lines that must all exit with 0, run in order.
+            agents: If given, the only agents of the squad that take part.
+            budget_each: The most that one issue, or one follow-up, may cost, such as `2usd`, which is the default. A bare whole number is cents.
+            max_issues: How many are taken in one pass. The default is 10.
+            max_parallel: How many are at work at once. The default is 2.
+            attempts: How many turns the fixer gets to make the checks pass. The default is 5.
+            minutes: How long one issue may take. The default is 120.
+            check_minutes: How long one check may take. The default is 30.
+            seal: More paths to seal, as patterns like those of `.gitignore`.
+            unseal: Paths that the fixer may change although they are usually sealed.
+        """
+        return self._start("issues", {"squad": squad, "label": label, "verify": verify, "agents": agents, "budget_each": budget_each, "max_issues": max_issues, "max_parallel": max_parallel, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "seal": seal, "unseal": unseal}, options, types.IssuesDetails | None).wait()
+
+    async def issues_async(self, squad: str, label: str, *, verify: Sequence[str] | None = None, agents: Sequence[str] | None = None, budget_each: str | None = None, max_issues: int | None = None, max_parallel: int | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.IssuesDetails | None]:
+        """Turns the open GitHub issues that have a label into draft pull requests, and answers the reviews and failed checks of those.
+
+        Args:
+            squad: The squad. Its first worker fixes, and a scanner and a verifier triage and review, if it has them.
+            label: The label, which a person with write access must have set after the issue's last edit.
+            verify: The checks: shell lines that must all exit with 0, run in order.
+            agents: If given, the only agents of the squad that take part.
+            budget_each: The most that one issue, or one follow-up, may cost, such as `2usd`, which is the default. A bare whole number is cents.
+            max_issues: How many are taken in one pass. The default is 10.
+            max_parallel: How many are at work at once. The default is 2.
+            attempts: How many turns the fixer gets to make the checks pass. The default is 5.
+            minutes: How long one issue may take. The default is 120.
+            check_minutes: How long one check may take. The default is 30.
+            seal: More paths to seal, as patterns like those of `.gitignore`.
+            unseal: Paths that the fixer may change although they are usually sealed.
+        """
+        return await self._start("issues", {"squad": squad, "label": label, "verify": verify, "agents": agents, "budget_each": budget_each, "max_issues": max_issues, "max_parallel": max_parallel, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "seal": seal, "unseal": unseal}, options, types.IssuesDetails | None)
+
+    def start_issues(self, squad: str, label: str, *, verify: Sequence[str] | None = None, agents: Sequence[str] | None = None, budget_each: str | None = None, max_issues: int | None = None, max_parallel: int | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> Run[types.IssuesDetails | None]:
+        """Turns the open GitHub issues that have a label into draft pull requests, and answers the reviews and failed checks of those. Returns at once, with a handle.
+
+        Args:
+            squad: The squad. Its first worker fixes, and a scanner and a verifier triage and review, if it has them.
+            label: The label, which a person with write access must have set after the issue's last edit.
+            verify: The checks: shell lines that must all exit with 0, run in order.
+            agents: If given, the only agents of the squad that take part.
+            budget_each: The most that one issue, or one follow-up, may cost, such as `2usd`, which is the default. A bare whole number is cents.
+            max_issues: How many are taken in one pass. The default is 10.
+            max_parallel: How many are at work at once. The default is 2.
+            attempts: How many turns the fixer gets to make the checks pass. The default is 5.
+            minutes: How long one issue may take. The default is 120.
+            check_minutes: How long one check may take. The default is 30.
+            seal: More paths to seal, as patterns like those of `.gitignore`.
+            unseal: Paths that the fixer may change although they are usually sealed.
+        """
+        return self._start("issues", {"squad": squad, "label": label, "verify": verify, "agents": agents, "budget_each": budget_each, "max_issues": max_issues, "max_parallel": max_parallel, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "seal": seal, "unseal": unseal}, options, types.IssuesDetails | None)
 
     def intake(self, *, request: str | None = None, notes: Sequence[str] | None = None, agent: str | None = None, questions: int | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.IntakeDetails | None]:
         """Questions the person about a request, one question at a time, and writes a context file for `loop`. Blocks until it ends.

@@ -507,6 +507,8 @@ class CycleJob(Record):
     """The files that hold its result."""
     branch: str | None
     """The branch that holds its commits, if it worked on one and changed anything."""
+    pull_request: PullRequest | None
+    """The draft pull request that offers them."""
 
 
 class CycleTurn(Record):
@@ -750,6 +752,8 @@ class Initialised(Record):
     """The files that were not, because the folder has its own."""
     ignored: builtins.list[str]
     """The lines that were added to `.gitignore`."""
+    notes: builtins.list[str]
+    """What was found in the project, and what that leaves for a person to do."""
 
 
 class IntakeDetails(Record):
@@ -761,6 +765,36 @@ class IntakeDetails(Record):
     """Its goal."""
     verify: builtins.list[str]
     """Its checks."""
+
+
+class IssueReport(Record):
+    """How one labelled issue stands."""
+
+    number: int
+    """Its number."""
+    url: str
+    """Its page."""
+    title: str | None
+    """Its title, if a person has vouched for it."""
+    standing: IssueStanding
+    """Where it stands."""
+    reason: str | None
+    """Why."""
+    pull_request: PullRequest | None
+    """Our pull request for it."""
+    branch: str | None
+    """The branch with what was done towards it, if that was not enough."""
+    is_worked_on: bool
+    """Whether this pass has worked on it."""
+    cost: float | None
+    """What that has cost, in dollars. Absent if nothing was done, or a model's price is unknown."""
+
+
+class IssuesDetails(Record):
+    """What a pass through the labelled issues came to."""
+
+    issues: builtins.list[IssueReport]
+    """Each open issue that has the label, oldest first."""
 
 
 class KeptRun(Record):
@@ -1305,6 +1339,19 @@ class Pruned(Record):
     """Those that are old enough, and stay."""
 
 
+class PullRequest(Record):
+    """A pull request that squads has opened."""
+
+    number: int
+    """Its number."""
+    url: str
+    """Its page."""
+    title: str
+    """Its title."""
+    branch: str
+    """The branch that it offers."""
+
+
 class QuestionEvent(Record):
     """The run waits for an answer, which goes to its handle's `reply`."""
 
@@ -1506,6 +1553,8 @@ class RunResult(Record, Generic[Details, Value]):
     """The folder with its prompts, receipts and answers, relative to the workspace's root. A rehearsal has none."""
     branch: str | None
     """The branch that holds its commits, if it worked on one and changed anything."""
+    pull_request: PullRequest | None
+    """The draft pull request that it opened."""
     rehearsal: bool
     """Whether it was played on a scratch copy with a scripted model."""
     details: Details
@@ -1634,6 +1683,8 @@ class Squad(Record):
     """The folder its agents work in, relative to the workspace's root."""
     branch: bool
     """Whether its agents work in a worktree, and commit on a new branch."""
+    pr: bool
+    """Whether squads then pushes that branch, and opens a draft pull request."""
     setup: builtins.list[str]
     """The shell lines that prepare each new worktree."""
     protected_paths: builtins.list[str]
@@ -2290,10 +2341,11 @@ ChangeKind: TypeAlias = Literal['added', 'modified', 'deleted']
 ChangedBy: TypeAlias = Literal['file_tool', 'program', 'unknown']
 Continuation: TypeAlias = Literal['goes_on', 'autopilot', 'needs_resume', 'ended']
 Error: TypeAlias = Problem
-ErrorCode: TypeAlias = Literal['empty_answer', 'cut_off', 'max_turns', 'too_long', 'timed_out', 'allowance', 'child_budget', 'tools_refused', 'garbled_call', 'denied']
+ErrorCode: TypeAlias = Literal['empty_answer', 'cut_off', 'max_turns', 'too_long', 'timed_out', 'allowance', 'child_budget', 'tools_refused', 'garbled_call', 'denied', 'unresolved']
 ErrorKind: TypeAlias = Literal['usage', 'file', 'io', 'failed', 'auth', 'quota', 'unavailable', 'budget', 'waiting', 'cancelled']
 Event: TypeAlias = RunStartedEvent | StepStartedEvent | TextEvent | ToolEvent | ToolFinishedEvent | RetryEvent | StepFinishedEvent | ProgressEvent | NoticeEvent | QuestionEvent | QuestionWithdrawnEvent | CycleFinishedEvent | RunFinishedEvent
-InboxKind: TypeAlias = Literal['approval', 'question', 'answered', 'blocked', 'blocked_task', 'parked', 'failed', 'stopped', 'interrupted', 'broken', 'mail', 'result', 'branch', 'push', 'github']
+InboxKind: TypeAlias = Literal['approval', 'question', 'answered', 'pull_request', 'issue', 'blocked', 'blocked_task', 'parked', 'failed', 'stopped', 'interrupted', 'broken', 'mail', 'result', 'branch', 'push', 'github']
+IssueStanding: TypeAlias = Literal['passed_over', 'unfinished', 'could_not', 'proposed']
 KeptBecause: TypeAlias = Literal['running', 'bookmarked', 'worktree', 'waiting', 'resumable', 'unreadable']
 LayerStatus: TypeAlias = Literal['kept', 'cut', 'dropped', 'missing', 'not_for_role']
 MailPriority: TypeAlias = Literal['urgent', 'high', 'normal', 'low']

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::report::CycleJob;
 use super::state::{SquadState, State, still_waiting};
 use crate::flows::squad::{busy_with, latest_result};
+use crate::model::{Agent, Routine};
 use crate::ops::inputs::{self, Inputs, Sources};
 use crate::store::{Store, Team};
 use crate::{Error, Result, RunStatus};
@@ -105,8 +106,12 @@ pub fn obstacle(store: &Store, squad: &str, own: &str) -> Result<Option<String>>
 
 /// Such a squad is meant to work on branches, and an ordinary run of it would edit the checkout.
 fn only_loops(team: &Team) -> bool {
-    let loops = team.squad.routines.iter().filter(|routine| routine.extra.contains_key("loop"));
-    team.agents.iter().all(|agent| loops.clone().flat_map(|it| &it.agents).any(|name| agent.answers_to(name)))
+    let loops = team.squad.routines.iter().filter(|routine| routine.job().is_some());
+    let takes = |routine: &Routine, agent: &Agent| match &routine.agents[..] {
+        [] => routine.extra.contains_key("issues"),
+        names => names.iter().any(|name| agent.answers_to(name)),
+    };
+    team.agents.iter().all(|agent| loops.clone().any(|routine| takes(routine, agent)))
 }
 
 /// The inputs of `squad` as they are now, with the results of the squads that it needs.

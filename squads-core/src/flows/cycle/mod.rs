@@ -3,6 +3,7 @@
 //! Each job is a child flow that nobody attends. So one that a budget or a quota stops does not end the cycle. It goes
 //! on when this run is resumed, or else from its bookmark, first thing in the next cycle.
 
+mod branch_routine;
 mod due;
 mod evaluation;
 mod parameters;
@@ -19,6 +20,7 @@ pub use self::parameters::{Cycle, CycleScope};
 pub use self::report::{CycleDetails, CycleJob, CycleTurn};
 use self::state::State;
 use crate::flow::{Flow, Outcome, Run};
+use crate::github::Records;
 use crate::ops::inputs::Sources;
 use crate::ops::{note_broken_routines, squad_schedule};
 use crate::store::{Saved, Store, files};
@@ -101,7 +103,8 @@ impl Cycle {
     pub fn bookmarked(store: &Store) -> Result<Vec<String>> {
         let State { squads, routines, .. } = State::read(store)?;
         let left = squads.into_values().map(|it| it.unfinished).chain(routines.into_values().map(|it| it.unfinished));
-        Ok(left.filter_map(|bookmark| Some(bookmark?.run()?.to_owned())).collect())
+        let of_issues = Records::read(store)?.issues.into_values().map(|it| Some(it.unfinished?.bookmark));
+        Ok(left.chain(of_issues).filter_map(|bookmark| Some(bookmark?.run()?.to_owned())).collect())
     }
 
     /// The first time of any routine after `time`.

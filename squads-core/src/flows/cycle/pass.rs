@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::branch_routine::BranchRoutine;
 use super::due::{Decision, DueCheck, obstacle, seen_now};
 use super::evaluation::{self, Evaluation, Judge, PendingEvaluations};
 use super::parameters::{Cycle, CycleScope};
@@ -14,7 +15,7 @@ use super::routines::{self, SquadRoutine};
 use super::state::{RoutineState, SquadState, State, still_waiting};
 use crate::flow::{Bookmark, ChildOptions, Run};
 use crate::flows::squad::SquadJob;
-use crate::flows::{goal_loop, wiki};
+use crate::flows::wiki;
 use crate::model::Money;
 use crate::ops::inputs::Sources;
 use crate::ops::{note_broken_routines, note_cycle_job, squad_schedule};
@@ -188,12 +189,15 @@ impl Pass<'_> {
         // A plain run of the whole squad also answers whatever has changed for it.
         let is_plain = routine.agents.is_empty() && routine.extra.is_empty();
         let seen = run.local_effect(&format!("{key}#seen"), async || Ok(seen_now(store, squad).ok())).await?;
-        if self.is_taken_up(key, now.since != before.since, &now.waits_in, [&before.unfinished, &now.unfinished]) {
+        let on_branches = BranchRoutine::of(squad, routine);
+        let takes_issues = on_branches.as_ref().is_some_and(BranchRoutine::takes_issues);
+        let bookmarks = [&before.unfinished, &now.unfinished];
+        if !takes_issues && self.is_taken_up(key, now.since != before.since, &now.waits_in, bookmarks) {
             return Ok(CycleJob::skipped(&name, TAKEN_UP));
         }
         let options = ChildOptions { model: routine.model.clone(), ..unattended() };
-        let finished = if routine.extra.contains_key("loop") {
-            run.child_with(key, goal_loop::LoopRoutine::of(squad, routine), options).await?
+        let finished = if let Some(flow) = on_branches {
+            run.child_with(key, flow, options).await?
         } else if let Some(jobs) = routine.extra.get("wiki") {
             let flow = wiki::WikiRoutine { name: routine.name.clone(), jobs: jobs.clone() };
             run.child_with(&format!("{key}{}", wiki::KEY_MARK), flow, options).await?
@@ -205,7 +209,7 @@ impl Pass<'_> {
         let (row, ran) =
             (CycleJob { squad: name, ..CycleJob::ran(squad, why, finished) }, RoutineState::at(Timestamp::now(), true));
         let change = |state: &mut State| {
-            let after = match row.status {
+            let after = match row.status.filter(|_| !takes_issues) {
                 Some(RunStatus::Stopped) => RoutineState { unfinished: row.bookmark.clone(), ..before.clone() },
                 Some(RunStatus::Waiting) => RoutineState { waits_in: Some(run.id().to_owned()), ..ran },
                 _ => ran,

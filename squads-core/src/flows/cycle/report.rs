@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::flow::{Bookmark, Finished, Outcome};
 use crate::flows::squad::RunDetails;
+use crate::github::PullRequest;
 use crate::model::Money;
 use crate::parse::entries::one_line;
 use crate::{Error, RunStatus, StepSummary};
@@ -47,6 +48,8 @@ pub struct CycleJob {
     pub files: Vec<String>,
     /// The branch that holds its commits, if it worked on one and changed anything.
     pub branch: Option<String>,
+    /// The draft pull request that offers them.
+    pub pull_request: Option<PullRequest>,
     #[serde(skip)]
     pub(super) bookmark: Option<Bookmark>,
     #[serde(skip)]
@@ -82,14 +85,25 @@ impl CycleJob {
     }
 
     pub(super) fn ran(squad: &str, why: String, finished: Finished<RunDetails>) -> Self {
-        let Finished { status, output, error, details, steps, branch, bookmark, .. } = finished;
+        let Finished { status, output, error, details, steps, branch, pull_request, bookmark, .. } = finished;
         let (RunDetails { continues, files }, own) = (details.unwrap_or_default(), format!("{squad}/"));
         let turn = |StepSummary { key, agent, title, prompt_tokens, cost, error, .. }| {
             let [key, agent] = [key, agent].map(|name| name.strip_prefix(&own).unwrap_or(&name).to_owned());
             CycleTurn { key, agent, purpose: title, prompt_tokens, cost, failed: error.is_some() }
         };
         let (status, turns) = (Some(status), steps.into_iter().map(turn).collect());
-        Self { status, output, error, continues, turns, files, branch, bookmark, ..Self::skipped(squad, why) }
+        Self {
+            status,
+            output,
+            error,
+            continues,
+            turns,
+            files,
+            branch,
+            pull_request,
+            bookmark,
+            ..Self::skipped(squad, why)
+        }
     }
 
     pub(super) fn is_final(&self) -> bool {
@@ -146,7 +160,9 @@ fn of_work(row: &CycleJob, status: RunStatus, width: usize) -> String {
     let error = row.error.as_ref().map(|error| format!("\n  {error}")).unwrap_or_default();
     let goes_on = if row.continues { ", with work remaining" } else { "" };
     let branch = row.branch.as_ref().map(|name| format!("\n  The work is on the branch {name}")).unwrap_or_default();
-    format!("{}: {status}{goes_on}{cost} ({}){turns}{branch}{error}", row.squad, row.why)
+    let pull =
+        row.pull_request.as_ref().map(|pull| format!("\n  Its pull request is {}", pull.url)).unwrap_or_default();
+    format!("{}: {status}{goes_on}{cost} ({}){turns}{branch}{pull}{error}", row.squad, row.why)
 }
 
 fn listed(title: &str, rows: Vec<(&str, String)>) -> Option<String> {

@@ -75,9 +75,14 @@ pub fn waiting(store: &Store, own: &str) -> Result<Vec<CycleJob>> {
     Ok(State::read(store)?.routines.into_iter().filter_map(row).collect())
 }
 
-/// The first time of any routine after `time`.
+/// The first time of any routine after `time`, and after its cooldown.
 pub fn next_after(store: &Store, time: Timestamp) -> Option<Timestamp> {
-    all(store).ok()?.iter().filter_map(|scheduled| scheduled.next_after(time).ok()).min()
+    let states = State::read(store).unwrap_or_default().routines;
+    let next = |scheduled: &SquadRoutine| {
+        let last_run = states.get(&scheduled.id()).filter(|state| state.has_run).map(|state| state.since);
+        scheduled.next_after(cooldown_end(last_run, scheduled.routine.cooldown_seconds, time).unwrap_or(time)).ok()
+    };
+    all(store).ok()?.iter().filter_map(next).min()
 }
 
 fn all(store: &Store) -> Result<Vec<SquadRoutine>> {

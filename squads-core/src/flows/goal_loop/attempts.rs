@@ -21,6 +21,9 @@ const RULES: &str = "Existing tests, the scripts that the checks run, and build 
     change or delete them, or add configuration, no pass counts. Put new tests in new files (in Rust, also beside the \
     others). Do not commit. Begin your reply with one line that says what you changed, then list what you could not fix \
     and why.";
+const TITLE: &str = " End with a line `## COMMIT: ` and a short title for the whole change, in the imperative.";
+const GIVING_UP: &str = " If it cannot be done, or not without a person's decision, change nothing, and end with a line \
+    `## STATUS: ` and BLOCKED and the reason.";
 
 impl Work<'_> {
     /// Runs the checks once and takes the seal, which then holds what they generate.
@@ -48,35 +51,50 @@ impl Work<'_> {
 
     /// Has the agent add a check that fails, and gives what the seal has gained by it.
     pub async fn write_check(&mut self) -> Result<Sealed> {
-        let (task, before) = (
-            format!(
-                "Do not work on this goal yet. Write a test that fails now and will pass once it is met, where {} will \
-                 run it.\n\nGoal: {}\n\n{RULES}",
-                self.listed_checks(),
-                self.goal
-            ),
-            self.seal.clone(),
-        );
         for _ in 0..self.job.attempts {
-            self.attempt(&task, Purpose::NewCheck).await?;
-            let gained = self.seal.gained_since(&before);
-            let result = match &self.progress.setback {
-                Some(Setback::Check { .. }) if !gained.is_empty() || !self.progress.is_checked => return Ok(gained),
-                Some(Setback::Check { .. }) => "no new test was found".to_owned(),
-                Some(other) => other.to_string(),
-                None => "the checks still pass, so no new test fails".to_owned(),
-            };
-            self.progress.attempts.last_mut().into_iter().for_each(|attempt| attempt.result.clone_from(&result));
+            if let Some(gained) = self.try_check("").await? {
+                return Ok(gained);
+            }
         }
         let last = self.progress.attempts.last().map_or("", |attempt| &attempt.result);
         Err(Error::failed(format!("{} wrote no check that fails: {last}", self.agent)))
     }
 
+    /// One turn of that, whose task ends with `more`.
+    pub async fn try_check(&mut self, more: &str) -> Result<Option<Sealed>> {
+        let task = format!(
+            "Do not work on this goal yet. Write a test that fails now and will pass once it is met, where {} will run \
+             it.\n\nGoal: {}\n\n{RULES}{more}",
+            self.listed_checks(),
+            self.goal
+        );
+        let before = self.seal.clone();
+        self.attempt(&task, Purpose::NewCheck).await?;
+        let gained = self.seal.gained_since(&before);
+        let result = match &self.progress.setback {
+            Some(Setback::Check { .. }) if !gained.is_empty() || !self.progress.is_checked => {
+                self.new_tests = gained.keys().cloned().collect();
+                return Ok(Some(gained));
+            }
+            Some(Setback::Check { .. }) => "no new test was found".to_owned(),
+            Some(other) => other.to_string(),
+            None => "the checks still pass, so no new test fails".to_owned(),
+        };
+        self.progress.attempts.last_mut().into_iter().for_each(|attempt| attempt.result.clone_from(&result));
+        Ok(None)
+    }
+
+    /// The task of a turn that changes the code, and that is done `when` so.
+    pub fn task(&self, when: &str) -> String {
+        let asked = |is_asked, words| if is_asked { words } else { "" };
+        let (title, giving_up) = (asked(self.job.is_proposed, TITLE), asked(self.job.heeds_blocked, GIVING_UP));
+        let (goal, checks) = (&self.goal, self.listed_checks());
+        format!("{goal}\n\nYou are done when {checks} passes{when}, whatever you say. {RULES}{title}{giving_up}")
+    }
+
     /// Gives the agent turns until the checks pass. An error of the kind `Failed` says why it gave up.
     pub async fn fix(&mut self) -> Result<()> {
-        let task =
-            format!("{}\n\nYou are done when {} passes, whatever you say. {RULES}", self.goal, self.listed_checks());
-        let mut endings = Vec::new();
+        let (task, mut endings) = (self.task(""), Vec::new());
         while let Some(setback) = &self.progress.setback {
             let is_stuck = endings.last_chunk::<STUCK_AFTER>().is_some_and(|last| last.iter().all(|it| *it == last[0]));
             let reason = match endings.len() {
@@ -111,7 +129,8 @@ impl Work<'_> {
         Ok(())
     }
 
-    async fn attempt(&mut self, task: &str, purpose: Purpose) -> Result<()> {
+    /// One turn, and a look at it.
+    pub async fn attempt(&mut self, task: &str, purpose: Purpose) -> Result<()> {
         let name = format!("attempt-{}", self.progress.attempts.len() + 1);
         let (run, key) = (self.job.run, format!("{}/{name}", self.name));
         let step = Step {
@@ -130,6 +149,7 @@ impl Work<'_> {
                 () = sleep_while_awake(self.job.time.saturating_sub(self.taken)) => None,
             },
         };
+        self.last_answer = answer.iter().flatten().map(|answer| answer.text.clone()).collect();
         let said = match answer {
             Some(Ok(answer)) => markers::without_status(&answer.text),
             // What it did before it failed may be enough.
@@ -150,7 +170,11 @@ impl Work<'_> {
         let message = format!("{goal} ({})\n\n{} said: {claim}", name.replace('-', " "), self.agent);
         let result = self.look(&name, purpose, &message).await?;
         self.progress.attempts.push(Attempt { agent: self.agent.clone(), said, result });
-        Ok(())
+        if purpose != Purpose::Verdict {
+            return Ok(());
+        }
+        self.subject = markers::commit_subject(&self.last_answer).map(str::to_owned).or(self.subject.take());
+        self.job.heed(&self.agent, &self.last_answer)
     }
 
     fn layers(&self) -> Vec<Layer<'static>> {
@@ -161,6 +185,7 @@ impl Work<'_> {
         self.job
             .layers()
             .into_iter()
+            .chain(self.notes.clone())
             .chain(own.map(|(name, text)| Layer::new(name, text).keep(Keep::Tail).growing()))
             .collect()
     }

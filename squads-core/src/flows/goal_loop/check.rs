@@ -10,8 +10,9 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::words::{fenced, listed};
+use super::words::listed;
 use crate::flow::Run;
+use crate::github::text::fenced;
 use crate::process::{Command, Exit, plain};
 use crate::sandbox::Rights;
 use crate::seal::Breach;

@@ -7,10 +7,12 @@ use std::time::Duration;
 use super::check::{Check, Checker};
 use super::earlier::Earlier;
 use super::parameters::Loop;
-use super::words::{fenced, listed};
+use super::words::{headline, listed};
 use crate::flow::{Recall, Run, Step};
 use crate::flows::brief;
+use crate::github::text::fenced;
 use crate::model::{Role, Squad};
+use crate::parse::markers::{self, TurnEnd};
 use crate::parse::task_context::{TaskContext, add_decisions};
 use crate::policy::Policy;
 use crate::seal::{Choices, Rules, tests_among};
@@ -38,6 +40,12 @@ pub struct LoopJob<'a> {
     pub earlier: Option<Earlier>,
     /// Whether the work starts from that branch.
     pub builds_on_earlier: bool,
+    /// Whether it is to end in a pull request, which needs a title.
+    pub is_proposed: bool,
+    /// Whether an agent that says it is blocked ends it. Otherwise only the checks decide.
+    pub heeds_blocked: bool,
+    /// More for every agent to read.
+    pub material: Vec<Layer<'static>>,
     pub attempts: u32,
     pub time: Duration,
     pub checker: Checker<'a>,
@@ -68,6 +76,9 @@ impl<'a> LoopJob<'a> {
             left_behind: Vec::new(),
             earlier: None,
             builds_on_earlier: false,
+            is_proposed: false,
+            heeds_blocked: false,
+            material: Vec::new(),
             // On a later play the journal has it, whatever has happened to the file.
             context: if run.will_replay("context") { TaskContext::default() } else { context(run, asked)? },
             folder,
@@ -77,8 +88,9 @@ impl<'a> LoopJob<'a> {
     /// A resumed loop stays where it began, whatever its squad's file says by now.
     pub fn is_on_branch(&self) -> bool {
         let Self { run, asked, squad, .. } = self;
-        let by_squad = if run.will_replay("context") { Repository::is_on_record(run) } else { squad.branch };
-        asked.branch || asked.split || run.options().branch || by_squad
+        let by_squad =
+            if run.will_replay("context") { Repository::is_on_record(run) } else { squad.branch || squad.pr };
+        asked.branch || asked.split || run.options().branch || run.options().pr || by_squad
     }
 
     pub fn step(&self, name: &str, agent: &str, task: &str) -> Step {
@@ -96,6 +108,17 @@ impl<'a> LoopJob<'a> {
             ErrorKind::Failed => true,
             ErrorKind::Waiting | ErrorKind::Cancelled => false,
             _ => self.run.is_unattended(),
+        }
+    }
+
+    /// A failure, if the `answer` of `agent` says that it is blocked and that counts.
+    pub fn heed(&self, agent: &str, answer: &str) -> Result<()> {
+        match markers::turn_end(answer).filter(|_| self.heeds_blocked) {
+            Some(TurnEnd::Blocked(reason)) => Err(Error::failed(format!(
+                "{agent} says: {}",
+                headline(if reason.is_empty() { answer } else { &reason })
+            ))),
+            _ => Ok(()),
         }
     }
 
@@ -132,7 +155,8 @@ impl<'a> LoopJob<'a> {
         let now = brief::read(self.run, &self.context_file()).ok();
         let context = Layer::new("input", now.map_or_else(|| self.context.text.clone(), |now| now.text));
         let gathered = self.gathered.clone().map(|text| Layer::new("handoff", text));
-        [context].into_iter().filter(|layer| layer.text != self.context.goal).chain(gathered).collect()
+        let context = Some(context).filter(|layer| layer.text != self.context.goal);
+        context.into_iter().chain(gathered).chain(self.material.clone()).collect()
     }
 
     pub async fn record(&self, decisions: &[String]) -> Result<()> {

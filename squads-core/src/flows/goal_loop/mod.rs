@@ -10,20 +10,20 @@ mod parameters;
 mod parts;
 mod plan;
 mod report;
-mod routine;
 mod words;
 mod work;
 
 pub use self::check::Setback;
 pub use self::details::{Attempt, LoopDetails, LoopPart, LoopProgress};
 use self::earlier::Earlier;
-use self::job::LoopJob;
+pub(super) use self::job::{LoopJob, own_file};
+pub(super) use self::look::Purpose;
 pub use self::parameters::Loop;
 use self::report::Report;
-pub(super) use self::routine::LoopRoutine;
-use self::work::Work;
+pub(super) use self::words::headline;
+pub(super) use self::work::Work;
 use crate::flow::{Flow, Outcome, Run};
-use crate::worktree::Repository;
+use crate::worktree::{Repository, StartFrom};
 use crate::{Error, Result};
 
 impl Flow for Loop {
@@ -37,7 +37,10 @@ impl Flow for Loop {
     async fn play(&self, run: &Run) -> Result<Outcome<LoopDetails>> {
         // A mistake that is found before the first effect leaves no run behind.
         let mut job = LoopJob::new(run, self)?;
-        let repository = if job.is_on_branch() { Repository::around(run, &job.folder).await? } else { None };
+        let start = if run.options().pr || job.squad.pr { StartFrom::Origin } else { StartFrom::Checkout };
+        let repository = if job.is_on_branch() { Repository::starting(run, &job.folder, start).await? } else { None };
+        let upstream = repository.as_ref().filter(|repository| repository.has_upstream());
+        job.is_proposed = upstream.is_some();
         job.context = run.local_effect("context", async || Ok(job.context.clone())).await?;
         if run.options().dry_run {
             let lines = job.context.verify.iter().chain(&self.gather);
@@ -58,7 +61,7 @@ impl Flow for Loop {
             None => None,
         };
         let (mut work, mut parts) = (Work::whole(&job, worktree), Vec::new());
-        let ending = async {
+        let mut ending = async {
             work.begin().await?;
             if self.write_check {
                 work.write_check().await?;
@@ -72,8 +75,13 @@ impl Flow for Loop {
             work.fix().await
         }
         .await;
-        let is_over = ending.as_ref().err().is_none_or(|error| job.is_ended_by(error) || work.is_futile());
+        let mut is_over = ending.as_ref().err().is_none_or(|error| job.is_ended_by(error) || work.is_futile());
+        let proposal = work.proposal(&job.context.goal);
         let progress = work.finish(is_over, false).await?;
+        if let (Some(repository), Some(branch), Ok(())) = (upstream, &progress.remains.branch, &ending) {
+            ending = repository.propose("pull-request", branch, &proposal).await.map(drop);
+            is_over = ending.as_ref().err().is_none_or(|error| job.is_ended_by(error));
+        }
         if let (Some(repository), Some(branch), Ok(())) = (&repository, &progress.remains.branch, &ending) {
             Earlier::note(run, &job.earlier_file(), repository, branch).await?;
         }

@@ -4,8 +4,9 @@ use super::check::Setback;
 use super::details::{LoopDetails, LoopPart, LoopProgress};
 use super::earlier::Earlier;
 use super::job::LoopJob;
-use super::words::{fenced, headline};
+use super::words::headline;
 use crate::flow::Outcome;
+use crate::github::text::fenced;
 use crate::worktree::Remains;
 use crate::{Error, Result, RunStatus};
 

@@ -9,12 +9,6 @@ pub fn headline(text: &str) -> String {
     line[..line.floor_char_boundary(LONGEST_HEADLINE)].to_owned()
 }
 
-/// In a fence that nothing in `text` can close.
-pub fn fenced(text: &str) -> String {
-    let marks = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-    format!("{marks}text\n{text}\n{marks}")
-}
-
 /// The first few.
 pub fn listed(items: Vec<String>) -> String {
     match items.len() {

@@ -6,9 +6,11 @@ use std::time::{Duration, Instant};
 use super::check::{Check, Setback};
 use super::details::LoopProgress;
 use super::job::LoopJob;
-use crate::Result;
+use crate::github::text::code;
+use crate::parse::markers;
 use crate::seal::Seal;
-use crate::worktree::{Remains, Worktree};
+use crate::worktree::{Proposal, Remains, Worktree};
+use crate::{Layer, Result};
 
 pub struct Work<'a> {
     pub job: &'a LoopJob<'a>,
@@ -26,6 +28,14 @@ pub struct Work<'a> {
     pub progress: LoopProgress,
     /// The last failing check, which a broken seal must not hide from the agent.
     pub failed_check: Option<Setback>,
+    /// What another agent has to say to this one.
+    pub notes: Option<Layer<'static>>,
+    /// The files of the test that the agent wrote, and that failed then.
+    pub new_tests: Vec<String>,
+    /// The agent's latest answer, with its markers.
+    pub last_answer: String,
+    /// The last subject that it gave for the whole change.
+    pub subject: Option<String>,
     /// The time up to the last look, over all plays of the run.
     pub taken: Duration,
     /// When that look ended.
@@ -48,6 +58,10 @@ impl<'a> Work<'a> {
             conflicts: Vec::new(),
             progress: LoopProgress::default(),
             failed_check: None,
+            notes: None,
+            new_tests: Vec::new(),
+            last_answer: String::new(),
+            subject: None,
             taken: Duration::ZERO,
             lap: Instant::now(),
         }
@@ -65,6 +79,22 @@ impl<'a> Work<'a> {
     pub fn is_futile(&self) -> bool {
         let is_hopeless = matches!(self.progress.setback, None | Some(Setback::Check { is_missing: true, .. }));
         self.progress.is_checked && self.progress.attempts.is_empty() && is_hopeless && !self.job.asked.write_check
+    }
+
+    /// What a pull request says of it, once it passes. It has `title` unless the agent gave one.
+    pub fn proposal(&self, title: &str) -> Proposal {
+        let passed = self.checks.iter().map(|check| format!("{} passed.", code(&check.to_string())));
+        let tests = Vec::from_iter(self.new_tests.iter().map(|file| code(file))).join(", ");
+        let proof =
+            (!tests.is_empty()).then(|| format!("A new test failed before the change and passes now: {tests}."));
+        Proposal {
+            agent: self.agent.clone(),
+            title: self.subject.as_deref().unwrap_or(title).to_owned(),
+            summary: markers::for_others(&markers::without_status(&self.last_answer)),
+            checks: passed.chain(proof).collect(),
+            closes: None,
+            cost: self.job.run.cost(),
+        }
     }
 
     /// A worktree is kept for a run that can be resumed, with its work committed.

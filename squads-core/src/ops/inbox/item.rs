@@ -58,6 +58,10 @@ pub enum InboxKind {
     Question,
     /// A request has been answered, and nothing will resume its run.
     Answered,
+    /// A draft pull request of ours is open.
+    PullRequest,
+    /// A labelled issue was passed over, or the agents could not resolve it.
+    Issue,
     /// An agent said that it cannot go on.
     Blocked,
     /// A task on the board cannot go on.

@@ -6,6 +6,7 @@ mod approvals;
 mod broken;
 mod cost;
 mod dismiss;
+mod github;
 mod index;
 mod item;
 mod job;
@@ -41,7 +42,7 @@ const MOST_LISTED: usize = 100;
 
 type Source = fn(&Facts<'_>) -> Result<Vec<InboxItem>>;
 
-const NEEDS_YOU: &[Source] = &[approvals::items, mail::items, stuck::items, tasks::items, broken::items];
+const NEEDS_YOU: &[Source] = &[approvals::items, github::items, mail::items, stuck::items, tasks::items, broken::items];
 const PRODUCED: &[Source] = &[produced::items];
 const OUTSIDE: &[Source] = &[outside::items];
 

@@ -23,6 +23,7 @@ pub use listing::{Listing, Room};
 pub use server::Servers;
 
 use super::ToolOutput;
+use crate::github::AgentsCall;
 use crate::provider::ToolSpec;
 use crate::tool::{Access, Tool, ToolContext, ToolError};
 use connection::CallFailure;
@@ -57,6 +58,10 @@ impl Tool for McpTool {
     async fn call(&self, arguments: Self::Args, context: &ToolContext) -> Result<String, ToolError> {
         let (store, server) = (context.store(), context.store.mcp.get(&self.server)?);
         let connection = self.servers.connection(store, server, context.timeout).await?;
+        // A server for GitHub acts with a person's login too.
+        let is_for_issues = |text: &str| ["github", "issue", "label", "review"].iter().any(|word| text.contains(word));
+        let may_vouch = self.access != Access::Reads && is_for_issues(&self.spec.name.to_lowercase());
+        let _noted = may_vouch.then(|| AgentsCall::begin(store)).transpose()?;
         let request = CallToolRequestParams::new(self.own_name.clone()).with_arguments(arguments);
         let limit = server.config.timeout.map_or(Duration::MAX, Duration::from_millis);
         let named = |why: &str| format!("the MCP server `{}`: {why}", self.server);

@@ -2,6 +2,7 @@
 
 use super::route::Outside;
 use crate::error::{Error, Result};
+use crate::github::AgentsCall;
 use crate::policy::has_flag;
 use crate::policy::lines::git_command;
 use crate::process::{Command, UNATTENDED_GIT, git};
@@ -51,6 +52,7 @@ impl Outside {
             true => None,
             false => Some(ProtectedFiles::read(name, &session).await?),
         };
+        let _noted = (name == "gh" && may_write).then(|| AgentsCall::begin(&context.store)).transpose()?;
         let mut ran = sandbox.run_outside(command, may_write).await?;
         if let Some(watch) = watch {
             ran.breach = ran.breach.or(run_blocking(move || watch.verify()).await?.err());

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use super::Area;
 use crate::error::{Error, Result};
+use crate::github::GitHub;
 use crate::process::{Exit, git_command, which};
 use crate::runtime::wait_for;
-use crate::store::Store;
+use crate::store::{Store, Team};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
@@ -45,7 +46,16 @@ impl Repository {
     }
 }
 
-pub fn check(area: &mut Area, repository: Result<Repository>) -> Result<()> {
+pub fn check(area: &mut Area, store: &Store, teams: &[Team], repository: Result<Repository>) -> Result<()> {
+    for Team { squad, .. } in teams.iter().filter(|team| team.squad.opens_pull_requests()) {
+        let folder = store.root().join(squad.workdir.clone().unwrap_or_default());
+        match wait_for(GitHub::of_origin(store, &folder)) {
+            Ok(github) => {
+                area.ok(format!("pull requests go to {}; `gh auth status` shows the login", github.project()))
+            }
+            Err(problem) => area.error(problem),
+        }
+    }
     match repository {
         Ok(_) => area.ok("the workspace is in a git repository"),
         Err(problem) => area.warn(problem),

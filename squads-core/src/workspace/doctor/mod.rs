@@ -1,6 +1,6 @@
 //! Finds what would stop a run or quietly change it, and says how to mend each thing.
 //!
-//! It calls no model and writes nothing. It runs only git, to ask two questions, and the sandbox, to try it.
+//! It calls no model and writes nothing. It runs only git and `ssh -G`, to read their settings, and the sandbox, to try it.
 
 mod files;
 mod git;
@@ -90,7 +90,7 @@ impl Operation for Doctor {
             Area::check("keys", |area| providers::check_keys(area, store, repository.as_ref().ok())),
             Area::check("sandbox", |area| providers::check_sandbox(area, store)),
             Area::check("reach", |area| providers::check_reach(area, store, &teams)),
-            Area::check("git", |area| git::check(area, repository)),
+            Area::check("git", |area| git::check(area, store, &teams, repository)),
         ]
         .concat();
         for finding in &mut findings {

@@ -3,6 +3,9 @@
 //! In `templates/`, a name that starts with `dot-` stands for one that starts with a dot, which
 //! Cargo would leave out of the package and git might obey.
 
+mod engineering;
+mod test_command;
+
 use std::fs;
 use std::path::Path;
 
@@ -22,6 +25,8 @@ static COMPANY: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/company");
 static BLOG: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/blog");
 /// A manager, a designer, a developer and a tester who talk by mail.
 static TEAM: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/team");
+/// A triager, a fixer and a reviewer who turn labelled issues into pull requests.
+static ENGINEERING: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates/engineering");
 
 const IGNORED: [&str; 2] = [".env", ".squads/state/"];
 
@@ -37,12 +42,16 @@ pub struct Initialised {
     pub skipped: Vec<String>,
     /// The lines that were added to `.gitignore`.
     pub ignored: Vec<String>,
+    /// What was found in the project, and what that leaves for a person to do.
+    pub notes: Vec<String>,
 }
 
 /// Writes the files that `root` lacks. `provider` goes into the config file, if that is one of them.
 pub fn write(root: &Path, template: Option<&str>, provider: Option<&str>) -> Result<Initialised> {
-    let template = named(template.unwrap_or("company"))?;
-    let mut done = Initialised { ignored: ignore(root)?, ..Initialised::default() };
+    let name = template.unwrap_or("company");
+    let mut template = named(name)?;
+    let notes = if name == "engineering" { engineering::fit(root, &mut template) } else { Vec::new() };
+    let mut done = Initialised { ignored: ignore(root)?, notes, ..Initialised::default() };
     let taken = taken_places(root, &template);
     for (path, text) in template {
         let target = root.join(&path);
@@ -59,35 +68,34 @@ pub fn write(root: &Path, template: Option<&str>, provider: Option<&str>) -> Res
     Ok(done)
 }
 
-fn named(name: &str) -> Result<Vec<(String, &'static str)>> {
+fn named(name: &str) -> Result<Vec<(String, String)>> {
     let mut base = contents(&BASE);
     let own = match name {
         "company" => &COMPANY,
         "team" => &TEAM,
-        "blog" => {
-            // The rules and the brief are for agents who run a business, and would get in a writer's way.
-            base.retain(|(path, _)| !path.starts_with(".agents/"));
-            &BLOG
-        }
-        _ => return Err(Error::unknown("template", name, ["company", "blog", "team"])),
+        "blog" => &BLOG,
+        "engineering" => &ENGINEERING,
+        _ => return Err(Error::unknown("template", name, ["company", "engineering", "blog", "team"])),
     };
+    // The rules and the brief are for agents who run a business, and would get in the way of the others.
+    base.retain(|(path, _)| matches!(name, "company" | "team") || !path.starts_with(".agents/"));
     Ok([base, contents(own)].concat())
 }
 
-fn contents(folder: &'static Dir) -> Vec<(String, &'static str)> {
+fn contents(folder: &'static Dir) -> Vec<(String, String)> {
     let own = folder.files().filter_map(|file| {
         let parts = file.path().iter().map(|part| {
             let part = part.to_string_lossy();
             part.strip_prefix("dot-").map_or(part.to_string(), |name| format!(".{name}"))
         });
-        Some((parts.collect::<Vec<_>>().join("/"), file.contents_utf8()?))
+        Some((parts.collect::<Vec<_>>().join("/"), file.contents_utf8()?.to_owned()))
     });
     own.chain(folder.dirs().flat_map(contents)).collect()
 }
 
 /// Where a new file would change what people have, though it replaces none: a starter agent in a
 /// squad of their own, or a second set of rules.
-fn taken_places(root: &Path, template: &[(String, &str)]) -> Vec<String> {
+fn taken_places(root: &Path, template: &[(String, String)]) -> Vec<String> {
     let mut places = Vec::new();
     for (path, text) in template {
         let Some(squad) = path.strip_prefix(".agents/squads/").and_then(|path| path.strip_suffix("SQUAD.md")) else {
