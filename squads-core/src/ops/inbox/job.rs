@@ -14,6 +14,8 @@ const CYCLE: &str = "cycle";
 const ROUTINE: &str = ", routine ";
 /// Why a cycle lists a job whose file is broken. The inbox looks at the file itself, which may be mended by now.
 const BROKEN: &str = "a file needs mending";
+/// The loop of a routine makes its branch itself, and names it in a notice.
+const ON_BRANCH: &str = ": the work is on the branch ";
 const TASK_SHOWN: usize = 60;
 const MOST_FILES: usize = 200;
 
@@ -71,7 +73,9 @@ impl Job {
             return vec![Self::of_run(start, run, time).with_changes(store, start, |_| true)];
         };
         let of_row = |row: CycleRow| {
-            let job = Self { user: start.user.clone(), ..Self::of_row(&row, &start.id, time)? };
+            let in_notice = || run.notices.iter().find_map(|it| it.strip_prefix(&row.squad)?.strip_prefix(ON_BRANCH));
+            let branch = row.branch.clone().or_else(|| in_notice().map(str::to_owned));
+            let job = Self { user: start.user.clone(), branch, ..Self::of_row(&row, &start.id, time)? };
             let own = format!("{}/", job.squad.as_deref()?);
             let is_own = |step: &str| row.turns.iter().any(|turn| turn.key == step.strip_prefix(&own).unwrap_or(step));
             Some(job.with_changes(store, start, is_own))
@@ -107,13 +111,15 @@ impl Job {
     fn of_run(start: &Start, run: RunResult, time: Timestamp) -> Self {
         let (Start { flow, target, .. }, task) = (start, start.task().unwrap_or_default());
         let (target, shown) = (target.trim_end_matches('/'), shortened(task, TASK_SHOWN));
+        let kind = flow.replace('_', " ");
         let (subject, name) = match (&**flow, task) {
             (CYCLE, _) => (CYCLE.to_owned(), "A cycle".to_owned()),
             ("run" | "wake_up", "") => (target.to_owned(), target.to_owned()),
             ("run", _) => (target.to_owned(), format!("{target} ({shown})")),
-            (_, "") => (format!("{flow} {target}"), format!("{target} ({flow})")),
-            _ => (format!("{flow} {target} {}", blake3::hash(task.as_bytes())), format!("{target} ({flow}: {shown})")),
+            (_, "") => (format!("{flow} {target}"), format!("{target} ({kind})")),
+            _ => (format!("{flow} {target} {}", blake3::hash(task.as_bytes())), format!("{target} ({kind}: {shown})")),
         };
+        let output_folder = run.details["folder"].as_str().map(|folder| format!("{folder}/"));
         let is_of_target = |step: &StepSummary| squad_of(&step.agent) == squad_of(target);
         Self {
             subject,
@@ -127,7 +133,7 @@ impl Job {
             has_steps: !run.steps.is_empty(),
             headline: headline(&run.output),
             branch: run.branch,
-            files: Vec::deserialize(&run.details["files"]).unwrap_or_default(),
+            files: Vec::deserialize(&run.details["files"]).unwrap_or_else(|_| Vec::from_iter(output_folder)),
             ..Self::default()
         }
     }

@@ -204,6 +204,10 @@ fn a_routine_starts_a_loop_on_a_branch_and_a_broken_one_stops_no_other() {
     let works = result.details["squads"].as_array().unwrap().iter().map(|row| row["status"].as_str());
     assert_eq!(works.collect::<Vec<_>>(), [Some("failed"), Some("done"), Some("done"), None], "{}", result.details);
     assert_eq!(project.sh("cat answer; git show $(git branch --list 'squads/*'):answer"), "41\n42");
+    let inbox = project.0.open().call(squads_core::ops::Inbox::default()).unwrap();
+    let ([failed], [fixed]) = (&inbox.needs_you[..], &inbox.produced[..]) else { panic!("{}", inbox.text) };
+    assert!(failed.reason.as_ref().unwrap().contains("gaol"));
+    assert_eq!(fixed.branch.as_deref(), Some(project.sh("git branch --list 'squads/*'").trim()));
     assert!(
         result.output.contains("gaol")
             && project.0.read(result.details["files"][1].as_str().unwrap()).contains("squads/")
