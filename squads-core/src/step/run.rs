@@ -134,9 +134,9 @@ impl Run {
         [&self.prefix, key].concat()
     }
 
-    /// What tells this scope's branches and files from those of the run's others: nothing, or a dash and four digits.
+    /// What tells this scope's branches and files from those of the run's others: nothing, or a dash and ten digits.
     pub fn suffix(&self) -> String {
-        let mark = |scope: &str| format!("-{}", &blake3::hash(scope.as_bytes()).to_hex()[..4]);
+        let mark = |scope: &str| format!("-{}", &blake3::hash(scope.as_bytes()).to_hex()[..10]);
         self.prefix.strip_suffix('/').map(mark).unwrap_or_default()
     }
 

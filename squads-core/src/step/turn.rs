@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::caller::ForCaller;
 use super::commit::{COMMIT_FORMAT, PendingCommit};
@@ -130,6 +131,8 @@ pub(super) struct Turn<'a> {
     pub latest_session: super::session::LatestSession,
     /// Present if it works on the run's branch.
     pub commit: Option<PendingCommit>,
+    /// Its place on that branch, which other steps may be waiting for.
+    pub seat: Option<OwnedSemaphorePermit>,
     /// How much of the prompt goes in the system message.
     pub system_bytes: usize,
     /// What it follows, if it has a conversation. That may be nothing yet.
@@ -233,6 +236,10 @@ impl<'a> Turn<'a> {
             Policy::with_own_tools(settings, &squad, &agent, options.tools.names_for(&agent)).narrowed(step.tools);
         let policy = store.policy_in(run.fitted(policy), &workdir);
         policy.notices().iter().for_each(|notice| run.notice(notice));
+        let seat = match branch.filter(|_| commit.is_some()) {
+            Some(branch) => Some(branch.take_seat(policy.is_read_only()).await?),
+            None => None,
+        };
         if commit.is_some() && step.reads_status && policy.writes() && agent.checks.schema.is_none() {
             spec.task.insert_str(0, COMMIT_FORMAT);
         }
@@ -272,7 +279,7 @@ impl<'a> Turn<'a> {
         };
         let resolved = ResolvedAgent { squad, agent, spec, notice: None };
         let mut turn = Self::new(run, step.key, resolved, Arc::clone(&provider), timeout, request);
-        (turn.summary.title, turn.commit) = (step.title, commit);
+        (turn.summary.title, turn.commit, turn.seat) = (step.title, commit, seat);
         (turn.fails_at_max_turns, turn.reads_status) =
             (step.fails_at_max_turns || run.is_unattended, step.reads_status);
         (turn.thread, turn.wanted_schema) = (thread, step.output_schema);
@@ -317,6 +324,7 @@ impl<'a> Turn<'a> {
             relayed: RefCell::default(),
             latest_session: Default::default(),
             commit: None,
+            seat: None,
             system_bytes: 0,
             thread: None,
             earlier_opening: None,

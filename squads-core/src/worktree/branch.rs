@@ -1,14 +1,15 @@
 //! Puts the steps of any flow on a branch, if their caller or their squad asks for one.
 //!
 //! A worktree is made when the first step needs it, each step is committed before it is journaled, and the worktree is
-//! taken away when the flow is over. So a flow need not know of it, unless it has agents work at the same time.
+//! taken away when the flow is over. So a flow need not know of it, unless it has agents write at the same time.
 
+use std::cell::Cell;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, MutexGuard};
+use tokio::sync::{Mutex, MutexGuard, OwnedSemaphorePermit, Semaphore};
 
 use super::{Origin, Proposal, Remains, Repository, StartFrom, UNFINISHED, Worktree};
 use crate::changes::{Actor, Recorder, Window};
@@ -22,6 +23,8 @@ use crate::threads::run_blocking;
 
 const LONGEST_LABEL: usize = 40;
 const MOST_NAMED: usize = 10;
+/// A step that writes takes all these seats, and one that only reads takes one.
+const SEATS: u32 = u16::MAX as u32;
 
 /// The branch that the steps of a run, or of a part of it, work on if they work on any.
 pub struct Branch {
@@ -31,6 +34,9 @@ pub struct Branch {
     start: Start,
     /// One for each repository that a step has worked in.
     trees: Mutex<Vec<OpenTree>>,
+    seats: Arc<Semaphore>,
+    /// Whether the last step that could write has left without a commit, as one does that waits for an approval.
+    has_loose_work: Cell<bool>,
 }
 
 enum Start {
@@ -115,7 +121,8 @@ impl Run {
             if !repository.has_upstream() {
                 continue;
             }
-            let remains = open.remains.insert(open.tree.finish(&format!("{number}/close"), true, false).await?);
+            let key = branch.closing_key(open, number);
+            let remains = open.remains.insert(open.tree.finish(&key, true, false).await?);
             let (Some(name), Some(base)) = (&remains.branch, &remains.base) else { continue };
             let list = async || {
                 let range = format!("{base}..refs/heads/{name}");
@@ -149,7 +156,8 @@ impl Run {
     fn on_branch(&self, scope: &str, name: String, start: Start) -> Self {
         let (mut run, mut outer) = (self.scope(scope), self.clone());
         run.branch = None;
-        outer.branch = Some(Rc::new(Branch { run, name, start, trees: Mutex::default() }));
+        let (seats, has_loose_work) = (Arc::new(Semaphore::new(SEATS as usize)), Cell::default());
+        outer.branch = Some(Rc::new(Branch { run, name, start, trees: Mutex::default(), seats, has_loose_work }));
         outer
     }
 
@@ -195,8 +203,22 @@ impl Branch {
         Ok(Some(twin))
     }
 
+    /// Waits until a step may work here, so that none commits or takes back what another is in the middle of.
+    pub async fn take_seat(&self, is_read_only: bool) -> Result<OwnedSemaphorePermit> {
+        let seats = Arc::clone(&self.seats).acquire_many_owned(if is_read_only { 1 } else { SEATS });
+        let seat = seats.await.expect("the seats are never closed");
+        let trees = self.trees().await?;
+        if self.has_loose_work.replace(!is_read_only) && is_read_only {
+            for open in trees.iter() {
+                open.tree.keep().await.map_err(as_interruption)?;
+            }
+        }
+        Ok(seat)
+    }
+
     /// Commits what has been done in the worktree that holds `twin`.
     pub async fn save(&self, twin: &Path, message: &str) -> Result<()> {
+        self.has_loose_work.set(false);
         for open in self.trees().await?.iter().filter(|open| twin.starts_with(&open.tree.place.path)) {
             open.tree.save(message).await.map_err(as_interruption)?;
         }
@@ -272,7 +294,7 @@ impl Branch {
         for (open, number) in self.trees().await?.iter().zip(1..) {
             let Remains { branch, worktree, unsaved, .. } = match open.remains.clone() {
                 Some(remains) => remains,
-                None => finish(&open.tree, &format!("{number}/close")).await?,
+                None => finish(&open.tree, &self.closing_key(open, number)).await?,
             };
             if let Some(folder) = worktree.filter(|_| !unsaved.is_empty()) {
                 let more = if unsaved.len() > MOST_NAMED { ", and more" } else { "" };
@@ -283,6 +305,13 @@ impl Branch {
             kept = kept.or(branch);
         }
         Ok(kept)
+    }
+
+    /// A program may enter a finished flow again, and a new step then opens a worktree that was closed.
+    fn closing_key(&self, open: &OpenTree, number: usize) -> String {
+        let key = |times: usize| format!("{number}/close{}", "-again".repeat(times));
+        let closed = (0..).take_while(|times| self.run.will_replay(&key(*times))).count();
+        key(if open.tree.is_checked_out() { closed } else { closed.saturating_sub(1) })
     }
 
     fn next_key(&self, trees: &[OpenTree]) -> String {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use squads_core::flows::{Cycle, CycleScope, Flow, RunTarget};
+use squads_core::flows::{Cycle, CycleScope, Flow, Map, RunTarget};
 use squads_core::ops::{RunDiff, RunUndo};
 use squads_core::provider::Request;
 use squads_core::providers::Scripted;
@@ -97,6 +97,38 @@ fn a_squads_own_key_puts_its_runs_and_loops_on_a_branch_and_an_idle_one_leaves_n
         project.patch_of(&run).contains("a/answer\n+++ b/answer\n@@ -1 +1 @@\n-41\n+42") && project.worktrees() == 0
     );
     assert!(undone.files[0].reason.as_ref().unwrap().contains(&format!("git branch -D {}", run.branch.unwrap())));
+}
+
+#[test]
+fn rows_that_share_a_worktree_each_commit_their_own_work() {
+    let (project, files) = (Project::simple(), ["file-a", "file-b", "file-c"]);
+    let model = Arc::new(Scripted::from_fn(move |request| {
+        let path = files.iter().find(|it| prompt(request).contains(**it));
+        let write = calling("file_write", json!({"path": path, "content": "x"}));
+        Ok(if request.messages.len() == 1 { write } else { "Done.".into() })
+    }));
+    let branch = project.on_branch(Map::new(AGENT, files), &model).branch.unwrap();
+    let log = project.sh(&format!("git log --format=%s --name-only main..{branch}"));
+    assert!(files.iter().all(|it| log.contains(&format!("{it}\n\n{it}"))) && log.lines().count() == 9, "{log}");
+}
+
+#[test]
+fn a_step_that_is_added_to_a_finished_flow_is_on_its_branch() {
+    let project = Project::simple();
+    let enter = |steps: &[&str], line| {
+        let options = RunOptions::with_provider(project.doing(&[line]));
+        let (run, driver) = project.0.open().drive(RunOptions { id: Some("job".into()), branch: true, ..options });
+        for name in steps {
+            let step = driver.child(name, "run", json!({"target": AGENT, "task": name}), RunOptions::default());
+            step.unwrap().wait().unwrap();
+        }
+        driver.end(None);
+        run.wait().unwrap().branch
+    };
+    assert_eq!(enter(&["look"], ""), None);
+    let branch = enter(&["look", "mend"], "echo 42 > answer");
+    assert_eq!((project.files_on(branch.as_deref()), project.worktrees()), ("answer".into(), 0));
+    assert_eq!(enter(&["look", "mend"], ""), branch);
 }
 
 #[test]
