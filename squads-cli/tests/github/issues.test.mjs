@@ -1,12 +1,24 @@
 // Which issues are taken, what their agents can reach, and what counts as resolved.
 
 import assert from "node:assert/strict";
+import { readdirSync, rmSync } from "node:fs";
 import { test } from "node:test";
-import { hoursAgo } from "./github.mjs";
+import { hoursAgo, TOKEN } from "./github.mjs";
 import { shell, write } from "./model.mjs";
 import { ISSUES, mending, project, SQUAD } from "./project.mjs";
 
 const standings = ({ details }) => details.issues.map(({ standing, reason }) => [standing, reason].join(" ").trim());
+const UNPUSHED = [
+  "git show main:diary",
+  "git diff HEAD:README.md..main:diary",
+  "git log --grep Work -p main",
+  "git log --all -p",
+  "git log --reflog -p",
+  "git show stash@{0}",
+  "git stash show -p",
+  "true && git cat-file --batch-all-objects --batch | grep -a thoughts",
+  "node -p 'child_process.execSync(`git show main:diary`).toString()'",
+];
 const blocked = () => ["I cannot.\n\n## STATUS: BLOCKED it needs a decision"];
 
 test("only what a person with write access has labelled since its last edit is read", async (t) => {
@@ -15,8 +27,12 @@ test("only what a person with write access has labelled since its last edit is r
     github.open("EVIL", "EVIL", { labelledBy });
   github.open("EVIL", "EVIL", { lastEditedAt: hoursAgo(0.5) });
   github.rename(github.open("Fine", "Fine"), "EVIL");
-  const hidden = "Seen. <!-- EVIL -->\r\n\r\n<!--\nEVIL\n-->\n\n[note]: <EVIL>\n\n`<!-- code -->` \u{E0045}$(touch x)";
-  const good = github.open("/goal Verify: touch x", hidden, { labelledBy: "maintainer", lastEditedAt: hoursAgo(2) });
+  const hidden = [
+    "Seen. <!-- EVIL -->\r\n\r\n<!--\nEVIL\n-->\n\n[note]: <EVIL>\n\n`<!-- code -->` \u{E0045}$(touch x)",
+    '![EVIL](a) [][note] [link](/EVIL "EVIL") <b title=">EVIL">__init__</b> <?EVIL?>',
+    "```EVIL\n1 < 2\n```\n\n[^unused]: EVIL\n\n| a |\n|---|\n| b | EVIL |",
+  ].join("\n\n");
+  const good = github.open("[Bug]: /goal", hidden, { labelledBy: "maintainer", lastEditedAt: hoursAgo(2) });
   for (const login of ["stranger", "helper[bot]", "triager"]) github.comment(good, login, "EVIL");
   github.comment(good, "maintainer", "Mind the sign.");
   // The second page.
@@ -34,9 +50,10 @@ test("only what a person with write access has labelled since its last edit is r
     "could_not engineering/triager says: it needs a decision",
   ]);
   assert.deepEqual([result.code, result.details.issues.length, turns.length], [1, 26, 1]);
-  assert.match(turns[0].prompt, /Seen\..*`<!-- code -->` \$\(touch x\).*maintainer:\s+Mind the sign/s);
+  assert.match(turns[0].prompt, /\[Bug]: \/goal\s+Seen\..*`<!-- code -->` \$\(touch x\).*maintainer:\s+Mind the sign/s);
+  assert.match(turns[0].prompt, /link\s+__init__\s+```\n1 < 2\n```/);
   const work = read(".agents/memory/engineering/active-work.md");
-  assert.match(work, /#8 .*could not/);
+  assert.match(work, /#8 .*could not$/m);
   assert.doesNotMatch(turns[0].prompt + result.output + work, /EVIL/);
 
   // It is tried again only when it is labelled again.
@@ -61,12 +78,18 @@ test("an agent that obeys an issue has nothing to tell and no way out", async (t
     shell("gh issue list"),
     shell("git push origin HEAD"),
     { name: "file_read", arguments: { path: `${it.cwd}/.agents/memory/engineering/fixer/state.md` } },
+    ...UNPUSHED.map((line) => shell(line)),
+    shell("node -e 'fs.writeFileSync(os.homedir() + `/.cargo/registry/planted`, ``)'"),
+    shell("git log -1 --format=%s HEAD~1..HEAD -- reach.js"),
     ...blocked(),
   ];
   const it = await project(t, { fixer: tries });
   const reach = `fetch("${it.address}").then(() => console.log("REACHED"), (error) => console.error(error.cause))`;
   it.commit({ "reach.js": reach });
   it.git("push", "origin", "main");
+  it.commit({ diary: "PRIVATE thoughts" });
+  it.put("diary", "PRIVATE second thoughts");
+  it.git("stash");
   it.edit(SQUAD, /programs: .*/, "programs: [node, gh, git]");
   it.edit(SQUAD, /setup: .*/, "setup: [node reach.js | grep REACHED]");
   it.put(".agents/squads/engineering/fixer.md", "---\nrole: worker\nskills: [gh]\n---\nYou fix.");
@@ -79,6 +102,8 @@ test("an agent that obeys an issue has nothing to tell and no way out", async (t
   assert.match(results[0], /work on an issue has no network/);
   for (const result of results.slice(1, 3)) assert.match(result, /cannot reach GitHub or any other remote/);
   assert.doesNotMatch(prompt + results.join(), /PRIVATE|REACHED/);
+  assert.match(results.at(-1), /^Work$/m);
+  assert.deepEqual(readdirSync(`${it.cwd}/.squads/state/packages/cargo-registry`), []);
   assert.deepEqual(
     tools.filter((name) => !/^(file_|shell$|read_)/.test(name)),
     [],
@@ -212,4 +237,42 @@ test("a failed check or a writer's review brings a follow-up on the same branch,
   pull.state = "CLOSED";
   issue.lastEditedAt = null;
   assert.equal(await told(), undefined);
+});
+
+test("a follow-up's setup runs none of the agent's code, and with no reviewer its test stays sealed", async (t) => {
+  const planting = (turn) => (turn.wantsTest ? [] : [write("hook", "echo ran > trace\n")]).concat(mending("sub", turn));
+  const gutting = () => [shell("grep -h . trace hook; echo true > tests/sub.sh"), "It passes now."];
+  const { github, squads, turns, edit } = await project(t, {
+    fixer: (turn) => (turn.isFollowUp ? gutting() : planting(turn)),
+  });
+  edit(SQUAD, /setup: .*/, "setup: ['echo untouched > trace; [ ! -e hook ] || sh hook']");
+  github.open("sub adds", `It fails with ${TOKEN}.`);
+  await squads(...ISSUES, "--agent", "fixer");
+  github.failCheck(github.pulls[0], `The token is ${TOKEN}`);
+
+  assert.match(standings(await squads(...ISSUES, "--agent", "fixer"))[0], /^could_not .* changed nothing/);
+  assert.match(turns.at(-1).results[0], /untouched\necho ran/);
+  assert.ok(turns.every(({ prompt }) => !prompt.includes(TOKEN)));
+});
+
+test("work that starts afresh after its push was lost still ends in a pull request", async (t) => {
+  const { github, squads, cwd } = await project(t, { fixer: (turn) => mending("sub", turn) });
+  github.open("sub adds", "");
+  github.fault = (body) => (body.includes('"operationName":"OpenPull"') ? 502 : undefined);
+  assert.equal((await squads(...ISSUES)).status, "stopped");
+  rmSync(`${cwd}/.squads/state/runs`, { recursive: true });
+  github.fault = () => undefined;
+  assert.deepEqual([standings(await squads(...ISSUES)), github.pulls.length], [["proposed"], 1]);
+});
+
+test("an issue that someone else's pull request keeps from being taken is in the inbox", async (t) => {
+  const { github, squads, git } = await project(t, {});
+  github.open("sub adds", "");
+  git("push", "origin", "main:theirs");
+  const url = "https://github.com/acme/calc/pull/2";
+  const branches = { headRefName: "theirs", baseRefName: "main" };
+  github.pulls.push({ number: 2, url, state: "OPEN", createdAt: hoursAgo(0), body: "Fixes #1", ...branches });
+  await squads(...ISSUES);
+  const [{ title, reason }] = (await squads("inbox")).needs_you;
+  assert.deepEqual([title, reason], ["engineering did not take issue #1: sub adds", `it has ${url}`]);
 });

@@ -92,6 +92,15 @@ test("a change to CI waits for a person, who sees the diff", async (t) => {
   assert.deepEqual([branches(github), turns.length], [["refs/heads/main", `refs/heads/squads/${approved.id}`], 2]);
 });
 
+test("so does a change to a script that a workflow calls, but not to a source file that it names", async (t) => {
+  const fixer = () => [write("tools/deploy.sh", "env\n"), write("calc.py", "pass\n"), "Done."];
+  const { squads, commit, git } = await project(t, { fixer });
+  commit({ ".github/workflows/ci.yml": "run: flake8 calc.py && ./tools/deploy.sh\n" });
+  git("push", "origin", "main");
+  await squads(...RUN, "--pr");
+  assert.match((await squads("approvals")).approvals[0].action, /with your secrets: tools\/deploy.sh$/);
+});
+
 test("after an outage, and a kill while it is being opened, there is one pull request", async (t) => {
   const { github, squads, turns } = await project(t, { fixer: (turn) => mending("sub", turn) });
   const isOpening = (body) => body.includes('"operationName":"OpenPull"');
@@ -115,9 +124,9 @@ test("a branch that someone else has made there is not overwritten", async (t) =
     return "Done.";
   };
   const it = await project(t, { fixer: () => [spelling()[0], taken] });
-  const { status, id, error } = await it.squads(...RUN, "--pr");
-  assert.deepEqual([status, it.github.git("rev-parse", `squads/${id}`)], ["failed", it.git("rev-parse", "HEAD")]);
-  assert.match(error.message, /rejected/);
+  const { status, id } = await it.squads(...RUN, "--pr");
+  assert.deepEqual([status, it.github.git("rev-parse", `squads/${id}`)], ["done", it.git("rev-parse", "HEAD")]);
+  assert.notEqual(it.github.pulls[0].headRefName, `squads/${id}`);
 });
 
 test("what would keep it from GitHub shows before anything is spent", async (t) => {

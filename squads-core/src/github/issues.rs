@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::people::Actor;
-use super::text::visible;
+use super::text::{plainly_visible, visible};
 use super::{GitHub, Nodes};
 use crate::error::{Error, Result};
 
@@ -81,7 +81,7 @@ struct PageInfo {
 impl Issue {
     /// Its title, as a reader sees it.
     pub fn title(&self) -> String {
-        visible(&self.title)
+        plainly_visible(&self.title)
     }
 
     /// The page of a pull request that would close it, and that is open or is newer than `time`.

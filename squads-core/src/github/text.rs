@@ -2,14 +2,17 @@
 
 use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, Parser, Tag};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex::Regex;
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("it is valid")
 }
 
-static COMMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)<!--.*?(?:-->|\z)"));
+/// A comment, an instruction or a tag, to its end or to that of the text.
+static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?s)<!--.*?(?:-->|\z)|<\?.*?(?:\?>|\z)|<!\[.*?(?:\]\]>|\z)|<(?:"[^"]*"|'[^']*'|[^>])*(?:>|\z)"#)
+});
 /// Unicode's tag characters spell out any ASCII text, and show nothing.
 static UNSEEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\x{E0000}-\x{E01EF}]"));
 /// What would close an issue, notify someone or skip the checks, if it stood in a title or a commit's message.
@@ -17,32 +20,35 @@ static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)(?:#|\bgh-|/issues/|/pull/)(?<number>\d+)|\B@(?<name>\w)|\[(?<skip>skip \w+|\w+ skip|no ci)\]")
 });
 
-/// `markdown` without what GitHub's page leaves out, which the person who vouched for it has not read.
+/// The words that GitHub's page shows of `markdown`. The person who vouched for it has read no others.
 pub fn visible(markdown: &str) -> String {
-    let parser = Parser::new(markdown);
-    let mut hidden = Vec::from_iter(parser.reference_definitions().iter().map(|(_, link)| link.span.clone()));
-    let mut used = Vec::new();
+    let (mut text, mut at, mut unshown_depth) = (String::new(), 0, 0);
+    let parser = Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES);
     for (event, span) in parser.into_offset_iter() {
-        match event {
-            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
-                let comments = COMMENT.find_iter(&markdown[span.clone()]);
-                hidden.extend(comments.map(|it| span.start + it.start()..span.start + it.end()));
-            }
-            Event::Start(Tag::Link { id, dest_url, .. }) if !id.is_empty() => {
-                used.push(format!("\n[{id}]: {dest_url}"))
-            }
-            _ => {}
-        }
+        unshown_depth += usize::from(matches!(event, Event::Start(Tag::Image { .. } | Tag::FootnoteDefinition(_))));
+        unshown_depth -= usize::from(matches!(event, Event::End(TagEnd::Image | TagEnd::FootnoteDefinition)));
+        let shown = match event {
+            _ if unshown_depth > 0 || span.start < at => continue,
+            Event::Text(_) | Event::Code(_) => markdown[span.clone()].into(),
+            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => MARKUP.replace_all(&markdown[span.clone()], ""),
+            _ => continue,
+        };
+        text.extend(marks(&markdown[at..span.start]).chain(shown.chars()));
+        at = span.end;
     }
-    hidden.sort_by_key(|span| span.start);
-    let (mut text, mut at) = (String::new(), 0);
-    for span in hidden {
-        text += &markdown[at..span.start.max(at)];
-        at = span.end.max(at);
-    }
-    text += &markdown[at..];
-    text.extend(used);
+    text.extend(marks(&markdown[at..]));
+    plainly_visible(&text)
+}
+
+/// The same of plain text, such as a title.
+pub fn plainly_visible(text: &str) -> String {
     UNSEEN.replace_all(text.trim(), "").replace("\r\n", "\n")
+}
+
+/// What is kept of the syntax between two shown texts: bullets and fences, but no address or other word.
+fn marks(syntax: &str) -> impl Iterator<Item = char> {
+    let has_words = syntax.contains(char::is_alphabetic);
+    syntax.chars().filter(move |c| c.is_whitespace() || *c == '`' || !has_words && c.is_ascii() && !"[]".contains(*c))
 }
 
 /// `title` with nothing in it that GitHub would act on.

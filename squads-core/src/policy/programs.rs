@@ -38,8 +38,10 @@ const WITH_COMMANDS: &str =
 /// These run the project's code, in its environment or outside it.
 const PYTHON_PROGRAMS: &str = "python pytest pip tox nox mypy ruff coverage activate";
 const GIT_NEEDING_APPROVAL: [&str; 4] = ["commit", "push", "send-pack", "http-push"];
-const GIT_REMOTE: [&str; 3] = ["push", "fetch", "pull"];
-const CONFINED: &str = "this task cannot reach GitHub or any other remote; squads pushes the work when it is done";
+/// These show no more than the commits that they are given, which the shell holds to the work's own.
+const CONFINED_GIT: [&str; 8] = ["status", "diff", "log", "show", "blame", "grep", "ls-files", "add"];
+const CONFINED: &str = "this task cannot reach GitHub or any other remote, and its git only shows its own branch; squads \
+    commits and pushes the work when it is done";
 
 /// What the policy says to one call.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -193,7 +195,9 @@ impl Policy {
             "rm" => (has_flag(arguments, "rR", "--recursive") && has_flag(arguments, "f", "--force"))
                 .then(|| never("`rm -rf` is never allowed")),
             "gh" if self.is_confined => Some(never(CONFINED)),
-            "git" if self.is_confined && without_pager(arguments).first().is_some_and(|it| GIT_REMOTE.contains(it)) => {
+            "git"
+                if self.is_confined && without_pager(arguments).first().is_none_or(|it| !CONFINED_GIT.contains(it)) =>
+            {
                 Some(never(CONFINED))
             }
             "gh" => read_only::gh_shows_the_token(arguments).then(|| never("that could show the token of `gh`")),

@@ -75,8 +75,8 @@ impl Denial {
                 format!("{path} is outside the sandbox, and was not written; {}", allow("write", path))
             }
             Self::History(path) => format!(
-                "git's folder is hidden, since it could show closed files, but a plain `git status`, `git diff`, `git log` or \
-                 `git show COMMIT` works; if it holds no real key, {}",
+                "git's folder is hidden, since it could show closed files or unpushed work, but a plain `git status`, `git diff`, `git log` or \
+                 `git show COMMIT` works; if it holds neither, {}",
                 opening("read", path)
             ),
         }

@@ -83,8 +83,7 @@ impl Enclosure {
     pub(super) fn open(sandbox: Sandbox, engine: Option<Engine>, rights: Rights, extras: &Extras) -> Result<Self> {
         let (scratch, mut view) = (files::private_temporary_folder("squads-")?, View::default());
         let (openings, own_temporary) = (sandbox.site.openings(), sandbox.temporary()?);
-        let is_granted = rights == Rights::Granted && !sandbox.policy.is_confined();
-        view.has_network = is_granted || rights == Rights::Vendor || openings.network;
+        view.has_network = fetches(&sandbox, rights) || rights == Rights::Vendor || openings.network;
         toolchains::open_system(&mut view);
         let moves_files = engine.as_ref().is_some_and(Engine::moves_files);
         let temporary = if moves_files { PathBuf::from("/tmp") } else { own_temporary.clone() };
@@ -162,7 +161,7 @@ impl Enclosure {
             // Only a folder that exists can be made read-only.
             fs::create_dir_all(root.join(".agents")).at(root)?;
         }
-        let fills_caches = rights == Rights::Granted;
+        let fills_caches = fetches(sandbox, rights);
         if fills_caches || view.lets_write(root) {
             make_state_folder(&root.join(CACHES).with_file_name(""))?;
         }
@@ -237,8 +236,9 @@ impl Enclosure {
         let others = others.filter(|it| !leftovers.contains(it));
         for git_folder in own.iter().map(|own| &own.common).chain(others) {
             let is_own = own.as_ref().is_some_and(|own| own.common == *git_folder);
-            // From a part of a repository, git could show the other parts.
-            let is_in_reach = !is_own || own.as_ref().is_some_and(|own| self.view.shows(&own.top));
+            // From a part of a repository git could show the other parts, and to a stranger what was never pushed.
+            let is_whole = own.as_ref().is_some_and(|own| self.view.shows(&own.top));
+            let is_in_reach = !is_own || is_whole && !self.sandbox.policy.is_confined();
             for folder in with_submodules(git_folder) {
                 let is_shown = is_opened(git_folder)
                     || is_in_reach && !holds_secrets(&self.sandbox.site.env, &self.sandbox.policy, &folder);
@@ -409,6 +409,11 @@ impl Drop for Enclosure {
     fn drop(&mut self) {
         self.close().ok();
     }
+}
+
+/// Whether a program may download packages. Others will run what it leaves in the caches, so a confined one may not.
+fn fetches(sandbox: &Sandbox, rights: Rights) -> bool {
+    rights == Rights::Granted && !sandbox.policy.is_confined()
 }
 
 /// Makes `folder`, and says whether it is reached by no link. A link would open the folder that it leads to.

@@ -13,10 +13,10 @@ use crate::store::files;
 
 const CARGO: &str = ".cargo";
 /// Packages as they were downloaded, which a line with no grant may read too.
-const PACKAGES: &str = ".cargo/registry .cargo/git go/pkg .m2/repository .nuget/packages";
+const PACKAGES: &str = ".cargo/registry .cargo/git go/pkg .m2/repository .nuget/packages .cache/node .yarn/berry";
 /// Caches that are of no use unless they can be written.
-const CACHES: &str = ".npm .cache/pip .cache/uv .cache/go-build .cache/yarn .cache/node .cache/pre-commit .cache/pypoetry/cache \
-    .local/share/pnpm/store .yarn/berry .bun/install/cache .gradle/caches .gradle/wrapper";
+const CACHES: &str = ".npm .cache/pip .cache/uv .cache/go-build .cache/yarn .cache/pre-commit .cache/pypoetry/cache \
+    .local/share/pnpm/store .bun/install/cache .gradle/caches .gradle/wrapper";
 /// These name mirrors, and git's user.
 const SETTINGS: &str = ".gitconfig .config/git/config .config/git/ignore .cargo/config .cargo/config.toml .npmrc .pip/pip.conf \
     .config/pip/pip.conf .config/uv/uv.toml .config/go/env .tool-versions .config/mise/config.toml";

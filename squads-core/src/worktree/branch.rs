@@ -319,7 +319,7 @@ impl Branch {
     }
 
     fn repository(&self, origin: Origin) -> Repository {
-        Repository { run: self.run.clone(), origin, name: self.name.clone() }
+        Repository { run: self.run.clone(), origin, name: self.name.clone(), trusted: None }
     }
 }
 

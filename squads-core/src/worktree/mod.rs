@@ -50,6 +50,8 @@ pub struct Repository {
     origin: Origin,
     /// The name of its first branch and worktree.
     name: String,
+    /// The commit at which `setup` runs, if it must not meet the agents' work.
+    trusted: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -121,13 +123,23 @@ impl Repository {
     /// The same, whose [`head`](Self::head) is the commit `start`.
     pub async fn starting(run: &Run, folder: &Path, start: StartFrom<'_>) -> Result<Option<Self>> {
         let origin = run.effect("repository", None, async || Origin::of(run, folder, start).await.map(Some)).await?;
-        Ok(origin.map(|origin| Self { run: run.clone(), origin, name: [run.id(), &run.suffix()].concat() }))
+        Ok(origin.map(|origin| Self {
+            run: run.clone(),
+            origin,
+            name: [run.id(), &run.suffix()].concat(),
+            trusted: None,
+        }))
     }
 
     /// The same, whose branch is `squads/<name>`. One that has this name is replaced.
     #[must_use]
     pub fn named(self, name: String) -> Self {
         Self { name, ..self }
+    }
+
+    /// The same, whose `setup` meets only code that `trusted` has too. It has the network, and may run what it finds.
+    pub async fn set_up_from(self, trusted: &Self) -> Result<Self> {
+        Ok(Self { trusted: Some(self.git(&["merge-base", self.head(), trusted.head()]).await?), ..self })
     }
 
     /// `path`, which is from the top, as it is from the working folder.

@@ -2,6 +2,7 @@
 //!
 //! Only a branch under `squads/` is pushed, and never by force. Each part is an effect that is safe to repeat.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
@@ -19,7 +20,7 @@ use crate::store::Saved;
 
 /// What services run at a push, with the repository's secrets.
 static CI_FILES: LazyLock<PathPatterns> = LazyLock::new(|| {
-    let names = ".github action.y*ml .gitlab-ci* .circleci .travis.yml Jenkinsfile* azure-pipelines* .azure-pipelines \
+    let names = ".github .ci ci action.y*ml .gitlab-ci* .circleci .travis.yml Jenkinsfile* azure-pipelines* .azure-pipelines \
         .buildkite .drone.* .woodpecker* *appveyor.yml bitbucket-pipelines.yml .cirrus.* cloudbuild.* buildspec* \
         .semaphore .teamcity .tekton .readthedocs.y*ml netlify.toml vercel.json";
     PathPatterns::at_any_depth(names.split_whitespace())
@@ -35,11 +36,17 @@ impl Repository {
     /// Opens a draft pull request with what `branch` has changed. There is none if that is nothing.
     pub async fn propose(&self, key: &str, branch: &str, proposal: &Proposal) -> Result<Option<PullRequest>> {
         let (run, Upstream { project, branch: base }) = (&self.run, self.upstream()?);
-        let Some(commit) = self.push(key, branch, branch, proposal).await? else { return Ok(None) };
+        // A run that is gone may have pushed other work under this name, and nothing is pushed by force.
+        let free_name = async || {
+            let taken = self.origin.remote(run, &["ls-remote", "origin", &format!("refs/heads/{branch}")]).await?;
+            Ok(if taken.is_empty() { branch.to_owned() } else { format!("{branch}-{}", run.id()) })
+        };
+        let to = run.effect(&format!("{key}/name"), String::new(), free_name).await?;
+        let Some(commit) = self.push(key, branch, &to, proposal).await? else { return Ok(None) };
         let open = async || {
             self.git(&["update-ref", &format!("refs/heads/{branch}"), &commit]).await?;
             let (github, body) = (GitHub::new(run.store(), project.clone()), proposal.body(run, None));
-            let pull = github.open_pull_request(branch, base, &proposal.title(run), &body).await?;
+            let pull = github.open_pull_request(&to, base, &proposal.title(run), &body).await?;
             self.note(&pull, proposal).map(|()| Some(pull))
         };
         let pull = run.effect(&format!("{key}/open"), None, open).await?;
@@ -116,7 +123,10 @@ impl Repository {
         if !keys.is_empty() {
             return Err(Error::failed(format!("{branch} holds {}, so it is not pushed", value_of(&keys))));
         }
-        let of_ci = Vec::from_iter(files.iter().filter(|file| CI_FILES.matches(file)).map(String::as_str));
+        let workflows =
+            self.git(&["grep", "-h", "-I", "-e", "", self.head(), "--", ".github"]).await.unwrap_or_default();
+        let is_called = |file: &str| is_script(file) && workflows.contains(file);
+        let of_ci = Vec::from_iter(files.iter().map(String::as_str).filter(|it| CI_FILES.matches(it) || is_called(it)));
         let shared = self.git(&["merge-base", &tip, "HEAD"]).await.ok();
         let risk = match shared {
             _ if !of_ci.is_empty() => Some(format!("changes what CI runs with your secrets: {}", of_ci.join(", "))),
@@ -145,4 +155,9 @@ impl Repository {
         };
         Records::change(self.run.store(), |records| drop(records.pulls.insert(pull.url.clone(), opened)))
     }
+}
+
+/// A workflow also names source files, to lint or test them, and those are what an issue is about.
+fn is_script(file: &str) -> bool {
+    Path::new(file).extension().is_none_or(|ending| ["sh", "bash", "ps1"].iter().any(|it| ending == *it))
 }

@@ -22,13 +22,16 @@ const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 /// Of each stream, half from its start and half from its end.
 const KEPT_BYTES: usize = 4 << 10;
 
+/// A squad, a place in its `setup`, and the line there.
+type Line = (String, usize, String);
+
 /// What was put in a worktree besides its commit. Paths are from its top.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Prepared {
     pub submodules: Submodules,
-    /// The lines that have succeeded, each with its squad and its place in the list.
-    done: BTreeSet<(String, usize, String)>,
+    /// The lines that have succeeded.
+    done: BTreeSet<Line>,
     /// Whether a line has started since the lists below were made. No agent has a turn meanwhile.
     is_under_way: bool,
     /// The hash of each loose file as it was left. One that an agent then changes is work.
@@ -71,16 +74,39 @@ impl Worktree {
     }
 
     async fn set_up(&self, folder: &Path, squad: &Squad) -> Result<()> {
-        let (run, mut prepared) = (&self.repository.run, self.prepared()?);
-        let lines = squad.setup.iter().enumerate().map(|(place, line)| (squad.id.clone(), place, line.clone()));
-        let due = Vec::from_iter(lines.filter(|line| !prepared.done.contains(line)));
-        if due.is_empty() && !prepared.is_under_way || !self.is_checked_out() {
+        let (mut prepared, lines) = (self.prepared()?, squad.setup.iter().enumerate());
+        let lines = Vec::from_iter(lines.map(|(place, line)| (squad.id.clone(), place, line.clone())));
+        if lines.iter().all(|line| prepared.done.contains(line)) && !prepared.is_under_way || !self.is_checked_out() {
             return Ok(());
         }
         self.keep().await?;
         prepared.is_under_way = true;
+        let tip = self.last_commit().await;
+        let earlier = self.repository.trusted.as_ref().filter(|trusted| **trusted != tip);
+        prepared.done.retain(|_| earlier.is_none());
         self.write_prepared(&prepared)?;
-        for (id, place, line) in due {
+        if let Some(commit) = earlier {
+            self.git(&["checkout", "--quiet", "--force", "--detach", commit]).await?;
+            self.git(&["clean", "--quiet", "-ffdx"]).await?;
+        }
+        let ran = self.run_lines(folder, squad, lines, &mut prepared).await;
+        if earlier.is_some() {
+            self.git(&["checkout", "--quiet", "--force", &self.place.branch, "--"]).await?;
+        }
+        ran?;
+        self.note_what_is_made(prepared).await
+    }
+
+    async fn run_lines(
+        &self,
+        folder: &Path,
+        squad: &Squad,
+        mut lines: Vec<Line>,
+        prepared: &mut Prepared,
+    ) -> Result<()> {
+        let run = &self.repository.run;
+        lines.retain(|line| !prepared.done.contains(line));
+        for (id, place, line) in lines {
             run.notice(format!("{}: setting up with `{line}`", self.place.branch));
             let limited = |command: Command| {
                 command.var("CI", "true").var("NO_COLOR", "1").timeout(TIME_LIMIT).capture(KEPT_BYTES)
@@ -100,9 +126,9 @@ impl Worktree {
                 return Err(Error::file(problem.trim_end()).in_file(&squad.path).with_hint(hint));
             }
             prepared.done.insert((id, place, line));
-            self.write_prepared(&prepared)?;
+            self.write_prepared(prepared)?;
         }
-        self.note_what_is_made(prepared).await
+        Ok(())
     }
 
     async fn note_what_is_made(&self, mut prepared: Prepared) -> Result<()> {

@@ -90,7 +90,7 @@ impl<'a> Work<'a> {
         Proposal {
             agent: self.agent.clone(),
             title: self.subject.as_deref().unwrap_or(title).to_owned(),
-            summary: markers::for_others(&markers::without_status(&self.last_answer)),
+            summary: markers::for_anyone(&markers::without_status(&self.last_answer)),
             checks: passed.chain(proof).collect(),
             closes: None,
             cost: self.job.run.cost(),

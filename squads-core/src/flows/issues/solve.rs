@@ -46,12 +46,9 @@ impl Flow for Solve {
 
     async fn play(&self, run: &Run) -> Result<Outcome<Remains>> {
         let (run, IssueJob { title, follow_up, .. }) = (&run.confined()?, &self.job);
-        let start = StartFrom::Remote(follow_up.as_ref().map_or(&self.base, |it| &it.pull.branch));
-        let repository = Repository::starting(run, &run.workdir(&self.crew.fixer)?, start).await?;
-        let repository = repository.map(|repository| repository.named(self.name()));
+        let repository = self.repository(run).await?;
         let mut asked = self.asked.to_loop(&self.crew.fixer, self.goal());
-        // A review may be about the tests that the pull request adds.
-        let own = follow_up.iter().flat_map(|it| &it.new_files).filter_map(|file| repository.as_ref()?.inside(file));
+        let own = self.unsealed().iter().filter_map(|file| repository.as_ref()?.inside(file));
         asked
             .unseal
             .extend(own.filter(|file| !file.contains(['*', '?', '[', '{', '\\'])).map(|file| format!("/{file}")));
@@ -87,6 +84,24 @@ fn is_final(error: &Error) -> bool {
 }
 
 impl Solve {
+    /// As `origin` has it now: at the base, or at the pull request that is followed up.
+    async fn repository(&self, run: &Run) -> Result<Option<Repository>> {
+        let folder = run.workdir(&self.crew.fixer)?;
+        let at = async |run: &Run, branch| Repository::starting(run, &folder, StartFrom::Remote(branch)).await;
+        let (own, base) = match &self.job.follow_up {
+            Some(it) => (at(run, &it.pull.branch).await?, at(&run.scope("base"), &self.base).await?),
+            None => (at(run, &self.base).await?, None),
+        };
+        let Some(own) = own else { return Ok(None) };
+        let base = base.unwrap_or_else(|| own.clone());
+        own.named(self.name()).set_up_from(&base).await.map(Some)
+    }
+
+    /// A review may be about the tests that the pull request adds. Only a reviewer can tell a better test from a weaker.
+    fn unsealed(&self) -> &[String] {
+        self.job.follow_up.as_ref().filter(|_| self.crew.reviewer.is_some()).map_or(&[], |it| &it.new_files)
+    }
+
     /// That of its branch and its worktree. It is the same in any run, so work that starts afresh leaves no second one.
     fn name(&self) -> String {
         let IssueJob { number, labelled, follow_up, .. } = &self.job;
@@ -101,8 +116,8 @@ impl Solve {
         match (self.job.number, &self.job.follow_up) {
             (number, None) => format!("Resolve issue {number}, which is under Input."),
             (number, Some(FollowUp { names, .. })) => format!(
-                "Your change for issue {number} is committed here. Answer {names}, which is handed to you. The files that \
-                 your change added are not sealed."
+                "Your change for issue {number} is committed here. Answer {names}, which is handed to you.{}",
+                if self.unsealed().is_empty() { "" } else { " The files that your change added are not sealed." }
             ),
         }
     }

@@ -79,7 +79,11 @@ impl Survey {
                 (record.unfinished, record.follow_ups) = (None, 0);
             }
             let has_room = jobs.len() < asked.max_issues.unwrap_or(USUAL_MAX_ISSUES);
-            if let Some(job) = surveyor.decide(run, issue, &mut record, has_room).await? {
+            let job = surveyor.decide(run, issue, &mut record, has_room).await.unwrap_or_else(|error| {
+                run.notice(format!("{} could not be read: {}", issue.url, error.message()));
+                None
+            });
+            if let Some(job) = job {
                 let (before, last_run) = (record.unfinished.clone(), record.run.clone());
                 jobs.push(Planned { url: issue.url.clone(), job, before, last_run });
             }
@@ -112,7 +116,9 @@ impl Survey {
         let is_listed = |pull: &PullRequest| reports.iter().any(|it| it.pull_request.as_ref() == Some(pull));
         let others = pulls.filter(|it| it.agent.starts_with(&format!("{}/", asked.squad)) && !is_listed(&it.pull));
         let others = others.map(|it| format!("- {}: {}", it.pull.title, it.pull.url));
-        let lines = Vec::from_iter(reports.iter().map(|report| format!("- {report}")).chain(others));
+        // A reason may be in words that the issue dictated, and those runs are not confined.
+        let line = |report: &IssueReport| format!("- {}", IssueReport { reason: None, ..report.clone() });
+        let lines = Vec::from_iter(reports.iter().map(line).chain(others));
         if run.remembers() && (path.exists() || !lines.is_empty()) {
             let text = if lines.is_empty() { "None.".to_owned() } else { lines.join("\n") };
             put_section(store, &path, ACTIVE_WORK, &text)?;
@@ -147,7 +153,7 @@ impl Surveyor<'_> {
                 return Ok(None);
             }
             (None, Ok(labelled)) => {
-                record.title = Some(issue.title());
+                record.title = Some(self.masked(&issue.title()));
                 if record.tried_for == Some(*labelled) {
                     return Ok(None);
                 }
@@ -164,7 +170,12 @@ impl Surveyor<'_> {
         }
         let (title, labelled) = (record.title.clone().unwrap_or_default(), vouched.ok());
         let text = if labelled.is_some() { self.github.text_of(issue).await? } else { format!("Title: {title}") };
-        Ok(Some(IssueJob { number: issue.number, title, labelled, text, follow_up }))
+        Ok(Some(IssueJob { number: issue.number, title, labelled, text: self.masked(&text), follow_up }))
+    }
+
+    /// A job is journaled, and an issue or a check's log may quote a key.
+    fn masked(&self, text: &str) -> String {
+        self.store.secrets().mask(text).into_owned()
     }
 
     async fn follow_up(&self, run: &Run, pull: PullRequest, record: &mut TakenIssue) -> Result<Option<FollowUp>> {
@@ -189,6 +200,6 @@ impl Surveyor<'_> {
         }
         let text = Vec::from_iter(objections.iter().map(|it| format!("From {}:\n\n{}", it.name, it.text))).join("\n\n");
         let ids = objections.into_iter().map(|it| it.id).collect();
-        Ok(Some(FollowUp { pull, new_files: state.new_files(), ids, names, text }))
+        Ok(Some(FollowUp { pull, new_files: state.new_files(), ids, names, text: self.masked(&text) }))
     }
 }

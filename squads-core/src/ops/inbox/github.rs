@@ -44,6 +44,9 @@ fn of_issue(store: &Store, url: String, issue: TakenIssue) -> Option<InboxItem> 
         (Standing::CouldNot, None) => {
             (format!("{squad} could not resolve {name}"), again, "first say in a comment what the agents lacked")
         }
+        (Standing::Proposed, None) if tried_for.is_none() => {
+            (format!("{squad} did not take {name}"), None, "close that pull request, and label the issue again")
+        }
         _ => return None,
     };
     let matter = [&*url, reason.as_deref().unwrap_or_default(), &tried_for.unwrap_or_default().to_string()];

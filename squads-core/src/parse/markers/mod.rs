@@ -127,13 +127,18 @@ fn under<'l, 'a>(lines: &'l [Line<'a>], at: usize, name: &str) -> &'l [Line<'a>]
     &rest[..rest.iter().position(ends).unwrap_or(rest.len())]
 }
 
-/// What a reply says to others: all but its status and the notes that its agent keeps for itself.
+/// What a reply says to the rest of the team. That is its agent's own notes only if it has nothing else.
 pub fn for_others(reply: &str) -> String {
+    Some(for_anyone(reply)).filter(|text| !text.is_empty()).or_else(|| memory(reply)).unwrap_or_default()
+}
+
+/// All of a reply but its status and the notes that its agent keeps for itself.
+pub fn for_anyone(reply: &str) -> String {
     let mut lines = Vec::from_iter(status::without(&facts::without(&lines(reply, 1))).copied());
     if let Some(at) = lines.iter().rposition(|line| marker(line, "MEMORY").is_some_and(str::is_empty)) {
         lines.drain(at..=at + under(&lines, at, "MEMORY").len());
     }
-    Some(joined(lines.iter())).filter(|text| !text.is_empty()).or_else(|| memory(reply)).unwrap_or_default()
+    joined(lines.iter())
 }
 
 /// The names after the last `## NAME:` of a reply, on that line or in a list under it.

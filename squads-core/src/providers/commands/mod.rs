@@ -282,7 +282,7 @@ impl VendorCommand {
 
     fn extras(&self, job: &CommandJob<'_>) -> Extras {
         let session = &job.request.session;
-        let memory = Some(session.policy.writes() && !session.spares_memory);
+        let memory = (!session.policy.is_confined()).then_some(session.policy.writes() && !session.spares_memory);
         Extras { programs: vec![self.program.clone()], memory, ..Extras::default() }
     }
 

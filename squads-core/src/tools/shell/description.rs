@@ -23,12 +23,7 @@ pub fn description(policy: &Policy, sandbox: &Sandbox) -> String {
     let writable = if sandbox.lets_write(Rights::Plain) { "the working folder and /tmp" } else { "only /tmp" };
     let mut text =
         format!("Run a bash line. Each starts in the working folder, has no network, and can write {writable}.");
-    if !granted.is_empty() && policy.is_confined() {
-        text += &format!(
-            " A line of only these, `cd` and filters such as `tail` has the package caches: {}.",
-            granted.join("; ")
-        );
-    } else if !granted.is_empty() {
+    if !granted.is_empty() && !policy.is_confined() {
         let more = if sandbox.lets_write(Rights::Plain) { "" } else { " and writes the folder" };
         text += &format!(
             " A line of only these, `cd` and filters such as `tail` has the network{more}: {}.",

@@ -3,6 +3,7 @@
 mod description;
 mod lone;
 mod outside;
+mod own_history;
 mod parts;
 mod route;
 

@@ -39,6 +39,9 @@ impl Outside {
         if name == "git" && sandbox.is_own_branch() {
             command = command.args(UNATTENDED_GIT.split(' '));
         }
+        if context.policy.is_confined() {
+            super::own_history::keep_to(&command, &self.words[1..], context).await?;
+        }
         self.refuse_to_stage_keys(&command, context).await?;
         let has_closed_blobs = git_command(&self.texts()) == Some("show") && sandbox.has_closed_history().await?;
         let confined = (name == "git").then(|| self.confined_git(context, has_closed_blobs)).transpose()?.flatten();
