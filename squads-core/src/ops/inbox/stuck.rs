@@ -84,7 +84,8 @@ fn next_step(job: &Job, kind: InboxKind, has_run: bool) -> (Option<String>, Opti
     let hint = job.error.as_ref().and_then(Error::hint).map(str::to_owned);
     // A task from a person makes a squad due again.
     let is_squad = job.is_in_cycle && job.squad.as_ref() == Some(&job.subject);
-    let task = |title: &str| format!("squads task add \"{title}\" --to {}", command_line(&[job.subject.clone()]));
+    let task =
+        |title: &str| format!("squads task add \"{title}\" --to {}", command_line(std::slice::from_ref(&job.subject)));
     let look = || format!("squads runs {} --transcript", job.run);
     let next = match (kind, job.error.as_ref().map(Error::kind)) {
         (InboxKind::Blocked, _) if is_squad => task("YOUR ANSWER"),
