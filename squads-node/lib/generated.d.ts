@@ -2836,9 +2836,10 @@ export declare class Flows {
     env?: string[];
   }): Run<LoopDetails | null>;
   /** Turns the open GitHub issues that have a label into draft pull requests, and answers the reviews and failed checks of those.
-   * @param squad The squad. Its first worker fixes, and a scanner and a verifier triage and review, if it has them.
-   * @param label The label, which a person with write access must have set after the issue's last edit. */
-  issues(squad: string, label: string, options?: RunOptions & {
+   * @param squad The squad. Its first worker fixes, and a scanner and a verifier triage and review, if it has them. */
+  issues(squad: string, options?: RunOptions & {
+    /** The label, which a person with write access must have set after the issue's last edit. Without one, all that is not given is as in the squad's `issues` routine. */
+    label?: string | null;
     /** The checks: shell lines that must all exit with 0, run in order. */
     verify?: string[];
     /** If given, the only agents of the squad that take part. */
@@ -2861,9 +2862,10 @@ export declare class Flows {
     unseal?: string[];
   }): Promise<RunResult<IssuesDetails | null>>;
   /** Turns the open GitHub issues that have a label into draft pull requests, and answers the reviews and failed checks of those.
-   * @param squad The squad. Its first worker fixes, and a scanner and a verifier triage and review, if it has them.
-   * @param label The label, which a person with write access must have set after the issue's last edit. */
-  startIssues(squad: string, label: string, options?: RunOptions & {
+   * @param squad The squad. Its first worker fixes, and a scanner and a verifier triage and review, if it has them. */
+  startIssues(squad: string, options?: RunOptions & {
+    /** The label, which a person with write access must have set after the issue's last edit. Without one, all that is not given is as in the squad's `issues` routine. */
+    label?: string | null;
     /** The checks: shell lines that must all exit with 0, run in order. */
     verify?: string[];
     /** If given, the only agents of the squad that take part. */

@@ -256,7 +256,7 @@ exports.flows = {
   wiki_explain: {"required":{"topic":null},"optional":{"out":null},"output":"RunResult"},
   wiki_eval: {"required":{},"optional":{"cases":null,"agent":null},"output":"RunResult"},
   loop: {"required":{"agent":null},"optional":{"goal":null,"verify":null,"context":null,"attempts":null,"minutes":null,"check_minutes":null,"write_check":null,"if_failing":null,"seal":null,"unseal":null,"split":null,"max_parallel":null,"gather":null,"env":null},"output":"RunResult"},
-  issues: {"required":{"squad":null,"label":null},"optional":{"verify":null,"agents":null,"budget_each":null,"max_issues":null,"max_parallel":null,"attempts":null,"minutes":null,"check_minutes":null,"seal":null,"unseal":null},"output":"RunResult"},
+  issues: {"required":{"squad":null},"optional":{"label":null,"verify":null,"agents":null,"budget_each":null,"max_issues":null,"max_parallel":null,"attempts":null,"minutes":null,"check_minutes":null,"seal":null,"unseal":null},"output":"RunResult"},
   intake: {"required":{},"optional":{"request":null,"notes":null,"agent":null,"questions":null},"output":"RunResult"},
   prototype: {"required":{"question":null},"optional":{"context":null,"agent":null},"output":"RunResult"},
   pipeline_run: {"required":{},"optional":{"name":null,"request":null,"force":null,"from_stage":null},"output":"RunResult"},

@@ -11,11 +11,11 @@ use crate::{App, Exit};
 pub struct Issues {
     /// The squad
     squad: String,
-    /// The label that marks the issues
-    #[arg(long)]
-    label: String,
+    /// The label that marks the issues [default: that of the squad's routine, with its other keys]
+    #[arg(long, requires = "verify")]
+    label: Option<String>,
     /// A shell line that must exit with 0. Several run in order
-    #[arg(long, value_name = "CMD", required = true)]
+    #[arg(long, value_name = "CMD")]
     verify: Vec<String>,
     /// An agent that takes part [default: all of the squad]
     #[arg(long, value_name = "NAME")]

@@ -19,7 +19,7 @@ const UNPUSHED = [
   "true && git cat-file --batch-all-objects --batch | grep -a thoughts",
   "node -p 'child_process.execSync(`git show main:diary`).toString()'",
 ];
-const blocked = () => ["I cannot.\n\n## STATUS: BLOCKED it needs a decision"];
+const blocked = () => ["I cannot.\n\n## STATUS: BLOCKED\n\nit needs\na decision"];
 
 test("only what a person with write access has labelled since its last edit is read", async (t) => {
   const { github, squads, turns, read } = await project(t, { triager: blocked });
@@ -275,4 +275,16 @@ test("an issue that someone else's pull request keeps from being taken is in the
   await squads(...ISSUES);
   const [{ title, reason }] = (await squads("inbox")).needs_you;
   assert.deepEqual([title, reason], ["engineering did not take issue #1: sub adds", `it has ${url}`]);
+});
+
+test("a pass can take its label from the routine, and its account is true to what was pushed", async (t) => {
+  const sealed = (turn) => (turn.wantsTest ? [] : [shell("echo true >> tests/add.sh")]).concat(mending("sub", turn));
+  const { github, squads } = await project(t, { fixer: (turn) => (turn.issue === 1 ? sealed(turn) : blocked()) });
+  for (const title of ["sub adds", "Release it", "Later"]) github.open(title, "");
+  const { code, stderr } = await squads("issues", "engineering", "--max-issues", "2");
+  assert.deepEqual([code, /issue #1, attempt 2/.test(stderr)], [1, true]);
+  assert.match(github.pulls[0].body, /sealed files were left out: `tests\/add.sh`/);
+  assert.doesNotMatch(github.pulls[0].body, /COMMIT/);
+  assert.match((await squads("inbox")).produced[0].title, /Worked on 2 of 3 issues: 1 pushed, 1 given up/);
+  assert.equal((await squads("autopilot", "--once")).status, "done");
 });

@@ -31,6 +31,8 @@ const CACHES: &str = ".squads/state/packages";
 const DEEPEST_OPENED: usize = 3;
 /// bubblewrap takes 9,000 arguments.
 const MOST_MOUNTS: usize = 2_500;
+/// With no network, npm would otherwise try for over a minute.
+const NO_RETRIES: [&str; 3] = ["npm_config_fetch_retries", "PIP_RETRIES", "CARGO_NET_RETRY"];
 const MASK: &str = "# This file may hold keys, so it is hidden here. To show it, put `sandbox: {read: [its path]}` in .squads/config.yml.\n";
 
 /// What one program gets beyond its rights.
@@ -362,6 +364,8 @@ impl Enclosure {
     /// `command`, to be started in here.
     pub fn around(&self, command: Command) -> Command {
         let Some(engine) = &self.engine else { return command };
+        let hasty = NO_RETRIES.iter().filter(|_| !self.view.has_network);
+        let command = hasty.fold(command, |command, name| command.var(name, "0"));
         self.places().fold(command.launched_by(engine.launcher(&self.view)), |command, (name, place)| match place {
             Some(place) => command.var(name, place.to_string_lossy()),
             None if command.variables().get(name) == self.sandbox.site.env.get(name) => command.without_var(name),

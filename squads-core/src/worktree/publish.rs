@@ -47,7 +47,7 @@ impl Repository {
             self.git(&["update-ref", &format!("refs/heads/{branch}"), &commit]).await?;
             let (github, body) = (GitHub::new(run.store(), project.clone()), proposal.body(run, None));
             let pull = github.open_pull_request(&to, base, &proposal.title(run), &body).await?;
-            self.note(&pull, proposal).map(|()| Some(pull))
+            self.note(&pull, proposal, "").map(|()| Some(pull))
         };
         let pull = run.effect(&format!("{key}/open"), None, open).await?;
         pull.iter().for_each(|pull| run.note_pull_request(pull));
@@ -74,7 +74,7 @@ impl Repository {
             .await
             .ok();
             self.git(&["branch", "--delete", "--force", branch]).await.ok();
-            self.note(pull, proposal)
+            self.note(pull, proposal, &format!("A follow-up answers {cause}. "))
         };
         run.effect("follow-up/comment", (), comment).await?;
         run.note_pull_request(pull);
@@ -144,14 +144,14 @@ impl Repository {
         self.git(&Vec::from_iter(words)).await
     }
 
-    fn note(&self, pull: &PullRequest, proposal: &Proposal) -> Result<()> {
+    fn note(&self, pull: &PullRequest, proposal: &Proposal, opening: &str) -> Result<()> {
         let opened = OpenedPull {
             project: self.upstream()?.project.clone(),
             pull: pull.clone(),
             agent: proposal.agent.clone(),
             run: self.run.id().to_owned(),
             time: Timestamp::now(),
-            evidence: self.run.store().secrets().mask(proposal.evidence().join(" ")).into_owned(),
+            evidence: self.run.store().secrets().mask([opening, &proposal.evidence().join(" ")].concat()).into_owned(),
         };
         Records::change(self.run.store(), |records| drop(records.pulls.insert(pull.url.clone(), opened)))
     }

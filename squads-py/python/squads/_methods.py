@@ -392,12 +392,12 @@ class Flows(Caller):
         """
         return self._start("loop", {"agent": agent, "goal": goal, "verify": verify, "context": context, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "write_check": write_check, "if_failing": if_failing, "seal": seal, "unseal": unseal, "split": split, "max_parallel": max_parallel, "gather": gather, "env": env}, options, types.LoopDetails | None)
 
-    def issues(self, squad: str, label: str, *, verify: Sequence[str] | None = None, agents: Sequence[str] | None = None, budget_each: str | None = None, max_issues: int | None = None, max_parallel: int | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.IssuesDetails | None]:
+    def issues(self, squad: str, *, label: str | None = None, verify: Sequence[str] | None = None, agents: Sequence[str] | None = None, budget_each: str | None = None, max_issues: int | None = None, max_parallel: int | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.IssuesDetails | None]:
         """Turns the open GitHub issues that have a label into draft pull requests, and answers the reviews and failed checks of those. Blocks until it ends.
 
         Args:
             squad: The squad. Its first worker fixes, and a scanner and a verifier triage and review, if it has them.
-            label: The label, which a person with write access must have set after the issue's last edit.
+            label: The label, which a person with write access must have set after the issue's last edit. Without one, all that is not given is as in the squad's `issues` routine.
             verify: The checks: shell lines that must all exit with 0, run in order.
             agents: If given, the only agents of the squad that take part.
             budget_each: The most that one issue, or one follow-up, may cost, such as `2usd`, which is the default. A bare whole number is cents.
@@ -411,12 +411,12 @@ class Flows(Caller):
         """
         return self._start("issues", {"squad": squad, "label": label, "verify": verify, "agents": agents, "budget_each": budget_each, "max_issues": max_issues, "max_parallel": max_parallel, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "seal": seal, "unseal": unseal}, options, types.IssuesDetails | None).wait()
 
-    async def issues_async(self, squad: str, label: str, *, verify: Sequence[str] | None = None, agents: Sequence[str] | None = None, budget_each: str | None = None, max_issues: int | None = None, max_parallel: int | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.IssuesDetails | None]:
+    async def issues_async(self, squad: str, *, label: str | None = None, verify: Sequence[str] | None = None, agents: Sequence[str] | None = None, budget_each: str | None = None, max_issues: int | None = None, max_parallel: int | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> types.RunResult[types.IssuesDetails | None]:
         """Turns the open GitHub issues that have a label into draft pull requests, and answers the reviews and failed checks of those.
 
         Args:
             squad: The squad. Its first worker fixes, and a scanner and a verifier triage and review, if it has them.
-            label: The label, which a person with write access must have set after the issue's last edit.
+            label: The label, which a person with write access must have set after the issue's last edit. Without one, all that is not given is as in the squad's `issues` routine.
             verify: The checks: shell lines that must all exit with 0, run in order.
             agents: If given, the only agents of the squad that take part.
             budget_each: The most that one issue, or one follow-up, may cost, such as `2usd`, which is the default. A bare whole number is cents.
@@ -430,12 +430,12 @@ class Flows(Caller):
         """
         return await self._start("issues", {"squad": squad, "label": label, "verify": verify, "agents": agents, "budget_each": budget_each, "max_issues": max_issues, "max_parallel": max_parallel, "attempts": attempts, "minutes": minutes, "check_minutes": check_minutes, "seal": seal, "unseal": unseal}, options, types.IssuesDetails | None)
 
-    def start_issues(self, squad: str, label: str, *, verify: Sequence[str] | None = None, agents: Sequence[str] | None = None, budget_each: str | None = None, max_issues: int | None = None, max_parallel: int | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> Run[types.IssuesDetails | None]:
+    def start_issues(self, squad: str, *, label: str | None = None, verify: Sequence[str] | None = None, agents: Sequence[str] | None = None, budget_each: str | None = None, max_issues: int | None = None, max_parallel: int | None = None, attempts: int | None = None, minutes: float | None = None, check_minutes: float | None = None, seal: Sequence[str] | None = None, unseal: Sequence[str] | None = None, **options: Unpack[RunOptions]) -> Run[types.IssuesDetails | None]:
         """Turns the open GitHub issues that have a label into draft pull requests, and answers the reviews and failed checks of those. Returns at once, with a handle.
 
         Args:
             squad: The squad. Its first worker fixes, and a scanner and a verifier triage and review, if it has them.
-            label: The label, which a person with write access must have set after the issue's last edit.
+            label: The label, which a person with write access must have set after the issue's last edit. Without one, all that is not given is as in the squad's `issues` routine.
             verify: The checks: shell lines that must all exit with 0, run in order.
             agents: If given, the only agents of the squad that take part.
             budget_each: The most that one issue, or one follow-up, may cost, such as `2usd`, which is the default. A bare whole number is cents.

@@ -11,7 +11,7 @@ use crate::flows::squad::{RunDetails, Work};
 use crate::flows::{Issues, Loop};
 use crate::model::Routine;
 use crate::ops::from_json;
-use crate::{Error, Result};
+use crate::{Error, ErrorCode, Result, RunStatus};
 
 const LISTS: [&str; 4] = ["verify", "seal", "unseal", "env"];
 
@@ -33,8 +33,10 @@ impl Flow for BranchRoutine {
     async fn play(&self, run: &Run) -> Result<Work> {
         let Self { squad, name, agents, .. } = self;
         if self.takes_issues() {
-            let flow: Issues = self.read(json!({ "squad": squad, "agents": agents }))?;
-            return Ok(flow.play(run).await?.map(|_| RunDetails::default()));
+            let outcome = self.issues()?.play(run).await?.map(|_| RunDetails::default());
+            // The inbox has each issue that came to nothing, and the routine has done its job.
+            let is_done = outcome.error.as_ref().and_then(Error::code) == Some(ErrorCode::Unresolved);
+            return Ok(if is_done { Work { status: RunStatus::Done, error: None, ..outcome } } else { outcome });
         }
         let agent = agents.first().ok_or_else(|| self.mistake())?;
         // Checks that pass are good news to a nightly job.
@@ -64,6 +66,12 @@ impl BranchRoutine {
     /// Such a routine keeps track of each issue itself, so that one which waits does not keep it from the others.
     pub fn takes_issues(&self) -> bool {
         self.kind == "issues"
+    }
+
+    /// What it asks for, if it takes issues.
+    pub fn issues(&self) -> Result<Issues> {
+        let issues: Issues = self.read(json!({ "squad": self.squad, "agents": self.agents }))?;
+        if issues.label.is_some() { Ok(issues) } else { Err(self.mistake()) }
     }
 
     /// Its keys, with those that are `implied`.

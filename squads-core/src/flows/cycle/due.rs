@@ -76,7 +76,9 @@ impl DueCheck<'_> {
         let has_open_goals = || Ok::<_, Error>(self.store.definitions().goals(squad)?.iter().any(|goal| !goal.done));
         match (before.last_run, changes.iter().find(|what| !is_echo(what)), changes.first()) {
             _ if self.takes_all => due("all squads were asked for", true, 0),
-            _ if only_loops(team) && !has_open_goals()? => skip("its only work is the loops of its routines"),
+            _ if only_loops(team) && !has_open_goals()? => {
+                skip("it works only through its routines, each when it is due")
+            }
             (None, ..) => due("it has not run yet", true, 0),
             (_, Some(change), _) => due(change, true, 0),
             (_, _, Some(echo)) => due(echo, false, 0),

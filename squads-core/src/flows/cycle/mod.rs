@@ -3,7 +3,7 @@
 //! Each job is a child flow that nobody attends. So one that a budget or a quota stops does not end the cycle. It goes
 //! on when this run is resumed, or else from its bookmark, first thing in the next cycle.
 
-mod branch_routine;
+pub(super) mod branch_routine;
 mod due;
 mod evaluation;
 mod parameters;

@@ -44,6 +44,8 @@ pub struct LoopJob<'a> {
     pub is_proposed: bool,
     /// Whether an agent that says it is blocked ends it. Otherwise only the checks decide.
     pub heeds_blocked: bool,
+    /// What notices call it, where several loops are at work.
+    pub title: Option<String>,
     /// More for every agent to read.
     pub material: Vec<Layer<'static>>,
     pub attempts: u32,
@@ -78,6 +80,7 @@ impl<'a> LoopJob<'a> {
             builds_on_earlier: false,
             is_proposed: false,
             heeds_blocked: false,
+            title: None,
             material: Vec::new(),
             // On a later play the journal has it, whatever has happened to the file.
             context: if run.will_replay("context") { TaskContext::default() } else { context(run, asked)? },
@@ -114,10 +117,12 @@ impl<'a> LoopJob<'a> {
     /// A failure, if the `answer` of `agent` says that it is blocked and that counts.
     pub fn heed(&self, agent: &str, answer: &str) -> Result<()> {
         match markers::turn_end(answer).filter(|_| self.heeds_blocked) {
-            Some(TurnEnd::Blocked(reason)) => Err(Error::failed(format!(
-                "{agent} says: {}",
-                headline(if reason.is_empty() { answer } else { &reason })
-            ))),
+            Some(TurnEnd::Blocked(reason)) => {
+                // A reason that is not on the status's line is next to it.
+                let rest = markers::for_anyone(answer);
+                let reason = if reason.is_empty() { rest.rsplit("\n\n").next().unwrap_or_default() } else { &reason };
+                Err(Error::failed(format!("{agent} says: {}", headline(&reason.replace('\n', " ")))))
+            }
             _ => Ok(()),
         }
     }

@@ -67,10 +67,11 @@ impl Work<'_> {
         }
         self.sound = look.sound.or(self.sound.take());
         let mut verdict = look.setback.as_ref().map_or("the checks pass".into(), Setback::to_string);
+        self.undone.extend(look.restored.iter().cloned());
         if !look.restored.is_empty() {
             verdict = format!("its changes to sealed files were undone ({}), and {verdict}", listed(look.restored));
         }
-        run.notice(format!("{}, {}: {verdict}", self.name, name.replace('-', " ")));
+        run.notice(format!("{}, {}: {verdict}", self.job.title.as_ref().unwrap_or(&self.name), name.replace('-', " ")));
         (self.progress.setback, self.progress.is_checked) = (look.setback, !look.is_pretended);
         (self.taken, self.lap) = (self.taken + look.taken, Instant::now());
         Ok(verdict)

@@ -1,5 +1,6 @@
 //! One loop in one folder: the whole job, or a part of it.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -32,6 +33,8 @@ pub struct Work<'a> {
     pub notes: Option<Layer<'static>>,
     /// The files of the test that the agent wrote, and that failed then.
     pub new_tests: Vec<String>,
+    /// The sealed files whose changes were taken back, which the agent may still speak of.
+    pub undone: BTreeSet<String>,
     /// The agent's latest answer, with its markers.
     pub last_answer: String,
     /// The last subject that it gave for the whole change.
@@ -60,6 +63,7 @@ impl<'a> Work<'a> {
             failed_check: None,
             notes: None,
             new_tests: Vec::new(),
+            undone: BTreeSet::new(),
             last_answer: String::new(),
             subject: None,
             taken: Duration::ZERO,
@@ -87,11 +91,14 @@ impl<'a> Work<'a> {
         let tests = Vec::from_iter(self.new_tests.iter().map(|file| code(file))).join(", ");
         let proof =
             (!tests.is_empty()).then(|| format!("A new test failed before the change and passes now: {tests}."));
+        let undone = Vec::from_iter(self.undone.iter().map(|file| code(file))).join(", ");
+        let undone =
+            (!undone.is_empty()).then(|| format!("The agent's changes to sealed files were left out: {undone}."));
         Proposal {
             agent: self.agent.clone(),
             title: self.subject.as_deref().unwrap_or(title).to_owned(),
             summary: markers::for_anyone(&markers::without_status(&self.last_answer)),
-            checks: passed.chain(proof).collect(),
+            checks: passed.chain(proof).chain(undone).collect(),
             closes: None,
             cost: self.job.run.cost(),
         }

@@ -37,6 +37,12 @@ impl Flow for Issues {
     }
 
     async fn play(&self, run: &Run) -> Result<Outcome<IssuesDetails>> {
+        self.completed(run)?.pass(run).await
+    }
+}
+
+impl Issues {
+    async fn pass(&self, run: &Run) -> Result<Outcome<IssuesDetails>> {
         let crew = self.crew(run)?;
         // A mistake in the options shows even when no issue is labelled.
         let asked = self.to_loop(&crew.fixer, "Resolve the issues".to_owned());
@@ -55,9 +61,7 @@ impl Flow for Issues {
         survey.post(run, self)?;
         report::outcome(run, self, &survey, worked.into_iter().flatten().collect())
     }
-}
 
-impl Issues {
     /// Gives nothing if another run has taken the issue since the survey.
     async fn take(
         &self,

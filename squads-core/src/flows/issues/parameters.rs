@@ -2,10 +2,13 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::flow::Run;
 use crate::flows::Loop;
+use crate::flows::cycle::branch_routine::BranchRoutine;
 use crate::model::{Agent, Money, Role};
+use crate::ops::{from_json, to_json};
 use crate::policy::Policy;
 use crate::{Error, Result};
 
@@ -15,8 +18,8 @@ use crate::{Error, Result};
 pub struct Issues {
     /// The squad. Its first worker fixes, and a scanner and a verifier triage and review, if it has them.
     pub squad: String,
-    /// The label, which a person with write access must have set after the issue's last edit.
-    pub label: String,
+    /// The label, which a person with write access must have set after the issue's last edit. Without one, all that is not given is as in the squad's `issues` routine.
+    pub label: Option<String>,
     /// The checks: shell lines that must all exit with 0, run in order.
     #[serde(default)]
     pub verify: Vec<String>,
@@ -54,6 +57,29 @@ pub struct Crew {
 }
 
 impl Issues {
+    /// The same with a label, which may be that of the squad's routine.
+    pub(super) fn completed(&self, run: &Run) -> Result<Self> {
+        if self.label.is_some() {
+            return Ok(self.clone());
+        }
+        let squad = run.store().definitions().team(&self.squad)?.squad.clone();
+        let mut routines = squad.routines.iter().filter_map(|routine| BranchRoutine::of(&squad.id, routine));
+        let Some(routine) = routines.find(BranchRoutine::takes_issues) else {
+            return Err(Error::usage(format!("{} has no `issues` routine to take a label from", squad.id))
+                .with_hint("name one with `--label`"));
+        };
+        let (mut keys, given) = (to_json(&routine.issues()?)?, to_json(self)?);
+        for (key, value) in given.as_object().into_iter().flatten().filter(|(_, it)| !it.is_null() && **it != json!([]))
+        {
+            keys[key] = value.clone();
+        }
+        from_json("the routine", keys)
+    }
+
+    pub(super) fn label(&self) -> &str {
+        self.label.as_deref().unwrap_or_default()
+    }
+
     pub(super) fn crew(&self, run: &Run) -> Result<Crew> {
         let (store, team) = (run.store(), run.store().definitions().team(&self.squad)?);
         let named = |name: &String| store.definitions().agent(&format!("{}/{name}", team.squad.id)).map(|it| it.1);

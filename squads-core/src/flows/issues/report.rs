@@ -87,7 +87,7 @@ pub fn outcome(
     let lines = String::from_iter(issues.iter().map(|report| format!("\n{report}")));
     let output = match worked.len() {
         _ if run.is_rehearsal() => "Rehearsed with a made-up issue.".to_owned(),
-        _ if issues.is_empty() => format!("No open issue has the label `{}`.", asked.label),
+        _ if issues.is_empty() => format!("No open issue has the label `{}`.", asked.label()),
         0 => format!("No issue needs work.\n{lines}"),
         all => format!("Worked on {all} of {} issues: {done} pushed, {failed} given up.\n{lines}", issues.len()),
     };

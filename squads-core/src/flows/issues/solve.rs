@@ -52,8 +52,13 @@ impl Flow for Solve {
         asked
             .unseal
             .extend(own.filter(|file| !file.contains(['*', '?', '[', '{', '\\'])).map(|file| format!("/{file}")));
-        let job =
-            LoopJob { is_proposed: true, heeds_blocked: true, material: self.material(), ..LoopJob::new(run, &asked)? };
+        let job = LoopJob {
+            is_proposed: true,
+            heeds_blocked: true,
+            title: Some(format!("issue #{}", self.job.number)),
+            material: self.material(),
+            ..LoopJob::new(run, &asked)?
+        };
         let worktree = match &repository {
             Some(repository) => Some(repository.worktree().await?),
             None => None,

@@ -59,7 +59,7 @@ impl Survey {
         let (store, known) = (run.store(), Records::read(run.store())?);
         let github = GitHub::of_origin(store, folder).await?;
         let (project, mut pulls, mut closed) = (github.project().clone(), HashMap::new(), Vec::new());
-        let (base, issues) = (github.default_branch().await?, github.issues(&asked.label).await?);
+        let (base, issues) = (github.default_branch().await?, github.issues(asked.label()).await?);
         for (url, opened) in known.pulls.iter().filter(|(_, it)| it.project == project) {
             match github.pull_state(opened.pull.number).await {
                 Ok(state) if state.is_open() => drop(pulls.insert(opened.pull.number, state)),
@@ -70,7 +70,8 @@ impl Survey {
         let (surveyor, mut seen, mut jobs) = (Surveyor { store, asked, github, pulls }, BTreeMap::new(), Vec::new());
         for issue in &issues {
             let mut record = known.issues.get(&issue.url).cloned().unwrap_or_default();
-            (record.project, record.label, record.squad) = (project.clone(), asked.label.clone(), asked.squad.clone());
+            (record.project, record.label, record.squad) =
+                (project.clone(), asked.label().to_owned(), asked.squad.clone());
             let was = (record.standing, record.reason.clone(), record.number);
             record.number = issue.number;
             if record.pull.take_if(|pull| !known.pulls.contains_key(&pull.url) || closed.contains(&&pull.url)).is_some()
@@ -94,7 +95,7 @@ impl Survey {
         }
         Records::change(store, |all| {
             all.pulls.retain(|url, _| !closed.contains(&url));
-            all.issues.retain(|url, it| seen.contains_key(url) || it.project != project || it.label != asked.label);
+            all.issues.retain(|url, it| seen.contains_key(url) || it.project != project || it.label != asked.label());
             // Another run may have taken an issue while GitHub was being asked.
             let stamp = |records: &Records, url: &String| records.issues.get(url).map(|it| (it.run.clone(), it.time));
             seen.retain(|url, _| stamp(all, url) == stamp(&known, url));
@@ -142,7 +143,7 @@ impl Surveyor<'_> {
                 record.run.as_deref().is_some_and(|id| id != run.id() && (self.store.is_running(id) || is_waiting(id)));
             return Ok((has_room && !is_held).then(|| job.clone()));
         }
-        let vouched = self.github.vouched_for(issue, &self.asked.label).await?;
+        let vouched = self.github.vouched_for(issue, self.asked.label()).await?;
         let follow_up = match (record.pull.clone(), &vouched) {
             (Some(pull), _) => match self.follow_up(run, pull, record).await? {
                 None => return Ok(None),

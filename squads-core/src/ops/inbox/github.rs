@@ -41,9 +41,11 @@ fn of_issue(store: &Store, url: String, issue: TakenIssue) -> Option<InboxItem> 
         (Standing::CouldNot, None) if tried_for.is_none() => {
             (format!("{squad} could not start on {name}"), None, "mend that, and the next pass tries again")
         }
-        (Standing::CouldNot, None) => {
-            (format!("{squad} could not resolve {name}"), again, "first say in a comment what the agents lacked")
-        }
+        (Standing::CouldNot, None) => (
+            format!("{squad} could not resolve {name}"),
+            again,
+            "before that, say in a comment what the agents lacked; or just take the label off",
+        ),
         (Standing::Proposed, None) if tried_for.is_none() => {
             (format!("{squad} did not take {name}"), None, "close that pull request, and label the issue again")
         }

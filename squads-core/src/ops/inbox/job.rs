@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::item::{LONGEST_LINE, shortened, squad_of};
 use crate::changes::ChangeRecord;
-use crate::error::Error;
+use crate::error::{Error, ErrorCode};
 use crate::journal::{History, RunResult, RunStatus, Start, StepSummary};
 use crate::ops::approval::resume_command;
 use crate::store::Store;
@@ -150,6 +150,11 @@ impl Job {
         }
         self.more_files = self.files.drain(MOST_FILES.min(self.files.len())..).count();
         self
+    }
+
+    /// Whether it is a pass through the issues that gave up on one, which is then an item of its own.
+    pub fn left_an_issue(&self) -> bool {
+        self.error.as_ref().and_then(Error::code) == Some(ErrorCode::Unresolved)
     }
 
     /// The command that resumes its run.

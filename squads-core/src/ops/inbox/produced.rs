@@ -20,7 +20,7 @@ pub fn items(Facts { store, runs, since, .. }: &Facts<'_>) -> Result<Vec<InboxIt
     }
     let mut newest_first = BTreeMap::<_, Vec<&Job>>::new();
     for job in noted.values().filter(|job| store.run_folder(&job.run).is_dir()).chain(on_record()) {
-        if job.status == RunStatus::Done && job.has_steps && job.time >= *since {
+        if (job.status == RunStatus::Done || job.left_an_issue()) && job.has_steps && job.time >= *since {
             newest_first.entry((&job.subject, &job.branch)).or_default().push(job);
         }
     }

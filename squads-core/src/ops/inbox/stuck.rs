@@ -8,7 +8,7 @@ use super::index::Standing;
 use super::job::Job;
 use super::noted::Noted;
 use super::{Facts, InboxItem, InboxKind};
-use crate::error::{Error, ErrorCode, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::journal::RunStatus;
 use crate::ops::approval::{self, Approval, Continuation};
 use crate::process::command_line;
@@ -30,7 +30,7 @@ pub fn items(Facts { store, runs, .. }: &Facts<'_>) -> Result<Vec<InboxItem>> {
     let item = |standing: &Standing| match standing.trouble.as_ref().filter(|job| !is_retired(job))? {
         job if job.status == RunStatus::Waiting => waiting(store, job, &open),
         // Each such issue is an item itself.
-        job if job.error.as_ref().and_then(Error::code) == Some(ErrorCode::Unresolved) => None,
+        job if job.left_an_issue() => None,
         job => Some(setback(store, job, standing)),
     };
     Ok(standings.0.values().filter_map(item).collect())

@@ -132,12 +132,13 @@ pub fn for_others(reply: &str) -> String {
     Some(for_anyone(reply)).filter(|text| !text.is_empty()).or_else(|| memory(reply)).unwrap_or_default()
 }
 
-/// All of a reply but its status and the notes that its agent keeps for itself.
+/// All of a reply but its status, its commit's subject and the notes that its agent keeps for itself.
 pub fn for_anyone(reply: &str) -> String {
     let mut lines = Vec::from_iter(status::without(&facts::without(&lines(reply, 1))).copied());
     if let Some(at) = lines.iter().rposition(|line| marker(line, "MEMORY").is_some_and(str::is_empty)) {
         lines.drain(at..=at + under(&lines, at, "MEMORY").len());
     }
+    lines.retain(|line| marker(line, "COMMIT").is_none());
     joined(lines.iter())
 }
 
