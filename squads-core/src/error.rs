@@ -156,7 +156,10 @@ impl Error {
         let start = |name: &str| name[..name.floor_char_boundary(LONGEST_COMPARED)].to_lowercase();
         let alike =
             known.iter().map(|other| (strsim::normalized_damerau_levenshtein(&start(name), &start(other)), *other));
-        alike.filter(|(likeness, _)| *likeness >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, nearest)| nearest)
+        // Models leave out the `mcp__server__` before a tool's own name.
+        let in_full = known.iter().find(|other| other.strip_suffix(name).is_some_and(|start| start.ends_with("__")));
+        let nearest = alike.filter(|(likeness, _)| *likeness >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0));
+        in_full.copied().or(nearest.map(|(_, nearest)| nearest))
     }
 
     /// Names the file, unless one is named already.

@@ -313,8 +313,13 @@ impl Command {
         }
         let program = match named.components().count() {
             1 => which(&self.env, named).ok_or_else(|| {
-                Error::failed(format!("`{}` is not installed", named.display()))
-                    .with_hint("install it, or put it on PATH")
+                let error = |why: &str| Error::failed(format!("`{}` {why}", named.display()));
+                match self.env.get("PATH") {
+                    Some(_) => error("is not installed").with_hint("install it, or put it on PATH"),
+                    None => error("cannot be found, since there is no PATH").with_hint(
+                        "an `env` that a program gives takes the place of the process's own, so add PATH to it",
+                    ),
+                }
             })?,
             _ => std::path::absolute(folder.join(named)).at(named)?,
         };

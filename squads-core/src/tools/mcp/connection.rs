@@ -171,7 +171,7 @@ impl Connection {
                 return answered(Err(CallFailure::Refused(refusal.message.into_owned())));
             }
             Some(Err(problem)) => self.cause_of(problem).await,
-            None => "it did not answer in time".to_owned(),
+            None => format!("it did not answer in time: its `timeout` is {} ms", limit.as_millis()),
         };
         // What it wrote before this call, or beside another, may be about the calls of other runs.
         let in_full = with_last_words(&why, self.child.as_ref(), before, secrets);

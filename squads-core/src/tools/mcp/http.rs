@@ -64,7 +64,9 @@ pub fn explained(problem: &StreamableHttpError<reqwest::Error>) -> Error {
         Some("401" | "403") => {
             r#"squads has no OAuth sign-in, so give a token: "headers": {"Authorization": "Bearer ${TOKEN}"}"#
         }
-        Some(status) if status.starts_with('3') => "redirects are not followed, so give the address that it leads to",
+        Some(status) if status.starts_with('3') => {
+            "redirects are not followed, so give the address that it leads to; a last `/` may be all that differs"
+        }
         _ => "check that `url` is the server's address for streamable HTTP, which often ends in /mcp",
     };
     Error::failed(start.trim_end_matches([':', ' '])).with_hint(hint)

@@ -38,8 +38,15 @@ fn what_it_wrote_beside_another_call_is_not_shown() {
 fn one_that_hangs_is_a_tool_error_and_is_replaced() {
     let fixture = shop("mcp_servers: [shop]", &[], json!({ "timeout": 2_000 }));
     let results = play(&fixture.open(), [asking("save", "hang"), asking("echo", "back")]).results();
-    assert_has(&results[0], &["The outcome is unknown", "did not answer in time"]);
+    assert_has(&results[0], &["The outcome is unknown", "its `timeout` is 2000 ms"]);
     assert_eq!((&*results[1], lines(&fixture, "starts.log").len()), ("echo: back", 2));
+}
+
+#[test]
+fn a_tool_that_is_called_without_its_prefix_is_named_in_full() {
+    let fixture = shop("mcp_servers: [shop]", &[], json!({}));
+    let results = play(&fixture.open(), [crate::support::calling("echo", json!({}))]).results();
+    assert_has(&results[0], &["did you mean `mcp__shop__echo`?"]);
 }
 
 #[test]
