@@ -115,6 +115,10 @@ export interface AgentAtWork {
   provider: string | null;
   /** When its run started, in RFC 3339. */
   since: string;
+  /** What it does, in a few words, or else the start of its run's task. */
+  task: string | null;
+  /** The request that it waits for a person to answer, if it does. */
+  approval: string | null;
   /** The end of what it has written so far. */
   latest: string;
 }
@@ -380,6 +384,18 @@ export interface Attempt {
 /** Why a block is in a prompt. */
 export type BlockReason = "newest" | "matches" | "near" | "heading";
 
+/** A file's text. */
+export interface BoardFile {
+  /** From the workspace's root. */
+  path: string;
+  /** Its first 256 KB, with no secret. */
+  text: string;
+  /** Whether the file holds more. */
+  isCut: boolean;
+  /** When it last changed, in RFC 3339. */
+  changed: string | null;
+}
+
 /** A run with its steps. */
 export interface BoardRun {
   /** Its name. */
@@ -394,6 +410,10 @@ export interface BoardRun {
   error: Error | null;
   /** What it cost, in dollars. Absent if a model's price is unknown. */
   cost: number | null;
+  /** While it is running, the most that it may cost, in dollars. */
+  cap: number | null;
+  /** While it is running, the daily cap that it keeps to, which its caller may have chosen. */
+  dailyCap: number | null;
   /** Its finished steps. */
   steps: StepSummary[];
 }
@@ -406,12 +426,18 @@ export interface BoardSquad {
   phase: number;
   /** How many agents it has. */
   agents: number;
+  /** Their ids. */
+  members: string[];
   /** The squads whose results it needs. */
   needs: string[];
   /** The squads of the phase before that it only comes after. */
   follows: string[];
   /** What it is doing. */
   state: SquadState;
+  /** Why, if there is more to say. */
+  reason: string | null;
+  /** The run that its state comes from. */
+  run: string | null;
 }
 
 /** What the team is doing. */
@@ -426,6 +452,10 @@ export interface BoardView {
   working: AgentAtWork[];
   /** What waits for a person. */
   approvals: Approval[];
+  /** The files that those requests ask to pass on. */
+  outputs: WaitingOutput[];
+  /** The daily briefing, if there is one. */
+  briefing: BoardFile | null;
   /** The unfinished tasks, and the last few that were finished. */
   tasks: Task[];
   /** Spending against the caps. */
@@ -436,7 +466,7 @@ export interface BoardView {
   kpis: KpiStanding[];
   /** The latest runs, newest first. */
   runs: BoardRun[];
-  /** The files that could not be read. */
+  /** The files that could not be read, and each `depends_on` that cannot be met. */
   problems: Error[];
 }
 
@@ -2060,7 +2090,7 @@ export interface SquadModels {
 }
 
 /** What a squad is doing. */
-export type SquadState = "working" | "waiting" | "paused" | "failed" | "idle";
+export type SquadState = "working" | "waiting" | "paused" | "failed" | "blocked" | "stopped" | "skipped" | "broken" | "idle";
 
 /** Where one squad stands. */
 export interface SquadStatus {
@@ -2143,7 +2173,7 @@ export interface StepDetail {
   run: string;
   /** How it went. */
   step: StepSummary;
-  /** What it was shown. */
+  /** What it was shown. It is empty if the step failed before that, as after a failed `before` command. */
   prompt: Context;
   /** What it answered. */
   answer: string;
@@ -2531,6 +2561,14 @@ export interface UsageInput {
   cacheWriteTokens?: number;
   /** Tokens that the model wrote, its reasoning included. */
   outputTokens?: number;
+}
+
+/** A file that an agent asks to pass on. */
+export interface WaitingOutput {
+  /** The request's id. */
+  approval: string;
+  /** The file as it is now. */
+  file: BoardFile;
 }
 
 /** What a watch did. */
@@ -3046,6 +3084,8 @@ export declare class Methods extends Flows {
     status?: RunStatus | null;
     /** Only the runs whose metadata has all these entries. */
     metadata?: { [key: string]: string };
+    /** Only the runs before the one with this id, for the next page, or before a day in UTC, such as `20270131`. */
+    before?: string | null;
     /** How many to list at most. The default is 50. */
     limit?: number | null;
   }): RunList;

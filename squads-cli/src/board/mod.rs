@@ -1,6 +1,9 @@
-//! `squads board`: one page, built into the binary, that shows what the agents are doing.
+//! `squads board`: one page, built into the binary, from which a person follows the agents and answers them.
 
+mod calls;
+mod export;
 mod page;
+mod plays;
 mod server;
 
 use std::fs;
@@ -8,12 +11,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::json;
-use squads_core::{Error, Result, Workspace, ops};
+use squads_core::{Error, Result};
 
 use crate::{App, Exit};
-
-/// Each step carries its whole prompt, so this keeps a copy small enough to mail.
-const EXPORTED_STEPS: usize = 50;
 
 #[derive(Args)]
 pub struct Board {
@@ -28,19 +28,11 @@ pub struct Board {
 impl Board {
     pub fn run(self, app: &App) -> Result<Exit> {
         let workspace = app.workspace()?;
-        let Some(file) = self.export else { return server::serve(app, workspace, self.port) };
+        let Some(file) = self.export else { return server::serve(app, self.port) };
         let path = app.absolute(&file)?;
-        fs::write(&path, static_copy(&workspace)?).map_err(|error| Error::io(&path, error))?;
+        fs::write(&path, export::static_copy(&workspace)?).map_err(|error| Error::io(&path, error))?;
         app.console.show(&json!({ "path": path }), |_| {
             format!("Wrote {}, with the latest prompts and answers.", file.display())
         })
     }
-}
-
-fn static_copy(workspace: &Workspace) -> Result<String> {
-    let board = workspace.call(ops::Board {})?;
-    let latest =
-        board.runs.iter().flat_map(|run| run.steps.iter().rev().map(|step| (run.id.clone(), step.key.clone())));
-    let steps = latest.take(EXPORTED_STEPS).map(|(run, key)| workspace.call(ops::StepShow { run, key }));
-    page::render(&json!({ "steps": steps.collect::<Result<Vec<_>>>()?, "board": board }))
 }

@@ -4,6 +4,7 @@
 //! `Origin` against requests that another site makes the browser send.
 
 use std::net::Ipv4Addr;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::Router;
@@ -14,26 +15,32 @@ use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use constant_time_eq::constant_time_eq;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use squads_core::{Error, Result, Workspace};
+use squads_core::ops::from_json;
+use squads_core::{Error, OpenOptions, Result, RunResult, Workspace};
 use tokio::net::TcpListener;
 
+use super::calls::Call;
 use super::page;
+use super::plays::Plays;
 use crate::{App, Exit, follow};
 
-/// All that the page can do.
-const OPERATIONS: [&str; 4] = ["board", "step_show", "approve", "deny"];
-
 struct Server {
-    workspace: Workspace,
+    folder: PathBuf,
+    options: OpenOptions,
     token: String,
+    plays: Arc<Plays>,
 }
 
-pub fn serve(app: &App, workspace: Workspace, port: u16) -> Result<Exit> {
+pub fn serve(app: &App, port: u16) -> Result<Exit> {
     let failed = |error| Error::failed(format!("the board cannot listen: {error}")).with_hint("choose another --port");
-    let server = Arc::new(Server { workspace, token: page::random_token()? });
+    let (folder, options) = (app.folder.clone(), app.options.clone());
+    let server = Arc::new(Server { folder, options, token: page::random_token()?, plays: Plays::new() });
     let routes = Router::new()
-        .route("/", get(async || page::render(&Value::Null).map(Html).map_err(refusal)))
+        .route("/", get(async || page::render(&Value::Null).map(Html).map_err(|error| answer(Err(error)))))
+        .route("/api/run", post(start))
+        .route("/api/resume", post(resume))
         .route("/api/{operation}", post(call))
         .layer(middleware::from_fn_with_state(Arc::clone(&server), guard))
         .with_state(Arc::clone(&server));
@@ -41,16 +48,31 @@ pub fn serve(app: &App, workspace: Workspace, port: u16) -> Result<Exit> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(failed)?;
         let url = format!("http://{}/?token={}", listener.local_addr().map_err(failed)?, server.token);
         app.console.show(&json!({ "url": url }), |_| &url)?;
-        app.console.note("Whoever has this address can read prompts and approve commands. Ctrl-C ends the board.");
+        app.console
+            .note("Whoever has this address can read prompts, approve commands and start runs. Ctrl-C ends the board.");
         tokio::select! {
             served = axum::serve(listener, routes) => served.map_err(failed)?,
             () = follow::interrupt() => {}
+        }
+        // A second Ctrl-C does not wait. What it cuts short can be resumed all the same.
+        let unfinished = tokio::select! {
+            unfinished = server.plays.end() => unfinished,
+            () = follow::interrupt() => Vec::new(),
+        };
+        for RunResult { id, target, .. } in unfinished {
+            app.console
+                .note(format_args!("The run of {target} ended with the board. `squads resume {id}` takes it up."));
         }
         Ok(Exit::Done)
     })
 }
 
 impl Server {
+    /// Opened for each request, since a workspace reads its settings and keys only once.
+    fn workspace(&self) -> Result<Workspace> {
+        Workspace::open_with(&self.folder, self.options.clone())
+    }
+
     fn admits(&self, request: &Request) -> bool {
         let header = |name| request.headers().get(name).map(|value: &HeaderValue| value.to_str().unwrap_or_default());
         let host = header(header::HOST).unwrap_or_default();
@@ -76,22 +98,26 @@ async fn guard(State(server): State<Arc<Server>>, request: Request, next: Next) 
 }
 
 async fn call(State(server): State<Arc<Server>>, Path(operation): Path<String>, body: Bytes) -> Response {
-    if !OPERATIONS.contains(&operation.as_str()) {
-        return StatusCode::NOT_FOUND.into_response();
-    }
-    let called = tokio::task::spawn_blocking(move || {
-        let parameters = serde_json::from_slice(&body).map_err(|error| Error::usage(error.to_string()))?;
-        server.workspace.call_json(&operation, parameters)
-    });
-    match called.await {
-        Ok(result) => result
-            .map(|value| ([(header::CONTENT_TYPE, "application/json")], value.to_string()))
-            .map_err(refusal)
-            .into_response(),
-        Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
-    }
+    let Some(call) = Call::named(&operation) else { return StatusCode::NOT_FOUND.into_response() };
+    let called = tokio::task::spawn_blocking(move || call.make(&server.workspace()?, parameters(&operation, &body)?));
+    answer(called.await.unwrap_or_else(|panic| Err(Error::failed(panic.to_string()))))
 }
 
-fn refusal(error: Error) -> (StatusCode, String) {
-    (StatusCode::BAD_REQUEST, error.to_string())
+async fn start(State(server): State<Arc<Server>>, body: Bytes) -> Response {
+    let started = async { server.plays.start(&server.workspace()?, parameters("run", &body)?).await };
+    answer(started.await.map(|id| json!({ "id": id })))
+}
+
+async fn resume(State(server): State<Arc<Server>>, body: Bytes) -> Response {
+    let resumed = async { server.plays.resume(&server.workspace()?, parameters("resume", &body)?).await };
+    answer(resumed.await.map(|id| json!({ "id": id })))
+}
+
+fn parameters<T: DeserializeOwned>(operation: &str, body: &[u8]) -> Result<T> {
+    from_json(operation, serde_json::from_slice(body).map_err(|error| Error::usage(error.to_string()))?)
+}
+
+fn answer(result: Result<Value>) -> Response {
+    let (status, body) = result.map_or_else(|error| (StatusCode::BAD_REQUEST, json!(error)), |it| (StatusCode::OK, it));
+    (status, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response()
 }

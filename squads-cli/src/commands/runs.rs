@@ -2,7 +2,6 @@
 
 use clap::Args;
 use serde::Serialize;
-use squads_core::flows::{Chat, Flow, Intake};
 use squads_core::ops::{self, RunChanges, RunList, RunRow};
 use squads_core::{Result, RunOptions, RunResult, RunStatus};
 
@@ -24,6 +23,9 @@ pub struct Runs {
     /// Only the runs with this label. It can be given several times
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     metadata: Vec<(String, String)>,
+    /// Only the runs before this one, or before a day in UTC such as 20270131
+    #[arg(long, value_name = "ID")]
+    before: Option<String>,
     /// How many to list [default: 50]
     #[arg(short = 'n', long)]
     limit: Option<usize>,
@@ -45,11 +47,13 @@ impl Runs {
             None => {
                 let if_none = match &self.squad {
                     _ if !self.metadata.is_empty() => "No run has that metadata.".to_owned(),
+                    _ if self.before.is_some() => "There is no earlier run.".to_owned(),
                     Some(squad) => format!("There is no run of `{squad}`."),
                     None => "Nothing has run yet.".to_owned(),
                 };
                 let metadata = self.metadata.into_iter().collect();
-                list(app, ops::Runs { target: self.squad, status: None, metadata, limit: self.limit }, &if_none)
+                let Self { squad: target, before, limit, .. } = self;
+                list(app, ops::Runs { target, status: None, metadata, before, limit }, &if_none)
             }
         }
     }
@@ -139,8 +143,6 @@ impl Resume {
 /// Takes up the run `id` and follows it to its end.
 pub fn resume(app: &App, id: &str, mut options: RunOptions) -> Result<Exit> {
     let workspace = app.workspace()?;
-    // These two take their answers from a pipe too, as when they were started.
-    let converses = |run: RunResult| [Intake::NAME, Chat::NAME].contains(&run.flow.as_str());
-    options.interactive |= workspace.call(ops::RunShow { id: id.to_owned() }).is_ok_and(converses);
+    options.interactive |= workspace.call(ops::RunShow { id: id.to_owned() }).is_ok_and(|run| follow::converses(&run));
     follow::to_the_end(app, &workspace.resume(id, options.clone()), &options)
 }

@@ -28,11 +28,13 @@ fn the_board_answers_only_its_own_address_with_its_token() {
         status("POST /api/board?token=", &host),
         status(&call, "Host: rebound.example"),
         status(&call, &format!("{host}\r\nOrigin: http://elsewhere.example")),
+        status("POST /api/resume", &host),
+        status(&format!("POST /api/run{query}"), &format!("{host}\r\nOrigin: http://elsewhere.example")),
         status(&format!("POST /api/memory_sync{query}"), &host),
     ];
     board.kill().unwrap();
     board.wait().unwrap();
-    assert_eq!(statuses, ["200", "200", "403", "403", "403", "403", "404"]);
+    assert_eq!(statuses, ["200", "200", "403", "403", "403", "403", "403", "403", "404"]);
 }
 
 #[test]

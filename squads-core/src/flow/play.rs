@@ -107,6 +107,8 @@ pub(super) async fn perform(run: &Run, flow: Playable<'_>) -> Result<Outcome<Val
             run.notice(file.map(|file| file + ": ").unwrap_or_default() + &what);
         }
     }
+    let settings = &run.store().settings;
+    run.journal.set_live_caps(run.options.run_cap(settings), run.options.daily_cap(settings));
     let asked_to_stop = async {
         loop {
             tokio::time::sleep(STOP_POLL).await;

@@ -103,9 +103,14 @@ fn stem(number: usize, key: &str) -> String {
     format!("{number:03}-{}", &safe[..safe.floor_char_boundary(LONGEST_STEM)])
 }
 
+/// The run in which `agent` last finished a step. It may be gone.
+pub fn latest_run_of(store: &Store, agent: &str) -> Result<Option<String>> {
+    files::read_text(&store.state(LATEST).join(agent))
+}
+
 /// The prompt that `agent` was last shown, and the run that showed it.
 pub fn last_prompt(store: &Store, agent: &str) -> Result<Option<(String, Arc<Context>)>> {
-    let Some(id) = files::read_text(&store.state(LATEST).join(agent))? else { return Ok(None) };
+    let Some(id) = latest_run_of(store, agent)? else { return Ok(None) };
     let Ok(folder) = super::history::folder(store, &id) else { return Ok(None) };
     Ok(History::read(&folder)?.last_prompt_of(agent).map(|context| (id, context)))
 }

@@ -1,21 +1,34 @@
-//! The end of what each agent is writing now, for other processes to show. It is no part of the record.
+//! What other processes may show of a run that is going on: its caps, and the end of what each agent is writing.
+//! It is no part of the record.
 
 use std::collections::BTreeMap;
 use std::fs;
 
+use serde::{Deserialize, Serialize};
+
 use super::{History, Journal, locked};
+use crate::model::Money;
 use crate::store::files;
 
 const FILE: &str = "live.json";
 const KEPT_BYTES: usize = 1_000;
 
-#[derive(Default)]
-pub(super) struct Live {
+#[derive(Default, Serialize, Deserialize)]
+pub struct Live {
+    /// The latest text of each step that is under way, by key.
     pub by_step: BTreeMap<String, String>,
+    /// For the run and for the day. A resume may have changed them, and the settings may say otherwise by now.
+    pub caps: Option<(Money, Money)>,
+    #[serde(skip)]
     is_unsaved: bool,
 }
 
 impl Journal {
+    pub fn set_live_caps(&self, run: Money, daily: Money) {
+        let mut live = locked(&self.live);
+        (live.caps, live.is_unsaved) = (Some((run, daily)), true);
+    }
+
     pub fn add_live(&self, step: &str, more: &str) {
         let mut live = locked(&self.live);
         live.is_unsaved = true;
@@ -29,7 +42,7 @@ impl Journal {
         let mut live = locked(&self.live);
         if std::mem::take(&mut live.is_unsaved) {
             let draft = self.folder.join(FILE).with_extension("new");
-            let json = serde_json::to_vec(&live.by_step).unwrap_or_default();
+            let json = serde_json::to_vec(&*live).unwrap_or_default();
             if files::write_disposable(&draft, json).is_ok() {
                 fs::rename(draft, self.folder.join(FILE)).ok();
             }
@@ -42,8 +55,7 @@ impl Journal {
 }
 
 impl History {
-    /// The latest text of each step that is under way, by key.
-    pub fn live(&self) -> BTreeMap<String, String> {
+    pub fn live(&self) -> Live {
         let json = files::read(&self.folder.join(FILE)).ok().flatten();
         json.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
     }

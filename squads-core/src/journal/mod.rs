@@ -27,7 +27,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use bookmark::Bookmark;
-pub(crate) use export::last_prompt;
+pub(crate) use export::{last_prompt, latest_run_of};
 pub(crate) use history::{History, journal_size, run_ids, start_in};
 pub(crate) use record::{DRIVEN, FAILURE, READ, Record, Start};
 pub use result::{RunResult, RunStatus, StepSummary};

@@ -33,6 +33,9 @@ pub enum Record {
     Prompt {
         key: String,
         agent: String,
+        /// What the step does, in a few words, if its flow says.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        title: String,
         context: Arc<Context>,
         system_bytes: usize,
     },

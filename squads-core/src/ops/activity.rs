@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{RunRow, runs};
+use super::{Approval, RunRow, approval, runs};
 use crate::error::Result;
 use crate::journal::{History, Label, Record, RunStatus, is_under};
 use crate::model::Vendor;
@@ -36,16 +36,21 @@ pub struct AgentAtWork {
     pub provider: Option<String>,
     /// When its run started, in RFC 3339.
     pub since: String,
+    /// What it does, in a few words, or else the start of its run's task.
+    pub task: Option<String>,
+    /// The request that it waits for a person to answer, if it does.
+    pub approval: Option<String>,
     /// The end of what it has written so far.
     pub latest: String,
 }
 
 impl Activity {
     pub(super) fn of(store: &Store, squad: Option<&str>) -> Result<Self> {
-        let mut activity = Self::default();
+        let (mut activity, approvals) = (Self::default(), approval::waiting(store).unwrap_or_default());
         for history in runs::since(store, Timestamp::now() - SignedDuration::from_hours(24))? {
             let run = history.result();
-            let mut working = if run.status == RunStatus::Running { at_work(&history) } else { Vec::new() };
+            let mut working =
+                if run.status == RunStatus::Running { at_work(store, &history, &approvals) } else { Vec::new() };
             working.retain(|agent| squad.is_none_or(|squad| is_under(&agent.squad, squad)));
             if !working.is_empty() || squad.is_none_or(|squad| Label::of(&run).involves(squad)) {
                 activity.runs.push(RunRow::of(store, &history.start, run));
@@ -57,26 +62,27 @@ impl Activity {
 }
 
 /// Those that this play has shown a prompt, and that have not answered.
-pub(super) fn at_work(history: &History) -> Vec<AgentAtWork> {
-    let mut open: Vec<(&String, &String, &String)> = Vec::new();
+pub(super) fn at_work(store: &Store, history: &History, approvals: &[Approval]) -> Vec<AgentAtWork> {
+    let mut open: Vec<(&String, &String, &String, &String)> = Vec::new();
     for record in &history.records {
         match record {
-            Record::Prompt { key, agent, context, .. } => {
+            Record::Prompt { key, agent, title, context, .. } => {
                 open.retain(|(other, ..)| *other != key);
-                open.push((key, agent, &context.model));
+                open.push((key, agent, title, &context.model));
             }
             Record::Step { summary, .. } => open.retain(|(key, ..)| **key != summary.key),
-            // A cycle's job can be stopped in the middle of a turn, while the cycle goes on.
-            Record::Value { key, .. } if let Some(job) = key.strip_suffix("#work") => {
+            // A child flow can end in the middle of a turn, while its parent goes on.
+            Record::Value { key, .. } if let Some(job) = key.strip_suffix("#child") => {
                 open.retain(|(key, ..)| !is_under(key, job));
             }
             Record::Resume { .. } => open.clear(),
             _ => {}
         }
     }
-    let live = history.live();
-    let worker = |(key, address, model): (&String, &String, &String)| {
+    let live = history.live().by_step;
+    let worker = |(key, address, title, model): (&String, &String, &String, &String)| {
         let (squad, agent) = address.split_once('/')?;
+        let asked = approvals.iter().find(|asked| asked.run == history.start.id && asked.agent == *address);
         Some(AgentAtWork {
             id: history.start.id.clone(),
             squad: squad.to_owned(),
@@ -84,6 +90,8 @@ pub(super) fn at_work(history: &History) -> Vec<AgentAtWork> {
             model: model.clone(),
             provider: Vendor::of_model(model).map(|vendor| vendor.name.to_owned()),
             since: format!("{:.0}", history.start.at),
+            task: (!title.is_empty()).then(|| title.clone()).or_else(|| runs::task_in_brief(store, &history.start)),
+            approval: asked.map(|asked| asked.id.clone()),
             latest: live.get(key).cloned().unwrap_or_default(),
         })
     };

@@ -37,7 +37,7 @@ pub use activity::{Activity, AgentAtWork};
 pub use approval::{
     Answered, Approval, ApprovalList, ApprovalRequest, Approvals, Approve, Continuation, Decision, Deny,
 };
-pub use board::{Board, BoardRun, BoardSquad, BoardView, SquadState};
+pub use board::{Board, BoardFile, BoardRun, BoardSquad, BoardView, SquadState, WaitingOutput};
 pub use budget::{Allowance, Budget, BudgetReport, Dashboard, Overview, Spending};
 pub use changes::{RunChanges, RunDiff, RunUndo, UndoReport};
 pub use feedback::{Feedback, FeedbackAdd, FeedbackShow, SquadFeedback};

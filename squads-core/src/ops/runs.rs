@@ -26,6 +26,8 @@ pub struct Runs {
     pub status: Option<RunStatus>,
     /// Only the runs whose metadata has all these entries.
     pub metadata: Metadata,
+    /// Only the runs before the one with this id, for the next page, or before a day in UTC, such as `20270131`.
+    pub before: Option<String>,
     /// How many to list at most. The default is 50.
     pub limit: Option<usize>,
 }
@@ -74,10 +76,11 @@ impl Operation for Runs {
 
     fn apply(self, scope: &Scope<'_>) -> Result<RunList> {
         let (store, mut list) = (scope.store, RunList { runs: Vec::new(), problems: Vec::new() });
+        let is_early = |id: &String| self.before.as_ref().is_none_or(|before| id < before);
         let mut ids: Box<dyn Iterator<Item = String>> = match (self.status, &self.target) {
-            (Some(RunStatus::Running), _) => Box::new(running_ids(store)?),
-            (None, None) if self.metadata.is_empty() => Box::new(run_ids(store)?),
-            _ => Box::new(candidates(store, run_ids(store)?, |label| self.matches(label))),
+            (Some(RunStatus::Running), _) => Box::new(running_ids(store)?.filter(is_early)),
+            (None, None) if self.metadata.is_empty() => Box::new(run_ids(store)?.filter(is_early)),
+            _ => Box::new(candidates(store, run_ids(store)?.filter(is_early), |label| self.matches(label))),
         };
         while list.runs.len() < self.limit.unwrap_or(DEFAULT_LIMIT)
             && let Some(id) = ids.next()
@@ -104,7 +107,7 @@ impl RunRow {
     /// The journal has no secret that was known then. Those that are known now are taken out too.
     pub(super) fn of(store: &Store, start: &Start, run: RunResult) -> Self {
         let RunResult { id, given_id, status, flow, target, mut metadata, started, steps, usage, cost, .. } = run;
-        let task = start.task().map(|task| start_of(&store.secrets.redact(task)));
+        let task = task_in_brief(store, start);
         metadata.values_mut().for_each(|value| *value = store.secrets.redact(&**value).into_owned());
         Self {
             id,
@@ -120,6 +123,10 @@ impl RunRow {
             cost,
         }
     }
+}
+
+pub(super) fn task_in_brief(store: &Store, start: &Start) -> Option<String> {
+    start.task().map(|task| start_of(&store.secrets.redact(task)))
 }
 
 fn start_of(task: &str) -> String {

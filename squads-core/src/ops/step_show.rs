@@ -31,7 +31,7 @@ pub struct StepDetail {
     pub run: String,
     /// How it went.
     pub step: StepSummary,
-    /// What it was shown.
+    /// What it was shown. It is empty if the step failed before that, as after a failed `before` command.
     pub prompt: Arc<Context>,
     /// What it answered.
     pub answer: String,
@@ -49,13 +49,12 @@ impl Operation for StepShow {
             Record::Step { summary, answer } if summary.key == self.key => Some((summary.clone(), answer.clone())),
             _ => None,
         });
+        let (step, answer) = ended.ok_or_else(|| {
+            Error::unknown("finished step", &self.key, history.result().steps.iter().map(|step| &step.key))
+        })?;
         let mut shown = history.prompts().rev().skip_while(|shown| shown.key != self.key);
-        let Some(((step, answer), prompt)) = ended.zip(shown.next()) else {
-            return Err(Error::unknown(
-                "finished step",
-                &self.key,
-                history.result().steps.iter().map(|step| &step.key),
-            ));
+        let Some(prompt) = shown.next() else {
+            return Ok(StepDetail { run: self.run, step, prompt: Arc::default(), answer, changes: None });
         };
         let in_this_run = shown.find(|shown| shown.agent == step.agent && shown.key != self.key);
         let earlier = run_ids(store)?.filter(|id| *id < self.run).take(LOOK_BACK);

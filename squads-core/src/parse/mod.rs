@@ -20,6 +20,7 @@ pub mod markdown;
 pub mod markers;
 pub(crate) mod mcp;
 pub mod own_sections;
+pub mod prose;
 pub(crate) mod reasoning;
 pub mod reply_actions;
 pub(crate) mod rewrite;

@@ -434,7 +434,8 @@ impl<'a> Turn<'a> {
             let system_bytes = self.prompt.system_and_message().0.len();
             self.system_bytes = system_bytes;
             let (key, agent, context) = (key.clone(), self.spec.agent.clone(), Arc::clone(&self.prompt));
-            journal.append(&[Record::Prompt { key, agent, context, system_bytes }])?;
+            let title = self.run.store().secrets.redact(&self.summary.title).into_owned();
+            journal.append(&[Record::Prompt { key, agent, title, context, system_bytes }])?;
         }
         self.earlier_opening = None;
         self.write_opening();

@@ -2,6 +2,7 @@
 
 mod agent_files;
 mod answers;
+mod board;
 #[cfg(target_os = "linux")]
 mod changes;
 mod compile;

@@ -713,9 +713,10 @@ class Methods(Flows):
             target: Only the runs of this squad, or of this `squad/agent`.
             status: Only the runs with this status.
             metadata: Only the runs whose metadata has all these entries.
+            before: Only the runs before the one with this id, for the next page, or before a day in UTC, such as `20270131`.
             limit: How many to list at most. The default is 50.
         """
-        return self._call("runs", {"target": target, "status": status, "metadata": metadata, "limit": limit}, types.RunList)
+        return self._call("runs", {"target": target, "status": status, "metadata": metadata, "before": before, "limit": limit}, types.RunList)
 
     def run_show(self, id: str) -> types.RunResult:
         """Shows where one run stands.

@@ -131,6 +131,10 @@ class AgentAtWork(Record):
     """That model's vendor, if its id tells."""
     since: str
     """When its run started, in RFC 3339."""
+    task: str | None
+    """What it does, in a few words, or else the start of its run's task."""
+    approval: str | None
+    """The request that it waits for a person to answer, if it does."""
     latest: str
     """The end of what it has written so far."""
 
@@ -284,6 +288,19 @@ class Attempt(Record):
     """What the checks then found."""
 
 
+class BoardFile(Record):
+    """A file's text."""
+
+    path: str
+    """From the workspace's root."""
+    text: str
+    """Its first 256 KB, with no secret."""
+    is_cut: bool
+    """Whether the file holds more."""
+    changed: str | None
+    """When it last changed, in RFC 3339."""
+
+
 class BoardRun(Record):
     """A run with its steps."""
 
@@ -299,6 +316,10 @@ class BoardRun(Record):
     """Why it is not done."""
     cost: float | None
     """What it cost, in dollars. Absent if a model's price is unknown."""
+    cap: float | None
+    """While it is running, the most that it may cost, in dollars."""
+    daily_cap: float | None
+    """While it is running, the daily cap that it keeps to, which its caller may have chosen."""
     steps: builtins.list[StepSummary]
     """Its finished steps."""
 
@@ -312,12 +333,18 @@ class BoardSquad(Record):
     """Its phase, from 1."""
     agents: int
     """How many agents it has."""
+    members: builtins.list[str]
+    """Their ids."""
     needs: builtins.list[str]
     """The squads whose results it needs."""
     follows: builtins.list[str]
     """The squads of the phase before that it only comes after."""
     state: SquadState
     """What it is doing."""
+    reason: str | None
+    """Why, if there is more to say."""
+    run: str | None
+    """The run that its state comes from."""
 
 
 class BoardView(Record):
@@ -333,6 +360,10 @@ class BoardView(Record):
     """The agents that are in the middle of a turn."""
     approvals: builtins.list[Approval]
     """What waits for a person."""
+    outputs: builtins.list[WaitingOutput]
+    """The files that those requests ask to pass on."""
+    briefing: BoardFile | None
+    """The daily briefing, if there is one."""
     tasks: builtins.list[Task]
     """The unfinished tasks, and the last few that were finished."""
     budget: BudgetReport
@@ -344,7 +375,7 @@ class BoardView(Record):
     runs: builtins.list[BoardRun]
     """The latest runs, newest first."""
     problems: builtins.list[Error]
-    """The files that could not be read."""
+    """The files that could not be read, and each `depends_on` that cannot be met."""
 
 
 class Breach(Record):
@@ -1849,7 +1880,7 @@ class StepDetail(Record):
     step: StepSummary
     """How it went."""
     prompt: Context
-    """What it was shown."""
+    """What it was shown. It is empty if the step failed before that, as after a failed `before` command."""
     answer: str
     """What it answered."""
     changes: ContextDiff | None
@@ -2262,6 +2293,15 @@ class UsageInput(TypedDict, total=False):
     """Tokens that the model wrote, its reasoning included."""
 
 
+class WaitingOutput(Record):
+    """A file that an agent asks to pass on."""
+
+    approval: str
+    """The request's id."""
+    file: BoardFile
+    """The file as it is now."""
+
+
 class WatchDetails(Record):
     """What a watch did."""
 
@@ -2354,7 +2394,7 @@ RunStatus: TypeAlias = Literal['done', 'blocked', 'failed', 'stopped', 'waiting'
 Setback: TypeAlias = CheckSetback | SealSetback | ConflictSetback
 Severity: TypeAlias = Literal['ok', 'warning', 'error']
 Speaker: TypeAlias = Literal['user', 'assistant', 'tool']
-SquadState: TypeAlias = Literal['working', 'waiting', 'paused', 'failed', 'idle']
+SquadState: TypeAlias = Literal['working', 'waiting', 'paused', 'failed', 'blocked', 'stopped', 'skipped', 'broken', 'idle']
 StageStatus: TypeAlias = Literal['ran', 'unchanged', 'failed', 'skipped']
 TaskStatus: TypeAlias = Literal['open', 'waiting', 'claimed', 'blocked', 'done']
 Tier: TypeAlias = Literal['cheap', 'default', 'strong']

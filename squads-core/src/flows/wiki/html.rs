@@ -7,10 +7,11 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd, TextMergeStream, html};
+use pulldown_cmark::{Event, HeadingLevel, Tag, TagEnd, html};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use crate::parse::prose;
 use crate::parse::wiki::page::CITATION;
 
 /// Tells our pages, which may be replaced, from a person's.
@@ -81,20 +82,17 @@ pub fn render(topic: &str, explanation: &str, model: &str, evidence: &Evidence) 
 /// Numbers up to `pages` become links, and are added to `cited`.
 fn markdown(text: &str, pages: usize, sources: &[Quote], cited: &mut BTreeSet<usize>) -> String {
     let (mut events, mut in_code, mut targets) = (Vec::new(), false, Vec::new());
-    for event in TextMergeStream::new(Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)) {
+    for event in prose::events(text) {
         in_code = matches!(event, Event::Start(Tag::CodeBlock(_))) || in_code && !matches!(event, Event::End(_));
         events.push(match event {
             Event::Text(text) if !in_code => Event::InlineHtml(linked(&text, pages, sources, cited).into()),
-            Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
-            Event::Start(Tag::HtmlBlock) => Event::Start(Tag::Paragraph),
-            Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::Paragraph),
             Event::Start(Tag::Heading { .. }) => Event::Html("<h4>".into()),
             Event::End(TagEnd::Heading(_)) => Event::End(TagEnd::Heading(HeadingLevel::H4)),
-            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+            Event::Start(Tag::Link { dest_url, .. }) => {
                 targets.push(dest_url);
                 continue;
             }
-            Event::End(TagEnd::Link | TagEnd::Image) => match targets.pop().filter(|target| target.contains("://")) {
+            Event::End(TagEnd::Link) => match targets.pop().filter(|target| target.contains("://")) {
                 Some(target) => Event::Text(format!(" ({target})").into()),
                 None => continue,
             },

@@ -104,14 +104,16 @@ impl Request {
     }
 
     async fn preview(&self, store: &Store) -> Result<Preview> {
-        let Approval { command, folder, action, diff, .. } = &self.approval;
+        let Approval { command, folder, diff, .. } = &self.approval;
         if let Some(command) = command {
             return preview::of_call(store, folder.as_ref(), &shlex::split(command).unwrap_or_default()).await;
         }
-        let in_action = || action.trim_start_matches("pass on ").split(", ").map(str::to_owned).collect();
-        let of_files =
-            preview::of_files(store, self.files.clone().unwrap_or_else(in_action).iter().map(String::as_str))?;
-        Ok(Preview { diff: diff.clone(), ..of_files })
+        Ok(Preview { diff: diff.clone(), ..preview::of_files(store, self.files().iter().map(String::as_str))? })
+    }
+
+    fn files(&self) -> Vec<String> {
+        let in_action = || self.approval.action.trim_start_matches("pass on ").split(", ").map(str::to_owned).collect();
+        if self.approval.command.is_some() { Vec::new() } else { self.files.clone().unwrap_or_else(in_action) }
     }
 
     fn is_for_call(&self, run: &str, key: &str, command: Option<&str>) -> bool {
@@ -179,6 +181,11 @@ pub(crate) async fn ask(store: &Store, run: &str, key: &str, asked: &ApprovalReq
 
 pub(crate) fn read(store: &Store, id: &str) -> Result<Approval> {
     request(store, id).map(|request| request.approval)
+}
+
+/// The files that the request `id` asks to pass on, from the workspace's root.
+pub(crate) fn files_of(store: &Store, id: &str) -> Vec<String> {
+    request(store, id).map(|request| request.files()).unwrap_or_default()
 }
 
 fn request(store: &Store, id: &str) -> Result<Request> {

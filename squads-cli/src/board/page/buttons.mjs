@@ -1,0 +1,88 @@
+// Buttons. One that acts does so once, and only when the person meant that very one.
+
+import { isCopy, problemOf } from "./api.mjs";
+import { refresh } from "./connection.mjs";
+import { draw, el } from "./dom.mjs";
+import { problem } from "./format.mjs";
+import { say } from "./sheet.mjs";
+
+/** @import { Child } from "./dom.mjs" */
+
+/** Longer than a double click, and than it takes to notice that something has moved. */
+const SETTLE_MS = 700;
+
+/** @type {WeakMap<Element, number>} */
+const holds = new WeakMap();
+
+/** How many actions have ended. Any may have changed what the board does not tell of, such as an old run. */
+export let actionsDone = 0;
+
+/**
+ * Keeps a button from acting until `work` has ended. It is not disabled, since it would lose the focus.
+ * @param {Element} element
+ * @param {Promise<unknown>} work
+ */
+async function hold(element, work) {
+  const change = (/** @type {number} */ by) => {
+    holds.set(element, (holds.get(element) ?? 0) + by);
+    element.ariaDisabled = holds.get(element) ? "true" : null;
+  };
+  change(1);
+  await work.finally(() => change(-1));
+}
+
+/**
+ * Does the work of a button, says what came of it and shows the board anew.
+ * @param {Element} element
+ * @param {() => Promise<unknown> | unknown} work It may give a sentence to say.
+ */
+export function perform(element, work) {
+  if (holds.get(element)) return;
+  const told = async () => {
+    try {
+      const words = await work();
+      if (typeof words === "string") say(words);
+    } catch (error) {
+      say(problem(problemOf(error)));
+    }
+    actionsDone++;
+    refresh();
+  };
+  return hold(element, told());
+}
+
+/**
+ * A button that only shows something.
+ * @param {string} label
+ * @param {() => unknown} show
+ */
+export const button = (label, show) => el("button", { type: "button", "data-key": label, onclick: show }, label);
+
+/**
+ * A button that changes something. A static copy has none.
+ * @param {string} label
+ * @param {() => Promise<unknown> | unknown} work
+ * @param {string} look
+ */
+export function action(label, work, look = "") {
+  /** @param {MouseEvent & { currentTarget: Element }} event */
+  const onclick = (event) => event.detail > 1 || perform(event.currentTarget, work);
+  return !isCopy && el(`button.acts.${look}`, { type: "button", "data-key": label, onclick }, label);
+}
+
+/** @param {Child[]} buttons */
+export const actions = (...buttons) => buttons.some(Boolean) && el("div.actions", ...buttons);
+
+/**
+ * `draw`, after which an action that is new or has moved waits a moment. A click was meant for what was there before.
+ * @param {HTMLElement} parent
+ * @param {Child[]} children
+ */
+export function drawGuarded(parent, ...children) {
+  const place = (/** @type {Element} */ element) => Math.round(element.getBoundingClientRect().top);
+  const places = () => new Map([...parent.querySelectorAll(".acts")].map((element) => [element, place(element)]));
+  const before = places();
+  draw(parent, ...children);
+  const settled = new Promise((resolve) => setTimeout(resolve, SETTLE_MS));
+  for (const [element, top] of places()) if (before.get(element) !== top) hold(element, settled);
+}

@@ -1,0 +1,98 @@
+// Stops, resumes and undoes a run.
+
+import { call, Refusal } from "./api.mjs";
+import { action } from "./buttons.mjs";
+import { el } from "./dom.mjs";
+import { badge, counted, money } from "./format.mjs";
+import { field, openForm } from "./forms.mjs";
+
+/** @import { RunResult, RunStatus, UndoOutcome, UndoReport } from "../../../../squads-node/lib/generated.js" */
+
+/** @type {Record<UndoOutcome, [tone: string, words: string]>} */
+const UNDO_WORDS = {
+  restored: ["done", "put back"],
+  removed: ["done", "removed"],
+  unchanged: ["idle", "as it was"],
+  ignored: ["idle", "left: git ignores it"],
+  refused: ["failed", "left"],
+  not_copied: ["failed", "left: no copy"],
+};
+
+/** @param {RunStatus} status */
+export const canResume = (status) => ["stopped", "waiting", "cancelled", "interrupted"].includes(status);
+
+/** @param {string} id */
+export const stopButton = (id) =>
+  action("Stop", async () => {
+    const { wasRunning } = await call("stop", { id });
+    return wasRunning ? "The run is stopping. It can be resumed." : "The run had ended already.";
+  });
+
+/** @param {Record<string, unknown>} parameters */
+async function resume(parameters) {
+  await call("resume", parameters);
+  return "The run goes on, for as long as `squads board` does.";
+}
+
+/**
+ * A run that a cap has stopped would only stop again, so the person is asked for a higher one first.
+ * @param {string} id
+ */
+export const resumeButton = (id) =>
+  action(
+    "Resume",
+    async () => {
+      /** @type {RunResult} */
+      const { error, cost } = await call("run_show", { id });
+      if (error?.kind !== "budget") return resume({ id });
+      const dollars = (/** @type {string} */ name) => el("input", { name, type: "number", min: "0", step: "any" });
+      const content = [
+        el("p.reason.stopped", error.message),
+        field(`The cap for this run, in dollars. It has cost ${money(cost)}`, dollars("run")),
+        field("The cap for today, in dollars", dollars("day")),
+        el("small", "One that you leave empty stays as it is."),
+      ];
+      const amount = (/** @type {string} */ typed) => (typed ? `${typed}usd` : null);
+      const Resume = (/** @type {Record<string, string>} */ { run, day }) =>
+        resume({ id, budget: amount(run), daily_budget: amount(day) });
+      return openForm("Resume with more room", content, { Resume });
+    },
+    "primary",
+  );
+
+/**
+ * Shows what an undo would do, and does that once the person has agreed.
+ * @param {string} id
+ */
+export const undoButton = (id) =>
+  action("Undo", async () => {
+    /** @type {UndoReport} */
+    const { files, commits, gaps, needsConfirming } = await call("run_undo", { id, dry_run: true });
+    const rows = files.map(({ path, outcome, reason, isUncertain }) =>
+      el(
+        "li",
+        el("div.row", el("code", path), badge(...UNDO_WORDS[outcome])),
+        reason && el("p", el("small", reason)),
+        isUncertain && el("p.reason.waiting", "This change may be someone else's."),
+      ),
+    );
+    const content = [
+      el("p", "This is what would become of each file. Edits made since the run are kept."),
+      el("ul.stack", ...rows),
+      commits.length > 0 && el("small", `Its ${counted(commits.length, "commit")} will stay.`),
+      ...gaps.map((gap) => el("p.reason.waiting", gap)),
+    ];
+    openForm("Undo this run", content, { "Undo these changes": () => undo(id, needsConfirming) });
+  });
+
+/** @type {(id: string, confirmed: boolean) => Promise<string>} */
+async function undo(id, confirmed) {
+  /** @type {UndoReport} */
+  const { files, error, isApplied, removedTo } = await call("run_undo", { id, confirmed });
+  if (!isApplied) throw new Refusal({ message: error?.message ?? "", hint: "close this, and look again with Undo" });
+  const undone = files.filter(({ outcome }) => outcome === "restored" || outcome === "removed").length;
+  const kept = removedTo ? ` What was removed is in \`${removedTo}\`.` : "";
+  const words = `${counted(undone, "file")} taken back.${kept}`;
+  if (error) throw new Refusal({ message: `${words} But ${error.message}.` });
+  return words;
+}
