@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io;
 
-use squads_core::flows::{Chat, Flow, Intake};
+use squads_core::flows::Flow;
 use squads_core::model::{Money, Usage};
 use squads_core::{Error, Event, Result, RunHandle, RunOptions, RunResult, RunStatus, StepSummary};
 use tokio::task::JoinSet;
@@ -79,11 +79,6 @@ pub fn events(app: &App, run: &RunHandle, shows_steps: bool, mut also: impl FnMu
     // A read of standard input may still be waiting.
     runtime.shutdown_background();
     run.wait()
-}
-
-/// Whether the run takes its answers from a pipe too, and so cannot go on where nothing reads them.
-pub fn converses(run: &RunResult) -> bool {
-    [Intake::NAME, Chat::NAME].contains(&run.flow.as_str())
 }
 
 pub fn runtime() -> Result<tokio::runtime::Runtime> {

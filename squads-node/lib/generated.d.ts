@@ -841,6 +841,10 @@ export interface InboxItem {
   next: string | null;
   /** The run that it comes from. */
   run: string | null;
+  /** Whether resuming that run is the way on, and needs neither a terminal nor another program. */
+  canResume: boolean;
+  /** The message to read. */
+  mail: string | null;
   /** The request to approve or deny. */
   approval: string | null;
   /** The squad that it concerns. */
@@ -1644,6 +1648,16 @@ export interface ResultsReport {
   runs: Produced[];
 }
 
+/** Whether a run can be resumed. */
+export interface Resumability {
+  /** Whether it is unfinished, nothing plays it, and there is no obstacle. */
+  canResume: boolean;
+  /** What keeps an unfinished run from being resumed here, with a hint on where it can be. */
+  obstacle: Error | null;
+  /** Whether it is a chat or an intake, which reads its answers from whoever plays it. */
+  isConversation: boolean;
+}
+
 /** A call failed and will be made again. The text that it streamed does not count. */
 export interface RetryEvent {
   type: "retry";
@@ -2090,7 +2104,7 @@ export interface SquadModels {
 }
 
 /** What a squad is doing. */
-export type SquadState = "working" | "waiting" | "paused" | "failed" | "blocked" | "stopped" | "skipped" | "broken" | "idle";
+export type SquadState = "working" | "waiting" | "paused" | "failed" | "parked" | "blocked" | "stopped" | "skipped" | "broken" | "idle";
 
 /** Where one squad stands. */
 export interface SquadStatus {
@@ -3113,6 +3127,9 @@ export declare class Methods extends Flows {
     /** Whether only to say what would be done. */
     dryRun?: boolean;
   }): UndoReport;
+  /** Says whether a run can be resumed with no terminal, and without the program that started it.
+   * @param id The run. */
+  runResumable(id: string): Resumability;
   /** Asks a run to stop, whichever process plays it. It can be resumed.
    * @param id The run. */
   stop(id: string): Stopping;

@@ -16,6 +16,7 @@ const fn plain(name: &'static str) -> Call {
 }
 
 pub const BOARD: Call = Call { name: "board", markdown: &["briefing.text"] };
+pub const INBOX: Call = plain("inbox");
 pub const RUNS: Call = plain("runs");
 pub const RUN_SHOW: Call = Call { name: "run_show", markdown: &["output"] };
 pub const RUN_DIFF: Call = plain("run_diff");
@@ -23,11 +24,15 @@ pub const STEP_SHOW: Call = Call { name: "step_show", markdown: &["answer"] };
 
 const ALLOWED: &[Call] = &[
     BOARD,
+    INBOX,
     RUNS,
     RUN_SHOW,
     RUN_DIFF,
     STEP_SHOW,
     Call { name: "run_transcript", markdown: &["steps.replies.text"] },
+    Call { name: "mail_read", markdown: &["text"] },
+    plain("run_resumable"),
+    plain("inbox_dismiss"),
     plain("approve"),
     plain("deny"),
     plain("stop"),

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use squads_core::{Result, Workspace};
 
-use super::calls::{BOARD, Call, RUN_DIFF, RUN_SHOW, RUNS, STEP_SHOW};
+use super::calls::{BOARD, Call, INBOX, RUN_DIFF, RUN_SHOW, RUNS, STEP_SHOW};
 use super::page;
 
 const RUNS_KEPT: usize = 12;
@@ -22,6 +22,7 @@ pub fn static_copy(workspace: &Workspace) -> Result<String> {
         result
     };
     keep(BOARD, json!({}))?;
+    keep(INBOX, json!({})).ok();
     let mut steps = Vec::new();
     // What is wrong with one run is shown when that run is opened.
     for id in each(&keep(RUNS, json!({ "limit": RUNS_KEPT }))?["runs"], "id") {

@@ -10,8 +10,6 @@ use squads_core::ops::{self, from_json};
 use squads_core::{Error, Event, Result, RunHandle, RunOptions, RunResult, Workspace};
 use tokio::sync::oneshot;
 
-use crate::follow;
-
 /// All that the page may choose for a new run.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -47,9 +45,9 @@ impl Plays {
 
     pub async fn resume(self: &Arc<Self>, workspace: &Workspace, asked: Resume) -> Result<String> {
         let Resume { id, budget, daily_budget } = asked;
-        if follow::converses(&workspace.call(ops::RunShow { id: id.clone() })?) {
-            return Err(Error::usage("this run is a conversation, which needs a terminal")
-                .with_hint(format!("take it up with `squads resume {id}`")));
+        let run = workspace.call(ops::RunResumable { id: id.clone() })?;
+        if !run.can_resume {
+            return Err(run.obstacle.unwrap_or_else(|| Error::usage("this run has finished, or is going on already")));
         }
         let options = from_json("resume", serde_json::json!({ "budget": budget, "daily_budget": daily_budget }))?;
         self.play(|| workspace.resume(&id, options), |event| matches!(event, Event::RunStarted { .. })).await

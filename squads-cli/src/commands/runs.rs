@@ -143,6 +143,6 @@ impl Resume {
 /// Takes up the run `id` and follows it to its end.
 pub fn resume(app: &App, id: &str, mut options: RunOptions) -> Result<Exit> {
     let workspace = app.workspace()?;
-    options.interactive |= workspace.call(ops::RunShow { id: id.to_owned() }).is_ok_and(|run| follow::converses(&run));
+    options.interactive |= workspace.call(ops::RunResumable { id: id.to_owned() }).is_ok_and(|run| run.is_conversation);
     follow::to_the_end(app, &workspace.resume(id, options.clone()), &options)
 }

@@ -1,4 +1,4 @@
-// Follows a whole cycle of the example company. Its first picture is the one in the docs.
+// Follows a whole cycle of the example company.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
@@ -70,7 +70,7 @@ test("the board follows a cycle, and shows its briefing and what each step saw",
   await see("#tasks .blocked", "sales export");
   await see("#kpis", "22 of 30 percent");
   await see("#spend", "claude-sonnet-5-5");
-  await picture("board");
+  await picture("working");
   await picture("whole", true);
   await page.emulateMedia({ colorScheme: "dark" });
   await picture("dark", true);

@@ -27,7 +27,7 @@ test("blocked, failed, skipped and broken squads say so, and why", async (t) => 
   await squads("autopilot", "--once");
   await see("#squad-fine.skipped", "nothing has changed");
   await see("#squad-stuck.blocked", "blocked");
-  await see("#squad-wrong.failed", "failed");
+  await see("#squad-wrong.parked", "parked");
   await see("#squad-lost.broken", "nowhere");
   await see(".problems .callout", "fine/helper.md");
   await see(".problems .callout", "lost/SQUAD.md", "nowhere");

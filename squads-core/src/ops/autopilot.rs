@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::resumable::obstacle;
 use crate::journal::{History, RunStatus};
 use crate::store::{Saved, Store, files};
 
@@ -32,21 +33,15 @@ impl Saved for Presence {
 
 impl Presence {
     /// Whether it resumes this run once a request of it is answered.
-    ///
-    /// One with a program's tools, key or id is that program's to resume, and a conversation needs its person.
     pub fn takes_up(&self, store: &Store, history: &History) -> bool {
         let (start, run) = (&history.start, history.result());
-        let is_of_a_program = !start.tools.is_empty() || run.memory.is_some() || start.given_id().is_some();
-        let has_its_agents = history.prompts().all(|shown| store.definitions().agent(shown.agent).is_ok());
         let is_cycle = start.flow == "cycle";
         // A cycle has the status of its first unfinished job, and a later one may be what waits.
         let waits = matches!(run.status, RunStatus::Waiting | RunStatus::Running | RunStatus::Interrupted)
             || is_cycle && run.status == RunStatus::Stopped;
         waits
-            && start.user == self.user
             && self.flows.contains(&start.flow)
-            && !["chat", "intake"].contains(&&*start.flow)
-            && (is_cycle || !is_of_a_program && has_its_agents)
+            && obstacle(store, history, &run, self.user.as_deref()).is_none()
             && !history.was_asked_to_stop()
     }
 }

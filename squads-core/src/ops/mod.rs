@@ -23,6 +23,7 @@ mod operation;
 mod pipeline;
 mod plan;
 mod results;
+pub(crate) mod resumable;
 mod runs;
 mod scope;
 mod squad;
@@ -58,6 +59,7 @@ pub use pipeline::{ListedPipeline, PipelineList, PipelineListing};
 pub use plan::squad_schedule;
 pub use plan::{Phases, Plan};
 pub use results::{Produced, Results, ResultsReport};
+pub use resumable::{Resumability, RunResumable};
 pub use runs::{RunList, RunRow, RunShow, Runs, Stop, Stopping};
 pub(crate) use scope::age;
 pub use squad::{PauseState, SquadAdd, SquadAdded, SquadPause, SquadUnpause};
@@ -82,6 +84,7 @@ pub(crate) fn entries() -> Vec<Entry> {
         Entry::of::<RunTranscript>(),
         Entry::of::<RunDiff>(),
         Entry::of::<RunUndo>(),
+        Entry::of::<RunResumable>(),
         Entry::of::<Stop>(),
         Entry::of::<Approvals>(),
         Entry::of::<Approve>(),

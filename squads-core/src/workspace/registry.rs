@@ -8,6 +8,7 @@ use crate::flow::FlowEntry;
 use crate::flows::{
     Chat, Cycle, Intake, Issues, Loop, Map, Prototype, RunPipeline, RunTarget, WikiEval, WikiExplain, WikiUpdate,
 };
+use crate::ops::resumable::BUILT_IN_FLOWS;
 use crate::ops::{self, Entry};
 use crate::supervisors::{self, Autopilot, WatchInboxes};
 
@@ -41,5 +42,6 @@ pub fn flow_entries() -> &'static [FlowEntry] {
             FlowEntry::of::<Chat>(),
         ]
     });
+    debug_assert!(ALL.iter().all(|entry| entry.replay.is_none() || BUILT_IN_FLOWS.contains(&entry.name)));
     &ALL
 }

@@ -706,7 +706,7 @@ class Methods(Flows):
         """
         return self._call("inbox_dismiss", {"id": id}, types.InboxItem)
 
-    def runs(self, *, target: str | None = None, status: Literal['done', 'blocked', 'failed', 'stopped', 'waiting', 'cancelled', 'interrupted', 'running'] | None = None, metadata: Mapping[str, str] | None = None, limit: int | None = None) -> types.RunList:
+    def runs(self, *, target: str | None = None, status: Literal['done', 'blocked', 'failed', 'stopped', 'waiting', 'cancelled', 'interrupted', 'running'] | None = None, metadata: Mapping[str, str] | None = None, before: str | None = None, limit: int | None = None) -> types.RunList:
         """Lists runs, newest first.
 
         Args:
@@ -754,6 +754,14 @@ class Methods(Flows):
             dry_run: Whether only to say what would be done.
         """
         return self._call("run_undo", {"id": id, "paths": paths, "confirmed": confirmed, "dry_run": dry_run}, types.UndoReport)
+
+    def run_resumable(self, id: str) -> types.Resumability:
+        """Says whether a run can be resumed with no terminal, and without the program that started it.
+
+        Args:
+            id: The run.
+        """
+        return self._call("run_resumable", {"id": id}, types.Resumability)
 
     def stop(self, id: str) -> types.Stopping:
         """Asks a run to stop, whichever process plays it. It can be resumed.

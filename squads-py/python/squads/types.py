@@ -726,6 +726,10 @@ class InboxItem(Record):
     """The command to type next. Words in capitals are to be replaced."""
     run: str | None
     """The run that it comes from."""
+    can_resume: bool
+    """Whether resuming that run is the way on, and needs neither a terminal nor another program."""
+    mail: str | None
+    """The message to read."""
     approval: str | None
     """The request to approve or deny."""
     squad: str | None
@@ -1454,6 +1458,17 @@ class ResultsReport(Record):
 
     runs: builtins.list[Produced]
     """Newest first. Runs that produced nothing are left out."""
+
+
+class Resumability(Record):
+    """Whether a run can be resumed."""
+
+    can_resume: bool
+    """Whether it is unfinished, nothing plays it, and there is no obstacle."""
+    obstacle: Error | None
+    """What keeps an unfinished run from being resumed here, with a hint on where it can be."""
+    is_conversation: bool
+    """Whether it is a chat or an intake, which reads its answers from whoever plays it."""
 
 
 class RetryEvent(Record):
@@ -2394,7 +2409,7 @@ RunStatus: TypeAlias = Literal['done', 'blocked', 'failed', 'stopped', 'waiting'
 Setback: TypeAlias = CheckSetback | SealSetback | ConflictSetback
 Severity: TypeAlias = Literal['ok', 'warning', 'error']
 Speaker: TypeAlias = Literal['user', 'assistant', 'tool']
-SquadState: TypeAlias = Literal['working', 'waiting', 'paused', 'failed', 'blocked', 'stopped', 'skipped', 'broken', 'idle']
+SquadState: TypeAlias = Literal['working', 'waiting', 'paused', 'failed', 'parked', 'blocked', 'stopped', 'skipped', 'broken', 'idle']
 StageStatus: TypeAlias = Literal['ran', 'unchanged', 'failed', 'skipped']
 TaskStatus: TypeAlias = Literal['open', 'waiting', 'claimed', 'blocked', 'done']
 Tier: TypeAlias = Literal['cheap', 'default', 'strong']

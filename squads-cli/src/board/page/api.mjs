@@ -5,6 +5,12 @@
 /** Fields whose keys are someone else's, and are shown as they are. */
 const OPAQUE = new Set(["arguments", "details", "metadata", "parameters", "value"]);
 
+/**
+ * `squads` is a list in some results, and keyed by their ids in others.
+ * @type {(key: string, field: unknown) => boolean}
+ */
+const isOpaque = (key, field) => OPAQUE.has(key) || (key === "squads" && !Array.isArray(field));
+
 /** A call that the server has turned down. */
 export class Refusal extends Error {
   /**
@@ -28,7 +34,7 @@ function camelCased(value) {
   if (value === null || typeof value !== "object") return value;
   const fields = Object.entries(value).map(([key, field]) => [
     key.replace(/_(.)/g, (_, letter) => letter.toUpperCase()),
-    OPAQUE.has(key) ? field : camelCased(field),
+    isOpaque(key, field) ? field : camelCased(field),
   ]);
   return Object.fromEntries(fields);
 }

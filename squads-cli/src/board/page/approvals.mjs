@@ -9,7 +9,7 @@ import { field, openForm } from "./forms.mjs";
 import { openRun } from "./run.mjs";
 import { canResume, resumeButton } from "./run-actions.mjs";
 
-/** @import { Approval, BoardFile, BoardView } from "../../../../squads-node/lib/generated.js" */
+/** @import { Approval, BoardFile, BoardView, InboxItem } from "../../../../squads-node/lib/generated.js" */
 /** @typedef {{ approval: Approval, files: BoardFile[] }} Request */
 /** @typedef {{ decision: string, words: string, needsResume: boolean }} Answer */
 
@@ -18,6 +18,13 @@ import { canResume, resumeButton } from "./run-actions.mjs";
  * @type {Map<string, Request & Answer>}
  */
 const answered = new Map();
+
+/**
+ * Whether an answered card says the same as this item.
+ * @param {InboxItem} item
+ */
+export const isOnACard = ({ kind, run }) =>
+  kind === "answered" && [...answered.values()].some((it) => it.needsResume && it.approval.run === run);
 
 /**
  * @param {BoardView} board

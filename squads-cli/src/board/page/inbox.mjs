@@ -1,22 +1,58 @@
 // The top of the page: what needs the person, and the briefing.
 
-import { approvalCards } from "./approvals.mjs";
-import { drawGuarded } from "./buttons.mjs";
-import { board } from "./connection.mjs";
+import { account, more } from "./account.mjs";
+import { call, problemOf, Refusal } from "./api.mjs";
+import { approvalCards, isOnACard } from "./approvals.mjs";
+import { actionsDone, drawGuarded } from "./buttons.mjs";
+import { board, whenChanged } from "./connection.mjs";
 import { byId, draw, el, elOf } from "./dom.mjs";
-import { facts, heading, time } from "./format.mjs";
+import { badge, facts, heading, problem, time } from "./format.mjs";
+import { itemCard } from "./items.mjs";
 import { prose } from "./prose.mjs";
 
-/** @import { BoardView } from "../../../../squads-node/lib/generated.js" */
+/** @import { BoardView, InboxView, Problem } from "../../../../squads-node/lib/generated.js" */
 
+/** How late the page may be with what leaves no trace on the board, such as mail or an autopilot's start. */
+const REREAD_MS = 10_000;
+
+/** @type {InboxView | undefined} */
+let inbox;
+/** @type {Partial<Problem> | undefined} */
+let unread;
+
+const load = whenChanged(async () => {
+  try {
+    [inbox, unread] = [await call("inbox"), undefined];
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    unread = problemOf(error);
+  }
+  drawInbox();
+});
+
+/** The inbox reads the ledger and a whole day's runs, so it is not asked for at each poll. */
 export function showInbox() {
-  const cards = approvalCards(board, showInbox);
-  const count = board.approvals.length;
+  drawInbox();
+  const states = [board.runs, board.tasks].flatMap((list) => list.map(({ id, status }) => id + status));
+  const [squads, requests] = [board.squads.map((it) => it.state), board.approvals.map((it) => it.id)];
+  return load([states, squads, requests, board.problems, actionsDone, Math.floor(performance.now() / REREAD_MS)]);
+}
+
+function drawInbox() {
+  // Requests come with the board, which has them whole and at each poll.
+  const items = inbox?.needsYou.filter((item) => !item.approval) ?? [];
+  const leftOut = inbox?.leftOut.needsYou ?? 0;
+  const count = board.approvals.length + items.length + leftOut;
+  const cards = [...approvalCards(board, drawInbox), ...items.filter((item) => !isOnACard(item)).map(itemCard)];
   document.title = `${count ? `(${count}) ` : ""}${board.name} · squads`;
+  draw(byId("autopilot"), inbox && (inbox.autopilot ? badge("live", "Autopilot on") : badge("idle", "No autopilot")));
   drawGuarded(
     byId("inbox"),
     heading("Inbox", el("small", count ? `${count} for you` : "")),
-    cards.length ? elOf("ul.stack", cards) : el("p.card.empty", "Nothing needs you."),
+    unread && problem(unread),
+    cards.length ? elOf("ul.stack", cards) : !unread && el("p.card.empty", inbox ? "Nothing needs you." : "Loading"),
+    more(leftOut),
+    inbox && account(inbox),
   );
 }
 

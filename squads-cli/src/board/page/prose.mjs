@@ -17,6 +17,19 @@ export function link(href, ...label) {
   return el("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, ...label);
 }
 
+/** @param {string} href */
+export const isHttps = (href) => href.startsWith("https://");
+
+/**
+ * A link that looks like one of the board's own buttons, and so leads only to an https address.
+ * @type {(href: string, label: string) => HTMLElement | false}
+ */
+export function linkButton(href, label) {
+  const element = link(href, label);
+  element.classList.add("button");
+  return isHttps(href) && element;
+}
+
 /** @param {string} text */
 const withLinks = (text) => text.split(ADDRESS).map((part, at) => (at % 2 ? link(part, part) : part));
 

@@ -7,12 +7,12 @@ import { fileDiff } from "./diff.mjs";
 import { el, elOf } from "./dom.mjs";
 import { badge, counted, facts, money, problem, time } from "./format.mjs";
 import { leaveFeedback } from "./forms.mjs";
-import { inline, link, prose } from "./prose.mjs";
-import { canResume, resumeButton, stopButton, undoButton } from "./run-actions.mjs";
+import { inline, linkButton, prose } from "./prose.mjs";
+import { resumeButton, stopButton, undoButton } from "./run-actions.mjs";
 import { openSheet } from "./sheet.mjs";
 import { steps } from "./transcript.mjs";
 
-/** @import { ChangedFile, RunChanges, RunResult, Transcript } from "../../../../squads-node/lib/generated.js" */
+/** @import { ChangedFile, Resumability, RunChanges, RunResult, Transcript } from "../../../../squads-node/lib/generated.js" */
 /** @import { Child } from "./dom.mjs" */
 
 /** How many files' patches are unfolded at first. */
@@ -24,10 +24,11 @@ export function openRun(id) {
   sheet.show([id], null, el("p.empty", "Loading"));
   let isRunning = false;
   const load = whenChanged(async () => {
-    const [run, changes, transcript] = await Promise.allSettled([
+    const [run, changes, transcript, resumable] = await Promise.allSettled([
       call("run_show", { id }),
       call("run_diff", { id, names_only: isCopy }),
       isCopy ? { steps: [] } : call("run_transcript", { id }),
+      isCopy ? null : call("run_resumable", { id }),
     ]);
     if (run.status === "rejected") {
       if (!sheet.body.querySelector(".part")) sheet.show([id], null, problem(problemOf(run.reason)));
@@ -36,7 +37,8 @@ export function openRun(id) {
     const { target, status, started, cost, steps } = /** @type {RunResult} */ (run.value);
     isRunning = status === "running";
     sheet.name([target, badge(status)], facts(time(started), counted(steps.length, "step"), money(cost), run.value.id));
-    drawGuarded(sheet.body, ...body(run.value, changes, transcript));
+    const resuming = resumable.status === "fulfilled" ? resumable.value : null;
+    drawGuarded(sheet.body, ...body(run.value, changes, transcript, resuming));
   });
   const follow = () => load([isRunning && Date.now(), board.runs.find((run) => run.id === id)?.status, actionsDone]);
   onBoard(follow, sheet.closed);
@@ -47,28 +49,28 @@ export function openRun(id) {
 const part = (title, ...content) => el("section.part", { "data-key": title }, el("h3", title), ...content);
 
 /**
- * @param {RunResult & { pullRequest?: { number: number, url: string } | null }} run
+ * @param {RunResult} run
  * @param {PromiseSettledResult<RunChanges>} changes
  * @param {PromiseSettledResult<Transcript>} transcript
+ * @param {Resumability | null} resuming
  */
-function body(run, changes, transcript) {
+function body(run, changes, transcript, resuming) {
   const { id, status, error, output, notices, branch, pullRequest } = run;
   const changed = changes.status === "fulfilled" ? changes.value : null;
   const squad = [run.target, ...run.steps.map((step) => step.agent)]
     .map((address) => address.split("/")[0])
     .find((name) => board.squads.some((squad) => squad.id === name));
   const asks = board.approvals.filter((approval) => approval.run === id).length;
-  const proposal = pullRequest && link(pullRequest.url, `Pull request #${pullRequest.number}`);
-  proposal?.classList.add("button");
   return [
     actions(
-      proposal,
+      pullRequest && linkButton(pullRequest.url, `Pull request #${pullRequest.number}`),
       status === "running" && stopButton(id),
-      canResume(status) && resumeButton(id),
+      resuming?.canResume && resumeButton(id),
       status !== "running" && changed?.files.some((file) => !file.isUndone) && undoButton(id),
       squad && action("Leave feedback", () => leaveFeedback(squad)),
     ),
     error && problem(error, status),
+    resuming?.obstacle && problem(resuming.obstacle, "waiting"),
     asks > 0 && el("p.reason.waiting", `It has ${counted(asks, "request")} for you in the inbox.`),
     output && part("Result", prose(output)),
     changes.status === "rejected" ? part("Files", problem(problemOf(changes.reason))) : files(changes.value, branch),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::journal::{History, Label, Record, RunResult, RunStatus, is_under, latest_run_of};
+use crate::ops::inbox::parked_squads;
 use crate::ops::{AgentAtWork, Approval, plan, squad_schedule};
 use crate::schedule::Wait;
 use crate::store::{Store, Team};
@@ -50,6 +51,8 @@ pub enum SquadState {
     Paused,
     /// Its last work failed.
     Failed,
+    /// It failed twice in a row, and cycles leave it out until its inputs change.
+    Parked,
     /// It said that it cannot go on.
     Blocked,
     /// Its last work was cut short, and can be resumed.
@@ -96,7 +99,7 @@ pub fn all(
         if wait == Wait::Needs { needs } else { follows }.push(earlier.to_owned());
     }
     let runs = Vec::from_iter(histories.iter().map(|history| (history, history.result())));
-    let mut squads = Vec::new();
+    let (mut squads, parked) = (Vec::new(), parked_squads(store));
     for (ids, phase) in schedule.phases().into_iter().zip(1..) {
         for id in ids {
             let team = store.definitions().team(id);
@@ -107,6 +110,8 @@ pub fn all(
                     by_its_files(team, schedule.fault_of(id)).unwrap_or_else(|| by_its_runs(store, team, &runs))
                 }
             });
+            let is_parked = state == SquadState::Failed && parked.iter().any(|squad| squad == id);
+            let state = if is_parked { SquadState::Parked } else { state };
             let members = Vec::from_iter(team.iter().flat_map(|team| &team.agents).map(|agent| agent.id.clone()));
             let ((needs, follows), agents) = (arrows.remove(id).unwrap_or_default(), members.len());
             squads.push(BoardSquad { id: id.to_owned(), phase, agents, members, needs, follows, state, reason, run });

@@ -30,6 +30,10 @@ pub struct InboxItem {
     pub next: Option<String>,
     /// The run that it comes from.
     pub run: Option<String>,
+    /// Whether resuming that run is the way on, and needs neither a terminal nor another program.
+    pub can_resume: bool,
+    /// The message to read.
+    pub mail: Option<String>,
     /// The request to approve or deny.
     pub approval: Option<String>,
     /// The squad that it concerns.
@@ -99,6 +103,8 @@ impl InboxItem {
             hint: None,
             next: None,
             run: None,
+            can_resume: false,
+            mail: None,
             approval: None,
             squad: None,
             url: None,

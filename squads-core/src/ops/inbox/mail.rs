@@ -13,6 +13,7 @@ pub fn items(Facts { store, since, .. }: &Facts<'_>) -> Result<Vec<InboxItem>> {
     let (unread, problems) = store.mailbox().list(&[HUMAN.to_owned()], true, MOST_READ)?;
     let item = |Mail { id, from, subject, sent, .. }| InboxItem {
         next: Some(format!("squads mail read {}", command_line(std::slice::from_ref(&id)))),
+        mail: Some(id.clone()),
         squad: from.contains('/').then(|| squad_of(&from)),
         ..InboxItem::new(InboxKind::Mail, &[&id], format!("{from} wrote to you: {subject}"), sent.unwrap_or(*since))
     };

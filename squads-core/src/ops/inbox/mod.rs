@@ -31,6 +31,7 @@ use self::index::RunIndex;
 pub(super) use self::index::forget_days;
 pub use self::item::{InboxItem, InboxKind};
 pub(crate) use self::news::News;
+pub(super) use self::noted::parked_squads;
 pub use self::noted::{note_broken_routines, note_cycle_job};
 pub(crate) use self::outside::OutsideAction;
 use super::{Operation, Scope, age, autopilot};

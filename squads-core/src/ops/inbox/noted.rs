@@ -38,3 +38,9 @@ pub fn note_cycle_job(store: &Store, run: &str, job: &impl Serialize, is_parked:
 pub fn note_broken_routines(store: &Store, problems: &[Error]) -> Result<()> {
     Noted::change(store, |noted| noted.broken_routines = problems.to_vec())
 }
+
+/// The squads that cycles leave out, since they have failed twice in a row.
+pub fn parked_squads(store: &Store) -> Vec<String> {
+    let jobs = Noted::read(store).unwrap_or_default().jobs;
+    jobs.into_iter().filter(|(_, job)| job.is_parked).map(|(subject, _)| subject).collect()
+}

@@ -11,11 +11,10 @@ use super::{Facts, InboxItem, InboxKind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::RunStatus;
 use crate::ops::approval::{self, Approval, Continuation};
+use crate::ops::resumable::{QUESTION, Resumability};
 use crate::process::command_line;
 use crate::store::{Saved, Store};
 
-/// How the error of a run that waits for an answer begins.
-const QUESTION: &str = "the run needs an answer: ";
 const GOES_ON: &str = "the next cycle that has money goes on with it by itself";
 
 pub fn items(Facts { store, runs, .. }: &Facts<'_>) -> Result<Vec<InboxItem>> {
@@ -76,7 +75,10 @@ fn setback(store: &Store, job: &Job, standing: &Standing) -> InboxItem {
 fn about(store: &Store, job: &Job, item: InboxItem) -> InboxItem {
     // A cycle that paid for nothing is not kept.
     let run = Some(job.run.clone()).filter(|run| store.run_folder(run).is_dir());
-    InboxItem { run, squad: job.squad.clone(), branch: job.branch.clone(), ..item }
+    let is_resumable = |run: &String| Resumability::of(store, run).is_ok_and(|it| it.can_resume);
+    // A job that has ended gains nothing when its cycle goes on.
+    let can_resume = !job.status.is_final() && run.as_ref().is_some_and(is_resumable);
+    InboxItem { can_resume, run, squad: job.squad.clone(), branch: job.branch.clone(), ..item }
 }
 
 /// The command to type, and what else to know.
