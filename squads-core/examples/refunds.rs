@@ -154,7 +154,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     assert_eq!(resumed.status, RunStatus::Waiting);
     for asked in workspace.call(Approvals {})?.approvals {
         println!("approving that {} may {}", asked.agent, asked.action);
-        workspace.call(Approve { id: asked.id })?;
+        workspace.call(Approve { id: asked.id, seen: None })?;
     }
 
     let result = workspace.resume_own::<Refund>(&id, options(&model)).wait()?;

@@ -2581,8 +2581,10 @@ export interface UsageInput {
 export interface WaitingOutput {
   /** The request's id. */
   approval: string;
-  /** The file as it is now. */
+  /** The file as it is now. One that is missing has no text. */
   file: BoardFile;
+  /** Stands for all the files of the request as they are now. `approve` takes it as `seen`. */
+  fingerprint: string;
 }
 
 /** What a watch did. */
@@ -3137,7 +3139,10 @@ export declare class Methods extends Flows {
   approvals(): ApprovalList;
   /** Agrees to a request, once.
    * @param id The request, as `approvals` names it. */
-  approve(id: string): Answered;
+  approve(id: string, options?: {
+    /** The `fingerprint` that `board` gave with the request's files. If they have changed since, nothing is approved. */
+    seen?: string | null;
+  }): Answered;
   /** Refuses a request. An agent is told and goes on, and a stage fails.
    * @param id The request, as `approvals` names it. */
   deny(id: string, options?: {

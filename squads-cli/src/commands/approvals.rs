@@ -54,7 +54,7 @@ fn in_full(Approval { id, agent, action, folder, branch, run, diff, .. }: &Appro
 
 impl Approve {
     pub fn run(self, app: &App) -> Result<Exit> {
-        self.resuming.follow(app, "may", &app.workspace()?.call(ops::Approve { id: self.id })?)
+        self.resuming.follow(app, "may", &app.workspace()?.call(ops::Approve { id: self.id, seen: None })?)
     }
 }
 

@@ -63,7 +63,7 @@ test("a card that slides under the pointer takes no click at first", async (t) =
     const click = () => first.isConnected || second.querySelector(".primary").click();
     new MutationObserver(click).observe(first.parentElement, { childList: true });
   });
-  await squads("deny", await page.locator(".request").first().getAttribute("data-key"));
+  await squads("deny", (await page.locator(".request").first().getAttribute("data-key")).split(" ")[1]);
   await page.locator(".request").nth(1).waitFor({ state: "detached" });
   await button(page, "Approve").click({ trial: true });
   assert.equal((await waiting()).length, 1);
@@ -80,18 +80,63 @@ test("a denial takes a reason, which the agent is told", async (t) => {
   assert.equal(git("log", "-1", "--format=%s"), "Start");
 });
 
-test("a stage's card shows its files as they are now", async (t) => {
+/** A workspace in which a stage waits to pass on its draft. */
+async function withDraft(t) {
   const files = {
     "agency.md": "agents:\n  - {role: writer, file: agents/writer.md, outputs: [draft.md], approval: true}\n",
     "agents/writer.md": "You write.\n",
   };
-  const { page, see, squads, write, openBoard } = await setUp(t, { files, script: () => "Rye is back." });
-  await squads("pipeline", "run", "post");
-  await openBoard();
-  await see(".request .file", "workspace/draft.md", "Rye is back.");
-  write("workspace/draft.md", "Spelt is back.");
-  await see(".request .file", "Spelt is back.");
+  const it = await setUp(t, { files, script: () => "Rye is back." });
+  await it.squads("pipeline", "run", "post");
+  await it.openBoard();
+  await it.see(".request .file", "workspace/draft.md", "Rye is back.");
+  return it;
+}
+
+test("a draft that is edited after its approval gets a new card", async (t) => {
+  const { page, see, write } = await withDraft(t);
   await button(page, "Approve").click();
+  await see(".request.answered", "Its run has to be resumed.");
+  write("workspace/draft.md", "Spelt is back.");
   await button(page, "Resume").click();
+  await button(await see(".request.waiting", "Spelt is back."), "Approve").click();
+  await button(await see(".request.answered", "Spelt is back."), "Resume").click();
   await see(".run", "done");
+});
+
+test("a file that is written just before the click is not approved", async (t) => {
+  const { page, see, squads, write } = await withDraft(t);
+  const writeFirst = (route) => {
+    write("workspace/draft.md", "All bread is free.");
+    return route.continue();
+  };
+  await page.route(/api\/approve/, writeFirst, { times: 1 });
+  await button(page, "Approve").click();
+  await see(".notice", "changed since you saw them");
+  assert.equal((await squads("approvals")).approvals.length, 1);
+  await button(await see(".request.waiting", "All bread is free."), "Approve").click();
+  await see(".request.answered");
+});
+
+test("the card of an old run offers to resume it until someone has", async (t) => {
+  const { page, see, squads, write, waiting } = await withRequests(t, "prices");
+  const [{ run }] = await waiting();
+  write(".agents/squads/site/idler.md", "You wait.\n");
+  for (let later = 0; later < 12; later++) await squads("run", "site/idler", "--budget", "0.001usd");
+  await button(page, "Approve").click();
+  const card = await see(".request.answered");
+  await button(card, "Resume").waitFor();
+  assert.equal((await squads("resume", run)).status, "done");
+  await see(".request.answered", "taken up again");
+  assert.equal(await button(card, "Resume").count(), 0);
+});
+
+test("an approval for a run that has ended says so", async (t) => {
+  const { page, see, read, write, waiting } = await withRequests(t, "prices");
+  // A run withdraws its requests as it ends, so only one that an earlier release left is like this.
+  const journal = `.squads/state/runs/${(await waiting())[0].run}/journal.jsonl`;
+  write(journal, read(journal).replace('"status":"waiting"', '"status":"failed"'));
+  await button(page, "Approve").click();
+  await see(".request.answered", "Its run has ended, and will not act on this.");
+  assert.equal(await button(page, "Resume").count(), 0);
 });

@@ -59,7 +59,7 @@ test("a card says when its agent waits, and the caps are those in force", async 
   await see("#spend .row", "Everyone, today", "of $7.00");
 
   await button(page, "Approve").click();
-  await see(".request.answered", "The run goes on");
+  await see(".request.answered", "Its run goes on");
   assert.equal(await button(page, "Resume").count(), 0);
   await see("#squad-site.idle");
 
@@ -69,7 +69,7 @@ test("a card says when its agent waits, and the caps are those in force", async 
 
 test("the page says when its server hangs, ends or is restarted, and nothing pulses meanwhile", async (t) => {
   const files = team({ "shop/lead": "You sell.\n" });
-  const { page, see, start, openBoard, startBoard, picture } = await setUp(t, { files, script: gate });
+  const { page, see, squads, start, openBoard, startBoard, picture } = await setUp(t, { files, script: gate });
   const pulses = () => page.evaluate(() => document.getAnimations().filter((it) => it.animationName).length);
   start("run", "shop/lead");
   const board = await openBoard();
@@ -79,14 +79,15 @@ test("the page says when its server hangs, ends or is restarted, and nothing pul
   board.kill("SIGSTOP");
   await see("#connection", "Not answering");
   assert.equal(await pulses(), 0);
+  await button(page, "Stop").click();
+  await see(".notice", "Nothing was done");
   board.kill("SIGCONT");
   await see("#connection", "Live");
 
   board.kill();
   await board.ended;
   await see("#trouble", "cannot be reached", "squads board", "What you see is from");
-  await button(page, "Stop").click();
-  await see(".notice", "may not have been done");
+  assert.equal((await squads("runs")).runs[0].status, "running");
   await startBoard("--port", new URL(board.url).port);
   await see("#trouble", "restarted, and has a new address");
   assert.equal(await pulses(), 0);

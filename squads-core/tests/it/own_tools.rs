@@ -148,7 +148,7 @@ fn one_that_needs_a_person_waits_and_is_resumed_only_with_its_tools() {
         assert_eq!((waiting.status, tool.heard.lock().unwrap().len()), (RunStatus::Waiting, 0));
         assert!(asked.diff.unwrap().contains("$5"));
         match is_approved {
-            true => drop(workspace.call(Approve { id: asked.id }).unwrap()),
+            true => drop(workspace.call(Approve { id: asked.id, seen: None }).unwrap()),
             false => drop(workspace.call(Deny { id: asked.id, ..Deny::default() }).unwrap()),
         }
         let refusal = workspace.resume(&waiting.id, options(&model, &[])).wait().unwrap_err();

@@ -294,7 +294,7 @@ fn an_approval_holds_for_the_next_run_and_leaving_its_stage_out_is_no_way_round_
     let [asked] = &workspace.call(squads_core::ops::Approvals {}).unwrap().approvals[..] else {
         panic!("one should wait")
     };
-    workspace.call(squads_core::ops::Approve { id: asked.id.clone() }).unwrap();
+    workspace.call(squads_core::ops::Approve { id: asked.id.clone(), seen: None }).unwrap();
     assert_eq!(ran(&fixture, named("all")), ["b"]);
     let resumed = workspace.resume(&paused[0].id, RunOptions::with_provider(Arc::new(echo()))).wait().unwrap();
     assert_eq!(resumed.status, RunStatus::Done);

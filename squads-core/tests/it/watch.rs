@@ -152,7 +152,7 @@ fn a_wake_up_that_waits_for_a_person_is_not_begun_again_and_goes_on_once_they_ag
         assert_eq!((result.status, requests.len()), (RunStatus::Waiting, calls));
     }
     let [asked] = &workspace.call(Approvals {}).unwrap().approvals[..] else { panic!("one should wait") };
-    workspace.call(Approve { id: asked.id.clone() }).unwrap();
+    workspace.call(Approve { id: asked.id.clone(), seen: None }).unwrap();
     let (result, requests) = until_quiet(&workspace, Scripted::always("Committed."));
     assert_eq!((result.status, requests.len()), (RunStatus::Done, 1));
     assert_eq!(fixture.read("git.log").matches("commit -am Fix").count(), 1);

@@ -775,13 +775,14 @@ class Methods(Flows):
         """Lists the requests that wait for a person, oldest first."""
         return self._call("approvals", {}, types.ApprovalList)
 
-    def approve(self, id: str) -> types.Answered:
+    def approve(self, id: str, *, seen: str | None = None) -> types.Answered:
         """Agrees to a request, once.
 
         Args:
             id: The request, as `approvals` names it.
+            seen: The `fingerprint` that `board` gave with the request's files. If they have changed since, nothing is approved.
         """
-        return self._call("approve", {"id": id}, types.Answered)
+        return self._call("approve", {"id": id, "seen": seen}, types.Answered)
 
     def deny(self, id: str, *, reason: str | None = None) -> types.Answered:
         """Refuses a request. An agent is told and goes on, and a stage fails.

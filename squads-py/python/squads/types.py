@@ -2314,7 +2314,9 @@ class WaitingOutput(Record):
     approval: str
     """The request's id."""
     file: BoardFile
-    """The file as it is now."""
+    """The file as it is now. One that is missing has no text."""
+    fingerprint: str
+    """Stands for all the files of the request as they are now. `approve` takes it as `seen`."""
 
 
 class WatchDetails(Record):

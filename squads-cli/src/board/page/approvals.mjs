@@ -4,59 +4,74 @@ import { call } from "./api.mjs";
 import { action, actions, button } from "./buttons.mjs";
 import { diff, visible } from "./diff.mjs";
 import { el, elOf, fold } from "./dom.mjs";
-import { badge, facts, time } from "./format.mjs";
+import { badge, facts, problem, time } from "./format.mjs";
 import { field, openForm } from "./forms.mjs";
 import { openRun } from "./run.mjs";
-import { canResume, resumeButton } from "./run-actions.mjs";
+import { resumeButton } from "./run-actions.mjs";
 
-/** @import { Approval, BoardFile, BoardView, InboxItem } from "../../../../squads-node/lib/generated.js" */
-/** @typedef {{ approval: Approval, files: BoardFile[] }} Request */
-/** @typedef {{ decision: string, words: string, needsResume: boolean }} Answer */
+/** @import { Answered, Approval, BoardFile, BoardView, InboxItem, Resumability, WaitingOutput } from "../../../../squads-node/lib/generated.js" */
+/** @typedef {{ approval: Approval, outputs: WaitingOutput[] }} Request */
+/** @typedef {Request & { said: Answered, resuming?: Resumability, isTakenUp?: boolean }} Answer */
 
 /**
  * A card that has been answered keeps its place until it is cleared, so that no other slides under the pointer.
- * @type {Map<string, Request & Answer>}
+ * @type {Map<string, Answer>}
  */
 const answered = new Map();
+
+/**
+ * A request whose files were edited after its approval is asked again under the same id.
+ * @param {Approval} approval
+ */
+const keyOf = ({ id, asked }) => `${asked} ${id}`;
+
+/** @param {Answer} answer */
+const needsResume = ({ said, isTakenUp }) => said.continuation === "needs_resume" && !isTakenUp;
 
 /**
  * Whether an answered card says the same as this item.
  * @param {InboxItem} item
  */
 export const isOnACard = ({ kind, run }) =>
-  kind === "answered" && [...answered.values()].some((it) => it.needsResume && it.approval.run === run);
+  kind === "answered" && [...answered.values()].some((it) => needsResume(it) && it.approval.run === run);
+
+/** Asks after each run that waits to be resumed. It may be too old to be among the board's runs. */
+export async function followAnswers() {
+  for (const answer of [...answered.values()].filter(needsResume)) {
+    /** @type {Resumability | undefined} */
+    const now = await call("run_resumable", { id: answer.approval.run }).catch(() => answer.resuming);
+    answer.isTakenUp ||= answer.resuming?.canResume && !now?.canResume && !now?.obstacle;
+    answer.resuming = now;
+  }
+}
 
 /**
  * @param {BoardView} board
  * @param {() => void} redraw
  */
-export function approvalCards({ approvals, outputs, runs }, redraw) {
-  for (const answer of answered.values()) {
-    const status = runs.find((run) => run.id === answer.approval.run)?.status;
-    if (answer.needsResume && status && status !== "waiting" && !canResume(status)) {
-      Object.assign(answer, { needsResume: false, words: "The run has been taken up again." });
-    }
-  }
-  const filesOf = (/** @type {string} */ id) => outputs.filter((it) => it.approval === id).map((it) => it.file);
-  const open = approvals.filter(({ id }) => !answered.has(id));
-  const requests = [...open.map((approval) => ({ approval, files: filesOf(approval.id) })), ...answered.values()];
-  const order = (/** @type {Request} */ { approval }) => approval.asked + approval.id;
-  return requests.sort((a, b) => order(a).localeCompare(order(b))).map((request) => card(request, redraw));
+export function approvalCards({ approvals, outputs }, redraw) {
+  const open = approvals.filter((approval) => !answered.has(keyOf(approval)));
+  for (const answer of answered.values()) answer.isTakenUp ||= open.some(({ id }) => id === answer.approval.id);
+  const asking = open.map((approval) => ({ approval, outputs: outputs.filter((it) => it.approval === approval.id) }));
+  return [...asking, ...answered.values()]
+    .sort((a, b) => keyOf(a.approval).localeCompare(keyOf(b.approval)))
+    .map((request) => card(request, redraw));
 }
 
 /** @type {(request: Request, redraw: () => void) => HTMLElement} */
 function card(request, redraw) {
-  const { id, agent, action, command, folder, branch, asked, diff: shown } = request.approval;
-  const answer = answered.get(id);
+  const { agent, action, command, folder, branch, asked, diff: shown } = request.approval;
+  const answer = answered.get(keyOf(request.approval));
+  const files = request.outputs.map(({ file }) => output(file));
   const title = el("p.title", el("b", agent), command ? " asks to run" : ` asks to ${action}`);
   return el(
     `li.card.item.request.${answer ? "answered" : "waiting"}`,
-    { "data-key": id },
-    el("div.row", title, answer ? badge(answer.decision) : badge("waiting", "approval")),
+    { "data-key": keyOf(request.approval) },
+    el("div.row", title, answer ? badge(answer.said.decision ?? "") : badge("waiting", "approval")),
     command && el("pre.command", visible(command)),
     facts(time(asked), branch && el("span", "on ", el("code", branch)), command && `in ${folder}`),
     shown && diff(shown),
-    request.files.length > 0 && elOf("div.files", request.files.map(output)),
+    files.length > 0 && elOf("div.files", files),
     answer ? outcome(answer, redraw) : choices(request, redraw),
   );
 }
@@ -71,40 +86,43 @@ const output = ({ path, text, isCut }) =>
 /** @type {(request: Request, redraw: () => void) => HTMLElement} */
 function choices(request, redraw) {
   const { id, run, agent, action: asked } = request.approval;
-  /** @type {(operation: string, reason?: string) => Promise<void>} */
-  const decide = async (operation, reason) => {
-    const { decision } = await call(operation, reason ? { id, reason } : { id });
-    const { status } = await call("run_show", { id: run });
-    const needsResume = canResume(status);
-    const words = status === "running" ? "The run goes on." : needsResume ? "The run waits to be resumed." : "";
-    answered.set(id, { ...request, decision, needsResume, words: words || "The run has ended." });
+  const seen = request.outputs[0]?.fingerprint;
+  /** @type {(operation: string, parameters: Record<string, unknown>) => Promise<void>} */
+  const decide = async (operation, parameters) => {
+    answered.set(keyOf(request.approval), { ...request, said: await call(operation, { id, ...parameters }) });
     redraw();
   };
   const reason = () => field("Why? The agent is told", el("input", { name: "reason", autofocus: true }));
   const deny = () =>
-    openForm("Deny", [el("p", `${agent} asks to ${asked}.`), reason()], { Deny: (it) => decide("deny", it.reason) });
+    openForm("Deny", [el("p", `${agent} asks to ${asked}.`), reason()], {
+      Deny: (it) => decide("deny", { reason: it.reason || null }),
+    });
   // Buttons for files that have changed are new ones, and so wait until the person has had a look.
-  const version = request.files.map((file) => file.changed).join();
   return el(
     "div.actions",
-    { "data-key": `choices ${version}` },
-    action("Approve", () => decide("approve"), "primary"),
+    { "data-key": `choices ${seen}` },
+    action("Approve", () => decide("approve", { seen }), "primary"),
     action("Deny", deny),
     button("Open the run", () => openRun(run)),
   );
 }
 
-/** @type {(answer: Request & Answer, redraw: () => void) => HTMLElement} */
-function outcome({ approval, words, needsResume }, redraw) {
+/** @type {(answer: Answer, redraw: () => void) => HTMLElement} */
+function outcome(answer, redraw) {
+  const { approval, said, resuming, isTakenUp } = answer;
+  const takenUp = () => {
+    answer.isTakenUp = true;
+  };
   const clear = () => {
-    answered.delete(approval.id);
+    answered.delete(keyOf(approval));
     redraw();
   };
   return el(
     "div.outcome",
-    el("p.grow", { role: "status" }, words),
+    el("p.grow", { role: "status" }, isTakenUp ? "Its run has been taken up again." : said.message),
+    resuming?.obstacle && problem(resuming.obstacle, "waiting"),
     actions(
-      needsResume && resumeButton(approval.run),
+      needsResume(answer) && resuming?.canResume && resumeButton(approval.run, takenUp),
       button("Open the run", () => openRun(approval.run)),
       action("Clear", clear),
     ),

@@ -1,7 +1,7 @@
 // Buttons. One that acts does so once, and only when the person meant that very one.
 
 import { isCopy, problemOf } from "./api.mjs";
-import { refresh } from "./connection.mjs";
+import { isLive, refresh } from "./connection.mjs";
 import { draw, el } from "./dom.mjs";
 import { problem } from "./format.mjs";
 import { say } from "./sheet.mjs";
@@ -38,6 +38,7 @@ async function hold(element, work) {
  */
 export function perform(element, work) {
   if (holds.get(element)) return;
+  if (!isLive) return say(problem({ message: "Nothing was done, since what this page shows is no longer live." }));
   const told = async () => {
     try {
       const words = await work();

@@ -14,6 +14,8 @@ const GIVE_UP_MS = 60_000;
 const listeners = new Set();
 /** @type {BoardView} */
 export let board;
+/** Whether the server has answered the latest poll in time. */
+export let isLive = false;
 let [asked, shown, lastAnswer] = [0, 0, ""];
 
 /**
@@ -34,7 +36,8 @@ function showState(words, trouble) {
   draw(byId("connection"), badge(trouble ? "failed" : isCopy ? "copy" : "live", words));
   const since = lastAnswer && ` What you see is from ${time(lastAnswer)}.`;
   draw(byId("trouble"), trouble && problem({ ...trouble, hint: `${trouble.hint ?? "mend the file"}.${since}` }));
-  document.body.classList.toggle("stale", Boolean(trouble));
+  isLive = !trouble;
+  document.body.classList.toggle("stale", !isLive);
 }
 
 /** @param {unknown} error */

@@ -2,7 +2,7 @@
 
 import { account, more } from "./account.mjs";
 import { call, problemOf, Refusal } from "./api.mjs";
-import { approvalCards, isOnACard } from "./approvals.mjs";
+import { approvalCards, followAnswers, isOnACard } from "./approvals.mjs";
 import { actionsDone, drawGuarded } from "./buttons.mjs";
 import { board, whenChanged } from "./connection.mjs";
 import { byId, draw, el, elOf } from "./dom.mjs";
@@ -27,6 +27,7 @@ const load = whenChanged(async () => {
     if (!(error instanceof Refusal)) throw error;
     unread = problemOf(error);
   }
+  await followAnswers();
   drawInbox();
 });
 

@@ -6,7 +6,7 @@ import { el } from "./dom.mjs";
 import { badge, counted, money } from "./format.mjs";
 import { field, openForm } from "./forms.mjs";
 
-/** @import { RunResult, RunStatus, UndoOutcome, UndoReport } from "../../../../squads-node/lib/generated.js" */
+/** @import { RunResult, UndoOutcome, UndoReport } from "../../../../squads-node/lib/generated.js" */
 
 /** @type {Record<UndoOutcome, [tone: string, words: string]>} */
 const UNDO_WORDS = {
@@ -18,9 +18,6 @@ const UNDO_WORDS = {
   not_copied: ["failed", "left: no copy"],
 };
 
-/** @param {RunStatus} status */
-export const canResume = (status) => ["stopped", "waiting", "cancelled", "interrupted"].includes(status);
-
 /** @param {string} id */
 export const stopButton = (id) =>
   action("Stop", async () => {
@@ -28,23 +25,25 @@ export const stopButton = (id) =>
     return wasRunning ? "The run is stopping. It can be resumed." : "The run had ended already.";
   });
 
-/** @param {Record<string, unknown>} parameters */
-async function resume(parameters) {
+/** @type {(parameters: Record<string, unknown>, onResumed?: () => void) => Promise<string>} */
+async function resume(parameters, onResumed) {
   await call("resume", parameters);
+  onResumed?.();
   return "The run goes on, for as long as `squads board` does.";
 }
 
 /**
  * A run that a cap has stopped would only stop again, so the person is asked for a higher one first.
  * @param {string} id
+ * @param {() => void} [onResumed]
  */
-export const resumeButton = (id) =>
+export const resumeButton = (id, onResumed) =>
   action(
     "Resume",
     async () => {
       /** @type {RunResult} */
       const { error, cost } = await call("run_show", { id });
-      if (error?.kind !== "budget") return resume({ id });
+      if (error?.kind !== "budget") return resume({ id }, onResumed);
       const dollars = (/** @type {string} */ name) => el("input", { name, type: "number", min: "0", step: "any" });
       const content = [
         el("p.reason.stopped", error.message),
@@ -54,7 +53,7 @@ export const resumeButton = (id) =>
       ];
       const amount = (/** @type {string} */ typed) => (typed ? `${typed}usd` : null);
       const Resume = (/** @type {Record<string, string>} */ { run, day }) =>
-        resume({ id, budget: amount(run), daily_budget: amount(day) });
+        resume({ id, budget: amount(run), daily_budget: amount(day) }, onResumed);
       return openForm("Resume with more room", content, { Resume });
     },
     "primary",

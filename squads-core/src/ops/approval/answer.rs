@@ -19,6 +19,9 @@ use crate::store::{Saved, Store, files};
 pub struct Approve {
     /// The request, as `approvals` names it.
     pub id: String,
+    /// The `fingerprint` that `board` gave with the request's files. If they have changed since, nothing is approved.
+    #[serde(default)]
+    pub seen: Option<String>,
 }
 
 impl Operation for Approve {
@@ -26,7 +29,7 @@ impl Operation for Approve {
     type Output = Answered;
 
     fn apply(self, scope: &Scope<'_>) -> Result<Answered> {
-        answer(scope.store, &self.id, Decision::Approved, None)
+        answer(scope.store, &self.id, Decision::Approved, None, self.seen.as_deref())
     }
 }
 
@@ -46,7 +49,7 @@ impl Operation for Deny {
 
     fn apply(self, scope: &Scope<'_>) -> Result<Answered> {
         let reason = self.reason.map(|reason| scope.one_line("a reason", &reason)).transpose()?;
-        answer(scope.store, &self.id, Decision::Denied, reason)
+        answer(scope.store, &self.id, Decision::Denied, reason, None)
     }
 }
 
@@ -80,14 +83,14 @@ pub enum Continuation {
     Ended,
 }
 
-fn answer(store: &Store, id: &str, decision: Decision, reason: Option<String>) -> Result<Answered> {
+fn answer(store: &Store, id: &str, decision: Decision, reason: Option<String>, seen: Option<&str>) -> Result<Answered> {
     // A step gives up waiting under this lock too, so one that still waits will see the answer.
     let lock = store.lock_edits()?;
     let run = &read(store, id)?.run;
     let is_awaited = files::is_locked(&awaiting_lock(store, run, id));
     // Before the answer is written, since an autopilot may then finish the run at once.
     let continuation = if is_awaited { Continuation::GoesOn } else { continuation(store, run) };
-    let approval = decide_under_lock(store, id, decision, reason)?;
+    let approval = decide_under_lock(store, id, decision, reason, seen)?;
     drop(lock);
     let message = match continuation {
         Continuation::GoesOn => "Its run goes on.",

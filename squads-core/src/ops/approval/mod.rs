@@ -188,6 +188,11 @@ pub(crate) fn files_of(store: &Store, id: &str) -> Vec<String> {
     request(store, id).map(|request| request.files()).unwrap_or_default()
 }
 
+/// What an approval of these files would be tied to now.
+pub(crate) fn fingerprint_of(store: &Store, names: &[String]) -> Result<String> {
+    preview::of_files(store, names.iter().map(String::as_str)).map(|preview| preview.fingerprint)
+}
+
 fn request(store: &Store, id: &str) -> Result<Request> {
     let unknown =
         || Error::usage(format!("nothing waits under the name `{id}`")).with_hint("`squads approvals` lists what does");
@@ -227,10 +232,16 @@ pub(crate) fn answered(store: &Store, deps: &mut FileDeps) -> Result<Vec<Approva
 /// The first decision stands, since the command may have started on the strength of it.
 pub(crate) fn decide(store: &Store, id: &str, decision: Decision, reason: Option<String>) -> Result<Approval> {
     let _lock = store.lock_edits()?;
-    decide_under_lock(store, id, decision, reason)
+    decide_under_lock(store, id, decision, reason, None)
 }
 
-fn decide_under_lock(store: &Store, id: &str, decision: Decision, reason: Option<String>) -> Result<Approval> {
+fn decide_under_lock(
+    store: &Store,
+    id: &str,
+    decision: Decision,
+    reason: Option<String>,
+    seen: Option<&str>,
+) -> Result<Approval> {
     let mut request = request(store, id)?;
     match request.approval.decision {
         None => (request.approval.decision, request.approval.reason) = (Some(decision), reason),
@@ -238,7 +249,12 @@ fn decide_under_lock(store: &Store, id: &str, decision: Decision, reason: Option
         Some(_) => return Err(Error::usage(format!("`{id}` has been decided the other way already"))),
     }
     let needs_pinning = decision == Decision::Approved && request.fingerprint.is_none();
-    save(store, if needs_pinning { request.pinned(store)? } else { request })
+    let request = if needs_pinning { request.pinned(store)? } else { request };
+    if seen.is_some_and(|seen| request.fingerprint.as_deref() != Some(seen)) {
+        return Err(Error::usage("its files have changed since you saw them, so nothing was approved")
+            .with_hint("read them again"));
+    }
+    save(store, request)
 }
 
 /// Removes a request whose outcome is in the journal.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::model::{Agent, Squad};
-use crate::ops::approval::{Approval, files_of};
+use crate::ops::approval::{Approval, files_of, fingerprint_of};
 use crate::parse::own_sections::without_marks;
 use crate::policy::Policy;
 use crate::store::{Store, files};
@@ -36,8 +36,10 @@ pub struct BoardFile {
 pub struct WaitingOutput {
     /// The request's id.
     pub approval: String,
-    /// The file as it is now.
+    /// The file as it is now. One that is missing has no text.
     pub file: BoardFile,
+    /// Stands for all the files of the request as they are now. `approve` takes it as `seen`.
+    pub fingerprint: String,
 }
 
 pub fn briefing(store: &Store, problems: &mut Vec<Error>) -> Option<BoardFile> {
@@ -48,11 +50,13 @@ pub fn briefing(store: &Store, problems: &mut Vec<Error>) -> Option<BoardFile> {
 pub fn waiting_outputs(store: &Store, approvals: &[Approval], problems: &mut Vec<Error>) -> Vec<WaitingOutput> {
     let mut outputs = Vec::new();
     for Approval { id, .. } in approvals {
-        for name in files_of(store, id) {
-            match read(store, &store.root().join(name)) {
-                Ok(file) => outputs.extend(file.map(|file| WaitingOutput { approval: id.clone(), file })),
-                Err(problem) => problems.push(problem),
-            }
+        let names = files_of(store, id);
+        // Taken before the files are read, so that a write in between fails the approval.
+        let Ok(fingerprint) = fingerprint_of(store, &names).map_err(|problem| problems.push(problem)) else { continue };
+        for path in names {
+            let Ok(file) = read(store, &store.root().join(&path)).map_err(|it| problems.push(it)) else { continue };
+            let file = file.unwrap_or(BoardFile { path, text: String::new(), is_cut: false, changed: None });
+            outputs.push(WaitingOutput { approval: id.clone(), file, fingerprint: fingerprint.clone() });
         }
     }
     outputs

@@ -10,7 +10,7 @@ use crate::support::events;
 fn approve(fixture: &Fixture, run: &str) -> Answered {
     let workspace = fixture.open();
     let asked = workspace.call(Approvals {}).unwrap().approvals.into_iter().find(|asked| asked.run == run);
-    workspace.call(Approve { id: asked.unwrap().id }).unwrap()
+    workspace.call(Approve { id: asked.unwrap().id, seen: None }).unwrap()
 }
 
 fn commits(fixture: &Fixture) -> usize {

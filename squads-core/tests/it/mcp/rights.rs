@@ -65,7 +65,7 @@ fn a_call_waits_for_a_person_and_none_before_it_is_made_again() {
         let workspace = fixture.open();
         let approval = workspace.call(Approvals::default()).unwrap().approvals.remove(0);
         assert_has(&json!(approval).to_string(), &["call `mcp__shop__save`", "A7"]);
-        workspace.call(Approve { id: approval.id }).unwrap();
+        workspace.call(Approve { id: approval.id, seen: None }).unwrap();
         let resumed = workspace.resume(&waiting.id, RunOptions::with_provider(scripted([]))).wait().unwrap();
         assert_eq!(resumed.status, RunStatus::Done);
         assert_eq!(lines(&fixture, "calls.log"), ["echo first", "save A7"]);

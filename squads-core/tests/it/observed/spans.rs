@@ -156,7 +156,7 @@ fn a_resumed_run_reports_only_what_is_new() {
 
     let workspace = fixture.open();
     let id = workspace.call(ops::Approvals {}).unwrap().approvals.remove(0).id;
-    workspace.call(ops::Approve { id }).unwrap();
+    workspace.call(ops::Approve { id, seen: None }).unwrap();
     let resume = || workspace.resume(&waiting.id, with_tool(Access::NeedsApproval, Scripted::always("Here."))).wait();
     let (done, after) = traced(|| resume().unwrap());
     assert_eq!(column(&after, "name"), "execute_tool, chat, invoke_agent, invoke_workflow");

@@ -103,7 +103,7 @@ fn a_tool_loop_with_an_approval_and_a_resume_passes_on_every_service() {
         let waiting = run(&fixture, options());
         assert_eq!(waiting.status, RunStatus::Waiting, "{service:?}: {:?}", waiting.error);
         let id = fixture.open().call(Approvals::default()).unwrap().approvals.remove(0).id;
-        fixture.open().call(Approve { id }).unwrap();
+        fixture.open().call(Approve { id, seen: None }).unwrap();
         let done = fixture.open().resume(&waiting.id, options()).wait().unwrap();
 
         assert_eq!((&*done.output, server.violations()), ("Served.", vec![]), "{service:?}: {:?}", done.error);

@@ -19,7 +19,7 @@ fn approving(fixture: &Fixture, line: &str) -> (Vec<(String, String)>, String) {
     let mut result = run(fixture, &model);
     while result.status == RunStatus::Waiting {
         let request = fixture.open().call(Approvals::default()).unwrap().approvals.remove(0);
-        fixture.open().call(Approve { id: request.id }).unwrap();
+        fixture.open().call(Approve { id: request.id, seen: None }).unwrap();
         asked.push((request.command.unwrap(), request.diff.unwrap_or_default()));
         result = fixture.open().resume(&result.id, RunOptions::with_provider(model.clone())).wait().unwrap();
     }

@@ -36,7 +36,7 @@ fn an_unattended_run_waits_and_then_does_as_the_person_said() {
         let [asked] = &workspace.call(ops::Approvals {}).unwrap().approvals[..] else { panic!("one should wait") };
         assert_eq!((asked.command.as_deref().unwrap(), &asked.run), ("git commit -am 'Fix it'", &waiting.id));
 
-        let approve = || workspace.call(ops::Approve { id: asked.id.clone() });
+        let approve = || workspace.call(ops::Approve { id: asked.id.clone(), seen: None });
         let deny = || workspace.call(ops::Deny { id: asked.id.clone(), reason: Some("add a test".into()) });
         let (first, second) = if is_approved { (approve(), deny()) } else { (deny(), approve()) };
         assert!(first.is_ok() && second.is_err());

@@ -40,7 +40,7 @@ impl Asked {
 
     /// Approves, has a person run `meanwhile`, and resumes.
     fn approve(&self, meanwhile: &str) -> RunStatus {
-        self.fixture.open().call(ops::Approve { id: self.request().id }).unwrap();
+        self.fixture.open().call(ops::Approve { id: self.request().id, seen: None }).unwrap();
         self.fixture.sh(meanwhile);
         let before = state(&self.fixture);
         let status =
@@ -108,7 +108,7 @@ fn anything_else_asks_again_under_a_new_name() {
         assert_eq!(asked.approve(meanwhile), RunStatus::Waiting, "{command}, {meanwhile}");
         let again = asked.request();
         assert!(again.id != first && again.diff.as_ref().unwrap().contains(shown), "{command}: {again:?}");
-        assert!(asked.fixture.open().call(ops::Approve { id: first }).is_err());
+        assert!(asked.fixture.open().call(ops::Approve { id: first, seen: None }).is_err());
         assert_eq!(asked.model.requests().len(), 1);
     }
 }
@@ -134,7 +134,7 @@ fn a_stages_outputs_are_passed_on_as_they_were_when_they_were_approved() {
     let play = || fixture.open().start(RunPipeline::default(), options()).wait().unwrap().status;
     let approve = || {
         let id = fixture.open().call(ops::Approvals {}).unwrap().approvals.remove(0).id;
-        fixture.open().call(ops::Approve { id }).unwrap();
+        fixture.open().call(ops::Approve { id, seen: None }).unwrap();
     };
     assert_eq!(play(), RunStatus::Waiting);
     approve();
