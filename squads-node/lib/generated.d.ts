@@ -3126,6 +3126,8 @@ export declare class Methods extends Flows {
     paths?: string[];
     /** Whether to take back changes that may be someone else's too. If there are any, nothing is done without this. */
     confirmed?: boolean;
+    /** The paths that a dry run listed. If the list is another by now, nothing is done. */
+    seen?: string[] | null;
     /** Whether only to say what would be done. */
     dryRun?: boolean;
   }): UndoReport;

@@ -196,7 +196,7 @@ exports.operations = {
   run_show: {"required":{"id":null},"optional":{},"output":"RunResult"},
   run_transcript: {"required":{"id":null},"optional":{},"output":"Transcript"},
   run_diff: {"required":{"id":null},"optional":{"step":null,"names_only":null},"output":"RunChanges"},
-  run_undo: {"required":{"id":null},"optional":{"paths":null,"confirmed":null,"dry_run":null},"output":"UndoReport"},
+  run_undo: {"required":{"id":null},"optional":{"paths":null,"confirmed":null,"seen":null,"dry_run":null},"output":"UndoReport"},
   run_resumable: {"required":{"id":null},"optional":{},"output":"Resumability"},
   stop: {"required":{"id":null},"optional":{},"output":"Stopping"},
   approvals: {"required":{},"optional":{},"output":"ApprovalList"},

@@ -17,11 +17,11 @@ use axum::routing::{get, post};
 use constant_time_eq::constant_time_eq;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use squads_core::ops::from_json;
+use squads_core::ops::{InboxDismiss, from_json};
 use squads_core::{Error, OpenOptions, Result, RunResult, Workspace};
 use tokio::net::TcpListener;
 
-use super::calls::Call;
+use super::calls::{BOARD, Call};
 use super::page;
 use super::plays::Plays;
 use crate::{App, Exit, follow};
@@ -41,6 +41,7 @@ pub fn serve(app: &App, port: u16) -> Result<Exit> {
         .route("/", get(async || page::render(&Value::Null).map(Html).map_err(|error| answer(Err(error)))))
         .route("/api/run", post(start))
         .route("/api/resume", post(resume))
+        .route("/api/mishap_dismiss", post(dismiss))
         .route("/api/{operation}", post(call))
         .layer(middleware::from_fn_with_state(Arc::clone(&server), guard))
         .with_state(Arc::clone(&server));
@@ -99,18 +100,29 @@ async fn guard(State(server): State<Arc<Server>>, request: Request, next: Next) 
 
 async fn call(State(server): State<Arc<Server>>, Path(operation): Path<String>, body: Bytes) -> Response {
     let Some(call) = Call::named(&operation) else { return StatusCode::NOT_FOUND.into_response() };
-    let called = tokio::task::spawn_blocking(move || call.make(&server.workspace()?, parameters(&operation, &body)?));
+    let called = tokio::task::spawn_blocking(move || {
+        let mut result = call.make(&server.workspace()?, parameters(&operation, &body)?)?;
+        if operation == BOARD.name() {
+            result["mishaps"] = json!(*server.plays.mishaps());
+        }
+        Ok(result)
+    });
     answer(called.await.unwrap_or_else(|panic| Err(Error::failed(panic.to_string()))))
 }
 
 async fn start(State(server): State<Arc<Server>>, body: Bytes) -> Response {
     let started = async { server.plays.start(&server.workspace()?, parameters("run", &body)?).await };
-    answer(started.await.map(|id| json!({ "id": id })))
+    answer(started.await.map(|begun| json!(begun)))
 }
 
 async fn resume(State(server): State<Arc<Server>>, body: Bytes) -> Response {
     let resumed = async { server.plays.resume(&server.workspace()?, parameters("resume", &body)?).await };
-    answer(resumed.await.map(|id| json!({ "id": id })))
+    answer(resumed.await.map(|begun| json!(begun)))
+}
+
+async fn dismiss(State(server): State<Arc<Server>>, body: Bytes) -> Response {
+    let dismiss = |InboxDismiss { id }| server.plays.dismiss(&id);
+    answer(parameters("mishap_dismiss", &body).map(dismiss).map(|()| Value::Null))
 }
 
 fn parameters<T: DeserializeOwned>(operation: &str, body: &[u8]) -> Result<T> {

@@ -71,7 +71,7 @@ pub struct Undo {
 impl Undo {
     pub fn run(self, app: &App) -> Result<Exit> {
         let (workspace, Self { id, paths, yes, dry_run }) = (app.workspace()?, self);
-        let undo = ops::RunUndo { id, paths, confirmed: yes, dry_run };
+        let undo = ops::RunUndo { id, paths, confirmed: yes, seen: None, dry_run };
         let mut report = workspace.call(undo.clone())?;
         if report.needs_confirming && !dry_run && !app.console.json && io::stdin().is_terminal() {
             app.console
@@ -81,7 +81,8 @@ impl Undo {
                 app.console.note("Nothing was undone.");
                 return Ok(Exit::Failed);
             }
-            report = workspace.call(ops::RunUndo { confirmed: true, ..undo })?;
+            let seen = Some(report.files.into_iter().map(|file| file.path).collect());
+            report = workspace.call(ops::RunUndo { confirmed: true, seen, ..undo })?;
         }
         app.console.show(&report, told)?;
         report.error.iter().for_each(|error| app.console.note(error));

@@ -25,6 +25,7 @@ test("a run is started, stopped, resumed, read and undone", async (t) => {
   await button(sheet, "Run now").click();
 
   await button(await see(".workers .card", "site/editor", "Raise the price of rye", "working"), "Stop").click();
+  await button(sheet, "Stop the run").click();
   await (await see(".run", "cancelled")).click();
   mayAnswer.open();
   await button(sheet, "Resume").click();
@@ -67,13 +68,15 @@ test("a run that the board plays outlives the page, and can be resumed when the 
 
 test("a run that its cap stopped shows the hint, and goes on with a higher one", async (t) => {
   const script = ({ results }) => EDIT[results.length] ?? "Raised.";
-  const { sheet, see, squads, openBoard } = await setUp(t, { files, script });
+  const { page, sheet, see, squads, openBoard } = await setUp(t, { files, script });
   const { status, error } = await squads("run", "site/editor", "--budget", "0.001usd");
   assert.equal(status, "stopped");
   await openBoard();
   await (await see(".run", "stopped")).click();
   await see("dialog .callout .hint", error.hint.replaceAll("`", ""));
   await button(sheet, "Resume").click();
+  await button(page.locator("dialog.narrow"), "Resume").click();
+  await see("dialog .notice .failed", "ended at once (stopped)");
   await sheet.getByLabel("The cap for this run").fill("2");
   await button(sheet, "Resume").click();
   await see("dialog .part", "Result", "Raised.");
@@ -142,4 +145,86 @@ test("tasks are given and reopened, and feedback is left", async (t) => {
   await button(sheet, "Send").click();
   await see(".notice", "site reads this");
   assert.match(read(".agents/memory/site/feedback.md"), /Rated 2\/5\s+Name the source of each price\./);
+});
+
+const SLOW_SERVER = `require("readline").createInterface(process.stdin).on("line", (line) => {
+  const { id, params } = JSON.parse(line);
+  const serverInfo = { name: "yard", version: "1" };
+  const result = { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo, tools: [] };
+  if (id !== undefined) setTimeout(() => console.log(JSON.stringify({ jsonrpc: "2.0", id, result })), 1200);
+});`;
+
+async function runNow({ page, sheet }, agent) {
+  await button(page, "Give a task").click();
+  await sheet.getByLabel("For").selectOption(agent);
+  await sheet.getByLabel("What to do").fill("Carry the flour");
+  await button(sheet, "Run now").click();
+}
+
+test("a run that ends at once is not said to have started, and one that breaks off later gets a card", async (t) => {
+  const porter = '---\nbefore: sh -c "exit 3"\n---\nYou carry.\n';
+  const it = await setUp(t, { files: { ...files, ...team({ "shop/porter": porter }) } });
+  const { sheet, see, write } = it;
+  await it.openBoard();
+  await runNow(it, "shop/porter");
+  await see("dialog .notice .failed", "ended at once (failed)", "exit 3");
+  await button(sheet, "Close").click();
+
+  // This one waits for its tools, and so learns that its prompt does not fit after the page has been told that it runs.
+  write("slow.cjs", SLOW_SERVER);
+  write(".mcp.json", JSON.stringify({ mcpServers: { yard: { command: "node", args: ["slow.cjs"] } } }));
+  write(".agents/squads/shop/porter.md", `---\nmodel: gpt-4o\nmcp_servers: [yard]\n---\n${"a ".repeat(150_000)}`);
+  await runNow(it, "shop/porter");
+  await see(".notice", "has started");
+  const card = await see(".need", "The run of shop/porter broke off");
+  await button(card, "Dismiss").click();
+  await card.waitFor({ state: "detached" });
+});
+
+test("Stop says that it ends a whole cycle, and one that slides sideways takes no click", async (t) => {
+  const { page, sheet, see, squads, start, openBoard } = await setUp(t, { files, script: gate });
+  const autopilot = start("autopilot");
+  await openBoard();
+  await see(".workers .card", "site/editor");
+  const card = await see(".workers .card", "shop/clerk");
+  await button(card, "Stop").click();
+  await see("dialog", "whole cycle", "shop/clerk", "site/editor", "autopilot that plays it ends");
+  assert.equal((await squads("runs")).runs[0].status, "running");
+  await button(sheet, "Stop the cycle").click();
+  await autopilot.ended;
+
+  start("run", "site/editor");
+  await see(".run", "site/editor", "running");
+  start("run", "shop/clerk");
+  await see(".run", "shop/clerk", "running");
+  await button(page.locator(".workers .card").nth(1), "Stop").click({ trial: true });
+  await page.evaluate(() => {
+    const [first, second] = document.querySelectorAll(".workers .card");
+    const look = () => {
+      if (!first.isConnected) window.wasHeld ??= second.querySelector(".acts").ariaDisabled === "true";
+    };
+    new MutationObserver(look).observe(first.parentElement, { childList: true });
+  });
+  await squads("stop", (await squads("runs")).runs[0].id);
+  await page.waitForFunction(() => window.wasHeld !== undefined);
+  assert.equal(await page.evaluate("window.wasHeld"), true);
+});
+
+test("an undo is refused when the run has changed more than the list showed", async (t) => {
+  const mayGoOn = gate();
+  const more = ["file_write", { path: "menu.txt", content: "Rye\n" }];
+  const script = ({ results }) => EDIT[results.length] ?? mayGoOn.then(() => (results.length > 2 ? "Raised." : more));
+  const { page, sheet, see, read, squads, start, openBoard } = await setUp(t, { files, script });
+  const run = start("run", "site/editor");
+  await openBoard();
+  await (await see(".run", "running")).click();
+  await see("dialog .file", "prices.txt");
+  run.kill("SIGINT");
+  await button(sheet, "Undo").click();
+  await see("dialog.narrow li", "prices.txt");
+  mayGoOn.open();
+  assert.equal((await squads("resume", (await squads("runs")).runs[0].id)).status, "done");
+  await button(page, "Undo these changes").click();
+  await see("dialog .notice .failed", "nothing was undone");
+  assert.deepEqual([read("prices.txt"), read("menu.txt")], ["Rye: 4\n", "Rye\n"]);
 });

@@ -51,6 +51,12 @@ impl<'a> ChangeRecord<'a> {
         Log::exists(store, run)
     }
 
+    /// Whether anyone has begun to take back a change of the run. A record that cannot be read says no.
+    pub fn was_undone(store: &Store, run: &str) -> bool {
+        let lines = || Log::open(store, run).and_then(|log| log.lines()).unwrap_or_default();
+        Log::exists(store, run) && lines().iter().any(|line| matches!(line, Line::Undoing(_)))
+    }
+
     pub(super) fn read(store: &'a Store, start: &Start, log: Log, wanted: impl Fn(&str) -> bool) -> Result<Self> {
         let (lines, gaps) = (log.lines()?, Vec::from_iter((!start.records_changes).then(|| NOT_RECORDED.to_owned())));
         let mut record =

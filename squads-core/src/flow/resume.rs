@@ -6,9 +6,11 @@ use serde_json::Value;
 
 use super::play::{conclude, perform};
 use super::{Playable, Player, asked};
+use crate::changes::ChangeRecord;
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{DRIVEN, History, Journal, RunResult, Start, ids};
 use crate::ops::from_json;
+use crate::ops::resumable::undone;
 use crate::step::{Event, Run, RunOptions};
 
 /// In bytes. Far above any id or address.
@@ -148,9 +150,12 @@ impl Player {
         }
         let options = options.clone().or(first);
         let host = host.with_memory(options.memory.as_ref())?;
+        let is_undone = ChangeRecord::was_undone(&host.store, id);
         journal.take_over(history)?;
         let run = Run::new(host, link.clone(), options, journal);
-        run.observed(async { conclude(&run, flow, perform(&run, flow).await).await }).await
+        // A replay would take the undone writes for done. Unlike a refusal, a failure lets a supervisor move on.
+        let played = async { if is_undone { Err(undone()) } else { perform(&run, flow).await } };
+        run.observed(async { conclude(&run, flow, played.await).await }).await
     }
 }
 

@@ -69,6 +69,9 @@ pub struct RunUndo {
     /// Whether to take back changes that may be someone else's too. If there are any, nothing is done without this.
     #[serde(default)]
     pub confirmed: bool,
+    /// The paths that a dry run listed. If the list is another by now, nothing is done.
+    #[serde(default)]
+    pub seen: Option<Vec<String>>,
     /// Whether only to say what would be done.
     #[serde(default)]
     pub dry_run: bool,
@@ -108,6 +111,10 @@ impl Operation for RunUndo {
         })?;
         let (_no_edits, recorder) = (store.lock_edits()?, Recorder::lock(store)?);
         let mut plan = UndoPlan::new(&recorder, &history.start, &self.paths)?;
+        if self.seen.is_some_and(|seen| !plan.files().into_iter().map(|file| file.path).eq(seen)) {
+            return Err(Error::usage("the run has changed other files since you saw the list, so nothing was undone")
+                .with_hint("look at the list again"));
+        }
         let needs_confirming = !self.confirmed && plan.files().iter().any(|file| file.is_uncertain);
         let is_applied = !self.dry_run && !needs_confirming;
         if is_applied {

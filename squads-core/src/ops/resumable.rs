@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::approval::resume_command;
 use super::{Operation, Scope};
+use crate::changes::ChangeRecord;
 use crate::error::{Error, Result};
 use crate::journal::{History, RunResult, RunStatus};
 use crate::store::Store;
@@ -84,6 +85,7 @@ pub(super) fn obstacle(store: &Store, history: &History, run: &RunResult, user: 
         Some(Error::usage(format!("this run {what}")).with_hint("resume it from the program that started it"))
     };
     match &*start.flow {
+        _ if ChangeRecord::was_undone(store, &start.id) => Some(undone()),
         _ if start.user.as_deref() != user => Some(elsewhere(history, "was started as another user")),
         flow if CONVERSATIONS.contains(&flow) => Some(elsewhere(history, "is a conversation, which needs a terminal")),
         "cycle" => None,
@@ -95,6 +97,11 @@ pub(super) fn obstacle(store: &Store, history: &History, run: &RunResult, user: 
         _ if !has_its_agents() => Some(elsewhere(history, "has an agent whose file is missing or broken")),
         _ => None,
     }
+}
+
+/// What a run comes to that is resumed after an undo.
+pub(crate) fn undone() -> Error {
+    Error::failed("changes of this run were undone, so it cannot go on").with_hint("start a new run")
 }
 
 fn elsewhere(History { start, .. }: &History, why: &str) -> Error {

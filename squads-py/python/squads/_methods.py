@@ -744,16 +744,17 @@ class Methods(Flows):
         """
         return self._call("run_diff", {"id": id, "step": step, "names_only": names_only}, types.RunChanges)
 
-    def run_undo(self, id: str, *, paths: Sequence[str | os.PathLike[str]] | None = None, confirmed: bool | None = None, dry_run: bool | None = None) -> types.UndoReport:
+    def run_undo(self, id: str, *, paths: Sequence[str | os.PathLike[str]] | None = None, confirmed: bool | None = None, seen: Sequence[str] | None = None, dry_run: bool | None = None) -> types.UndoReport:
         """Takes back what a run did to files. Later edits are kept, and a file in which they conflict is left as it is.
 
         Args:
             id: The run, which must not be going on.
             paths: Only these files and folders, as `run_diff` names them.
             confirmed: Whether to take back changes that may be someone else's too. If there are any, nothing is done without this.
+            seen: The paths that a dry run listed. If the list is another by now, nothing is done.
             dry_run: Whether only to say what would be done.
         """
-        return self._call("run_undo", {"id": id, "paths": paths, "confirmed": confirmed, "dry_run": dry_run}, types.UndoReport)
+        return self._call("run_undo", {"id": id, "paths": paths, "confirmed": confirmed, "seen": seen, "dry_run": dry_run}, types.UndoReport)
 
     def run_resumable(self, id: str) -> types.Resumability:
         """Says whether a run can be resumed with no terminal, and without the program that started it.

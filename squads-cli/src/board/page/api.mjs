@@ -67,6 +67,20 @@ export async function call(operation, parameters = {}, signal = undefined) {
 }
 
 /**
+ * Starts or resumes a run, and gives what to say of it. One that has ended at once without success is a refusal.
+ * @param {"run" | "resume"} operation
+ * @param {Record<string, unknown>} parameters
+ * @param {string} ifRunning
+ */
+export async function play(operation, parameters, ifRunning) {
+  const { status, error } = await call(operation, parameters);
+  if (status === "running") return ifRunning;
+  if (status === "done") return "The run is done.";
+  if (status === "waiting") return "The run waits for you.";
+  throw new Refusal({ ...error, message: `The run has ended at once (${status}): ${error?.message ?? ""}` });
+}
+
+/**
  * What to tell the person of a call that failed.
  * @param {unknown} error
  */

@@ -2,34 +2,15 @@
 
 import { isCopy, problemOf } from "./api.mjs";
 import { isLive, refresh } from "./connection.mjs";
-import { draw, el } from "./dom.mjs";
+import { el } from "./dom.mjs";
 import { problem } from "./format.mjs";
+import { hold, isHeld } from "./guard.mjs";
 import { say } from "./sheet.mjs";
 
 /** @import { Child } from "./dom.mjs" */
 
-/** Longer than a double click, and than it takes to notice that something has moved. */
-const SETTLE_MS = 700;
-
-/** @type {WeakMap<Element, number>} */
-const holds = new WeakMap();
-
 /** How many actions have ended. Any may have changed what the board does not tell of, such as an old run. */
 export let actionsDone = 0;
-
-/**
- * Keeps a button from acting until `work` has ended. It is not disabled, since it would lose the focus.
- * @param {Element} element
- * @param {Promise<unknown>} work
- */
-async function hold(element, work) {
-  const change = (/** @type {number} */ by) => {
-    holds.set(element, (holds.get(element) ?? 0) + by);
-    element.ariaDisabled = holds.get(element) ? "true" : null;
-  };
-  change(1);
-  await work.finally(() => change(-1));
-}
 
 /**
  * Does the work of a button, says what came of it and shows the board anew.
@@ -37,7 +18,7 @@ async function hold(element, work) {
  * @param {() => Promise<unknown> | unknown} work It may give a sentence to say.
  */
 export function perform(element, work) {
-  if (holds.get(element)) return;
+  if (isHeld(element)) return;
   if (!isLive) return say(problem({ message: "Nothing was done, since what this page shows is no longer live." }));
   const told = async () => {
     try {
@@ -73,17 +54,3 @@ export function action(label, work, look = "") {
 
 /** @param {Child[]} buttons */
 export const actions = (...buttons) => buttons.some(Boolean) && el("div.actions", ...buttons);
-
-/**
- * `draw`, after which an action that is new or has moved waits a moment. A click was meant for what was there before.
- * @param {HTMLElement} parent
- * @param {Child[]} children
- */
-export function drawGuarded(parent, ...children) {
-  const place = (/** @type {Element} */ element) => Math.round(element.getBoundingClientRect().top);
-  const places = () => new Map([...parent.querySelectorAll(".acts")].map((element) => [element, place(element)]));
-  const before = places();
-  draw(parent, ...children);
-  const settled = new Promise((resolve) => setTimeout(resolve, SETTLE_MS));
-  for (const [element, top] of places()) if (before.get(element) !== top) hold(element, settled);
-}

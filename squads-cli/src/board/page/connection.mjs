@@ -3,8 +3,10 @@
 import { call, isCopy, Refusal } from "./api.mjs";
 import { byId, draw } from "./dom.mjs";
 import { badge, problem, time } from "./format.mjs";
+import { guarded } from "./guard.mjs";
 
 /** @import { BoardView, Problem } from "../../../../squads-node/lib/generated.js" */
+/** @typedef {{ id: string, target: string, error: Problem }} Mishap A run of the board's own that broke off. */
 
 const POLL_MS = 1500;
 const SLOW_MS = 5000;
@@ -12,7 +14,7 @@ const GIVE_UP_MS = 60_000;
 
 /** @type {Set<(board: BoardView) => unknown>} */
 const listeners = new Set();
-/** @type {BoardView} */
+/** @type {BoardView & { mishaps?: Mishap[] }} */
 export let board;
 /** Whether the server has answered the latest poll in time. */
 export let isLive = false;
@@ -66,8 +68,10 @@ export async function refresh() {
   shown = turn;
   if (answer instanceof Error) return answer.name === "TimeoutError" ? undefined : showFailure(answer);
   [board, lastAnswer] = [answer, new Date().toISOString()];
-  showState(isCopy ? `A copy from ${board.today}` : "Live");
-  for (const listener of listeners) listener(board);
+  guarded(() => {
+    showState(isCopy ? `A copy from ${board.today}` : "Live");
+    for (const listener of listeners) listener(board);
+  });
 }
 
 export async function poll() {

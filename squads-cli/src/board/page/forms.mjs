@@ -1,6 +1,6 @@
 // Forms that open in a sheet: the general one, and those for a task and for feedback.
 
-import { call } from "./api.mjs";
+import { call, play } from "./api.mjs";
 import { perform } from "./buttons.mjs";
 import { board } from "./connection.mjs";
 import { el } from "./dom.mjs";
@@ -62,9 +62,9 @@ export function giveTask(to) {
       const task = await call("task_add", { to, title, text });
       return `Task ${task.id} is on the board, for ${task.to}.`;
     },
-    async "Run now"({ to, title, text }) {
-      await call("run", { target: to, task: `${title}\n\n${text}`.trim() });
-      return `${to} has started. It runs for as long as \`squads board\` does.`;
+    "Run now"({ to, title, text }) {
+      const started = `${to} has started. It runs for as long as \`squads board\` does.`;
+      return play("run", { target: to, task: `${title}\n\n${text}`.trim() }, started);
     },
   });
 }

@@ -3,11 +3,12 @@
 import { account, more } from "./account.mjs";
 import { call, problemOf, Refusal } from "./api.mjs";
 import { approvalCards, followAnswers, isOnACard } from "./approvals.mjs";
-import { actionsDone, drawGuarded } from "./buttons.mjs";
+import { actionsDone } from "./buttons.mjs";
 import { board, whenChanged } from "./connection.mjs";
 import { byId, draw, el, elOf } from "./dom.mjs";
 import { badge, facts, heading, problem, time } from "./format.mjs";
-import { itemCard } from "./items.mjs";
+import { guarded } from "./guard.mjs";
+import { itemCard, mishapCard } from "./items.mjs";
 import { prose } from "./prose.mjs";
 
 /** @import { BoardView, InboxView, Problem } from "../../../../squads-node/lib/generated.js" */
@@ -28,8 +29,10 @@ const load = whenChanged(async () => {
     unread = problemOf(error);
   }
   await followAnswers();
-  drawInbox();
+  redraw();
 });
+
+const redraw = () => guarded(drawInbox);
 
 /** The inbox reads the ledger and a whole day's runs, so it is not asked for at each poll. */
 export function showInbox() {
@@ -43,11 +46,16 @@ function drawInbox() {
   // Requests come with the board, which has them whole and at each poll.
   const items = inbox?.needsYou.filter((item) => !item.approval) ?? [];
   const leftOut = inbox?.leftOut.needsYou ?? 0;
-  const count = board.approvals.length + items.length + leftOut;
-  const cards = [...approvalCards(board, drawInbox), ...items.filter((item) => !isOnACard(item)).map(itemCard)];
+  const mishaps = board.mishaps ?? [];
+  const count = mishaps.length + board.approvals.length + items.length + leftOut;
+  const cards = [
+    ...approvalCards(board, redraw),
+    ...items.filter((item) => !isOnACard(item)).map(itemCard),
+    ...mishaps.map(mishapCard),
+  ];
   document.title = `${count ? `(${count}) ` : ""}${board.name} · squads`;
   draw(byId("autopilot"), inbox && (inbox.autopilot ? badge("live", "Autopilot on") : badge("idle", "No autopilot")));
-  drawGuarded(
+  draw(
     byId("inbox"),
     heading("Inbox", el("small", count ? `${count} for you` : "")),
     unread && problem(unread),

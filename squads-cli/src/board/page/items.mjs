@@ -4,7 +4,7 @@ import { call } from "./api.mjs";
 import { action, actions, button } from "./buttons.mjs";
 import { board } from "./connection.mjs";
 import { el } from "./dom.mjs";
-import { badge, facts, time } from "./format.mjs";
+import { badge, facts, problem, time } from "./format.mjs";
 import { giveTask } from "./forms.mjs";
 import { inline, linkButton, prose } from "./prose.mjs";
 import { openRun } from "./run.mjs";
@@ -46,6 +46,16 @@ export function itemCard(item) {
     ),
   );
 }
+
+/** @param {import("./connection.mjs").Mishap} mishap */
+export const mishapCard = ({ id, target, error }) =>
+  el(
+    "li.card.item.need.failed",
+    { "data-key": id },
+    el("div.row", el("p.title", el("b", `The run of ${target} broke off`)), badge("failed")),
+    problem(error),
+    actions(action("Dismiss", () => call("mishap_dismiss", { id }))),
+  );
 
 /**
  * When it happened, and where the work is.

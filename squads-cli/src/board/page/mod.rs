@@ -10,8 +10,8 @@ macro_rules! modules {
 }
 
 const MODULES: &[(&str, &str)] = &modules! {
-    "account" "api" "approvals" "buttons" "connection" "diff" "dom" "format" "forms" "inbox" "items" "main"
-    "prose" "receipt" "run" "run-actions" "runs" "sheet" "spend" "squads" "step" "tasks" "transcript"
+    "account" "api" "approvals" "buttons" "connection" "diff" "dom" "format" "forms" "guard" "inbox" "items"
+    "main" "prose" "receipt" "run" "run-actions" "runs" "sheet" "spend" "squads" "step" "tasks" "transcript"
 };
 const STYLES: [&str; 3] = [include_str!("base.css"), include_str!("page.css"), include_str!("sheet.css")];
 

@@ -1,7 +1,8 @@
 // Stops, resumes and undoes a run.
 
-import { call, Refusal } from "./api.mjs";
+import { call, play, Refusal } from "./api.mjs";
 import { action } from "./buttons.mjs";
+import { board } from "./connection.mjs";
 import { el } from "./dom.mjs";
 import { badge, counted, money } from "./format.mjs";
 import { field, openForm } from "./forms.mjs";
@@ -18,18 +19,31 @@ const UNDO_WORDS = {
   not_copied: ["failed", "left: no copy"],
 };
 
-/** @param {string} id */
+/**
+ * One agent cannot be stopped alone, so the person is first told what else stops.
+ * @param {string} id
+ */
 export const stopButton = (id) =>
   action("Stop", async () => {
-    const { wasRunning } = await call("stop", { id });
-    return wasRunning ? "The run is stopping. It can be resumed." : "The run had ended already.";
+    /** @type {RunResult} */
+    const { flow, target } = await call("run_show", { id });
+    const agents = board.working.filter((it) => it.id === id).map(({ squad, agent }) => `${squad}/${agent}`);
+    const whole = flow === "cycle" ? "cycle" : "run";
+    const content = [
+      el("p", `This stops the whole ${whole} of `, el("b", target), ". It can be resumed."),
+      agents.length > 0 && el("p", `At work in it: ${agents.join(", ")}.`),
+      flow === "cycle" && el("p.callout.waiting", "The autopilot that plays it ends too, until you start it again."),
+    ];
+    const stop = async () =>
+      (await call("stop", { id })).wasRunning ? `The ${whole} is stopping.` : `The ${whole} had ended already.`;
+    openForm(`Stop this ${whole}?`, content, { [`Stop the ${whole}`]: stop });
   });
 
 /** @type {(parameters: Record<string, unknown>, onResumed?: () => void) => Promise<string>} */
 async function resume(parameters, onResumed) {
-  await call("resume", parameters);
+  const words = await play("resume", parameters, "The run goes on, for as long as `squads board` does.");
   onResumed?.();
-  return "The run goes on, for as long as `squads board` does.";
+  return words;
 }
 
 /**
@@ -81,13 +95,14 @@ export const undoButton = (id) =>
       commits.length > 0 && el("small", `Its ${counted(commits.length, "commit")} will stay.`),
       ...gaps.map((gap) => el("p.reason.waiting", gap)),
     ];
-    openForm("Undo this run", content, { "Undo these changes": () => undo(id, needsConfirming) });
+    const seen = files.map(({ path }) => path);
+    openForm("Undo this run", content, { "Undo these changes": () => undo(id, seen, needsConfirming) });
   });
 
-/** @type {(id: string, confirmed: boolean) => Promise<string>} */
-async function undo(id, confirmed) {
+/** @type {(id: string, seen: string[], confirmed: boolean) => Promise<string>} */
+async function undo(id, seen, confirmed) {
   /** @type {UndoReport} */
-  const { files, error, isApplied, removedTo } = await call("run_undo", { id, confirmed });
+  const { files, error, isApplied, removedTo } = await call("run_undo", { id, seen, confirmed });
   if (!isApplied) throw new Refusal({ message: error?.message ?? "", hint: "close this, and look again with Undo" });
   const undone = files.filter(({ outcome }) => outcome === "restored" || outcome === "removed").length;
   const kept = removedTo ? ` What was removed is in \`${removedTo}\`.` : "";

@@ -1,12 +1,13 @@
 // One run in full: how it stands, its result, its files and its steps. It follows the run while it is open.
 
 import { call, isCopy, problemOf } from "./api.mjs";
-import { action, actions, actionsDone, drawGuarded } from "./buttons.mjs";
+import { action, actions, actionsDone } from "./buttons.mjs";
 import { board, onBoard, whenChanged } from "./connection.mjs";
 import { fileDiff } from "./diff.mjs";
 import { el, elOf } from "./dom.mjs";
 import { badge, counted, facts, money, problem, time } from "./format.mjs";
 import { leaveFeedback } from "./forms.mjs";
+import { guarded } from "./guard.mjs";
 import { inline, linkButton, prose } from "./prose.mjs";
 import { resumeButton, stopButton, undoButton } from "./run-actions.mjs";
 import { openSheet } from "./sheet.mjs";
@@ -36,9 +37,9 @@ export function openRun(id) {
     }
     const { target, status, started, cost, steps } = /** @type {RunResult} */ (run.value);
     isRunning = status === "running";
-    sheet.name([target, badge(status)], facts(time(started), counted(steps.length, "step"), money(cost), run.value.id));
     const resuming = resumable.status === "fulfilled" ? resumable.value : null;
-    drawGuarded(sheet.body, ...body(run.value, changes, transcript, resuming));
+    const subtitle = facts(time(started), counted(steps.length, "step"), money(cost), run.value.id);
+    guarded(() => sheet.show([target, badge(status)], subtitle, ...body(run.value, changes, transcript, resuming)));
   });
   const follow = () => load([isRunning && Date.now(), board.runs.find((run) => run.id === id)?.status, actionsDone]);
   onBoard(follow, sheet.closed);

@@ -6,6 +6,7 @@ import { runsVersion, whenChanged } from "./connection.mjs";
 import { byId, draw, el, elOf } from "./dom.mjs";
 import { badge, counted, facts, heading, money, problem, time } from "./format.mjs";
 import { addresses, field, select } from "./forms.mjs";
+import { guarded } from "./guard.mjs";
 import { openRun } from "./run.mjs";
 
 /** @import { RunList, RunRow } from "../../../../squads-node/lib/generated.js" */
@@ -26,7 +27,7 @@ const load = whenChanged(async () => {
   const answer = await call("runs", { ...filter, before: cursors.at(-1) ?? filter.before, limit: PAGE + 1 });
   if (asked !== JSON.stringify([filter, cursors])) return;
   list = answer;
-  drawRuns();
+  guarded(drawRuns);
 });
 
 export function showRuns() {

@@ -45,12 +45,10 @@ export function openSheet(size) {
   });
   document.body.append(dialog);
   dialog.showModal();
-  /** @type {(words: Child[], subtitle: Child) => void} */
-  const name = (words, subtitle) => draw(title, el("h2", { id }, ...words), subtitle);
   /** @type {(words: Child[], subtitle: Child, ...content: Child[]) => void} */
   const show = (words, subtitle, ...content) => {
-    name(words, subtitle);
+    draw(title, el("h2", { id }, ...words), subtitle);
     draw(body, ...content);
   };
-  return { close, closed: closing.signal, body, name, show };
+  return { close, closed: closing.signal, body, show };
 }

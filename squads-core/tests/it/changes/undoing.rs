@@ -170,3 +170,18 @@ fn a_record_from_elsewhere_changes_nothing_outside_unasked() {
     assert!(fixture.open().call(RunDiff { id, ..RunDiff::default() }).unwrap_err().message().contains("a link"));
     assert_eq!(fixture.read("../outside"), "two\n");
 }
+
+#[test]
+fn a_run_that_was_undone_does_not_go_on_to_succeed_without_its_writes() {
+    let fixture = project("echo one > file");
+    let running = start(&fixture, &[edit("file", "one", "two"), program(&fixture, "touch ../began; sleep 600")]);
+    wait_for(&fixture, "../began", &running);
+    running.cancel();
+    let id = running.wait().unwrap().id;
+    let can_resume = || fixture.open().call(squads_core::ops::RunResumable { id: id.clone() }).unwrap().can_resume;
+    assert!(can_resume());
+    undo(&fixture, &id);
+    assert!(!can_resume());
+    let resumed = fixture.open().resume(&id, RunOptions::with_provider(Arc::new(Scripted::always("Done.")))).wait();
+    assert_eq!((resumed.unwrap().status, fixture.read("file")), (RunStatus::Failed, "one\n".into()));
+}
