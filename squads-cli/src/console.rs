@@ -11,6 +11,7 @@ use serde_json::json;
 use squads_core::{Error, Result};
 
 use crate::Exit;
+use crate::unseen::is_unseen;
 
 pub struct Console {
     pub json: bool,
@@ -83,17 +84,17 @@ fn write_out(text: &str) -> Result<Exit> {
 
 /// `text` without the characters that would steer a terminal.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if text.contains(steers) { text.replace("\r\n", "\n").replace(steers, "\u{fffd}").into() } else { text.into() }
+    if text.contains(is_unseen) {
+        text.replace("\r\n", "\n").replace(is_unseen, "\u{fffd}").into()
+    } else {
+        text.into()
+    }
 }
 
 /// The same for JSON, which may hold some of them as they are, and loses nothing by an escape.
 fn escaped(json: String) -> String {
-    let escape = |c: char| if steers(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    if json.contains(steers) { json.chars().map(escape).collect() } else { json }
-}
-
-fn steers(c: char) -> bool {
-    (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    let escape = |c: char| if is_unseen(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    if json.contains(is_unseen) { json.chars().map(escape).collect() } else { json }
 }
 
 /// Rows in columns under a header, wrapped to the terminal's width.

@@ -10,6 +10,7 @@ mod follow;
 mod progress;
 mod run_flags;
 mod transcript;
+mod unseen;
 mod usage;
 
 use std::ffi::OsString;

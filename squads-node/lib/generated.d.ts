@@ -3102,6 +3102,8 @@ export declare class Methods extends Flows {
     metadata?: { [key: string]: string };
     /** Only the runs before the one with this id, for the next page, or before a day in UTC, such as `20270131`. */
     before?: string | null;
+    /** Only the runs that started before this second, in RFC 3339. */
+    until?: string | null;
     /** How many to list at most. The default is 50. */
     limit?: number | null;
   }): RunList;

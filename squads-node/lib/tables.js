@@ -192,7 +192,7 @@ exports.operations = {
   status: {"required":{},"optional":{"squad":null},"output":"StatusReport"},
   inbox: {"required":{},"optional":{"since":null},"output":"InboxView"},
   inbox_dismiss: {"required":{"id":null},"optional":{},"output":"InboxItem"},
-  runs: {"required":{},"optional":{"target":null,"status":"RunStatus","metadata":null,"before":null,"limit":null},"output":"RunList"},
+  runs: {"required":{},"optional":{"target":null,"status":"RunStatus","metadata":null,"before":null,"until":null,"limit":null},"output":"RunList"},
   run_show: {"required":{"id":null},"optional":{},"output":"RunResult"},
   run_transcript: {"required":{"id":null},"optional":{},"output":"Transcript"},
   run_diff: {"required":{"id":null},"optional":{"step":null,"names_only":null},"output":"RunChanges"},

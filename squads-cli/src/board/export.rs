@@ -10,11 +10,12 @@ const RUNS_KEPT: usize = 12;
 /// Each step carries its whole prompt, so this keeps a copy small enough to mail.
 const STEPS_KEPT: usize = 50;
 
-/// Patches and tools' results are left out, since a copy is made to be sent and they hold the project's files.
+/// Patches, waiting files and tools' results are left out, since a copy is made to be sent and they hold the project's files.
 pub fn static_copy(workspace: &Workspace) -> Result<String> {
     let mut calls = Vec::new();
     let mut keep = |call: Call, parameters: Value| {
         let result = call.make(workspace, parameters.clone());
+        let result = if call.name() == BOARD.name() { result.map(without_files) } else { result };
         calls.push(match &result {
             Ok(result) => json!({ "operation": call.name(), "parameters": parameters, "result": result }),
             Err(problem) => json!({ "operation": call.name(), "parameters": parameters, "problem": problem }),
@@ -34,6 +35,12 @@ pub fn static_copy(workspace: &Workspace) -> Result<String> {
         keep(STEP_SHOW, step).ok();
     }
     page::render(&calls.into())
+}
+
+fn without_files(mut board: Value) -> Value {
+    board["outputs"] = json!([]);
+    board["approvals"].as_array_mut().into_iter().flatten().for_each(|request| request["diff"] = Value::Null);
+    board
 }
 
 fn each<'a>(list: &'a Value, field: &'a str) -> impl DoubleEndedIterator<Item = &'a Value> {

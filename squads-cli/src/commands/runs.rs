@@ -53,7 +53,7 @@ impl Runs {
                 };
                 let metadata = self.metadata.into_iter().collect();
                 let Self { squad: target, before, limit, .. } = self;
-                list(app, ops::Runs { target, status: None, metadata, before, limit }, &if_none)
+                list(app, ops::Runs { target, status: None, metadata, before, until: None, limit }, &if_none)
             }
         }
     }

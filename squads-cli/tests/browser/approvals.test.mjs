@@ -60,11 +60,14 @@ test("a card that slides under the pointer takes no click at first", async (t) =
   // The click comes in the page itself, so that no slowness of the test lets the card settle.
   await page.evaluate(() => {
     const [first, second] = document.querySelectorAll(".request");
-    const click = () => first.isConnected || second.querySelector(".primary").click();
+    const approve = second.querySelector(".primary");
+    approve.addEventListener("click", () => Object.assign(window, { wasClicked: true }));
+    const click = () => first.isConnected || approve.click();
     new MutationObserver(click).observe(first.parentElement, { childList: true });
   });
   await squads("deny", (await page.locator(".request").first().getAttribute("data-key")).split(" ")[1]);
   await page.locator(".request").nth(1).waitFor({ state: "detached" });
+  assert.equal(await page.evaluate("window.wasClicked"), true);
   await button(page, "Approve").click({ trial: true });
   assert.equal((await waiting()).length, 1);
 });
@@ -139,4 +142,34 @@ test("an approval for a run that has ended says so", async (t) => {
   await button(page, "Approve").click();
   await see(".request.answered", "Its run has ended, and will not act on this.");
   assert.equal(await button(page, "Resume").count(), 0);
+});
+
+test("a copy names the requests, and holds neither their diffs nor their files", async (t) => {
+  const commit = await withRequests(t, "prices");
+  assert.doesNotMatch(await commit.openCopy(), /The old prices page/);
+  await commit.see(".request", "git commit");
+
+  const stage = await withDraft(t);
+  stage.write("workspace/draft.md", "A private draft");
+  await stage.see(".request .file", "A private draft");
+  assert.doesNotMatch(await stage.openCopy(), /A private draft/);
+  await stage.see(".request", "workspace/draft.md");
+});
+
+test("characters that hide or turn text are spelled out wherever they are", async (t) => {
+  const name = "menu\u202etxt\u200b.sh";
+  const calls = [
+    ["file_write", { path: name, content: "Rye\u001b[8m\r\n" }],
+    ["shell", { command: `git add '${name}'` }],
+  ];
+  const script = ({ results }) => calls[results.length];
+  const { page, sheet, see, git, squads, openBoard } = await setUp(t, { files: team({ "site/a": WRITER }), script });
+  git("switch", "-c", "new\u202emenu");
+  await squads("run", "site/a");
+  await openBoard();
+  const card = await see(".request", "new‹U+202E›menu", "menu‹U+202E›txt‹U+200B›.sh", "Rye‹U+1B›[8m");
+  await button(card, "Open the run").click();
+  await button(sheet, "Undo").click();
+  await see("dialog.narrow li", "menu‹U+202E›txt");
+  assert.doesNotMatch(await page.locator("body").innerText(), /\u202e|\u200b|‹U\+D›/);
 });

@@ -106,6 +106,9 @@ test("a step whose `before` command failed opens, also in a copy, which has no b
   };
   await it.openBoard();
   await readFailedStep();
+  await (await see(".run", "shop/clerk")).click();
+  await (await see("dialog .call summary", "file_read")).click();
+  await see("dialog .call[open]", "A private recipe");
 
   assert.doesNotMatch(await it.openCopy(), /A private recipe/);
   await readFailedStep();

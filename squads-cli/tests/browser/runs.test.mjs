@@ -228,3 +228,14 @@ test("an undo is refused when the run has changed more than the list showed", as
   await see("dialog .notice .failed", "nothing was undone");
   assert.deepEqual([read("prices.txt"), read("menu.txt")], ["Rye: 4\n", "Rye\n"]);
 });
+
+test("a person finishes their own task, with a note", async (t) => {
+  const { sheet, see, squads, openBoard } = await setUp(t, { files });
+  await squads("task", "add", "Sign the lease", "--to", "human");
+  await openBoard();
+  await button(await see("#tasks .open", "Sign the lease"), "Finish").click();
+  await sheet.getByLabel("A note").fill("Signed for two years");
+  await button(sheet, "Finish").click();
+  await see("#tasks .done", "Sign the lease");
+  assert.match(JSON.stringify(await squads("task", "list", "--all")), /Signed for two years/);
+});

@@ -16,18 +16,19 @@ test("blocked, failed, skipped and broken squads say so, and why", async (t) => 
     ...after("lost", "nowhere"),
     ".agents/squads/fine/helper.md": "---\nmax_turns: [\n---\nYou help.\n",
   };
-  const answers = { "stuck/lead": "No flour.\n\n## STATUS: BLOCKED", "wrong/lead": "It burnt.\n\n## STATUS: FAILED" };
+  const answers = { "stuck/lead": "## STATUS: BLOCKED No flour.", "wrong/lead": "## STATUS: FAILED It burnt." };
   const script = ({ agent }) => answers[agent] ?? "Baked.\n\n## STATUS: DONE";
   const { page, see, squads, openBoard, picture } = await setUp(t, { files, script });
   await squads("autopilot", "--once");
   await openBoard();
   await see("#squad-later.skipped", "it needs stuck");
+  await see("#squad-wrong.failed .reason", "It burnt.");
   await see("#squad-fine.idle");
   // This one skips the blocked squad, which is still blocked.
   await squads("autopilot", "--once");
   await see("#squad-fine.skipped", "nothing has changed");
-  await see("#squad-stuck.blocked", "blocked");
-  await see("#squad-wrong.parked", "parked");
+  await see("#squad-stuck.blocked .reason", "No flour.");
+  await see("#squad-wrong.parked .reason", "It burnt.");
   await see("#squad-lost.broken", "nowhere");
   await see(".problems .callout", "fine/helper.md");
   await see(".problems .callout", "lost/SQUAD.md", "nowhere");

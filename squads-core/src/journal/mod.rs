@@ -58,6 +58,11 @@ pub(crate) struct Journal {
     _running: Running,
 }
 
+/// How the id of a run that starts `at` begins. So ids sort by time, to the second.
+pub fn id_prefix(at: Timestamp) -> String {
+    at.strftime("%Y%m%d-%H%M%S").to_string()
+}
+
 impl Journal {
     /// Starts the journal of a new run. Its id sorts by time.
     pub fn create(
@@ -72,7 +77,7 @@ impl Journal {
         fs::create_dir_all(&runs).at(&runs)?;
         let (id, at) = loop {
             let at = Timestamp::now();
-            let id = format!("{}-{:03}{:02x}", at.strftime("%Y%m%d-%H%M%S"), at.subsec_millisecond(), fastrand::u8(..));
+            let id = format!("{}-{:03}{:02x}", id_prefix(at), at.subsec_millisecond(), fastrand::u8(..));
             match fs::create_dir(runs.join(&id)) {
                 Err(taken) if taken.kind() == io::ErrorKind::AlreadyExists => {}
                 made => break made.at(&runs).map(|()| (id, at))?,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Operation, Scope};
 use crate::error::{Error, Result};
-use crate::journal::{History, Label, RunResult, RunStatus, Start, candidates, run_ids, running_ids};
+use crate::journal::{History, Label, RunResult, RunStatus, Start, candidates, id_prefix, run_ids, running_ids};
 use crate::model::{Metadata, Money};
 use crate::store::Store;
 
@@ -28,6 +28,9 @@ pub struct Runs {
     pub metadata: Metadata,
     /// Only the runs before the one with this id, for the next page, or before a day in UTC, such as `20270131`.
     pub before: Option<String>,
+    /// Only the runs that started before this second, in RFC 3339.
+    #[schemars(with = "Option<String>")]
+    pub until: Option<Timestamp>,
     /// How many to list at most. The default is 50.
     pub limit: Option<usize>,
 }
@@ -76,7 +79,8 @@ impl Operation for Runs {
 
     fn apply(self, scope: &Scope<'_>) -> Result<RunList> {
         let (store, mut list) = (scope.store, RunList { runs: Vec::new(), problems: Vec::new() });
-        let is_early = |id: &String| self.before.as_ref().is_none_or(|before| id < before);
+        let bound = self.before.clone().into_iter().chain(self.until.map(id_prefix)).min();
+        let is_early = |id: &String| bound.as_ref().is_none_or(|bound| id < bound);
         let mut ids: Box<dyn Iterator<Item = String>> = match (self.status, &self.target) {
             (Some(RunStatus::Running), _) => Box::new(running_ids(store)?.filter(is_early)),
             (None, None) if self.metadata.is_empty() => Box::new(run_ids(store)?.filter(is_early)),
@@ -137,7 +141,7 @@ fn start_of(task: &str) -> String {
 
 /// The journals of the runs that started after `time` or are still going, newest first. Damaged ones are left out.
 pub(super) fn since(store: &Store, time: Timestamp) -> Result<impl Iterator<Item = History>> {
-    let first = time.strftime("%Y%m%d-%H%M%S").to_string();
+    let first = id_prefix(time);
     let ids = with_running(store, run_ids(store)?.take_while(move |id| *id >= first))?;
     Ok(ids.filter_map(|id| History::of(store, &id).ok()))
 }

@@ -706,7 +706,7 @@ class Methods(Flows):
         """
         return self._call("inbox_dismiss", {"id": id}, types.InboxItem)
 
-    def runs(self, *, target: str | None = None, status: Literal['done', 'blocked', 'failed', 'stopped', 'waiting', 'cancelled', 'interrupted', 'running'] | None = None, metadata: Mapping[str, str] | None = None, before: str | None = None, limit: int | None = None) -> types.RunList:
+    def runs(self, *, target: str | None = None, status: Literal['done', 'blocked', 'failed', 'stopped', 'waiting', 'cancelled', 'interrupted', 'running'] | None = None, metadata: Mapping[str, str] | None = None, before: str | None = None, until: str | None = None, limit: int | None = None) -> types.RunList:
         """Lists runs, newest first.
 
         Args:
@@ -714,9 +714,10 @@ class Methods(Flows):
             status: Only the runs with this status.
             metadata: Only the runs whose metadata has all these entries.
             before: Only the runs before the one with this id, for the next page, or before a day in UTC, such as `20270131`.
+            until: Only the runs that started before this second, in RFC 3339.
             limit: How many to list at most. The default is 50.
         """
-        return self._call("runs", {"target": target, "status": status, "metadata": metadata, "before": before, "limit": limit}, types.RunList)
+        return self._call("runs", {"target": target, "status": status, "metadata": metadata, "before": before, "until": until, "limit": limit}, types.RunList)
 
     def run_show(self, id: str) -> types.RunResult:
         """Shows where one run stands.

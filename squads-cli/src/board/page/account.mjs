@@ -14,7 +14,7 @@ export const account = ({ produced, outside, leftOut, cost }) =>
     "div.card.account",
     list("Produced", produced, leftOut.produced),
     list("Done outside", outside, leftOut.outside),
-    el("p.cost", "Cost in the last 24 hours: ", ...spending(cost)),
+    el("p.cost", "Cost: ", ...spending(cost)),
   );
 
 /** @param {number} count */

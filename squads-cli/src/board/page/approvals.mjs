@@ -2,7 +2,7 @@
 
 import { call } from "./api.mjs";
 import { action, actions, button } from "./buttons.mjs";
-import { diff, visible } from "./diff.mjs";
+import { diff } from "./diff.mjs";
 import { el, elOf, fold } from "./dom.mjs";
 import { badge, facts, problem, time } from "./format.mjs";
 import { field, openForm } from "./forms.mjs";
@@ -68,7 +68,7 @@ function card(request, redraw) {
     `li.card.item.request.${answer ? "answered" : "waiting"}`,
     { "data-key": keyOf(request.approval) },
     el("div.row", title, answer ? badge(answer.said.decision ?? "") : badge("waiting", "approval")),
-    command && el("pre.command", visible(command)),
+    command && el("pre.command", command),
     facts(time(asked), branch && el("span", "on ", el("code", branch)), command && `in ${folder}`),
     shown && diff(shown),
     files.length > 0 && elOf("div.files", files),
@@ -79,7 +79,7 @@ function card(request, redraw) {
 /** @param {BoardFile} file */
 const output = ({ path, text, isCut }) =>
   fold({ class: "file", "data-key": path, open: true }, [el("code.grow", path)], () => [
-    el("pre.text", visible(text)),
+    el("pre.text", text),
     isCut && el("p.reason.waiting", "This is only its start. Open the file to read the rest."),
   ]);
 

@@ -9,13 +9,6 @@ const FILE_START = "diff --git ";
 const LINES_OPEN = 150;
 
 /**
- * Spells out the characters that would hide text or turn it round, so that a person approves what they read.
- * @param {string} text
- */
-export const visible = (text) =>
-  text.replace(/[\u200b\u202a-\u202e\u2066-\u2069]/g, (it) => `‹U+${it.charCodeAt(0).toString(16).toUpperCase()}›`);
-
-/**
  * The lines of one file's patch, without those that only repeat its name.
  * @param {string} patch
  */
@@ -32,7 +25,7 @@ export function patchLines(patch) {
   const tones = { "+": "added", "-": "removed", "@": "hunk" };
   return elOf(
     "pre.patch",
-    linesOf(patch).map((line) => el(`span.${tones[line[0]] ?? ""}`, visible(line))),
+    linesOf(patch).map((line) => el(`span.${tones[line[0]] ?? ""}`, line.replace(/\r$/, ""))),
   );
 }
 
@@ -46,7 +39,7 @@ export function fileDiff(name, patch, open, ...labels) {
   const lines = linesOf(patch);
   const [added, removed] = ["+", "-"].map((sign) => lines.filter((line) => line[0] === sign).length);
   const size = el("small.figure", el("span.added", `+${added}`), " ", el("span.removed", `−${removed}`));
-  const summary = [el("code.grow", visible(name)), ...labels, size];
+  const summary = [el("code.grow", name), ...labels, size];
   return fold({ class: "file", "data-key": name, open }, summary, () => [patchLines(patch)]);
 }
 
@@ -64,7 +57,7 @@ function nameIn(section) {
 export function diff(text) {
   let room = LINES_OPEN;
   const parts = text.split(/(?<=\n)(?=diff --git |commit )/).map((section) => {
-    if (!section.startsWith(FILE_START)) return el("pre.text", visible(section.trimEnd()));
+    if (!section.startsWith(FILE_START)) return el("pre.text", section.trimEnd());
     const isOpen = room > 0;
     room -= linesOf(section).length;
     return fileDiff(nameIn(section), section, isOpen);

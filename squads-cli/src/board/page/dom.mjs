@@ -10,6 +10,18 @@ const LIVE_ATTRIBUTES = new Set(["open", "aria-disabled", "tabindex"]);
 /** @type {WeakMap<Node, () => Child[]>} */
 const foldContents = new WeakMap();
 
+const UNSEEN = new RegExp(document.body.dataset.unseen ?? "", "gu");
+
+/**
+ * Spells out the characters that would hide text or turn it round, so that a person approves what they read.
+ * All text on the page comes through here.
+ * @param {Node | string} child
+ */
+function visible(child) {
+  if (typeof child !== "string") return child;
+  return child.replaceAll("\r\n", "\n").replace(UNSEEN, (it) => `‹U+${it.charCodeAt(0).toString(16).toUpperCase()}›`);
+}
+
 /** @param {string} id */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
@@ -23,7 +35,7 @@ export function el(name, ...parts) {
   element.classList.add(...classes.filter(Boolean));
   for (const part of parts) {
     if (!part) continue;
-    if (typeof part === "string" || part instanceof Node) element.append(part);
+    if (typeof part === "string" || part instanceof Node) element.append(visible(part));
     else for (const [name, value] of Object.entries(part)) setAttribute(element, name, value);
   }
   return element;
@@ -36,7 +48,7 @@ export function el(name, ...parts) {
  */
 export function elOf(name, children) {
   const element = el(name);
-  for (const child of children) if (child) element.append(child);
+  for (const child of children) if (child) element.append(visible(child));
   return element;
 }
 

@@ -61,8 +61,8 @@ function drawInbox() {
     unread && problem(unread),
     cards.length ? elOf("ul.stack", cards) : !unread && el("p.card.empty", inbox ? "Nothing needs you." : "Loading"),
     more(leftOut),
-    inbox && account(inbox),
   );
+  draw(byId("account"), inbox && heading("The last 24 hours"), inbox && account(inbox));
 }
 
 /** @param {BoardView} board */

@@ -34,8 +34,8 @@ export function itemCard(item) {
     el("div.row", el("p.title", el("b", ...inline(title))), badge(tone, kind.replaceAll("_", " "))),
     reason && el("p", ...inline(reason)),
     whereabouts(item),
-    hint && el("p.hint", "Hint: ", ...inline(hint)),
     next && el("p.next", el("small", "Next: "), el("code", next)),
+    hint && el("p.hint", "Hint: ", ...inline(hint)),
     actions(
       url && linkButton(url, kind === "pull_request" ? "Open the pull request" : "Open on GitHub"),
       run && canResume && resumeButton(run),

@@ -19,6 +19,7 @@ const STYLES: [&str; 3] = [include_str!("base.css"), include_str!("page.css"), i
 pub fn render(snapshot: &Value) -> Result<String> {
     let page = include_str!("page.html")
         .replace("%NONCE%", &random_token()?)
+        .replace("%UNSEEN%", &crate::unseen::pattern())
         .replace("%STYLE%", &STYLES.concat())
         .replace("%IMPORTS%", &import_map().to_string());
     // Last, so that nothing in it is taken for a placeholder. With no `<`, nothing in it can end its element.

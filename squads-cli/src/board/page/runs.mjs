@@ -14,7 +14,7 @@ import { openRun } from "./run.mjs";
 const PAGE = 12;
 const STATUSES = ["running", "waiting", "done", "blocked", "failed", "stopped", "cancelled", "interrupted"];
 
-/** @type {{ target?: string, status?: string, before?: string }} */
+/** @type {{ target?: string, status?: string, until?: string }} */
 let filter = {};
 /** @type {string[]} The last id on each page before this one. */
 let cursors = [];
@@ -24,7 +24,7 @@ let list;
 const load = whenChanged(async () => {
   const asked = JSON.stringify([filter, cursors]);
   // One more than a page tells whether there is a next.
-  const answer = await call("runs", { ...filter, before: cursors.at(-1) ?? filter.before, limit: PAGE + 1 });
+  const answer = await call("runs", { ...filter, before: cursors.at(-1), limit: PAGE + 1 });
   if (asked !== JSON.stringify([filter, cursors])) return;
   list = answer;
   guarded(drawRuns);
@@ -74,7 +74,7 @@ function filters() {
     const [target, status, day] = ["target", "status", "day"].map(
       (name) => String(new FormData(currentTarget).get(name)) || undefined,
     );
-    [filter, cursors] = [{ target, status, before: day && idAfter(day) }, []];
+    [filter, cursors] = [{ target, status, until: day && new Date(`${day}T24:00`).toISOString() }, []];
     showRuns();
   };
   /** @param {SubmitEvent & { currentTarget: HTMLFormElement }} event */
@@ -93,15 +93,6 @@ function filters() {
     ),
     el("form", { onsubmit }, field("Open by id", el("input", { name: "run", required: true, autocomplete: "off" }))),
   );
-}
-
-/**
- * An id starts with its time in UTC. This is the first that could follow a day of the person's own.
- * @param {string} day
- */
-function idAfter(day) {
-  const end = new Date(`${day}T24:00`);
-  return end.toISOString().slice(0, 19).replace(/[-:]/g, "").replace("T", "-");
 }
 
 /** @param {RunRow} run */

@@ -88,6 +88,6 @@ export function showKpis({ kpis }) {
     const figure = `${value} of ${number(definition.target)} ${definition.unit ?? ""}`;
     return meter(label, figure, (current ?? 0) / definition.target);
   });
-  const none = !rows.length && el("small", "List `kpis` in a SQUAD.md to track them here.");
+  const none = !rows.length && el("small", "List ", el("code", "kpis"), " in a SQUAD.md to track them here.");
   draw(byId("kpis"), heading("KPIs"), el("div.card.measures", ...rows, none));
 }

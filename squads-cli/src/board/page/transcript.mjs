@@ -1,7 +1,6 @@
 // A run's steps, each with what it was asked, what it said and the tools that it called.
 
 import { actions, button } from "./buttons.mjs";
-import { visible } from "./diff.mjs";
 import { el, elOf, fold } from "./dom.mjs";
 import { badge, counted, facts, money, problem } from "./format.mjs";
 import { prose } from "./prose.mjs";
@@ -49,8 +48,8 @@ const reply = ({ text, calls, fault }) => [
 function toolCall({ name, arguments: given, result, isError }) {
   const gist = Object.values(given ?? {}).find((value) => typeof value === "string");
   const state = isError ? badge("failed") : result == null && badge("unfinished");
-  return fold({ class: "call" }, [el("b", name), el("code.grow.gist", visible(gist ?? "")), state], () => [
-    el("pre.text", visible(JSON.stringify(given, null, 2))),
+  return fold({ class: "call" }, [el("b", name), el("code.grow.gist", gist ?? ""), state], () => [
+    el("pre.text", JSON.stringify(given, null, 2)),
     result && el("pre.text", result),
   ]);
 }
