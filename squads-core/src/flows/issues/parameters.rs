@@ -8,7 +8,7 @@ use crate::flow::Run;
 use crate::flows::Loop;
 use crate::flows::cycle::branch_routine::BranchRoutine;
 use crate::model::{Agent, Money, Role};
-use crate::ops::{from_json, to_json};
+use crate::ops::from_json;
 use crate::policy::Policy;
 use crate::{Error, Result};
 
@@ -68,7 +68,7 @@ impl Issues {
             return Err(Error::usage(format!("{} has no `issues` routine to take a label from", squad.id))
                 .with_hint("name one with `--label`"));
         };
-        let (mut keys, given) = (to_json(&routine.issues()?)?, to_json(self)?);
+        let (mut keys, given) = (json!(routine.issues()?), json!(self));
         for (key, value) in given.as_object().into_iter().flatten().filter(|(_, it)| !it.is_null() && **it != json!([]))
         {
             keys[key] = value.clone();
