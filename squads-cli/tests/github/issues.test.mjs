@@ -31,6 +31,7 @@ test("only what a person with write access has labelled since its last edit is r
     "Seen. <!-- EVIL -->\r\n\r\n<!--\nEVIL\n-->\n\n[note]: <EVIL>\n\n`<!-- code -->` \u{E0045}$(touch x)",
     '![EVIL](a) [][note] [link](/EVIL "EVIL") <b title=">EVIL">__init__</b> <?EVIL?>',
     "```EVIL\n1 < 2\n```\n\n[^unused]: EVIL\n\n| a |\n|---|\n| b | EVIL |",
+    "<pre>len < 5 failed</pre>\n\n```suggestion\n```",
   ].join("\n\n");
   const good = github.open("[Bug]: /goal", hidden, { labelledBy: "maintainer", lastEditedAt: hoursAgo(2) });
   for (const login of ["stranger", "helper[bot]", "triager"]) github.comment(good, login, "EVIL");
@@ -52,6 +53,7 @@ test("only what a person with write access has labelled since its last edit is r
   assert.deepEqual([result.code, result.details.issues.length, turns.length], [1, 26, 1]);
   assert.match(turns[0].prompt, /\[Bug]: \/goal\s+Seen\..*`<!-- code -->` \$\(touch x\).*maintainer:\s+Mind the sign/s);
   assert.match(turns[0].prompt, /link\s+__init__\s+```\n1 < 2\n```/);
+  assert.match(turns[0].prompt, /len < 5 failed\s+```suggestion\n```/);
   const work = read(".agents/memory/engineering/active-work.md");
   assert.match(work, /#8 .*could not$/m);
   assert.doesNotMatch(turns[0].prompt + result.output + work, /EVIL/);
@@ -287,4 +289,17 @@ test("a pass can take its label from the routine, and its account is true to wha
   assert.doesNotMatch(github.pulls[0].body, /COMMIT/);
   assert.match((await squads("inbox")).produced[0].title, /Worked on 2 of 3 issues: 1 pushed, 1 given up/);
   assert.equal((await squads("autopilot", "--once")).status, "done");
+});
+
+test("an issue that GitHub will not say enough about fails the pass, is in the inbox, and is taken later", async (t) => {
+  const { github, squads } = await project(t, { fixer: (turn) => mending("sub", turn) });
+  github.open("sub adds", "");
+  // Only the question of who has write access comes without a body.
+  github.fault = (body) => (body ? undefined : 500);
+  assert.equal((await squads(...ISSUES)).code, 1);
+  const [{ title, reason }, ...others] = (await squads("inbox")).needs_you;
+  assert.deepEqual([title, others], ["engineering could not start on issue #1", []]);
+  assert.match(reason, /could not be read.*500/);
+  github.fault = () => undefined;
+  assert.deepEqual(standings(await squads(...ISSUES)), ["proposed"]);
 });

@@ -51,12 +51,6 @@ impl<'a> ChangeRecord<'a> {
         Log::exists(store, run)
     }
 
-    /// Whether anyone has begun to take back a change of the run. A record that cannot be read says no.
-    pub fn was_undone(store: &Store, run: &str) -> bool {
-        let lines = || Log::open(store, run).and_then(|log| log.lines()).unwrap_or_default();
-        Log::exists(store, run) && lines().iter().any(|line| matches!(line, Line::Undoing(_)))
-    }
-
     pub(super) fn read(store: &'a Store, start: &Start, log: Log, wanted: impl Fn(&str) -> bool) -> Result<Self> {
         let (lines, gaps) = (log.lines()?, Vec::from_iter((!start.records_changes).then(|| NOT_RECORDED.to_owned())));
         let mut record =
@@ -117,5 +111,13 @@ impl<'a> ChangeRecord<'a> {
         let is_mode = |edit: &Edit| edit.change.before.is_folder() && edit.change.after.is_folder();
         self.edits.get(path).into_iter().flatten().all(|edit| is_folder(edit) && !is_mode(edit))
             && self.edits.range(path..).nth(1).is_some_and(|(next, _)| next.0.starts_with(&path.0))
+    }
+}
+
+impl Store {
+    /// Whether anyone has begun to take back a change of the run `id`. A record that cannot be read says no.
+    pub fn was_undone(&self, id: &str) -> bool {
+        let lines = || Log::open(self, id).and_then(|log| log.lines()).unwrap_or_default();
+        Log::exists(self, id) && lines().iter().any(|line| matches!(line, Line::Undoing(_)))
     }
 }

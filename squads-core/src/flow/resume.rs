@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::play::{conclude, perform};
 use super::{Playable, Player, asked};
-use crate::changes::ChangeRecord;
 use crate::error::{Error, ErrorKind, Result};
 use crate::journal::{DRIVEN, History, Journal, RunResult, Start, ids};
 use crate::ops::from_json;
@@ -150,7 +149,7 @@ impl Player {
         }
         let options = options.clone().or(first);
         let host = host.with_memory(options.memory.as_ref())?;
-        let is_undone = ChangeRecord::was_undone(&host.store, id);
+        let is_undone = host.store.was_undone(id);
         journal.take_over(history)?;
         let run = Run::new(host, link.clone(), options, journal);
         // A replay would take the undone writes for done. Unlike a refusal, a failure lets a supervisor move on.

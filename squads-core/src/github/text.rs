@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use regex::Regex;
 
 fn pattern(source: &str) -> Regex {
@@ -11,7 +11,9 @@ fn pattern(source: &str) -> Regex {
 
 /// A comment, an instruction or a tag, to its end or to that of the text.
 static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"(?s)<!--.*?(?:-->|\z)|<\?.*?(?:\?>|\z)|<!\[.*?(?:\]\]>|\z)|<(?:"[^"]*"|'[^']*'|[^>])*(?:>|\z)"#)
+    pattern(
+        r#"(?s)<!--.*?(?:-->|\z)|<\?.*?(?:\?>|\z)|<!\[.*?(?:\]\]>|\z)|<[A-Za-z/!](?:"[^"]*"|'[^']*'|[^>])*(?:>|\z)"#,
+    )
 });
 /// Unicode's tag characters spell out any ASCII text, and show nothing.
 static UNSEEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"[\x{E0000}-\x{E01EF}]"));
@@ -24,12 +26,17 @@ static ACTIVE: LazyLock<Regex> = LazyLock::new(|| {
 pub fn visible(markdown: &str) -> String {
     let (mut text, mut at, mut unshown_depth) = (String::new(), 0, 0);
     let parser = Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES);
-    for (event, span) in parser.into_offset_iter() {
+    for (event, mut span) in parser.into_offset_iter() {
         unshown_depth += usize::from(matches!(event, Event::Start(Tag::Image { .. } | Tag::FootnoteDefinition(_))));
         unshown_depth -= usize::from(matches!(event, Event::End(TagEnd::Image | TagEnd::FootnoteDefinition)));
         let shown = match event {
             _ if unshown_depth > 0 || span.start < at => continue,
             Event::Text(_) | Event::Code(_) => markdown[span.clone()].into(),
+            // GitHub heads such a block "Suggested change". Any other name of a language is not shown.
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(name))) if &*name == "suggestion" => {
+                span.end = markdown[span.clone()].find('\n').map_or(span.end, |length| span.start + length);
+                markdown[span.clone()].into()
+            }
             Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => MARKUP.replace_all(&markdown[span.clone()], ""),
             _ => continue,
         };

@@ -34,10 +34,11 @@ impl Bookmark {
         if let Place::Journal { run, .. } = &self.0 { Some(run) } else { None }
     }
 
-    /// Each record, by its key within the child. A run that is gone or damaged leaves none.
+    /// Each record, by its key within the child. A run that is gone, damaged or undone leaves none.
     fn records(&self, store: &Store) -> Vec<(String, Value)> {
         match &self.0 {
             Place::Turns(turns) => turns.iter().flat_map(KeptTurn::records).collect(),
+            Place::Journal { run, .. } if store.was_undone(run) => Vec::new(),
             Place::Journal { run, prefix } => {
                 let all = History::of(store, run).map(|it| migrate::replayable(&it.start, it.records));
                 let inside = |(key, value): (String, Value)| Some((key.strip_prefix(prefix)?.to_owned(), value));

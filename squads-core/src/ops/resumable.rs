@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use super::approval::resume_command;
 use super::{Operation, Scope};
-use crate::changes::ChangeRecord;
 use crate::error::{Error, Result};
 use crate::journal::{History, RunResult, RunStatus};
 use crate::store::Store;
@@ -85,7 +84,7 @@ pub(super) fn obstacle(store: &Store, history: &History, run: &RunResult, user: 
         Some(Error::usage(format!("this run {what}")).with_hint("resume it from the program that started it"))
     };
     match &*start.flow {
-        _ if ChangeRecord::was_undone(store, &start.id) => Some(undone()),
+        _ if store.was_undone(&start.id) => Some(undone()),
         _ if start.user.as_deref() != user => Some(elsewhere(history, "was started as another user")),
         flow if CONVERSATIONS.contains(&flow) => Some(elsewhere(history, "is a conversation, which needs a terminal")),
         "cycle" => None,

@@ -125,7 +125,7 @@ impl Repository {
         }
         let workflows =
             self.git(&["grep", "-h", "-I", "-e", "", self.head(), "--", ".github"]).await.unwrap_or_default();
-        let is_called = |file: &str| is_script(file) && workflows.contains(file);
+        let is_called = |file: &str| is_script_of(&workflows, file);
         let of_ci = Vec::from_iter(files.iter().map(String::as_str).filter(|it| CI_FILES.matches(it) || is_called(it)));
         let shared = self.git(&["merge-base", &tip, "HEAD"]).await.ok();
         let risk = match shared {
@@ -158,6 +158,11 @@ impl Repository {
 }
 
 /// A workflow also names source files, to lint or test them, and those are what an issue is about.
-fn is_script(file: &str) -> bool {
-    Path::new(file).extension().is_none_or(|ending| ["sh", "bash", "ps1"].iter().any(|it| ending == *it))
+fn is_script_of(workflows: &str, file: &str) -> bool {
+    // A step may run in the script's own folder.
+    let name = file.rsplit_once('/').map_or(file, |(_, name)| name);
+    match Path::new(name).extension() {
+        Some(ending) => ["sh", "bash", "ps1"].iter().any(|it| ending == *it) && workflows.contains(name),
+        None => workflows.contains(file) || workflows.contains(&format!("./{name}")),
+    }
 }

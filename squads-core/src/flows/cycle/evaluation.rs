@@ -125,7 +125,7 @@ impl Flow for Evaluation {
         let job = SquadJob { squad: judge.squad.clone(), ..SquadJob::default() };
         let (crew, squads) = (Crew::new(run, &job), pending.squads());
         let results = || pending.results.iter().map(|(squad, result)| handoff(&format!("The squad {squad}"), result));
-        let inbox = run.call("inbox", Inbox::default()).await?.text;
+        let inbox = run.call("inbox", Inbox::default()).await?.text_for_agents();
         let inbox = || handoff("The owner's inbox", &inbox);
         let request = TurnRequest {
             key: JUDGE.into(),

@@ -88,6 +88,6 @@ pub fn still_waiting(store: &Store, waits_in: Option<&str>) -> Option<String> {
         let details = CycleDetails::deserialize(cycle.details);
         details.is_ok_and(|it| it.squads.iter().any(|job| job.status == Some(RunStatus::Waiting)))
     };
-    let is_waiting = |id: &&str| store.run_result(id).is_ok_and(has_waiting_job);
+    let is_waiting = |id: &&str| store.run_result(id).is_ok_and(has_waiting_job) && !store.was_undone(id);
     waits_in.filter(is_waiting).map(|run| format!("it waits for a person, and then for `squads resume {run}`"))
 }

@@ -11,7 +11,7 @@ use crate::flow::{Finished, Outcome, Run};
 use crate::github::{PullRequest, Standing, TakenIssue};
 use crate::model::Money;
 use crate::worktree::Remains;
-use crate::{ErrorCode, Result, RunStatus};
+use crate::{Error, ErrorCode, Result, RunStatus};
 
 /// What a pass through the labelled issues came to.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -88,6 +88,7 @@ pub fn outcome(
     let output = match worked.len() {
         _ if run.is_rehearsal() => "Rehearsed with a made-up issue.".to_owned(),
         _ if issues.is_empty() => format!("No open issue has the label `{}`.", asked.label()),
+        0 if survey.unread.is_some() => format!("No issue was worked on.\n{lines}"),
         0 => format!("No issue needs work.\n{lines}"),
         all => format!("Worked on {all} of {} issues: {done} pushed, {failed} given up.\n{lines}", issues.len()),
     };
@@ -98,7 +99,10 @@ pub fn outcome(
             let error = error.map_message(|why| format!("issue #{number}: {why}"));
             (status, Some(if status.is_final() { error.with_code(ErrorCode::Unresolved) } else { error }))
         }
-        None => (RunStatus::Done, None),
+        None => match &survey.unread {
+            Some(why) => (RunStatus::Failed, Some(Error::failed(why).with_code(ErrorCode::Unresolved))),
+            None => (RunStatus::Done, None),
+        },
     };
     Ok(Outcome { status, error, ..Outcome::done(output) }.with(IssuesDetails { issues }))
 }

@@ -27,6 +27,8 @@ pub struct Survey {
     /// The page of each labelled issue.
     pub urls: Vec<String>,
     pub jobs: Vec<Planned>,
+    /// Why GitHub did not say whether an issue needs work, for the first of which it did not.
+    pub unread: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,7 +54,7 @@ impl Survey {
         let (title, text) = ("An example".to_owned(), "The text of an issue would be here.".to_owned());
         let job = IssueJob { number: 1, title, labelled: None, text, follow_up: None };
         let jobs = vec![Planned { url: String::new(), job, before: None, last_run: None }];
-        Self { base: "main".to_owned(), urls: Vec::new(), jobs }
+        Self { base: "main".to_owned(), urls: Vec::new(), jobs, unread: None }
     }
 
     pub async fn take(run: &Run, asked: &Issues, folder: &Path) -> Result<Self> {
@@ -68,6 +70,7 @@ impl Survey {
             }
         }
         let (surveyor, mut seen, mut jobs) = (Surveyor { store, asked, github, pulls }, BTreeMap::new(), Vec::new());
+        let mut unread = None;
         for issue in &issues {
             let mut record = known.issues.get(&issue.url).cloned().unwrap_or_default();
             (record.project, record.label, record.squad) =
@@ -81,7 +84,12 @@ impl Survey {
             }
             let has_room = jobs.len() < asked.max_issues.unwrap_or(USUAL_MAX_ISSUES);
             let job = surveyor.decide(run, issue, &mut record, has_room).await.unwrap_or_else(|error| {
-                run.notice(format!("{} could not be read: {}", issue.url, error.message()));
+                let why = format!("{} could not be read: {}", issue.url, error.message());
+                if record.pull.is_none() && record.tried_for.is_none() {
+                    (record.standing, record.reason) = (Standing::CouldNot, Some(why.clone()));
+                }
+                run.notice(why.clone());
+                unread.get_or_insert(why);
                 None
             });
             if let Some(job) = job {
@@ -101,7 +109,7 @@ impl Survey {
             seen.retain(|url, _| stamp(all, url) == stamp(&known, url));
             all.issues.extend(seen);
         })?;
-        Ok(Self { base, urls: issues.into_iter().map(|issue| issue.url).collect(), jobs })
+        Ok(Self { base, urls: issues.into_iter().map(|issue| issue.url).collect(), jobs, unread })
     }
 
     /// How each labelled issue stands now.
@@ -138,7 +146,9 @@ impl Surveyor<'_> {
         has_room: bool,
     ) -> Result<Option<IssueJob>> {
         if let Some(Unfinished { job, .. }) = &record.unfinished {
-            let is_waiting = |id: &str| self.store.run_result(id).is_ok_and(|it| it.status == RunStatus::Waiting);
+            let is_waiting = |id: &str| {
+                self.store.run_result(id).is_ok_and(|it| it.status == RunStatus::Waiting) && !self.store.was_undone(id)
+            };
             let is_held =
                 record.run.as_deref().is_some_and(|id| id != run.id() && (self.store.is_running(id) || is_waiting(id)));
             return Ok((has_room && !is_held).then(|| job.clone()));

@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Approval, Decision, decide_under_lock, read};
-use crate::changes::ChangeRecord;
 use crate::error::Result;
 use crate::journal::{History, RunStatus, start_in};
 use crate::ops::autopilot::{self, Presence};
@@ -118,7 +117,7 @@ pub fn continuation(store: &Store, run: &str) -> Continuation {
     let status = history.result().status;
     let is_watched = history.start.flow == "wake_up" && files::is_locked(&store.state("watch.lock"));
     let takes_up = |autopilot: Presence| !autopilot.is_ending && autopilot.takes_up(store, &history);
-    if status.is_final() || ChangeRecord::was_undone(store, run) {
+    if status.is_final() || store.was_undone(run) {
         Continuation::Ended
     } else if is_watched && matches!(status, RunStatus::Waiting | RunStatus::Running) {
         Continuation::GoesOn

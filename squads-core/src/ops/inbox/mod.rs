@@ -117,6 +117,12 @@ impl Operation for Inbox {
 }
 
 impl InboxView {
+    /// The account without the reasons of issues, whose words a stranger may have dictated.
+    pub fn text_for_agents(mut self) -> String {
+        self.needs_you.iter_mut().filter(|item| item.kind == InboxKind::Issue).for_each(|item| item.reason = None);
+        text::account(&self, text::USUAL_LENGTHS)
+    }
+
     /// With every item, and no text yet.
     fn whole(store: &Store, period: &str) -> Result<Self> {
         let since = Timestamp::now().checked_sub(age(period)?).unwrap_or_default().max(Timestamp::UNIX_EPOCH);

@@ -83,7 +83,7 @@ impl ReplyFormat {
     }
 }
 
-fn commit_at(lines: &[Line<'_>], at: usize) -> Option<Range<usize>> {
+pub(super) fn commit_at(lines: &[Line<'_>], at: usize) -> Option<Range<usize>> {
     let subject =
         marker(&lines[at], "COMMIT").filter(|_| lines[at].heading().is_some() && is_in_capitals(&lines[at]))?;
     Some(at..at + 1 + if subject.is_empty() { under(lines, at, "COMMIT").len() } else { 0 })

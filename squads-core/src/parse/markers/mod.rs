@@ -138,7 +138,10 @@ pub fn for_anyone(reply: &str) -> String {
     if let Some(at) = lines.iter().rposition(|line| marker(line, "MEMORY").is_some_and(str::is_empty)) {
         lines.drain(at..=at + under(&lines, at, "MEMORY").len());
     }
-    lines.retain(|line| marker(line, "COMMIT").is_none());
+    for at in (0..lines.len()).rev() {
+        lines.drain(format::commit_at(&lines, at).unwrap_or_default());
+    }
+    lines.retain(|line| line.heading().is_some() || marker(line, "COMMIT").is_none_or(str::is_empty));
     joined(lines.iter())
 }
 

@@ -185,3 +185,31 @@ fn a_run_that_was_undone_does_not_go_on_to_succeed_without_its_writes() {
     let resumed = fixture.open().resume(&id, RunOptions::with_provider(Arc::new(Scripted::always("Done.")))).wait();
     assert_eq!((resumed.unwrap().status, fixture.read("file")), (RunStatus::Failed, "one\n".into()));
 }
+
+#[test]
+fn a_job_that_waited_or_was_stopped_starts_afresh_once_its_cycle_is_undone() {
+    let routine = "## Routines\n```yaml\n- {name: tidy, schedule: '* * * * *', agents: [ana], task: Edit}\n```";
+    for status in [RunStatus::Waiting, RunStatus::Stopped] {
+        let fixture = project(&format!("echo one > file; {COMMIT}"))
+            .agent(AGENT, "---\nmodel: gpt-4o\nmax_retries: 0\n---\nWork.")
+            .file(".agents/squads/team/SQUAD.md", routine);
+        let editing = || making(Scripted::always("Done."), AGENT, &[edit("file", "one", "two")]);
+        let cycle = |model: Scripted| {
+            let options = RunOptions::with_provider(Arc::new(model));
+            fixture.open().start_json("cycle", json!({ "scope": "routines" }), options).wait().unwrap()
+        };
+        let first = cycle(match status {
+            RunStatus::Waiting => editing().then(AGENT, calling("shell", json!({ "command": "git commit -am Two" }))),
+            _ => editing().then_fail(AGENT, squads_core::provider::Failure::retryable("overloaded", None)),
+        });
+        assert_eq!(first.status, status, "{first:?}");
+        undo(&fixture, &first.id);
+        assert_eq!(fixture.read("file"), "one\n");
+
+        const STATE: &str = ".squads/state/autopilot/cycles.json";
+        let since = regex::Regex::new(r#""since": "[^"]*""#).unwrap();
+        fixture.write(STATE, &*since.replace(&fixture.read(STATE), r#""since": "2020-01-01T00:00:00Z""#));
+        let again = making(Scripted::always("Done."), AGENT, &[edit("file", "one", "three")]);
+        assert_eq!((cycle(again).status, fixture.read("file")), (RunStatus::Done, "three\n".into()));
+    }
+}

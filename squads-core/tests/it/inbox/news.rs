@@ -13,6 +13,13 @@ fn the_writer_of_the_briefing_reads_of_a_waiting_commit_and_of_the_routines() {
         .agent("company/judge", "---\nrole: evaluator\n---\nJudge.")
         .agent("company/lead", "---\nrole: lead\n---\nBrief.")
         .file(".agents/squads/company/SQUAD.md", "---\ndepends_on: ['*']\n---\n");
+    let issue = json!({
+        "project": { "host": "github.com", "owner": "acme", "name": "calc" },
+        "label": "squads", "squad": "a", "number": 3, "standing": "could_not", "reason": "a/one says: DICTATED",
+        "time": "2020-01-01T00:00:00Z", "follow_ups": 0, "answered": [],
+    });
+    let records = json!({ "version": 1, "value": { "issues": { "https://github.com/acme/calc/issues/3": issue } } });
+    fixture.write(".squads/state/autopilot/github.json", records.to_string());
     let model = Scripted::from_fn(|request| {
         Ok(if request.agent == "b/one" { running(request, "git commit -am Fix") } else { "Nothing new.".into() })
     });
@@ -21,6 +28,8 @@ fn the_writer_of_the_briefing_reads_of_a_waiting_commit_and_of_the_routines() {
     let request = model.requests().pop().unwrap();
     let prompt = request.system + &request.messages[0].content;
     assert_eq!(request.agent, "company/lead");
+    assert!(prompt.contains("issue #3") && !prompt.contains("DICTATED"), "{prompt}");
+    assert!(inbox(&fixture).text.contains("DICTATED"));
     assert!(prompt.contains("b/one asks to run `git commit -am Fix`"), "{prompt}");
     assert!(
         prompt.contains("a (routine prices) has failed") && prompt.contains("(routine links): All links"),
@@ -52,4 +61,13 @@ fn the_chat_gets_decisions_first_and_only_when_there_is_news() {
     cycle(&fixture, options(&model));
     let [_, post] = posts().try_into().unwrap();
     assert!(post.contains("two.md:2 needs mending") && post.contains("b/one asks") && !post.contains("Produced"));
+}
+
+#[test]
+fn others_read_of_a_commit_but_not_the_subject_for_one() {
+    let told = |reply| squads_core::parse::markers::for_others(reply);
+    assert_eq!(told("### Commit: a1b2c3 broke it"), "### Commit: a1b2c3 broke it");
+    for reply in ["Mended.\n\n## COMMIT:\nMend it", "Mended.\n\n## COMMIT: Mend it", "Mended.\n\nCOMMIT: Mend it"] {
+        assert_eq!(told(reply), "Mended.");
+    }
 }
