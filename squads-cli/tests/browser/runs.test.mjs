@@ -27,8 +27,10 @@ test("a run is started, stopped, resumed, read and undone", async (t) => {
   await button(await see(".workers .card", "site/editor", "Raise the price of rye", "working"), "Stop").click();
   await button(sheet, "Stop the run").click();
   await (await see(".run", "cancelled")).click();
-  mayAnswer.open();
+  await see("dialog .step", "unfinished", "the most that it could have cost");
   await button(sheet, "Resume").click();
+  await see(".workers .card", "site/editor", "working");
+  mayAnswer.open();
   await see("dialog .part", "Result", "Rye now costs 4.");
   await see("dialog .file", "prices.txt", "-Rye: 3", "+Rye: 4");
   await (await see("dialog .call summary", "file_read")).click();

@@ -29,6 +29,9 @@ test("three issues become two pull requests and one could-not, through a kill an
   autopilot = squads("autopilot");
   assert.equal((await autopilot).code, "SIGKILL");
   await squads("autopilot", "--once");
+  const { output } = await squads("runs", (await squads("runs")).runs[0].id);
+  assert.match(output, /#2 mul adds: https:.*#3 It crashes: could not.*issue #3, triage/s);
+  assert.doesNotMatch(output, /Skipped/);
   assert.deepEqual(github.pulls.map(({ body }) => body.split("\n")[0]).sort(), ["Closes #1", "Closes #2"]);
   assert.equal(turns.filter(({ issue }) => issue === 1).length, 3);
   assert.deepEqual([checkout(), git("worktree", "list").split("\n").length], [before, 1]);

@@ -61,13 +61,16 @@ impl Activity {
     }
 }
 
-/// Those that this play has shown a prompt, and that have not answered.
+/// Those that this play has shown a prompt or called a model for, and that have not answered.
 pub(super) fn at_work(store: &Store, history: &History, approvals: &[Approval]) -> Vec<AgentAtWork> {
     let mut open: Vec<(&String, &String, &String, &String)> = Vec::new();
+    // A step that is resumed keeps its prompt, and so has no new record of one.
+    let mut cut_short = open.clone();
     for record in &history.records {
         match record {
             Record::Prompt { key, agent, title, context, .. } => {
                 open.retain(|(other, ..)| *other != key);
+                cut_short.retain(|(other, ..)| *other != key);
                 open.push((key, agent, title, &context.model));
             }
             Record::Step { summary, .. } => open.retain(|(key, ..)| **key != summary.key),
@@ -75,7 +78,11 @@ pub(super) fn at_work(store: &Store, history: &History, approvals: &[Approval]) 
             Record::Value { key, .. } if let Some(job) = key.strip_suffix("#child") => {
                 open.retain(|(key, ..)| !is_under(key, job));
             }
-            Record::Resume { .. } => open.clear(),
+            Record::Resume { .. } => cut_short.append(&mut open),
+            Record::Hold { key: call, .. } => {
+                let step = call.rsplit_once('#').map(|(step, _)| step);
+                open.extend(cut_short.extract_if(.., |(key, ..)| Some(key.as_str()) == step));
+            }
             _ => {}
         }
     }

@@ -96,7 +96,7 @@ impl Repository {
         if let Some(risk) = risk {
             let request = ApprovalRequest {
                 agent: proposal.agent.clone(),
-                action: format!("push {to}, which {risk}"),
+                action: format!("push {to} (\"{}\"), which {risk}", proposal.title(run)),
                 text: Some(run.store().secrets().mask(self.diff_to(&commit, &[]).await?).into_owned()),
                 folder: Some(self.origin.top.clone()),
                 ..ApprovalRequest::default()

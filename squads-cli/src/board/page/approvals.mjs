@@ -2,6 +2,7 @@
 
 import { call } from "./api.mjs";
 import { action, actions, button } from "./buttons.mjs";
+import { board } from "./connection.mjs";
 import { diff } from "./diff.mjs";
 import { el, elOf, fold } from "./dom.mjs";
 import { badge, facts, problem, time } from "./format.mjs";
@@ -110,6 +111,7 @@ function choices(request, redraw) {
 /** @type {(answer: Answer, redraw: () => void) => HTMLElement} */
 function outcome(answer, redraw) {
   const { approval, said, resuming, isTakenUp } = answer;
+  const status = board.runs.find((run) => run.id === approval.run)?.status;
   const takenUp = () => {
     answer.isTakenUp = true;
   };
@@ -120,6 +122,7 @@ function outcome(answer, redraw) {
   return el(
     "div.outcome",
     el("p.grow", { role: "status" }, isTakenUp ? "Its run has been taken up again." : said.message),
+    status && el("p", "Its run now: ", badge(status)),
     resuming?.obstacle && problem(resuming.obstacle, "waiting"),
     actions(
       needsResume(answer) && resuming?.canResume && resumeButton(approval.run, takenUp),

@@ -47,3 +47,5 @@ export function problem({ path, line, message, hint }, tone = "failed") {
   const words = el("p", place, place && " ", ...inline(message ?? ""));
   return el(`div.callout.${tone}`, words, hint && el("p.hint", "Hint: ", ...inline(hint)));
 }
+
+export const CUT_SHORT = "A call that is cut short reports no cost, so it counts at the most that it could have cost.";

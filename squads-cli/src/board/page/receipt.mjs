@@ -16,12 +16,12 @@ export function receipt({ prompt, changes }) {
   const row = (layer) => {
     const { name, path, status, tokens, reason } = layer;
     const change = changes?.layers.find((other) => other.name === name && other.path === path);
-    const grown = change ? change.tokens - change.tokensBefore : 0;
+    const before = change?.tokensBefore ?? tokens;
     return el(
       "li.layer",
       el("span", tokens ? el("span.swatch", { style: hue(layer) }) : el("span.swatch.hollow"), name),
       badge(status, status === "not_for_role" ? "not for its role" : status),
-      el("span.figure", grown !== 0 && el("small", `${grown > 0 ? "+" : ""}${number(grown)} `), number(tokens)),
+      el("span.figure", before !== tokens && el("small", `${number(before)} → `), number(tokens)),
       facts(path && el("code", path), reason),
     );
   };

@@ -4,7 +4,7 @@ import { call, play, Refusal } from "./api.mjs";
 import { action } from "./buttons.mjs";
 import { board } from "./connection.mjs";
 import { el } from "./dom.mjs";
-import { badge, counted, money } from "./format.mjs";
+import { badge, CUT_SHORT, counted, money } from "./format.mjs";
 import { field, openForm } from "./forms.mjs";
 
 /** @import { RunResult, UndoOutcome, UndoReport } from "../../../../squads-node/lib/generated.js" */
@@ -32,6 +32,7 @@ export const stopButton = (id) =>
     const content = [
       el("p", `This stops the whole ${whole} of `, el("b", target), ". It can be resumed."),
       agents.length > 0 && el("p", `At work in it: ${agents.join(", ")}.`),
+      agents.length > 0 && el("p", CUT_SHORT),
       flow === "cycle" && el("p.callout.waiting", "The autopilot that plays it ends too, until you start it again."),
     ];
     const stop = async () =>

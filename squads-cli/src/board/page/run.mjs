@@ -73,7 +73,7 @@ function body(run, changes, transcript, resuming) {
     error && problem(error, status),
     resuming?.obstacle && problem(resuming.obstacle, "waiting"),
     asks > 0 && el("p.reason.waiting", `It has ${counted(asks, "request")} for you in the inbox.`),
-    output && part("Result", prose(output)),
+    output && part("Result", run.flow === "cycle" ? el("pre.text", output) : prose(output)),
     changes.status === "rejected" ? part("Files", problem(problemOf(changes.reason))) : files(changes.value, branch),
     part(
       "Steps",
@@ -92,11 +92,16 @@ function files({ files, commits, gaps }, branch) {
     if (patch) return fileDiff(path, patch, files.length <= FILES_OPEN, label);
     return el("div.file.row", el("code.grow", path), notCopied && el("small", notCopied), label);
   };
+  const worktrees = [...new Set(files.map((file) => file.worktree))];
   return part(
     "Files",
     branch && el("p", "On the branch ", el("code", branch)),
     commits.length > 0 && el("ul.commits", ...commits.map((commit) => el("li", el("code", commit)))),
     ...gaps.map((gap) => el("p.reason.waiting", gap)),
-    files.length ? elOf("div.files", files.map(row)) : !gaps.length && el("small", "Its steps changed no file."),
+    ...worktrees.flatMap((worktree) => [
+      worktrees.length > 1 && el("p", "In ", worktree ? el("code", worktree.split("/").at(-1)) : "the checkout"),
+      elOf("div.files", files.filter((file) => file.worktree === worktree).map(row)),
+    ]),
+    !files.length && !gaps.length && el("small", "Its steps changed no file."),
   );
 }

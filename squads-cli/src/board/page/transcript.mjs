@@ -2,7 +2,7 @@
 
 import { actions, button } from "./buttons.mjs";
 import { el, elOf, fold } from "./dom.mjs";
-import { badge, counted, facts, money, problem } from "./format.mjs";
+import { badge, CUT_SHORT, counted, facts, money, problem } from "./format.mjs";
 import { prose } from "./prose.mjs";
 import { openStep } from "./step.mjs";
 
@@ -33,6 +33,7 @@ function step(run, key, ended, talk, open) {
     talk?.task && fold({ class: "call" }, ["What it was asked"], () => [el("pre.text", talk.task)]),
     ...(talk?.replies.flatMap(reply) ?? []),
     ended?.error && problem(ended.error),
+    state === "unfinished" && run.status !== "waiting" && el("small", CUT_SHORT),
     actions(ended && button("Answer, receipt and prompt", () => openStep(run.id, key))),
   ]);
 }

@@ -11,6 +11,7 @@ use crate::ops::inputs::{self, Inputs, Sources};
 use crate::store::{Store, Team};
 use crate::{Error, Result, RunStatus};
 
+pub const ONLY_ROUTINES: &str = "it works only through its routines, each when it is due";
 const PARKING_FAILURES: u32 = 2;
 const DAY: SignedDuration = SignedDuration::from_hours(24);
 
@@ -76,9 +77,7 @@ impl DueCheck<'_> {
         let has_open_goals = || Ok::<_, Error>(self.store.definitions().goals(squad)?.iter().any(|goal| !goal.done));
         match (before.last_run, changes.iter().find(|what| !is_echo(what)), changes.first()) {
             _ if self.takes_all => due("all squads were asked for", true, 0),
-            _ if only_loops(team) && !has_open_goals()? => {
-                skip("it works only through its routines, each when it is due")
-            }
+            _ if only_loops(team) && !has_open_goals()? => skip(ONLY_ROUTINES),
             (None, ..) => due("it has not run yet", true, 0),
             (_, Some(change), _) => due(change, true, 0),
             (_, _, Some(echo)) => due(echo, false, 0),

@@ -206,8 +206,10 @@ impl Pass<'_> {
             let job = SquadJob { agents: routine.agents.clone(), task, ..self.job(squad) };
             run.child_with(key, job, ChildOptions { continues: before.unfinished.clone(), ..options }).await?
         };
-        let (row, ran) =
-            (CycleJob { squad: name, ..CycleJob::ran(squad, why, finished) }, RoutineState::at(Timestamp::now(), true));
+        let (row, ran) = (
+            CycleJob { squad: name, is_account: takes_issues, ..CycleJob::ran(squad, why, finished) },
+            RoutineState::at(Timestamp::now(), true),
+        );
         let change = |state: &mut State| {
             let after = match row.status.filter(|_| !takes_issues) {
                 Some(RunStatus::Stopped) => RoutineState { unfinished: row.bookmark.clone(), ..before.clone() },

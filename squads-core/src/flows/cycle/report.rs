@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::due::ONLY_ROUTINES;
 use crate::flow::{Bookmark, Finished, Outcome};
 use crate::flows::squad::RunDetails;
 use crate::github::PullRequest;
@@ -54,6 +55,9 @@ pub struct CycleJob {
     pub(super) bookmark: Option<Bookmark>,
     #[serde(skip)]
     pub(super) is_evaluation: bool,
+    /// Whether its result is a short account that no file holds.
+    #[serde(skip)]
+    pub(super) is_account: bool,
 }
 
 /// One agent's turn in a cycle.
@@ -127,8 +131,9 @@ fn words(rows: &[CycleJob], is_rehearsal: bool) -> String {
     let width = rows.iter().flat_map(|row| &row.turns).map(|turn| turn.agent.chars().count()).max().unwrap_or(0);
     let mut parts: Vec<String> = rows.iter().filter_map(|row| Some(of_work(row, row.status?, width))).collect();
 
-    let skipped = rows.iter().filter(|row| row.status.is_none()).map(|row| (row.squad.as_str(), row.why.clone()));
-    parts.extend(listed(if parts.is_empty() { "No squad has work" } else { "Skipped" }, skipped.collect()));
+    let is_skipped = |row: &&CycleJob| row.status.is_none() && (row.why != ONLY_ROUTINES || parts.is_empty());
+    let skipped = Vec::from_iter(rows.iter().filter(is_skipped).map(|row| (row.squad.as_str(), row.why.clone())));
+    parts.extend(listed(if parts.is_empty() { "No squad has work" } else { "Skipped" }, skipped));
     let mut folders = BTreeMap::<_, Vec<_>>::new();
     for (folder, file) in rows.iter().flat_map(|row| &row.files).filter_map(|file| file.rsplit_once('/')) {
         folders.entry(folder).or_default().push(file);
@@ -162,7 +167,9 @@ fn of_work(row: &CycleJob, status: RunStatus, width: usize) -> String {
     let branch = row.branch.as_ref().map(|name| format!("\n  The work is on the branch {name}")).unwrap_or_default();
     let pull =
         row.pull_request.as_ref().map(|pull| format!("\n  Its pull request is {}", pull.url)).unwrap_or_default();
-    format!("{}: {status}{goes_on}{cost} ({}){turns}{branch}{pull}{error}", row.squad, row.why)
+    let account = row.output.lines().filter(|line| row.is_account && !line.is_empty());
+    let account = String::from_iter(account.map(|line| format!("\n  {line}")));
+    format!("{}: {status}{goes_on}{cost} ({}){account}{turns}{branch}{pull}{error}", row.squad, row.why)
 }
 
 fn listed(title: &str, rows: Vec<(&str, String)>) -> Option<String> {

@@ -99,7 +99,7 @@ impl<'a> LoopJob<'a> {
     pub fn step(&self, name: &str, agent: &str, task: &str) -> Step {
         Step {
             recall: Recall::About(self.context.goal.clone()),
-            title: name.to_owned(),
+            title: self.title.as_ref().map_or_else(|| name.to_owned(), |title| format!("{title}, {name}")),
             fails_at_max_turns: true,
             ..Step::new(name, agent, task)
         }

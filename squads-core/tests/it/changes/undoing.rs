@@ -189,6 +189,8 @@ fn a_run_that_was_undone_does_not_go_on_to_succeed_without_its_writes() {
 #[test]
 fn a_job_that_waited_or_was_stopped_starts_afresh_once_its_cycle_is_undone() {
     let routine = "## Routines\n```yaml\n- {name: tidy, schedule: '* * * * *', agents: [ana], task: Edit}\n```";
+    const STATE: &str = ".squads/state/autopilot/cycles.json";
+    let since = regex::Regex::new(r#""since": "[^"]*""#).unwrap();
     for status in [RunStatus::Waiting, RunStatus::Stopped] {
         let fixture = project(&format!("echo one > file; {COMMIT}"))
             .agent(AGENT, "---\nmodel: gpt-4o\nmax_retries: 0\n---\nWork.")
@@ -206,8 +208,6 @@ fn a_job_that_waited_or_was_stopped_starts_afresh_once_its_cycle_is_undone() {
         undo(&fixture, &first.id);
         assert_eq!(fixture.read("file"), "one\n");
 
-        const STATE: &str = ".squads/state/autopilot/cycles.json";
-        let since = regex::Regex::new(r#""since": "[^"]*""#).unwrap();
         fixture.write(STATE, &*since.replace(&fixture.read(STATE), r#""since": "2020-01-01T00:00:00Z""#));
         let again = making(Scripted::always("Done."), AGENT, &[edit("file", "one", "three")]);
         assert_eq!((cycle(again).status, fixture.read("file")), (RunStatus::Done, "three\n".into()));
