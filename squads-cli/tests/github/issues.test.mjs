@@ -298,8 +298,16 @@ test("an issue that GitHub will not say enough about fails the pass, is in the i
   github.fault = (body) => (body ? undefined : 500);
   assert.equal((await squads(...ISSUES)).code, 1);
   const [{ title, reason }, ...others] = (await squads("inbox")).needs_you;
-  assert.deepEqual([title, others], ["engineering could not start on issue #1", []]);
-  assert.match(reason, /could not be read.*500/);
+  assert.deepEqual([title, others], ["engineering (issues) has failed", []]);
+  assert.match(reason, /issues\/1 could not be read.*500/);
   github.fault = () => undefined;
   assert.deepEqual(standings(await squads(...ISSUES)), ["proposed"]);
+  const kinds = async () => (await squads("inbox")).needs_you.map(({ kind }) => kind);
+  assert.deepEqual(await kinds(), ["pull_request"]);
+
+  // So is a routine that cannot see what was said of a pull request.
+  github.review(github.pulls[0], "maintainer", "Add a line to NEWS.md.");
+  github.fault = (body) => (body ? undefined : 500);
+  await squads("autopilot", "--once");
+  assert.deepEqual(await kinds(), ["pull_request", "failed"]);
 });

@@ -10,7 +10,7 @@ use super::recorder::Recorder;
 use super::version::Change;
 use super::window::OpenWindow;
 use crate::error::Result;
-use crate::journal::Start;
+use crate::journal::{History, Start};
 use crate::store::Store;
 
 const NOT_RECORDED: &str = "the run was started by a version of squads that kept no record of changes";
@@ -115,9 +115,14 @@ impl<'a> ChangeRecord<'a> {
 }
 
 impl Store {
-    /// Whether anyone has begun to take back a change of the run `id`. A record that cannot be read says no.
+    /// Whether anyone has begun to take back a change of the run `id`, or of one whose work it goes on with.
+    ///
+    /// A record that cannot be read says no.
     pub fn was_undone(&self, id: &str) -> bool {
-        let lines = || Log::open(self, id).and_then(|log| log.lines()).unwrap_or_default();
-        Log::exists(self, id) && lines().iter().any(|line| matches!(line, Line::Undoing(_)))
+        let has_undo = |run: &str| {
+            let lines = || Log::open(self, run).and_then(|log| log.lines()).unwrap_or_default();
+            Log::exists(self, run) && lines().iter().any(|line| matches!(line, Line::Undoing(_)))
+        };
+        has_undo(id) || History::of(self, id).is_ok_and(|history| history.adopted_runs().any(has_undo))
     }
 }

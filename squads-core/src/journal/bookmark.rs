@@ -8,6 +8,9 @@ use super::{FAILURE, History, Journal, READ, Record, locked};
 use crate::error::Result;
 use crate::store::Store;
 
+/// In a key, it stands before the id of a run whose records were taken over.
+const ADOPTED: &str = "#adopted-";
+
 /// Where the records of an unfinished child flow are. A flow stores it, and a later run goes on from it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -62,11 +65,24 @@ impl Journal {
     /// Copies the records at `bookmark` to the keys that start with `prefix`, where they are then replayed.
     pub fn adopt(&self, store: &Store, bookmark: &Bookmark, prefix: &str) -> Result<()> {
         let mut earlier = locked(&self.earlier);
-        let moved = bookmark.records(store).into_iter().map(|(key, value)| (format!("{prefix}{key}"), value));
+        let mut records = bookmark.records(store);
+        let source = bookmark.run().filter(|_| !records.is_empty());
+        records.extend(source.map(|run| (format!("{ADOPTED}{run}"), Value::Null)));
+        let moved = records.into_iter().map(|(key, value)| (format!("{prefix}{key}"), value));
         // On a second play they are here already, and may have been overtaken.
         let new: Vec<_> = moved.filter(|(key, _)| !earlier.contains_key(key)).collect();
         self.append(&Vec::from_iter(new.iter().cloned().map(|(key, value)| Record::Value { key, value })))?;
         earlier.extend(new);
         Ok(())
+    }
+}
+
+impl History {
+    /// The runs whose records this one has taken over, at first hand or not.
+    pub fn adopted_runs(&self) -> impl Iterator<Item = &str> {
+        self.records.iter().filter_map(|record| match record {
+            Record::Value { key, .. } => Some(key.rsplit_once(ADOPTED)?.1),
+            _ => None,
+        })
     }
 }

@@ -94,15 +94,14 @@ pub fn outcome(
     };
     worked.sort_by_key(|(number, it)| (it.status != RunStatus::Waiting, it.status.is_final(), *number));
     let worst = worked.into_iter().find_map(|(number, it)| Some((number, it.status, it.error?)));
-    let (status, error) = match worst {
-        Some((number, status, error)) => {
-            let error = error.map_message(|why| format!("issue #{number}: {why}"));
-            (status, Some(if status.is_final() { error.with_code(ErrorCode::Unresolved) } else { error }))
-        }
-        None => match &survey.unread {
-            Some(why) => (RunStatus::Failed, Some(Error::failed(why).with_code(ErrorCode::Unresolved))),
-            None => (RunStatus::Done, None),
-        },
+    let worst =
+        worst.map(|(number, status, error)| (status, error.map_message(|why| format!("issue #{number}: {why}"))));
+    let (status, error) = match (worst, &survey.unread) {
+        (Some((status, error)), _) if !status.is_final() => (status, Some(error)),
+        // An unresolved issue is in the inbox by itself, and one that was not read is not.
+        (_, Some(why)) => (RunStatus::Failed, Some(Error::failed(why))),
+        (Some((status, error)), None) => (status, Some(error.with_code(ErrorCode::Unresolved))),
+        (None, None) => (RunStatus::Done, None),
     };
     Ok(Outcome { status, error, ..Outcome::done(output) }.with(IssuesDetails { issues }))
 }

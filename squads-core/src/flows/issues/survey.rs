@@ -14,7 +14,7 @@ use crate::github::{
     FollowUp, GitHub, Issue, IssueJob, PullRequest, PullState, Records, Standing, TakenIssue, Unfinished,
 };
 use crate::store::{Saved, Store};
-use crate::{Result, RunStatus};
+use crate::{Error, Result, RunStatus};
 
 const USUAL_MAX_ISSUES: usize = 10;
 const MOST_FOLLOW_UPS: usize = 3;
@@ -27,7 +27,7 @@ pub struct Survey {
     /// The page of each labelled issue.
     pub urls: Vec<String>,
     pub jobs: Vec<Planned>,
-    /// Why GitHub did not say whether an issue needs work, for the first of which it did not.
+    /// The first issue or pull request that could not be read, and why.
     pub unread: Option<String>,
 }
 
@@ -62,15 +62,20 @@ impl Survey {
         let github = GitHub::of_origin(store, folder).await?;
         let (project, mut pulls, mut closed) = (github.project().clone(), HashMap::new(), Vec::new());
         let (base, issues) = (github.default_branch().await?, github.issues(asked.label()).await?);
+        let mut unread = None;
+        let mut not_read = |url: &str, error: Error| {
+            let why = format!("{url} could not be read: {}", error.message());
+            run.notice(why.clone());
+            unread.get_or_insert(why);
+        };
         for (url, opened) in known.pulls.iter().filter(|(_, it)| it.project == project) {
             match github.pull_state(opened.pull.number).await {
                 Ok(state) if state.is_open() => drop(pulls.insert(opened.pull.number, state)),
                 Ok(_) => closed.push(url),
-                Err(error) => run.notice(format!("{url} could not be read: {}", error.message())),
+                Err(error) => not_read(url, error),
             }
         }
         let (surveyor, mut seen, mut jobs) = (Surveyor { store, asked, github, pulls }, BTreeMap::new(), Vec::new());
-        let mut unread = None;
         for issue in &issues {
             let mut record = known.issues.get(&issue.url).cloned().unwrap_or_default();
             (record.project, record.label, record.squad) =
@@ -84,12 +89,7 @@ impl Survey {
             }
             let has_room = jobs.len() < asked.max_issues.unwrap_or(USUAL_MAX_ISSUES);
             let job = surveyor.decide(run, issue, &mut record, has_room).await.unwrap_or_else(|error| {
-                let why = format!("{} could not be read: {}", issue.url, error.message());
-                if record.pull.is_none() && record.tried_for.is_none() {
-                    (record.standing, record.reason) = (Standing::CouldNot, Some(why.clone()));
-                }
-                run.notice(why.clone());
-                unread.get_or_insert(why);
+                not_read(&issue.url, error);
                 None
             });
             if let Some(job) = job {

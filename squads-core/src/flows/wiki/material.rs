@@ -133,8 +133,8 @@ fn runs(store: &Store, record: &WikiRecord) -> Result<Vec<(String, String)>> {
 
 /// What agents answered in a run. The wiki's own work is left out, or each update would give the next something to read.
 fn reported(result: &RunResult) -> String {
-    // The wiki reaches the prompts of every key.
-    let is_private = result.memory.is_some();
+    // The wiki reaches the prompts of every key, and of agents that are not confined as those on an issue are.
+    let is_private = result.memory.is_some() || result.flow == "issues";
     if !result.status.is_final() || result.flow.starts_with("wiki_") || result.steps.is_empty() || is_private {
         return String::new();
     }
@@ -145,8 +145,9 @@ fn reported(result: &RunResult) -> String {
     };
     // A cycle's own output only lists its jobs.
     let Some(jobs) = result.details["squads"].as_array() else { return report(&result.target, &result.output) };
+    let is_an_issue = |scope: &str| scope.strip_prefix("issue-").is_some_and(|number| number.parse::<u64>().is_ok());
     let of_job = |job: &Value| {
-        job["turns"][0]["key"].as_str().filter(|key| !key.contains(KEY_MARK))?;
+        job["turns"][0]["key"].as_str().filter(|key| !key.contains(KEY_MARK) && !key.split('/').any(is_an_issue))?;
         Some(report(job["squad"].as_str()?, job["output"].as_str()?))
     };
     jobs.iter().filter_map(of_job).collect()

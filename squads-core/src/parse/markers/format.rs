@@ -86,7 +86,8 @@ impl ReplyFormat {
 pub(super) fn commit_at(lines: &[Line<'_>], at: usize) -> Option<Range<usize>> {
     let subject =
         marker(&lines[at], "COMMIT").filter(|_| lines[at].heading().is_some() && is_in_capitals(&lines[at]))?;
-    Some(at..at + 1 + if subject.is_empty() { under(lines, at, "COMMIT").len() } else { 0 })
+    let below = || under(lines, at, "COMMIT").iter().position(|line| line.prose().is_some());
+    Some(at..at + 1 + subject.is_empty().then(below).flatten().map_or(0, |blank| blank + 1))
 }
 
 /// The sections of notes for memory. One that stands among others like it is a part of the answer, as of a laptop.

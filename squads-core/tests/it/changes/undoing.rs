@@ -189,9 +189,11 @@ fn a_run_that_was_undone_does_not_go_on_to_succeed_without_its_writes() {
 #[test]
 fn a_job_that_waited_or_was_stopped_starts_afresh_once_its_cycle_is_undone() {
     let routine = "## Routines\n```yaml\n- {name: tidy, schedule: '* * * * *', agents: [ana], task: Edit}\n```";
+    let overloaded = || squads_core::provider::Failure::retryable("overloaded", None);
     const STATE: &str = ".squads/state/autopilot/cycles.json";
     let since = regex::Regex::new(r#""since": "[^"]*""#).unwrap();
-    for status in [RunStatus::Waiting, RunStatus::Stopped] {
+    for (status, is_handed_on) in [(RunStatus::Waiting, false), (RunStatus::Stopped, false), (RunStatus::Stopped, true)]
+    {
         let fixture = project(&format!("echo one > file; {COMMIT}"))
             .agent(AGENT, "---\nmodel: gpt-4o\nmax_retries: 0\n---\nWork.")
             .file(".agents/squads/team/SQUAD.md", routine);
@@ -202,9 +204,13 @@ fn a_job_that_waited_or_was_stopped_starts_afresh_once_its_cycle_is_undone() {
         };
         let first = cycle(match status {
             RunStatus::Waiting => editing().then(AGENT, calling("shell", json!({ "command": "git commit -am Two" }))),
-            _ => editing().then_fail(AGENT, squads_core::provider::Failure::retryable("overloaded", None)),
+            _ => editing().then_fail(AGENT, overloaded()).priced(),
         });
         assert_eq!(first.status, status, "{first:?}");
+        if is_handed_on {
+            let listing = making(Scripted::always("Done."), AGENT, &[("file_list", json!({}))]);
+            assert_eq!(cycle(listing.then_fail(AGENT, overloaded()).priced()).status, RunStatus::Stopped);
+        }
         undo(&fixture, &first.id);
         assert_eq!(fixture.read("file"), "one\n");
 

@@ -67,7 +67,7 @@ fn the_chat_gets_decisions_first_and_only_when_there_is_news() {
 fn others_read_of_a_commit_but_not_the_subject_for_one() {
     let told = |reply| squads_core::parse::markers::for_others(reply);
     assert_eq!(told("### Commit: a1b2c3 broke it"), "### Commit: a1b2c3 broke it");
-    for reply in ["Mended.\n\n## COMMIT:\nMend it", "Mended.\n\n## COMMIT: Mend it", "Mended.\n\nCOMMIT: Mend it"] {
+    for reply in ["## COMMIT:\nMend it\n\nMended.", "Mended.\n\n## COMMIT: Mend it", "Mended.\n\nCOMMIT: Mend it"] {
         assert_eq!(told(reply), "Mended.");
     }
 }
