@@ -73,7 +73,7 @@ function body(run, changes, transcript, resuming) {
     error && problem(error, status),
     resuming?.obstacle && problem(resuming.obstacle, "waiting"),
     asks > 0 && el("p.reason.waiting", `It has ${counted(asks, "request")} for you in the inbox.`),
-    output && part("Result", run.flow === "cycle" ? el("pre.text", output) : prose(output)),
+    output && part("Result", prose(output)),
     changes.status === "rejected" ? part("Files", problem(problemOf(changes.reason))) : files(changes.value, branch),
     part(
       "Steps",
