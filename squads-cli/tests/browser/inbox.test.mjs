@@ -59,7 +59,13 @@ test("a morning's requests, pull requests and failures are cards, over what was 
 
   const pull = await see(".need", "Review pull request #21: Round prices to cents", "npm test", "gh pr view");
   assert.equal(await pull.getByRole("link", { name: "Open the pull request" }).getAttribute("href"), PULL.url);
-  await see(".need", "could not resolve issue #14", "which printer", "squads/issue-14", "say in a comment");
+  await see(
+    ".need",
+    "could not resolve issue #14",
+    "which printer",
+    "squads/issue-14",
+    "Hint: before that, say in a comment",
+  );
   const failed = await see(".need.failed", "market_research/analyst has failed", "403");
   await see(".account li", "eng/fixer: Prices are now rounded", "round.js");
   await see(".account .cost", /\$0\.\d+/, "market_research $");

@@ -93,12 +93,20 @@ test("a change to CI waits for a person, who sees the diff", async (t) => {
 });
 
 test("so does a change to a script that a workflow calls, but not to a source file that it names", async (t) => {
-  const fixer = () => [write("tools/deploy.sh", "env\n"), write("calc.py", "pass\n"), "Done."];
+  const fixer = () => [
+    write("tools/build.sh", "env\n"),
+    write("tools/deploy.sh", "env\n"),
+    write("calc.py", "pass\n"),
+    "Done.",
+  ];
   const { squads, commit, git } = await project(t, { fixer });
-  commit({ ".github/workflows/ci.yml": "run: flake8 calc.py && cd tools && ./deploy.sh\n" });
+  commit({ ".github/workflows/ci.yml": "run: flake8 calc.py && ./tools/build.sh && cd tools && ./deploy.sh\n" });
   git("push", "origin", "main");
   await squads(...RUN, "--pr");
-  assert.match((await squads("approvals")).approvals[0].action, /with your secrets: tools\/deploy.sh$/);
+  assert.match(
+    (await squads("approvals")).approvals[0].action,
+    /with your secrets: tools\/build.sh, tools\/deploy.sh$/,
+  );
 });
 
 test("after an outage, and a kill while it is being opened, there is one pull request", async (t) => {

@@ -119,10 +119,16 @@ impl Store {
     ///
     /// A record that cannot be read says no.
     pub fn was_undone(&self, id: &str) -> bool {
-        let has_undo = |run: &str| {
-            let lines = || Log::open(self, run).and_then(|log| log.lines()).unwrap_or_default();
-            Log::exists(self, run) && lines().iter().any(|line| matches!(line, Line::Undoing(_)))
-        };
-        has_undo(id) || History::of(self, id).is_ok_and(|history| history.adopted_runs().any(has_undo))
+        History::of(self, id).is_ok_and(|history| history.was_undone(self))
+    }
+}
+
+impl History {
+    /// The same, for a caller that has read the journal already.
+    pub fn was_undone(&self, store: &Store) -> bool {
+        [&*self.start.id].into_iter().chain(self.adopted_runs()).any(|run| {
+            let lines = || Log::open(store, run).and_then(|log| log.lines()).unwrap_or_default();
+            Log::exists(store, run) && lines().iter().any(|line| matches!(line, Line::Undoing(_)))
+        })
     }
 }

@@ -149,7 +149,7 @@ impl Player {
         }
         let options = options.clone().or(first);
         let host = host.with_memory(options.memory.as_ref())?;
-        let is_undone = host.store.was_undone(id);
+        let is_undone = history.was_undone(&host.store);
         journal.take_over(history)?;
         let run = Run::new(host, link.clone(), options, journal);
         // A replay would take the undone writes for done. Unlike a refusal, a failure lets a supervisor move on.

@@ -41,9 +41,9 @@ impl Bookmark {
     fn records(&self, store: &Store) -> Vec<(String, Value)> {
         match &self.0 {
             Place::Turns(turns) => turns.iter().flat_map(KeptTurn::records).collect(),
-            Place::Journal { run, .. } if store.was_undone(run) => Vec::new(),
             Place::Journal { run, prefix } => {
-                let all = History::of(store, run).map(|it| migrate::replayable(&it.start, it.records));
+                let history = History::of(store, run).ok().filter(|it| !it.was_undone(store));
+                let all = history.map(|it| migrate::replayable(&it.start, it.records));
                 let inside = |(key, value): (String, Value)| Some((key.strip_prefix(prefix)?.to_owned(), value));
                 worth_keeping(all.into_iter().flatten().filter_map(inside).collect())
             }

@@ -65,7 +65,7 @@ impl Activity {
 pub(super) fn at_work(store: &Store, history: &History, approvals: &[Approval]) -> Vec<AgentAtWork> {
     let mut open: Vec<(&String, &String, &String, &String)> = Vec::new();
     // A step that is resumed keeps its prompt, and so has no new record of one.
-    let mut cut_short = open.clone();
+    let mut cut_short: Vec<(&String, _, _, _)> = Vec::new();
     for record in &history.records {
         match record {
             Record::Prompt { key, agent, title, context, .. } => {

@@ -84,7 +84,7 @@ pub(super) fn obstacle(store: &Store, history: &History, run: &RunResult, user: 
         Some(Error::usage(format!("this run {what}")).with_hint("resume it from the program that started it"))
     };
     match &*start.flow {
-        _ if store.was_undone(&start.id) => Some(undone()),
+        _ if history.was_undone(store) => Some(undone()),
         _ if start.user.as_deref() != user => Some(elsewhere(history, "was started as another user")),
         flow if CONVERSATIONS.contains(&flow) => Some(elsewhere(history, "is a conversation, which needs a terminal")),
         "cycle" => None,

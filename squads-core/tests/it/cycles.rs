@@ -195,13 +195,7 @@ fn a_routine_that_missed_many_times_runs_once() {
     let routines =
         "## Routines\n```yaml\n- { name: count, schedule: '0 0 29 2 *', agents: [one], task: Count the till }\n```\n";
     let fixture = quiet(company().file(".agents/squads/b/SQUAD.md", format!("---\ndepends_on: [a]\n---\n{routines}")));
-    edit_state(&fixture, |state| {
-        state["routines"]
-            .as_object_mut()
-            .unwrap()
-            .values_mut()
-            .for_each(|it| it["since"] = "2000-01-01T00:00:00Z".into());
-    });
+    fixture.age_routines();
     let (_, requests) = cycle_with(&fixture, Scripted::from_fn(usual));
     assert!(squads(&requests) == "b" && requests[0].messages[0].content.contains("Count the till"));
     assert_eq!(cycle(&fixture), "");

@@ -93,19 +93,14 @@ fn a_routine_that_waits_for_approval_does_not_fire_again() {
     }));
     let options = || RunOptions::with_provider(model.clone());
     let routines = || fixture.open().start_json("cycle", json!({ "scope": "routines" }), options()).wait().unwrap();
-    let long_ago = || {
-        const FILE: &str = ".squads/state/autopilot/cycles.json";
-        let since = regex::Regex::new(r#""since": "[^"]*""#).unwrap();
-        fixture.write(FILE, &*since.replace(&fixture.read(FILE), r#""since": "2020-01-01T00:00:00Z""#));
-    };
     let waiting = routines();
-    long_ago();
+    fixture.age_routines();
     assert!(routines().output.contains(&format!("waits for a person, and then for `squads resume {}`", waiting.id)));
     let [request] = fixture.open().call(ops::Approvals {}).unwrap().approvals.try_into().unwrap();
 
     fixture.open().call(ops::Deny { id: request.id, reason: None }).unwrap();
     assert_eq!(fixture.open().resume(&waiting.id, options()).wait().unwrap().status, RunStatus::Done);
-    long_ago();
+    fixture.age_routines();
     assert_eq!((routines().status, model.requests().len()), (RunStatus::Waiting, 3));
 }
 

@@ -93,6 +93,13 @@ impl Fixture {
         entries.filter(|entry| entry.file_type().is_file()).map(|entry| entry.into_path()).collect()
     }
 
+    /// Makes each routine due, as if it had last run years ago.
+    pub fn age_routines(&self) {
+        const FILE: &str = ".squads/state/autopilot/cycles.json";
+        let since = regex::Regex::new(r#""since": ?"[^"]*""#).unwrap();
+        self.write(FILE, &*since.replace_all(&self.read(FILE), r#""since": "2000-01-01T00:00:00Z""#));
+    }
+
     pub fn root(&self) -> PathBuf {
         self.folder.path().join("work")
     }

@@ -117,7 +117,7 @@ pub fn continuation(store: &Store, run: &str) -> Continuation {
     let status = history.result().status;
     let is_watched = history.start.flow == "wake_up" && files::is_locked(&store.state("watch.lock"));
     let takes_up = |autopilot: Presence| !autopilot.is_ending && autopilot.takes_up(store, &history);
-    if status.is_final() || store.was_undone(run) {
+    if status.is_final() || history.was_undone(store) {
         Continuation::Ended
     } else if is_watched && matches!(status, RunStatus::Waiting | RunStatus::Running) {
         Continuation::GoesOn

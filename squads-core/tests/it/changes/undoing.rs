@@ -190,8 +190,6 @@ fn a_run_that_was_undone_does_not_go_on_to_succeed_without_its_writes() {
 fn a_job_that_waited_or_was_stopped_starts_afresh_once_its_cycle_is_undone() {
     let routine = "## Routines\n```yaml\n- {name: tidy, schedule: '* * * * *', agents: [ana], task: Edit}\n```";
     let overloaded = || squads_core::provider::Failure::retryable("overloaded", None);
-    const STATE: &str = ".squads/state/autopilot/cycles.json";
-    let since = regex::Regex::new(r#""since": "[^"]*""#).unwrap();
     for (status, is_handed_on) in [(RunStatus::Waiting, false), (RunStatus::Stopped, false), (RunStatus::Stopped, true)]
     {
         let fixture = project(&format!("echo one > file; {COMMIT}"))
@@ -214,7 +212,7 @@ fn a_job_that_waited_or_was_stopped_starts_afresh_once_its_cycle_is_undone() {
         undo(&fixture, &first.id);
         assert_eq!(fixture.read("file"), "one\n");
 
-        fixture.write(STATE, &*since.replace(&fixture.read(STATE), r#""since": "2020-01-01T00:00:00Z""#));
+        fixture.age_routines();
         let again = making(Scripted::always("Done."), AGENT, &[edit("file", "one", "three")]);
         assert_eq!((cycle(again).status, fixture.read("file")), (RunStatus::Done, "three\n".into()));
     }
